@@ -1,0 +1,91 @@
+package cib
+
+import "time"
+
+// FeatureSet is the crm_feature_set that Systole shows to agents and tools.
+const FeatureSet = "3.16.1"
+
+// Agent names the program that manages a resource.
+type Agent struct{ Class, Provider, Type string }
+
+// String spells an agent as CLASS:PROVIDER:TYPE, or CLASS:TYPE.
+func (a Agent) String() string {
+	if a.Provider == "" {
+		return a.Class + ":" + a.Type
+	}
+	return a.Class + ":" + a.Provider + ":" + a.Type
+}
+
+// IsConnection reports whether the agent is the link to a remote or guest node.
+func (a Agent) IsConnection() bool { return a == Agent{"ocf", "pacemaker", "remote"} }
+
+// Task is what an agent is asked to do.
+type Task string
+
+// The tasks that the scheduler knows. An agent may have others.
+const (
+	TaskStart       Task = "start"
+	TaskStop        Task = "stop"
+	TaskMonitor     Task = "monitor"
+	TaskPromote     Task = "promote"
+	TaskDemote      Task = "demote"
+	TaskNotify      Task = "notify"
+	TaskMigrateTo   Task = "migrate_to"
+	TaskMigrateFrom Task = "migrate_from"
+	TaskReload      Task = "reload"
+	TaskReloadAgent Task = "reload-agent"
+)
+
+// ActionKind says who carries an action out, and how.
+type ActionKind uint8
+
+// The kinds of action.
+const (
+	// ActionMilestone does nothing: it only carries order. Task is its label.
+	// One with Task stop, a Resource and a Node is a stop that fencing implies.
+	ActionMilestone ActionKind = iota
+	// ActionRun runs Task of Resource on Node; again and again if it has an Interval.
+	ActionRun
+	// ActionCancel ends the recurring operation Task with Interval, and forgets its result.
+	ActionCancel
+	// ActionForget erases the history of Resource on Node.
+	ActionForget
+	// ActionClearFailures erases the fail counts and the last failure of Resource on Node.
+	ActionClearFailures
+	// ActionFence fences or unfences Node. Task is reboot, off or on.
+	ActionFence
+	// ActionDepart lets Node leave the cluster.
+	ActionDepart
+)
+
+// Action is one step of a plan.
+type Action struct {
+	// ID is the action's index in its plan.
+	ID   int
+	Kind ActionKind
+	Task Task
+	// Resource is the name under which the node keeps the history, and which the
+	// agent sees. Instance adds the number of an anonymous clone's instance.
+	Resource, Instance string
+	Agent              Agent
+	// Node is where the action runs, or the node that it is about.
+	Node              string
+	Interval, Timeout time.Duration
+	// Params are the agent's parameters. Meta are its CRM_meta_* variables,
+	// without that prefix and with underscores: timeout, on_node, notify_type.
+	Params, Meta Pairs
+	// Expect is the exit code that the rest of the plan counts on.
+	Expect ExitCode
+	// After lists the actions that must have succeeded first.
+	After []int
+	// Group is shared by the actions of resources that constrain one another. It
+	// is 0 for an action that belongs to no resource.
+	Group int
+	// Reason says why the action is needed, as a short phrase.
+	Reason string
+}
+
+// IsProbe reports whether the action asks, once, what state a resource is in.
+func (a *Action) IsProbe() bool {
+	return a.Kind == ActionRun && a.Task == TaskMonitor && a.Interval == 0
+}

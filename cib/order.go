@@ -1,0 +1,74 @@
+package cib
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+)
+
+// Stamp gives the elected node's orders one voice: an executor refuses a stamp
+// that is not above the highest it has seen.
+type Stamp struct{ Term, Sequence uint64 }
+
+// Compare orders stamps by term, then by sequence.
+func (s Stamp) Compare(other Stamp) int {
+	return cmp.Or(cmp.Compare(s.Term, other.Term), cmp.Compare(s.Sequence, other.Sequence))
+}
+
+// Order is an action on its way to an executor.
+type Order struct {
+	// Stamp is zero only for an order that a node gives itself, without quorum.
+	Stamp  Stamp
+	Action Action
+}
+
+// FailCount counts the failures of one operation of a resource on one node.
+type FailCount struct {
+	Task     Task
+	Interval time.Duration
+	// Count is 1000000, the CIB's INFINITY, after a fatal start or a failed stop.
+	Count int
+	// Last is the time of the last failure (Unix time).
+	Last int64
+}
+
+// Attributes spells the count as the two node attributes that the CIB uses.
+func (f FailCount) Attributes(resource string) (count, last Pair) {
+	suffix := resource + "#" + string(f.Task) + "_" + strconv.FormatInt(f.Interval.Milliseconds(), 10)
+	value := strconv.Itoa(f.Count)
+	if f.Count >= 1000000 {
+		value = "INFINITY"
+	}
+	return Pair{"fail-count-" + suffix, value}, Pair{"last-failure-" + suffix, strconv.FormatInt(f.Last, 10)}
+}
+
+// Record is all that an executor knows of one resource. Once it is handed out,
+// nobody changes its slices.
+type Record struct {
+	History  History
+	Failures []FailCount
+}
+
+// Empty reports whether the resource is forgotten.
+func (r *Record) Empty() bool { return len(r.History.Operations) == 0 && len(r.Failures) == 0 }
+
+// Report is an executor's whole state, its answer to a newly elected node.
+type Report struct {
+	Records []Record
+	// InFlight are the orders that it has accepted and not yet finished. Each
+	// will end in an Update. A recurring operation finishes with its first result.
+	InFlight []Order
+}
+
+// Update is a change in an executor's state: an order has finished, or a
+// recurring operation's result has changed.
+type Update struct {
+	// Finished is true if an order has ended, and Stamp is then that order's.
+	Finished bool
+	Stamp    Stamp
+	// Result is what the agent answered. An order that runs no agent, such as a
+	// cancellation, gives a zero Result.
+	Result Operation
+	// Record replaces all that was known of the resource Record.History.ID.
+	Record Record
+}
