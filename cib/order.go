@@ -17,7 +17,7 @@ func (s Stamp) Compare(other Stamp) int {
 
 // Order is an action on its way to an executor.
 type Order struct {
-	// Stamp is zero only for an order that a node gives itself, without quorum.
+	// Stamp has term 0 on an order that a node gives itself, without quorum.
 	Stamp  Stamp
 	Action Action
 }

@@ -1,0 +1,86 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"systole/cib"
+	"systole/internal/api"
+)
+
+// MaxEndedAttempts bounds the fencing history.
+const MaxEndedAttempts = 500
+
+// Conclude ends an open attempt. It succeeded if Error is empty.
+type Conclude struct {
+	ID      uint64
+	Devices []string
+	Error   string
+	At      time.Time
+}
+
+// ForgetFences drops the ended attempts against Target, or against all for "".
+type ForgetFences struct{ Target string }
+
+// intend records an attempt, whose ID becomes its index in the log. One that
+// comes already done is a confirmation, or the result that a pair's survivor brings.
+func (s *State) intend(a Attempt) error {
+	member := s.Members[a.Target]
+	if member.Boot != a.Boot {
+		return api.Errorf(api.CodeConflict, "%s has booted again since it was to be fenced", a.Target)
+	}
+	a.ID = s.Index
+	s.Attempts = slices.Concat(s.Attempts, []Attempt{a})
+	if a.Action != cib.TaskOn && member.Standing == Admitted {
+		member.Standing = Condemned
+		s.Members = own(s.Members)
+		s.Members[a.Target] = member
+	}
+	s.takeEffect(&a)
+	s.trimAttempts()
+	return nil
+}
+
+func (s *State) conclude(c Conclude) {
+	at := slices.IndexFunc(s.Attempts, func(a Attempt) bool { return a.ID == c.ID && a.Open() })
+	if at < 0 {
+		return
+	}
+	s.Attempts = slices.Clone(s.Attempts)
+	a := &s.Attempts[at]
+	a.State, a.Devices, a.Error, a.Ended = api.FenceDone, c.Devices, c.Error, c.At
+	if c.Error != "" {
+		a.State = api.FenceFailed
+	}
+	s.takeEffect(a)
+}
+
+func (s *State) takeEffect(a *Attempt) {
+	member := s.Members[a.Target]
+	switch {
+	case a.State != api.FenceDone || member.Boot != a.Boot:
+	case a.Action == cib.TaskOn:
+		s.amend(a.Target, a.Boot, func(m *Member) { m.Unfenced = a.Unfenced })
+	default:
+		s.Members, s.Records = own(s.Members), own(s.Records)
+		s.Members[a.Target] = Member{Standing: Fenced, Boot: a.Boot, Remote: member.Remote}
+		delete(s.Records, a.Target)
+	}
+}
+
+func (s *State) trimAttempts() {
+	excess := len(s.Attempts) - MaxEndedAttempts
+	s.Attempts = slices.DeleteFunc(s.Attempts, func(a Attempt) bool {
+		if excess <= 0 || a.Open() {
+			return false
+		}
+		excess--
+		return true
+	})
+}
+
+func (s *State) forgetFences(c ForgetFences) {
+	s.Attempts = slices.DeleteFunc(slices.Clone(s.Attempts), func(a Attempt) bool {
+		return !a.Open() && (c.Target == "" || c.Target == a.Target)
+	})
+}

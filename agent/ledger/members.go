@@ -1,0 +1,111 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+)
+
+// Boot names one boot of one node.
+type Boot struct {
+	Node string
+	Boot uint64
+}
+
+// Arrival is a node that has answered the elected node.
+type Arrival struct {
+	Node        string
+	Boot        uint64
+	Incarnation uint64
+	Remote      bool
+	Watchdog    time.Duration
+}
+
+// Admit lets nodes be given actions. It passes over those that [State.Bars].
+type Admit struct{ Arrivals []Arrival }
+
+// Depart records that nodes have left cleanly.
+type Depart struct{ Boots []Boot }
+
+// Restart asks for a grace in which the node's silence is no failure.
+type Restart struct {
+	Node              string
+	Boot, Incarnation uint64
+	Grace             time.Duration
+}
+
+// Vouch records that devices said "on" of a node while it was heard.
+type Vouch struct {
+	Node    string
+	Boot    uint64
+	Devices []string
+}
+
+// Distrust ends the trust in devices that said "off" of a node that was heard.
+type Distrust struct{ Devices []string }
+
+// Bars reports whether a boot may not be admitted: an open attempt could still
+// hit it, or it is the boot that was fenced. A controller's boot also ends when
+// it departs, while a remote only waits for its next connection.
+func (s *State) Bars(node string, boot uint64) bool {
+	member := s.Members[node]
+	over := member.Standing == Fenced || member.Standing == Departed
+	return s.UnderFire(node) || over && member.Boot == boot && !member.Remote
+}
+
+// Admits reports whether the ledger already says all that an arrival would.
+func (s *State) Admits(a Arrival) bool {
+	member := s.Members[a.Node]
+	return member.Standing == Admitted && member.Boot == a.Boot && member.Watchdog == a.Watchdog &&
+		(member.Grace == 0 || member.GraceFor == a.Incarnation)
+}
+
+func (s *State) admit(c Admit) {
+	s.Members = own(s.Members)
+	for _, a := range c.Arrivals {
+		if s.Bars(a.Node, a.Boot) {
+			continue
+		}
+		member := s.Members[a.Node]
+		if member.Boot != a.Boot || !member.MayHold() {
+			member = Member{Boot: a.Boot}
+		}
+		if member.GraceFor != a.Incarnation {
+			member.Grace, member.GraceFor = 0, 0
+		}
+		member.Standing, member.Remote, member.Watchdog = Admitted, a.Remote, a.Watchdog
+		s.Members[a.Node] = member
+	}
+}
+
+func (s *State) depart(c Depart) {
+	s.Members, s.Records = own(s.Members), own(s.Records)
+	for _, b := range c.Boots {
+		if member := s.Members[b.Node]; member.Boot == b.Boot && member.MayHold() {
+			s.Members[b.Node] = Member{Standing: Departed, Boot: b.Boot, Remote: member.Remote}
+			s.keepOnlyLocks(b.Node)
+		}
+	}
+}
+
+// amend changes an admitted member, if the boot is still its current one.
+func (s *State) amend(node string, boot uint64, change func(*Member)) {
+	if member := s.Members[node]; member.Boot == boot && member.Standing == Admitted {
+		change(&member)
+		s.Members = own(s.Members)
+		s.Members[node] = member
+	}
+}
+
+func (s *State) restart(c Restart) {
+	s.amend(c.Node, c.Boot, func(m *Member) { m.Grace, m.GraceFor = c.Grace, c.Incarnation })
+}
+
+func (s *State) vouch(c Vouch) {
+	s.amend(c.Node, c.Boot, func(m *Member) { m.Vouched = c.Devices })
+}
+
+func (s *State) distrust(c Distrust) {
+	all := slices.Concat(s.Distrusted, c.Devices)
+	slices.Sort(all)
+	s.Distrusted = slices.Compact(all)
+}

@@ -1,0 +1,112 @@
+// Package ledger is the replicated state, and the commands that change it.
+// It does no I/O: the store feeds it from Raft's log, and the simulation from memory.
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"systole/cib"
+	"systole/internal/api"
+)
+
+// State is all that the controllers have agreed on. It is immutable: a command
+// makes a new State that shares what it did not change.
+type State struct {
+	// Index is the position in the log of the last command applied.
+	Index uint64
+
+	// Revisions are the kept configurations, oldest first.
+	Revisions []api.Revision
+	Stacks    []api.Stack
+	Tickets   []cib.TicketState
+
+	// Members has each node that was ever admitted or fenced, by name.
+	Members map[string]Member
+	// Attempts are the open attempts to fence and the latest ended ones, oldest first.
+	Attempts []Attempt
+	// Distrusted are the devices that once said "off" of a living node.
+	Distrusted []string
+
+	// Records is a late copy of what may be active on each node, by node and
+	// resource. It lets a newly elected node plan for a dead one, and proves nothing.
+	Records map[string]map[string]cib.Record
+	Events  []api.Event
+}
+
+// Config returns the current configuration. Before the first commit its Number is 0.
+func (s *State) Config() api.Revision {
+	if len(s.Revisions) == 0 {
+		return api.Revision{}
+	}
+	return s.Revisions[len(s.Revisions)-1]
+}
+
+// Standing is what the cluster holds of a node's latest boot.
+type Standing string
+
+// The standings. A node that is not in Members has the empty one.
+const (
+	// Admitted: it may be given actions, and may hold resources.
+	Admitted Standing = "admitted"
+	// Condemned: an attempt to fence it was committed. It may still hold resources.
+	Condemned Standing = "condemned"
+	// Fenced: it is known to hold nothing.
+	Fenced Standing = "fenced"
+	// Departed: it left cleanly, or has yet to join a running cluster.
+	Departed Standing = "departed"
+)
+
+// Member is a node's standing, for one boot.
+type Member struct {
+	Standing Standing
+	// Boot tells a node's boots apart; a later one is greater.
+	Boot   uint64
+	Remote bool
+	// Watchdog is the timeout of the node's armed watchdog, or 0.
+	Watchdog time.Duration
+	// Grace is how long its restarting agent may be silent, or 0. GraceFor is
+	// the incarnation that asked.
+	Grace    time.Duration
+	GraceFor uint64
+	// Vouched are the devices that said "on" during this boot, by [DeviceKey].
+	Vouched []string
+	// Unfenced are the node attributes that record this boot's unfencing.
+	Unfenced cib.Pairs
+}
+
+// MayHold reports whether resources could be active on the node.
+func (m Member) MayHold() bool { return m.Standing == Admitted || m.Standing == Condemned }
+
+// DeviceKey names a device as it is now defined, so that what is known of it
+// ends when its definition changes.
+func DeviceKey(device cib.FenceDevice) string {
+	return device.ID + ":" + device.Agent.Type + ":" + cib.Digest(device.Params)
+}
+
+// Attempt is a committed intent to fence, and later its result.
+type Attempt struct {
+	api.Fence
+	// Only the Incarnation of the Runner's agent may run it, and only until its
+	// own monotonic clock reads NotAfter. That reading was taken before the
+	// commit, so Timeout after the commit the attempt can do nothing any more.
+	Incarnation uint64
+	NotAfter    time.Duration
+	Timeout     time.Duration
+	// Delay is the part of Timeout that the runner waits first.
+	Delay time.Duration
+	// Watchdog is true if the target is to fence itself.
+	Watchdog bool
+	// Unfenced becomes the member's, if the attempt unfences it.
+	Unfenced cib.Pairs
+}
+
+// Open reports whether the attempt may still act.
+func (a *Attempt) Open() bool { return a.State == api.FencePending }
+
+// UnderFire reports whether an open attempt may yet cut the node off.
+func (s *State) UnderFire(node string) bool {
+	return slices.ContainsFunc(s.Attempts, func(a Attempt) bool {
+		return a.Target == node && a.Open() && a.Action != cib.TaskOn
+	})
+}

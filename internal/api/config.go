@@ -1,0 +1,88 @@
+package api
+
+import (
+	"time"
+
+	"systole/cib"
+)
+
+// The methods that read and change the configuration.
+var (
+	// Read returns the configuration and, if asked, the status. Without an
+	// elected node it returns what this node last knew, with Quorate false.
+	Read = Method[ReadRequest, Snapshot]{"read", RightAgent, ElectedOrHere, true}
+	// Commit replaces the configuration, unless it has changed since Base
+	// (CodeConflict: read it again and redo the edit). Success means durable.
+	Commit = Method[CommitRequest, CommitReply]{"commit", RightAgent, Elected, true}
+	// Revisions lists the kept configurations, oldest first.
+	Revisions = Method[RevisionsRequest, []Revision]{"revisions", RightAdmin, ElectedOrHere, true}
+	// Stacks returns each stack's record.
+	Stacks = Method[None, StacksReply]{"stacks", RightAdmin, ElectedOrHere, true}
+	// SetTicket replaces or deletes a ticket's state.
+	SetTicket = Method[TicketRequest, None]{"set-ticket", RightAdmin, Elected, true}
+)
+
+// ReadRequest says how much to read.
+type ReadRequest struct{ WithStatus bool }
+
+// Snapshot is the cluster at one moment.
+type Snapshot struct {
+	// Revision counts commits. Config is <cib> with <configuration> and no <status>.
+	Revision uint64
+	Config   []byte
+	// Status and Cluster are filled in only for WithStatus, except Status.Quorate
+	// and Status.ElectedID.
+	Status  cib.Status
+	Cluster Cluster
+}
+
+// CommitRequest is a new configuration, made from the revision Base.
+type CommitRequest struct {
+	Base uint64
+	// Config is a <cib> element. Its <status> is ignored. The agent validates it
+	// and raises its epoch; if nothing differs, nothing is committed.
+	Config []byte
+	// Token is a random text that lets the agent recognise a repeated request.
+	Token string
+	// Note says what the change is, for the history. It holds no secret.
+	Note string
+	// Stacks are records to store in the same commit. An empty Record deletes one.
+	Stacks []Stack
+}
+
+// CommitReply gives the revision that now holds.
+type CommitReply struct {
+	Revision uint64
+	Changed  bool
+}
+
+// Stack is what the store keeps of a stack. The record's format is the stack package's.
+type Stack struct {
+	Name   string
+	Record []byte
+}
+
+// StacksReply has the stacks, sorted by name, as of a revision.
+type StacksReply struct {
+	Revision uint64
+	Stacks   []Stack
+}
+
+// RevisionsRequest names the revisions whose Config is wanted.
+type RevisionsRequest struct{ WithConfig []uint64 }
+
+// Revision is one version of the configuration.
+type Revision struct {
+	Number     uint64
+	At         time.Time
+	User, Node string
+	Note       string
+	Token      string
+	Config     []byte
+}
+
+// TicketRequest changes one ticket's state.
+type TicketRequest struct {
+	State  cib.TicketState
+	Delete bool
+}

@@ -1,0 +1,63 @@
+package api
+
+import (
+	"time"
+
+	"systole/cib"
+)
+
+// The methods for fencing.
+var (
+	// FenceNode fences or unfences a node, and returns the attempt that decided it.
+	FenceNode = Method[FenceRequest, Fence]{"fence", RightAdmin, Elected, false}
+	// ForgetFences drops the ended attempts against a node, or against all for "".
+	ForgetFences = Method[string, None]{"forget-fences", RightAdmin, Elected, true}
+	// CheckFencing tries each device harmlessly, from each controller, for each node.
+	CheckFencing = Method[None, []FenceCheck]{"check-fencing", RightAdmin, Here, true}
+)
+
+// FenceRequest asks for a node to be fenced.
+type FenceRequest struct {
+	Target string
+	// Action is reboot, off or on; the cluster's fencing-action if empty.
+	Action cib.Task
+	// Confirm runs no device: the admin vouches that the node is off.
+	Confirm bool
+	Reason  string
+}
+
+// FenceState is how far an attempt has come.
+type FenceState string
+
+// The states of an attempt.
+const (
+	FencePending FenceState = "pending"
+	FenceDone    FenceState = "done"
+	FenceFailed  FenceState = "failed"
+)
+
+// Fence is one attempt to fence a node.
+type Fence struct {
+	ID     uint64
+	Target string
+	// Boot is the boot of the target that the result holds for.
+	Boot   uint64
+	Action cib.Task
+	State  FenceState
+	// Origin decided on it, for Reason, which says what it saw.
+	Origin, Reason string
+	// Runner runs the devices. It is empty for a watchdog or a confirmation.
+	Runner string
+	// Devices were used, and Error says why they failed.
+	Devices      []string
+	Error        string
+	Began, Ended time.Time
+}
+
+// FenceCheck is one device's answer about one node.
+type FenceCheck struct {
+	From, Device, Target string
+	// Power is "on" or "off", or empty if the device cannot tell.
+	Power string
+	Error string
+}

@@ -1,0 +1,91 @@
+package api
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	"systole/internal/codec"
+)
+
+type answer struct {
+	Error *Error
+	Body  []byte
+}
+
+// Client makes calls over connections that it dials, one call at a time on each.
+// It is safe for concurrent use.
+type Client struct {
+	dial func(context.Context) (net.Conn, error)
+}
+
+// NewClient returns a client that dials once for each call.
+func NewClient(dial func(context.Context) (net.Conn, error)) *Client { return &Client{dial} }
+
+// Local returns a client of the agent behind a unix socket.
+func Local(socket string) *Client {
+	return NewClient(func(ctx context.Context) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+		if err != nil {
+			return nil, Errorf(CodeUnreachable, "the Systole agent is not running on this node (%v); start it with: systemctl start systole", err)
+		}
+		return conn, nil
+	})
+}
+
+// RoundTrip sends one call. Ending the context ends the call on the server too.
+func (c *Client) RoundTrip(ctx context.Context, call Call) ([]byte, error) {
+	conn, err := c.dial(ctx)
+	if err != nil {
+		return nil, Errorf(CodeUnreachable, "%v", err)
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { hangUp(conn) })()
+
+	// A server may refuse and hang up before it reads, so a failed write still has an answer.
+	if err := codec.Write(conn, call); err != nil {
+		_ = conn.SetReadDeadline(time.Now().Add(time.Second))
+	}
+	reply, err := codec.Read[answer](conn)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case err != nil:
+		return nil, Errorf(CodeUnknown, "the connection was lost during %s, which may or may not have taken effect: %v", call.Method, err)
+	case reply.Error != nil:
+		return nil, reply.Error
+	}
+	return reply.Body, nil
+}
+
+// ServeConn answers the one call that arrives on a connection, and closes it.
+// The caller comes as the peer sent it: the transport must vouch for it or replace it.
+func ServeConn(ctx context.Context, conn net.Conn, t Transport) {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer hangUp(conn)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stop := context.AfterFunc(ctx, func() { hangUp(conn) })
+	call, err := codec.Read[Call](conn)
+	if !stop() || err != nil {
+		return
+	}
+	// The client sends nothing more, so the end of this read is its hang-up.
+	watching.Go(func() {
+		_, _ = conn.Read(make([]byte, 1))
+		cancel()
+	})
+	var reply answer
+	if reply.Body, err = t.RoundTrip(ctx, call); err != nil {
+		reply.Error = &Error{CodeOf(err), err.Error()}
+	}
+	_ = codec.Write(conn, reply) // a client that has gone needs no answer
+}
+
+// hangUp also ends a read in progress, which closing a multiplexed stream does not.
+func hangUp(conn net.Conn) {
+	_ = conn.SetReadDeadline(time.Unix(1, 0))
+	_ = conn.Close()
+}
