@@ -62,9 +62,9 @@ func (s *State) takeEffect(a *Attempt) {
 	case a.Action == cib.TaskOn:
 		s.amend(a.Target, a.Boot, func(m *Member) { m.Unfenced = a.Unfenced })
 	default:
-		s.Members, s.Records = own(s.Members), own(s.Records)
+		// Its records stay until a plan has told its peers what stopped.
+		s.Members = own(s.Members)
 		s.Members[a.Target] = Member{Standing: Fenced, Boot: a.Boot, Remote: member.Remote}
-		delete(s.Records, a.Target)
 	}
 }
 
