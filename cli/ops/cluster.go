@@ -1,0 +1,98 @@
+// Package ops holds the operations that Systole's two faces share: the native
+// CLI and the tools under Pacemaker's names. Each works on a [Cluster], which is
+// the running cluster, a CIB file or a shadow copy. Nothing here prints.
+package ops
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+
+	"systole/cib"
+	"systole/internal/api"
+	"systole/internal/paths"
+)
+
+// Cluster is what operations read and change: a running cluster or a CIB file.
+// It is an [api.Transport], so any method of the API can be called on it; on a
+// file the call fails with CodeUnreachable.
+type Cluster struct {
+	// DryRun, if set, receives each edit in place of the cluster, which stays as it is.
+	DryRun func(Change)
+
+	agent api.Transport
+	file  *cibFile
+}
+
+// Open returns the cluster that the environment names: the shadow in CIB_shadow,
+// the file in CIB_file, or else the one that this node's agent belongs to.
+func Open() *Cluster {
+	if name := os.Getenv("CIB_shadow"); name != "" {
+		return File(ShadowPath(name))
+	}
+	if path := os.Getenv("CIB_file"); path != "" {
+		return File(path)
+	}
+	return Local()
+}
+
+// Local returns the running cluster of this node, whatever CIB_file says.
+func Local() *Cluster { return Live(api.Local(paths.FromEnvironment().Socket())) }
+
+// Live returns the running cluster behind a transport.
+func Live(agent api.Transport) *Cluster { return &Cluster{agent: agent} }
+
+// File returns the cluster that a CIB file describes. A pipe can be read, but not changed.
+func File(path string) *Cluster { return &Cluster{file: &cibFile{path: path}} }
+
+// ShadowPath is where the shadow copy of that name is kept.
+func ShadowPath(name string) string {
+	folder := os.Getenv("CIB_shadow_dir")
+	if folder == "" && os.Geteuid() == 0 {
+		folder = paths.FromEnvironment().State("shadows")
+	}
+	if folder == "" {
+		folder = filepath.Join(cmp.Or(os.Getenv("HOME"), os.TempDir()), ".cib")
+	}
+	return filepath.Join(folder, "shadow."+name)
+}
+
+// IsLive reports whether this is a running cluster, and not a file.
+func (c *Cluster) IsLive() bool { return c.file == nil }
+
+// RoundTrip passes a call to the agent.
+func (c *Cluster) RoundTrip(ctx context.Context, call api.Call) ([]byte, error) {
+	if !c.IsLive() {
+		return nil, api.Errorf(api.CodeUnreachable, "this needs a running cluster, not the file %s", c.file.path)
+	}
+	return c.agent.RoundTrip(ctx, call)
+}
+
+// act makes a call that changes the cluster, unless this is a dry run.
+func act[Request, Reply any](ctx context.Context, c *Cluster, method api.Method[Request, Reply], request Request) (reply Reply, err error) {
+	if c.DryRun != nil {
+		return reply, api.Errorf(api.CodeInvalid, "%s changes no configuration, so it has no dry run", method.Name)
+	}
+	return method.Call(ctx, c, request)
+}
+
+// Document returns the <cib> element. That of a running cluster has no <status>.
+func (c *Cluster) Document(ctx context.Context) (*cib.Element, error) {
+	root, _, err := c.fetch(ctx, false)
+	return root, err
+}
+
+// fetch returns the document, and what a running cluster sent beside it.
+func (c *Cluster) fetch(ctx context.Context, withStatus bool) (*cib.Element, *api.Snapshot, error) {
+	if !c.IsLive() {
+		root, err := c.file.read()
+		return root, &api.Snapshot{}, err
+	}
+	snapshot, err := api.Read.Call(ctx, c, api.ReadRequest{WithStatus: withStatus})
+	if err != nil {
+		return nil, nil, err
+	}
+	root, err := cib.Parse(snapshot.Config)
+	return root, &snapshot, err
+}

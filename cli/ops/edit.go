@@ -1,0 +1,117 @@
+package ops
+
+import (
+	"context"
+	"crypto/rand"
+	mathrand "math/rand/v2"
+	"time"
+
+	"systole/cib"
+	"systole/internal/api"
+)
+
+// Editor describes one change to the configuration.
+type Editor struct {
+	// Note says what the change is, for the history. It must hold no secret.
+	Note string
+	// WithStatus lets Change see the status of a running cluster.
+	WithStatus bool
+	// Unchecked skips validation, which only a file allows.
+	Unchecked bool
+	// Change alters the draft. It is called again, on a fresh draft, if someone
+	// else commits first, so it must have no other effect.
+	Change func(*Draft) error
+}
+
+// Draft is a document that is being changed.
+type Draft struct {
+	// Root is the <cib> element. Its <status> is kept only in a file.
+	Root *cib.Element
+	// Revision is the one that Root was read at, or 0 for a file.
+	Revision uint64
+	// Stacks are records to commit together with the configuration.
+	Stacks []api.Stack
+
+	cluster  *Cluster
+	snapshot *api.Snapshot
+}
+
+// Change is the outcome of an edit.
+type Change struct {
+	Before, After *cib.Element
+	// Changed is false if the edit made no difference.
+	Changed bool
+	// Revision is the one that now holds, or 0 for a file.
+	Revision uint64
+}
+
+// Edit changes the document with a function, as [Cluster.Apply] does.
+func (c *Cluster) Edit(ctx context.Context, note string, change func(root *cib.Element) error) error {
+	_, err := c.Apply(ctx, Editor{Note: note, Change: func(d *Draft) error { return change(d.Root) }})
+	return err
+}
+
+// maxConflictPause bounds the wait between two attempts at an edit.
+const maxConflictPause = 200 * time.Millisecond
+
+// Apply reads the document, changes it, validates it and commits it. If someone
+// else commits in between, it starts again, so that no edit undoes another.
+func (c *Cluster) Apply(ctx context.Context, editor Editor) (Change, error) {
+	if !c.IsLive() && c.DryRun == nil {
+		return c.editFile(editor)
+	}
+	for pause := time.Millisecond; ; pause = min(2*pause, maxConflictPause) {
+		change, err := c.attempt(ctx, editor)
+		if api.CodeOf(err) != api.CodeConflict {
+			return change, err
+		}
+		select {
+		case <-ctx.Done():
+			return Change{}, context.Cause(ctx)
+		case <-time.After(mathrand.N(pause)):
+		}
+	}
+}
+
+func (c *Cluster) attempt(ctx context.Context, editor Editor) (Change, error) {
+	root, snapshot, err := c.fetch(ctx, editor.WithStatus)
+	if err != nil {
+		return Change{}, err
+	}
+	draft, change, err := c.draft(root, snapshot, editor)
+	if err != nil {
+		return Change{}, err
+	}
+	if c.DryRun != nil {
+		c.DryRun(change)
+		return change, nil
+	}
+	// Without quorum the copy that was read may be stale, so "no difference" proves nothing.
+	if !change.Changed && len(draft.Stacks) == 0 && snapshot.Status.Quorate {
+		return change, nil
+	}
+	reply, err := api.Commit.Call(ctx, c, api.CommitRequest{
+		Base: snapshot.Revision, Config: draft.Root.CompactXML(), Token: rand.Text(), Note: editor.Note, Stacks: draft.Stacks,
+	})
+	change.Changed, change.Revision = reply.Changed, reply.Revision
+	return change, err
+}
+
+func (c *Cluster) draft(root *cib.Element, snapshot *api.Snapshot, editor Editor) (*Draft, Change, error) {
+	draft := &Draft{Root: root.Clone(), Revision: snapshot.Revision, cluster: c, snapshot: snapshot}
+	if err := editor.Change(draft); err != nil {
+		return nil, Change{}, err
+	}
+	return draft, Change{Before: root, After: draft.Root, Changed: !root.Equal(draft.Root), Revision: snapshot.Revision}, nil
+}
+
+func (c *Cluster) editFile(editor Editor) (change Change, err error) {
+	err = c.file.update(func(root *cib.Element) (*cib.Element, error) {
+		if _, change, err = c.draft(root, &api.Snapshot{}, editor); err != nil || !change.Changed {
+			return nil, err
+		}
+		raiseVersion(change.Before, change.After)
+		return change.After, nil
+	})
+	return change, err
+}

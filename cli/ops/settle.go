@@ -1,0 +1,74 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"systole/cib"
+	"systole/internal/api"
+)
+
+const (
+	// progressInterval is how often a wait reports what is left.
+	progressInterval = 250 * time.Millisecond
+	// retryPause is the pause before a cluster between two elected nodes is asked again.
+	retryPause = 50 * time.Millisecond
+)
+
+// UnsettledError says what the cluster was still doing when a wait ran out. Its
+// kind is CodeTimeout.
+type UnsettledError struct{ Progress api.Progress }
+
+func (e *UnsettledError) Error() string {
+	return "timed out before the cluster settled: " + strings.Join(Pending(e.Progress), "; ")
+}
+
+func (e *UnsettledError) Unwrap() error { return context.DeadlineExceeded }
+
+// Pending words what a cluster still has to do, one phrase for each thing.
+func Pending(progress api.Progress) []string {
+	var phrases []string
+	for _, action := range progress.Running {
+		if action.Kind == cib.ActionFence {
+			phrases = append(phrases, fmt.Sprintf("fencing (%s) of %s", action.Task, action.Node))
+		} else {
+			phrases = append(phrases, fmt.Sprintf("%s of %s on %s", action.Task, action.Resource, action.Node))
+		}
+	}
+	if waiting := progress.Remaining - len(progress.Running); waiting > 0 {
+		phrases = append(phrases, fmt.Sprintf("%d more to come", waiting))
+	}
+	return append(phrases, progress.Waiting...)
+}
+
+// Settle waits until the cluster has nothing left to do, or the context ends. It
+// outlasts elections. If report is not nil, it is told a few times a second what
+// is left. A file and a dry run have nothing to wait for.
+func (c *Cluster) Settle(ctx context.Context, report func(api.Progress)) error {
+	if !c.IsLive() || c.DryRun != nil {
+		return nil
+	}
+	last := api.Progress{Waiting: []string{"the cluster has not answered"}}
+	for reached := false; ; reached = true {
+		progress, err := api.Settle.Call(ctx, c, api.SettleRequest{Patience: progressInterval})
+		switch code := api.CodeOf(err); {
+		case err == nil && progress.Settled:
+			return nil
+		case err == nil:
+			last = progress
+		case errors.Is(ctx.Err(), context.DeadlineExceeded):
+			return &UnsettledError{last}
+		case ctx.Err() == nil && (code == api.CodeNoQuorum || code == api.CodeUnknown || code == api.CodeUnreachable && reached):
+			last = api.Progress{Waiting: []string{err.Error()}}
+			time.Sleep(retryPause)
+		default:
+			return err
+		}
+		if report != nil {
+			report(last)
+		}
+	}
+}
