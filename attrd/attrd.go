@@ -1,0 +1,277 @@
+// Package attrd spreads transient node attributes among the controllers, and
+// carries their datagrams.
+//
+// The values live in a [table.Table]. Each controller keeps one stream to every
+// other, which begins with an exchange of both tables and then carries changes.
+// Encrypted memberlist gossip says who is active, and hints when to dial again.
+package attrd
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"systole/attrd/table"
+	"systole/internal/api"
+	"systole/internal/keys"
+	"systole/internal/paths"
+	"systole/internal/settings"
+)
+
+const (
+	// Protocol is the version of the messages between controllers.
+	Protocol = 1
+	// ProtocolAttribute is the private attribute in which each announces its version.
+	ProtocolAttribute = "#attrd-protocol"
+)
+
+// Pair is a published attribute.
+type Pair = table.Pair
+
+// Mesh carries streams between controllers.
+type Mesh interface {
+	Handle(service string, serve func(ctx context.Context, peer string, conn net.Conn))
+	Dial(ctx context.Context, peer, service string) (net.Conn, error)
+}
+
+// Config is what a daemon needs.
+type Config struct {
+	Self string
+	Boot uint64
+	// Root is where the values are noted, to outlive a restart of the agent.
+	Root     paths.Root
+	Settings *settings.Settings
+	Keys     *keys.Keys
+	Mesh     Mesh
+	Logger   *slog.Logger
+	// OnChange is told of each node whose published values may have changed,
+	// before the write is acknowledged. It must not block, and may read the daemon.
+	OnChange func(node string)
+	// OnDatagram gets what peers gave to SendDatagram. It must not block.
+	OnDatagram func(payload []byte)
+}
+
+// Daemon is one controller's part. It is safe for concurrent use.
+type Daemon struct {
+	config Config
+	gossip *gossip
+	// ready is closed once the daemon has caught up, and regroup says that peers has changed.
+	ready   chan struct{}
+	regroup chan struct{}
+
+	// writing is held from a change until OnChange has been told of it, so that no
+	// other change is acknowledged in between. It is taken before mutex.
+	writing sync.Mutex
+	mutex   sync.Mutex
+	table   *table.Table
+	journal *journal
+	peers   map[string]*peer
+	dampen  *time.Timer
+	// progress is closed and replaced whenever a Flush may have less to wait for.
+	progress chan struct{}
+}
+
+// New binds the gossip sockets, and takes back the values of an earlier agent of this boot.
+func New(config Config) (*Daemon, error) {
+	d := &Daemon{
+		config: config, table: table.New(config.Self), peers: map[string]*peer{},
+		ready: make(chan struct{}), regroup: make(chan struct{}, 1), progress: make(chan struct{}),
+	}
+	d.dampen = time.AfterFunc(time.Hour, func() { d.change(func(t *table.Table) { t.Tick(time.Now()) }) })
+	d.journal = openJournal(config.Root.Run("attributes"), config.Boot, d.table, config.Logger)
+	d.table.SetBoot(config.Self, config.Boot)
+	announcement := api.AttributeUpdate{Node: config.Self, Name: ProtocolAttribute, Value: strconv.Itoa(Protocol), Private: true}
+	err := d.table.Set(announcement, time.Now())
+	if err == nil {
+		d.gossip, err = newGossip(config, d.wake)
+	}
+	if err != nil {
+		d.dampen.Stop()
+		return nil, err
+	}
+	d.SetControllers(config.Settings.Controllers)
+	config.Mesh.Handle(valuesService, d.serve)
+	return d, nil
+}
+
+// Run serves until the context ends.
+func (d *Daemon) Run(ctx context.Context) error {
+	defer d.close()
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	d.change(func(*table.Table) {}) // announces what New restored
+	tasks.Go(func() { d.gossip.run(ctx) })
+
+	var firstTries sync.WaitGroup
+	running := map[*peer]context.CancelFunc{}
+	for first := true; ; first = false {
+		d.mutex.Lock()
+		for p, stop := range running {
+			if d.peers[p.name] != p {
+				stop()
+				delete(running, p)
+			}
+		}
+		for _, p := range d.peers {
+			if running[p] != nil {
+				continue
+			}
+			tried := func() {}
+			if first {
+				firstTries.Add(1)
+				tried = sync.OnceFunc(firstTries.Done)
+			}
+			peerCtx, stop := context.WithCancel(ctx)
+			running[p] = stop
+			tasks.Go(func() { d.keepUp(peerCtx, p, tried) })
+		}
+		d.mutex.Unlock()
+		if first {
+			tasks.Go(func() {
+				firstTries.Wait()
+				close(d.ready)
+			})
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-d.regroup:
+		}
+	}
+}
+
+func (d *Daemon) close() {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	d.dampen.Stop()
+	d.journal.close()
+}
+
+// Ready is closed once each other controller has sent its values, or was found
+// out of reach. The agent takes no action before that.
+func (d *Daemon) Ready() <-chan struct{} { return d.ready }
+
+// change applies an edit, notes its effects and reports them.
+func (d *Daemon) change(edit func(*table.Table)) {
+	d.writing.Lock()
+	defer d.writing.Unlock()
+	d.mutex.Lock()
+	before := d.table.Changes()
+	edit(d.table)
+	d.journal.save(d.table)
+	if due, pending := d.table.NextDue(); pending {
+		d.dampen.Reset(time.Until(due))
+	}
+	if d.table.Changes() != before {
+		for _, p := range d.peers {
+			signal(p.learned)
+		}
+	}
+	touched := d.table.Touched()
+	d.mutex.Unlock()
+	for _, node := range touched {
+		d.config.OnChange(node)
+	}
+}
+
+// Set writes an attribute. This node's next read sees it, and its peers soon after.
+func (d *Daemon) Set(update api.AttributeUpdate) (err error) {
+	d.change(func(t *table.Table) {
+		before := t.Changes()
+		if err = t.Set(update, time.Now()); t.Changes() != before {
+			for _, p := range d.peers {
+				signal(p.urgent)
+			}
+		}
+	})
+	return err
+}
+
+// Get returns current values, sorted by node and name.
+func (d *Daemon) Get(query api.AttributeQuery) []api.Attribute {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	return d.table.Get(query)
+}
+
+// Published returns a node's latest known boot, and the values of it that the
+// scheduler may see: not private, with dampening applied, sorted by name.
+func (d *Daemon) Published(node string) (boot uint64, attributes []Pair) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	return d.table.Published(node)
+}
+
+// SetBoot says that a boot of a node is in the cluster, or is so again.
+func (d *Daemon) SetBoot(node string, boot uint64) {
+	d.change(func(t *table.Table) {
+		t.SetBoot(node, boot)
+		if p := d.peers[node]; p != nil && boot >= p.admitted.boot {
+			p.admitted = standing{boot, true}
+		}
+	})
+}
+
+// Retire says that a boot is over: its values no longer apply, and Flush no
+// longer waits for it.
+func (d *Daemon) Retire(node string, boot uint64) {
+	d.change(func(t *table.Table) {
+		t.Retire(node, boot)
+		if p := d.peers[node]; p != nil && boot >= p.admitted.boot {
+			p.admitted = standing{boot, false}
+			d.advance()
+		}
+	})
+}
+
+// SetControllers replaces the list of controllers. This node's own addresses stay as they are.
+func (d *Daemon) SetControllers(controllers []settings.Controller) {
+	d.gossip.setControllers(controllers)
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	peers := map[string]*peer{}
+	for _, c := range controllers {
+		if c.Name == d.config.Self {
+			continue
+		}
+		if peers[c.Name] = d.peers[c.Name]; peers[c.Name] == nil {
+			peers[c.Name] = newPeer(c.Name)
+		}
+	}
+	d.peers = peers
+	d.advance()
+	signal(d.regroup)
+}
+
+// Protocol returns the version that a controller announced, or 0.
+func (d *Daemon) Protocol(node string) (version int) {
+	for _, a := range d.Get(api.AttributeQuery{Node: node, Name: ProtocolAttribute}) {
+		version, _ = strconv.Atoi(a.Value) // what is no number announces nothing
+	}
+	return version
+}
+
+// LowestProtocol returns the lowest version among the active controllers.
+func (d *Daemon) LowestProtocol() int {
+	lowest := Protocol
+	for _, node := range d.gossip.active() {
+		if version := d.Protocol(node); version > 0 {
+			lowest = min(lowest, version)
+		}
+	}
+	return lowest
+}
+
+// SendDatagram sends one encrypted packet to each address of a controller,
+// whatever gossip thinks of it. It never blocks, and the packet may be lost.
+func (d *Daemon) SendDatagram(node string, payload []byte) { d.gossip.send(node, payload) }
+
+func signal(wake chan struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,166 @@
+package attrd
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"systole/internal/keys"
+	"systole/internal/settings"
+)
+
+// rejoinInterval is how often missing controllers are joined again, which
+// memberlist never does after a long partition.
+const rejoinInterval = time.Second
+
+// gossip is the memberlist. Its methods named Notify are memberlist's callbacks,
+// which run under its lock.
+type gossip struct {
+	list      *memberlist.Memberlist
+	transport *transport
+	keys      *keys.Keys
+	ring      *memberlist.Keyring
+	boot      uint64
+	heard     func(node string)
+	received  func(payload []byte)
+
+	mutex sync.Mutex
+	// alive has the members, and joining those that a join is under way for.
+	alive, joining map[string]bool
+}
+
+func newGossip(config Config, heard func(node string)) (*gossip, error) {
+	g := &gossip{
+		keys: config.Keys, boot: config.Boot, heard: heard, received: config.OnDatagram,
+		alive: map[string]bool{}, joining: map[string]bool{},
+	}
+	secrets := config.Keys.Gossip()
+	var err error
+	if g.ring, err = memberlist.NewKeyring(secrets, secrets[0]); err != nil {
+		return nil, err
+	}
+	if g.transport, err = newTransport(config); err != nil {
+		return nil, err
+	}
+	c := memberlist.DefaultLANConfig()
+	c.Name, c.Label, c.Keyring, c.Transport = config.Self, "systole", g.ring, g.transport
+	c.RequireNodeNames, c.EnableCompression = true, false
+	c.Delegate, c.Events = g, g
+	c.Logger = slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug)
+	c.GossipInterval, c.TCPTimeout, c.DeadNodeReclaimTime = time.Second, answerTimeout, time.Millisecond
+	if g.list, err = memberlist.Create(c); err != nil {
+		return nil, errors.Join(err, g.transport.Shutdown())
+	}
+	return g, nil
+}
+
+func (g *gossip) run(ctx context.Context) {
+	var joins sync.WaitGroup
+	defer joins.Wait()
+	defer g.list.Shutdown() //nolint:errcheck // it only logs its transport's error
+	ticker := time.NewTicker(rejoinInterval)
+	defer ticker.Stop()
+	for rotated := g.rekey(); ; {
+		g.transport.resolve(ctx, &joins)
+		for _, name := range g.missing() {
+			joins.Go(func() {
+				_, _ = g.list.Join([]string{name + "/" + placeholder}) // tried again at the next tick
+				g.mark(g.joining, name, false)
+			})
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-rotated:
+			rotated = g.rekey()
+		case <-ticker.C:
+		}
+	}
+}
+
+// rekey follows the cluster's keys, and returns when to do so again.
+func (g *gossip) rekey() <-chan struct{} {
+	rotated, secrets := g.keys.Changed(), g.keys.Gossip()
+	// These calls fail only for a key of the wrong length, an absent one, or the one in use.
+	for _, secret := range secrets {
+		_ = g.ring.AddKey(secret)
+	}
+	_ = g.ring.UseKey(secrets[0])
+	for _, old := range slices.Clone(g.ring.GetKeys()) {
+		if !slices.ContainsFunc(secrets, func(secret []byte) bool { return bytes.Equal(secret, old) }) {
+			_ = g.ring.RemoveKey(old)
+		}
+	}
+	return rotated
+}
+
+// missing returns the controllers to join now.
+func (g *gossip) missing() (names []string) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	for name := range *g.transport.routes.Load() {
+		if !g.alive[name] && !g.joining[name] {
+			g.joining[name] = true
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (g *gossip) active() (names []string) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	for name := range g.alive {
+		names = append(names, name)
+	}
+	return names
+}
+
+func (g *gossip) mark(set map[string]bool, name string, in bool) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if set[name] = true; !in {
+		delete(set, name)
+	}
+}
+
+func (g *gossip) setControllers(controllers []settings.Controller) {
+	g.transport.setControllers(controllers)
+}
+
+func (g *gossip) send(node string, payload []byte) {
+	_ = g.list.SendToAddress(memberlist.Address{Name: node, Addr: placeholder}, payload) // as if lost on the way
+}
+
+// placeholder is the address that every member advertises. The transport goes by
+// name, so that a node may have several addresses, and change them.
+const placeholder = "0.0.0.0:1"
+
+func (g *gossip) NotifyJoin(n *memberlist.Node) {
+	g.mark(g.alive, n.Name, true)
+	g.heard(n.Name)
+}
+
+func (g *gossip) NotifyUpdate(n *memberlist.Node) { g.heard(n.Name) }
+func (g *gossip) NotifyLeave(n *memberlist.Node)  { g.mark(g.alive, n.Name, false) }
+
+func (g *gossip) NotifyMsg(payload []byte) {
+	if g.received != nil {
+		g.received(payload)
+	}
+}
+
+// NodeMeta holds the boot, so that a quick reboot raises an event.
+func (g *gossip) NodeMeta(int) []byte { return strconv.AppendUint(nil, g.boot, 10) }
+
+// Values travel on streams of their own, so memberlist carries no state.
+func (g *gossip) GetBroadcasts(int, int) [][]byte { return nil }
+func (g *gossip) LocalState(bool) []byte          { return nil }
+func (g *gossip) MergeRemoteState([]byte, bool)   {}

@@ -1,0 +1,242 @@
+package attrd
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+	"golang.org/x/sys/unix"
+
+	"systole/internal/settings"
+)
+
+const gossipService = "gossip"
+
+// resolveInterval is how often a host name is looked up again.
+const resolveInterval = 30 * time.Second
+
+// transport carries memberlist's packets over every link at once, and its streams over the mesh.
+type transport struct {
+	mesh    Mesh
+	sockets []socket
+	routes  atomic.Pointer[map[string][]*route]
+	packets chan *memberlist.Packet
+	streams chan net.Conn
+	ctx     context.Context
+	stop    context.CancelFunc
+	readers sync.WaitGroup
+}
+
+type socket struct {
+	conn  *net.UDPConn
+	raw   syscall.RawConn
+	bound netip.Addr
+}
+
+// route is one link of a peer.
+type route struct {
+	address string
+	// target is nil until a host name has been looked up.
+	target atomic.Pointer[netip.AddrPort]
+	// lookUpAt is when to do so next (Unix nanoseconds), or 0 for an IP address.
+	lookUpAt atomic.Int64
+}
+
+func newTransport(config Config) (*transport, error) {
+	self, found := config.Settings.Controller(config.Self)
+	if !found {
+		return nil, fmt.Errorf("%s is not among the controllers", config.Self)
+	}
+	t := &transport{mesh: config.Mesh, packets: make(chan *memberlist.Packet, 256), streams: make(chan net.Conn)}
+	t.ctx, t.stop = context.WithCancel(context.Background())
+	t.setControllers(config.Settings.Controllers)
+	for _, address := range settings.Binds(self.GossipAddresses()) {
+		if err := t.bind(address); err != nil {
+			return nil, errors.Join(fmt.Errorf("cannot listen for gossip: %w", err), t.Shutdown())
+		}
+	}
+	config.Mesh.Handle(gossipService, t.accept)
+	return t, nil
+}
+
+func (t *transport) bind(address string) error {
+	listener, err := settings.ListenConfig().ListenPacket(t.ctx, "udp", address)
+	if err != nil {
+		return err
+	}
+	conn := listener.(*net.UDPConn)
+	raw, err := conn.SyscallConn()
+	t.sockets = append(t.sockets, socket{conn, raw, conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr()})
+	t.readers.Go(func() { t.read(conn) })
+	return err
+}
+
+// read drops packets while the queue is full, as the network might.
+func (t *transport) read(conn *net.UDPConn) {
+	buffer := make([]byte, 1<<16)
+	for {
+		n, from, err := conn.ReadFrom(buffer)
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil || n == 0 {
+			continue
+		}
+		select {
+		case t.packets <- &memberlist.Packet{Buf: bytes.Clone(buffer[:n]), From: from, Timestamp: time.Now()}:
+		default:
+		}
+	}
+}
+
+func (t *transport) setControllers(controllers []settings.Controller) {
+	known := map[string]*route{}
+	if old := t.routes.Load(); old != nil {
+		for _, links := range *old {
+			for _, r := range links {
+				known[r.address] = r
+			}
+		}
+	}
+	routes := map[string][]*route{}
+	for _, c := range controllers {
+		for _, address := range c.GossipAddresses() {
+			r := known[address]
+			if r == nil {
+				r = &route{address: address}
+				if target, err := netip.ParseAddrPort(address); err == nil {
+					r.target.Store(&target)
+				} else {
+					r.lookUpAt.Store(1)
+				}
+			}
+			routes[c.Name] = append(routes[c.Name], r)
+		}
+	}
+	t.routes.Store(&routes)
+}
+
+// resolve looks up the host names that are due, so that sending never waits for
+// the name service. While that is down, the last answer stands.
+func (t *transport) resolve(ctx context.Context, lookups *sync.WaitGroup) {
+	now := time.Now()
+	for _, links := range *t.routes.Load() {
+		for _, r := range links {
+			if at := r.lookUpAt.Load(); at == 0 || at > now.UnixNano() {
+				continue
+			}
+			r.lookUpAt.Store(now.Add(resolveInterval).UnixNano())
+			lookups.Go(func() {
+				host, port, _ := net.SplitHostPort(r.address)
+				number, _ := strconv.ParseUint(port, 10, 16)
+				found, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+				if err != nil {
+					r.lookUpAt.Store(1)
+					return
+				}
+				r.target.Store(new(netip.AddrPortFrom(found[0].Unmap(), uint16(number))))
+			})
+		}
+	}
+}
+
+// WriteToAddress sends a packet on each of a peer's links. It fails only for an
+// unknown peer: a dead link is for the probes to find.
+func (t *transport) WriteToAddress(packet []byte, to memberlist.Address) (time.Time, error) {
+	links := (*t.routes.Load())[to.Name]
+	if links == nil {
+		return time.Time{}, fmt.Errorf("%q is not among the controllers", to.Name)
+	}
+	for i, r := range links {
+		if target := r.target.Load(); target != nil {
+			t.socketFor(i, target.Addr()).send(packet, *target)
+		}
+	}
+	return time.Now(), nil
+}
+
+// socketFor returns the socket of the same link, or else the first that can reach the address.
+func (t *transport) socketFor(link int, to netip.Addr) socket {
+	for i := range t.sockets {
+		if s := t.sockets[(link+i)%len(t.sockets)]; s.bound.Is4() == to.Is4() || s.bound.IsUnspecified() {
+			return s
+		}
+	}
+	return t.sockets[0]
+}
+
+// send drops the packet if the socket is full, as it is when packets to a dead
+// neighbour queue up. The net package would wait.
+func (s socket) send(packet []byte, to netip.AddrPort) {
+	var address unix.Sockaddr
+	if s.bound.Is4() && to.Addr().Is4() {
+		address = &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}
+	} else {
+		// A link-local address needs its zone only if the socket is bound to none.
+		address = &unix.SockaddrInet6{Addr: to.Addr().As16(), Port: int(to.Port())}
+	}
+	_ = s.raw.Control(func(fd uintptr) { _ = unix.Sendto(int(fd), packet, unix.MSG_DONTWAIT, address) })
+}
+
+func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(t.ctx, timeout)
+	defer cancel()
+	return t.mesh.Dial(ctx, to.Name, gossipService)
+}
+
+// accept lends a stream to memberlist until that closes it.
+func (t *transport) accept(ctx context.Context, _ string, conn net.Conn) {
+	ctx, done := context.WithCancel(ctx)
+	defer done()
+	defer context.AfterFunc(t.ctx, done)()
+	select {
+	case t.streams <- lentConn{conn, done}:
+		<-ctx.Done()
+	case <-ctx.Done():
+	}
+	_ = conn.Close()
+}
+
+type lentConn struct {
+	net.Conn
+	giveBack func()
+}
+
+func (c lentConn) Close() error {
+	c.giveBack()
+	return nil
+}
+
+func (t *transport) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
+	address := netip.MustParseAddrPort(placeholder)
+	return address.Addr().AsSlice(), int(address.Port()), nil
+}
+
+func (t *transport) PacketCh() <-chan *memberlist.Packet { return t.packets }
+func (t *transport) StreamCh() <-chan net.Conn           { return t.streams }
+
+func (t *transport) WriteTo(packet []byte, address string) (time.Time, error) {
+	return t.WriteToAddress(packet, memberlist.Address{Addr: address})
+}
+
+func (t *transport) DialTimeout(address string, timeout time.Duration) (net.Conn, error) {
+	return t.DialAddressTimeout(memberlist.Address{Addr: address}, timeout)
+}
+
+func (t *transport) Shutdown() (err error) {
+	t.stop()
+	for _, s := range t.sockets {
+		err = errors.Join(err, s.conn.Close())
+	}
+	t.readers.Wait()
+	return err
+}
