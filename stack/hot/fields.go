@@ -1,0 +1,226 @@
+package hot
+
+import (
+	"slices"
+	"strings"
+
+	"systole/stack/value"
+)
+
+// Fields reads the keys of a map as typed properties. A key that is null counts as absent. The
+// first fault is kept, with its place, for Err; reads after it give harmless values. So a reader
+// checks once, at its end.
+type Fields struct {
+	values *value.Map
+	// source is the same map as it is written in the file, where it is written there: it has the lines.
+	source *value.Map
+	at     *place
+	asked  []string
+	state  *readState
+}
+
+type readState struct {
+	err error
+	all []*Fields
+}
+
+func newFields(values *value.Map, source value.Value, at *place) *Fields {
+	return (&readState{}).fields(values, source, at)
+}
+
+func (s *readState) fields(values *value.Map, source value.Value, at *place) *Fields {
+	f := &Fields{values: values, at: at, state: s}
+	f.source, _ = source.(*value.Map)
+	s.all = append(s.all, f)
+	return f
+}
+
+// Err gives the first fault, or else names a key that nobody asked for, here or in a map within.
+func (f *Fields) Err() error {
+	for _, each := range f.state.all {
+		if e, found := each.values.Unknown(each.asked...); found {
+			known := "there are none"
+			if len(each.asked) > 0 {
+				known = "they are " + strings.Join(slices.Sorted(slices.Values(each.asked)), ", ")
+			}
+			// A misspelt key explains a missing one, so it comes first.
+			return each.place(e.Name()).errorf("unknown property; %s", known)
+		}
+	}
+	return f.state.err
+}
+
+func (f *Fields) place(name string) *place {
+	if name == "" {
+		return f.at
+	}
+	return f.at.key(f.source, name)
+}
+
+// Errorf makes an error at a key, or at the whole map if name is empty.
+func (f *Fields) Errorf(name, format string, args ...any) error {
+	return f.place(name).errorf(format, args...)
+}
+
+// Fail records a fault at a key, or at the whole map if name is empty.
+func (f *Fields) Fail(name, format string, args ...any) {
+	if f.state.err == nil {
+		f.state.err = f.Errorf(name, format, args...)
+	}
+}
+
+func (f *Fields) mismatch(name, want string) {
+	f.Fail(name, "%v", wrongKind("this", want, f.Value(name)))
+}
+
+// Value gives a key's value, of any type.
+func (f *Fields) Value(name string) value.Value {
+	if !slices.Contains(f.asked, name) {
+		f.asked = append(f.asked, name)
+	}
+	return f.values.Get(name)
+}
+
+// Has reports whether a key has a value.
+func (f *Fields) Has(name string) bool { return f.Value(name) != nil }
+
+// Require fails unless each key has a value that is not an empty string.
+func (f *Fields) Require(names ...string) {
+	for _, name := range names {
+		if v := f.Value(name); v == nil || v == value.Value(value.String("")) {
+			f.Fail(name, "this property is required")
+		}
+	}
+}
+
+// Keys lists the keys in order.
+func (f *Fields) Keys() []string {
+	var keys []string
+	for _, e := range f.values.Entries() {
+		keys = append(keys, e.Name())
+	}
+	return keys
+}
+
+func scalarText(v value.Value) (string, bool) {
+	switch v.(type) {
+	case value.String, value.Int, value.BigInt, value.Float:
+		return value.Text(v), true
+	case value.Bool:
+		return value.JSON(v), true
+	}
+	return "", v == nil
+}
+
+// Text gives a string, a number or a boolean (as true or false) as text, and "" for an absent key.
+func (f *Fields) Text(name string) string {
+	text, ok := scalarText(f.Value(name))
+	if !ok {
+		f.mismatch(name, "a string")
+	}
+	return text
+}
+
+// Choice gives one of the choices, or "" for an absent key.
+func (f *Fields) Choice(name string, choices ...string) string {
+	text := f.Text(name)
+	if f.Has(name) && !slices.Contains(choices, text) {
+		f.Fail(name, "%s is not one of %s", text, strings.Join(choices, ", "))
+		return ""
+	}
+	return text
+}
+
+// Number gives a number, which may be written as a string, from least on.
+func (f *Fields) Number(name string, fallback, least float64) float64 {
+	if !f.Has(name) {
+		return fallback
+	}
+	n, _ := value.ToNumber(f.Value(name))
+	x, _ := value.AsFloat(n)
+	if _, ok := value.ToNumber(f.Value(name)); !ok || !value.IsNumber(n) || value.Truncate(x) == nil || x < least {
+		f.Fail(name, "this must be a number from %v, not %s", least, value.Text(f.Value(name)))
+		return fallback
+	}
+	return x
+}
+
+// Int gives a whole number, which may be written as a string, from least on.
+func (f *Fields) Int(name string, fallback, least int) int {
+	if !f.Has(name) {
+		return fallback
+	}
+	v := f.Value(name)
+	n, ok := value.ToInt(v)
+	if _, isText := v.(value.String); !ok || n < least || !isText && (!value.IsNumber(v) || !value.Equal(v, value.Int(n))) {
+		f.Fail(name, "this must be a whole number from %d, not %s", least, value.Text(v))
+		return fallback
+	}
+	return n
+}
+
+// Bool gives a boolean, which may be written as a string.
+func (f *Fields) Bool(name string, fallback bool) bool {
+	if !f.Has(name) {
+		return fallback
+	}
+	b, err := toBoolean(f.Value(name))
+	if err != nil {
+		f.Fail(name, "%v", err)
+	}
+	return value.Truthy(b)
+}
+
+// List gives a list, or nil for an absent key.
+func (f *Fields) List(name string) value.List {
+	list, ok := f.Value(name).(value.List)
+	if !ok && f.Has(name) {
+		f.mismatch(name, "a list")
+	}
+	return list
+}
+
+// Texts gives a list of strings, or one string as a list of it.
+func (f *Fields) Texts(name string) []string {
+	list, isList := f.Value(name).(value.List)
+	if !isList && f.Has(name) {
+		return []string{f.Text(name)}
+	}
+	var texts []string
+	for _, item := range list {
+		text, ok := scalarText(item)
+		if !ok || item == nil {
+			f.Fail(name, "%v", wrongKind("each item", "a string", item))
+		}
+		texts = append(texts, text)
+	}
+	return texts
+}
+
+func (f *Fields) rawMap(name string) *value.Map {
+	m, ok := f.Value(name).(*value.Map)
+	if !ok && f.Has(name) {
+		f.mismatch(name, "a map")
+	}
+	return m
+}
+
+// Map reads the map under a key. An absent key gives an empty one.
+func (f *Fields) Map(name string) *Fields {
+	return f.state.fields(f.rawMap(name), f.source.Get(name), f.place(name))
+}
+
+// Maps reads a list of maps.
+func (f *Fields) Maps(name string) []*Fields {
+	var maps []*Fields
+	sources, _ := f.source.Get(name).(value.List)
+	for i, item := range f.List(name) {
+		m, ok := item.(*value.Map)
+		if !ok {
+			f.Fail(name, "%v", wrongKind("each item", "a map", item))
+		}
+		source, _ := sources.At(i)
+		maps = append(maps, f.state.fields(m, source, f.place(name).index(i)))
+	}
+	return maps
+}

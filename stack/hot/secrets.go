@@ -1,0 +1,92 @@
+package hot
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"systole/stack/value"
+)
+
+// Masked stands in for a hidden value.
+const Masked = "******"
+
+// Secrets holds the values of hidden parameters and random strings, and the strings that were
+// computed from them. A nil *Secrets holds none.
+type Secrets struct{ texts map[string]bool }
+
+// leaves visits the text of each string and number in v. Keys do not count.
+func leaves(v value.Value, visit func(string)) {
+	switch v := v.(type) {
+	case nil, value.Bool:
+	case value.List:
+		for _, item := range v {
+			leaves(item, visit)
+		}
+	case *value.Map:
+		for _, e := range v.Entries() {
+			leaves(e.Value, visit)
+		}
+	default:
+		visit(value.Text(v))
+	}
+}
+
+func (s *Secrets) addText(text string) {
+	if s.texts == nil {
+		s.texts = map[string]bool{}
+	}
+	if text != "" {
+		s.texts[text] = true
+	}
+}
+
+func (s *Secrets) add(v value.Value) { leaves(v, s.addText) }
+
+// follow makes secret what a function newly made of arguments that hold a secret.
+func (s *Secrets) follow(args, result value.Value) {
+	if len(s.texts) == 0 {
+		return
+	}
+	tainted := false
+	leaves(args, func(text string) { tainted = tainted || s.texts[text] })
+	if !tainted {
+		return
+	}
+	given := map[string]bool{}
+	leaves(args, func(text string) { given[text] = true })
+	leaves(result, func(text string) {
+		if !given[text] {
+			s.addText(text)
+		}
+	})
+}
+
+// In reports whether text is a secret or holds one. A secret of under four bytes counts only when
+// it is the whole text, or it would be found everywhere.
+func (s *Secrets) In(text string) bool {
+	if s == nil {
+		return false
+	}
+	for secret := range s.texts {
+		if text == secret || len(secret) >= 4 && strings.Contains(text, secret) {
+			return true
+		}
+	}
+	return false
+}
+
+// Mask hides each secret in a message, also where the message quotes it with escapes.
+func (s *Secrets) Mask(message string) string {
+	if s == nil {
+		return message
+	}
+	var pairs []string
+	for _, secret := range slices.SortedFunc(maps.Keys(s.texts), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+		for _, quoted := range []string{`"` + secret + `"`, value.JSON(value.String(secret)), value.Repr(value.String(secret))} {
+			pairs = append(pairs, quoted[1:len(quoted)-1], Masked)
+		}
+	}
+	return strings.NewReplacer(pairs...).Replace(message)
+}
