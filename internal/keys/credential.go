@@ -26,6 +26,9 @@ const (
 type Identity struct {
 	Name string
 	Role Role
+	// Generation counts how often a remote's credential has been revoked. Each
+	// has its own private key. Check ignores it.
+	Generation uint64
 }
 
 // ErrForeign means that a peer's certificate comes from none of this node's keys.
@@ -52,8 +55,9 @@ func issue(id Identity, secrets []Secret) *Credential {
 		root.IsCA, root.MaxPathLenZero, root.KeyUsage = true, true, x509.KeyUsageCertSign
 		root = sign(root, root, signer, signer)
 
-		key := ed25519.NewKeyFromSeed(secret.derive(string(id.Role) + " " + id.Name))
+		key := ed25519.NewKeyFromSeed(secret.derive(fmt.Sprint(id.Role, " ", id.Generation, " ", id.Name)))
 		leaf := template(pkix.Name{CommonName: id.Name, OrganizationalUnit: []string{string(id.Role)}})
+		leaf.SerialNumber.SetUint64(id.Generation + 1)
 		leaf.KeyUsage = x509.KeyUsageDigitalSignature
 		leaf.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
 		c.add(key, sign(leaf, root, key, signer), root)
@@ -162,7 +166,7 @@ func Peer(state tls.ConnectionState) Identity {
 }
 
 func identityOf(leaf *x509.Certificate) Identity {
-	id := Identity{Name: leaf.Subject.CommonName}
+	id := Identity{Name: leaf.Subject.CommonName, Generation: leaf.SerialNumber.Uint64() - 1}
 	if units := leaf.Subject.OrganizationalUnit; len(units) == 1 {
 		id.Role = Role(units[0])
 	}

@@ -1,0 +1,290 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"systole/internal/api"
+	"systole/internal/codec"
+)
+
+// The limits on what one remote may ask. Further calls wait their turn.
+const (
+	maxCalls    = 64
+	maxCallSize = 64 << 20
+)
+
+// connection is a started connection resource: one link after another to the same remote.
+type connection struct {
+	host   *Host
+	target Target
+	// patient is true if the remote may take any time to answer at first.
+	patient bool
+	cancel  context.CancelFunc
+	goodbye atomic.Bool
+	done    chan struct{}
+
+	mutex   sync.Mutex
+	current *hostLink
+	// cause is why the last attempt to reach the remote failed, and err why the connection has ended.
+	cause, err error
+	// changed is closed and replaced when current or err changes.
+	changed chan struct{}
+}
+
+func (c *connection) update(change func()) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	change()
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+func (c *connection) end(err error) {
+	c.update(func() { c.current, c.err = nil, err })
+	close(c.done)
+}
+
+func (c *connection) failure() error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.err
+}
+
+// tried keeps the most telling failure: a refusal, or else the direct path's.
+func (c *connection) tried(through string, err error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if _, refused := errors.AsType[refusal](err); refused || through == "" || c.cause == nil {
+		c.cause = err
+	}
+}
+
+func (c *connection) lastCause() error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.cause == nil {
+		return errors.New("it does not answer")
+	}
+	return c.cause
+}
+
+// await returns the present link, or waits for the next.
+func (c *connection) await(ctx context.Context) (*hostLink, error) {
+	for {
+		c.mutex.Lock()
+		l, err, changed := c.current, c.err, c.changed
+		c.mutex.Unlock()
+		if err != nil || l != nil && !l.session.IsClosed() {
+			return l, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("no controller reaches %s: %w", c.target.Name, c.lastCause())
+		case <-changed:
+		}
+	}
+}
+
+// supervisor is the state of the goroutine that keeps a connection up.
+type supervisor struct {
+	*connection
+	tasks sync.WaitGroup
+	link  *hostLink
+	// ping asks the link's goroutine for a heartbeat.
+	ping chan struct{}
+	// found is where the search that is under way, if any, ends.
+	found      chan *hostLink
+	stopSearch context.CancelFunc
+	// silent counts the beats since the remote was heard.
+	silent int
+}
+
+// supervise returns when the context ends, or the remote is lost.
+func (c *connection) supervise(ctx context.Context) error {
+	s := &supervisor{connection: c}
+	defer s.tasks.Wait()
+	defer s.adopt(ctx, nil)
+	defer s.endSearch()
+	beat, last := c.host.beat(), time.Now()
+	ticker := time.NewTicker(beat)
+	defer ticker.Stop()
+	for {
+		var closed <-chan struct{}
+		if s.link != nil {
+			closed = s.link.closed()
+		}
+		if s.link == nil || s.silent >= suspectBeats {
+			s.search(ctx)
+		}
+		select {
+		case <-ctx.Done():
+			s.sayGoodbye()
+			return context.Cause(ctx)
+		case l := <-s.found:
+			s.stopSearch()
+			if s.found = nil; l != nil {
+				s.adopt(ctx, l)
+			}
+		case <-closed:
+			s.adopt(ctx, nil)
+		case <-ticker.C:
+			paused := time.Since(last) > 2*beat
+			if err := s.tick(ctx, paused); err != nil {
+				return err
+			}
+			if last = time.Now(); beat != c.host.beat() {
+				beat = c.host.beat()
+				ticker.Reset(beat)
+			}
+		}
+	}
+}
+
+func (s *supervisor) tick(ctx context.Context, paused bool) error {
+	s.silent++
+	if l := s.link; l != nil {
+		if err := s.host.accepts(l.peer); err != nil {
+			s.tried("", refusal{err})
+			s.adopt(ctx, nil)
+		} else if signal(s.ping); l.heard.Swap(false) {
+			s.silent = 1 // the answer came just after the beat before
+			s.endSearch()
+		}
+	}
+	if paused || !s.host.config.Cluster.Quorate() {
+		// Whatever was missed, the remote gets time to be searched for and to answer.
+		s.silent = min(s.silent, suspectBeats)
+	}
+	if s.silent < beatsPerTolerance {
+		return nil
+	}
+	cause := s.lastCause()
+	if _, refused := errors.AsType[refusal](cause); s.patient && !refused {
+		return nil
+	}
+	return fmt.Errorf("no controller has reached %s for %s: %w", s.target.Name, s.host.config.Cluster.Tolerance(), cause)
+}
+
+func (s *supervisor) search(ctx context.Context) {
+	if s.found != nil {
+		return
+	}
+	ctx, s.stopSearch = context.WithCancel(ctx)
+	found := make(chan *hostLink, 1)
+	s.found = found
+	s.tasks.Go(func() { found <- s.reach(ctx) })
+}
+
+func (s *supervisor) endSearch() {
+	if s.found == nil {
+		return
+	}
+	s.stopSearch()
+	if l := <-s.found; l != nil {
+		_ = l.Close()
+	}
+	s.found = nil
+}
+
+// adopt replaces the link, with none if l is nil.
+func (s *supervisor) adopt(ctx context.Context, l *hostLink) {
+	if s.link != nil {
+		_ = s.link.Close()
+	}
+	s.link = l
+	s.update(func() {
+		if s.current = l; l != nil {
+			s.cause = nil
+		}
+	})
+	if l == nil {
+		return
+	}
+	if l.through != "" {
+		s.host.config.Logger.Warn("a remote node is reached only through another controller", "node", s.target.Name, "through", l.through)
+	}
+	ping := make(chan struct{}, 1)
+	s.ping, s.silent, s.patient = ping, 0, false
+	s.tasks.Go(func() { s.host.pulse(l, ping) })
+	s.tasks.Go(func() { s.host.serveCalls(ctx, l) })
+}
+
+// sayGoodbye waits a few beats for the remote to hang up, which it does once it has the notice.
+func (s *supervisor) sayGoodbye() {
+	l := s.link
+	if l == nil || !s.goodbye.Load() {
+		return
+	}
+	defer time.AfterFunc(suspectBeats*s.host.beat(), func() { _ = l.Close() }).Stop()
+	if codec.Write(l.control, notice{Goodbye: true}) == nil {
+		<-l.closed()
+	}
+}
+
+// pulse sends the heartbeats that are asked for, and keeps the remote's
+// tolerance and credential up to date.
+func (h *Host) pulse(l *hostLink, ping <-chan struct{}) {
+	defer l.Close()
+	var told time.Duration
+	var rotated <-chan struct{}
+	for err := error(nil); err == nil; {
+		if tolerance := h.config.Cluster.Tolerance(); tolerance != told {
+			told, rotated = tolerance, h.config.Keys.Changed()
+			if codec.Write(l.control, notice{Tolerance: told, Credential: h.config.Keys.Issue(l.peer).Marshal()}) != nil {
+				return
+			}
+		}
+		select {
+		case <-l.closed():
+			return
+		case <-rotated:
+			told = 0
+		case <-ping:
+			_, err = l.session.Ping()
+		}
+	}
+}
+
+// serveCalls answers the remote's calls. Nothing that it says of itself counts.
+func (h *Host) serveCalls(ctx context.Context, l *hostLink) {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	answer := api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
+		if err := h.accepts(l.peer); err != nil {
+			return nil, api.Errorf(api.CodeDenied, "the remote node %s is refused: %v", l.peer.Name, err)
+		}
+		call.Caller = api.Caller{Right: api.RightAgent, User: l.peer.Name, Node: l.peer.Name, Remote: true}
+		return h.config.Calls.RoundTrip(ctx, call)
+	})
+	for turns := make(chan struct{}, maxCalls); ; {
+		select {
+		case turns <- struct{}{}:
+		case <-l.closed():
+			return
+		}
+		stream, err := l.session.Accept()
+		if err != nil {
+			return
+		}
+		calls.Go(func() {
+			api.ServeConn(ctx, limitedConn{stream, io.LimitReader(stream, maxCallSize)}, answer)
+			<-turns
+		})
+	}
+}
+
+type limitedConn struct {
+	net.Conn
+	limited io.Reader
+}
+
+func (c limitedConn) Read(p []byte) (int, error) { return c.limited.Read(p) }

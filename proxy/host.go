@@ -1,0 +1,231 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"systole/internal/api"
+	"systole/internal/codec"
+	"systole/internal/keys"
+	"systole/internal/paths"
+)
+
+// Mesh carries streams between controllers.
+type Mesh interface {
+	Handle(service string, serve func(ctx context.Context, peer string, conn net.Conn))
+	Dial(ctx context.Context, peer, service string) (net.Conn, error)
+}
+
+// Cluster is what a host asks of the rest of its controller. The methods are
+// called at every heartbeat, and must not block.
+type Cluster interface {
+	Tolerance() time.Duration
+	// Controllers lists those through which a remote may be reached.
+	Controllers() []string
+	// Quorate reports whether this controller hears a majority. One that does
+	// not accuses nobody.
+	Quorate() bool
+	// Generation is the lowest of a remote's credentials that is not revoked.
+	Generation(remote string) uint64
+}
+
+// HostConfig is what a controller's end needs.
+type HostConfig struct {
+	Self    string
+	Boot    uint64
+	Root    paths.Root
+	Keys    *keys.Keys
+	Mesh    Mesh
+	Cluster Cluster
+	Logger  *slog.Logger
+	// Calls answers the remotes' calls. Their Caller comes from the certificate.
+	Calls api.Transport
+	// Linked is told of a remote's boot before any call of that boot is passed on.
+	Linked func(remote string, boot uint64)
+}
+
+// Target is a remote to connect to.
+type Target struct {
+	Name string
+	// Addresses are HOST:PORT, one for each network link.
+	Addresses []string
+}
+
+// ErrNotHosted means that a controller has no connection to the remote.
+var ErrNotHosted = errors.New("its connection is not started on this controller")
+
+// Host is a controller's end of its links. It is safe for concurrent use.
+type Host struct {
+	config HostConfig
+	ctx    context.Context
+	stop   context.CancelFunc
+	tasks  sync.WaitGroup
+
+	mutex       sync.Mutex
+	connections map[string]*connection
+	lost        func(remote string)
+}
+
+// note is what a restarted agent needs to take a connection up again.
+type note struct {
+	Version int
+	Boot    uint64
+	Target  Target
+}
+
+const (
+	noteVersion = 1
+	noteFolder  = "connections"
+)
+
+// NewHost starts a host, which takes up the connections of an earlier agent of this boot.
+func NewHost(config HostConfig) (*Host, error) {
+	if err := os.MkdirAll(config.Root.Run(noteFolder), 0o700); err != nil {
+		return nil, err
+	}
+	files, err := os.ReadDir(config.Root.Run(noteFolder))
+	if err != nil {
+		return nil, err
+	}
+	h := &Host{config: config, connections: map[string]*connection{}, lost: func(string) {}}
+	h.ctx, h.stop = context.WithCancel(context.Background())
+	for _, file := range files {
+		path := config.Root.Run(noteFolder, file.Name())
+		content, _ := os.ReadFile(path)
+		if n, _ := codec.Unmarshal[note](content); n.Version == noteVersion && n.Boot == config.Boot {
+			h.begin(n.Target, false)
+		} else {
+			_ = os.Remove(path)
+		}
+	}
+	config.Mesh.Handle(tunnelService, h.serveTunnel)
+	config.Mesh.Handle(sessionService, h.serveSession)
+	return h, nil
+}
+
+// Close cuts all links without a goodbye, as a restart of the agent needs.
+func (h *Host) Close() {
+	h.mutex.Lock()
+	h.stop()
+	h.mutex.Unlock()
+	h.tasks.Wait()
+}
+
+// OnLost names the function to call when a connection fails. It must not block.
+func (h *Host) OnLost(lost func(remote string)) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	h.lost = lost
+}
+
+func (h *Host) notePath(remote string) string {
+	return h.config.Root.Run(noteFolder, "to-"+url.PathEscape(remote))
+}
+
+func (h *Host) find(remote string) *connection {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	return h.connections[remote]
+}
+
+func (h *Host) begin(target Target, patient bool) *connection {
+	c := &connection{host: h, target: target, patient: patient, changed: make(chan struct{}), done: make(chan struct{})}
+	ctx, cancel := context.WithCancel(h.ctx)
+	c.cancel = cancel
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	h.connections[target.Name] = c
+	if h.ctx.Err() != nil {
+		c.end(context.Cause(h.ctx))
+		return c
+	}
+	h.tasks.Go(func() {
+		err := c.supervise(ctx)
+		failed := ctx.Err() == nil
+		cancel()
+		c.end(err)
+		if failed {
+			h.config.Logger.Warn("lost a remote node", "node", target.Name, "error", err)
+			h.mutex.Lock()
+			lost := h.lost
+			h.mutex.Unlock()
+			lost(target.Name)
+		}
+	})
+	return c
+}
+
+// Connect returns once the remote is linked. It fails when no controller has
+// reached it for the tolerance; or, if patient, only when the context ends.
+func (h *Host) Connect(ctx context.Context, target Target, patient bool) error {
+	c := h.find(target.Name)
+	if c == nil || c.failure() != nil || !slices.Equal(c.target.Addresses, target.Addresses) {
+		h.Disconnect(target.Name, false)
+		c = h.begin(target, patient)
+	}
+	_, err := c.await(ctx)
+	if err == nil {
+		err = h.note(target)
+	}
+	if err != nil {
+		h.Disconnect(target.Name, false)
+	}
+	return err
+}
+
+func (h *Host) note(target Target) error {
+	content, err := codec.Marshal(note{noteVersion, h.config.Boot, target})
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(h.notePath(target.Name), content, 0o600)
+}
+
+// Disconnect ends a connection, if there is one. A goodbye tells the remote
+// that no other controller is taking it over.
+func (h *Host) Disconnect(remote string, goodbye bool) {
+	c := h.find(remote)
+	if c == nil {
+		return
+	}
+	c.goodbye.Store(goodbye)
+	c.cancel()
+	<-c.done
+	_ = os.Remove(h.notePath(remote)) // a start that failed left none
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if h.connections[remote] == c {
+		delete(h.connections, remote)
+	}
+}
+
+// Check returns nil while a connection is started and has not failed, though it
+// may be between links. Otherwise it returns the failure, or [ErrNotHosted].
+func (h *Host) Check(remote string) error {
+	if c := h.find(remote); c != nil {
+		return c.failure()
+	}
+	return ErrNotHosted
+}
+
+// Open returns a stream to the executor of a remote that this controller hosts.
+// Between links it waits for the next.
+func (h *Host) Open(ctx context.Context, remote string) (net.Conn, error) {
+	c := h.find(remote)
+	if c == nil {
+		return nil, fmt.Errorf("%s: %w", remote, ErrNotHosted)
+	}
+	l, err := c.await(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return l.session.Open()
+}
