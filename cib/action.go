@@ -56,6 +56,8 @@ const (
 	ActionFence
 	// ActionDepart lets Node leave the cluster.
 	ActionDepart
+	// ActionFail records a failure of Resource on Node, with Reason as its exit reason.
+	ActionFail
 )
 
 // Action is one step of a plan.

@@ -1,0 +1,134 @@
+package agents
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"systole/cib"
+)
+
+// FenceOptions lists the parameters of a fence device that are the cluster's
+// business, and which its agent never sees.
+func FenceOptions() []string {
+	options := []string{
+		"provides", "priority", "stonith-timeout", "pcmk_host_argument", "pcmk_host_map", "pcmk_host_list", "pcmk_host_check",
+		"pcmk_delay_base", "pcmk_delay_max", "pcmk_action_limit",
+	}
+	for _, action := range []string{"reboot", "off", "on", "list", "monitor", "status"} {
+		options = append(options, "pcmk_"+action+"_action", "pcmk_"+action+"_timeout", "pcmk_"+action+"_retries")
+	}
+	return options
+}
+
+// Check reports every parameter that the agent does not know, needs and lacks,
+// or cannot read. It quotes no value, since a value may be a secret.
+func (m *Metadata) Check(params cib.Pairs) error {
+	var problems []error
+	known := m.acceptedNames()
+	for _, given := range params {
+		if !slices.Contains(known, given.Name) {
+			problems = append(problems, fmt.Errorf("%s has no parameter %q%s", m.Agent, given.Name, didYouMean(closest(given.Name, known))))
+		} else if wanted := m.Parameter(given.Name).wants(given.Value); wanted != "" {
+			problems = append(problems, fmt.Errorf("parameter %q of %s must be %s", given.Name, m.Agent, wanted))
+		}
+	}
+	for _, p := range m.Parameters {
+		if m.mustBeGiven(p) && params.Get(p.Name) == "" && params.Get(p.Obsoletes) == "" {
+			problems = append(problems, fmt.Errorf("parameter %q is required by %s; see systole agents describe %[2]s", p.Name, m.Agent))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func (m *Metadata) acceptedNames() []string {
+	var names []string
+	for _, p := range m.Parameters {
+		names = append(names, p.Name)
+	}
+	switch m.Agent.Class {
+	case ClassFence:
+		names = append(names, FenceOptions()...)
+	case ClassOCF:
+		names = append(names, "trace_ra", "trace_file", "trace_dir", "OCF_CHECK_LEVEL")
+	}
+	return names
+}
+
+func (m *Metadata) mustBeGiven(p Parameter) bool {
+	suppliedWhenFencing := m.Agent.Class == ClassFence && slices.Contains([]string{"action", "plug", "port", "nodename"}, p.Name)
+	return p.Required && !p.Deprecated && !suppliedWhenFencing
+}
+
+// wants says what a value should have been, or "" if it will do.
+func (p *Parameter) wants(value string) string {
+	if p == nil || value == "" || value == "lrm://" {
+		return ""
+	}
+	oneOf := func(choices ...string) bool {
+		return slices.ContainsFunc(choices, func(choice string) bool { return strings.EqualFold(choice, value) })
+	}
+	switch p.Type {
+	case "select":
+		if len(p.Choices) > 0 && !oneOf(p.Choices...) {
+			return "one of " + strings.Join(p.Choices, ", ")
+		}
+	case "boolean":
+		if !oneOf("true", "false", "yes", "no", "on", "off", "1", "0", "y", "n", p.Default) {
+			return "true or false"
+		}
+	case "integer":
+		// Agents also call a list or a number with a unit an integer.
+		if _, err := strconv.Atoi(strings.TrimLeft(value, "+-")[:min(1, len(strings.TrimLeft(value, "+-")))]); err != nil && !oneOf(p.Default) {
+			return "a number"
+		}
+	}
+	return ""
+}
+
+func didYouMean(name string) string {
+	if name == "" {
+		return ""
+	}
+	return "; did you mean " + name + "?"
+}
+
+// closest returns the candidate that a mistyped word most resembles, or "".
+func closest(word string, candidates []string) string {
+	best, limit := "", len(word)/3+2
+	for _, candidate := range candidates {
+		if d := distance(strings.ToLower(word), strings.ToLower(candidate)); d < limit {
+			best, limit = candidate, d
+		}
+	}
+	return best
+}
+
+// distance is Levenshtein's.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
+
+// LooksSecret reports whether a parameter's name suggests a secret. Few agents
+// mark theirs as private.
+func LooksSecret(name string) bool {
+	name = strings.ToLower(name)
+	return slices.ContainsFunc([]string{"pass", "secret", "token", "community", "apikey", "api_key", "access_key"},
+		func(part string) bool { return strings.Contains(name, part) })
+}

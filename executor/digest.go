@@ -1,0 +1,103 @@
+package executor
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"systole/cib"
+	"systole/executor/agents"
+)
+
+// digested returns the parameters that an action's digests are made from.
+func digested(a *cib.Action) cib.Pairs {
+	params := slices.DeleteFunc(slices.Clone(a.Params), func(p cib.Pair) bool {
+		return strings.HasPrefix(p.Name, "CRM_meta_") ||
+			slices.Contains([]string{"id", "crm_feature_set", "op-digest", "on_node", "on_node_uuid", "pcmk_external_ip"}, p.Name)
+	})
+	if a.Interval > 0 {
+		params = append(params, cib.Pair{Name: "CRM_meta_timeout", Value: strconv.FormatInt(a.Timeout.Milliseconds(), 10)})
+	}
+	return params
+}
+
+func digest(a *cib.Action) string { return cib.Digest(digested(a)) }
+
+// lookUp begins to read the metadata that an action's digests will need, so that
+// it is there when the action ends. It returns nil if none is needed.
+func (e *Executor) lookUp(a *cib.Action) *agents.Lookup {
+	leavesRunning := a.Interval == 0 && a.Task != cib.TaskStop && a.Task != cib.TaskNotify && a.Task != cib.TaskMigrateTo
+	if !leavesRunning || a.Agent.Class != agents.ClassOCF && a.Agent.Class != agents.ClassFence {
+		return nil
+	}
+	return e.metadata.Start(a.Agent)
+}
+
+// addDigests records which changes of parameters a reload could take. Without
+// metadata it records nothing, and every change then means a restart.
+func addDigests(result *cib.Operation, a *cib.Action, lookup *agents.Lookup, deadline time.Time) {
+	if lookup == nil || result.Code.Plain() != cib.ExitOK && result.Code.Plain() != cib.ExitPromoted {
+		return
+	}
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	metadata, err := lookup.Wait(ctx)
+	if err != nil {
+		return
+	}
+	d := &result.Digests
+	if restart, reloads := restartNames(metadata); reloads {
+		d.RestartNames = spelled(restart)
+		d.Restart = cib.Digest(slices.DeleteFunc(digested(a), func(p cib.Pair) bool { return !slices.Contains(restart, p.Name) }))
+	}
+	if private := privateNames(metadata); len(private) > 0 {
+		d.SecureNames = spelled(private)
+		d.Secure = cib.Digest(slices.DeleteFunc(digested(a), func(p cib.Pair) bool { return slices.Contains(private, p.Name) }))
+	}
+}
+
+// restartNames lists the parameters that a reload cannot change: in OCF 1.1 those
+// not marked reloadable, and before that the unique ones.
+func restartNames(m *agents.Metadata) (names []string, reloads bool) {
+	modern := m.Supports(string(cib.TaskReloadAgent))
+	for _, p := range m.Parameters {
+		if modern && !p.Reloadable || !modern && p.Unique {
+			names = append(names, p.Name)
+		}
+	}
+	return names, modern || m.Supports(string(cib.TaskReload)) && !m.Modern
+}
+
+func privateNames(m *agents.Metadata) []string {
+	var marked, usual []string
+	for _, p := range m.Parameters {
+		if p.Private {
+			marked = append(marked, p.Name)
+		} else if p.Name == "password" || p.Name == "passwd" || p.Name == "user" {
+			usual = append(usual, p.Name)
+		}
+	}
+	if len(marked) > 0 {
+		return marked
+	}
+	return usual
+}
+
+func spelled(names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return " " + strings.Join(names, "  ") + " "
+}
+
+// redact blanks the secrets that an agent has repeated in its exit reason.
+func redact(reason string, params cib.Pairs) string {
+	for _, p := range params {
+		if reason != "" && len(p.Value) > 3 && agents.LooksSecret(p.Name) {
+			reason = strings.ReplaceAll(reason, p.Value, "****")
+		}
+	}
+	return reason
+}

@@ -1,0 +1,115 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"systole/cib"
+	"systole/executor/agents"
+	"systole/executor/driver"
+	"systole/executor/fence"
+	"systole/executor/history"
+	"systole/executor/ocf"
+)
+
+const (
+	defaultTimeout = 20 * time.Second
+	// overrun is how long past its deadline a driver is waited for. One can be stuck
+	// in the kernel, on an agent whose file system hangs.
+	overrun = time.Second
+)
+
+func timeout(a *cib.Action) time.Duration { return cmp.Or(max(a.Timeout, 0), defaultTimeout) }
+
+// drivers picks the driver for each action.
+type drivers struct {
+	ocf, connections Driver
+	fencer           *fence.Runner
+}
+
+func newDrivers(config Config, log *slog.Logger) *drivers {
+	return &drivers{ocf: ocf.New(config.Root), connections: config.Connections, fencer: fence.NewRunner(log)}
+}
+
+func (d *drivers) watchers() []Watcher {
+	var watchers []Watcher
+	for _, each := range []Driver{d.connections} {
+		if watcher, ok := each.(Watcher); ok {
+			watchers = append(watchers, watcher)
+		}
+	}
+	return watchers
+}
+
+// Once runs one action here and now, outside the cluster's control: nothing is
+// queued, recorded or repeated. It is for an admin who debugs a resource.
+func Once(ctx context.Context, config Config, a *cib.Action) Result {
+	once := *a
+	if a.Agent.Class == agents.ClassFence && a.Task == cib.TaskMonitor {
+		once.Task = cib.TaskStart // which asks the device, where a probe would ask the history
+	}
+	return newDrivers(config, cmp.Or(config.Logger, slog.New(slog.DiscardHandler))).run(ctx, &once, cib.Record{}, timeout(a))
+}
+
+// run gets an action's result within its time, whatever its driver does.
+func (d *drivers) run(ctx context.Context, a *cib.Action, record cib.Record, limit time.Duration) Result {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	answer := make(chan Result, 1)
+	go func() { answer <- d.dispatch(ctx, a, record) }()
+	select {
+	case result := <-answer:
+		return result
+	case <-ctx.Done():
+	}
+	select {
+	case result := <-answer:
+		return result
+	case <-time.After(overrun):
+		return Result{Outcome: cib.OutcomeTimeout, Code: cib.ExitError, Reason: "did not finish in time, and could not be ended"}
+	}
+}
+
+func (d *drivers) dispatch(ctx context.Context, a *cib.Action, record cib.Record) Result {
+	switch class := agents.Concrete(a.Agent).Class; {
+	case a.Agent.IsConnection() && d.connections != nil:
+		return d.connections.Run(ctx, a)
+	case a.Agent.IsConnection() && (a.IsProbe() || a.Task == cib.TaskStop):
+		return notRunning(a)
+	case a.Agent.IsConnection():
+		return driver.Exitf(cib.ExitNotInstalled, "this node cannot host a connection to a remote node")
+	case class == agents.ClassOCF:
+		return d.ocf.Run(ctx, a)
+	case class == agents.ClassFence:
+		return d.fenceDevice(ctx, a, record)
+	default:
+		return Result{Outcome: cib.OutcomeNotInstalled, Code: cib.ExitNotInstalled, Reason: "there is no resource class " + class}
+	}
+}
+
+// notRunning answers a probe or a stop of something that is not running.
+func notRunning(a *cib.Action) Result {
+	if a.Task == cib.TaskStop {
+		return Result{}
+	}
+	return driver.Exit(cib.ExitNotRunning)
+}
+
+// fenceDevice runs a fence device as a resource. Any node can use a device whether
+// or not it is started: where it is started is only where it is monitored.
+func (d *drivers) fenceDevice(ctx context.Context, a *cib.Action, record cib.Record) Result {
+	switch {
+	case a.Task == cib.TaskStop, a.Task == cib.TaskMonitor && !history.Started(record):
+		return notRunning(a)
+	case a.IsProbe():
+		return Result{}
+	case a.Task != cib.TaskStart && a.Task != cib.TaskMonitor:
+		return driver.Exitf(cib.ExitUnimplemented, "a fence device has no action %s", a.Task)
+	}
+	if err := d.fencer.Monitor(ctx, cib.FenceDevice{ID: a.Resource, Agent: a.Agent, Params: a.Params}, timeout(a)); err != nil {
+		return driver.NotRun(ctx, err)
+	}
+	return Result{}
+}

@@ -1,0 +1,112 @@
+// Package fence is the device side of fencing: which devices can fence a node,
+// how long they may take, and running their agents. Whether a node should be
+// fenced is decided elsewhere.
+package fence
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"systole/cib"
+)
+
+// Topology is a cluster's fence devices and levels.
+type Topology struct {
+	Devices []cib.FenceDevice
+	Levels  []cib.FenceLevel
+}
+
+// Target is a node to be fenced.
+type Target struct {
+	Name, ID string
+	// Attributes are matched against levels that select nodes by attribute.
+	Attributes cib.Pairs
+}
+
+// Candidates returns the ways to fence a target from a runner, in the order in
+// which to try them. Each is a list of devices that must all succeed. Without
+// levels for the target, each device is a way of its own.
+//
+// A device whose host list only its agent knows is included. A level is left out
+// if any of its devices is missing, banned from the runner or not for this
+// target. An empty runner stands for any node.
+func Candidates(t Topology, target Target, runner string) [][]cib.FenceDevice {
+	usable := slices.DeleteFunc(slices.Clone(t.Devices), func(d cib.FenceDevice) bool {
+		return slices.Contains(d.Banned, runner) || !options(d.Params).mayFence(target.Name)
+	})
+	var ways [][]cib.FenceDevice
+	levels := t.levelsOf(target)
+	if len(levels) == 0 {
+		slices.SortStableFunc(usable, func(a, b cib.FenceDevice) int {
+			return cmp.Compare(options(b.Params).number("priority", 0), options(a.Params).number("priority", 0))
+		})
+		return slices.AppendSeq(ways, slices.Chunk(usable, 1))
+	}
+	for _, level := range levels {
+		var way []cib.FenceDevice
+		for _, id := range level.Devices {
+			if i := slices.IndexFunc(usable, func(d cib.FenceDevice) bool { return d.ID == id }); i >= 0 {
+				way = append(way, usable[i])
+			}
+		}
+		if len(way) > 0 && len(way) == len(level.Devices) {
+			ways = append(ways, way)
+		}
+	}
+	return ways
+}
+
+// levelsOf returns a target's levels by index: those that give its name, or else
+// those whose pattern matches it, or else those that select one of its attributes.
+func (t Topology) levelsOf(target Target) []cib.FenceLevel {
+	for _, selects := range []func(cib.FenceLevel) bool{
+		func(l cib.FenceLevel) bool { return l.Target != "" && strings.EqualFold(l.Target, target.Name) },
+		func(l cib.FenceLevel) bool {
+			pattern, err := regexp.CompilePOSIX(l.Pattern)
+			return l.Pattern != "" && err == nil && pattern.MatchString(target.Name)
+		},
+		func(l cib.FenceLevel) bool {
+			return l.Attribute != "" && slices.Contains(target.Attributes, cib.Pair{Name: l.Attribute, Value: l.Value})
+		},
+	} {
+		levels := slices.DeleteFunc(slices.Clone(t.Levels), func(l cib.FenceLevel) bool { return !selects(l) })
+		if len(levels) > 0 {
+			slices.SortStableFunc(levels, func(a, b cib.FenceLevel) int { return cmp.Compare(a.Index, b.Index) })
+			return levels
+		}
+	}
+	return nil
+}
+
+// Budget returns the longest that Runner.Fence can take, from any runner, when it
+// is given this timeout for each device.
+func Budget(t Topology, target Target, action cib.Task, timeout time.Duration) time.Duration {
+	ways := Candidates(t, target, "")
+	if action == cib.TaskOn && len(t.Levels) > 0 {
+		ways = append(ways, Candidates(Topology{Devices: t.Devices}, target, "")...) // unfencing goes beyond the levels
+	}
+	var total time.Duration
+	for _, way := range ways {
+		for _, device := range way {
+			o := options(device.Params)
+			total += o.checkTimeout(timeout)
+			for _, step := range steps(action, len(way)) {
+				_, longest := o.delay(step, target.Name)
+				total += longest + o.timeout(step, timeout)
+			}
+		}
+	}
+	return total
+}
+
+// steps returns what each device of a level is asked, in turn. Power supplies
+// that were rebooted one after another would never all be off at once.
+func steps(action cib.Task, devices int) []cib.Task {
+	if action == cib.TaskReboot && devices > 1 {
+		return []cib.Task{cib.TaskOff, cib.TaskOn}
+	}
+	return []cib.Task{action}
+}

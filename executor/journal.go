@@ -1,0 +1,199 @@
+package executor
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"systole/cib"
+	"systole/executor/history"
+	"systole/internal/codec"
+)
+
+// note is all that must be known of one resource after a restart.
+type note struct {
+	Record   cib.Record
+	Queue    []*job
+	Monitors []cib.Action
+	Link     *cib.Action
+	// Calls is the node's last call number when the note was made.
+	Calls int
+}
+
+func (r *resource) note() note {
+	n := note{Record: r.record, Queue: r.queue, Link: r.link}
+	for _, m := range r.monitors {
+		n.Monitors = append(n.Monitors, m.action)
+	}
+	return n
+}
+
+func (n note) empty() bool {
+	return n.Record.Empty() && len(n.Queue) == 0 && len(n.Monitors) == 0 && n.Link == nil
+}
+
+func (e *Executor) notes() []note {
+	notes := make([]note, 0, len(e.resources))
+	for _, r := range e.resources {
+		n := r.note()
+		n.Calls = e.calls
+		notes = append(notes, n)
+	}
+	return notes
+}
+
+func (e *Executor) note(r *resource) {
+	if e.journal.wantsRewrite() {
+		e.journal.rewrite(e.floor, e.notes())
+		return
+	}
+	n := r.note()
+	n.Calls = e.calls
+	e.journal.add(n)
+}
+
+// header opens the journal. It is overwritten in place, which works on a full disk.
+type header struct {
+	Magic   [12]byte
+	Version uint32
+	Boot    uint64
+	Floor   history.Floor
+}
+
+const (
+	journalMagic   = "systole-exec"
+	journalVersion = 1
+	headerSize     = 40
+)
+
+// journal is a file of notes, in which a resource's last note counts. It has to
+// outlast the process but not the boot, and so is never synced.
+//
+// When a write fails the notes are cut off, since stale ones would lie. A restart
+// then finds no history, and the resources are probed again.
+type journal struct {
+	path string
+	boot uint64
+	log  *slog.Logger
+	file *os.File
+	// size is the file's length, and compact its length when last rewritten.
+	size, compact int64
+	// failed is when a write last failed, while the notes are missing.
+	failed time.Time
+}
+
+func (j *journal) read() (history.Floor, []note, error) {
+	data, err := os.ReadFile(j.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return history.Floor{}, nil, fmt.Errorf("reading the executor's notes: %w", err)
+	}
+	var h header
+	rest := bytes.NewReader(data)
+	if binary.Read(rest, binary.BigEndian, &h) != nil || string(h.Magic[:]) != journalMagic || h.Boot != j.boot {
+		return history.Floor{}, nil, nil
+	}
+	if h.Version != journalVersion {
+		j.log.Warn("the executor's notes are of another version, so resources will be probed again", "file", j.path, "version", h.Version)
+		return h.Floor, nil, nil
+	}
+	last := map[string]note{}
+	for {
+		// Only the final note can be cut short, and nothing was done on its strength.
+		n, err := codec.Read[note](rest)
+		if err != nil {
+			if rest.Len() > 0 {
+				j.log.Warn("the executor's notes are damaged, so resources will be probed again", "file", j.path, "error", err)
+				clear(last)
+			}
+			return h.Floor, slices.Collect(maps.Values(last)), nil
+		}
+		last[n.Record.History.ID] = n
+	}
+}
+
+func (j *journal) header(floor history.Floor) []byte {
+	data, _ := binary.Append(nil, binary.BigEndian, header{[12]byte([]byte(journalMagic)), journalVersion, j.boot, floor})
+	return data
+}
+
+func (j *journal) writeHeader(floor history.Floor) {
+	if j.file != nil {
+		if _, err := j.file.WriteAt(j.header(floor), 0); err != nil {
+			j.fail(err)
+		}
+	}
+}
+
+func (j *journal) add(n note) {
+	if !j.failed.IsZero() {
+		return
+	}
+	var frame bytes.Buffer
+	err := codec.Write(&frame, n)
+	if err == nil {
+		_, err = j.file.WriteAt(frame.Bytes(), j.size)
+	}
+	if j.size += int64(frame.Len()); err != nil {
+		j.fail(err)
+	}
+}
+
+func (j *journal) wantsRewrite() bool {
+	if !j.failed.IsZero() {
+		return time.Since(j.failed) > time.Second
+	}
+	return j.size > 4*j.compact+1<<20
+}
+
+// rewrite replaces the file by one that holds each resource once.
+func (j *journal) rewrite(floor history.Floor, notes []note) {
+	content := bytes.NewBuffer(j.header(floor))
+	err := os.MkdirAll(filepath.Dir(j.path), 0o755)
+	for _, n := range notes {
+		err = errors.Join(err, codec.Write(content, n))
+	}
+	if err == nil {
+		err = os.WriteFile(j.path+".new", content.Bytes(), 0o600)
+	}
+	if err == nil {
+		err = os.Rename(j.path+".new", j.path)
+	}
+	j.close()
+	var openErr error
+	j.file, openErr = os.OpenFile(j.path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err = errors.Join(err, openErr); err != nil {
+		os.Remove(j.path + ".new")
+		j.fail(err)
+		j.writeHeader(floor)
+		return
+	}
+	if !j.failed.IsZero() {
+		j.log.Info("the executor can write its notes again", "file", j.path)
+	}
+	j.size, j.compact, j.failed = int64(content.Len()), int64(content.Len()), time.Time{}
+}
+
+func (j *journal) fail(err error) {
+	if j.failed.IsZero() {
+		j.log.Error("the executor cannot write its notes; after a restart it will probe every resource", "file", j.path, "error", err)
+	}
+	j.failed = time.Now()
+	if os.Truncate(j.path, headerSize) != nil {
+		os.Remove(j.path)
+	}
+}
+
+func (j *journal) close() {
+	if j.file != nil {
+		j.file.Close()
+		j.file = nil
+	}
+}

@@ -1,0 +1,130 @@
+package executor
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"systole/cib"
+	"systole/executor/driver"
+	"systole/executor/history"
+	"systole/executor/process"
+)
+
+// monitorGrace is how long an order waits for a running monitor to finish, before
+// the monitor is killed and its run is forgotten.
+const monitorGrace = time.Second
+
+// monitor is a recurring operation.
+type monitor struct {
+	action cib.Action
+	timer  *time.Timer
+	due    bool
+	// once marks a check that follows an event, and is not repeated.
+	once bool
+}
+
+func (e *Executor) addMonitor(r *resource, action cib.Action, first time.Duration) {
+	m := &monitor{action: action}
+	m.timer = time.AfterFunc(first, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		m.due = true
+		e.wake(r)
+	})
+	r.monitors = append(r.monitors, m)
+}
+
+func (r *resource) dropMonitors(which func(*monitor) bool) {
+	r.monitors = slices.DeleteFunc(r.monitors, func(m *monitor) bool {
+		if which(m) {
+			m.timer.Stop()
+		}
+		return which(m)
+	})
+}
+
+func (r *resource) pauseMonitors() {
+	for _, m := range r.monitors {
+		m.timer.Stop()
+	}
+	if r.interrupt != nil {
+		r.interrupt()
+	}
+}
+
+func (r *resource) hurryMonitor() {
+	if r.interrupt != nil {
+		time.AfterFunc(monitorGrace, r.interrupt)
+	}
+}
+
+// suspect has a resource's monitors run as soon as its orders allow.
+func (e *Executor) suspect(name string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if r := e.resources[name]; r != nil {
+		r.suspected = true
+		e.wake(r)
+	}
+}
+
+// dueMonitor takes the next monitor that should run, or returns nil.
+func (r *resource) dueMonitor() *monitor {
+	if r.suspected {
+		r.suspected = false
+		for _, m := range r.monitors {
+			m.due = m.due || m.action.Task == cib.TaskMonitor
+		}
+		if len(r.monitors) == 0 && r.link != nil {
+			// A lost link is news even if nobody asked for it to be monitored.
+			check := &monitor{action: *r.link, once: true}
+			check.action.Task, check.action.Expect = cib.TaskMonitor, cib.ExitOK
+			return check
+		}
+	}
+	i := slices.IndexFunc(r.monitors, func(m *monitor) bool { return m.due })
+	if i < 0 {
+		return nil
+	}
+	m := r.monitors[i]
+	m.due = false
+	r.monitors = append(slices.Delete(r.monitors, i, i+1), m) // so that none starves another
+	return m
+}
+
+// repeat runs a monitor once more. A result like the last costs nothing further.
+func (e *Executor) repeat(r *resource, m *monitor) {
+	ctx, interrupt := context.WithCancel(process.Track(context.Background(), process.Tracker{Tied: true}))
+	defer interrupt()
+	r.interrupt = interrupt
+	a, record := &m.action, r.record
+	var answer driver.Result
+	var took time.Duration
+	e.repeats.Add(1)
+	live := e.unlocked(func() {
+		defer e.repeats.Done()
+		defer e.pace.enter()()
+		began := time.Now()
+		answer = e.drivers.run(ctx, a, record, timeout(a))
+		took = time.Since(began)
+	})
+	r.interrupt = nil
+	if !live || ctx.Err() != nil {
+		m.due = true
+		return
+	}
+	result := operation(a, answer, took)
+	if m.once {
+		if !result.AsExpected() {
+			failure := &cib.Action{Kind: cib.ActionFail, Resource: a.Resource, Reason: result.Reason}
+			r.link = nil
+			e.record(r, failure, cib.Update{Result: e.numbered(history.Operation(failure))})
+		}
+		return
+	}
+	m.timer.Reset(a.Interval)
+	if !history.Repeats(r.record, result) {
+		e.record(r, a, cib.Update{Result: e.numbered(result)})
+	}
+}

@@ -1,0 +1,218 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"systole/cib"
+	"systole/executor/driver"
+	"systole/executor/history"
+	"systole/executor/process"
+)
+
+// resource is the state of one resource, guarded by the executor's lock.
+type resource struct {
+	record cib.Record
+	// queue holds the unfinished orders. Only the first may have begun.
+	queue    []*job
+	monitors []*monitor
+	// link is the action that started a connection, while that is meant to be up.
+	link *cib.Action
+	// relink is true while the link has yet to be made again after a restart.
+	relink bool
+	// suspected is true while an event has yet to be followed by a monitor.
+	suspected bool
+	// busy is true while a goroutine works for the resource.
+	busy bool
+	// interrupt ends the monitor that is running, if one is.
+	interrupt context.CancelFunc
+}
+
+// job is an order and how far it has come.
+type job struct {
+	Order cib.Order
+	// Deadline is the process.Uptime at which the action times out: 0 until it begins.
+	Deadline time.Duration
+	// Process is the agent that runs it.
+	Process process.Identity
+}
+
+func (r *resource) name() string { return r.record.History.ID }
+
+func (e *Executor) resource(name string) *resource {
+	if e.resources[name] == nil {
+		e.resources[name] = &resource{record: cib.Record{History: cib.History{ID: name}}}
+	}
+	return e.resources[name]
+}
+
+func (e *Executor) wake(r *resource) {
+	if !r.busy && e.phase == running {
+		r.busy = true
+		go e.work(r)
+	}
+}
+
+// work does all that is due for a resource: orders first, then monitors. Its steps
+// hold the lock, and give it up only while they wait for a driver.
+func (e *Executor) work(r *resource) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for e.phase == running {
+		if r.relink {
+			e.relink(r)
+		} else if len(r.queue) > 0 {
+			e.carryOut(r, r.queue[0])
+		} else if m := r.dueMonitor(); m != nil {
+			e.repeat(r, m)
+		} else {
+			break
+		}
+	}
+	r.busy = false
+	if r.note().empty() && e.resources[r.name()] == r {
+		delete(e.resources, r.name())
+	}
+}
+
+// unlocked runs f without the lock, and reports whether the executor still runs.
+func (e *Executor) unlocked(f func()) bool {
+	e.mu.Unlock()
+	f()
+	e.mu.Lock()
+	return e.phase == running
+}
+
+func (e *Executor) carryOut(r *resource, j *job) {
+	a := &j.Order.Action
+	if history.EndsMonitors(a) {
+		r.dropMonitors(func(*monitor) bool { return true })
+	} else if a.Kind == cib.ActionCancel || a.Kind == cib.ActionRun && a.Interval > 0 {
+		r.dropMonitors(func(m *monitor) bool { return m.action.Task == a.Task && m.action.Interval == a.Interval })
+	}
+
+	var result cib.Operation
+	delay := startDelay(a, time.Now())
+	switch {
+	case a.Kind == cib.ActionFail:
+		result = e.numbered(history.Operation(a))
+	case a.Kind != cib.ActionRun:
+	case a.Interval > 0 && delay > 0:
+		// No plan should wait for a delayed monitor. Until it has run, the resource
+		// is taken to be as the actions before it left it.
+		result = history.Operation(a)
+		result.Code, result.Digests.All = a.Expect, digest(a)
+		result = e.numbered(result)
+	default:
+		if record := r.record; !e.unlocked(func() { result = e.perform(r, j, record, delay) }) {
+			return
+		}
+		result, delay = e.numbered(result), a.Interval
+	}
+
+	if a.Kind == cib.ActionRun && a.Interval > 0 {
+		e.addMonitor(r, *a, delay)
+	}
+	r.followLink(a, &result)
+	r.queue = slices.Delete(r.queue, 0, 1)
+	e.record(r, a, cib.Update{Finished: true, Stamp: j.Order.Stamp, Result: result})
+}
+
+// numbered gives a result its place in the node's history.
+func (e *Executor) numbered(result cib.Operation) cib.Operation {
+	e.calls++
+	result.Call, result.Changed = e.calls, time.Now().Unix()
+	return result
+}
+
+// record enters a result in the history, notes it, and only then tells of it.
+func (e *Executor) record(r *resource, a *cib.Action, update cib.Update) {
+	r.record = history.Apply(r.record, a, update.Result)
+	update.Record = r.record
+	e.note(r)
+	e.publish(update)
+	if result := update.Result; result.Call > 0 {
+		e.logResult(a, result)
+		if e.config.Recorded != nil {
+			e.config.Recorded(a.Resource, result)
+		}
+	}
+}
+
+func (e *Executor) logResult(a *cib.Action, result cib.Operation) {
+	foundRunning := a.IsProbe() && result.Outcome == cib.OutcomeDone &&
+		(result.Code.Plain() == cib.ExitOK || result.Code.Plain() == cib.ExitPromoted)
+	switch {
+	case !result.AsExpected() && !foundRunning:
+		e.log.Warn("action failed", "resource", a.Resource, "task", result.Task, "outcome", result.Outcome.String(),
+			"answer", result.Code.String(), "reason", result.Reason, "took", result.Took)
+	case a.Task != cib.TaskMonitor && a.Task != cib.TaskNotify:
+		e.log.Info("action done", "resource", a.Resource, "task", a.Task, "took", result.Took)
+	}
+}
+
+// perform runs an order's agent. It is called without the lock.
+func (e *Executor) perform(r *resource, j *job, record cib.Record, delay time.Duration) cib.Operation {
+	a := &j.Order.Action
+	metadata := e.lookUp(a)
+	token := fmt.Sprint(e.config.Node, "/", e.config.Boot, "/", a.Resource, "/", j.Order.Stamp)
+	ctx := process.Track(context.Background(), process.Tracker{Token: token, Started: func(id process.Identity) {
+		e.progress(r, func() { j.Process = id })
+	}})
+
+	accepted := time.Now()
+	began := accepted
+	var answer driver.Result
+	if j.Deadline != 0 {
+		answer = e.resume(ctx, *j, token, record)
+	} else {
+		time.Sleep(delay)
+		leave := e.pace.enter()
+		if began = time.Now(); e.progress(r, func() { j.Deadline = process.Uptime() + timeout(a) }) {
+			answer = e.drivers.run(ctx, a, record, timeout(a))
+		}
+		leave()
+	}
+	result := operation(a, answer, time.Since(began))
+	result.Queued = began.Sub(accepted)
+	addDigests(&result, a, metadata, began.Add(timeout(a)))
+	return result
+}
+
+// progress changes a job and notes that, unless the executor has ended.
+func (e *Executor) progress(r *resource, change func()) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.phase == running {
+		change()
+		e.note(r)
+	}
+	return e.phase == running
+}
+
+func operation(a *cib.Action, answer driver.Result, took time.Duration) cib.Operation {
+	result := history.Operation(a)
+	result.Outcome, result.Code, result.Reason, result.Took = answer.Outcome, answer.Code, answer.Reason, took
+	if result.Reason == "" && !result.AsExpected() && !a.IsProbe() {
+		result.Reason = process.LastLine(answer.Stderr)
+	}
+	result.Reason = redact(result.Reason, a.Params)
+	result.Digests.All = digest(a)
+	return result
+}
+
+// startDelay is how long an action waits before it first runs.
+func startDelay(a *cib.Action, now time.Time) time.Duration {
+	if milliseconds, _ := strconv.Atoi(a.Meta.Get("start_delay")); milliseconds > 0 {
+		return time.Duration(milliseconds) * time.Millisecond
+	}
+	if text := a.Meta.Get("interval_origin"); text != "" && a.Interval > 0 {
+		if origin, err := time.Parse(time.RFC3339, text); err == nil {
+			return (origin.Sub(now)%a.Interval + a.Interval) % a.Interval
+		}
+	}
+	return 0
+}

@@ -1,0 +1,105 @@
+package executor
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"systole/cib"
+	"systole/executor/agents"
+	"systole/executor/driver"
+	"systole/executor/ocf"
+	"systole/executor/process"
+)
+
+// restore takes a resource up again from its last note.
+func (e *Executor) restore(n note) {
+	e.calls = max(e.calls, n.Calls)
+	if n.empty() {
+		return
+	}
+	e.mu.Lock() // timers may fire at once
+	defer e.mu.Unlock()
+	r := e.resource(n.Record.History.ID)
+	r.record, r.queue, r.link, r.relink = n.Record, n.Queue, n.Link, n.Link != nil
+	for _, action := range n.Monitors {
+		// Events were missed meanwhile, so each runs soon; but not all at one moment.
+		first := rand.N(min(action.Interval, time.Second))
+		if action.Meta.Get("start_delay") != "" || action.Meta.Get("interval_origin") != "" {
+			first = max(first, min(startDelay(&action, time.Now()), action.Interval))
+		}
+		e.addMonitor(r, action, first)
+	}
+}
+
+// resume ends an action that an earlier executor began. It waits for the agent, if
+// that still runs. Where the agent's answer is lost, it gets one afresh.
+func (e *Executor) resume(ctx context.Context, j job, token string, record cib.Record) driver.Result {
+	a := &j.Order.Action
+	left := func() time.Duration { return j.Deadline - process.Uptime() }
+	if j.Process.PID == 0 {
+		j.Process, _ = process.Find(token)
+	}
+	waiting, cancel := context.WithTimeout(ctx, left())
+	defer cancel()
+	if exit, known := process.Adopt(waiting, j.Process); known && a.Agent.Class == agents.ClassOCF {
+		return ocf.Interpret(exit)
+	}
+
+	switch a.Task {
+	case cib.TaskMonitor, cib.TaskReload, cib.TaskReloadAgent:
+		return e.drivers.run(ctx, a, record, timeout(a))
+	case cib.TaskStart, cib.TaskStop, cib.TaskPromote, cib.TaskDemote:
+		// Agents must make these safe to repeat. But one whose time has passed may no
+		// longer be wanted, and so is only checked on.
+		if left() > time.Second {
+			return e.drivers.run(ctx, a, record, left())
+		}
+		if e.reached(ctx, a, record) {
+			return driver.Result{}
+		}
+		return driver.Result{Outcome: cib.OutcomeTimeout, Code: cib.ExitError, Reason: "did not finish in time, across a restart of Systole"}
+	default:
+		return driver.Result{Outcome: cib.OutcomeError, Code: cib.ExitError, Reason: "its result was lost in a restart of Systole"}
+	}
+}
+
+// reached reports whether a resource is in the state that an action aims at.
+func (e *Executor) reached(ctx context.Context, a *cib.Action, record cib.Record) bool {
+	wanted := cib.ExitOK
+	switch a.Task {
+	case cib.TaskStop:
+		wanted = cib.ExitNotRunning
+	case cib.TaskPromote:
+		wanted = cib.ExitPromoted
+	}
+	probe := *a
+	probe.Task = cib.TaskMonitor
+	answer := e.drivers.run(ctx, &probe, record, timeout(a))
+	return answer.Outcome == cib.OutcomeDone && answer.Code.Plain() == wanted
+}
+
+// followLink keeps track of whether a connection is meant to be up.
+func (r *resource) followLink(a *cib.Action, result *cib.Operation) {
+	if a.Kind != cib.ActionRun || !a.Agent.IsConnection() {
+		return
+	}
+	switch up := result.Outcome == cib.OutcomeDone && result.Code == cib.ExitOK; {
+	case a.Task == cib.TaskStop || a.Task == cib.TaskMigrateTo:
+		r.link = nil
+	case up && a.Interval == 0:
+		start := *a
+		start.Task = cib.TaskStart
+		r.link = &start
+	}
+}
+
+// relink makes again a connection that ended with the last process. If that fails,
+// the monitor that follows says so.
+func (e *Executor) relink(r *resource) {
+	link, record := r.link, r.record
+	r.relink = false
+	if e.unlocked(func() { e.drivers.run(context.Background(), link, record, timeout(link)) }) {
+		r.suspected = true
+	}
+}
