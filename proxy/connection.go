@@ -24,8 +24,8 @@ const (
 type connection struct {
 	host   *Host
 	target Target
-	// patient is true if the remote may take any time to answer at first.
-	patient bool
+	// patient says whether to wait on for the first link. It is nil after that.
+	patient func() bool
 	cancel  context.CancelFunc
 	goodbye atomic.Bool
 	done    chan struct{}
@@ -153,10 +153,11 @@ func (s *supervisor) tick(ctx context.Context, paused bool) error {
 		if err := s.host.accepts(l.peer); err != nil {
 			s.tried("", refusal{err})
 			s.adopt(ctx, nil)
-		} else if signal(s.ping); l.heard.Swap(false) {
+		} else if l.heard.Swap(false) {
 			s.silent = 1 // the answer came just after the beat before
 			s.endSearch()
 		}
+		signal(s.ping)
 	}
 	if paused || !s.host.config.Cluster.Quorate() {
 		// Whatever was missed, the remote gets time to be searched for and to answer.
@@ -166,7 +167,7 @@ func (s *supervisor) tick(ctx context.Context, paused bool) error {
 		return nil
 	}
 	cause := s.lastCause()
-	if _, refused := errors.AsType[refusal](cause); s.patient && !refused {
+	if _, refused := errors.AsType[refusal](cause); !refused && s.patient != nil && s.patient() {
 		return nil
 	}
 	return fmt.Errorf("no controller has reached %s for %s: %w", s.target.Name, s.host.config.Cluster.Tolerance(), cause)
@@ -211,7 +212,7 @@ func (s *supervisor) adopt(ctx context.Context, l *hostLink) {
 		s.host.config.Logger.Warn("a remote node is reached only through another controller", "node", s.target.Name, "through", l.through)
 	}
 	ping := make(chan struct{}, 1)
-	s.ping, s.silent, s.patient = ping, 0, false
+	s.ping, s.silent, s.patient = ping, 0, nil
 	s.tasks.Go(func() { s.host.pulse(l, ping) })
 	s.tasks.Go(func() { s.host.serveCalls(ctx, l) })
 }

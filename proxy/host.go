@@ -101,7 +101,7 @@ func NewHost(config HostConfig) (*Host, error) {
 		path := config.Root.Run(noteFolder, file.Name())
 		content, _ := os.ReadFile(path)
 		if n, _ := codec.Unmarshal[note](content); n.Version == noteVersion && n.Boot == config.Boot {
-			h.begin(n.Target, false)
+			h.begin(n.Target, nil)
 		} else {
 			_ = os.Remove(path)
 		}
@@ -136,7 +136,7 @@ func (h *Host) find(remote string) *connection {
 	return h.connections[remote]
 }
 
-func (h *Host) begin(target Target, patient bool) *connection {
+func (h *Host) begin(target Target, patient func() bool) *connection {
 	c := &connection{host: h, target: target, patient: patient, changed: make(chan struct{}), done: make(chan struct{})}
 	ctx, cancel := context.WithCancel(h.ctx)
 	c.cancel = cancel
@@ -164,11 +164,11 @@ func (h *Host) begin(target Target, patient bool) *connection {
 }
 
 // Connect returns once the remote is linked. It fails when no controller has
-// reached it for the tolerance; or, if patient, only when the context ends.
-func (h *Host) Connect(ctx context.Context, target Target, patient bool) error {
+// reached it for the tolerance, unless patient says to wait on.
+func (h *Host) Connect(ctx context.Context, target Target, patient func() bool) error {
 	c := h.find(target.Name)
 	if c == nil || c.failure() != nil || !slices.Equal(c.target.Addresses, target.Addresses) {
-		h.Disconnect(target.Name, false)
+		h.disconnect(target.Name, false)
 		c = h.begin(target, patient)
 	}
 	_, err := c.await(ctx)
@@ -176,7 +176,7 @@ func (h *Host) Connect(ctx context.Context, target Target, patient bool) error {
 		err = h.note(target)
 	}
 	if err != nil {
-		h.Disconnect(target.Name, false)
+		h.disconnect(target.Name, false)
 	}
 	return err
 }
@@ -189,9 +189,11 @@ func (h *Host) note(target Target) error {
 	return os.WriteFile(h.notePath(target.Name), content, 0o600)
 }
 
-// Disconnect ends a connection, if there is one. A goodbye tells the remote
-// that no other controller is taking it over.
-func (h *Host) Disconnect(remote string, goodbye bool) {
+// Disconnect ends a connection, if there is one, and says goodbye. A remote that
+// has since been linked to another controller takes no notice.
+func (h *Host) Disconnect(remote string) { h.disconnect(remote, true) }
+
+func (h *Host) disconnect(remote string, goodbye bool) {
 	c := h.find(remote)
 	if c == nil {
 		return

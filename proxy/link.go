@@ -19,9 +19,6 @@ import (
 	"systole/internal/codec"
 )
 
-// DefaultPort is where a remote listens, as in Pacemaker.
-const DefaultPort = 3121
-
 // Silence is counted in beats of the listener's own ticker. So a node that was
 // itself paused has missed nothing.
 const (

@@ -51,6 +51,8 @@ type Server struct {
 	// expected back until expected.
 	dismissed bool
 	expected  time.Time
+	// leaving makes a dismissal final.
+	leaving bool
 	// changed is closed and replaced when any of these change.
 	changed chan struct{}
 }
@@ -99,6 +101,9 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 		s.config.Logger.Debug("refused a connection", "from", conn.RemoteAddr(), "error", err)
 		return
 	}
+	if !s.admit(l, first.Tolerance) {
+		return
+	}
 	controller := keys.Peer(l.secure.ConnectionState()).Name
 	s.config.Logger.Info("connected", "controller", controller)
 	defer s.config.Logger.Info("disconnected", "controller", controller)
@@ -107,7 +112,6 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 	defer tasks.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s.update(func() { s.links, s.dismissed, s.tolerance = append(s.links, l), false, first.Tolerance })
 	defer s.drop(l)
 	tasks.Go(func() { s.watch(l) })
 	tasks.Go(func() {
@@ -124,6 +128,19 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 		tasks.Go(func() { s.config.Session(ctx, stream) })
 	}
 }
+
+func (s *Server) admit(l *link, tolerance time.Duration) (admitted bool) {
+	s.update(func() {
+		if admitted = !s.leaving || !s.dismissed; admitted {
+			s.links, s.dismissed, s.tolerance = append(s.links, l), false, tolerance
+		}
+	})
+	return admitted
+}
+
+// Leave makes the server take no link once it is dismissed. A controller that
+// reached an agent about to exit would take its silence for a failure.
+func (s *Server) Leave() { s.update(func() { s.leaving = true }) }
 
 // greet waits for the first notice. A controller tries several paths at once,
 // and sends it on only one.

@@ -24,6 +24,7 @@ type Command struct {
 	Conclude     *Conclude
 	ForgetFences *ForgetFences
 	Copy         *Copy
+	Revoke       *Revoke
 }
 
 // Apply returns the state after the command that was logged at an index and in
@@ -65,6 +66,8 @@ func (s *State) apply(c Command) error {
 		s.forgetFences(*c.ForgetFences)
 	case c.Copy != nil:
 		s.copy(*c.Copy)
+	case c.Revoke != nil:
+		s.revoke(*c.Revoke)
 	default:
 		return api.Errorf(api.CodeUnsupported, "the log holds a command that this version does not know")
 	}

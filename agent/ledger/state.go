@@ -27,6 +27,8 @@ type State struct {
 	Attempts []Attempt
 	// Distrusted are the devices that once said "off" of a living node.
 	Distrusted []string
+	// Generations has the lowest valid credential of each remote that has had one revoked.
+	Generations map[string]uint64
 
 	// Records is a late copy of what may be active on each node, by node and
 	// resource. It lets a newly elected node plan for a dead one, and proves nothing.
