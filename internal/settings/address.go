@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// DefaultPort takes the mesh's TCP connections. Gossip uses the next port, on TCP and UDP.
+	// DefaultPort takes the mesh's connections on TCP, and gossip on UDP.
 	DefaultPort = 5410
 	// MaxLinks bounds the addresses of one node.
 	MaxLinks = 8
@@ -34,8 +34,8 @@ func parseLink(address string) (link, error) {
 		}
 	}
 	number, err := strconv.Atoi(port)
-	if err != nil || number < 1 || number > 65534 {
-		return link{}, fmt.Errorf("the port in %q must be a number from 1 to 65534", address)
+	if err != nil || number < 1 || number > 65535 {
+		return link{}, fmt.Errorf("the port in %q must be a number from 1 to 65535", address)
 	}
 	ip, err := netip.ParseAddr(host)
 	switch {
@@ -49,17 +49,15 @@ func parseLink(address string) (link, error) {
 	return link{strings.ToLower(host), number}, nil
 }
 
-// MeshAddresses returns the host:port of each link, for Raft and calls.
-func (c Controller) MeshAddresses() []string { return c.endpoints(0) }
+// GossipAddresses returns the UDP host:port of each link.
+func (c Controller) GossipAddresses() []string { return c.MeshAddresses() }
 
-// GossipAddresses returns the host:port of each link, for gossip.
-func (c Controller) GossipAddresses() []string { return c.endpoints(1) }
-
-func (c Controller) endpoints(offset int) []string {
+// MeshAddresses returns the TCP host:port of each link.
+func (c Controller) MeshAddresses() []string {
 	var endpoints []string
 	for _, address := range c.Addresses {
 		if l, err := parseLink(address); err == nil {
-			endpoints = append(endpoints, net.JoinHostPort(l.host, strconv.Itoa(l.port+offset)))
+			endpoints = append(endpoints, net.JoinHostPort(l.host, strconv.Itoa(l.port)))
 		}
 	}
 	return endpoints

@@ -29,6 +29,7 @@ const (
 type file struct {
 	Version     int          `toml:"version"`
 	Cluster     string       `toml:"cluster"`
+	Revision    uint64       `toml:"revision,omitzero"`
 	Controllers []Controller `toml:"controller"`
 }
 
@@ -79,7 +80,7 @@ func (s *Settings) Marshal() ([]byte, error) {
 	out := bytes.NewBufferString(preamble)
 	encoder := toml.NewEncoder(out)
 	encoder.Indent = ""
-	err := encoder.Encode(file{fileVersion, s.Cluster, s.Controllers})
+	err := encoder.Encode(file{fileVersion, s.Cluster, s.Revision, s.Controllers})
 	return out.Bytes(), err
 }
 
@@ -122,7 +123,7 @@ func Parse(content []byte) (*Settings, error) {
 			f.Controllers[i].ID = strconv.Itoa(i + 1)
 		}
 	}
-	s := &Settings{f.Cluster, f.Controllers}
+	s := &Settings{f.Cluster, f.Revision, f.Controllers}
 	if err := s.Validate(); err != nil {
 		return nil, err
 	}

@@ -15,7 +15,9 @@ const MaxControllers = 64
 
 // Settings is what every controller of a cluster has in common.
 type Settings struct {
-	Cluster     string
+	Cluster string
+	// Revision counts the changes of Controllers that the running cluster has made.
+	Revision    uint64
 	Controllers []Controller
 }
 
@@ -81,6 +83,11 @@ func Names(controllers []Controller) []string {
 	return names
 }
 
+// Workers returns the controllers that are not witnesses.
+func Workers(controllers []Controller) []Controller {
+	return slices.DeleteFunc(slices.Clone(controllers), func(c Controller) bool { return c.Witness })
+}
+
 // Controller returns the controller with a name.
 func (s *Settings) Controller(name string) (Controller, bool) { return Find(s.Controllers, name) }
 
@@ -122,8 +129,11 @@ func (s *Settings) Validate() error {
 	if len(s.Controllers) > MaxControllers {
 		return fmt.Errorf("%d controllers are over the limit of %d; add the rest as remote nodes", len(s.Controllers), MaxControllers)
 	}
-	if !slices.ContainsFunc(s.Controllers, func(c Controller) bool { return !c.Witness }) {
-		return errors.New("a cluster needs at least one controller that is not a witness")
+	switch workers := len(Workers(s.Controllers)); {
+	case len(s.Controllers) == 0:
+		return errors.New("a cluster needs at least one controller")
+	case workers < 2 && workers < len(s.Controllers):
+		return errors.New("a witness needs at least two other controllers, between which it breaks the tie")
 	}
 	owners := map[string]string{}
 	for _, c := range s.Controllers {
@@ -131,24 +141,17 @@ func (s *Settings) Validate() error {
 			return err
 		}
 		claims := []string{"the name " + strings.ToLower(c.Name), "the id " + c.ID}
-		for _, address := range slices.Concat(c.MeshAddresses(), c.GossipAddresses()) {
+		for _, address := range c.MeshAddresses() {
 			claims = append(claims, "the address "+address)
 		}
 		for _, claim := range claims {
 			if owner, taken := owners[claim]; taken {
-				return fmt.Errorf("%s is used twice, by %s and by %s%s", claim, owner, c.Name, portHint(claim))
+				return fmt.Errorf("%s is used twice, by %s and by %s", claim, owner, c.Name)
 			}
 			owners[claim] = c.Name
 		}
 	}
 	return nil
-}
-
-func portHint(claim string) string {
-	if strings.HasPrefix(claim, "the address") {
-		return " (each link takes its port and the next)"
-	}
-	return ""
 }
 
 func (c Controller) validate() error {
