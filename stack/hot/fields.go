@@ -210,6 +210,11 @@ func (f *Fields) Map(name string) *Fields {
 	return f.state.fields(f.rawMap(name), f.source.Get(name), f.place(name))
 }
 
+// Over reads a map that was made from the value of a key, such as the words of a string.
+func (f *Fields) Over(name string, m *value.Map) *Fields {
+	return f.state.fields(m, nil, f.place(name))
+}
+
 // Maps reads a list of maps.
 func (f *Fields) Maps(name string) []*Fields {
 	var maps []*Fields

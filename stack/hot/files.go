@@ -76,6 +76,10 @@ func (f *files) document(path string, from *place) (*value.Map, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parseDocument(path, text)
+}
+
+func parseDocument(path, text string) (*value.Map, error) {
 	v, err := value.Parse([]byte(text))
 	var bad *value.SyntaxError
 	if errors.As(err, &bad) {
@@ -95,7 +99,12 @@ func (f *files) template(path string, from *place) (*template, error) {
 		return nil, from.errorf("%s nests itself", path)
 	}
 	f.templates[path] = nil
-	sections, err := f.document(path, from)
+	text, err := f.text(path, from)
+	if err != nil {
+		return nil, err
+	}
+	// Heat drops the space at a template's end, so a block of text that ends it has no final newline.
+	sections, err := parseDocument(path, strings.TrimRight(text, " \t\r\n"))
 	if err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ func (s *stack) newRandom(d *definition, f *Fields) Resource {
 func randomText(alphabets []string) string {
 	var seed [32]byte
 	_, _ = rand.Read(seed[:])                         // never fails
-	random := mathrand.New(mathrand.NewChaCha8(seed)) //nolint:gosec // ChaCha8 is cryptographically strong
+	random := mathrand.New(mathrand.NewChaCha8(seed)) // ChaCha8 is cryptographically strong
 	text := make([]rune, len(alphabets))
 	for i, at := range random.Perm(len(text)) {
 		letters := slices.Compact(slices.Sorted(slices.Values([]rune(alphabets[i]))))

@@ -2,8 +2,8 @@ package hot
 
 import (
 	"cmp"
-	"crypto/md5"  //nolint:gosec // the template chooses the algorithm
-	"crypto/sha1" //nolint:gosec // the template chooses the algorithm
+	"crypto/md5"
+	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha3"
 	"crypto/sha512"

@@ -25,10 +25,9 @@ func (e *SyntaxError) Error() string {
 }
 
 // Parse reads a document: JSON if it begins with a brace, and YAML 1.1 otherwise. Every key of a
-// map becomes a string, and dates stay text. As in Heat, the space at the end of the file is dropped,
-// so a block of text that ends the file has no final newline.
+// map becomes a string, and dates stay text.
 func Parse(text []byte) (Value, error) {
-	text = bytes.TrimRight(bytes.TrimPrefix(text, []byte("\ufeff")), " \t\r\n")
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		return ParseJSON(text)
 	}

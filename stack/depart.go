@@ -1,0 +1,188 @@
+package stack
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"systole/cib"
+	"systole/stack/hot"
+)
+
+// remnants gives what is left of an owned element without all that the stack still declares. A
+// remnant is retained (and so marked for release), or else leaving.
+func (p *planner) remnants(e *cib.Element) ([]Object, error) {
+	old := p.owned[e.ID()]
+	policy, stays := old.Policies[e.ID()], p.staying[e.ID()]
+	shell := Object{Origin: old.Origin, Section: old.Section, Definition: Definition{e.Clone()}, Leaving: policy != hot.Retain, release: policy == hot.Retain}
+	shell.Definition.Children = slices.DeleteFunc(shell.Definition.Children, isResource)
+	if !stays && policy == hot.Snapshot {
+		p.snapshot(e)
+	}
+	var out []Object
+	for _, child := range slices.DeleteFunc(slices.Clone(e.Children), func(child *cib.Element) bool { return !isResource(child) }) {
+		if p.owned[child.ID()] == nil {
+			if shell.release && !stays {
+				shell.Definition.Append(child)
+			} else if !p.staying[child.ID()] {
+				return nil, refuse("%s does not belong to the stack, but is inside %s, which does; move it out, or declare it and use --adopt", child.ID(), e.ID())
+			}
+			continue
+		}
+		inner, err := p.remnants(child)
+		if err != nil {
+			return nil, err
+		}
+		for _, o := range inner {
+			// Only a group can hold whatever its members leave behind.
+			if !stays && o.Leaving == shell.Leaving && (e.Name == "group" || o.ID() == child.ID()) {
+				shell.Definition.Append(o.Definition.Element)
+			} else {
+				out = append(out, o)
+			}
+		}
+	}
+	hollow := isResource(e) && e.Name != "primitive" && e.Name != "bundle" && len(parts(shell.Definition.Element)) == 1
+	switch {
+	case stays:
+		return out, nil
+	case shell.release && !hollow:
+		p.note(Release, e.ID(), old.Origin)
+	default:
+		p.note(Remove, e.ID(), old.Origin)
+	}
+	if hollow {
+		return out, nil
+	}
+	return append(out, shell), nil
+}
+
+func (p *planner) snapshot(e *cib.Element) {
+	if p.Next.Snapshots == nil {
+		p.Next.Snapshots = map[string]Definition{}
+	}
+	p.Next.Snapshots[e.ID()] = Definition{e.Clone()}
+	p.note(Save, e.ID(), Origin{})
+}
+
+// placeDeparted puts back what is retained, and what must first stop. A constraint stays while it
+// concerns leaving resources alone, so that they stop in order; it could otherwise stop others too.
+func (p *planner) placeDeparted(departed []Object) {
+	p.builder = cib.NewBuilder(p.root)
+	leaving := leavingIDs(departed)
+	for _, o := range departed {
+		e, named := o.Definition.Element, references(o.Definition.Element)
+		concernsLeaving := o.Section == "constraints" && len(named) > 0 && !slices.ContainsFunc(named, func(id string) bool { return !leaving[id] })
+		if o.Leaving && !o.IsResource() && !concernsLeaving {
+			continue
+		}
+		p.freeIDs(e)
+		if o.Leaving && o.IsResource() {
+			p.disable(e)
+		}
+		if p.section(o.Section).Append(e); o.Leaving {
+			o.Definition = Definition{e.Clone()}
+			p.Next.Objects = append(p.Next.Objects, o)
+		}
+	}
+}
+
+func leavingIDs(objects []Object) map[string]bool {
+	ids := map[string]bool{}
+	for _, o := range objects {
+		for _, part := range parts(o.Definition.Element) {
+			ids[part.ID()] = o.Leaving && o.IsResource()
+		}
+	}
+	return ids
+}
+
+// freeIDs renames the details of a departed element whose ids the stack now uses elsewhere, as when
+// a bundle is renamed and keeps its storage maps.
+func (p *planner) freeIDs(e *cib.Element) {
+	for inner := range e.Walk() {
+		old := inner.ID()
+		if old == "" || isResource(inner) || isReference(inner) || p.builder.Claim(old) == nil {
+			continue
+		}
+		inner.Set("id", p.builder.NewID(old))
+		for _, place := range p.old.Hidden {
+			if rest, ok := strings.CutPrefix(place, old+"/"); ok {
+				p.renamedSecrets = append(p.renamedSecrets, inner.ID()+"/"+rest)
+			}
+		}
+	}
+}
+
+// disable makes a resource stop, whatever the resources inside it say.
+func (p *planner) disable(e *cib.Element) {
+	const role = "target-role"
+	stopped := false
+	for inner, parent := range e.Walk() {
+		if parent.Name == "meta_attributes" && inner.Get("name") == role {
+			inner.Set("value", "Stopped")
+			stopped = stopped || slices.Contains(e.Children, parent) && parent.Child("rule") == nil
+		}
+	}
+	if !stopped {
+		at := slices.IndexFunc(e.Children, isResource)
+		if at < 0 {
+			at = len(e.Children)
+		}
+		set := p.builder.Set("meta_attributes", p.builder.NewID(e.ID(), "leaving"), cib.Pairs{{Name: role, Value: "Stopped"}})
+		e.Children = slices.Insert(e.Children, at, set)
+	}
+}
+
+func isReference(e *cib.Element) bool { return e.Name == "resource_ref" || e.Name == "obj_ref" }
+
+// references lists the resources that a constraint, a tag or a fence level names.
+func references(e *cib.Element) []string {
+	ids := strings.Split(e.Get("devices"), ",")
+	for _, name := range []string{"rsc", "with-rsc", "first", "then"} {
+		ids = append(ids, e.Get(name))
+	}
+	for inner := range e.Walk() {
+		if isReference(inner) {
+			ids = append(ids, inner.ID())
+		}
+	}
+	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
+}
+
+// checkReferences refuses to remove a resource that something which stays still names. The bans and
+// preferences left by moving it go with it.
+func (p *planner) checkReferences() error {
+	leaving, now, next := leavingIDs(p.Next.Objects), indexOf(p.root), p.Next.owners()
+	for _, name := range []string{"constraints", "tags", "fencing-topology"} {
+		section := p.root.Child("configuration").Child(name)
+		for _, e := range slices.Collect(section.Elements()) {
+			for _, id := range references(e) {
+				gone := leaving[id] || p.owned[id] != nil && now[id].Element == nil
+				switch {
+				case !gone || cmp.Or(next[e.ID()], &Object{}).Leaving:
+				case strings.HasPrefix(e.ID(), "cli-ban-") || strings.HasPrefix(e.ID(), "cli-prefer-"):
+					section.Remove(e)
+				default:
+					return refuse("%s would be removed, but <%s id=%q> still names it; remove that first", id, e.Name, e.ID())
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// Forget removes what is leaving, once the caller has seen it stop, and gives the stack's new record.
+func Forget(root *cib.Element, s *Stack) *Stack {
+	next, present := *s, indexOf(root)
+	next.Objects = nil
+	for _, o := range s.Objects {
+		if found, exists := present[o.ID()]; o.Leaving && exists {
+			found.parent.Remove(found.Element)
+		} else if !o.Leaving {
+			next.Objects = append(next.Objects, o)
+		}
+	}
+	next.Hidden = stillPresent(root, s.Hidden)
+	return &next
+}

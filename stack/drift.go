@@ -1,0 +1,72 @@
+package stack
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"systole/cib"
+)
+
+// Drift is a difference between a stack's record and the configuration. It shows no values.
+type Drift struct {
+	Subject string `json:"subject"`
+	// What is "was removed", or says what was changed.
+	What string `json:"what"`
+}
+
+// Drift finds what others have done to the stack's objects and settings since it was applied.
+func (s *Stack) Drift(root *cib.Element) []Drift {
+	const removed = "was removed"
+	var drift []Drift
+	present := indexOf(root)
+	for _, o := range s.Objects {
+		found, exists := present[o.ID()]
+		if !exists {
+			drift = append(drift, Drift{o.ID(), removed})
+			continue
+		}
+		now := found.Clone()
+		if now.Name == "bundle" && o.Definition.Child("primitive") == nil {
+			now.Remove(now.Child("primitive"))
+		}
+		if !o.CreateOnly && !now.Equal(o.Definition.Element) {
+			drift = append(drift, Drift{o.ID(), "was changed" + differences(o.Definition.Element, now)})
+		}
+	}
+	for _, setting := range s.Settings {
+		if pair, _ := setting.find(root); pair == nil {
+			drift = append(drift, Drift{setting.String(), removed})
+		} else if pair.Get("value") != setting.Value {
+			drift = append(drift, Drift{setting.String(), "was changed"})
+		}
+	}
+	return drift
+}
+
+// differences names the attributes and pairs that two elements do not share.
+func differences(a, b *cib.Element) string {
+	type fact struct{ place, name, value string }
+	count := map[fact]int{}
+	for side, e := range []*cib.Element{a, b} {
+		eachValue(e, func(place string, holder *cib.Element, attr *cib.Attr) {
+			name := attr.Name
+			if holder.Name == "nvpair" {
+				name = holder.Get("name")
+			} else if isResource(holder) && attr.Name == "id" {
+				name = holder.ID()
+			}
+			count[fact{place, name, attr.Value}] += 1 - 2*side
+		})
+	}
+	var names []string
+	for f, n := range count {
+		if n != 0 && f.name != "id" {
+			names = append(names, f.name)
+		}
+	}
+	if slices.Sort(names); len(names) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (%s)", strings.Join(slices.Compact(names), ", "))
+}

@@ -1,0 +1,79 @@
+package stack
+
+import (
+	"slices"
+
+	"systole/cib"
+	"systole/stack/hot"
+)
+
+// eachValue visits the attributes of an element and of all within it. An attribute's place is the
+// nearest id with the names of its element and itself, and so outlasts a change of its value.
+func eachValue(e *cib.Element, visit func(place string, holder *cib.Element, attr *cib.Attr)) {
+	var walk func(e *cib.Element, id string)
+	walk = func(e *cib.Element, id string) {
+		if e.ID() != "" {
+			id = e.ID()
+		}
+		for i := range e.Attrs {
+			visit(id+"/"+e.Name+"@"+e.Attrs[i].Name, e, &e.Attrs[i])
+		}
+		for child := range e.Elements() {
+			walk(child, id)
+		}
+	}
+	if e != nil {
+		walk(e, "")
+	}
+}
+
+// markSecrets records where the configuration holds a secret, so that a later plan can mask the old
+// value too. Names and ids are never masked: they show in the status anyway.
+func (p *planner) markSecrets() {
+	hidden := slices.Concat(p.old.Hidden, p.want.Hidden, p.renamedSecrets)
+	for _, e := range p.placed {
+		eachValue(e, func(place string, _ *cib.Element, attr *cib.Attr) {
+			if attr.Name != "id" && attr.Name != "name" && p.want.secrets.In(attr.Value) {
+				hidden = append(hidden, place)
+			}
+		})
+	}
+	p.Next.Hidden = stillPresent(p.root, hidden)
+}
+
+func stillPresent(root *cib.Element, places []string) []string {
+	var present []string
+	eachValue(root.Child("configuration"), func(place string, _ *cib.Element, _ *cib.Attr) {
+		if slices.Contains(places, place) {
+			present = append(present, place)
+		}
+	})
+	slices.Sort(present)
+	return present
+}
+
+// MaskChange copies a document before and after a change, without the secrets of the stacks. Where
+// a secret differs, the copies still do.
+func MaskChange(before, after *cib.Element, stacks ...*Stack) (_, _ *cib.Element) {
+	hidden := map[string]bool{}
+	for _, s := range stacks {
+		for _, place := range s.Hidden {
+			hidden[place] = true
+		}
+	}
+	before, after = before.Clone(), after.Clone()
+	was := map[string]string{}
+	eachValue(before, func(place string, _ *cib.Element, attr *cib.Attr) {
+		if hidden[place] {
+			was[place], attr.Value = attr.Value, hot.Masked
+		}
+	})
+	eachValue(after, func(place string, _ *cib.Element, attr *cib.Attr) {
+		if old, existed := was[place]; existed && old != attr.Value {
+			attr.Value = hot.Masked + " (new)"
+		} else if hidden[place] {
+			attr.Value = hot.Masked
+		}
+	})
+	return before, after
+}
