@@ -95,8 +95,6 @@ type Attempt struct {
 	Incarnation uint64
 	NotAfter    time.Duration
 	Timeout     time.Duration
-	// Delay is the part of Timeout that the runner waits first.
-	Delay time.Duration
 	// Watchdog is true if the target is to fence itself.
 	Watchdog bool
 	// Unfenced becomes the member's, if the attempt unfences it.

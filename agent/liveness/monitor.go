@@ -20,6 +20,9 @@ type Heartbeat struct {
 	AckFor uint64
 	// Missing are the controllers that the sender does not hear.
 	Missing []Missing
+	// Trouble is the first thing wrong with the sender, such as its disk. It
+	// travels here because a heartbeat needs neither disk nor quorum.
+	Trouble string
 }
 
 // Missing is the sender's account of a controller that it does not hear.
@@ -43,6 +46,8 @@ type Roster struct {
 	Voters      []string
 	Timing      Timing
 	Ledger      *ledger.State
+	// Trouble goes into this node's heartbeats.
+	Trouble string
 }
 
 type track struct {
@@ -78,6 +83,10 @@ func NewMonitor(self string, boot, incarnation uint64, now time.Duration) *Monit
 
 // SetRoster replaces the roster.
 func (m *Monitor) SetRoster(roster Roster) {
+	if slices.Equal(roster.Controllers, m.roster.Controllers) {
+		m.roster = roster
+		return
+	}
 	tracks := make(map[string]*track, len(roster.Controllers))
 	for _, c := range roster.Controllers {
 		if tracks[c.Name] = m.tracks[c.Name]; tracks[c.Name] == nil {
@@ -170,7 +179,7 @@ func (m *Monitor) Beat(now time.Duration, send func(to string, beat Heartbeat)) 
 
 func (m *Monitor) heartbeat(now time.Duration) Heartbeat {
 	beat := m.self
-	beat.Clock, beat.Applied = now, m.roster.Ledger.Index
+	beat.Clock, beat.Applied, beat.Trouble = now, m.roster.Ledger.Index, m.roster.Trouble
 	for _, c := range m.roster.Controllers {
 		if t := m.tracks[c.Name]; c.Name != m.self.From && !m.hears(now, t) {
 			beat.Missing = append(beat.Missing, Missing{c.Name, t.seen(), t.seen() && m.overdue(now, c.Name), t.off})

@@ -1,0 +1,65 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"net"
+
+	"golang.org/x/sync/errgroup"
+
+	"systole/agent/ledger"
+	"systole/cib"
+	"systole/executor"
+	"systole/internal/codec"
+)
+
+// Node is the executor's end of its sessions.
+type Node struct {
+	Arrival  ledger.Arrival
+	Version  string
+	Executor *executor.Executor
+	// Flush returns once the attributes written on this node have reached its
+	// peers, or those that have not are past waiting for. It runs before each
+	// batch of results, so that attributes follow actions. It may be nil.
+	Flush func(context.Context)
+}
+
+// Serve answers one session, until the stream breaks, a newer session takes
+// over or the context ends. It closes the connection.
+func Serve(ctx context.Context, conn net.Conn, node *Node) error {
+	defer hangUp(conn)
+	group, ctx := errgroup.WithContext(ctx)
+	defer context.AfterFunc(ctx, func() { hangUp(conn) })()
+
+	hail, err := codec.Read[Hail](conn)
+	if err != nil {
+		return err
+	}
+	updates := newQueue[cib.Update]()
+	attachment, report, err := node.Executor.Attach(hail.Stamp, func(u cib.Update) { updates.add(u) })
+	if err != nil {
+		return errors.Join(err, codec.Write(conn, Welcome{Refusal: err.Error()}))
+	}
+	defer attachment.Close()
+
+	group.Go(func() error {
+		if err := codec.Write(conn, Welcome{Arrival: node.Arrival, Version: node.Version, Report: report}); err != nil {
+			return err
+		}
+		return updates.send(ctx, conn, func() {
+			if node.Flush != nil {
+				node.Flush(ctx)
+			}
+		})
+	})
+	group.Go(func() error { return receive(conn, attachment.Submit) })
+	group.Go(func() error {
+		select {
+		case <-attachment.Superseded():
+			return errors.New("a newer session has taken over")
+		case <-ctx.Done():
+			return nil
+		}
+	})
+	return group.Wait()
+}

@@ -1,0 +1,91 @@
+// Package session is the ordered stream between the elected node and one
+// executor: a hail, a welcome with the executor's whole state, then orders one
+// way and updates the other.
+//
+// Nothing is ever resent. If the stream breaks, the elected node hails again,
+// and the new welcome says what became of its orders.
+package session
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	"systole/agent/ledger"
+	"systole/cib"
+	"systole/internal/codec"
+)
+
+// Hail opens a session.
+type Hail struct{ Stamp cib.Stamp }
+
+// Welcome answers a hail.
+type Welcome struct {
+	Arrival ledger.Arrival
+	Version string
+	Report  cib.Report
+	// Refusal says why the hail was refused, if it was.
+	Refusal string
+}
+
+// queue collects what one goroutine makes for another to send. It needs no
+// bound of its own: a plan has only so many orders, each order has one update,
+// and a stream that stalls is closed.
+type queue[T any] struct {
+	mu    sync.Mutex
+	items []T
+	ready chan struct{}
+}
+
+func newQueue[T any]() *queue[T] { return &queue[T]{ready: make(chan struct{}, 1)} }
+
+func (q *queue[T]) add(items ...T) {
+	q.mu.Lock()
+	q.items = append(q.items, items...)
+	q.mu.Unlock()
+	select {
+	case q.ready <- struct{}{}:
+	default:
+	}
+}
+
+// send writes the queue out in batches, calling before ahead of each.
+func (q *queue[T]) send(ctx context.Context, conn net.Conn, before func()) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-q.ready:
+		}
+		q.mu.Lock()
+		batch := q.items
+		q.items = nil
+		q.mu.Unlock()
+		if len(batch) == 0 {
+			continue
+		}
+		before()
+		if err := codec.Write(conn, batch); err != nil {
+			return err
+		}
+	}
+}
+
+func receive[T any](conn net.Conn, take func([]T) error) error {
+	for {
+		batch, err := codec.Read[[]T](conn)
+		if err == nil {
+			err = take(batch)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// hangUp also ends reads and writes in progress, which closing a multiplexed stream does not.
+func hangUp(conn net.Conn) {
+	_ = conn.SetDeadline(time.Unix(1, 0))
+	_ = conn.Close()
+}
