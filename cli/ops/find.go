@@ -1,0 +1,74 @@
+package ops
+
+import (
+	"strconv"
+	"strings"
+
+	"systole/cib"
+	"systole/internal/api"
+)
+
+// Section returns a part of the configuration, such as "resources", or nil.
+func Section(root *cib.Element, name string) *cib.Element {
+	return root.Child("configuration").Child(name)
+}
+
+func isResource(e *cib.Element) bool {
+	switch e.Name {
+	case "primitive", "group", "clone", "master", "bundle":
+		return true
+	}
+	return false
+}
+
+// FindResource returns the element of a resource at any depth, and its parent.
+func FindResource(root *cib.Element, id string) (resource, parent *cib.Element, err error) {
+	for e, parent := range Section(root, "resources").Walk() {
+		if isResource(e) && e.ID() == id {
+			return e, parent, nil
+		}
+	}
+	return nil, nil, api.Errorf(api.CodeNotFound, "there is no resource %q", id)
+}
+
+// SplitInstance parts "db:1" into "db" and "1". The number is empty if there is none.
+func SplitInstance(id string) (resource, number string) {
+	resource, number, _ = strings.Cut(id, ":")
+	return resource, number
+}
+
+// FindNode returns the <node> of that name, in any letter case. For a remote or
+// guest node that has none yet, it adds one.
+func FindNode(root *cib.Element, name string) (*cib.Element, error) {
+	for node := range Section(root, "nodes").Named("node") {
+		if strings.EqualFold(node.Get("uname"), name) {
+			return node, nil
+		}
+	}
+	if name != "" && connects(root, name) {
+		return root.Ensure("configuration").Ensure("nodes").Add("node", "id", name, "uname", name, "type", "remote"), nil
+	}
+	return nil, api.Errorf(api.CodeNotFound, "there is no node %q", name)
+}
+
+// connects reports whether a resource brings a node of that name.
+func connects(root *cib.Element, name string) bool {
+	for e := range Section(root, "resources").Walk() {
+		switch e.Name {
+		case "primitive":
+			if e.ID() == name && (cib.Agent{Class: e.Get("class"), Provider: e.Get("provider"), Type: e.Get("type")}).IsConnection() {
+				return true
+			}
+		case "nvpair":
+			if e.Get("name") == "remote-node" && e.Get("value") == name {
+				return true
+			}
+		case "bundle":
+			replica, ours := strings.CutPrefix(name, e.ID()+"-")
+			if _, err := strconv.ParseUint(replica, 10, 16); ours && err == nil && e.Child("primitive") != nil {
+				return true
+			}
+		}
+	}
+	return false
+}
