@@ -7,9 +7,9 @@
 package attrd
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
-	"net"
 	"strconv"
 	"sync"
 	"time"
@@ -19,6 +19,7 @@ import (
 	"systole/internal/keys"
 	"systole/internal/paths"
 	"systole/internal/settings"
+	"systole/internal/wire"
 )
 
 const (
@@ -31,12 +32,6 @@ const (
 // Pair is a published attribute.
 type Pair = table.Pair
 
-// Mesh carries streams between controllers.
-type Mesh interface {
-	Handle(service string, serve func(ctx context.Context, peer string, conn net.Conn))
-	Dial(ctx context.Context, peer, service string) (net.Conn, error)
-}
-
 // Config is what a daemon needs.
 type Config struct {
 	Self string
@@ -45,7 +40,7 @@ type Config struct {
 	Root     paths.Root
 	Settings *settings.Settings
 	Keys     *keys.Keys
-	Mesh     Mesh
+	Mesh     *wire.Mesh
 	Logger   *slog.Logger
 	// OnChange is told of each node whose published values may have changed,
 	// before the write is acknowledged. It must not block, and may read the daemon.
@@ -256,13 +251,13 @@ func (d *Daemon) Protocol(node string) (version int) {
 
 // LowestProtocol returns the lowest version among the active controllers.
 func (d *Daemon) LowestProtocol() int {
-	lowest := Protocol
+	lowest := d.Protocol(d.config.Self)
 	for _, node := range d.gossip.active() {
 		if version := d.Protocol(node); version > 0 {
 			lowest = min(lowest, version)
 		}
 	}
-	return lowest
+	return cmp.Or(lowest, Protocol)
 }
 
 // SendDatagram sends one encrypted packet to each address of a controller,

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"systole/internal/settings"
+	"systole/internal/wire"
 )
 
 const gossipService = "gossip"
@@ -26,7 +27,7 @@ const resolveInterval = 30 * time.Second
 
 // transport carries memberlist's packets over every link at once, and its streams over the mesh.
 type transport struct {
-	mesh    Mesh
+	mesh    *wire.Mesh
 	sockets []socket
 	routes  atomic.Pointer[map[string][]*route]
 	packets chan *memberlist.Packet

@@ -6,23 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/url"
-	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"systole/internal/api"
-	"systole/internal/codec"
 	"systole/internal/keys"
-	"systole/internal/paths"
+	"systole/internal/wire"
 )
-
-// Mesh carries streams between controllers.
-type Mesh interface {
-	Handle(service string, serve func(ctx context.Context, peer string, conn net.Conn))
-	Dial(ctx context.Context, peer, service string) (net.Conn, error)
-}
 
 // Cluster is what a host asks of the rest of its controller. The methods are
 // called at every heartbeat, and must not block.
@@ -40,10 +31,8 @@ type Cluster interface {
 // HostConfig is what a controller's end needs.
 type HostConfig struct {
 	Self    string
-	Boot    uint64
-	Root    paths.Root
 	Keys    *keys.Keys
-	Mesh    Mesh
+	Mesh    *wire.Mesh
 	Cluster Cluster
 	Logger  *slog.Logger
 	// Calls answers the remotes' calls. Their Caller comes from the certificate.
@@ -68,47 +57,22 @@ type Host struct {
 	ctx    context.Context
 	stop   context.CancelFunc
 	tasks  sync.WaitGroup
+	// dial opens a TCP connection from this controller.
+	dial func(ctx context.Context, address string) (net.Conn, error)
 
 	mutex       sync.Mutex
 	connections map[string]*connection
 	lost        func(remote string)
 }
 
-// note is what a restarted agent needs to take a connection up again.
-type note struct {
-	Version int
-	Boot    uint64
-	Target  Target
-}
-
-const (
-	noteVersion = 1
-	noteFolder  = "connections"
-)
-
-// NewHost starts a host, which takes up the connections of an earlier agent of this boot.
-func NewHost(config HostConfig) (*Host, error) {
-	if err := os.MkdirAll(config.Root.Run(noteFolder), 0o700); err != nil {
-		return nil, err
-	}
-	files, err := os.ReadDir(config.Root.Run(noteFolder))
-	if err != nil {
-		return nil, err
-	}
+// NewHost returns a host with no connections.
+func NewHost(config HostConfig) *Host {
 	h := &Host{config: config, connections: map[string]*connection{}, lost: func(string) {}}
 	h.ctx, h.stop = context.WithCancel(context.Background())
-	for _, file := range files {
-		path := config.Root.Run(noteFolder, file.Name())
-		content, _ := os.ReadFile(path)
-		if n, _ := codec.Unmarshal[note](content); n.Version == noteVersion && n.Boot == config.Boot {
-			h.begin(n.Target, nil)
-		} else {
-			_ = os.Remove(path)
-		}
-	}
+	h.dial = h.dialDirectly
 	config.Mesh.Handle(tunnelService, h.serveTunnel)
 	config.Mesh.Handle(sessionService, h.serveSession)
-	return h, nil
+	return h
 }
 
 // Close cuts all links without a goodbye, as a restart of the agent needs.
@@ -124,10 +88,6 @@ func (h *Host) OnLost(lost func(remote string)) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	h.lost = lost
-}
-
-func (h *Host) notePath(remote string) string {
-	return h.config.Root.Run(noteFolder, "to-"+url.PathEscape(remote))
 }
 
 func (h *Host) find(remote string) *connection {
@@ -172,21 +132,10 @@ func (h *Host) Connect(ctx context.Context, target Target, patient func() bool) 
 		c = h.begin(target, patient)
 	}
 	_, err := c.await(ctx)
-	if err == nil {
-		err = h.note(target)
-	}
 	if err != nil {
 		h.disconnect(target.Name, false)
 	}
 	return err
-}
-
-func (h *Host) note(target Target) error {
-	content, err := codec.Marshal(note{noteVersion, h.config.Boot, target})
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(h.notePath(target.Name), content, 0o600)
 }
 
 // Disconnect ends a connection, if there is one, and says goodbye. A remote that
@@ -201,7 +150,6 @@ func (h *Host) disconnect(remote string, goodbye bool) {
 	c.goodbye.Store(goodbye)
 	c.cancel()
 	<-c.done
-	_ = os.Remove(h.notePath(remote)) // a start that failed left none
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.connections[remote] == c {

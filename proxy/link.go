@@ -28,9 +28,6 @@ const (
 	suspectBeats = 3
 )
 
-// defaultTolerance holds on a remote until a controller has told it the cluster's.
-const defaultTolerance = 3 * time.Second
-
 // notice is what a controller tells a remote. The first one opens the link.
 type notice struct {
 	Tolerance time.Duration

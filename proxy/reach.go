@@ -96,7 +96,7 @@ func (c *connection) secure(ctx context.Context, through, address string) (*host
 	var conn net.Conn
 	var err error
 	if through == "" {
-		conn, err = h.dialDirectly(ctx, address)
+		conn, err = h.dial(ctx, address)
 	} else {
 		conn, err = h.relay(ctx, through, tunnelService, address)
 	}

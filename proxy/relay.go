@@ -51,7 +51,7 @@ func (h *Host) relay(ctx context.Context, controller, service, request string) (
 }
 
 func (h *Host) serveTunnel(ctx context.Context, _ string, conn net.Conn) {
-	h.serveRelay(ctx, conn, h.dialDirectly)
+	h.serveRelay(ctx, conn, h.dial)
 }
 
 func (h *Host) serveSession(ctx context.Context, _ string, conn net.Conn) {

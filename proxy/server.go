@@ -16,6 +16,7 @@ import (
 	"systole/internal/api"
 	"systole/internal/codec"
 	"systole/internal/keys"
+	"systole/internal/wire"
 )
 
 const (
@@ -59,7 +60,7 @@ type Server struct {
 
 // NewServer returns a server that has yet to be run.
 func NewServer(config ServerConfig) *Server {
-	s := &Server{config: config, tolerance: defaultTolerance, changed: make(chan struct{})}
+	s := &Server{config: config, tolerance: wire.DefaultTolerance, changed: make(chan struct{})}
 	s.credential.Store(config.Credential)
 	s.expected = time.Now().Add(s.tolerance) // this may be a restart in place
 	return s
