@@ -1,0 +1,22 @@
+package cib
+
+// Schema is the validate-with of new documents: the newest that the clients of
+// Pacemaker 2.1 know. Systole itself checks every document by the same rules.
+const Schema = "pacemaker-3.9"
+
+// NewDocument returns an empty CIB with the given cluster options.
+func NewDocument(options ...Pair) *Element {
+	root := NewElement("cib", "crm_feature_set", FeatureSet, "validate-with", Schema, "epoch", "1", "num_updates", "0", "admin_epoch", "0")
+	config := root.Add("configuration")
+	for _, section := range [...]string{"crm_config", "nodes", "resources", "constraints"} {
+		config.Add(section)
+	}
+	root.Add("status")
+	if len(options) > 0 {
+		set := config.Child("crm_config").Add("cluster_property_set", "id", "cib-bootstrap-options")
+		for _, option := range options {
+			set.Add("nvpair", "id", set.ID()+"-"+option.Name, "name", option.Name, "value", option.Value)
+		}
+	}
+	return root
+}
