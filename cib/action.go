@@ -78,6 +78,9 @@ type Action struct {
 	Params, Meta Pairs
 	// Expect is the exit code that the rest of the plan counts on.
 	Expect ExitCode
+	// Lock is set on a stop that locks its resource to a node that is shutting
+	// down: it is the time for the history's ShutdownLock.
+	Lock int64
 	// After lists the actions that must have succeeded first.
 	After []int
 	// Group is shared by the actions of resources that constrain one another. It

@@ -32,8 +32,11 @@ type Status struct {
 	ElectedID string
 	// FeatureSet is the crm_feature_set of whoever wrote the status.
 	FeatureSet string
-	Nodes      []NodeState
-	Tickets    []TicketState
+	// Blanked is true for a copy whose secrets may have been blanked, as in a bug
+	// report. A change in secret parameters alone then counts as none.
+	Blanked bool
+	Nodes   []NodeState
+	Tickets []TicketState
 }
 
 // Join is how far a controller has come in joining the cluster.

@@ -1,0 +1,135 @@
+package cib
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Block is one set of name-value pairs: <instance_attributes>,
+// <meta_attributes>, <utilization> or <cluster_property_set>.
+type Block struct {
+	ID    string
+	Score Score
+	// Rule says when the block applies; nil means always.
+	Rule  *Rule
+	Pairs Pairs
+}
+
+// Blocks are the sets of one element, the one that takes precedence first.
+type Blocks []Block
+
+// Fill adds to pairs the names that it lacks, from each block that applies.
+// The result may share memory with the blocks: change it only by appending.
+func (b Blocks) Fill(pairs Pairs, applies func(*Rule) bool) Pairs {
+	for i := range b {
+		if block := &b[i]; block.Rule == nil || applies(block.Rule) {
+			pairs = pairs.Fill(block.Pairs)
+		}
+	}
+	return pairs
+}
+
+// Conditional reports whether any block has a rule.
+func (b Blocks) Conditional() bool {
+	return slices.ContainsFunc(b, func(block Block) bool { return block.Rule != nil })
+}
+
+// Fill returns p with those of more whose names it lacks. It changes neither
+// list, and may return one of them.
+func (p Pairs) Fill(more Pairs) Pairs {
+	if len(p) == 0 {
+		return slices.Clip(more)
+	}
+	filled := slices.Clip(p)
+	for _, pair := range more {
+		if _, known := p.Lookup(pair.Name); !known {
+			filled = append(filled, pair)
+		}
+	}
+	return filled
+}
+
+// blocks reads the children of parent that have the given name.
+func (r *configReader) blocks(parent *Element, name string) Blocks {
+	var blocks Blocks
+	for e := range parent.Named(name) {
+		if e = r.follow(e); e == nil {
+			continue
+		}
+		block := Block{ID: e.ID(), Score: r.score(e, "score"), Pairs: r.pairs(e)}
+		if rule := e.Child("rule"); rule != nil {
+			if block.Rule = r.rule(rule); block.Rule == nil {
+				continue
+			}
+		}
+		blocks = append(blocks, block)
+	}
+	slices.SortStableFunc(blocks, func(a, b Block) int { return cmp.Compare(b.Score, a.Score) })
+	return blocks
+}
+
+func (r *configReader) pairs(block *Element) Pairs {
+	pairs := make(Pairs, 0, len(block.Children))
+	for e := range block.Named("nvpair") {
+		target := r.follow(e)
+		name := cmp.Or(e.Get("name"), target.Get("name"))
+		value, set := target.Lookup("value")
+		if _, known := pairs.Lookup(name); set && !known && !strings.EqualFold(value, "#default") {
+			pairs = append(pairs, Pair{name, value})
+		}
+	}
+	return pairs
+}
+
+// properties reads the cluster options. The set that the tools write to comes
+// first, whatever its score.
+func (r *configReader) properties(section *Element) Blocks {
+	blocks := r.blocks(section, "cluster_property_set")
+	if i := slices.IndexFunc(blocks, func(b Block) bool { return b.ID == "cib-bootstrap-options" }); i > 0 {
+		first := blocks[i]
+		blocks = slices.Insert(slices.Delete(blocks, i, i+1), 0, first)
+	}
+	return blocks
+}
+
+// rule reads a <rule>, or gives nil for one that cannot be read. Rules that say
+// the same share one value.
+func (r *configReader) rule(e *Element) *Rule {
+	var key strings.Builder
+	refers := spellRule(&key, e)
+	if rule := r.rules[key.String()]; rule != nil {
+		return rule
+	}
+	var ids map[string]*Element
+	if refers {
+		ids = r.index()
+	}
+	rule, err := ReadRule(e, ids)
+	if err != nil {
+		r.Problems = append(r.Problems, err)
+		return nil
+	}
+	r.rules[key.String()] = rule
+	return rule
+}
+
+// spellRule writes all of e but its ids, and reports whether it has an id-ref.
+func spellRule(key *strings.Builder, e *Element) (refers bool) {
+	key.WriteString(e.Name)
+	for _, attr := range e.Attrs {
+		if attr.Name != "id" {
+			refers = refers || attr.Name == "id-ref"
+			key.WriteByte(0)
+			key.WriteString(attr.Name)
+			key.WriteByte(0)
+			key.WriteString(attr.Value)
+		}
+	}
+	for child := range e.Elements() {
+		key.WriteByte(1)
+		refers = spellRule(key, child) || refers
+	}
+	key.WriteByte(2)
+	return refers
+}

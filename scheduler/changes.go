@@ -1,0 +1,165 @@
+package scheduler
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"systole/cib"
+)
+
+// difference is how an operation's parameters differ from those that it ran with.
+type difference uint8
+
+const (
+	unchanged difference = iota
+	// reloadable differences are all in parameters that the agent can take up while it runs.
+	reloadable
+	changed
+)
+
+// noteChanges finds the resources whose definitions have changed since they started.
+func (c *cluster) noteChanges() {
+	for r := range c.primitives() {
+		for _, rec := range r.records {
+			if rec.node.usable() {
+				c.noteChange(r, rec)
+			}
+		}
+	}
+	for _, s := range c.suspects {
+		if count, _ := s.r.recordedFailures(s.rec.node); !s.r.orphan && s.op.Digests.All != "" && count >= 0 &&
+			c.compare(s.r, s.op, s.rec.node) != unchanged {
+			c.clearFailures(s.r, s.rec.node, "its parameters have changed since it failed")
+		}
+	}
+}
+
+func (c *cluster) noteChange(r *resource, rec *record) {
+	n := rec.node
+	active := slices.Contains(r.active, n)
+	switch {
+	case r.orphan:
+		if active && !r.anonymous() && r.managed && !r.failed {
+			c.housekeeping(cib.ActionForget, r, n, "it is no longer configured")
+		}
+		return
+	case rec.history.Agent != r.Agent:
+		r.restart = r.restart || active
+		r.because("its agent has changed")
+		c.reunfence(r, n)
+		if !r.failed {
+			c.housekeeping(cib.ActionForget, r, n, "its agent has changed")
+		}
+		return
+	case !active:
+		return
+	}
+	for _, op := range rec.current() {
+		if op.Interval > 0 && (r.maintenance || r.operation(op.Task, op.Interval) == nil) {
+			continue
+		}
+		difference := c.compare(r, op, n)
+		switch {
+		case difference == unchanged:
+			continue
+		case op.Interval > 0:
+			rec.stale = append(rec.stale, op)
+		case difference == reloadable && !r.startPending:
+			c.reunfence(r, n)
+			if r.managed && !r.failed && !slices.Contains(r.reloadOn, n) {
+				r.reloadOn = append(r.reloadOn, n)
+			}
+		default:
+			c.reunfence(r, n)
+			r.restart = true
+			r.because("its parameters have changed")
+		}
+		if c.failures(r, n) > 0 {
+			c.clearFailures(r, n, "its parameters have changed since it failed")
+		}
+	}
+}
+
+// current returns the operations whose parameters the running resource still has.
+func (rec *record) current() []*cib.Operation {
+	var current []*cib.Operation
+	for _, op := range rec.operations {
+		switch {
+		case op.Task == cib.TaskStart || op.Task == cib.TaskMigrateFrom:
+			current = append(current[:0], op)
+		case op.Task == cib.TaskStop && op.Code == cib.ExitOK:
+			current = current[:0]
+		case isProbe(op) && op.Code == cib.ExitNotRunning:
+		case op.Interval > 0 || isProbe(op) || op.Task == cib.TaskPromote:
+			current = append(current, op)
+		}
+	}
+	return current
+}
+
+// compare holds the digests of an operation against its present definition.
+func (c *cluster) compare(r *resource, op *cib.Operation, n *node) difference {
+	call := c.call(r.definition, op.Task, op.Interval)
+	params := c.callParams(r, call, n)
+	all := digested(params, op.Interval, call.meta)
+	digests := op.Digests
+	restartHolds := digests.Restart == "" || digests.Restart == cib.Digest(among(params, digests.RestartNames, true))
+	switch {
+	case digests.All == cib.Digest(all) && restartHolds:
+		return unchanged
+	case c.status.Blanked && digests.Secure != "" && digests.Secure == c.secureDigest(r, op, n, all):
+		return unchanged
+	case digests.Restart != "" && restartHolds:
+		return reloadable
+	}
+	return changed
+}
+
+// digested gives what the digest of an operation covers.
+func digested(params cib.Pairs, interval time.Duration, meta cib.Pairs) cib.Pairs {
+	if _, implicit := params.Lookup(externalAddress); implicit {
+		params = among(params, externalAddress, false)
+	}
+	if interval > 0 {
+		return params.Fill(nonEmpty("CRM_meta_timeout", meta.Get("timeout")))
+	}
+	return params
+}
+
+// secureDigest leaves out the secrets, which a shared copy of a CIB has blanked.
+func (c *cluster) secureDigest(r *resource, op *cib.Operation, n *node, params cib.Pairs) string {
+	if compareNames(op.FeatureSet, "3.16.0") < 0 {
+		if params = c.params(r.definition, n); r.isFenceDevice() {
+			params = withoutFencerOptions(params)
+		}
+	}
+	names := op.Digests.SecureNames
+	if names == "" {
+		names = " passwd password "
+	}
+	return cib.Digest(among(params, names, false))
+}
+
+// among keeps the parameters that are in a list of names, or those that are not.
+func among(params cib.Pairs, names string, listed bool) cib.Pairs {
+	list := strings.Fields(names)
+	return slices.DeleteFunc(slices.Clone(params), func(p cib.Pair) bool { return slices.Contains(list, p.Name) != listed })
+}
+
+// operation returns the enabled <op> for a task and an interval, or nil.
+func (d *definition) operation(task cib.Task, interval time.Duration) *cib.OperationConfig {
+	for i := range d.Operations {
+		if op := &d.Operations[i]; op.Enabled && op.Task == task && op.Interval == interval {
+			return op
+		}
+	}
+	return nil
+}
+
+// withoutFencerOptions drops the parameters of a fence device that its agent never sees.
+func withoutFencerOptions(params cib.Pairs) cib.Pairs {
+	return slices.DeleteFunc(slices.Clone(params), func(p cib.Pair) bool {
+		return strings.HasPrefix(p.Name, "pcmk_") || p.Name == "provides" || p.Name == "stonith-timeout"
+	})
+}

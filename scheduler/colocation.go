@@ -1,0 +1,370 @@
+package scheduler
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"systole/cib"
+)
+
+// colocation places a dependent with a primary, or away from it.
+type colocation struct {
+	id                         string
+	dependent, primary         *resource
+	dependentRole, primaryRole cib.Role
+	score                      cib.Score
+	// attribute is what two nodes must share; empty means that they are the same node.
+	attribute string
+	// influence lets the dependent's preferences move a primary that is active.
+	influence bool
+}
+
+func (l *colocation) mandatory() bool { return l.score >= cib.Infinity || l.score <= -cib.Infinity }
+
+// site is what a colocation compares of a node.
+func (l *colocation) site(n *node) string {
+	if l.attribute == "" {
+		return n.name
+	}
+	return n.attrs[l.attribute]
+}
+
+// connectionAffinity keeps a guest's connection on its container's node, but
+// lets it go elsewhere if that node cannot hold it.
+const connectionAffinity = 10000
+
+func (c *cluster) resolveColocations() {
+	for _, config := range c.config.Colocations {
+		dependent, primary := c.subject(config.ID, config.Dependent), c.subject(config.ID, config.Primary)
+		if dependent != nil && primary != nil {
+			colocate(&colocation{
+				id: config.ID, dependent: dependent, primary: primary, score: config.Score, attribute: config.Attribute,
+				dependentRole: config.DependentRole, primaryRole: config.PrimaryRole,
+				influence: cib.BoolOr(config.Influence, dependent.critical),
+			})
+		}
+	}
+	for _, top := range c.tops {
+		for r := range top.all() {
+			r.colocateImplicitly()
+		}
+	}
+	for _, top := range c.tops {
+		for r := range top.all() {
+			slices.SortStableFunc(r.follows, func(a, b *colocation) int { return comparePartners(a.primary, b.primary) })
+			slices.SortStableFunc(r.followers, func(a, b *colocation) int { return comparePartners(a.dependent, b.dependent) })
+		}
+	}
+}
+
+func colocate(l *colocation) {
+	if l.dependent != l.primary {
+		l.dependent.follows = append(l.dependent.follows, l)
+		l.primary.followers = append(l.primary.followers, l)
+	}
+}
+
+// colocateImplicitly adds the colocations that groups, bundles and containers imply.
+func (r *resource) colocateImplicitly() {
+	with := func(dependent, primary *resource, score cib.Score, influence bool) {
+		colocate(&colocation{id: r.id, dependent: dependent, primary: primary, score: score, influence: influence})
+	}
+	for i := 1; r.Kind == cib.KindGroup && r.colocated && i < len(r.children); i++ {
+		with(r.children[i], r.children[i-1], cib.Infinity, r.children[i].critical)
+	}
+	for _, rep := range r.replicas {
+		if rep.address != nil {
+			with(rep.address, rep.container, cib.Infinity, true)
+		}
+	}
+	switch {
+	case r.container == nil:
+	case r.guest != nil && r.replica != nil:
+		with(r, r.container, connectionAffinity, true)
+	case r.container.guest == nil:
+		with(r, r.container, cib.Infinity, true)
+	}
+}
+
+// comparePartners says whose wishes are heard first, and so prevail in a
+// conflict: higher priority, then the larger kinds of resource.
+func comparePartners(a, b *resource) int {
+	promotable := func(r *resource) bool { return r.Kind == cib.KindClone && r.promotable }
+	return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(b.Kind, a.Kind),
+		trueFirst(promotable(a), promotable(b)), cmp.Compare(a.id, b.id))
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+// inherits reports whether the colocations of r's parent are r's too.
+func (r *resource) inherits() bool {
+	return r.parent != nil && (r.parent.Kind != cib.KindBundle || r.replica != nil && r == r.replica.container)
+}
+
+// primaries lists the colocations in which r, or something that it is part of, is the dependent.
+func (r *resource) primaries() []*colocation {
+	if !r.inherits() {
+		return r.follows
+	}
+	inherited := r.parent.primaries()
+	if group := r.parent; group.Kind == cib.KindGroup && group.colocated && r != group.children[0] {
+		// A later member follows the one before it. Only if that cannot be moved
+		// must it see to the group's mandatory colocations itself.
+		earlier := group.children[:slices.Index(group.children, r)]
+		if !slices.ContainsFunc(earlier, func(m *resource) bool { return !m.managed }) {
+			return r.follows
+		}
+		inherited = slices.DeleteFunc(slices.Clone(inherited), func(l *colocation) bool { return l.score < cib.Infinity })
+	}
+	return merged(r.follows, inherited, func(l *colocation) *resource { return l.primary })
+}
+
+// dependents lists the colocations in which r, or something that it is part of,
+// is the primary, on behalf of the resource that is being placed.
+func (r *resource) dependents(placing *resource) []*colocation {
+	if !r.inherits() {
+		return r.followers
+	}
+	// A group's dependents reach its earlier members through the later ones.
+	if group := r.parent; group.Kind == cib.KindGroup && r != group.children[len(group.children)-1] && r != placing {
+		return r.followers
+	}
+	return merged(r.followers, r.parent.dependents(placing), func(l *colocation) *resource { return l.dependent })
+}
+
+func merged(own, inherited []*colocation, partner func(*colocation) *resource) []*colocation {
+	if len(own) == 0 {
+		return inherited
+	}
+	if len(inherited) == 0 {
+		return own
+	}
+	all := slices.Concat(own, inherited)
+	slices.SortStableFunc(all, func(a, b *colocation) int { return comparePartners(partner(a), partner(b)) })
+	return all
+}
+
+// sways reports whether the dependent's preferences bear on where r goes.
+func (l *colocation) sways(r *resource) bool {
+	// Moving a connection that cannot migrate would restart all that runs behind it.
+	if l.dependent.guest != nil && !l.dependent.migratable && len(r.active) == 1 {
+		return false
+	}
+	return l.influence || len(r.active) == 0
+}
+
+// follow scores the dependent r by where the primary has been placed.
+func (c *cluster) follow(r *resource, l *colocation) {
+	if l.dependentRole != cib.RoleUnknown && r.promotable {
+		// It bears on which instances are promoted, not on where they run.
+		if l.dependentRole != r.next {
+			return
+		}
+	}
+	primary := l.primary
+	switch {
+	case !primary.decided():
+	case primary.replicated():
+		c.followInstances(r, l)
+	case primary.Kind == cib.KindGroup && len(primary.children) > 0:
+		// To be with a group for certain is to be with all of it.
+		member := primary.children[0]
+		if l.score >= cib.Infinity {
+			member = primary.children[len(primary.children)-1]
+		}
+		c.followPrimitive(r, l, member)
+	default:
+		c.followPrimitive(r, l, primary)
+	}
+}
+
+func (c *cluster) followPrimitive(r *resource, l *colocation, primary *resource) {
+	if !primary.decided() || l.primaryRole != cib.RoleUnknown && l.primaryRole != primary.nextRole() {
+		return
+	}
+	there := primary.target
+	if there == nil && l.score < 0 {
+		return
+	}
+	changed := c.borrow(r.scores)
+	defer c.giveBack(changed)
+	for i := range changed {
+		e := &changed[i]
+		switch {
+		case there == nil:
+			e.score = e.score.Add(-l.score)
+		case l.site(c.nodes[e.node]) != l.site(there):
+			if l.score >= cib.Infinity {
+				e.score = -cib.Infinity
+			}
+		case l.score < cib.Infinity:
+			e.score = e.score.Add(l.score)
+		}
+	}
+	// A preference must not leave the dependent with nowhere to run.
+	if l.mandatory() || c.viable(changed) {
+		c.rescore(r, changed, Cause{CauseColocation, l.primary.id})
+	}
+}
+
+// followInstances scores the dependent r by where a clone or a bundle runs.
+func (c *cluster) followInstances(r *resource, l *colocation) {
+	cause := Cause{CauseColocation, l.primary.id}
+	byRole := l.primaryRole != cib.RoleUnknown && l.primary.promotable
+	var hosts []*resource
+	for _, instance := range l.primary.copies() {
+		if instance.location() != nil && !instance.any(isBlocked) && (!byRole || instance.serviceRole() == l.primaryRole) {
+			hosts = append(hosts, instance)
+		}
+	}
+	if l.score < cib.Infinity && !byRole {
+		for _, instance := range hosts {
+			for member := range instance.primitives() {
+				c.followPrimitive(r, l, member)
+				break
+			}
+		}
+		return
+	}
+	sites := make(map[string]bool, len(hosts))
+	for _, instance := range hosts {
+		sites[l.site(instance.location())] = true
+	}
+	for _, e := range r.scores {
+		switch n := c.nodes[e.node]; {
+		case sites[l.site(n)] && l.score < cib.Infinity:
+			c.adjust(r, n, l.score, cause)
+		case !sites[l.site(n)] && l.score >= cib.Infinity:
+			c.adjust(r, n, -cib.Infinity, cause)
+		}
+	}
+}
+
+// serviceRole is the role that an instance will have; for a container, that of what is in it.
+func (r *resource) serviceRole() cib.Role {
+	if r.replica != nil && r.replica.inner != nil {
+		r = r.replica.inner
+	}
+	return r.nextRole()
+}
+
+// listening carries a resource's regard for its dependents down their chain.
+type listening struct {
+	// placing is the resource whose scores are being changed.
+	placing *resource
+	// gentle keeps dependents from ruling out a node that the resource could use.
+	gentle bool
+}
+
+// discouraged marks a node that the resource could use but a dependent cannot.
+const discouraged = cib.Score(math.MinInt32)
+
+// heed adds to a resource's scores those of a dependent, and of the dependent's
+// dependents, so that it goes where they can follow.
+func (c *cluster) heed(r *resource, l *colocation, gentle bool) {
+	changed := c.borrow(r.scores)
+	defer c.giveBack(changed)
+	c.merge(changed, l, l.dependent, float64(l.score)/float64(cib.Infinity), listening{r, gentle})
+	c.rescore(r, changed, Cause{CauseDependent, l.dependent.id})
+}
+
+// merge adds the scores of source to a table, in proportion to weight, unless
+// that would leave no node to choose.
+func (c *cluster) merge(table scores, l *colocation, source *resource, weight float64, how listening) {
+	if source.merging || source.Kind == cib.KindGroup && len(source.children) == 0 {
+		return
+	}
+	source.merging = true
+	defer func() { source.merging = false }()
+	if source.Kind == cib.KindGroup {
+		// The first member speaks for the rest, which follow it.
+		c.merge(table, l, source.children[0], weight, how)
+		return
+	}
+	changed := c.borrow(table)
+	defer c.giveBack(changed)
+	c.addWeighted(changed, l, source, weight, how)
+	if !c.viable(changed) {
+		return
+	}
+	for _, next := range source.dependents(how.placing) {
+		if next.sways(next.primary) {
+			c.merge(changed, next, next.dependent, weight*float64(next.score)/float64(cib.Infinity), how)
+		}
+	}
+	for i, e := range changed {
+		if table[i] = e; e.score == discouraged {
+			table[i].score = 1
+		}
+	}
+}
+
+func (c *cluster) addWeighted(table scores, l *colocation, source *resource, weight float64, how listening) {
+	best := c.bestBySite(l, source)
+	for i := range table {
+		e := &table[i]
+		n := c.nodes[e.node]
+		score := best(n)
+		// Two negatives make no preference: that a rival cannot run on a node is no
+		// reason to go there.
+		if e.score == discouraged || weight < 0 && (e.score < 0 || score < 0) {
+			continue
+		}
+		delta := cib.Score(math.Round(weight * float64(score)))
+		if delta == 0 && score != 0 {
+			delta = cib.Score(math.Copysign(1, weight*float64(score)))
+		}
+		switch sum := e.score.Add(delta); {
+		case !how.gentle || sum >= 0 || e.score < 0:
+			e.score = sum
+		case e.score > 0:
+			e.score = discouraged
+		}
+	}
+}
+
+// bestBySite gives, for any node, the best score that r has for a node at the same site.
+func (c *cluster) bestBySite(l *colocation, r *resource) func(*node) cib.Score {
+	if l.attribute == "" {
+		return func(n *node) cib.Score {
+			if !n.usable() {
+				return -cib.Infinity
+			}
+			return r.scores.of(n)
+		}
+	}
+	best := map[string]cib.Score{}
+	for _, e := range r.scores {
+		if n := c.nodes[e.node]; n.usable() {
+			if score, seen := best[l.site(n)]; !seen || e.score > score {
+				best[l.site(n)] = e.score
+			}
+		}
+	}
+	return func(n *node) cib.Score {
+		if score, seen := best[l.site(n)]; seen {
+			return score
+		}
+		return -cib.Infinity
+	}
+}
+
+// borrow copies scores into a table that is reused once it is given back.
+func (c *cluster) borrow(s scores) scores {
+	var table scores
+	if last := len(c.spare) - 1; last >= 0 {
+		table, c.spare = c.spare[last], c.spare[:last]
+	}
+	return append(table[:0], s...)
+}
+
+func (c *cluster) giveBack(table scores) { c.spare = append(c.spare, table) }

@@ -1,0 +1,212 @@
+package scheduler
+
+import (
+	"slices"
+	"strconv"
+
+	"systole/cib"
+)
+
+// listFencing fences the unclean nodes, and lets go those that are shutting down.
+func (c *cluster) listFencing() {
+	c.condemnUnreachable()
+	var fences, departures []*step
+	for _, n := range c.nodes {
+		switch {
+		case n.kind == Guest:
+		case n.unclean && c.canFence(n):
+			fences = append(fences, c.fence(n))
+		case n.unclean:
+			c.problem("%s must be fenced (%s), but cannot be: %s.", n.name, n.fenceReason, c.whyNoFencing())
+		case n.kind == Controller && n.online && n.shutdown:
+			departures = append(departures, c.depart(n))
+		}
+	}
+	for _, n := range c.nodes {
+		if n.kind == Guest && n.reset && c.canFence(n) {
+			c.fenceGuest(n)
+		}
+	}
+	c.orderFences(fences, departures)
+	c.orderRecovery()
+	c.listUnfencing()
+	for _, chore := range c.chores {
+		if chore.afterFencing && chore.r.guest != nil {
+			c.order(chore.r.guest.fence, chore.step, plain)
+		}
+	}
+}
+
+func (c *cluster) lacksFenceDevice() bool {
+	return c.options.Fencing && len(c.devices) == 0 && !c.options.HaveWatchdog
+}
+
+func (c *cluster) checkFencing() {
+	if c.lacksFenceDevice() && len(c.tops) > 0 {
+		c.problem("Nothing can start: fencing is enabled, but there is no fence device. Add one, or set fencing-enabled=false.")
+	}
+}
+
+func (c *cluster) whyNoFencing() string {
+	switch {
+	case !c.options.Fencing:
+		return "fencing is disabled"
+	case c.lacksFenceDevice():
+		return "there is no fence device"
+	}
+	return "the cluster has no quorum"
+}
+
+func (c *cluster) fence(n *node) *step {
+	n.fence = c.add(cib.ActionFence, c.options.FenceAction, nil, n)
+	n.fence.needed, n.fence.reason = true, n.fenceReason
+	n.fence.extra = c.deviceDigests(n)
+	if delay := c.priorityDelay(n); delay > 0 {
+		n.fence.extra = n.fence.extra.Fill(nonEmpty("priority_fencing_delay", strconv.Itoa(delay)))
+	}
+	return n.fence
+}
+
+// priorityDelay gives the seconds by which the fencing of a lost node waits if it
+// ran the most important resources, so that it wins a race to fence.
+func (c *cluster) priorityDelay(target *node) int {
+	if c.options.PriorityFencingDelay <= 0 || target.kind != Controller || target.online {
+		return 0
+	}
+	var priorities []int
+	online := 0
+	for _, n := range c.nodes {
+		if n.kind == Controller {
+			priorities = append(priorities, n.priority())
+			if n.online {
+				online++
+			}
+		}
+	}
+	highest := slices.Max(priorities)
+	if online > len(priorities)/2 || highest == slices.Min(priorities) || target.priority() < highest {
+		return 0
+	}
+	return int(c.options.PriorityFencingDelay.Seconds())
+}
+
+// priority sums the priorities of what runs on a node, and in its guests. A
+// promoted instance counts one more.
+func (n *node) priority() int {
+	sum := 0
+	for _, r := range n.running {
+		if sum += int(r.priority); r.priority != 0 && r.role == cib.RolePromoted {
+			sum++
+		}
+		for _, launched := range r.launched {
+			if launched.guest != nil {
+				sum += launched.guest.priority()
+			}
+		}
+	}
+	return sum
+}
+
+// TaskGuestFenced labels the milestone at which the guest Action.Node is known to
+// be down, because its container has stopped or its host was fenced.
+const TaskGuestFenced cib.Task = "guest-fenced"
+
+// fenceGuest marks the moment at which a guest is known to be down.
+func (c *cluster) fenceGuest(n *node) {
+	n.fence = c.marker(nil, TaskGuestFenced)
+	n.fence.node, n.fence.needed, n.fence.reason = n, true, n.fenceReason
+	container := n.container()
+	stops := container.phases[stopping].steps
+	if host := n.host(); host != nil && host.fence != nil {
+		stops = []*step{host.fence}
+	} else if len(stops) == 0 {
+		stops = n.connection.phases[stopping].steps
+	}
+	c.orderEach(stops, []*step{n.fence}, gates)
+}
+
+func (c *cluster) depart(n *node) *step {
+	s := c.add(cib.ActionDepart, "shutdown", nil, n)
+	s.needed, s.reason = true, "it is shutting down"
+	for _, r := range n.running {
+		if n.maintenance || r.maintenance || !r.managed && !r.blocked {
+			continue
+		}
+		for _, stop := range r.phases[stopping].steps {
+			if stop.node == n {
+				stop.needed = true
+				c.order(stop, s, gates)
+			}
+		}
+	}
+	for r := range c.primitives() {
+		c.awaitProbes(r, s)
+	}
+	return s
+}
+
+// orderFences fences the elected node last, since that ends the plan, and the
+// others one at a time unless concurrent-fencing allows more.
+func (c *cluster) orderFences(fences, departures []*step) {
+	var previous *step
+	for _, fence := range fences {
+		if fence.node == c.elected {
+			c.orderEach(fences, []*step{fence}, plain)
+			c.orderEach(departures, []*step{fence}, plain)
+		} else if !c.options.ConcurrentFencing {
+			c.order(previous, fence, plain)
+			previous = fence
+		}
+	}
+	if i := slices.IndexFunc(departures, func(s *step) bool { return s.node == c.elected }); i >= 0 {
+		c.orderEach(departures, departures[i:i+1], plain)
+	}
+}
+
+// orderRecovery takes what ran on a fenced node as stopped by the fencing, and
+// holds back what could still be running there until then.
+func (c *cluster) orderRecovery() {
+	var fenced []*node
+	for _, n := range c.nodes {
+		if n.fence != nil {
+			fenced = append(fenced, n)
+		}
+	}
+	if len(fenced) == 0 {
+		return
+	}
+	for r := range c.primitives() {
+		for _, n := range fenced {
+			c.implyStops(r, n)
+		}
+		rising := slices.Concat(r.phases[starting].steps, r.phases[promoting].steps)
+		for _, n := range fenced {
+			switch {
+			case r.requires >= requiresFencing && (n.kind != Guest || r.scores.has(n)):
+				c.orderEach([]*step{n.fence}, rising, yielding)
+			case r.requires == requiresQuorum && r.scores.has(n) && !r.knownOn(n) && r.guest == nil && !r.isFenceDevice():
+				c.orderEach([]*step{n.fence}, r.phases[starting].steps, gates)
+			}
+		}
+	}
+}
+
+func (c *cluster) implyStops(r *resource, n *node) {
+	if !slices.Contains(r.active, n) && len(r.strays) == 0 {
+		return
+	}
+	waits := r.requires >= requiresFencing || n.kind == Guest
+	for _, s := range slices.Concat(r.phases[stopping].steps, r.phases[demoting].steps, r.strays) {
+		if s.node != n {
+			continue
+		}
+		s.implied, s.impossible, s.needed, s.reason = true, false, true, n.name+" is fenced"
+		if !waits {
+			continue
+		}
+		c.order(n.fence, s, gates)
+		if s.task == cib.TaskStop && r.parent != nil && r.replica == nil {
+			c.orderEach([]*step{n.fence}, r.top().phases[stopping].steps, plain)
+		}
+	}
+}

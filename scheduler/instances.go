@@ -1,0 +1,159 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+
+	"systole/cib"
+)
+
+// spreading shares out a clone's instances, or a bundle's containers, among the nodes.
+type spreading struct {
+	*cluster
+	whole          *resource
+	limit, perNode int
+	placed         int
+	// count holds the instances on each node, by the node's index.
+	count []int
+}
+
+// spread places up to limit instances. Those that are well where they are stay
+// there, and go first, so that a new instance never pushes an active one away.
+func (c *cluster) spread(whole *resource, limit, perNode int) {
+	s := &spreading{cluster: c, whole: whole, limit: limit, perNode: perNode, count: make([]int, len(c.nodes))}
+	instances := s.ranked()
+	usable := 0
+	for _, e := range whole.scores {
+		if e.score >= 0 && c.nodes[e.node].usable() {
+			usable++
+		}
+	}
+	fairShare := max(1, limit/max(1, usable))
+	for _, instance := range instances {
+		n := instance.current()
+		if s.placed < limit && n != nil && n.available() && s.count[n.index] < fairShare &&
+			instance.progress == undecided && !instance.orphan && !instance.any(hasFailed) && whole.scores.has(n) {
+			s.keep(instance, n)
+		}
+	}
+	for _, instance := range instances {
+		if instance.progress != undecided {
+			continue
+		}
+		if s.placed >= limit {
+			c.banAll(instance, nil, Cause{CauseOption, "there are enough instances"})
+		}
+		if n := s.place(instance, nil); n != nil {
+			s.placed++
+			s.count[n.index]++
+		}
+	}
+}
+
+func hasFailed(r *resource) bool { return r.failed }
+
+// keep leaves an instance on its node, unless a better node would go without one.
+// A better node that another instance can take is set aside for that one.
+func (s *spreading) keep(instance *resource, current *node) {
+	var reserved []*node
+	for s.placed+len(reserved) < s.limit {
+		undo := s.checkpoint(instance)
+		n := s.place(instance, current)
+		if n == current {
+			s.placed++
+			s.count[n.index]++
+			break
+		}
+		undo()
+		if n == nil {
+			break
+		}
+		s.count[n.index]++
+		reserved = append(reserved, n)
+	}
+	for _, n := range reserved {
+		s.count[n.index]--
+	}
+}
+
+// checkpoint returns a function that undoes the placement of an instance.
+func (s *spreading) checkpoint(instance *resource) (undo func()) {
+	type saved struct {
+		r       *resource
+		scores  scores
+		credits int
+		next    cib.Role
+		reason  string
+	}
+	var all []saved
+	for r := range instance.all() {
+		all = append(all, saved{r, slices.Clone(r.scores), len(r.credits), r.next, r.reason})
+	}
+	return func() {
+		for _, was := range all {
+			r := was.r
+			s.unassign(r)
+			r.scores, r.credits, r.next, r.reason, r.progress = was.scores, r.credits[:was.credits], was.next, was.reason, undecided
+		}
+	}
+}
+
+// place places one instance on a node that has room for it.
+func (s *spreading) place(instance *resource, preferred *node) *node {
+	for r := range instance.all() {
+		for i := range r.scores {
+			if e := &r.scores[i]; s.count[e.node] >= s.perNode && e.score > -cib.Infinity {
+				e.score = -cib.Infinity
+				s.credit(r, s.nodes[e.node], -cib.Infinity, Cause{CauseOption, "another instance runs there"})
+			}
+		}
+	}
+	s.placeResource(instance, preferred)
+	return instance.location()
+}
+
+// ranked sorts the instances by their claim to a node: the active before the
+// idle, and the healthy and well placed before the others.
+func (s *spreading) ranked() []*resource {
+	type claim struct {
+		r                        *resource
+		active, single           bool
+		allowed, usable, healthy bool
+		crowd                    int
+		score                    cib.Score
+	}
+	claims := make([]claim, 0, s.limit)
+	for _, r := range s.whole.copies() {
+		entry := claim{r: r}
+		if n := r.current(); n != nil {
+			entry.active, entry.single = true, len(r.active) == 1
+			entry.allowed = r.scores.of(n) >= 0
+			entry.usable, entry.healthy = entry.allowed && n.usable(), !r.any(hasFailed)
+			entry.score = s.regard(r, n)
+		}
+		claims = append(claims, entry)
+	}
+	slices.SortStableFunc(claims, func(a, b claim) int {
+		return cmp.Or(trueFirst(a.active, b.active), trueFirst(a.single, b.single), trueFirst(a.allowed, b.allowed),
+			trueFirst(a.usable, b.usable), trueFirst(a.healthy, b.healthy), cmp.Compare(b.score, a.score))
+	})
+	instances := make([]*resource, len(claims))
+	for i, entry := range claims {
+		instances[i] = entry.r
+	}
+	return instances
+}
+
+// regard is the score of an instance's node, with those of the clone's partners.
+func (s *spreading) regard(instance *resource, n *node) cib.Score {
+	table := scores{{n.index, instance.scores.of(n)}}
+	for _, l := range s.whole.follows {
+		s.merge(table, l, l.primary, float64(l.score)/float64(cib.Infinity), listening{placing: instance})
+	}
+	for _, l := range s.whole.followers {
+		if l.sways(instance) {
+			s.merge(table, l, l.dependent, float64(l.score)/float64(cib.Infinity), listening{instance, true})
+		}
+	}
+	return table[0].score
+}

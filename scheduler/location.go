@@ -1,0 +1,238 @@
+package scheduler
+
+import (
+	"slices"
+
+	"systole/cib"
+)
+
+// location is a location constraint on one resource.
+type location struct {
+	*cib.Location
+	r *resource
+	// nodes are those that it scores, with their scores.
+	nodes scores
+}
+
+// score gives every resource its own opinion of each node, before colocation.
+func (c *cluster) score() {
+	locations := c.resolveLocations()
+	for _, l := range locations {
+		if l.Discovery == cib.DiscoverExclusive {
+			for member := range l.r.all() {
+				member.exclusive = true
+			}
+		}
+	}
+	var open scores
+	var troubled []*node
+	for _, n := range c.nodes {
+		if n.replica == nil {
+			open = append(open, candidate{node: n.index})
+		}
+		if len(n.failures) > 0 {
+			troubled = append(troubled, n)
+		}
+	}
+	for _, top := range c.tops {
+		c.openNodes(top, open)
+	}
+	// Exclusive constraints say which nodes there are for the others to score.
+	for _, exclusive := range []bool{true, false} {
+		for _, l := range locations {
+			if exclusive == (l.Discovery == cib.DiscoverExclusive) {
+				c.applyLocation(l, l.r, true)
+			}
+		}
+	}
+	for _, top := range c.tops {
+		c.applyHealth(top)
+		for r := range top.all() {
+			c.applyState(r)
+		}
+		for r := range top.primitives() {
+			c.applyThresholds(r, troubled)
+		}
+	}
+}
+
+// openNodes lists the nodes that resources may use without a constraint saying so.
+func (c *cluster) openNodes(top *resource, open scores) {
+	for r := range top.all() {
+		switch {
+		case r.replica != nil && r == r.replica.inner:
+			r.scores = scores{{node: r.replica.node.index}}
+		case r.replica != nil && r == r.replica.connection:
+			// Any controller can reach a container, wherever that may run.
+			r.scores = slices.DeleteFunc(slices.Clone(open), func(e candidate) bool { return c.nodes[e.node].isRemote() })
+		case r.Kind == cib.KindClone && r.parent != nil:
+			for _, rep := range r.parent.replicas {
+				r.scores.admit(rep.node)
+			}
+		case c.options.Symmetric && !r.exclusive || r.container != nil && r.guest != nil:
+			r.scores = slices.Clone(open)
+		}
+	}
+}
+
+func (c *cluster) resolveLocations() []location {
+	locations := make([]location, 0, len(c.config.Locations))
+	for i := range c.config.Locations {
+		l := &c.config.Locations[i]
+		if l.Pattern == nil {
+			if r := c.subject(l.ID, l.Resource); r != nil {
+				locations = append(locations, location{l, r, c.preferences(l, r, nil)})
+			}
+			continue
+		}
+		for _, r := range c.tops {
+			if match := l.Pattern.FindStringSubmatch(r.id); (match == nil) == l.Inverted && !r.orphan {
+				locations = append(locations, location{l, r, c.preferences(l, r, match)})
+			}
+		}
+	}
+	return locations
+}
+
+// preferences gives the scores that a location constraint assigns.
+func (c *cluster) preferences(l *cib.Location, r *resource, match []string) scores {
+	if l.Rule == nil {
+		if n := c.node(l.Node); n != nil {
+			return scores{{n.index, l.Score}}
+		}
+		return nil
+	}
+	nodes := c.matching(l.Rule, r, match)
+	preferred := make(scores, len(nodes))
+	attribute := (&cib.RuleInput{Submatches: match}).Expand(l.ScoreAttribute)
+	for i, n := range nodes {
+		preferred[i] = candidate{n.index, l.Score}
+		if attribute != "" {
+			preferred[i].score = cib.ScoreOr(r.attributeHolder(n).attrs[attribute], -cib.Infinity)
+		}
+	}
+	return preferred
+}
+
+// attributeHolder returns the node whose attributes speak for n: a bundle's
+// primitive can keep them on the host of its container.
+func (r *resource) attributeHolder(n *node) *node {
+	container := n.container()
+	switch {
+	case container == nil || !r.hostAttributes:
+		return n
+	case container.target != nil:
+		return container.target
+	case container.current() != nil:
+		return container.current()
+	}
+	return n
+}
+
+// applyLocation applies a constraint to r and to what is in it. The members of a
+// group add up their scores, so only the first of them counts it.
+func (c *cluster) applyLocation(l location, r *resource, counts bool) {
+	if l.Role == cib.RolePromoted {
+		if clone := r.promotableClone(); clone != nil {
+			clone.promotionLocations = append(clone.promotionLocations, l)
+		}
+		return
+	}
+	for _, e := range l.nodes {
+		n := c.nodes[e.node]
+		if n.replica == nil && (!r.exclusive || l.Discovery == cib.DiscoverExclusive) {
+			r.scores.admit(n)
+		}
+		if counts {
+			c.adjust(r, n, e.score, Cause{CauseLocation, l.ID})
+		}
+		if l.Discovery == cib.DiscoverNever {
+			r.unprobed.add(n)
+		}
+	}
+	for i, child := range r.children {
+		if rep := child.replica; r.Kind != cib.KindBundle || rep != nil && child != rep.connection {
+			c.applyLocation(l, child, counts && (i == 0 || r.Kind != cib.KindGroup || !r.colocated))
+		}
+	}
+}
+
+// promotableClone returns the clone that decides which of r's instances are promoted.
+func (r *resource) promotableClone() *resource {
+	clone := r.clone()
+	if inner := r.innerClone(); inner != nil {
+		clone = inner
+	}
+	if clone == nil || !clone.promotable {
+		return nil
+	}
+	return clone
+}
+
+func (c *cluster) applyHealth(top *resource) {
+	if !c.options.Health.Tracked {
+		return
+	}
+	tolerant := cib.BoolOr(top.meta.Get("allow-unhealthy-nodes"), false)
+	for _, n := range c.nodes {
+		if n.health == 0 || n.health < 0 && tolerant {
+			continue
+		}
+		for r := range top.all() {
+			c.adjust(r, n, n.health, Cause{Kind: CauseHealth})
+		}
+	}
+}
+
+// applyState turns what history says of a resource into scores.
+func (c *cluster) applyState(r *resource) {
+	for _, b := range r.bans {
+		c.banAll(r, b.node, b.cause)
+	}
+	if !r.isPrimitive() {
+		return
+	}
+	if r.orphan && r.managed {
+		c.banAll(r, nil, Cause{CauseOption, "it is no longer configured"})
+	}
+	if !r.managed {
+		for _, n := range r.active {
+			r.scores.admit(n)
+			c.adjust(r, n, cib.Infinity, Cause{CauseOption, "it is not managed"})
+		}
+	} else if len(r.active) == 1 {
+		c.adjust(r, r.active[0], r.stickiness, Cause{Kind: CauseStickiness})
+	}
+	c.applyLock(r)
+	c.confine(r)
+}
+
+// applyLock keeps a resource from being recovered elsewhere while its node is shut down.
+func (c *cluster) applyLock(r *resource) {
+	if !c.options.ShutdownLock || r.isFenceDevice() || r.guest != nil || r.top().replicated() {
+		return
+	}
+	switch n := r.current(); {
+	case r.lock != nil && n != nil:
+		c.housekeeping(cib.ActionForget, r, r.lock, "it is active, so its shutdown lock is void")
+		r.lock = nil
+	case len(r.active) == 1 && n.shutdown && !n.unclean && c.lockHolds(unixTime(n.attrs["shutdown"])):
+		r.lock = n
+	}
+	for i := 0; r.lock != nil && i < len(r.scores); i++ {
+		if n := c.nodes[r.scores[i].node]; n != r.lock {
+			c.adjust(r, n, -cib.Infinity, Cause{CauseOption, "it is locked to " + r.lock.name + ", which was shut down"})
+		}
+	}
+}
+
+// confine keeps off remote nodes what only a controller can run: fence devices,
+// connections, and the containers of guests other than bundles.
+func (c *cluster) confine(r *resource) {
+	holdsGuest := r.replica == nil && slices.ContainsFunc(r.launched, func(l *resource) bool { return l.guest != nil })
+	if r.guest == nil && !r.isFenceDevice() && !holdsGuest {
+		return
+	}
+	r.controllersOnly = true
+	r.scores = slices.DeleteFunc(r.scores, func(e candidate) bool { return c.nodes[e.node].isRemote() })
+}

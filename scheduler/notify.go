@@ -1,0 +1,161 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"systole/cib"
+)
+
+// notice holds the markers around the notifications of one change of a clone.
+type notice struct {
+	// The instances are told between before and ready, and between after and told.
+	before, ready, after, told *step
+}
+
+// addNotice wraps a clone's change in its notifications. What waits for the
+// change also waits until all instances have been told of it.
+func (c *cluster) addNotice(clone *resource, p change) {
+	phase := &clone.phases[p]
+	begin, end := phase.steps[0], phase.ends[0]
+	n := &notice{
+		before: c.marker(clone, "pre_notify_"+p.task()), ready: c.marker(clone, "confirmed-pre_notify_"+p.task()),
+		after: c.marker(clone, "post_notify_"+p.doneLabel()), told: c.marker(clone, "confirmed-post_notify_"+p.doneLabel()),
+	}
+	n.told.parts, n.told.least = end.parts, end.least
+	c.orderEach(end.parts, []*step{n.told}, sums)
+	c.order(n.before, n.ready, plain)
+	c.order(n.ready, begin, plain)
+	c.order(n.ready, n.after, plain)
+	c.order(end, n.after, plain)
+	c.order(n.after, n.told, plain)
+	phase.notice, phase.ends = n, []*step{n.told}
+}
+
+// listNotifications tells the instances of each clone of the changes that are planned.
+func (c *cluster) listNotifications() {
+	for _, top := range c.tops {
+		clone := cmp.Or(top.innerClone(), top)
+		if clone.Kind != cib.KindClone || !clone.notify {
+			continue
+		}
+		var variables cib.Pairs
+		for _, p := range clone.changes() {
+			if !clone.phases[p].steps[0].planned() {
+				continue
+			}
+			if variables == nil {
+				variables = c.notifyVariables(clone)
+			}
+			c.notify(clone, p, variables)
+		}
+	}
+}
+
+func (c *cluster) notify(clone *resource, p change, variables cib.Pairs) {
+	n := clone.phases[p].notice
+	n.before.shown, n.ready.shown, n.after.shown, n.told.shown = true, true, true, true
+	about := func(when string) cib.Pairs {
+		return slices.Concat(variables, nonEmpty("notify_type", when, "notify_operation", string(p.task())))
+	}
+	pre, post := about("pre"), about("post")
+	tell := func(r *resource, on *node, extra cib.Pairs, from, to *step) {
+		s := c.run(r, cib.TaskNotify, on, true)
+		s.extra, s.reason = extra, clone.id+" is to "+string(p.task())
+		s.impossible = s.impossible || on.fence != nil
+		c.order(from, s, plain)
+		c.order(s, to, plain)
+	}
+	for r := range clone.primitives() {
+		for _, s := range r.phases[p].steps {
+			s.extra = variables
+		}
+		for _, monitor := range r.monitors {
+			c.order(n.told, monitor, plain)
+		}
+		start := r.phases[starting].steps[0]
+		if p.rising() {
+			if start.node == nil || start.impossible {
+				continue
+			}
+			if p == promoting || !start.needed {
+				tell(r, start.node, pre, n.before, n.ready)
+			}
+			tell(r, start.node, post, n.after, n.told)
+			continue
+		}
+		for _, stop := range r.phases[stopping].steps {
+			if !stop.impossible {
+				tell(r, stop.node, pre, n.before, n.ready)
+			}
+			if p == demoting && !stop.impossible || !stop.needed {
+				tell(r, stop.node, post, n.after, n.told)
+			}
+		}
+	}
+}
+
+// roster lists instances, and the node of each.
+type roster struct{ instances, nodes []string }
+
+func (l *roster) add(r *resource, n *node) {
+	l.instances = append(l.instances, r.id)
+	if n != nil {
+		l.nodes = append(l.nodes, n.name)
+	}
+}
+
+// spaced joins names. An empty list is one space, which agents rely on.
+func spaced(names []string) string { return cmp.Or(strings.Join(names, " "), " ") }
+
+// notifyVariables describes a clone's state and its changes to its agent.
+func (c *cluster) notifyVariables(clone *resource) cib.Pairs {
+	var byRole [cib.RolePromoted + 1]roster
+	var byChange [phaseCount]roster
+	var active roster
+	for r := range clone.primitives() {
+		byRole[r.role].add(r, r.current())
+		if r.role > cib.RoleStopped {
+			active.add(r, r.current())
+		}
+		for p := range phaseCount {
+			for _, s := range r.phases[p].steps {
+				if s.needed && !s.impossible {
+					byChange[p].add(r, s.node)
+				}
+			}
+		}
+	}
+	var variables cib.Pairs
+	set := func(name string, names []string) {
+		variables = append(variables, cib.Pair{Name: "notify_" + name, Value: spaced(names)})
+	}
+	both := func(name string, l roster) {
+		set(name+"_resource", l.instances)
+		set(name+"_uname", l.nodes)
+	}
+	for p := range phaseCount {
+		both(string(p.task()), byChange[p])
+	}
+	both("active", active)
+	both("promoted", byRole[cib.RolePromoted])
+	both("master", byRole[cib.RolePromoted])
+	both("unpromoted", byRole[cib.RoleUnpromoted])
+	both("slave", byRole[cib.RoleUnpromoted])
+	set("inactive_resource", byRole[cib.RoleStopped].instances)
+
+	var all, available, hosts []string
+	for _, n := range c.nodes {
+		all, hosts = append(all, n.name), append(hosts, cmp.Or(n.host(), n).name)
+		if clone.scores.has(n) || c.options.Symmetric && n.replica == nil {
+			available = append(available, n.name)
+		}
+	}
+	set("all_uname", all)
+	set("available_uname", available)
+	if clone.hostAttributes {
+		set("all_hosts", hosts)
+	}
+	return variables
+}

@@ -1,0 +1,224 @@
+package scheduler
+
+import (
+	"slices"
+
+	"systole/cib"
+)
+
+// listProbes asks each node about the resources that it has not reported on.
+// Nothing starts until every node where it could be active has answered.
+func (c *cluster) listProbes() {
+	if !c.options.Probes {
+		return
+	}
+	var nodes []*node
+	for _, n := range c.nodes {
+		switch {
+		case !n.online && n.kind == Remote && n.connection != nil && n.connection.failed && len(n.connection.active) > 0:
+			c.condemn(n, "its connection cannot be recovered")
+		case n.online && !n.unclean && n.discovery && n.replica == nil:
+			nodes = append(nodes, n)
+		}
+	}
+	for _, top := range c.tops {
+		c.probeResource(top, nodes)
+	}
+}
+
+func (c *cluster) probeResource(r *resource, nodes []*node) {
+	if r.exclusive && r.Kind != cib.KindBundle || r.exclusive && len(r.scores) < len(nodes) {
+		var confined []*node
+		for _, e := range r.top().scores {
+			if n := c.nodes[e.node]; n.online && !n.unclean && n.discovery {
+				confined = append(confined, n)
+			}
+		}
+		if r.top().exclusive {
+			nodes = confined
+		} else {
+			nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !r.scores.has(n) })
+		}
+	}
+	switch {
+	case r.isPrimitive():
+		for _, n := range nodes {
+			c.probe(r, n)
+		}
+	case r.Kind == cib.KindBundle:
+		c.probeBundle(r, nodes)
+	case r.Kind == cib.KindClone && !r.unique:
+		c.probeAnonymous(r, nodes)
+	default:
+		for _, child := range r.children {
+			c.probeResource(child, nodes)
+		}
+	}
+}
+
+// probeAnonymous probes one instance on each node: any finds what all would.
+func (c *cluster) probeAnonymous(clone *resource, nodes []*node) {
+	if len(clone.children) == 0 {
+		return
+	}
+	placed := make(map[*node]*resource, len(clone.children))
+	for _, instance := range slices.Backward(clone.children) {
+		placed[instance.location()] = instance
+	}
+	for _, n := range nodes {
+		instance := placed[n]
+		if here := clone.instanceOn[n]; len(here) > 0 {
+			instance = here[0]
+		} else if instance == nil {
+			instance = clone.children[0]
+		}
+		for r := range instance.primitives() {
+			c.probe(r, n)
+		}
+	}
+}
+
+func (c *cluster) probeBundle(bundle *resource, nodes []*node) {
+	for _, rep := range bundle.replicas {
+		for _, n := range nodes {
+			if rep.address != nil {
+				c.probe(rep.address, n)
+			}
+			// A peer that is found on a host leaves no room there for another.
+			if probe := c.probe(rep.container, n); probe != nil && bundle.Bundle.ReplicasPerHost == 1 {
+				for _, peer := range bundle.replicas {
+					if start := peer.container.phases[starting].steps[0]; peer != rep && start.node == n {
+						c.order(probe, start, plain)
+					}
+				}
+			}
+			if rep.connection == nil {
+				continue
+			}
+			if probe := c.probe(rep.connection, n); probe != nil {
+				c.orderEach(rep.container.phases[starting].steps, []*step{probe}, plain)
+			}
+		}
+		if rep.inner != nil && rep.node.online && !rep.node.unclean {
+			c.probe(rep.inner, rep.node)
+		}
+	}
+}
+
+// probe adds the probe of a primitive on a node, if one is called for.
+func (c *cluster) probe(r *resource, n *node) *step {
+	if r.knownOn(n) || r.orphan || r.unprobed.has(n) || r.container != nil && r.guest == nil ||
+		n.isRemote() && r.controllersOnly || r.exclusive && !r.scores.has(n) {
+		return nil
+	}
+	// For an anonymous clone, what one instance finds bears on all.
+	waiting := r
+	if r.anonymous() || r.replica != nil && r == r.replica.inner {
+		waiting = r.clone()
+	}
+	starts := waiting.phases[starting].steps
+	if container := n.container(); container != nil {
+		switch {
+		case container.role == cib.RoleStopped:
+			// Nothing can be active in it, once it is known to be down everywhere.
+			if container.target != nil && len(container.reported) == 0 {
+				c.orderEach(container.phases[starting].steps, r.top().phases[starting].steps, plain)
+			}
+			return nil
+		case n.reset || container.failed || container.next == cib.RoleStopped || container.target != container.current():
+			c.orderEach(container.phases[stopping].steps, r.top().phases[starting].steps, plain)
+			return nil
+		}
+	}
+	probe := c.run(r, cib.TaskMonitor, n, true)
+	probe.expect, probe.reason = cib.ExitNotRunning, "its state there is not known"
+	if slices.Contains(r.active, n) {
+		probe.expect = r.runningCode()
+	}
+	r.probes = append(r.probes, probe)
+	c.awaitUnfencing(r, probe, plain)
+	link := plain
+	if len(r.active) == 0 {
+		link = gates
+	}
+	c.orderEach([]*step{probe}, starts, link)
+	c.orderEach([]*step{probe}, r.reloads, plain)
+	if r.migration != nil {
+		c.order(probe, r.migration.first(), plain)
+	}
+	for _, monitor := range r.monitors {
+		if monitor.node == n && monitor.expect == cib.ExitNotRunning {
+			c.order(probe, monitor, gates)
+		}
+	}
+	return probe
+}
+
+func (r *resource) runningCode() cib.ExitCode {
+	if r.role == cib.RolePromoted {
+		return cib.ExitPromoted
+	}
+	return cib.ExitOK
+}
+
+// probeWait is a step that comes after a resource's stop.
+type probeWait struct {
+	r    *resource
+	then *step
+}
+
+// awaitProbes notes that a step waits for a resource to stop. A probe may yet
+// find that resource active, so the step waits for its probes too.
+func (g *graph) awaitProbes(r *resource, then *step) {
+	if r.isPrimitive() {
+		g.afterProbes = append(g.afterProbes, probeWait{r, then})
+	}
+}
+
+// orderProbes has probes come before the stops that their results could change.
+func (c *cluster) orderProbes() {
+	for _, wait := range c.afterProbes {
+		if wait.then.planned() {
+			for _, probe := range wait.r.probes {
+				if wait.then.kind != cib.ActionDepart || wait.then.node == probe.node {
+					c.order(probe, wait.then, yielding)
+				}
+			}
+		}
+	}
+	for r := range c.primitives() {
+		if len(r.probes) > 0 {
+			c.orderEach(r.probes, c.restartsAfter(r), yielding)
+		}
+	}
+}
+
+// restartsAfter lists the stops and demotions of all that restarts because r
+// starts. If a probe finds r already active, none of them is called for.
+func (c *cluster) restartsAfter(r *resource) []*step {
+	var restarts []*step
+	seen := map[*step]bool{}
+	var visit func(s *step)
+	visit = func(s *step) {
+		if seen[s] || !s.needed {
+			return
+		}
+		seen[s] = true
+		if p, ok := changeOf(s.task); ok && p.rising() && s.kind == cib.ActionRun && s.r != r {
+			for _, undo := range s.r.phases[p.opposite()].steps {
+				if undo.planned() && !undo.implied {
+					restarts = append(restarts, undo)
+				}
+			}
+		}
+		for e := s.out; e != nil; e = e.nextOut {
+			inward := e.has(sums) && s.hasPart(e.then)
+			if e.has(wakes) && e.then.interval == 0 || e.has(sums) && !inward || inward && s.r != nil && !s.r.contains(r) ||
+				e.then.task == cib.TaskPromote && e.then.r == s.r {
+				visit(e.then)
+			}
+		}
+	}
+	visit(r.phases[starting].steps[0])
+	return restarts
+}

@@ -1,0 +1,178 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+
+	"systole/cib"
+)
+
+// agentScore is the promotion score that an instance's agent has set for a node.
+func (c *cluster) agentScore(instance *resource, n *node) (score cib.Score, set bool) {
+	for r := range instance.primitives() {
+		// A score is stale unless the node has reported on the resource, or nobody
+		// has, as when the whole cluster starts.
+		if r.scores.of(n) < 0 || r.anonymous() && !r.known.has(n) && len(r.known) > 0 && !r.clone().reported.has(n) {
+			continue
+		}
+		attrs := r.attributeHolder(n).attrs
+		value, found := attrs["master-"+r.historyID()]
+		if !found && r.anonymous() {
+			value, found = attrs["master-"+r.id]
+		}
+		if found {
+			score, set = score.Add(cib.ScoreOr(value, 0)), true
+		}
+	}
+	return score, set
+}
+
+// preferPromotable draws a clone's instances to the nodes where they could be promoted.
+func (c *cluster) preferPromotable(clone *resource) {
+	for _, instance := range clone.children {
+		for _, e := range instance.scores {
+			if n := c.nodes[e.node]; e.score >= 0 && n.usable() {
+				if score, _ := c.agentScore(instance, n); score > 0 {
+					c.adjust(instance, n, score, Cause{Kind: CausePromotion})
+				}
+			}
+		}
+	}
+}
+
+// site returns the node by which constraints know an instance: for one in a
+// bundle, the host of its container.
+func (r *resource) site() *node {
+	if r.replica != nil && r.location() != nil {
+		return r.replica.container.target
+	}
+	return r.location()
+}
+
+// promote chooses the instances of a clone that are to be promoted.
+func (c *cluster) promote(clone *resource) {
+	// Constraints name the bundle, not the clone inside it.
+	subject := clone.top()
+	var candidates []*resource
+	for _, instance := range clone.children {
+		if instance.site() != nil {
+			c.scorePromotion(instance, subject)
+			candidates = append(candidates, instance)
+		}
+	}
+	rank := c.rankPromotion(clone, subject, candidates)
+	slices.SortStableFunc(candidates, func(a, b *resource) int {
+		return cmp.Or(cmp.Compare(rank.of(b.site()), rank.of(a.site())), cmp.Compare(b.promotionScore, a.promotionScore),
+			cmp.Compare(b.highestRole(), a.highestRole()), trueFirst(len(a.active) > 0, len(b.active) > 0),
+			trueFirst(!a.any(hasFailed), !b.any(hasFailed)), cmp.Compare(b.scores.of(b.location()), a.scores.of(a.location())))
+	})
+	promoted, onNode := 0, map[*node]int{}
+	for _, instance := range candidates {
+		role, n := cib.RoleUnpromoted, instance.location()
+		unmanaged := instance.any(func(r *resource) bool { return !r.managed })
+		if unmanaged && instance.highestRole() == cib.RolePromoted ||
+			!unmanaged && instance.promotionScore >= 0 && promoted < clone.promotedMax && onNode[n] < clone.promotedPerNode &&
+				(c.noQuorum != cib.QuorumFreeze || instance.highestRole() == cib.RolePromoted) {
+			role = cib.RolePromoted
+			promoted++
+			onNode[n]++
+		}
+		for r := range instance.primitives() {
+			if r.target != nil && r.managed {
+				r.next = role
+			}
+		}
+	}
+}
+
+func (r *resource) highestRole() cib.Role {
+	role := cib.RoleUnknown
+	for member := range r.primitives() {
+		role = max(role, member.role)
+	}
+	return role
+}
+
+// scorePromotion works out whether an instance may be promoted, and how much it wants to be.
+func (c *cluster) scorePromotion(instance, subject *resource) {
+	add := func(score cib.Score, cause Cause) {
+		instance.promotionScore = instance.promotionScore.Add(score)
+		if c.explaining && score != 0 {
+			instance.promotionCredits = append(instance.promotionCredits, credit{instance.location(), score, cause})
+		}
+	}
+	if score, set := c.agentScore(instance, instance.location()); set {
+		add(score, Cause{Kind: CausePromotion})
+	} else {
+		add(-1, Cause{CauseOption, "its agent has set no promotion score"})
+	}
+	for r := range instance.primitives() {
+		switch {
+		case r.promotionBan != nil:
+			add(-cib.Infinity, *r.promotionBan)
+		case r.next == cib.RoleUnpromoted && r.roleLimit == cib.RoleUnpromoted:
+			add(-cib.Infinity, Cause{CauseOption, "target-role=Unpromoted"})
+		case r.next == cib.RoleUnpromoted && r.managed:
+			add(-cib.Infinity, Cause{CauseFailure, cmp.Or(r.reason, "its promotion failed")})
+		case c.noQuorum == cib.QuorumDemote:
+			add(-cib.Infinity, Cause{CauseOption, "the cluster has no quorum"})
+		}
+	}
+	for _, l := range instance.parent.promotionLocations {
+		if site := instance.site(); l.nodes.has(site) {
+			add(l.nodes.of(site), Cause{CauseLocation, l.ID})
+		}
+	}
+	for _, l := range subject.follows {
+		if l.dependentRole != cib.RoleUnknown {
+			add(l.pullOnPromotion(instance.site()), Cause{CauseColocation, l.primary.id})
+		}
+	}
+}
+
+// pullOnPromotion is what a colocation of one role adds to the promotion score on a node.
+func (l *colocation) pullOnPromotion(n *node) cib.Score {
+	primaries := []*resource{l.primary}
+	if l.primary.replicated() {
+		primaries = l.primary.copies()
+	}
+	together := slices.ContainsFunc(primaries, func(p *resource) bool {
+		there := p.location()
+		if p.Kind == cib.KindGroup && l.score >= cib.Infinity && len(p.children) > 0 {
+			there = p.children[len(p.children)-1].target
+		}
+		return there != nil && l.site(there) == l.site(n) && (l.primaryRole == cib.RoleUnknown || l.primaryRole == p.serviceRole())
+	})
+	switch {
+	case together && l.dependentRole == cib.RolePromoted:
+		return l.score
+	case together:
+		return -l.score
+	case l.score >= cib.Infinity && l.dependentRole == cib.RolePromoted:
+		return -cib.Infinity
+	}
+	return 0
+}
+
+// rankPromotion scores the candidates' nodes, with the preferences of all that
+// follows the promoted role.
+func (c *cluster) rankPromotion(clone, subject *resource, candidates []*resource) scores {
+	var rank scores
+	for _, instance := range candidates {
+		rank.admit(instance.site())
+	}
+	best := slices.Clone(rank)
+	for _, instance := range candidates {
+		i, _ := best.search(instance.site())
+		best[i].score = max(best[i].score, instance.promotionScore)
+	}
+	for i, e := range best {
+		rank[i].score = max(0, subject.scores.of(c.nodes[e.node])).Add(e.score)
+	}
+	for _, l := range subject.followers {
+		if l.primaryRole == cib.RolePromoted && l.sways(l.primary) {
+			c.merge(rank, l, l.dependent, float64(l.score)/float64(cib.Infinity), listening{clone, true})
+		}
+	}
+	return rank
+}

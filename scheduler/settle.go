@@ -1,0 +1,264 @@
+package scheduler
+
+import (
+	"slices"
+
+	"systole/cib"
+)
+
+// settle follows the effects of the edges until nothing changes. It starts from
+// the steps that are needed or impossible, so a cluster at rest costs little.
+func (c *cluster) settle() {
+	for _, s := range c.steps {
+		if s.needed || s.impossible || s.least > 0 {
+			c.enqueue(s)
+		}
+	}
+	for i := 0; i < len(c.queue); i++ {
+		s := c.queue[i]
+		s.queued = false
+		s.sumUp()
+		for e := s.out; e != nil; e = e.nextOut {
+			c.carry(e)
+		}
+		for e := s.in; e != nil; e = e.nextIn {
+			c.carryBack(e)
+		}
+		if s.kind == cib.ActionRun {
+			c.settleResource(s)
+		}
+	}
+	for _, s := range c.steps {
+		c.show(s)
+	}
+}
+
+func (g *graph) enqueue(s *step) {
+	if !s.queued {
+		s.queued = true
+		g.queue = append(g.queue, s)
+	}
+}
+
+// sumUp brings a marker into line with its parts.
+func (s *step) sumUp() {
+	possible := 0
+	var obstacle *step
+	for _, part := range s.parts {
+		if part.needed && !s.needed && s.r != nil {
+			s.needed, s.wokenBy = true, part
+		}
+		if !part.impossible {
+			possible++
+		} else if obstacle == nil {
+			obstacle = part
+		}
+	}
+	if possible < s.least && !s.impossible {
+		s.impossible, s.heldBy = true, obstacle
+	}
+}
+
+// need makes a step needed; for a marker, all that it stands for.
+func (g *graph) need(s, cause *step) {
+	if s.kind == cib.ActionRun && s.node == nil {
+		return
+	}
+	if !s.needed {
+		s.needed, s.wokenBy = true, cause
+		g.enqueue(s)
+	}
+	for _, part := range s.parts {
+		if !part.impossible || s.r.Kind == cib.KindGroup {
+			g.need(part, cause)
+		}
+	}
+}
+
+// forbid makes a step impossible; for a marker, all that it stands for.
+func (g *graph) forbid(s, cause *step) {
+	if !s.impossible {
+		s.impossible, s.heldBy = true, cause
+		g.enqueue(s)
+	}
+	for _, part := range s.parts {
+		g.forbid(part, cause)
+	}
+}
+
+// forbidChange is forbid for only those steps that would change something.
+func (g *graph) forbidChange(s, cause *step) {
+	for _, part := range s.parts {
+		g.forbidChange(part, cause)
+	}
+	if !s.isMarker() && s.needed {
+		g.forbid(s, cause)
+	} else if !s.isMarker() {
+		s.unchangeable = cause
+	}
+}
+
+// carry applies what the first step of an edge means for the second.
+func (c *cluster) carry(e *edge) {
+	first, then := e.first, e.then
+	if e.has(sums) && then.hasPart(first) {
+		c.enqueue(then)
+	}
+	if e.has(wakes) && first.neededFor(then) {
+		c.need(then, first)
+	}
+	if !first.impossible {
+		return
+	}
+	switch {
+	case e.has(gates), e.has(holds) && first.task != cib.TaskDemote && first.r.any(isBlocked):
+		c.forbid(then, first)
+	case e.has(gatesChange):
+		c.forbidChange(then, first)
+	}
+}
+
+// carryBack applies what the second step of an edge means for the first.
+func (c *cluster) carryBack(e *edge) {
+	first, then := e.first, e.then
+	if e.has(sums) && first.hasPart(then) {
+		c.enqueue(first)
+	}
+	if e.has(holds) && then.needed && !then.migrates() && first.task != cib.TaskDemote {
+		for r := range first.r.primitives() {
+			c.abandonMigration(r)
+		}
+	}
+}
+
+// hasPart tells the two ends of a sums edge apart: a part is inside its whole.
+func (s *step) hasPart(other *step) bool {
+	return len(s.parts) > 0 && (s.r == nil || s.r != other.r && s.r.contains(other.r))
+}
+
+// neededFor reports whether a step is needed, as another sees it. To a resource
+// on one node, a clone is only the instances on that node.
+func (s *step) neededFor(then *step) bool {
+	if !s.needed || s.r == nil || !s.r.replicated() || then.r == nil || then.r.replicated() {
+		return s.needed
+	}
+	n := then.site()
+	return slices.ContainsFunc(s.parts, func(part *step) bool { return part.needed && (n == nil || part.site() == n) })
+}
+
+// site is the node of a step; for a group's marker, that of its members.
+func (s *step) site() *node {
+	if s.node == nil && len(s.parts) > 0 {
+		return s.parts[0].site()
+	}
+	return s.node
+}
+
+// settleResource applies the rules that tie the steps of one primitive together.
+func (c *cluster) settleResource(s *step) {
+	r := s.r
+	if s.needed && s.unchangeable != nil {
+		c.forbid(s, s.unchangeable)
+	}
+	if s.impossible && s.partOfMigration() {
+		c.abandonMigration(r)
+	}
+	switch s.task {
+	case cib.TaskStart:
+		// What has to start again, or could not, must stop first.
+		for _, stop := range r.phases[stopping].steps {
+			if s.needed || s.impossible && r.managed && !stop.impossible {
+				c.need(stop, s)
+			}
+			if stop.impossible && stop.needed {
+				c.forbid(s, stop)
+			}
+		}
+		if s.impossible {
+			c.strandDependents(r, s)
+		}
+	case cib.TaskStop:
+		if !s.needed || !slices.Contains(r.phases[stopping].steps, s) {
+			return
+		}
+		for _, demote := range r.phases[demoting].steps {
+			c.need(demote, s)
+		}
+		for _, start := range r.phases[starting].steps {
+			c.need(start, s)
+			if s.impossible {
+				c.forbid(start, s)
+			}
+		}
+	default:
+	}
+}
+
+// strandDependents keeps from starting all that must run with a resource that
+// cannot start. A group or a clone is lost only when all that is in it is.
+func (c *cluster) strandDependents(r *resource, cause *step) {
+	if r.target == nil && r.parent == nil {
+		return // Placement has seen to it.
+	}
+	top := r.top()
+	if r.replica != nil && r.replica.inner != r {
+		top = r
+	}
+	if top.stranded || top.any(func(m *resource) bool { return !m.phases[starting].steps[0].impossible }) {
+		return
+	}
+	top.stranded = true
+	for _, l := range top.dependents(top) {
+		if l.score < cib.Infinity {
+			continue
+		}
+		for dependent := range l.dependent.primitives() {
+			c.forbid(dependent.phases[starting].steps[0], cause)
+		}
+	}
+}
+
+// show has the markers around a planned step carry its order.
+func (c *cluster) show(s *step) {
+	if !s.planned() {
+		return
+	}
+	reveal := func(e *edge, marker *step) {
+		if e.has(shows) && marker.isMarker() && !marker.shown && (marker.r == nil || marker.r != s.r && s.r != nil && marker.r.contains(s.r)) {
+			marker.shown = true
+			c.show(marker)
+		}
+	}
+	for e := s.in; e != nil; e = e.nextIn {
+		reveal(e, e.first)
+	}
+	for e := s.out; e != nil; e = e.nextOut {
+		reveal(e, e.then)
+	}
+}
+
+// contains reports whether another resource is inside r.
+func (r *resource) contains(other *resource) bool {
+	for other != nil && other != r {
+		other = other.parent
+	}
+	return other == r
+}
+
+// planned reports whether a step belongs in the plan.
+func (s *step) planned() bool {
+	if s.impossible || !s.needed && !s.shown {
+		return false
+	}
+	if s.kind != cib.ActionRun {
+		return true
+	}
+	switch {
+	case s.task == cib.TaskReloadAgent && s.r.phases[starting].steps[0].needed:
+		return false // The restart takes the new parameters up.
+	case s.partOfMigration() && s.task != cib.TaskStart && s.task != cib.TaskStop:
+		return !s.r.migration.abandoned
+	}
+	// An unmanaged resource is still watched.
+	return s.r.managed || s.task == cib.TaskMonitor
+}

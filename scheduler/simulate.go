@@ -1,0 +1,289 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"systole/cib"
+)
+
+// Simulation is a make-believe cluster: a status that events and plans change as
+// the real nodes would.
+type Simulation struct {
+	Config *cib.Config
+	// Status is the simulation's own copy.
+	Status *cib.Status
+	Now    time.Time
+
+	nodes map[string]int
+	calls int
+}
+
+// Simulate starts from a copy of a status.
+func Simulate(config *cib.Config, status *cib.Status, now time.Time) *Simulation {
+	own := *status
+	own.Nodes, own.Tickets = slices.Clone(own.Nodes), slices.Clone(own.Tickets)
+	s := &Simulation{Config: config, Status: &own, Now: now, nodes: map[string]int{}}
+	for i := range own.Nodes {
+		n := &own.Nodes[i]
+		s.nodes[n.Name] = i
+		n.Attributes, n.Resources = slices.Clone(n.Attributes), slices.Clone(n.Resources)
+		for j := range n.Resources {
+			history := &n.Resources[j]
+			history.Operations = slices.Clone(history.Operations)
+			for _, op := range history.Operations {
+				s.calls = max(s.calls, op.Call)
+			}
+		}
+	}
+	return s
+}
+
+// Plan schedules the simulated cluster as it now stands. The plan is of use only
+// until the simulation next changes, apart from its actions.
+func (s *Simulation) Plan() *Plan { return Schedule(s.Config, s.Status, s.Now) }
+
+// Inspect reads the simulated cluster's state.
+func (s *Simulation) Inspect() *State { return Inspect(s.Config, s.Status, s.Now) }
+
+// state returns a node's state, adding one if it has none.
+func (s *Simulation) state(name string) *cib.NodeState {
+	i, known := s.nodes[name]
+	if !known {
+		state := cib.NodeState{ID: name, Name: name, Remote: true}
+		if j := slices.IndexFunc(s.Config.Nodes, func(n cib.Node) bool { return n.Name == name }); j >= 0 {
+			state.ID, state.Remote = s.Config.Nodes[j].ID, s.Config.Nodes[j].Remote
+		}
+		i, s.nodes[name] = len(s.Status.Nodes), len(s.Status.Nodes)
+		s.Status.Nodes = append(s.Status.Nodes, state)
+	}
+	return &s.Status.Nodes[i]
+}
+
+func (s *Simulation) knownNode(name string) (*Node, error) {
+	if n := s.Inspect().Node(name); n != nil {
+		return n, nil
+	}
+	return nil, fmt.Errorf("there is no node %q", name)
+}
+
+// NodeUp brings a controller into the cluster.
+func (s *Simulation) NodeUp(name string) error {
+	n, err := s.knownNode(name)
+	if err == nil {
+		state := s.state(n.Name)
+		state.InCluster, state.Online, state.Join, state.Expected = true, true, cib.JoinMember, cib.JoinMember
+	}
+	return err
+}
+
+// NodeDown has a node be gone, with nothing left running on it.
+func (s *Simulation) NodeDown(name string) error {
+	n, err := s.knownNode(name)
+	if err == nil {
+		s.wipe(n.Name)
+	}
+	return err
+}
+
+// NodeFail has a node vanish without a word. For a remote or guest node, that
+// is a failure of its connection.
+func (s *Simulation) NodeFail(name string) error {
+	n, err := s.knownNode(name)
+	if err != nil {
+		return err
+	}
+	if connection := s.Inspect().Resource(n.Name); n.Kind != Controller && connection != nil && len(connection.Nodes) > 0 {
+		interval := 30 * time.Second
+		if i := slices.IndexFunc(connection.Config.Operations, func(op cib.OperationConfig) bool { return op.Interval > 0 }); i >= 0 {
+			interval = connection.Config.Operations[i].Interval
+		}
+		return s.Inject(n.Name, cib.TaskMonitor, interval, connection.Nodes[0], cib.ExitError)
+	}
+	state := s.state(n.Name)
+	state.InCluster, state.Online, state.Join = false, false, cib.JoinDown
+	return nil
+}
+
+func (s *Simulation) wipe(name string) {
+	state := s.state(name)
+	*state = cib.NodeState{ID: state.ID, Name: name, Remote: state.Remote, Join: cib.JoinDown, Expected: cib.JoinDown}
+}
+
+// SetAttribute gives a node a transient attribute, or takes it away if the value is empty.
+func (s *Simulation) SetAttribute(node, name, value string) {
+	state := s.state(node)
+	state.Attributes = slices.DeleteFunc(state.Attributes, func(p cib.Pair) bool { return p.Name == name })
+	state.Attributes = append(state.Attributes, nonEmpty(name, value)...)
+}
+
+// Ticket returns the state of a ticket, for the caller to change.
+func (s *Simulation) Ticket(id string) *cib.TicketState {
+	i := slices.IndexFunc(s.Status.Tickets, func(t cib.TicketState) bool { return t.ID == id })
+	if i < 0 {
+		i = len(s.Status.Tickets)
+		s.Status.Tickets = append(s.Status.Tickets, cib.TicketState{ID: id})
+	}
+	return &s.Status.Tickets[i]
+}
+
+// Inject has an operation report a result that no plan asked for.
+func (s *Simulation) Inject(resource string, task cib.Task, interval time.Duration, node string, code cib.ExitCode) error {
+	state := s.Inspect()
+	r, n := state.Resource(resource), state.Node(node)
+	switch {
+	case r == nil || r.Kind != cib.KindPrimitive:
+		return fmt.Errorf("there is no primitive resource %q", resource)
+	case n == nil:
+		return fmt.Errorf("there is no node %q", node)
+	}
+	action := state.Action(r, task, interval, n.Name)
+	if config := r.r.operation(task, interval); config != nil && config.Role == cib.RolePromoted {
+		action.Expect = cib.ExitPromoted
+	}
+	s.Finish(&action, code)
+	return nil
+}
+
+// Run carries out a plan, and returns the actions that it did, in order. If
+// result is not nil it gives each agent's answer; what waits for an action with
+// an unexpected answer is left undone.
+func (s *Simulation) Run(plan *Plan, result func(*cib.Action) cib.ExitCode) (done []*cib.Action) {
+	succeeded := make([]bool, len(plan.Actions))
+	for i := range plan.Actions {
+		action := &plan.Actions[i]
+		if slices.ContainsFunc(action.After, func(id int) bool { return !succeeded[id] }) {
+			continue
+		}
+		code := action.Expect
+		if result != nil && action.Kind == cib.ActionRun {
+			code = result(action)
+		}
+		s.Finish(action, code)
+		done, succeeded[i] = append(done, action), code == action.Expect
+	}
+	return done
+}
+
+// Finish records that one action has ended. The code matters only if it ran an agent.
+func (s *Simulation) Finish(action *cib.Action, code cib.ExitCode) {
+	switch action.Kind {
+	case cib.ActionRun:
+		s.record(action, code)
+	case cib.ActionCancel:
+		slot := cib.OperationKey(action.Resource, action.Task, action.Interval)
+		s.erase(action, func(op cib.Operation) bool { return op.ID == slot })
+	case cib.ActionForget:
+		s.history(action).ShutdownLock = 0
+		s.erase(action, func(cib.Operation) bool { return true })
+		s.clearCounts(action)
+	case cib.ActionClearFailures:
+		s.erase(action, func(op cib.Operation) bool { return op.ID == cib.FailureSlot(action.Resource) })
+		s.clearCounts(action)
+	case cib.ActionFence:
+		s.fence(action)
+	case cib.ActionDepart:
+		state := s.state(action.Node)
+		state.InCluster, state.Online, state.Join, state.Expected, state.Attributes = false, false, cib.JoinDown, cib.JoinDown, nil
+	case cib.ActionMilestone:
+		if action.Task == TaskGuestFenced {
+			s.wipe(action.Node)
+		}
+	}
+}
+
+func (s *Simulation) fence(action *cib.Action) {
+	if action.Task != cib.TaskOn {
+		s.wipe(action.Node)
+		state := s.state(action.Node)
+		state.Fenced = state.Remote
+		return
+	}
+	s.SetAttribute(action.Node, UnfencedAttribute, strconv.FormatInt(s.Now.Unix(), 10))
+	s.SetAttribute(action.Node, DigestsAttribute, action.Meta.Get("digests_all"))
+	s.SetAttribute(action.Node, SecureDigestsAttribute, action.Meta.Get("digests_secure"))
+}
+
+func (s *Simulation) history(action *cib.Action) *cib.History {
+	state := s.state(action.Node)
+	i := slices.IndexFunc(state.Resources, func(h cib.History) bool { return h.ID == action.Resource })
+	if i < 0 && action.Resource != action.Instance {
+		// Old histories number the instances of anonymous clones.
+		i = slices.IndexFunc(state.Resources, func(h cib.History) bool { return baseName(h.ID) == action.Resource })
+	}
+	if i < 0 {
+		i = len(state.Resources)
+		state.Resources = append(state.Resources, cib.History{ID: action.Resource})
+	}
+	return &state.Resources[i]
+}
+
+func (s *Simulation) erase(action *cib.Action, doomed func(cib.Operation) bool) {
+	history := s.history(action)
+	history.Operations = slices.DeleteFunc(history.Operations, doomed)
+}
+
+func (s *Simulation) clearCounts(action *cib.Action) {
+	state := s.state(action.Node)
+	state.Attributes = slices.DeleteFunc(state.Attributes, func(p cib.Pair) bool {
+		name, _, _ := strings.Cut(p.Name, "#")
+		return slices.ContainsFunc([]string{name, baseName(name)}, func(name string) bool {
+			return name == "fail-count-"+action.Resource || name == "last-failure-"+action.Resource
+		})
+	})
+}
+
+func (s *Simulation) record(action *cib.Action, code cib.ExitCode) {
+	if action.Task == cib.TaskNotify {
+		return
+	}
+	s.calls++
+	op := cib.Operation{
+		ID: cib.LastSlot(action.Resource), Task: action.Task, Interval: action.Interval, Call: s.calls,
+		Code: code, Expect: action.Expect, Changed: s.Now.Unix(), FeatureSet: cib.FeatureSet,
+		Digests:       cib.Digests{All: cib.Digest(digested(action.Params, action.Interval, action.Meta))},
+		MigrateSource: action.Meta.Get("migrate_source"), MigrateTarget: action.Meta.Get("migrate_target"),
+	}
+	if action.Task == cib.TaskReloadAgent {
+		op.Task = cib.TaskStart // It now runs as if started with these parameters.
+	}
+	if action.Interval > 0 {
+		op.ID = cib.OperationKey(action.Resource, action.Task, action.Interval)
+	}
+	failure := op
+	failure.ID = cib.FailureSlot(action.Resource)
+	s.erase(action, func(old cib.Operation) bool {
+		// A change of state ends the recurring operations.
+		ended := old.Interval > 0 && action.Interval == 0 && action.Task != cib.TaskMonitor && old.ID != failure.ID
+		return old.ID == op.ID || ended || old.ID == failure.ID && !op.AsExpected()
+	})
+	history := s.history(action)
+	history.Agent, history.Container, history.ShutdownLock = action.Agent, action.Meta.Get("container"), action.Lock
+	history.Operations = append(history.Operations, op)
+	if !op.AsExpected() {
+		history.Operations = append(history.Operations, failure)
+		s.count(action, code)
+	} else if action.Agent.IsConnection() && action.Task == cib.TaskStart {
+		state := s.state(action.Resource)
+		state.InCluster, state.Fenced = true, false
+	}
+}
+
+// count adds a failure to the fail count. A probe that finds a resource running is none.
+func (s *Simulation) count(action *cib.Action, code cib.ExitCode) {
+	if action.IsProbe() && (code == cib.ExitOK || code == cib.ExitPromoted || code == cib.ExitNotRunning) {
+		return
+	}
+	failures := cib.FailCount{Task: action.Task, Interval: action.Interval, Last: s.Now.Unix()}
+	count, _ := failures.Attributes(action.Resource)
+	failures.Count = int(cib.ScoreOr(s.state(action.Node).Attributes.Get(count.Name), 0)) + 1
+	if action.Task == cib.TaskStop || action.Task == cib.TaskStart && s.Config.Options(s.Now).StartFailureIsFatal {
+		failures.Count = int(cib.Infinity)
+	}
+	count, last := failures.Attributes(action.Resource)
+	s.SetAttribute(action.Node, count.Name, count.Value)
+	s.SetAttribute(action.Node, last.Name, last.Value)
+}
