@@ -8,10 +8,13 @@ import (
 
 	"systole/cib"
 	"systole/executor/agents"
+	"systole/executor/container"
 	"systole/executor/driver"
 	"systole/executor/fence"
 	"systole/executor/history"
+	"systole/executor/lsb"
 	"systole/executor/ocf"
+	"systole/executor/systemd"
 )
 
 const (
@@ -25,17 +28,20 @@ func timeout(a *cib.Action) time.Duration { return cmp.Or(max(a.Timeout, 0), def
 
 // drivers picks the driver for each action.
 type drivers struct {
-	ocf, connections Driver
-	fencer           *fence.Runner
+	ocf, systemd, containers, connections Driver
+	fencer                                *fence.Runner
 }
 
 func newDrivers(config Config, log *slog.Logger) *drivers {
-	return &drivers{ocf: ocf.New(config.Root), connections: config.Connections, fencer: fence.NewRunner(log)}
+	return &drivers{
+		ocf: ocf.New(config.Root), systemd: systemd.New(), connections: config.Connections, fencer: fence.NewRunner(log),
+		containers: container.New(container.Config{Root: config.Root, GuestCredential: config.GuestCredential}),
+	}
 }
 
 func (d *drivers) watchers() []Watcher {
 	var watchers []Watcher
-	for _, each := range []Driver{d.connections} {
+	for _, each := range []Driver{d.systemd, d.containers, d.connections} {
 		if watcher, ok := each.(Watcher); ok {
 			watchers = append(watchers, watcher)
 		}
@@ -80,6 +86,12 @@ func (d *drivers) dispatch(ctx context.Context, a *cib.Action, record cib.Record
 		return notRunning(a)
 	case a.Agent.IsConnection():
 		return driver.Exitf(cib.ExitNotInstalled, "this node cannot host a connection to a remote node")
+	case agents.IsContainer(a.Agent):
+		return d.containers.Run(ctx, a)
+	case class == agents.ClassSystemd:
+		return d.systemd.Run(ctx, a)
+	case class == agents.ClassLSB:
+		return lsb.Driver{}.Run(ctx, a)
 	case class == agents.ClassOCF:
 		return d.ocf.Run(ctx, a)
 	case class == agents.ClassFence:

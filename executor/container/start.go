@@ -1,0 +1,186 @@
+package container
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	cerrdefs "github.com/containerd/errdefs"
+	"github.com/distribution/reference"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/image"
+	"github.com/docker/docker/api/types/network"
+	"github.com/docker/docker/api/types/registry"
+	"github.com/docker/docker/client"
+	"github.com/kballard/go-shellquote"
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"systole/cib"
+	"systole/executor/driver"
+)
+
+// request reads the action's parameters.
+func (j job) request() (*request, error) {
+	r, err := parseOptions(j.param("run_opts"))
+	if err != nil {
+		return nil, err
+	}
+	if r.config.Image = j.param("image"); r.config.Image == "" {
+		return nil, errors.New(`parameter "image" is required`)
+	}
+	if r.config.Cmd, err = shellquote.Split(j.param("run_cmd")); err != nil {
+		return nil, fmt.Errorf("the container's command: %w", err)
+	}
+	if len(r.config.Cmd) == 0 {
+		r.config.Cmd = nil // which, unlike an empty list, leaves the image's own
+	}
+	return r, nil
+}
+
+func (j job) start(ctx context.Context, c *client.Client) (driver.Result, error) {
+	r, err := j.request()
+	if err != nil {
+		return driver.Exitf(cib.ExitNotConfigured, "%v", err), nil
+	}
+	found, err := j.inspect(ctx, c)
+	if err == nil && !isRunning(found) {
+		err = j.launch(ctx, c, r, found)
+	}
+	for err == nil {
+		if found, err = j.inspect(ctx, c); err != nil {
+			break
+		}
+		result, err := j.monitor(ctx, c)
+		if starting := isRunning(found) && j.health(found) == container.Starting; err != nil ||
+			result.Succeeded() && !starting || result.Code != cib.ExitOK && result.Code != cib.ExitError {
+			return result, err
+		}
+		// A service that has just begun may fail its checks for a while.
+		if !driver.Pause(ctx, retryPause) {
+			return driver.Result{}, errors.New(strings.TrimSuffix("container "+j.name+" did not become healthy: "+result.Reason, ": "))
+		}
+	}
+	return driver.Result{}, err
+}
+
+// launch starts the container, in place of any stopped one that is not to be reused.
+func (j job) launch(ctx context.Context, c *client.Client, r *request, stopped *container.InspectResponse) error {
+	for folder := range strings.SplitSeq(j.param("mount_points"), ",") {
+		if _, err := os.Stat(folder); folder != "" && err != nil {
+			if err := os.MkdirAll(folder, 0o755); err != nil {
+				return err
+			}
+		}
+	}
+	guest := j.guestName()
+	if guest != "" {
+		if err := j.issueCredential(ctx, guest); err != nil {
+			return err
+		}
+	}
+	if stopped != nil && j.enabled("reuse") {
+		return c.ContainerStart(ctx, stopped.ID, container.StartOptions{})
+	}
+	if stopped != nil {
+		if err := c.ContainerRemove(ctx, stopped.ID, container.RemoveOptions{Force: true}); err != nil && !cerrdefs.IsNotFound(err) {
+			return err
+		}
+	}
+	if err := r.readFiles(); err != nil {
+		return err
+	}
+	described, err := j.fetchImage(ctx, c, r)
+	if err == nil && guest != "" {
+		err = r.hostGuest(j.credentialPath(guest), described)
+	}
+	if err != nil {
+		return err
+	}
+	created, err := c.ContainerCreate(ctx, &r.config, &r.host, r.networking(), r.ociPlatform(), j.name)
+	if err != nil {
+		return err
+	}
+	return c.ContainerStart(ctx, created.ID, container.StartOptions{})
+}
+
+func (r *request) networking() *network.NetworkingConfig {
+	if r.endpoint.IPAMConfig == nil && r.endpoint.Aliases == nil && r.endpoint.MacAddress == "" {
+		return nil
+	}
+	name := string(r.host.NetworkMode)
+	if name == "" {
+		name = network.NetworkDefault
+	}
+	return &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{name: &r.endpoint}}
+}
+
+func (r *request) ociPlatform() *oci.Platform {
+	if r.platform == "" {
+		return nil
+	}
+	parts := append(strings.Split(r.platform, "/"), "", "")
+	return &oci.Platform{OS: parts[0], Architecture: parts[1], Variant: parts[2]}
+}
+
+func (j job) fetchImage(ctx context.Context, c *client.Client, r *request) (image.InspectResponse, error) {
+	name := r.config.Image
+	described, err := c.ImageInspect(ctx, name)
+	if err != nil && !cerrdefs.IsNotFound(err) || err == nil && r.pull != "always" {
+		return described, err
+	}
+	if r.pull == "never" || r.pull == "missing" && !j.enabled("allow_pull") {
+		return described, fmt.Errorf("image %s is not on this node, and may not be pulled", name)
+	}
+	progress, err := c.ImagePull(ctx, name, image.PullOptions{RegistryAuth: registryLogin(name), Platform: r.platform})
+	if err != nil {
+		return described, fmt.Errorf("pulling %s: %w", name, err)
+	}
+	defer progress.Close()
+	for messages := json.NewDecoder(progress); ; {
+		var message struct{ Error string }
+		switch err := messages.Decode(&message); {
+		case errors.Is(err, io.EOF):
+			return c.ImageInspect(ctx, name)
+		case err != nil:
+			return described, fmt.Errorf("pulling %s: %w", name, err)
+		case message.Error != "":
+			return described, fmt.Errorf("pulling %s: %s", name, message.Error)
+		}
+	}
+}
+
+// registryLogin returns what "docker login" stored for an image's registry, or "".
+func registryLogin(name string) string {
+	named, err := reference.ParseNormalizedNamed(name)
+	if err != nil {
+		return ""
+	}
+	folder := os.Getenv("DOCKER_CONFIG")
+	if folder == "" {
+		folder = "/root/.docker"
+	}
+	var stored struct {
+		Auths map[string]registry.AuthConfig
+	}
+	content, _ := os.ReadFile(filepath.Join(folder, "config.json"))
+	_ = json.Unmarshal(content, &stored) // without a login the pull is anonymous
+	server := reference.Domain(named)
+	if server == "docker.io" {
+		server = "https://index.docker.io/v1/"
+	}
+	login, found := stored.Auths[server]
+	if !found {
+		return ""
+	}
+	pair, _ := base64.StdEncoding.DecodeString(login.Auth)
+	login.Username, login.Password, _ = strings.Cut(string(pair), ":")
+	login.Auth, login.ServerAddress = "", server
+	encoded, _ := registry.EncodeAuthConfig(login)
+	return encoded
+}

@@ -1,0 +1,138 @@
+package systemd
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coreos/go-systemd/v22/dbus"
+)
+
+// ownUnit is the unit that Systole itself runs in.
+const ownUnit = "systole.service"
+
+// state is what systemd says of a unit.
+type state struct {
+	// name is the unit's own name, where it was asked for by an alias.
+	name              string
+	load, active, sub string
+	// result is why the unit last ended: success, timeout, signal and so on.
+	result string
+	// hasJob is true while a start or a stop is queued or under way.
+	hasJob  bool
+	dropIns []string
+	// skipped is true if a Condition= kept the unit from starting.
+	skipped bool
+	// stopKilled is true if a command that should have stopped it was itself killed.
+	stopKilled bool
+}
+
+func (s state) up() bool {
+	return s.active == "active" || s.active == "reloading" || s.active == "refreshing"
+}
+func (s state) down() bool    { return s.active == "inactive" || s.active == "failed" }
+func (s state) settled() bool { return !s.hasJob && (s.up() || s.down()) }
+
+// dying reports whether the unit has ended unasked, and systemd is clearing up.
+func (s state) dying() bool {
+	return !s.hasJob && (s.active == "deactivating" || strings.HasPrefix(s.sub, "auto-restart"))
+}
+
+func (s state) String() string {
+	switch {
+	case s.load != "loaded" && s.down():
+		return s.name + " is " + s.load
+	case s.result != "" && s.result != "success":
+		return s.name + " is " + s.active + " (" + s.result + "); see journalctl -u " + s.name
+	default:
+		return s.name + " is " + s.active
+	}
+}
+
+func (b *bus) state(ctx context.Context, unit string) (s state, err error) {
+	err = b.call(ctx, func(ctx context.Context, conn *dbus.Conn) error {
+		properties, err := conn.GetAllPropertiesContext(ctx, unit)
+		if err != nil {
+			return err
+		}
+		if s = readState(properties); s.active == "" {
+			return errors.New("it gave no state for " + unit)
+		}
+		return nil
+	})
+	return s, err
+}
+
+func readState(properties map[string]any) state {
+	text := func(name string) string { value, _ := properties[name].(string); return value }
+	s := state{name: text("Id"), load: text("LoadState"), active: text("ActiveState"), sub: text("SubState"), result: text("Result")}
+	s.dropIns, _ = properties["DropInPaths"].([]string)
+	if job, _ := properties["Job"].([]any); len(job) > 0 {
+		s.hasJob = job[0] != uint32(0)
+	}
+	s.skipped = properties["ConditionResult"] == false && properties["ConditionTimestamp"] != uint64(0)
+	for _, name := range []string{"ExecStop", "ExecStopPost"} {
+		// Each command's record ends with the si_code and the status of its last run.
+		const killed = int32(2) // CLD_KILLED
+		commands, _ := properties[name].([][]any)
+		s.stopKilled = s.stopKilled || slices.ContainsFunc(commands, func(c []any) bool { return len(c) > 2 && c[len(c)-2] == killed })
+	}
+	return s
+}
+
+// runtimeFile names a file in the folder of a unit's drop-ins for this boot.
+func runtimeFile(unit, name string) string {
+	return filepath.Join("/run/systemd/system", unit+".d", name)
+}
+
+func dropInPath(unit string) string { return runtimeFile(unit, "zz-systole.conf") }
+
+// stopMarkPath exists while a stop of ours has yet to be judged, also across a
+// restart of the daemon.
+func stopMarkPath(unit string) string { return runtimeFile(unit, "systole-stopping") }
+
+func writeRuntimeFile(path, content string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(content), 0o644)
+}
+
+// claim keeps systemd from restarting a unit behind the cluster's back, and from
+// stopping it at shutdown before the cluster has moved it away.
+func (b *bus) claim(ctx context.Context, s state) error {
+	content := "# Systole manages this unit, and removes this file when it stops it.\n[Unit]\nBefore=" + ownUnit + "\n"
+	if filepath.Ext(s.name) == ".service" {
+		content += "[Service]\nRestart=no\nRestartForceExitStatus=\n"
+	}
+	if present, _ := os.ReadFile(dropInPath(s.name)); string(present) != content {
+		if err := writeRuntimeFile(dropInPath(s.name), content); err != nil {
+			return err
+		}
+	} else if slices.Contains(s.dropIns, dropInPath(s.name)) {
+		return nil
+	}
+	return b.reloadUnless(ctx, s.name, true)
+}
+
+// release gives a stopped unit back.
+func (b *bus) release(ctx context.Context, unit string) error {
+	if os.Remove(dropInPath(unit)) != nil {
+		return nil
+	}
+	os.Remove(filepath.Dir(dropInPath(unit))) // if it is empty
+	return b.reloadUnless(ctx, unit, false)
+}
+
+// reloadUnless reloads systemd, unless its view of the drop-in is already right.
+// It often is: systemd forgets an idle unit, and reads it afresh when asked.
+func (b *bus) reloadUnless(ctx context.Context, unit string, wanted bool) error {
+	s, err := b.state(ctx, unit)
+	if err != nil || slices.Contains(s.dropIns, dropInPath(unit)) == wanted {
+		return err
+	}
+	return b.call(ctx, func(ctx context.Context, conn *dbus.Conn) error { return conn.ReloadContext(ctx) })
+}
