@@ -51,6 +51,9 @@ type Options struct {
 	KeepPacemaker bool
 	// NoSetup leaves "systole cluster setup" to the test.
 	NoSetup bool
+	// Machines makes each node boot a Debian of its own, with systemd, Docker and
+	// Podman, in place of the host's files. Its programs are not the host's.
+	Machines bool
 }
 
 // Lab is a set of nodes on a private switch.

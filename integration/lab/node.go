@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -64,11 +63,11 @@ func (n *Node) PowerOn() {
 	log := n.openLog("boot")
 	defer log.Close()
 
-	first := exec.Command("bash", "-c", embedded("boot.sh"), "boot", n.Name, l.Folder, forbiddenList())
+	first := n.bootCommand()
 	for network := range l.options.Networks {
 		first.Args = append(first.Args, n.AddressOn(network))
 	}
-	first.Dir, first.Env, first.Stderr = "/", environment(), log
+	first.Dir, first.Stderr = "/", log
 	first.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC | syscall.CLONE_NEWPID | syscall.CLONE_NEWNET,
 		Setsid:     true, Pdeathsig: syscall.SIGKILL,
@@ -95,6 +94,9 @@ func (n *Node) PowerOn() {
 	_, _ = io.WriteString(input, "\n")
 	if _, err := bufio.NewReader(output).ReadString('\n'); err != nil {
 		l.t.Fatalf("%s did not boot", n)
+	}
+	if l.options.Machines {
+		n.awaitSystemd(b)
 	}
 }
 

@@ -1,0 +1,106 @@
+package lab
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"systole/internal/testenv"
+)
+
+// machineForbidden are the capabilities that a machine lacks. Its systemd and its
+// containers need to mount, so it keeps more than a plain node does.
+const machineForbidden = "-sys_boot,-sys_time,-sys_module,-sys_rawio,-syslog,-audit_control,-audit_read"
+
+// machineSystem returns the Debian system that machines boot. The first test to
+// need it makes it, which takes about a minute, and it is kept for later runs.
+var machineSystem = sync.OnceValues(func() (string, error) {
+	script := embedded("machine-root.sh")
+	path := fmt.Sprintf("/var/cache/systole-test/machine-%.6x", sha256.Sum256([]byte(script)))
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	build := exec.Command("flock", path+".lock", "unshare", "--mount", "bash", "-c", `[ -d "$1" ] && exit`+"\n"+script, "machine-root", path)
+	if output, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("making %s: %w\n%s", path, err, output[max(0, len(output)-4000):])
+	}
+	return path, nil
+})
+
+// bootCommand returns the node's first process.
+func (n *Node) bootCommand() *exec.Cmd {
+	l := n.lab
+	script, dropped, env := "boot.sh", forbiddenList(), environment()
+	if l.options.Machines {
+		testenv.NeedProgram(l.t, "debootstrap", "debootstrap")
+		system, err := machineSystem()
+		l.must(err)
+		script, dropped, env = "machine.sh", machineForbidden, append(env, "system="+system)
+	}
+	first := exec.Command("bash", "-c", embedded(script), "boot", n.Name, l.Folder, dropped)
+	first.Env = env
+	return first
+}
+
+// awaitSystemd waits until a machine has booted. Commands then run beside its
+// systemd, which is a grandchild of the node's first process.
+func (n *Node) awaitSystemd(b *boot) {
+	child := func(pid int) int {
+		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid))
+		first, _, _ := strings.Cut(string(children), " ")
+		pid, _ = strconv.Atoi(first)
+		return pid
+	}
+	var systemd int
+	testenv.Eventually(n.lab.t, n.Name+" starts systemd", func() bool {
+		systemd = child(child(b.pid))
+		_, err := os.Stat(fmt.Sprintf("/proc/%d/root/run/systemd/private", systemd))
+		name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", systemd))
+		return err == nil && string(name) == "systemd\n"
+	})
+	n.boot.Store(&boot{pid: systemd, off: b.off})
+	n.Run("systemctl", "start", "multi-user.target", "dbus.service")
+}
+
+// The images that StartDocker and StartPodman can load.
+const (
+	// BusyboxImage has a shell, sleep, httpd and the like.
+	BusyboxImage = "localhost/busybox:lab"
+	// RedisImage is Debian with Redis, and nothing of the cluster's.
+	RedisImage = "localhost/redis:lab"
+)
+
+// StartDocker starts a machine's Docker, now and in later boots, with these images.
+func (n *Node) StartDocker(images ...string) {
+	n.lab.t.Helper()
+	n.Run("systemctl", "enable", "--now", "docker.service")
+	n.load("docker", images)
+}
+
+// StartPodman is StartDocker for Podman's socket.
+func (n *Node) StartPodman(images ...string) {
+	n.lab.t.Helper()
+	// Podman's own limits may be above those that the tests were given.
+	n.WriteFile("/etc/containers/containers.conf", "[containers]\ndefault_ulimits = [\"nofile=1024:1024\", \"nproc=4096:4096\"]\n", 0o644)
+	n.Run("systemctl", "enable", "--now", "podman.socket")
+	n.load("podman", images)
+}
+
+func (n *Node) load(engine string, images []string) {
+	n.lab.t.Helper()
+	for _, image := range images {
+		name, _, _ := strings.Cut(filepath.Base(image), ":")
+		n.Privileged(engine, "import", "/images/"+name+".tar", image)
+	}
+}
+
+// Privileged runs a command as a machine's services run, with the right to mount.
+func (n *Node) Privileged(argv ...string) string {
+	n.lab.t.Helper()
+	return n.Run(append([]string{"systemd-run", "--quiet", "--wait", "--pipe", "--collect", "--"}, argv...)...)
+}
