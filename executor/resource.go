@@ -210,7 +210,7 @@ func startDelay(a *cib.Action, now time.Time) time.Duration {
 		return time.Duration(milliseconds) * time.Millisecond
 	}
 	if text := a.Meta.Get("interval_origin"); text != "" && a.Interval > 0 {
-		if origin, err := time.Parse(time.RFC3339, text); err == nil {
+		if origin, err := cib.ParseTime(text); err == nil {
 			return (origin.Sub(now)%a.Interval + a.Interval) % a.Interval
 		}
 	}

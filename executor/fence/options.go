@@ -38,13 +38,7 @@ func (o options) number(name string, otherwise int) int {
 	return otherwise
 }
 
-func duration(text string) time.Duration {
-	if _, err := strconv.Atoi(text); err == nil {
-		text += "s"
-	}
-	length, _ := time.ParseDuration(text) // what cannot be read counts as not given
-	return max(length, 0)
-}
+func duration(text string) time.Duration { return max(cib.DurationOr(text, 0), 0) }
 
 // hostCheck says how to learn whom the device can fence, or "" if that depends on
 // metadata that was not given.
