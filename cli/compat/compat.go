@@ -1,0 +1,128 @@
+// Package compat is Systole under the names of Pacemaker's tools, for the agents,
+// scripts and clients that call them. Each tool is a thin face on cli/ops that
+// keeps the flags, exit codes and machine-read output of Pacemaker 2.1.
+//
+// A tool declares its flags and returns its errors; [Main] parses, gives help,
+// wraps XML output and turns an error into an exit code.
+package compat
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"os"
+	"slices"
+
+	"systole/cli/ops"
+)
+
+// The folders in which clients look for the tools.
+const (
+	sbin    = "/usr/sbin"
+	libexec = "/usr/lib/pacemaker"
+)
+
+// entry is one line of the table of tools.
+type entry struct {
+	name, folder string
+	define       func() tool
+}
+
+func tools() []entry {
+	return []entry{
+		// Documents.
+		{"pacemakerd", sbin, pacemakerd},
+
+		// The scheduler.
+
+		// Attributes, nodes, resources, status and fencing.
+
+		// End.
+	}
+}
+
+// tool is one of Pacemaker's programs.
+type tool struct {
+	summary string
+	flags   []flag
+	// operands words the arguments that are no flags. If it is empty, none is allowed.
+	operands string
+	// formats lists the values of --output-as beside text and none. If it is
+	// empty, the tool has no such flag.
+	formats []string
+	run     func(*call) error
+}
+
+// Paths lists where clients expect each tool. The last part of a path is the tool's name.
+func Paths() (paths []string) {
+	for _, e := range tools() {
+		paths = append(paths, e.folder+"/"+e.name)
+	}
+	return paths
+}
+
+// IsTool reports whether Systole answers to the name.
+func IsTool(name string) bool {
+	return slices.ContainsFunc(tools(), func(e entry) bool { return e.name == name })
+}
+
+// Main runs the tool of that name, which [IsTool] must know, and returns its exit code.
+func Main(name string, args []string) int {
+	return Run(context.Background(), name, args, os.Stdin, os.Stdout, os.Stderr)
+}
+
+// Run is [Main] with the given streams.
+func Run(ctx context.Context, name string, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	table := tools()
+	t := table[slices.IndexFunc(table, func(e entry) bool { return e.name == name })].define()
+	c := &call{ctx: ctx, name: name, argv: args, stdin: stdin, stdout: bufio.NewWriterSize(stdout, 1<<16), stderr: stderr, format: "text"}
+	c.flags = slices.Concat(t.flags, commonFlags(t))
+	return int(c.finish(c.start(t)))
+}
+
+// call is one run of a tool.
+type call struct {
+	commandLine
+	ctx   context.Context
+	name  string
+	argv  []string
+	stdin io.Reader
+	// stdout is flushed when the tool returns; a tool that waits flushes it itself.
+	stdout *bufio.Writer
+	stderr io.Writer
+	// format is the value of --output-as. A tool may set it, for a flag such as --as-xml.
+	format string
+
+	output
+	opened *ops.Cluster
+}
+
+// cluster returns the shadow, the file or the running cluster that the environment names.
+func (c *call) cluster() *ops.Cluster {
+	if c.opened == nil {
+		c.opened = ops.Open()
+	}
+	return c.opened
+}
+
+func (c *call) start(t tool) error {
+	if err := c.parse(c.argv); err != nil {
+		return err
+	}
+	if len(t.formats) > 0 {
+		if err := c.chooseOutput(t.formats); err != nil {
+			return err
+		}
+	}
+	switch {
+	case c.has("help"):
+		c.printHelp(t)
+		return nil
+	case c.has("version"):
+		c.printVersion()
+		return nil
+	case t.operands == "" && len(c.args) > 0:
+		return usagef("non-option ARGV-elements: %q", c.args)
+	}
+	return t.run(c)
+}

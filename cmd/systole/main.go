@@ -1,0 +1,24 @@
+// Systole keeps services running when machines fail. This one program is the
+// agent, the admin's command line and, through links, each of Pacemaker's tools.
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"systole/cli/compat"
+)
+
+func main() { os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:])) }
+
+func run(name string, args []string) int {
+	switch {
+	case compat.IsTool(name):
+		return compat.Main(name, args)
+	case len(args) > 0 && compat.IsTool(args[0]):
+		return compat.Main(args[0], args[1:])
+	}
+	fmt.Fprintln(os.Stderr, "systole: unknown command")
+	return 2
+}
