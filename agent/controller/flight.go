@@ -1,0 +1,123 @@
+package controller
+
+import (
+	"slices"
+	"time"
+
+	"systole/cib"
+)
+
+// flight is an order that has been sent and has not ended.
+type flight struct {
+	cib.Order
+	node *node
+	// step is the step that waits for it, or nil if no plan does.
+	step *step
+}
+
+func sameAction(a, b *cib.Action) bool {
+	return a.Kind == b.Kind && a.Task == b.Task && a.Resource == b.Resource && a.Interval == b.Interval &&
+		a.Expect == b.Expect && slices.Equal(a.Params, b.Params) && (a.Task != cib.TaskNotify || slices.Equal(a.Meta, b.Meta))
+}
+
+// activates reports whether an action can make a resource active or promoted
+// where it was not.
+func activates(a *cib.Action) bool {
+	return a.Kind == cib.ActionRun &&
+		(a.Task == cib.TaskStart || a.Task == cib.TaskPromote || a.Task == cib.TaskMigrateTo || a.Task == cib.TaskMigrateFrom)
+}
+
+// send gives an order to a node that is ready.
+func (c *Controller) send(n *node, action cib.Action, s *step) {
+	action.After = nil
+	if action.Task == cib.TaskStart && !c.world.Options.StartFailureIsFatal {
+		action.Meta = append(slices.Clip(action.Meta), cib.Pair{Name: "start_failure_is_fatal", Value: "false"})
+	}
+	f := &flight{Order: cib.Order{Stamp: c.stamp(), Action: action}, node: n, step: s}
+	n.flights = append(n.flights, f)
+	c.inFlight++
+
+	at := slices.IndexFunc(c.out.Deliveries, func(d Delivery) bool { return d.Session.Stamp == n.session.Stamp })
+	if at < 0 {
+		at, c.out.Deliveries = len(c.out.Deliveries), append(c.out.Deliveries, Delivery{Session: n.session})
+	}
+	c.out.Deliveries[at].Orders = append(c.out.Deliveries[at].Orders, f.Order)
+}
+
+// finished takes the result of an order.
+func (c *Controller) finished(f *flight, result cib.Operation) {
+	action := &f.Action
+	result.Expect = action.Expect
+	// A failed notification changes nothing: there is no recovery from one.
+	ok := action.Kind != cib.ActionRun || action.Task == cib.TaskNotify || result.AsExpected()
+	c.noteResult(f, result)
+	if action.Kind == cib.ActionForget {
+		c.setLock(f.node, action.Resource, 0)
+	} else if ok && action.Lock != 0 {
+		c.setLock(f.node, action.Resource, action.Lock)
+	}
+	c.land(f, ok)
+}
+
+// land ends a flight.
+func (c *Controller) land(f *flight, ok bool) {
+	f.node.flights = slices.DeleteFunc(f.node.flights, func(other *flight) bool { return other == f })
+	f.node.state = nil
+	c.inFlight--
+	if f.step != nil {
+		f.step.finish(ok)
+	}
+	if !ok || f.step == nil || f.step.transition != c.current {
+		c.dirty = true
+	}
+}
+
+// reconcileFlights replaces what was believed to be in flight on a node with
+// what it says is. Orders of earlier terms appear; those that it has finished
+// or never received go, and its records tell which.
+func (c *Controller) reconcileFlights(n *node, orders []cib.Order) {
+	for _, f := range slices.Clone(n.flights) {
+		if !slices.ContainsFunc(orders, func(o cib.Order) bool { return o.Stamp == f.Stamp }) {
+			c.land(f, false)
+		}
+	}
+	for _, order := range orders {
+		if !slices.ContainsFunc(n.flights, func(f *flight) bool { return f.Stamp == order.Stamp }) {
+			n.flights = append(n.flights, &flight{Order: order, node: n})
+			c.inFlight++
+		}
+	}
+}
+
+// An action may be repeated this often at once, and then once a second, so that
+// an agent that fails at once for ever does not keep the cluster spinning.
+const (
+	throttleBurst = 20
+	throttleEvery = time.Second
+)
+
+type throttleKey struct {
+	node, resource string
+	task           cib.Task
+}
+
+// throttle has the time at which each action's allowance is whole again.
+type throttle map[throttleKey]time.Duration
+
+func (t throttle) allow(now time.Duration, a *cib.Action) bool {
+	key := throttleKey{a.Node, a.Resource, a.Task}
+	whole := max(t[key], now) + throttleEvery
+	if whole > now+throttleBurst*throttleEvery && a.Task != cib.TaskNotify {
+		return false
+	}
+	t[key] = whole
+	return true
+}
+
+func (t throttle) sweep(now time.Duration) {
+	for key, whole := range t {
+		if whole <= now {
+			delete(t, key)
+		}
+	}
+}

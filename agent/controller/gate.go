@@ -1,0 +1,98 @@
+package controller
+
+import (
+	"slices"
+
+	"systole/cib"
+)
+
+// gate keeps resources from starting while a node that could hold them has
+// neither answered in this term nor been fenced. The plan knows such a node
+// only from the ledger's copy, which may lack its latest starts.
+type gate struct {
+	// keepers are those nodes.
+	keepers []*node
+	// exempt are the steps that lead to a connection with one of them, and so to
+	// its answer.
+	exempt map[*step]bool
+}
+
+func (n *node) unverified() bool {
+	return !n.answered && n.member.MayHold() && n.presence != unseen && n.presence != down
+}
+
+func (c *Controller) unverifiedController() *node {
+	for _, n := range c.nodes {
+		if !n.remote && n.unverified() && c.world.Options.Fencing {
+			return n
+		}
+	}
+	return nil
+}
+
+func (c *Controller) gate() (g gate) {
+	if c.solo() || !c.world.Options.Fencing || c.current == nil {
+		return g
+	}
+	if n := c.unverifiedController(); n != nil {
+		return gate{keepers: []*node{n}}
+	}
+	for _, n := range c.nodes {
+		if n.unverified() && !c.current.fenced[n.name] {
+			g.keepers = append(g.keepers, n)
+		}
+	}
+	if len(g.keepers) == 0 || len(c.current.ready) == 0 {
+		return g
+	}
+	g.exempt = map[*step]bool{}
+	for i := range c.current.steps {
+		if s := &c.current.steps[i]; s.Agent.IsConnection() && c.node(s.Resource).unverified() {
+			s.ancestors(g.exempt, func(*step) {})
+		}
+	}
+	return g
+}
+
+func (g gate) bars(s *step) bool {
+	return len(g.keepers) > 0 && activates(s.Action) && !g.exempt[s] && s.Agent.Class != "stonith"
+}
+
+// hopeless returns the remotes that keep a start waiting and will never answer:
+// nothing connects to them, or they ignore the hail. Only fencing can open the gate.
+func (c *Controller) hopeless() (remotes []*node) {
+	if c.dirty || c.current == nil || len(c.current.ready) == 0 {
+		return nil
+	}
+	g := c.gate()
+	if !slices.ContainsFunc(c.current.ready, g.bars) {
+		return nil
+	}
+	for _, n := range g.keepers {
+		if n.remote && !c.isGuest(n) && c.current.concerns[n.name] == 0 && (n.host == nil || c.world.Now-n.sought > c.patience(n)) {
+			remotes = append(remotes, n)
+		}
+	}
+	return remotes
+}
+
+// keep notes what a node that has just lost quorum holds.
+func (c *Controller) keep(record cib.Record) {
+	if op := latest(record.History); mayBeActive(record) {
+		c.kept[record.History.ID] = cib.TaskStart
+		if op.Task == cib.TaskPromote || op.Code.Plain() == cib.ExitPromoted {
+			c.kept[record.History.ID] = cib.TaskPromote
+		}
+	}
+}
+
+// allowedAlone reports whether a node without quorum may take a step. It never
+// fences, and it may bring a resource back only to the role that it had here:
+// the majority starts nothing that this node held before it has fenced it.
+func (c *Controller) allowedAlone(s *step) bool {
+	if s.Kind == cib.ActionFence {
+		return false
+	}
+	kept := c.kept[s.Resource]
+	return !activates(s.Action) || s.Task == kept || s.Task == cib.TaskStart && kept == cib.TaskPromote
+}

@@ -1,0 +1,157 @@
+package controller
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"systole/agent/ledger"
+	"systole/cib"
+)
+
+// copyInterval is how often changed records and new events go into the ledger.
+const copyInterval = time.Second
+
+// latest returns the last operation that a history holds, or nil.
+func latest(history cib.History) (last *cib.Operation) {
+	for i := range history.Operations {
+		if op := &history.Operations[i]; last == nil || op.Call > last.Call {
+			last = op
+		}
+	}
+	return last
+}
+
+// mayBeActive is false only if the record's last word is that the resource is stopped.
+func mayBeActive(record cib.Record) bool {
+	op := latest(record.History)
+	if op == nil {
+		return false
+	}
+	stopped := op.Task == cib.TaskStop && op.Code == cib.ExitOK ||
+		op.Task == cib.TaskMonitor && op.Interval == 0 && op.Code == cib.ExitNotRunning
+	return !stopped || op.Outcome != cib.OutcomeDone
+}
+
+func (n *node) holdsAnything() bool {
+	for _, record := range n.records {
+		if mayBeActive(record) {
+			return true
+		}
+	}
+	return len(n.flights) > 0
+}
+
+// takeRecord stores an executor's record. Shutdown locks are the controller's
+// to keep, since they outlive the node's boot; a start ends one.
+func (c *Controller) takeRecord(n *node, record cib.Record) {
+	record.History.ShutdownLock = 0
+	if !mayBeActive(record) {
+		record.History.ShutdownLock = n.records[record.History.ID].History.ShutdownLock
+	}
+	c.setRecord(n, record)
+}
+
+func (c *Controller) setLock(n *node, resource string, at int64) {
+	if record, known := n.records[resource]; known && record.History.ShutdownLock != at {
+		record.History.ShutdownLock = at
+		c.setRecord(n, record)
+	}
+}
+
+func (c *Controller) setRecord(n *node, record cib.Record) {
+	id := record.History.ID
+	if record.History.Agent.IsConnection() || n.records[id].History.Agent.IsConnection() {
+		c.trackConnection(n, record)
+	}
+	if record.Empty() && record.History.ShutdownLock == 0 {
+		delete(n.records, id)
+	} else {
+		n.records[id] = record
+	}
+	n.uncopied[id], n.state = true, nil
+	c.touch()
+}
+
+// trackConnection keeps up with which controller hosts a remote's connection.
+func (c *Controller) trackConnection(host *node, record cib.Record) {
+	remote := c.node(record.History.ID)
+	remote.remote = true
+	op := latest(record.History)
+	switch {
+	case op != nil && op.Outcome == cib.OutcomeDone && op.Code == cib.ExitOK && op.Task != cib.TaskStop && op.Task != cib.TaskMigrateTo:
+		if host.answered || remote.host == nil {
+			remote.host = host
+		}
+	case remote.host == host:
+		remote.host = nil
+	}
+}
+
+// worthCopying returns what the ledger should hold in place of a record. A
+// resource that is plainly stopped needs no copy.
+func worthCopying(id string, record cib.Record) cib.Record {
+	if mayBeActive(record) || len(record.Failures) > 0 || record.History.ShutdownLock != 0 {
+		return record
+	}
+	return cib.Record{History: cib.History{ID: id}}
+}
+
+func sameRecord(a, b cib.Record) bool {
+	return a.History.ShutdownLock == b.History.ShutdownLock &&
+		slices.Equal(a.History.Operations, b.History.Operations) && slices.Equal(a.Failures, b.Failures)
+}
+
+// pendingCopy returns what the ledger lacks.
+func (c *Controller) pendingCopy() (batch ledger.Copy) {
+	l := c.world.Ledger
+	for _, n := range c.nodes {
+		var records []cib.Record
+		for _, id := range slices.Sorted(maps.Keys(n.uncopied)) {
+			want := worthCopying(id, n.records[id])
+			if sameRecord(want, l.Records[n.name][id]) {
+				delete(n.uncopied, id)
+			} else if n.member.MayHold() || want.Empty() && want.History.ShutdownLock == 0 {
+				records = append(records, want)
+			}
+		}
+		if len(records) > 0 {
+			batch.Nodes = append(batch.Nodes, ledger.NodeCopy{Node: n.name, Boot: n.member.Boot, Records: records})
+		}
+	}
+	batch.Events = c.timeline.uncopied(l)
+	return batch
+}
+
+func (c *Controller) proposeCopy() {
+	if c.world.Now < c.copyAt {
+		return
+	}
+	c.copyAt = c.world.Now + copyInterval
+	if batch := c.pendingCopy(); len(batch.Nodes)+len(batch.Events) > 0 {
+		c.addProposal("copy", ledger.Command{Copy: &batch})
+	}
+}
+
+// Copied reports whether the ledger has all that this controller has seen, and
+// hurries the next copy if not. An elected node that leaves waits for it.
+func (c *Controller) Copied() bool {
+	batch := c.pendingCopy()
+	if len(batch.Nodes)+len(batch.Events) > 0 {
+		c.copyAt = 0
+		return false
+	}
+	return true
+}
+
+// locksCopied reports whether the ledger has a node's shutdown locks, which
+// must be there before its departure is.
+func (c *Controller) locksCopied(n *node) bool {
+	for id := range n.uncopied {
+		if n.records[id].History.ShutdownLock != c.world.Ledger.Records[n.name][id].History.ShutdownLock {
+			c.copyAt = 0
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,68 @@
+package controller
+
+import (
+	"maps"
+	"slices"
+
+	"systole/cib"
+	"systole/internal/api"
+)
+
+// Cleanup forgets histories, so that their resources are probed again.
+func (c *Controller) Cleanup(request api.CleanupRequest) (cleaned []api.Cleaned, err error) {
+	if n := c.byName[request.Node]; request.Node != "" && n == nil {
+		return nil, api.Errorf(api.CodeNotFound, "there is no node %s", request.Node)
+	}
+	for _, n := range c.nodes {
+		if request.Node != "" && request.Node != n.name || !n.ready() && n.presence != down {
+			continue
+		}
+		for _, id := range slices.Sorted(maps.Keys(n.records)) {
+			record := n.records[id]
+			if len(request.Resources) > 0 && !slices.Contains(request.Resources, id) || !request.Refresh && !failed(record, request) {
+				continue
+			}
+			cleaned = append(cleaned, api.Cleaned{Resource: id, Node: n.name})
+			c.note(api.Event{Kind: api.EventResource, Node: n.name, Resource: id, Text: "history of " + id + " on " + n.name + " cleared", Cause: "an admin asked"})
+			if c.dirty = true; n.presence == down {
+				c.setRecord(n, cib.Record{History: cib.History{ID: id}})
+			} else {
+				c.send(n, cib.Action{Kind: cib.ActionForget, Resource: id, Agent: record.History.Agent, Node: n.name}, nil)
+			}
+		}
+	}
+	return cleaned, nil
+}
+
+// failed reports whether a record holds a failure of the operation that a request names.
+func failed(record cib.Record, request api.CleanupRequest) bool {
+	matches := func(f cib.FailCount) bool {
+		return request.Task == "" || f.Task == request.Task && f.Interval == request.Interval
+	}
+	return slices.ContainsFunc(record.Failures, matches) || slices.ContainsFunc(record.History.Operations, func(op cib.Operation) bool {
+		found := op.Task == cib.TaskMonitor && op.Interval == 0 && op.Outcome == cib.OutcomeDone &&
+			slices.Contains([]cib.ExitCode{cib.ExitOK, cib.ExitNotRunning, cib.ExitPromoted}, op.Code.Plain())
+		return op.ID == cib.FailureSlot(record.History.ID) && !found && matches(cib.FailCount{Task: op.Task, Interval: op.Interval})
+	})
+}
+
+// Fail records a failure of a resource, as if its monitor had found one.
+func (c *Controller) Fail(request api.FailRequest) error {
+	n := c.byName[request.Node]
+	if n == nil || !n.ready() {
+		return api.Errorf(api.CodeNotFound, "%s is not an online node", request.Node)
+	}
+	record, known := n.records[request.Resource]
+	if !known {
+		return api.Errorf(api.CodeNotFound, "%s knows no resource %s", n.name, request.Resource)
+	}
+	c.dirty = true
+	c.send(n, cib.Action{Kind: cib.ActionFail, Resource: request.Resource, Agent: record.History.Agent, Node: n.name, Reason: request.Reason}, nil)
+	return nil
+}
+
+// Obeyed reports whether the orders that Cleanup and Fail gave have ended.
+func (c *Controller) Obeyed() bool {
+	asked := func(f *flight) bool { return f.Action.Kind == cib.ActionForget || f.Action.Kind == cib.ActionFail }
+	return !slices.ContainsFunc(c.nodes, func(n *node) bool { return n.attached && slices.ContainsFunc(n.flights, asked) })
+}

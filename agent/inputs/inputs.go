@@ -1,0 +1,106 @@
+// Package inputs keeps the elected node's recent scheduler inputs on disk, so
+// that a decision can be replayed with systole simulate or crm_simulate.
+//
+// Each is a whole CIB, gzipped, readable only by its owner since it holds
+// secrets. Its name sorts by time.
+package inputs
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"systole/agent/controller"
+	"systole/cib"
+)
+
+// Limits on what is kept.
+const (
+	MaxFiles = 200
+	MaxBytes = 64 << 20
+)
+
+// backlog is how many inputs may wait to be written. Beyond it, new ones are dropped.
+const backlog = 8
+
+// pause is waited before each write, so that none competes with the plan that it records.
+const pause = time.Second
+
+// Keeper writes inputs in the background.
+type Keeper struct {
+	folder string
+	log    *slog.Logger
+	queue  chan controller.Input
+}
+
+// NewKeeper returns a keeper of the given folder.
+func NewKeeper(folder string, log *slog.Logger) *Keeper {
+	return &Keeper{folder, log, make(chan controller.Input, backlog)}
+}
+
+// Keep queues an input, if its plan had any action. It never blocks.
+func (k *Keeper) Keep(input controller.Input) {
+	if input.Actions > 0 {
+		select {
+		case k.queue <- input:
+		default:
+		}
+	}
+}
+
+// Run writes until the context ends.
+func (k *Keeper) Run(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case input := <-k.queue:
+			select {
+			case <-ctx.Done():
+			case <-time.After(pause):
+			}
+			if err := errors.Join(k.write(input), k.prune()); err != nil {
+				k.log.Warn("cannot keep a scheduler input", "error", err)
+			}
+		}
+	}
+}
+
+func (k *Keeper) write(input controller.Input) error {
+	root, err := cib.Parse(input.Revision.Config)
+	if err != nil {
+		return err
+	}
+	cib.WriteStatus(root, input.Status)
+	root.Set("execution-date", strconv.FormatInt(input.At.Unix(), 10))
+	var file bytes.Buffer
+	zipped, _ := gzip.NewWriterLevel(&file, gzip.BestSpeed)
+	_, err = zipped.Write(root.XML())
+	if err := errors.Join(err, zipped.Close(), os.MkdirAll(k.folder, 0o700)); err != nil {
+		return err
+	}
+	name := input.At.UTC().Format("20060102T150405.000000Z") + ".xml.gz"
+	return os.WriteFile(filepath.Join(k.folder, name), file.Bytes(), 0o600)
+}
+
+func (k *Keeper) prune() error {
+	entries, err := os.ReadDir(k.folder)
+	slices.Reverse(entries)
+	var size int64
+	for i, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			size += info.Size()
+		}
+		if i >= MaxFiles || i > 0 && size > MaxBytes {
+			err = errors.Join(err, os.Remove(filepath.Join(k.folder, entry.Name())))
+		}
+	}
+	return err
+}

@@ -1,0 +1,335 @@
+package simulation
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"systole/agent/boot"
+	"systole/agent/controller"
+	"systole/agent/fencer"
+	"systole/agent/ledger"
+	"systole/agent/liveness"
+	"systole/agent/mind"
+	"systole/agent/watchdog"
+	"systole/attrd/table"
+	"systole/cib"
+	"systole/internal/api"
+)
+
+// agent is one run of a node's daemon: what the conductor and the pulse do, in simulated time.
+type agent struct {
+	*world
+	machine     *machine
+	name        string
+	incarnation uint64
+	began       time.Duration
+	dead        bool
+
+	mind     *mind.Mind
+	monitor  *liveness.Monitor
+	table    *table.Table
+	outbox   ledger.Outbox
+	streams  map[cib.Stamp]*stream
+	keeper   watchdog.Keeper
+	promise  time.Duration
+	thinking bool
+	// synced is how much of its table each peer has been sent.
+	synced map[*agent]uint64
+	seen   *ledger.State
+
+	// Its view of Raft.
+	state   *ledger.State
+	term    uint64
+	leader  string
+	leading bool
+	contact time.Duration
+}
+
+func (m *machine) startAgent() {
+	if !m.powered || m.agent != nil {
+		return
+	}
+	a := &agent{world: m.world, machine: m, name: m.name, incarnation: m.unique(), began: m.now - 1, state: m.state, seen: &ledger.State{}}
+	if m.agent = a; m.remote {
+		return
+	}
+	a.mind = mind.New(m.name, boot.Identity{Boot: m.boot, Incarnation: a.incarnation})
+	a.monitor = liveness.NewMonitor(m.name, m.boot, a.incarnation, a.clock())
+	a.table, a.streams, a.synced = table.New(m.name), map[cib.Stamp]*stream{}, map[*agent]uint64{}
+	a.table.SetBoot(m.name, m.boot)
+	a.keeper.Open = func(timeout time.Duration) (watchdog.Device, error) { return dog{m, timeout}, nil }
+	a.tick()
+}
+
+func (m *machine) endAgent() {
+	if m.agent != nil {
+		m.agent.dead, m.agent, m.session = true, nil, nil
+	}
+}
+
+func (a *agent) clock() time.Duration { return a.now - a.began }
+
+// run does something in the agent's process: now, when it wakes, or never.
+func (a *agent) run(do func()) {
+	switch {
+	case a.dead:
+	case a.now < a.machine.pausedUntil:
+		a.after(a.machine.pausedUntil-a.now, func() { a.run(do) })
+	default:
+		do()
+	}
+}
+
+func (a *agent) updateRoster() {
+	a.monitor.SetRoster(liveness.Roster{Controllers: a.roster, Voters: a.voters, Timing: a.mind.Timing(), Ledger: a.state})
+}
+
+func (a *agent) tick() {
+	a.beat("")
+	a.think(nil)
+	a.syncAttributes()
+	a.after(a.mind.Timing().Interval(), func() { a.run(a.tick) })
+}
+
+func (a *agent) beat(only string) {
+	a.updateRoster()
+	a.monitor.Beat(a.clock(), func(to string, beat liveness.Heartbeat) {
+		if only == "" || only == to {
+			a.datagram(a.machine, a.byName[to], func(peer *agent) {
+				if peer.monitor.Receive(peer.clock(), beat) {
+					peer.beat(beat.From)
+					peer.think(nil)
+				}
+			})
+		}
+	})
+}
+
+// think takes in news, and has a turn follow soon, so that news comes in batches.
+func (a *agent) think(news func()) {
+	if news != nil {
+		news()
+	}
+	if !a.thinking {
+		a.thinking = true
+		a.after(a.between(0, 300*time.Microsecond), func() { a.run(a.turn) })
+	}
+}
+
+func (a *agent) turn() {
+	a.thinking = false
+	a.followLedger()
+	a.updateRoster()
+	peers := a.monitor.View(a.clock())
+	will := a.mind.Advance(mind.Senses{
+		Now: a.clock(), Wall: a.wall(), Ledger: a.state, Peers: peers, Leader: a.leader, Term: a.term, Leading: a.leading,
+	})
+	a.tendWatchdog(peers)
+	for _, event := range will.Events {
+		a.logf("%s: event: %s (%s)", a.name, event.Text, event.Cause)
+	}
+	for _, id := range will.HangUp {
+		a.streams[id.Stamp].hungUp = true
+		delete(a.streams, id.Stamp)
+	}
+	for _, id := range will.Hail {
+		a.hail(id)
+	}
+	for _, delivery := range will.Deliveries {
+		if s := a.streams[delivery.Session.Stamp]; s != nil {
+			s.send(delivery.Orders)
+		}
+	}
+	for _, p := range will.Proposals {
+		if a.outbox.Take(a.clock(), p.Key) {
+			a.propose(p.Command, func(err error) { a.outbox.Done(a.clock(), p.Key, err) })
+		}
+	}
+	for _, off := range will.Off {
+		a.monitor.SawOff(a.clock(), off.Node, off.Boot)
+		a.beat("")
+	}
+	for _, question := range will.Ask {
+		a.ask(question)
+	}
+	for _, attempt := range will.Attempts {
+		a.fence(attempt)
+	}
+	if will.Planned != nil || len(will.Off) > 0 {
+		a.think(nil)
+	}
+	if will.Fate != mind.Stay {
+		a.meet(will.Fate)
+	}
+}
+
+func (a *agent) meet(fate mind.Fate) {
+	m := a.machine
+	a.logf("%s: fate %d", a.name, fate)
+	a.keeper.Disarm()
+	m.endAgent()
+	m.beginBoot()
+	if fate == mind.Reborn {
+		m.startAgent()
+	}
+}
+
+func (a *agent) leave() {
+	a.setAttribute(api.AttributeUpdate{Node: a.name, Name: controller.ShutdownAttribute, Value: strconv.FormatInt(a.wall().Unix(), 10)})
+	a.think(func() { a.mind.Leave(a.wall()) })
+}
+
+func (a *agent) restart() {
+	grace := ledger.Restart{Node: a.name, Boot: a.machine.boot, Incarnation: a.incarnation, Grace: 30 * time.Second}
+	a.propose(ledger.Command{Restart: &grace}, func(error) {
+		a.machine.endAgent()
+		a.machine.later(a.between(10*time.Millisecond, time.Second), a.machine.startAgent)
+	})
+}
+
+func (a *agent) followLedger() {
+	if a.seen != a.state {
+		for _, m := range a.machines {
+			if member := a.state.Members[m.name]; member.MayHold() {
+				a.table.SetBoot(m.name, member.Boot)
+			} else if member.Standing != "" {
+				a.table.Retire(m.name, member.Boot)
+			}
+		}
+		a.seen = a.state
+	}
+	for _, node := range a.table.Touched() {
+		_, published := a.table.Published(node)
+		var attributes cib.Pairs
+		for _, pair := range published {
+			attributes = append(attributes, cib.Pair(pair))
+		}
+		a.mind.SetAttributes(node, attributes)
+	}
+}
+
+func (a *agent) setAttribute(update api.AttributeUpdate) {
+	if a.table != nil && a.table.Set(update, a.wall()) == nil {
+		a.think(nil)
+		a.syncAttributes()
+	}
+}
+
+// syncAttributes sends each peer what it lacks. Batches may overtake one another.
+func (a *agent) syncAttributes() {
+	for _, m := range a.controllers {
+		peer := m.agent
+		if peer == a || peer == nil || a.synced[peer] == a.table.Changes() || !a.linked(a.machine, m) {
+			continue
+		}
+		entries := a.table.Since(a.synced[peer], "")
+		a.synced[peer] = a.table.Changes()
+		a.after(a.latency(), func() {
+			peer.run(func() {
+				for _, entry := range entries {
+					peer.table.Merge(entry, a.name, a.wall())
+				}
+				peer.think(nil)
+			})
+		})
+	}
+}
+
+func (a *agent) ask(question fencer.Question) {
+	a.after(a.between(time.Millisecond, 100*time.Millisecond), func() {
+		power := fencer.PowerOff
+		if a.chance(a.failures) || !a.answersStatus {
+			power = fencer.PowerUnknown
+		} else if a.byName[question.Node].powered {
+			power = fencer.PowerOn
+		}
+		a.run(func() { a.think(func() { a.mind.Inquiry.Answer(a.clock(), question, power) }) })
+	})
+}
+
+// fence runs a device, which may fail, be slow, or act and still report failure.
+func (a *agent) fence(attempt ledger.Attempt) {
+	took := a.between(time.Millisecond, 200*time.Millisecond)
+	if a.chance(4 * a.failures) {
+		took = a.between(0, 2*attempt.Timeout)
+	}
+	a.after(min(took, max(0, attempt.NotAfter-a.clock())), func() {
+		a.run(func() {
+			result := ledger.Conclude{ID: attempt.ID, Devices: []string{"power"}, Error: "the device failed"}
+			if a.clock() < attempt.NotAfter && !a.chance(4*a.failures) {
+				a.shoot(a.byName[attempt.Target], attempt)
+				if !a.chance(a.failures) {
+					result.Error = ""
+				}
+			}
+			a.conclude(result)
+		})
+	})
+}
+
+func (w *world) shoot(target *machine, attempt ledger.Attempt) {
+	if member := w.raft.state.Members[target.name]; member.Standing == ledger.Admitted {
+		w.violate("%s was shot while it was admitted", target.name)
+	}
+	if !slices.ContainsFunc(w.raft.state.Attempts, func(a ledger.Attempt) bool { return a.ID == attempt.ID && a.Open() }) {
+		w.violate("%s was shot by an attempt that is not open", target.name)
+	}
+	w.shots++
+	target.powerOff("fenced")
+	w.after(w.between(time.Second, 8*time.Second), target.powerOn)
+}
+
+func (a *agent) conclude(result ledger.Conclude) {
+	a.propose(ledger.Command{Conclude: &result}, func(err error) {
+		if err != nil {
+			a.after(100*time.Millisecond, func() { a.run(func() { a.conclude(result) }) })
+		}
+	})
+}
+
+// dog is a machine's hardware watchdog.
+type dog struct {
+	*machine
+	timeout time.Duration
+}
+
+func (d dog) Timeout() time.Duration { return d.timeout }
+
+func (d dog) Feed() error {
+	if d.resetAt == 0 {
+		d.count(d.boot)
+	}
+	d.resetAt = d.now + d.timeout
+	return nil
+}
+
+func (d dog) count(boot uint64) {
+	d.after(max(d.resetAt-d.now, time.Millisecond), func() {
+		switch {
+		case d.boot != boot || d.resetAt == 0:
+		case d.now < d.resetAt:
+			d.count(boot)
+		default:
+			d.powerOff("watchdog")
+			d.after(d.between(time.Second, 8*time.Second), d.powerOn)
+		}
+	})
+}
+
+func (d dog) Disarm() error {
+	d.resetAt = 0
+	return nil
+}
+
+func (a *agent) tendWatchdog(peers liveness.View) {
+	situation := watchdog.Situation{Now: a.clock(), Lease: peers.Lease, Tolerance: peers.Timing.Tolerance}
+	if member := a.state.Members[a.name]; member.Boot == a.machine.boot {
+		situation.Wanted, situation.Committed = a.watchdogs && member.Standing == ledger.Admitted, member.Watchdog
+	}
+	if promise := a.keeper.Advance(situation); promise != a.promise {
+		if a.promise = promise; a.machine.session != nil {
+			a.machine.session.sever()
+		}
+	}
+}

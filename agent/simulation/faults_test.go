@@ -1,0 +1,163 @@
+package simulation
+
+import (
+	"time"
+
+	"systole/cib"
+)
+
+func (w *world) pick() *machine {
+	if leader := w.raft.leader; leader != nil && w.chance(30) {
+		return leader.machine
+	}
+	return w.machines[w.IntN(len(w.machines))]
+}
+
+// span is a fault's length: as often under the tolerance as over it.
+func (w *world) span() time.Duration { return w.between(100*time.Millisecond, 2*w.tolerance) }
+
+func (w *world) sever(routes ...route) {
+	for _, r := range routes {
+		w.cut[r] = true
+	}
+	w.after(2*w.span(), func() {
+		for _, r := range routes {
+			delete(w.cut, r)
+		}
+	})
+}
+
+func (w *world) pause(m *machine, span time.Duration) {
+	if m.powered {
+		m.pausedUntil = max(m.pausedUntil, w.now+span)
+	}
+}
+
+func (w *world) routes(m *machine) (out, in []route) {
+	for _, other := range w.machines {
+		if other != m {
+			out, in = append(out, route{m, other}), append(in, route{other, m})
+		}
+	}
+	return out, in
+}
+
+func (w *world) administer(change func()) {
+	if w.hasMajority(w.raft.leader) {
+		change()
+		w.configure()
+	}
+}
+
+type fault struct {
+	name  string
+	cause func(w *world, m *machine)
+}
+
+var faults = []fault{
+	{"power loss", func(w *world, m *machine) {
+		m.powerOff("fault")
+		w.after(2*w.span(), m.powerOn)
+	}},
+	{"crash of the agent", func(w *world, m *machine) {
+		m.endAgent()
+		m.later(w.span(), m.startAgent)
+	}},
+	{"pause", func(w *world, m *machine) { w.pause(m, w.span()) }},
+	{"isolation", func(w *world, m *machine) {
+		out, in := w.routes(m)
+		w.sever(append(out, in...)...)
+	}},
+	{"one-way partition", func(w *world, m *machine) {
+		if out, in := w.routes(m); w.chance(50) {
+			w.sever(out...)
+		} else {
+			w.sever(in...)
+		}
+	}},
+	{"partial partition", func(w *world, m *machine) {
+		other := w.pick()
+		w.sever(route{m, other}, route{other, m})
+	}},
+	{"split", func(w *world, _ *machine) {
+		side := w.Uint64()
+		var routes []route
+		for i, a := range w.machines {
+			for j, b := range w.machines {
+				if side>>i&1 != side>>j&1 {
+					routes = append(routes, route{a, b})
+				}
+			}
+		}
+		w.sever(routes...)
+	}},
+	{"clean departure", func(w *world, m *machine) {
+		if a := m.agent; a != nil && !m.remote {
+			a.run(a.leave)
+			w.after(2*w.span(), m.startAgent)
+		}
+	}},
+	{"restart in place", func(_ *world, m *machine) {
+		if a := m.agent; a != nil && !m.remote {
+			a.run(a.restart)
+		}
+	}},
+	{"death of a service", func(w *world, m *machine) {
+		if id := append([]string{database}, singles...)[w.IntN(1+len(singles))]; len(m.queues[id]) == 0 {
+			delete(m.active, id)
+		}
+	}},
+	{"broken session", func(_ *world, m *machine) {
+		if m.session != nil {
+			m.session.sever()
+		}
+	}},
+	{"election", func(w *world, m *machine) {
+		if !m.remote && w.hasMajority(m.agent) {
+			w.elect(m.agent)
+		}
+	}},
+	{"move", func(w *world, m *machine) {
+		w.administer(func() { w.prefers[singles[w.IntN(len(singles))]] = m.name })
+	}},
+	{"standby", func(w *world, m *machine) {
+		w.administer(func() { w.standby[m.name] = !w.standby[m.name] })
+	}},
+	{"step of the wall clock", func(w *world, _ *machine) { w.wallStep = w.between(-time.Hour, time.Hour) }},
+}
+
+func shapeOf(seed uint64) shape {
+	s := []shape{
+		{size: 3}, {size: 3, remotes: 1}, {size: 3, witnessed: true, remotes: 1}, {size: 5}, {size: 5, remotes: 2},
+		{size: 3, watchdogs: true}, {size: 3, witnessed: true, watchdogs: true},
+	}[seed%7]
+	s.answersStatus = seed/7%2 == 0
+	s.policy = []cib.QuorumPolicy{cib.QuorumStop, cib.QuorumFreeze, cib.QuorumIgnore, cib.QuorumDemote, cib.QuorumFence}[seed/14%5]
+	return s
+}
+
+// simulate forms a cluster, subjects it to faults, ends them, and waits for it to recover.
+func simulate(seed uint64, trace func(string)) *world {
+	w := newWorld(seed, shapeOf(seed), trace)
+	if w.chance(80) {
+		w.recover()
+	}
+	w.loss, w.lateness, w.failures = w.IntN(3)*5, w.IntN(3)*5, w.IntN(3)*3
+	for range 3 + w.IntN(8) {
+		f, m := faults[w.IntN(len(faults))], w.pick()
+		w.logf("FAULT %s: %s", f.name, m.name)
+		f.cause(w, m)
+		if w.chance(50) {
+			w.runFor(w.between(0, 300*time.Millisecond))
+		} else {
+			w.runFor(w.between(0, 5*time.Second))
+		}
+	}
+	w.logf("FAULTS END")
+	w.loss, w.lateness, w.failures = 0, 0, 0
+	clear(w.cut)
+	clear(w.standby)
+	w.configure()
+	w.recover()
+	return w
+}

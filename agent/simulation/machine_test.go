@@ -1,0 +1,238 @@
+package simulation
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"systole/agent/ledger"
+	"systole/cib"
+	"systole/executor/history"
+	"systole/internal/api"
+)
+
+// machine is a node's hardware, and its executor, whose state outlives the
+// agent but not the boot.
+type machine struct {
+	*world
+	name            string
+	remote, witness bool
+	powered         bool
+	pausedUntil     time.Duration
+	boot            uint64
+	agent           *agent
+	// state is the ledger on its disk.
+	state *ledger.State
+	// resetAt is when its armed watchdog fires, or 0.
+	resetAt time.Duration
+
+	// active is the truth: what runs here, and in which role.
+	active map[string]cib.Role
+
+	floor history.Floor
+	// voice is the highest term that it has taken an order in.
+	voice    uint64
+	session  *stream
+	calls    int
+	records  map[string]cib.Record
+	queues   map[string][]cib.Order
+	monitors map[string]*cib.Action
+}
+
+func (m *machine) awake() bool { return m.agent != nil && m.now >= m.pausedUntil }
+
+func (m *machine) powerOn() {
+	if !m.powered {
+		m.logf("%s: power on", m.name)
+		m.powered, m.active = true, map[string]cib.Role{}
+		m.beginBoot()
+		m.startAgent()
+	}
+}
+
+func (m *machine) beginBoot() {
+	m.boot, m.floor, m.voice = m.unique(), history.Floor{}, 0
+	m.records, m.queues, m.monitors = map[string]cib.Record{}, map[string][]cib.Order{}, map[string]*cib.Action{}
+}
+
+func (m *machine) powerOff(why string) {
+	if m.powered {
+		m.logf("%s: power off (%s)", m.name, why)
+		m.endAgent()
+		m.powered, m.pausedUntil, m.resetAt, m.active, m.boot = false, 0, 0, nil, 0
+	}
+}
+
+// later does something after a delay, or when the machine next runs, unless the boot ends first.
+func (m *machine) later(delay time.Duration, do func()) {
+	boot := m.boot
+	m.after(delay, func() {
+		switch {
+		case m.boot != boot:
+		case m.now < m.pausedUntil:
+			m.later(m.pausedUntil-m.now, do)
+		default:
+			do()
+		}
+	})
+}
+
+func (m *machine) attach(stamp cib.Stamp, s *stream) (report cib.Report, err error) {
+	floor, err := m.floor.Raise(stamp)
+	if err != nil {
+		return report, err
+	}
+	if m.session != nil {
+		m.session.sever()
+	}
+	m.floor, m.session, m.voice = floor, s, max(m.voice, stamp.Term)
+	for _, id := range slices.Sorted(maps.Keys(m.records)) {
+		report.Records = append(report.Records, m.records[id])
+	}
+	for _, id := range slices.Sorted(maps.Keys(m.queues)) {
+		report.InFlight = append(report.InFlight, m.queues[id]...)
+	}
+	return report, nil
+}
+
+func (m *machine) submit(order cib.Order) error {
+	floor, err := m.floor.Raise(order.Stamp)
+	if err != nil {
+		return err
+	}
+	m.floor = floor
+	a := &order.Action
+	if term := order.Stamp.Term; term != 0 && term < m.voice {
+		m.violate("one voice: %s took an order of term %d after term %d", m.name, term, m.voice)
+	} else if term != 0 && !m.raft.admitted[ledger.Boot{Node: m.name, Boot: m.boot}] {
+		m.violate("admitted first: %s took an order before its boot was admitted", m.name)
+	}
+	if m.queues[a.Resource] = append(m.queues[a.Resource], order); len(m.queues[a.Resource]) == 1 {
+		m.begin(order)
+	}
+	return nil
+}
+
+func (m *machine) begin(order cib.Order) {
+	a := &order.Action
+	m.logf("%s: %d %s %s %s%s (%v)", m.name, a.Kind, a.Task, a.Resource, a.Meta.Get("notify_type"), a.Meta.Get("notify_operation"), order.Stamp)
+	if history.EndsMonitors(a) || a.Kind == cib.ActionCancel {
+		delete(m.monitors, a.Resource)
+	}
+	took := m.between(time.Millisecond, 50*time.Millisecond)
+	if a.Kind == cib.ActionRun && a.Task != cib.TaskMonitor && m.chance(15) {
+		took = m.between(0, 4*time.Second)
+	}
+	if a.Kind == cib.ActionRun && !a.Agent.IsConnection() {
+		switch a.Task {
+		case cib.TaskStart:
+			m.activate(a, cib.RoleStarted)
+		case cib.TaskPromote:
+			m.activate(a, cib.RolePromoted)
+		}
+	}
+	if a.Task == cib.TaskStart && a.Agent.IsConnection() && !m.linked(m, m.byName[a.Resource]) {
+		took = m.tolerance
+	}
+	m.later(took, func() {
+		result := m.result(a)
+		m.report(a, cib.Update{Finished: true, Stamp: order.Stamp, Result: result})
+		if a.Kind == cib.ActionRun && a.Interval > 0 {
+			m.monitors[a.Resource] = a
+			m.recur(a)
+		}
+		if m.queues[a.Resource] = m.queues[a.Resource][1:]; len(m.queues[a.Resource]) > 0 {
+			m.begin(m.queues[a.Resource][0])
+		} else {
+			delete(m.queues, a.Resource)
+		}
+	})
+}
+
+// activate counts a resource as active from the first moment of its start.
+func (m *machine) activate(a *cib.Action, role cib.Role) {
+	exclusive := a.Agent.Class != "stonith" && (a.Resource != database || role == cib.RolePromoted)
+	for _, other := range m.machines {
+		if exclusive && other != m && other.active[a.Resource] >= role {
+			m.violate("never twice: %s is %s on %s while it is on %s", a.Resource, role, m.name, other.name)
+		}
+	}
+	m.active[a.Resource] = max(role, m.active[a.Resource])
+	m.activations++
+}
+
+// result ends an action as its agent would.
+func (m *machine) result(a *cib.Action) cib.Operation {
+	op := history.Operation(a)
+	m.calls++
+	op.Call, op.Changed, op.Digests.All = m.calls, m.wall().Unix(), digest(a)
+	remote := m.byName[a.Resource]
+	switch {
+	case a.Kind != cib.ActionRun:
+	case a.Task == cib.TaskMonitor:
+		op.Code = map[cib.Role]cib.ExitCode{cib.RoleUnknown: cib.ExitNotRunning, cib.RolePromoted: cib.ExitPromoted}[m.active[a.Resource]]
+	case remote != nil && (a.Task == cib.TaskStart || a.Task == cib.TaskMigrateFrom):
+		if op.Code = cib.ExitError; m.linked(m, remote) {
+			op.Code, m.active[a.Resource] = cib.ExitOK, cib.RoleStarted
+			m.keepConnection(remote, remote.boot, m.now)
+		}
+	case remote == nil && a.Task != cib.TaskNotify && m.chance(m.failures):
+		op.Code = cib.ExitError
+	case a.Task == cib.TaskStop, a.Task == cib.TaskMigrateTo:
+		delete(m.active, a.Resource)
+	case a.Task == cib.TaskDemote && m.active[a.Resource] == cib.RolePromoted:
+		m.active[a.Resource] = cib.RoleStarted
+	}
+	if a.Resource == database && a.Kind == cib.ActionRun && m.active[database] != cib.RoleUnknown && m.agent != nil {
+		m.agent.setAttribute(api.AttributeUpdate{Node: m.name, Name: "master-" + database, Value: "10"})
+	}
+	return op
+}
+
+func digest(a *cib.Action) string {
+	if a.Interval > 0 {
+		return cib.Digest(append(slices.Clip(a.Params), cib.Pair{Name: "CRM_meta_timeout", Value: strconv.FormatInt(a.Timeout.Milliseconds(), 10)}))
+	}
+	return cib.Digest(a.Params)
+}
+
+func (m *machine) report(a *cib.Action, update cib.Update) {
+	update.Record = history.Apply(m.records[a.Resource], a, update.Result)
+	if m.records[a.Resource] = update.Record; update.Record.Empty() {
+		delete(m.records, a.Resource)
+	}
+	if s := m.session; s != nil {
+		s.reply(func() { s.owner.Updated(s.id, []cib.Update{update}) })
+	}
+}
+
+func (m *machine) recur(a *cib.Action) {
+	m.later(a.Interval, func() {
+		if m.monitors[a.Resource] != a {
+			return
+		}
+		if m.agent != nil && len(m.queues[a.Resource]) == 0 {
+			if result := m.result(a); !history.Repeats(m.records[a.Resource], result) {
+				m.report(a, cib.Update{Result: result})
+			}
+		}
+		m.recur(a)
+	})
+}
+
+// keepConnection fails a remote's connection once nobody has reached that boot for the tolerance.
+func (m *machine) keepConnection(remote *machine, boot uint64, reached time.Duration) {
+	m.later(500*time.Millisecond, func() {
+		if m.active[remote.name] == cib.RoleUnknown {
+			return
+		}
+		if m.agent == nil || m.now-m.pausedUntil < time.Second || remote.boot == boot && remote.awake() && m.linked(m, remote) {
+			reached = m.now
+		}
+		if m.now-reached >= m.tolerance {
+			delete(m.active, remote.name)
+		}
+		m.keepConnection(remote, boot, reached)
+	})
+}

@@ -1,0 +1,149 @@
+package simulation
+
+import (
+	"errors"
+	"time"
+
+	"systole/agent/controller"
+	"systole/agent/ledger"
+	"systole/agent/session"
+	"systole/cib"
+)
+
+type route struct{ from, to *machine }
+
+func (w *world) direct(a, b *machine) bool { return !w.cut[route{a, b}] && !w.cut[route{b, a}] }
+
+// linked reports whether a stream can run between two agents, directly or
+// through a controller. A paused agent's kernel still takes its bytes.
+func (w *world) linked(a, b *machine) bool {
+	if a.agent == nil || b.agent == nil {
+		return false
+	}
+	if a == b || w.direct(a, b) {
+		return true
+	}
+	for _, relay := range w.controllers {
+		if relay != a && relay != b && relay.awake() && w.direct(a, relay) && w.direct(relay, b) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *world) latency() time.Duration {
+	if w.chance(w.lateness) {
+		return w.between(0, 400*time.Millisecond)
+	}
+	return w.between(100*time.Microsecond, 2*time.Millisecond)
+}
+
+// datagram may lose and reorder.
+func (w *world) datagram(from, to *machine, deliver func(*agent)) {
+	if target := to.agent; target != nil && !w.cut[route{from, to}] && !w.chance(w.loss) {
+		w.after(w.latency(), func() { target.run(func() { deliver(target) }) })
+	}
+}
+
+// stream is one session. It keeps order, and loses nothing unless it breaks.
+type stream struct {
+	*world
+	id     controller.Session
+	owner  *controller.Controller
+	leader *agent
+	target *agent
+	// broken ends it for both; hungUp only for the leader, whose earlier orders still arrive.
+	broken, hungUp bool
+	down, up       []func()
+}
+
+func (s *stream) passable() bool {
+	if s.leader.dead || s.target.dead {
+		return false
+	}
+	if s.id.Via == "" {
+		return s.linked(s.leader.machine, s.target.machine)
+	}
+	host := s.byName[s.id.Via]
+	return s.linked(s.leader.machine, host) && s.linked(host, s.target.machine) && host.active[s.id.Node] != cib.RoleUnknown
+}
+
+func (s *stream) push(lane *[]func(), to *agent, message func()) {
+	if *lane = append(*lane, message); len(*lane) == 1 {
+		s.pump(lane, to, s.now)
+	}
+}
+
+func (s *stream) pump(lane *[]func(), to *agent, since time.Duration) {
+	s.after(s.latency(), func() {
+		switch {
+		case s.broken:
+		case s.passable():
+			batch := *lane
+			*lane = nil
+			for _, message := range batch {
+				to.run(message)
+			}
+		case s.now-since > time.Second:
+			s.sever()
+		default:
+			s.after(100*time.Millisecond, func() { s.pump(lane, to, since) })
+		}
+	})
+}
+
+func (s *stream) sever() {
+	if !s.broken {
+		s.broken = true
+		s.leader.run(func() { s.leader.think(func() { s.owner.Closed(s.id, errors.New("the stream broke")) }) })
+	}
+}
+
+// watch stands in for keep-alives.
+func (s *stream) watch() {
+	s.after(time.Second, func() {
+		if !s.passable() {
+			s.sever()
+		} else if !s.broken && !s.hungUp {
+			s.watch()
+		}
+	})
+}
+
+func (a *agent) hail(id controller.Session) {
+	s := &stream{world: a.world, id: id, owner: a.mind.Controller, leader: a, target: a.byName[id.Node].agent}
+	if a.streams[id.Stamp] = s; s.target == nil {
+		a.after(a.latency(), s.sever)
+		return
+	}
+	s.watch()
+	s.push(&s.down, s.target, func() {
+		m := s.target.machine
+		report, err := m.attach(id.Stamp, s)
+		if err != nil {
+			s.sever()
+			return
+		}
+		arrival := ledger.Arrival{Node: m.name, Boot: m.boot, Incarnation: s.target.incarnation, Watchdog: s.target.promise}
+		s.reply(func() { s.owner.Welcomed(id, session.Welcome{Arrival: arrival, Report: report}) })
+	})
+}
+
+func (s *stream) reply(news func()) {
+	s.push(&s.up, s.leader, func() {
+		if !s.hungUp {
+			s.leader.think(news)
+		}
+	})
+}
+
+func (s *stream) send(orders []cib.Order) {
+	s.push(&s.down, s.target, func() {
+		for _, order := range orders {
+			if s.target.machine.session != s || s.target.machine.submit(order) != nil {
+				s.sever()
+				return
+			}
+		}
+	})
+}

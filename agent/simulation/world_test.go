@@ -1,0 +1,193 @@
+package simulation
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"systole/agent/ledger"
+	"systole/agent/liveness"
+	"systole/cib"
+	"systole/internal/api"
+)
+
+// database is the promotable clone. All other resources must run once at most.
+const database = "db"
+
+var singles = []string{"ip", "web", "queue", "cron"}
+
+// shape is the kind of cluster that a seed runs on.
+type shape struct {
+	size, remotes int
+	// witnessed makes the last controller a witness.
+	witnessed bool
+	// watchdogs stand in for the fence device.
+	watchdogs     bool
+	answersStatus bool
+	policy        cib.QuorumPolicy
+}
+
+type world struct {
+	*clock
+	shape
+	tolerance time.Duration
+	wallStep  time.Duration
+	counter   uint64
+
+	machines, controllers []*machine
+	byName                map[string]*machine
+	roster                []liveness.Controller
+	voters                []string
+	raft                  consensus
+
+	cut map[route]bool
+	// The chances, in percent, that a message is lost or late and that an operation fails.
+	loss, lateness, failures int
+
+	// What admins have set.
+	standby map[string]bool
+	prefers map[string]string
+
+	shots, activations int
+}
+
+func newWorld(seed uint64, s shape, trace func(string)) *world {
+	w := &world{
+		clock: &clock{Rand: rand.New(rand.NewPCG(seed, 1)), trace: trace}, shape: s, tolerance: 3 * time.Second,
+		byName: map[string]*machine{}, cut: map[route]bool{}, standby: map[string]bool{}, prefers: map[string]string{},
+		raft: consensus{state: &ledger.State{}, admitted: map[ledger.Boot]bool{}},
+	}
+	for i := range s.size + s.remotes {
+		m := &machine{world: w, name: fmt.Sprintf("n%d", i+1), remote: i >= s.size, witness: s.witnessed && i == s.size-1}
+		w.machines, w.byName[m.name] = append(w.machines, m), m
+		if !m.remote {
+			w.controllers, w.voters = append(w.controllers, m), append(w.voters, m.name)
+			w.roster = append(w.roster, liveness.Controller{Name: m.name, Witness: m.witness})
+		}
+	}
+	w.configure()
+	for _, m := range w.machines {
+		m.state = w.raft.state
+		w.after(w.between(0, 300*time.Millisecond), m.powerOn)
+	}
+	w.keepConsensus()
+	return w
+}
+
+func (w *world) unique() uint64 {
+	w.counter++
+	return w.counter
+}
+
+func (w *world) wall() time.Time { return time.Unix(1_800_000_000, 0).Add(w.now + w.wallStep) }
+
+func (w *world) configure() {
+	revision := api.Revision{Config: []byte(w.document())}
+	if err := w.commit(ledger.Command{Commit: &ledger.Commit{Base: w.raft.state.Config().Number, Revision: revision}}); err != nil {
+		w.violate("cannot configure: %v", err)
+	}
+}
+
+func (w *world) document() string {
+	var nodes, resources, constraints strings.Builder
+	primitive := func(id string) string {
+		return fmt.Sprintf(`<primitive id="%s" class="ocf" provider="test" type="Service"><operations>
+			<op id="%[1]s-m" name="monitor" interval="2s"/></operations></primitive>`, id)
+	}
+	for _, m := range w.machines {
+		switch {
+		case m.remote:
+			fmt.Fprintf(&resources, `<primitive id="%s" class="ocf" provider="pacemaker" type="remote"><operations>
+				<op id="%[1]s-m" name="monitor" interval="1s"/></operations></primitive>`, m.name)
+			fmt.Fprintf(&constraints, `<rsc_location id="db-%s" rsc="db-clone" node="%[1]s" score="-INFINITY"/>`, m.name)
+		case !m.witness:
+			fmt.Fprintf(&nodes, `<node id="%s" uname="%[1]s"><instance_attributes id="%[1]s-a">
+				<nvpair id="%[1]s-s" name="standby" value="%t"/></instance_attributes></node>`, m.name, w.standby[m.name])
+		}
+	}
+	for _, id := range singles {
+		if node := w.prefers[id]; node != "" {
+			fmt.Fprintf(&constraints, `<rsc_location id="%s-home" rsc="%[1]s" node="%s" score="100"/>`, id, node)
+		}
+	}
+	watchdog := "10s"
+	if !w.watchdogs {
+		watchdog = "0"
+		resources.WriteString(`<primitive id="power" class="stonith" type="fence_test"><instance_attributes id="power-a">
+			<nvpair id="power-c" name="pcmk_host_check" value="none"/></instance_attributes></primitive>`)
+	}
+	return fmt.Sprintf(`<cib><configuration>
+		<crm_config><cluster_property_set id="options">
+			<nvpair id="o1" name="no-quorum-policy" value="%s"/>
+			<nvpair id="o2" name="stonith-timeout" value="3s"/>
+			<nvpair id="o3" name="dc-deadtime" value="6s"/>
+			<nvpair id="o4" name="stonith-watchdog-timeout" value="%s"/>
+		</cluster_property_set></crm_config>
+		<nodes>%s</nodes>
+		<resources>%s<group id="site">%s%s</group>%s%s
+			<clone id="db-clone"><meta_attributes id="db-meta">
+				<nvpair id="db-p" name="promotable" value="true"/><nvpair id="db-n" name="notify" value="true"/></meta_attributes>
+				<primitive id="db" class="ocf" provider="test" type="Database"><operations>
+					<op id="db-m1" name="monitor" interval="2s" role="Promoted"/>
+					<op id="db-m2" name="monitor" interval="3s" role="Unpromoted"/></operations></primitive></clone>
+		</resources>
+		<constraints>%s
+			<rsc_colocation id="queue-with" rsc="queue" with-rsc="db-clone" with-rsc-role="Promoted" score="INFINITY"/>
+			<rsc_order id="queue-after" first="db-clone" first-action="promote" then="queue" then-action="start"/>
+		</constraints>
+		<rsc_defaults><meta_attributes id="defaults"><nvpair id="d1" name="resource-stickiness" value="1"/></meta_attributes></rsc_defaults>
+		</configuration></cib>`,
+		w.policy, watchdog, &nodes, &resources, primitive("ip"), primitive("web"), primitive("queue"), primitive("cron"), &constraints)
+}
+
+// unhealthy says what keeps the cluster from being settled with everything running, or "".
+func (w *world) unhealthy() string {
+	leader := w.raft.leader
+	if !w.hasMajority(leader) || leader.mind.Controller == nil || leader.mind.Controller.Term() != w.raft.term {
+		return "no node is elected"
+	}
+	c := leader.mind.Controller
+	if !c.Settled() || leader.state != w.raft.state {
+		return fmt.Sprintf("not settled: %+v", c.Progress())
+	}
+	for _, m := range w.machines {
+		if !m.witness && (m.agent == nil || !c.Online(m.name)) {
+			return m.name + " is not online"
+		}
+	}
+	for _, id := range append([]string{database}, singles...) {
+		count := 0
+		for _, m := range w.machines {
+			if m.active[id] == cib.RolePromoted || m.active[id] == cib.RoleStarted && id != database {
+				count++
+			}
+		}
+		if count != 1 {
+			return fmt.Sprintf("%s runs %d times", id, count)
+		}
+	}
+	return ""
+}
+
+// recover does what admins would after an outage, until the cluster is healthy.
+func (w *world) recover() {
+	const limit = 3 * time.Minute
+	for deadline := w.now + limit; w.violation == ""; {
+		w.runFor(time.Second)
+		trouble := w.unhealthy()
+		if trouble == "" {
+			return
+		}
+		if w.now > deadline {
+			w.violate("no recovery within %s: %s", limit, trouble)
+		}
+		for _, m := range w.machines {
+			m.powerOn()
+			m.startAgent()
+		}
+		if a := w.raft.leader; w.hasMajority(a) && a.mind.Controller != nil && a.mind.Controller.Settled() {
+			a.think(func() { _, _ = a.mind.Controller.Cleanup(api.CleanupRequest{}) })
+		}
+	}
+}
