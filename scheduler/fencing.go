@@ -38,7 +38,7 @@ func (c *cluster) listFencing() {
 }
 
 func (c *cluster) lacksFenceDevice() bool {
-	return c.options.Fencing && len(c.devices) == 0 && !c.options.HaveWatchdog
+	return c.options.Fencing && len(c.devices) == 0 && !c.options.HaveWatchdog && c.options.WatchdogTimeout == 0
 }
 
 func (c *cluster) checkFencing() {
