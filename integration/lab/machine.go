@@ -85,8 +85,9 @@ func (n *Node) StartDocker(images ...string) {
 // StartPodman is StartDocker for Podman's socket.
 func (n *Node) StartPodman(images ...string) {
 	n.lab.t.Helper()
-	// Podman's own limits may be above those that the tests were given.
-	n.WriteFile("/etc/containers/containers.conf", "[containers]\ndefault_ulimits = [\"nofile=1024:1024\", \"nproc=4096:4096\"]\n", 0o644)
+	// Podman and crun would raise limits that the tests may have no right to raise.
+	n.WriteFile("/etc/containers/containers.conf", "[containers]\npids_limit = 0\ndefault_ulimits = [\"nofile=1024:1024\", \"nproc=4096:4096\"]\n"+
+		"[engine]\nruntime = \"runc\"\n", 0o644)
 	n.Run("systemctl", "enable", "--now", "podman.socket")
 	n.load("podman", images)
 }

@@ -19,7 +19,9 @@ var prefixes = [...]string{"192.0.2", "198.51.100", "203.0.113"}
 const ServiceAddress = "192.0.2.250"
 
 // AddressOn returns the node's address on a network, counted from 0.
-func (n *Node) AddressOn(network int) string { return fmt.Sprintf("%s.%d", prefixes[network], n.number) }
+func (n *Node) AddressOn(network int) string {
+	return fmt.Sprintf("%s.%d", prefixes[network], n.number)
+}
 
 // port names the switch's end of the node's cable.
 func (n *Node) port(network int) string { return fmt.Sprintf("p%d.%d", n.number, network) }
