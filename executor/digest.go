@@ -3,7 +3,6 @@ package executor
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -11,19 +10,14 @@ import (
 	"systole/executor/agents"
 )
 
-// digested returns the parameters that an action's digests are made from.
-func digested(a *cib.Action) cib.Pairs {
-	params := slices.DeleteFunc(slices.Clone(a.Params), func(p cib.Pair) bool {
-		return strings.HasPrefix(p.Name, "CRM_meta_") ||
-			slices.Contains([]string{"id", "crm_feature_set", "op-digest", "on_node", "on_node_uuid", "pcmk_external_ip"}, p.Name)
-	})
-	if a.Interval > 0 {
-		params = append(params, cib.Pair{Name: "CRM_meta_timeout", Value: strconv.FormatInt(a.Timeout.Milliseconds(), 10)})
+// digest fingerprints an action's parameters: all of them, or those that keep picks.
+func digest(a *cib.Action, keep func(name string) bool) string {
+	params := cib.Digested(a.Params, a.Interval, a.Meta)
+	if keep != nil {
+		params = slices.DeleteFunc(slices.Clone(params), func(p cib.Pair) bool { return !keep(p.Name) })
 	}
-	return params
+	return cib.Digest(params)
 }
-
-func digest(a *cib.Action) string { return cib.Digest(digested(a)) }
 
 // lookUp begins to read the metadata that an action's digests will need, so that
 // it is there when the action ends. It returns nil if none is needed.
@@ -50,11 +44,11 @@ func addDigests(result *cib.Operation, a *cib.Action, lookup *agents.Lookup, dea
 	d := &result.Digests
 	if restart, reloads := restartNames(metadata); reloads {
 		d.RestartNames = spelled(restart)
-		d.Restart = cib.Digest(slices.DeleteFunc(digested(a), func(p cib.Pair) bool { return !slices.Contains(restart, p.Name) }))
+		d.Restart = digest(a, func(name string) bool { return slices.Contains(restart, name) })
 	}
 	if private := privateNames(metadata); len(private) > 0 {
 		d.SecureNames = spelled(private)
-		d.Secure = cib.Digest(slices.DeleteFunc(digested(a), func(p cib.Pair) bool { return slices.Contains(private, p.Name) }))
+		d.Secure = digest(a, func(name string) bool { return !slices.Contains(private, name) })
 	}
 }
 

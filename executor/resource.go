@@ -104,7 +104,7 @@ func (e *Executor) carryOut(r *resource, j *job) {
 		// No plan should wait for a delayed monitor. Until it has run, the resource
 		// is taken to be as the actions before it left it.
 		result = history.Operation(a)
-		result.Code, result.Digests.All = a.Expect, digest(a)
+		result.Code, result.Digests.All = a.Expect, digest(a, nil)
 		result = e.numbered(result)
 	default:
 		if record := r.record; !e.unlocked(func() { result = e.perform(r, j, record, delay) }) {
@@ -143,10 +143,8 @@ func (e *Executor) record(r *resource, a *cib.Action, update cib.Update) {
 }
 
 func (e *Executor) logResult(a *cib.Action, result cib.Operation) {
-	foundRunning := a.IsProbe() && result.Outcome == cib.OutcomeDone &&
-		(result.Code.Plain() == cib.ExitOK || result.Code.Plain() == cib.ExitPromoted)
 	switch {
-	case !result.AsExpected() && !foundRunning:
+	case !result.AsExpected() && !history.OnlyFound(result):
 		e.log.Warn("action failed", "resource", a.Resource, "task", result.Task, "outcome", result.Outcome.String(),
 			"answer", result.Code.String(), "reason", result.Reason, "took", result.Took)
 	case a.Task != cib.TaskMonitor && a.Task != cib.TaskNotify:
@@ -200,7 +198,7 @@ func operation(a *cib.Action, answer driver.Result, took time.Duration) cib.Oper
 		result.Reason = process.LastLine(answer.Stderr)
 	}
 	result.Reason = redact(result.Reason, a.Params)
-	result.Digests.All = digest(a)
+	result.Digests.All = digest(a, nil)
 	return result
 }
 

@@ -11,7 +11,7 @@ import (
 	"systole/cib"
 )
 
-const infinity = 1000000
+const infinity = int(cib.Infinity)
 
 // TaskReportedFailure is the task of a failure that no operation found.
 const TaskReportedFailure cib.Task = "asyncmon"
@@ -80,6 +80,12 @@ func Started(record cib.Record) bool {
 	return ok && !gone && last.Outcome == cib.OutcomeDone && last.Code.Plain() == cib.ExitOK
 }
 
+// OnlyFound reports whether an operation is a probe that found a healthy resource.
+func OnlyFound(op cib.Operation) bool {
+	code := op.Code.Plain()
+	return op.Task == cib.TaskMonitor && op.Interval == 0 && op.Outcome == cib.OutcomeDone && (code == cib.ExitOK || code == cib.ExitPromoted)
+}
+
 func withResult(record cib.Record, a *cib.Action, result cib.Operation) cib.Record {
 	if result.Task == cib.TaskNotify {
 		return record
@@ -98,6 +104,13 @@ func withResult(record cib.Record, a *cib.Action, result cib.Operation) cib.Reco
 		result.Task = reloadedAs(record, result)
 	}
 	record = with(record, result)
+	if result.Task != cib.TaskMonitor && a.Kind == cib.ActionRun {
+		record.History.ShutdownLock = a.Lock
+		// What a probe found is out of date now, and its digests with it.
+		if found, _ := slot(record, cib.FailureSlot(a.Resource)); OnlyFound(found) {
+			record = without(record, found.ID)
+		}
+	}
 	if result.AsExpected() {
 		return record
 	}
