@@ -2,7 +2,6 @@ package ops
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"strconv"
@@ -13,9 +12,6 @@ import (
 	"systole/cib"
 	"systole/internal/api"
 )
-
-// maxFileSize stops a read of something endless, such as a device.
-const maxFileSize = 256 << 20
 
 // FileError is a failure to read or write a CIB file.
 type FileError struct {
@@ -64,12 +60,10 @@ func (f *cibFile) load(file *os.File, lock int) (*cib.Element, error) {
 	if err != nil {
 		return nil, f.fail(err)
 	}
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(file, cib.MaxDocumentSize+1))
 	switch {
 	case err != nil:
 		return nil, f.fail(err)
-	case len(data) > maxFileSize:
-		return nil, f.fail(fmt.Errorf("larger than %d MiB", maxFileSize>>20))
 	case !info.Mode().IsRegular():
 		f.piped = data
 	}

@@ -1,0 +1,79 @@
+package monitor
+
+import (
+	"cmp"
+	"slices"
+
+	"systole/cib"
+	"systole/scheduler"
+)
+
+type nodeHistory struct {
+	node      *scheduler.Node
+	resources []history
+}
+
+// history is what is worth showing of one resource on one node.
+type history struct {
+	id string
+	// resource is nil if it is no longer configured.
+	resource   *scheduler.Resource
+	failures   scheduler.FailCount
+	operations []*cib.Operation
+}
+
+func (h *history) threshold() cib.Score {
+	if h.resource == nil {
+		return 0
+	}
+	return h.resource.Threshold
+}
+
+// histories returns the operations or else the fail counts of the online nodes.
+func (r *Report) histories() (nodes []nodeHistory) {
+	if r.Status == nil {
+		return nil
+	}
+	counts := map[[2]string]scheduler.FailCount{}
+	for _, count := range r.State.FailCounts {
+		counts[[2]string{count.Node, count.Resource}] = count
+	}
+	for i := range r.Status.Nodes {
+		state := &r.Status.Nodes[i]
+		node := nodeHistory{node: r.State.Node(state.Name)}
+		if node.node == nil || !node.node.Online || !r.showsNode(state.Name) {
+			continue
+		}
+		for j := range state.Resources {
+			record := &state.Resources[j]
+			h := history{id: record.ID, failures: counts[[2]string{node.node.Name, record.ID}]}
+			if r.shows(Operations) {
+				h.operations = Operated(record, false)
+			}
+			if len(h.operations) == 0 && (r.shows(Operations) || h.failures.Count == 0) || !r.showsHistory(h.id) {
+				continue
+			}
+			if h.resource = r.State.Resource(h.id); h.resource != nil && h.resource.Kind == cib.KindPrimitive {
+				h.id = h.resource.HistoryID
+			}
+			node.resources = append(node.resources, h)
+		}
+		if len(node.resources) > 0 {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+// Operated returns a history's operations in the order in which they ran. Unless
+// all are wanted, it leaves out notifications and probes that found nothing.
+func Operated(record *cib.History, all bool) (operations []*cib.Operation) {
+	for i := range record.Operations {
+		if op := &record.Operations[i]; all || op.Task != cib.TaskNotify && (!isProbe(op) || op.Code != cib.ExitNotRunning) {
+			operations = append(operations, op)
+		}
+	}
+	// A pending operation has the call -1, and comes last.
+	slices.SortStableFunc(operations, func(a, b *cib.Operation) int { return cmp.Compare(uint(a.Call), uint(b.Call)) })
+	return operations
+}

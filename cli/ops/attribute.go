@@ -1,0 +1,233 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"systole/cib"
+	"systole/internal/api"
+)
+
+// Scope is where an attribute is kept.
+type Scope uint8
+
+// The scopes. The last three belong to a node.
+const (
+	ScopeProperty Scope = iota
+	ScopeResourceDefaults
+	ScopeOperationDefaults
+	ScopePermanent
+	ScopeUtilization
+	// ScopeTransient lasts until the node reboots.
+	ScopeTransient
+)
+
+// Section is the part of a CIB that holds the scope.
+func (s Scope) Section() string {
+	return [...]string{"crm_config", "rsc_defaults", "op_defaults", "nodes", "nodes", "status"}[s]
+}
+
+// Attribute selects cluster properties, defaults or node attributes.
+type Attribute struct {
+	Scope Scope
+	// Node is this node if empty.
+	Node string
+	// Name selects one attribute, and Pattern, a regular expression, several. A
+	// query with neither selects all.
+	Name, Pattern string
+	// SetID and PairID are as in [Sets].
+	SetID, PairID string
+}
+
+// Sets returns the sets in which the attribute is kept, and adds their owner to
+// the document if need be. The Node must be named.
+func (a Attribute) Sets(root *cib.Element) (Sets, error) {
+	sets := Sets{Root: root, SetID: a.SetID, PairID: a.PairID, Kind: "instance_attributes"}
+	if a.Scope < ScopePermanent {
+		sets.Owner = root.Ensure("configuration").Ensure(a.Scope.Section())
+		sets.Kind, sets.DefaultSetID = "meta_attributes", a.Scope.Section()+"-options"
+		if a.Scope == ScopeProperty {
+			sets.Kind, sets.DefaultSetID = "cluster_property_set", "cib-bootstrap-options"
+		}
+		return sets, nil
+	}
+	node, err := FindNode(root, a.Node)
+	if err != nil {
+		return sets, err
+	}
+	sets.Owner, sets.DefaultSetID = node, a.Scope.Section()+"-"+node.ID()
+	switch a.Scope {
+	case ScopeUtilization:
+		sets.Kind, sets.DefaultSetID = "utilization", sets.DefaultSetID+"-utilization"
+	case ScopeTransient:
+		sets.Owner = transientOwner(root, node)
+	}
+	return sets, nil
+}
+
+func transientOwner(root, node *cib.Element) *cib.Element {
+	var state *cib.Element
+	for e := range root.Child("status").Named("node_state") {
+		if e.ID() == node.ID() {
+			state = e
+		}
+	}
+	if state == nil {
+		state = root.Ensure("status").Add("node_state", "id", node.ID())
+	}
+	if owner := state.Child("transient_attributes"); owner != nil {
+		return owner
+	}
+	return state.Add("transient_attributes", "id", node.ID())
+}
+
+// selects returns the test of whether a name is among those selected.
+func (a Attribute) selects() (func(name string) bool, error) {
+	if a.Pattern == "" {
+		return func(name string) bool { return a.Name == "" || name == a.Name }, nil
+	}
+	pattern, err := regexp.Compile(a.Pattern)
+	if err != nil {
+		return nil, api.Errorf(api.CodeInvalid, "%v", err)
+	}
+	return pattern.MatchString, nil
+}
+
+// LocalNode returns this node's name.
+func (c *Cluster) LocalNode(ctx context.Context) (string, error) {
+	if !c.IsLive() {
+		return os.Hostname()
+	}
+	identity, err := api.Identify.Call(ctx, c, api.None{})
+	return identity.Node, err
+}
+
+func (c *Cluster) withNode(ctx context.Context, a Attribute) (_ Attribute, err error) {
+	if a.Node == "" && a.Scope >= ScopePermanent {
+		a.Node, err = c.LocalNode(ctx)
+	}
+	return a, err
+}
+
+// gossiped reports whether the attribute is held outside the document.
+func (c *Cluster) gossiped(a Attribute) bool { return c.IsLive() && a.Scope == ScopeTransient }
+
+// derived reports whether a transient attribute may be one that the cluster works out
+// for the status, from histories and departures, and that nobody has set.
+func (a Attribute) derived() bool {
+	return a.Name == "" || a.Name == "shutdown" || strings.HasPrefix(a.Name, "fail-count-") || strings.HasPrefix(a.Name, "last-failure-")
+}
+
+// Attributes returns the selected attributes. Private ones are left out.
+func (c *Cluster) Attributes(ctx context.Context, a Attribute) ([]Entry, error) {
+	if c.gossiped(a) && !a.derived() {
+		values, err := api.GetAttributes.Call(ctx, c, api.AttributeQuery{Node: a.Node, Name: a.Name})
+		if len(values) == 0 || values[0].Private {
+			return nil, err
+		}
+		return []Entry{{Name: values[0].Name, Value: values[0].Value}}, err
+	}
+	a, err := c.withNode(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	read := c.Document
+	if a.Scope == ScopeTransient {
+		read = c.CIB
+	}
+	root, err := read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_, entries, err := a.find(root)
+	return entries, err
+}
+
+func (a Attribute) find(root *cib.Element) (Sets, []Entry, error) {
+	selects, err := a.selects()
+	if err != nil {
+		return Sets{}, nil, err
+	}
+	sets, err := a.Sets(root)
+	return sets, slices.DeleteFunc(sets.Find(""), func(e Entry) bool { return !selects(e.Name) }), err
+}
+
+// SetAttribute gives the selected attributes a value. "value++" and "value+=N"
+// add to the present one.
+func (c *Cluster) SetAttribute(ctx context.Context, a Attribute, value string) error {
+	if c.gossiped(a) {
+		_, err := act(ctx, c, api.SetAttribute, api.AttributeUpdate{Node: a.Node, Name: a.Name, Pattern: a.Pattern, Value: value})
+		return err
+	}
+	a, err := c.withNode(ctx, a)
+	if err != nil {
+		return err
+	}
+	return c.Edit(ctx, a.note("set"), func(root *cib.Element) error {
+		sets, found, err := a.find(root)
+		switch {
+		case err != nil:
+			return err
+		case a.Pattern == "" && len(found) > 1:
+			return &AmbiguousError{found}
+		case a.Pattern == "" && len(found) == 0:
+			_, _, err = sets.Put(a.Name, expandIncrement(value, ""))
+		}
+		for _, entry := range found {
+			entry.pair.Set("value", expandIncrement(value, entry.Value))
+		}
+		return err
+	})
+}
+
+// DeleteAttribute deletes the selected attributes, and returns those that the document held.
+func (c *Cluster) DeleteAttribute(ctx context.Context, a Attribute) (deleted []Entry, err error) {
+	if c.gossiped(a) {
+		_, err := act(ctx, c, api.SetAttribute, api.AttributeUpdate{Node: a.Node, Name: a.Name, Pattern: a.Pattern, Delete: true})
+		return nil, err
+	}
+	if a, err = c.withNode(ctx, a); err != nil {
+		return nil, err
+	}
+	err = c.Edit(ctx, a.note("delete"), func(root *cib.Element) (err error) {
+		// Looking may add an empty owner, which deleting nothing must not leave behind.
+		if _, deleted, err = a.find(root.Clone()); err != nil || len(deleted) == 0 {
+			return err
+		}
+		if a.Pattern == "" && len(deleted) > 1 {
+			return &AmbiguousError{deleted}
+		}
+		_, deleted, err = a.find(root)
+		for _, entry := range deleted {
+			entry.set.Remove(entry.pair)
+		}
+		return err
+	})
+	return deleted, err
+}
+
+func (a Attribute) note(verb string) string {
+	what := [...]string{"property", "resource default", "operation default", "attribute", "utilization", "attribute"}[a.Scope]
+	note := fmt.Sprintf("%s %s %s%s", verb, what, a.Name, a.Pattern)
+	if a.Scope >= ScopePermanent {
+		note += " of " + a.Node
+	}
+	return note
+}
+
+// expandIncrement works out "value++" and "value+=N" as scores.
+func expandIncrement(value, present string) string {
+	step, adds := strings.CutPrefix(value, "value+=")
+	if value == "value++" {
+		step, adds = "1", true
+	}
+	if !adds {
+		return value
+	}
+	return strconv.Itoa(int(cib.ScoreOr(present, 0).Add(cib.ScoreOr(step, 0))))
+}

@@ -1,0 +1,117 @@
+package ops
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"systole/cib"
+)
+
+// The ids of the constraints that moves and bans make begin like this. pcs and
+// crmsh look for them.
+const (
+	banPrefix    = "cli-ban-"
+	preferPrefix = "cli-prefer-"
+)
+
+// PinTime is the layout of the end of a [Pin] in the CIB.
+const PinTime = "2006-01-02 15:04:05Z07:00"
+
+// Pin is a constraint that sends a resource to a node, or keeps it away.
+type Pin struct {
+	Resource, Node string
+	// Promoted limits it to the promoted role.
+	Promoted bool
+	// Until is when it ends, or zero for never.
+	Until time.Time
+}
+
+// BanID is the id of the constraint that Ban makes.
+func (p Pin) BanID() string { return banPrefix + p.Resource + "-on-" + p.Node }
+
+// Ban keeps the resource off the node.
+func (p Pin) Ban(root *cib.Element) {
+	id := p.BanID()
+	p.put(root, "-INFINITY", id, id+"-rule", id+"-expr", id+"-lifetime")
+}
+
+// Prefer sends the resource to the node. It replaces an earlier move, and a ban from that node.
+func (p Pin) Prefer(root *cib.Element) {
+	removePins(root, func(e *cib.Element) bool { return e.ID() == p.BanID() })
+	id := func(part string) string { return preferPrefix + part + p.Resource }
+	p.put(root, "INFINITY", id(""), id("rule-"), id("expr-"), id("lifetime-end-"))
+}
+
+func (p Pin) put(root *cib.Element, score, id, ruleID, nodeID, endID string) {
+	role := cib.RoleStarted.String()
+	if p.Promoted {
+		role = promotedName(root)
+	}
+	pin := cib.NewElement("rsc_location", "id", id, "rsc", p.Resource, "role", role)
+	if p.Until.IsZero() {
+		pin.Set("node", p.Node).Set("score", score)
+	} else {
+		rule := pin.Add("rule", "id", ruleID, "score", score, "boolean-op", "and")
+		rule.Add("expression", "id", nodeID, "attribute", "#uname", "operation", "eq", "value", p.Node, "type", "string")
+		rule.Add("date_expression", "id", endID, "operation", "lt", "end", p.Until.Format(PinTime))
+	}
+	section := root.Ensure("configuration").Ensure("constraints")
+	if i := slices.IndexFunc(section.Children, func(e *cib.Element) bool { return e.ID() == id }); i >= 0 {
+		section.Children[i] = pin
+	} else {
+		section.Append(pin)
+	}
+}
+
+// promotedName spells the promoted role as the document's schema does.
+func promotedName(root *cib.Element) string {
+	var major, minor int
+	if _, err := fmt.Sscanf(root.Get("validate-with"), "pacemaker-%d.%d", &major, &minor); err == nil && (major < 3 || major == 3 && minor < 7) {
+		return "Master"
+	}
+	return cib.RolePromoted.String()
+}
+
+// Unpin selects the constraints of moves and bans. An empty field matches all.
+type Unpin struct {
+	Resource, Node string
+	// AnyMove takes a move to another node than Node away too.
+	AnyMove bool
+	// ExpiredAt, if set, selects only those that have ended by then, and
+	// Promoted only those of them that bear on promotion.
+	ExpiredAt time.Time
+	Promoted  bool
+}
+
+// Clear removes the selected constraints, and returns their ids.
+func (u Unpin) Clear(root *cib.Element) []string {
+	return removePins(root, func(e *cib.Element) bool {
+		rule := e.Child("rule")
+		node := cmp.Or(e.Get("node"), rule.Child("expression").Get("value"))
+		switch {
+		case u.Resource != "" && e.Get("rsc") != u.Resource:
+			return false
+		case u.Node != "" && !strings.EqualFold(node, u.Node) && (!u.AnyMove || strings.HasPrefix(e.ID(), banPrefix)):
+			return false
+		case u.ExpiredAt.IsZero():
+			return true
+		}
+		role, _ := cib.ParseRole(e.Get("role"))
+		end, err := cib.ParseTime(rule.Child("date_expression").Get("end"))
+		return err == nil && end.Before(u.ExpiredAt) && (!u.Promoted || role == cib.RolePromoted)
+	})
+}
+
+func removePins(root *cib.Element, selects func(*cib.Element) bool) (ids []string) {
+	section := Section(root, "constraints")
+	for _, e := range slices.Collect(section.Named("rsc_location")) {
+		if (strings.HasPrefix(e.ID(), banPrefix) || strings.HasPrefix(e.ID(), preferPrefix)) && selects(e) {
+			section.Remove(e)
+			ids = append(ids, e.ID())
+		}
+	}
+	return ids
+}

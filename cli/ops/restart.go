@@ -1,0 +1,113 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"systole/cib"
+	"systole/internal/api"
+	"systole/scheduler"
+)
+
+// undoPatience is how long a restart that was interrupted may take to let its resource run again.
+const undoPatience = 30 * time.Second
+
+// Restart stops a resource, with all that depends on it, and starts it again. A
+// node limits the restart of a clone or bundle to the instances there. The
+// configuration ends as it began, also if the context ends first.
+func (c *Cluster) Restart(ctx context.Context, id, node string, report func(api.Progress)) error {
+	if !c.IsLive() || c.DryRun != nil {
+		return api.Errorf(api.CodeInvalid, "a restart needs a running cluster, and has no dry run")
+	}
+	resource, before, err := c.whereActive(ctx, id, node)
+	switch {
+	case err != nil:
+		return err
+	case len(before) == 0:
+		return api.Errorf(api.CodeNotFound, "%s is not running%s, so it cannot be restarted", id, onNode(node))
+	case !resource.Managed:
+		return api.Errorf(api.CodeInvalid, "%s is not managed, so it cannot be restarted", id)
+	}
+	hold := holdFor(resource, node)
+	if err := c.Edit(ctx, "stop "+id+" to restart it", func(root *cib.Element) error {
+		constraints := root.Child("configuration").Ensure("constraints")
+		constraints.Children = append(slices.DeleteFunc(constraints.Children, hold.Equal), hold)
+		return nil
+	}); err != nil {
+		return err
+	}
+	stopped := c.settleAt(ctx, id, node, report, "did not stop", func(active []string) bool { return len(active) == 0 })
+
+	undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoPatience)
+	defer cancel()
+	if err := c.Edit(undo, "start "+id+" again", func(root *cib.Element) error {
+		constraints := Section(root, "constraints")
+		constraints.Children = slices.DeleteFunc(constraints.Children, hold.Equal)
+		return nil
+	}); err != nil {
+		return errors.Join(stopped, api.Errorf(api.CodeOf(err), "%s stays stopped until the constraint %s is deleted: %v", id, hold.ID(), err))
+	}
+	if stopped != nil {
+		return stopped
+	}
+	return c.settleAt(ctx, id, node, report, "did not start again", func(active []string) bool { return len(active) >= len(before) })
+}
+
+// holdFor returns the constraint that keeps a resource stopped. Unlike a
+// target-role, it overrides nothing that would have to be put back.
+func holdFor(resource *scheduler.Resource, node string) *cib.Element {
+	top := Top(resource)
+	replicated := top.Kind == cib.KindClone || top.Kind == cib.KindBundle
+	id := resource.Config.ID
+	if replicated {
+		id = top.ID
+	}
+	hold := cib.NewElement("rsc_location", "id", banPrefix+id+"-for-restart", "rsc", id)
+	if replicated && node != "" {
+		return hold.Set("id", hold.ID()+"-on-"+node).Set("node", node).Set("score", "-INFINITY")
+	}
+	hold.Add("rule", "id", hold.ID()+"-rule", "score", "-INFINITY").
+		Add("expression", "id", hold.ID()+"-expr", "attribute", "#uname", "operation", "defined")
+	return hold
+}
+
+func (c *Cluster) settleAt(ctx context.Context, id, node string, report func(api.Progress), otherwise string, reached func([]string) bool) error {
+	if err := c.Settle(ctx, report); err != nil {
+		return err
+	}
+	_, active, err := c.whereActive(ctx, id, node)
+	if err == nil && !reached(active) {
+		err = api.Errorf(api.CodeFailed, "%s %s%s; see systole status", id, otherwise, onNode(node))
+	}
+	return err
+}
+
+// whereActive returns a resource, and the node of each of its active primitives,
+// on one node or on all for "".
+func (c *Cluster) whereActive(ctx context.Context, id, node string) (*scheduler.Resource, []string, error) {
+	state, err := c.Read(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	instances, err := Instances(state.Inspect(), id)
+	if err != nil {
+		return nil, nil, err
+	}
+	var nodes []string
+	for _, instance := range instances {
+		for _, primitive := range instance.Primitives() {
+			nodes = append(nodes, primitive.Nodes...)
+		}
+	}
+	return instances[0], slices.DeleteFunc(nodes, func(name string) bool { return node != "" && !strings.EqualFold(name, node) }), nil
+}
+
+func onNode(node string) string {
+	if node == "" {
+		return ""
+	}
+	return " on " + node
+}

@@ -1,0 +1,110 @@
+package ops
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"systole/cib"
+	"systole/internal/api"
+	"systole/scheduler"
+)
+
+// CIB returns the <cib> element with its <status>, as cibadmin shows it.
+func (c *Cluster) CIB(ctx context.Context) (*cib.Element, error) {
+	root, snapshot, err := c.fetch(ctx, true)
+	if err == nil && c.IsLive() {
+		cib.WriteStatus(root, &snapshot.Status)
+	}
+	return root, err
+}
+
+// State is a cluster at one moment, in typed form.
+type State struct {
+	// Root is the document, as [Cluster.Document] returns it.
+	Root   *cib.Element
+	Config *cib.Config
+	Status *cib.Status
+	// Revision and Cluster are zero for a file.
+	Revision uint64
+	Cluster  api.Cluster
+}
+
+// Read returns the configuration and the status.
+func (c *Cluster) Read(ctx context.Context) (*State, error) {
+	root, snapshot, err := c.fetch(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	return c.state(root, snapshot)
+}
+
+// State returns the typed form of the draft as it now stands.
+func (d *Draft) State() (*State, error) { return d.cluster.state(d.Root, d.snapshot) }
+
+func (c *Cluster) state(root *cib.Element, snapshot *api.Snapshot) (*State, error) {
+	config, err := cib.ReadConfig(root)
+	if err != nil {
+		return nil, api.Errorf(api.CodeInvalid, "%v", err)
+	}
+	state := &State{Root: root, Config: config, Status: &snapshot.Status, Revision: snapshot.Revision, Cluster: snapshot.Cluster}
+	if !c.IsLive() {
+		state.Status, err = cib.ReadStatus(root)
+	}
+	return state, err
+}
+
+// Inspect works out where each node and resource now stands.
+func (s *State) Inspect() *scheduler.State { return scheduler.Inspect(s.Config, s.Status, time.Now()) }
+
+// Top returns the top-level resource that holds a resource, or is it.
+func Top(resource *scheduler.Resource) *scheduler.Resource {
+	for resource.Parent != nil {
+		resource = resource.Parent
+	}
+	return resource
+}
+
+// Instances returns all that an id stands for: one resource, or each instance of
+// what a clone or bundle holds.
+func Instances(state *scheduler.State, id string) ([]*scheduler.Resource, error) {
+	first := state.Resource(id)
+	if first == nil {
+		return nil, api.Errorf(api.CodeNotFound, "there is no resource %q", id)
+	}
+	if first.ID == id {
+		return []*scheduler.Resource{first}, nil
+	}
+	var all []*scheduler.Resource
+	var search func(*scheduler.Resource)
+	search = func(r *scheduler.Resource) {
+		if r.Config.ID == id {
+			all = append(all, r)
+		}
+		for _, child := range r.Children {
+			search(child)
+		}
+	}
+	search(Top(first))
+	return all, nil
+}
+
+// HistoryIDs returns the names under which nodes keep the histories of a
+// resource: those of its whole group, clone or bundle, unless exact is set.
+func HistoryIDs(state *scheduler.State, id string, exact bool) (ids []string, err error) {
+	resources, err := Instances(state, id)
+	if err != nil {
+		return nil, err
+	}
+	if !exact {
+		resources = []*scheduler.Resource{Top(resources[0])}
+	}
+	for _, resource := range resources {
+		for _, primitive := range resource.Primitives() {
+			if !slices.Contains(ids, primitive.HistoryID) {
+				ids = append(ids, primitive.HistoryID)
+			}
+		}
+	}
+	return ids, nil
+}
