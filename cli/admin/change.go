@@ -1,0 +1,155 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"systole/cli/ops"
+	"systole/internal/api"
+)
+
+// waitFlag is the value of --wait: zero for no wait.
+type waitFlag time.Duration
+
+func (f *waitFlag) Type() string { return "timeout" }
+
+func (f *waitFlag) String() string {
+	if *f == 0 {
+		return ""
+	}
+	return time.Duration(*f).String()
+}
+
+func (f *waitFlag) Set(value string) error {
+	if _, err := strconv.Atoi(value); err == nil {
+		value += "s"
+	}
+	timeout, err := time.ParseDuration(value)
+	if err != nil || timeout <= 0 {
+		return errors.New("it is a duration such as 90s or 5m")
+	}
+	*f = waitFlag(timeout)
+	return nil
+}
+
+// outcome is what a change did.
+type outcome struct {
+	// message is one line for the user, such as "Created web".
+	message string
+	// result, if not nil, is added to the JSON output.
+	result any
+	// verify, if not nil, is asked after --wait whether the change had its effect.
+	verify func(context.Context) (message string, err error)
+}
+
+// done is the outcome of a change that has only a message, or its error.
+func done(err error, format string, args ...any) (outcome, error) {
+	return outcome{message: fmt.Sprintf(format, args...)}, err
+}
+
+// changeFunc makes a change. In a dry run, the cluster only records its edits.
+type changeFunc func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error)
+
+// changing makes cmd a command that changes the cluster, with --dry-run and --wait.
+func (a *app) changing(cmd *cobra.Command, change changeFunc) *cobra.Command {
+	dryRun := cmd.Flags().Bool("dry-run", false, "change nothing; show the difference, and what would stop and start")
+	wait := addWaitFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, c := cmd.Context(), a.cluster()
+		if *dryRun {
+			return a.dryRun(ctx, c, change, args)
+		}
+		result, err := change(ctx, c, args)
+		if err != nil {
+			return err
+		}
+		return a.conclude(ctx, c, result, time.Duration(*wait))
+	}
+	return cmd
+}
+
+func addWaitFlag(cmd *cobra.Command) *waitFlag {
+	wait := new(waitFlag)
+	cmd.Flags().Var(wait, "wait", "wait until the cluster has acted, for at most `TIMEOUT`")
+	cmd.Flags().Lookup("wait").NoOptDefVal = "10m"
+	return wait
+}
+
+// conclude prints a change's outcome, and waits for its effect if wait is not zero.
+func (a *app) conclude(ctx context.Context, c *ops.Cluster, result outcome, wait time.Duration) error {
+	report := struct {
+		Message string `json:"message"`
+		Effect  string `json:"effect,omitempty"`
+		Result  any    `json:"result,omitempty"`
+	}{Message: result.message, Result: result.result}
+	say := func(text string) error {
+		if a.output.json || text == "" {
+			return nil
+		}
+		return a.show(nil, func(p *printer) { p.line("%s", text) })
+	}
+	err := say(result.message)
+	if err == nil && wait > 0 && c.IsLive() {
+		err = a.settle(ctx, c, wait)
+		if err == nil && result.verify != nil {
+			report.Effect, err = result.verify(ctx)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if a.output.json {
+		return writeJSON(a.stdout, report)
+	}
+	return say(report.Effect)
+}
+
+// settle waits until the cluster has nothing left to do, and shows progress on standard error.
+func (a *app) settle(ctx context.Context, c *ops.Cluster, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	bar := a.newProgress()
+	defer bar.clear()
+	return c.Settle(ctx, func(progress api.Progress) { bar.show(strings.Join(ops.Pending(progress), "; ")) })
+}
+
+// progress shows what a command is waiting for: in one line that is rewritten on
+// a terminal, and elsewhere in a line for each change.
+type progress struct {
+	a     *app
+	began time.Time
+	last  string
+}
+
+func (a *app) newProgress() *progress { return &progress{a: a, began: time.Now()} }
+
+func (b *progress) show(text string) {
+	text = strings.Join(strings.Fields(text), " ")
+	columns, _ := terminalSize(b.a.stderr)
+	if text == "" || b.a.output.json || columns == 0 && text == b.last {
+		return
+	}
+	b.clear()
+	b.last = text
+	p := newPrinter(b.a.stderr)
+	if columns > 0 {
+		// The precision keeps the line from wrapping, so that clear can erase it.
+		p.line("%.*s", columns-1, fmt.Sprintf("waiting (%s): %s", time.Since(b.began).Round(time.Second), text))
+	} else {
+		p.line("waiting: %s", text)
+	}
+	_ = p.flush()
+}
+
+func (b *progress) clear() {
+	if columns, _ := terminalSize(b.a.stderr); columns > 0 && b.last != "" {
+		fmt.Fprint(b.a.stderr, "\x1b[A\x1b[2K")
+	}
+	b.last = ""
+}
