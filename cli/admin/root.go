@@ -41,13 +41,16 @@ type section struct {
 func (a *app) sections() []section {
 	return []section{
 		{"See what is happening:", []*cobra.Command{
-			// look
+			a.demoCommand(),
 		}},
 		{"Say what should run:", []*cobra.Command{
-			// configure
+			// resources
 		}},
 		{"Look after the cluster:", []*cobra.Command{
-			// operate
+			// nodes
+		}},
+		{"Build the cluster:", []*cobra.Command{
+			// cluster
 		}},
 		{"Come from Pacemaker:", []*cobra.Command{
 			// pacemaker

@@ -3,10 +3,10 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 
+	"systole/cli/admin"
 	"systole/cli/compat"
 )
 
@@ -19,6 +19,5 @@ func run(name string, args []string) int {
 	case len(args) > 0 && compat.IsTool(args[0]):
 		return compat.Main(args[0], args[1:])
 	}
-	fmt.Fprintln(os.Stderr, "systole: unknown command")
-	return 2
+	return admin.Main(args)
 }

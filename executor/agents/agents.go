@@ -238,7 +238,7 @@ func similarAgent(name string, all []cib.Agent) string {
 	for i, agent := range all {
 		types[i] = agent.Type
 	}
-	if i := slices.Index(types, closest(name[strings.LastIndexByte(name, ':')+1:], types)); i >= 0 {
+	if i := slices.Index(types, Closest(name[strings.LastIndexByte(name, ':')+1:], types)); i >= 0 {
 		return all[i].String()
 	}
 	return ""

@@ -30,7 +30,7 @@ func (m *Metadata) Check(params cib.Pairs) error {
 	known := m.acceptedNames()
 	for _, given := range params {
 		if !slices.Contains(known, given.Name) {
-			problems = append(problems, fmt.Errorf("%s has no parameter %q%s", m.Agent, given.Name, didYouMean(closest(given.Name, known))))
+			problems = append(problems, fmt.Errorf("%s has no parameter %q%s", m.Agent, given.Name, didYouMean(Closest(given.Name, known))))
 		} else if wanted := m.Parameter(given.Name).wants(given.Value); wanted != "" {
 			problems = append(problems, fmt.Errorf("parameter %q of %s must be %s", given.Name, m.Agent, wanted))
 		}
@@ -95,8 +95,8 @@ func didYouMean(name string) string {
 	return "; did you mean " + name + "?"
 }
 
-// closest returns the candidate that a mistyped word most resembles, or "".
-func closest(word string, candidates []string) string {
+// Closest returns the candidate that a mistyped word most resembles, or "".
+func Closest(word string, candidates []string) string {
 	best, limit := "", len(word)/3+2
 	for _, candidate := range candidates {
 		if d := distance(strings.ToLower(word), strings.ToLower(candidate)); d < limit {
