@@ -129,7 +129,7 @@ func (c *Controller) Advance(w World) Output {
 		c.readLedger(before.Ledger)
 	}
 	// A leader that was paused or cut off knows nothing until a majority has answered it.
-	if c.solo() || w.Now < w.Peers.Lease {
+	if c.solo() || w.Now < w.Peers.Contact {
 		c.reviewNodes()
 		c.collect()
 		if c.mustPlan() {

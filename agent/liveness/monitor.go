@@ -14,10 +14,11 @@ type Heartbeat struct {
 	// Clock is the sender's monotonic clock, and Applied its ledger's index.
 	Clock   time.Duration
 	Applied uint64
-	// Ack is the latest Clock heard from the receiver's incarnation AckFor. It is
-	// withheld from a node that is being fenced.
-	Ack    time.Duration
-	AckFor uint64
+	// Ack is the latest Clock heard from the receiver's incarnation AckFor. With
+	// Shunned it does not renew the lease: the receiver is being fenced.
+	Ack     time.Duration
+	AckFor  uint64
+	Shunned bool
 	// Missing are the controllers that the sender does not hear.
 	Missing []Missing
 	// Trouble is the first thing wrong with the sender, such as its disk. It
@@ -54,9 +55,10 @@ type track struct {
 	last Heartbeat
 	// since is when the silence began, moved on by this node's own pauses.
 	since time.Duration
-	// acked is the latest of this node's clock readings that the peer acknowledged.
-	acked time.Duration
-	off   uint64
+	// answered is the latest of this node's clock readings that the peer has
+	// heard, and accepted the latest that it heard without shunning this node.
+	answered, accepted time.Duration
+	off                uint64
 }
 
 func (t *track) seen() bool { return t.last.Incarnation != 0 }
@@ -108,8 +110,10 @@ func (m *Monitor) Receive(now time.Duration, beat Heartbeat) (news bool) {
 	news = !m.hears(now, t) || beat.Incarnation != t.last.Incarnation
 	t.last, t.since, t.off = beat, now, 0
 	if beat.AckFor == m.self.Incarnation {
-		news = news || t.acked == 0
-		t.acked = max(t.acked, beat.Ack)
+		news = news || t.answered == 0
+		if t.answered = max(t.answered, beat.Ack); !beat.Shunned {
+			t.accepted = t.answered
+		}
 	}
 	return news
 }
@@ -170,9 +174,7 @@ func (m *Monitor) Beat(now time.Duration, send func(to string, beat Heartbeat)) 
 			continue
 		}
 		beat, last := own, m.tracks[c.Name].last
-		if !m.shuns(c.Name, last.Boot) {
-			beat.Ack, beat.AckFor = last.Clock, last.Incarnation
-		}
+		beat.Ack, beat.AckFor, beat.Shunned = last.Clock, last.Incarnation, m.shuns(c.Name, last.Boot)
 		send(c.Name, beat)
 	}
 }
@@ -191,7 +193,9 @@ func (m *Monitor) heartbeat(now time.Duration) Heartbeat {
 // View returns the verdicts as of now.
 func (m *Monitor) View(now time.Duration) View {
 	m.wake(now)
-	view := View{Timing: m.roster.Timing, Voters: m.roster.Voters, Lease: m.lease(now)}
+	view := View{Timing: m.roster.Timing, Voters: m.roster.Voters}
+	view.Contact = m.until(now, true, func(t *track) time.Duration { return t.answered })
+	view.Lease = m.until(now, !m.shuns(m.self.From, m.self.Boot), func(t *track) time.Duration { return t.accepted })
 	for _, c := range m.roster.Controllers {
 		t := m.tracks[c.Name]
 		peer := Peer{Name: c.Name, Witness: c.Witness, Verdict: Unseen, Seen: t.seen(), Silence: now - t.since, Last: t.last}
@@ -250,13 +254,14 @@ func (m *Monitor) judge(now time.Duration, view View, peer *Peer) {
 	}
 }
 
-func (m *Monitor) lease(now time.Duration) time.Duration {
+// until returns one tolerance after the latest reading that a majority has acknowledged.
+func (m *Monitor) until(now time.Duration, ownVote bool, acked func(*track) time.Duration) time.Duration {
 	var acks []time.Duration
 	for _, voter := range m.roster.Voters {
-		if voter == m.self.From && !m.shuns(voter, m.self.Boot) {
+		if voter == m.self.From && ownVote {
 			acks = append(acks, now)
-		} else if t := m.tracks[voter]; t != nil && t.acked > 0 {
-			acks = append(acks, t.acked)
+		} else if t := m.tracks[voter]; t != nil && acked(t) > 0 {
+			acks = append(acks, acked(t))
 		}
 	}
 	needed := len(m.roster.Voters)/2 + 1

@@ -46,9 +46,10 @@ type View struct {
 	// Peers are in the order of the cluster's settings.
 	Peers  []Peer
 	Voters []string
-	// Lease is one tolerance after this node sent the last heartbeat that a
-	// majority acknowledged. Until then, no majority has given up on it.
-	Lease time.Duration
+	// Contact is one tolerance after this node sent the last heartbeat that a
+	// majority acknowledged. Lease counts only those who hold no intent against
+	// it: until then, no majority has given up on this node.
+	Contact, Lease time.Duration
 	// Isolated is true once no majority has been heard for the tolerance.
 	Isolated bool
 }

@@ -15,7 +15,7 @@ import (
 var (
 	seeds     = flag.Uint64("seeds", 420, "how many fault schedules to run")
 	firstSeed = flag.Uint64("first", 0, "the first seed")
-	tracing   = flag.Bool("trace", false, "print every step; use with -seeds 1")
+	tracing   = flag.Bool("steps", false, "print every step; use with -seeds 1")
 )
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
@@ -34,7 +34,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 				activations.Add(uint64(w.activations))
 				if w.violation != "" {
 					failed.Add(1)
-					t.Errorf("seed %d on %+v: %.400s\nsee it with: -first %[1]d -seeds 1 -trace", seed, w.shape, w.violation)
+					t.Errorf("seed %d on %+v: %.400s\nsee it with: -first %[1]d -seeds 1 -steps", seed, w.shape, w.violation)
 				}
 			}
 		})
