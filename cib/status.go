@@ -30,6 +30,9 @@ type Status struct {
 	Quorate bool
 	// ElectedID is the id of the elected node, if there is one.
 	ElectedID string
+	// Succession is true in a running Systole cluster, where the next elected node
+	// takes up a plan's actions. The elected node then need not be the last to go.
+	Succession bool
 	// FeatureSet is the crm_feature_set of whoever wrote the status.
 	FeatureSet string
 	// Blanked is true for a copy whose secrets may have been blanked, as in a bug

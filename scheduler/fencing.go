@@ -149,8 +149,12 @@ func (c *cluster) depart(n *node) *step {
 // others one at a time unless concurrent-fencing allows more.
 func (c *cluster) orderFences(fences, departures []*step) {
 	var previous *step
+	last := c.elected
+	if c.status.Succession {
+		last = nil
+	}
 	for _, fence := range fences {
-		if fence.node == c.elected {
+		if fence.node == last {
 			c.orderEach(fences, []*step{fence}, plain)
 			c.orderEach(departures, []*step{fence}, plain)
 		} else if !c.options.ConcurrentFencing {
@@ -158,7 +162,7 @@ func (c *cluster) orderFences(fences, departures []*step) {
 			previous = fence
 		}
 	}
-	if i := slices.IndexFunc(departures, func(s *step) bool { return s.node == c.elected }); i >= 0 {
+	if i := slices.IndexFunc(departures, func(s *step) bool { return s.node == last }); i >= 0 {
 		c.orderEach(departures, departures[i:i+1], plain)
 	}
 }

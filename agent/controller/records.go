@@ -64,6 +64,9 @@ func (c *Controller) setRecord(n *node, record cib.Record) {
 	if record.History.Agent.IsConnection() || n.records[id].History.Agent.IsConnection() {
 		c.trackConnection(n, record)
 	}
+	if sameRecord(record, n.records[id]) {
+		return
+	}
 	if record.Empty() && record.History.ShutdownLock == 0 {
 		delete(n.records, id)
 	} else {

@@ -21,7 +21,7 @@ func (c *Controller) Status() *cib.Status { return c.status(forShowing) }
 
 func (c *Controller) status(why purpose) *cib.Status {
 	ids := make(map[string]string, len(c.world.Config.Nodes))
-	status := &cib.Status{Quorate: !c.solo(), FeatureSet: cib.FeatureSet, Tickets: c.world.Ledger.Tickets}
+	status := &cib.Status{Quorate: !c.solo(), Succession: true, FeatureSet: cib.FeatureSet, Tickets: c.world.Ledger.Tickets}
 	for _, configured := range c.world.Config.Nodes {
 		ids[configured.Name] = configured.ID
 		if !configured.Remote {

@@ -129,6 +129,11 @@ func (a *agent) turn() {
 	for _, event := range will.Events {
 		a.logf("%s: event: %s (%s)", a.name, event.Text, event.Cause)
 	}
+	if will.Planned != nil && will.Planned.Actions > 0 && a.trace != nil {
+		for _, s := range a.mind.Controller.Steps() {
+			a.logf("%s: plan: %d %s %s on %s after %v: %s", a.name, s.Action.ID, s.Action.Task, s.Action.Resource, s.Action.Node, s.Action.After, s.State)
+		}
+	}
 	for _, id := range will.HangUp {
 		a.streams[id.Stamp].hungUp = true
 		delete(a.streams, id.Stamp)
