@@ -51,6 +51,7 @@ func (a *app) sections() []section {
 		}},
 		{"Build the cluster:", []*cobra.Command{
 			// cluster
+			a.remoteCommand(),
 		}},
 		{"Come from Pacemaker:", []*cobra.Command{
 			// pacemaker

@@ -138,3 +138,6 @@ func RemoteAddress(address, port string) (string, error) {
 	l, err := parseLink(address)
 	return net.JoinHostPort(l.host, strconv.Itoa(l.port)), err
 }
+
+// CheckNodeName says why a text cannot name a node, if it cannot.
+func CheckNodeName(name string) error { return checkName("node name", name) }

@@ -1,0 +1,137 @@
+// Package remote is the agent of a remote or guest node: an executor, the links
+// over which controllers drive it, and a local socket whose calls go to them.
+// It has no Raft and no gossip, and decides nothing.
+package remote
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"systole/agent/boot"
+	"systole/agent/ledger"
+	"systole/agent/session"
+	"systole/executor"
+	"systole/internal/api"
+	"systole/internal/paths"
+	"systole/internal/settings"
+	"systole/proxy"
+)
+
+// Config is what a remote's agent needs.
+type Config struct {
+	Root    paths.Root
+	Version string
+	Logger  *slog.Logger
+	// Leave asks the agent to have its resources moved away, and then to end.
+	Leave <-chan struct{}
+	// Ready, if set, is called once the agent listens.
+	Ready func()
+}
+
+// Run is the agent. It returns nil once it has left, or once the context ends,
+// which leaves all services running for the next agent to find.
+func Run(ctx context.Context, config Config) error {
+	self, err := settings.LoadRemote(config.Root)
+	if err != nil {
+		return err
+	}
+	name, log := self.Credential.Name, config.Logger
+	claim, err := boot.Begin(config.Root, log)
+	if err != nil {
+		return err
+	}
+	defer claim.Release() //nolint:errcheck // closing the lock's file loses nothing
+
+	node := &session.Node{
+		Arrival: ledger.Arrival{Node: name, Boot: claim.Boot, Incarnation: claim.Incarnation, Remote: true}, Version: config.Version,
+	}
+	links := proxy.NewServer(proxy.ServerConfig{
+		Credential: self.Credential, Boot: claim.Boot, Logger: log,
+		Session: func(ctx context.Context, conn net.Conn) {
+			log.Debug("session ended", "error", session.Serve(ctx, conn, node))
+		},
+		Renewed: func(content []byte) {
+			if err := settings.SaveCredential(config.Root, content); err != nil {
+				log.Warn("cannot save the renewed credential; it lasts until the agent restarts", "error", err)
+			}
+		},
+	})
+	node.Executor, err = executor.New(executor.Config{
+		Node: name, Root: config.Root, Boot: claim.Boot, Logger: log,
+		GuestCredential: func(ctx context.Context, guest string) ([]byte, error) {
+			return api.GuestCredential.Call(ctx, links, guest)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	listener, err := settings.ListenConfig().Listen(ctx, "tcp", self.Listen)
+	if err != nil {
+		return fmt.Errorf("cannot listen for controllers: %w", err)
+	}
+	defer listener.Close()
+	local, err := api.ListenLocal(config.Root.Socket())
+	if err != nil {
+		return err
+	}
+
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	tasks.Go(func() { node.Executor.Run(ctx) })
+	tasks.Go(func() { links.Serve(ctx, listener) })
+	tasks.Go(func() { api.ServeLocal(ctx, local, name, forTools(links)) })
+	log.Info("waiting for a controller", "node", name, "listen", self.Listen)
+	if config.Ready != nil {
+		config.Ready()
+	}
+	select {
+	case <-ctx.Done():
+	case <-config.Leave:
+		if leave(ctx, links, log) {
+			return claim.End()
+		}
+	}
+	return nil
+}
+
+// forTools keeps the credentials of guests from those who use the local socket.
+func forTools(links api.Transport) api.Transport {
+	return api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
+		if call.Method == api.GuestCredential.Name {
+			return nil, api.Errorf(api.CodeDenied, "only the agent itself may call %s", call.Method)
+		}
+		return links.RoundTrip(ctx, call)
+	})
+}
+
+// askAgain is how often a leaving remote repeats its request, which could have
+// been lost with a controller.
+const askAgain = 2 * time.Second
+
+// leave asks the cluster to stop this node's resources and then its connection,
+// and reports whether it has.
+func leave(ctx context.Context, links *proxy.Server, log *slog.Logger) bool {
+	links.Leave()
+	log.Info("leaving the cluster")
+	request := api.AttributeUpdate{Name: "shutdown", Value: strconv.FormatInt(time.Now().Unix(), 10)}
+	for ctx.Err() == nil {
+		round, cancel := context.WithTimeout(ctx, askAgain)
+		_, _ = api.SetAttribute.Call(round, links, request) // the standing tells whether to go on
+		standing, err := links.Await(round, proxy.Dismissed, proxy.Abandoned)
+		cancel()
+		if err == nil {
+			if standing == proxy.Abandoned {
+				log.Warn("no controller is connected, so any resources are left as they are")
+			}
+			return standing == proxy.Dismissed
+		}
+	}
+	return false
+}

@@ -1,0 +1,210 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"systole/cib"
+	"systole/cli/ops"
+	"systole/cli/ops/define"
+	"systole/internal/api"
+	"systole/internal/paths"
+	"systole/internal/settings"
+	"systole/scheduler"
+)
+
+// maxCredential is far above the size of any credential.
+const maxCredential = 64 << 10
+
+// drainPatience bounds the wait for a node's resources to move, before it is removed.
+const drainPatience = 10 * time.Minute
+
+func (a *app) remoteCommand() *cobra.Command {
+	return group("remote", "Add and remove remote and guest nodes",
+		`systole remote credential r1 | ssh r1 systole remote join -
+systole remote add r1 192.0.2.21 --wait`,
+		a.remoteList(), a.remoteCredential(), a.remoteJoin(), a.remoteAdd(), a.remoteRemove(), a.remoteRevoke())
+}
+
+func (a *app) remoteCredential() *cobra.Command {
+	return &cobra.Command{
+		Use: "credential NAME", Short: "Print the credential for a remote or guest node", Args: cobra.ExactArgs(1),
+		Example: "systole remote credential r1 | ssh r1 systole remote join -",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			credential, err := api.IssueCredential.Call(cmd.Context(), a.cluster(), args[0])
+			if err != nil {
+				return err
+			}
+			return a.show(struct {
+				Node       string `json:"node"`
+				Credential string `json:"credential"`
+			}{args[0], string(credential)}, func(p *printer) { p.line("%s", strings.TrimSpace(string(credential))) })
+		},
+	}
+}
+
+func (a *app) remoteJoin() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "join FILE", Short: "Make this machine a remote node, with a credential (- for standard input)", Args: cobra.ExactArgs(1),
+		Example: "systole remote join r1.credential\nsystole remote join - --listen 192.0.2.21:3122",
+	}
+	listen := cmd.Flags().String("listen", "", "listen on `[ADDRESS:]PORT` (default: every address, port "+settings.DefaultRemotePort+")")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		source, from := a.stdin, "standard input"
+		if args[0] != "-" {
+			file, err := os.Open(args[0])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			source, from = file, args[0]
+		}
+		credential, err := io.ReadAll(io.LimitReader(source, maxCredential))
+		if err != nil {
+			return err
+		}
+		name, err := settings.JoinAsRemote(paths.FromEnvironment(), credential, *listen)
+		if err != nil {
+			return api.Errorf(api.CodeInvalid, "cannot join with %s: %v", from, err)
+		}
+		return a.conclude(cmd.Context(), nil, outcome{message: fmt.Sprintf(
+			"This machine is the remote node %s. Start its agent (systemctl reload-or-restart systole), and on a controller run: systole remote add %[1]s ADDRESS", name)}, 0)
+	}
+	return cmd
+}
+
+func (a *app) remoteAdd() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "add NAME [ADDRESS[:PORT][,ADDRESS...]]", Short: "Connect the cluster to a remote or guest node", Args: cobra.RangeArgs(1, 2),
+		Example: "systole remote add r1 192.0.2.21 --wait\nsystole remote add guest1 192.0.2.31 --guest vm1",
+	}
+	guest := cmd.Flags().String("guest", "", "the node is the machine that `RESOURCE` runs")
+	return a.changing(cmd, func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
+		spec := define.Remote{Name: args[0], Address: strings.Join(args[1:], ""), Guest: *guest}
+		err := c.Edit(ctx, "add the node "+spec.Name, func(root *cib.Element) error { return define.Open(root).AddRemote(spec) })
+		return outcome{message: "Added the node " + spec.Name, verify: func(ctx context.Context) (string, error) {
+			state, err := c.Read(ctx)
+			if err != nil {
+				return "", err
+			}
+			if node := state.Inspect().Node(spec.Name); node == nil || !node.Online {
+				return "", problemsf("%s is not online; systole status says why", spec.Name)
+			}
+			return spec.Name + " is online", nil
+		}}, err
+	})
+}
+
+func (a *app) remoteRemove() *cobra.Command {
+	return a.changing(&cobra.Command{
+		Use: "remove NAME", Aliases: []string{"delete"}, Args: cobra.ExactArgs(1),
+		Short:   "Move a remote or guest node's resources away, remove it and revoke its credential",
+		Example: "systole remote remove r1",
+	}, func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
+		name, live := args[0], c.IsLive() && c.DryRun == nil
+		if live {
+			if err := a.drainRemote(ctx, c, name); err != nil {
+				return outcome{}, err
+			}
+		}
+		err := c.Edit(ctx, "remove the node "+name, func(root *cib.Element) error { return define.Open(root).RemoveRemote(name) })
+		if err == nil && live {
+			// A connection that is still being stopped would fail without its credential.
+			if err = a.settle(ctx, c, drainPatience); err == nil {
+				_, err = api.RevokeCredential.Call(ctx, c, name)
+			}
+		}
+		return done(err, "Removed the node %s", name)
+	})
+}
+
+func (a *app) drainRemote(ctx context.Context, c *ops.Cluster, name string) error {
+	if err := c.Edit(ctx, "drain the node "+name, func(root *cib.Element) error { return define.Open(root).DrainRemote(name) }); err != nil {
+		return err
+	}
+	if err := a.settle(ctx, c, drainPatience); err != nil {
+		return err
+	}
+	state, err := c.Read(ctx)
+	if err != nil {
+		return err
+	}
+	if node := state.Inspect().Node(name); node != nil && len(node.Running) > 0 {
+		return problemsf("%s is still active on %s, so the node stays, drained as far as it can be; see systole status", node.Running[0].ID, name)
+	}
+	return nil
+}
+
+func (a *app) remoteRevoke() *cobra.Command {
+	return &cobra.Command{
+		Use: "revoke NAME", Short: "Void a node's credential; if it runs resources, it is then fenced", Args: cobra.ExactArgs(1),
+		Example: "systole remote revoke r1",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if _, err := api.RevokeCredential.Call(cmd.Context(), a.cluster(), args[0]); err != nil {
+				return err
+			}
+			return a.conclude(cmd.Context(), nil, outcome{message: "Revoked the credential of " + args[0]}, 0)
+		},
+	}
+}
+
+type remoteRow struct {
+	Name    string `json:"name"`
+	Online  bool   `json:"online"`
+	Address string `json:"address"`
+	Port    string `json:"port"`
+	// Guest is the resource that holds the node, and Host the controller that connects to it.
+	Guest string `json:"guest_of,omitempty"`
+	Host  string `json:"connected_by,omitempty"`
+}
+
+func (a *app) remoteList() *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the remote and guest nodes", Args: cobra.NoArgs, Example: "systole remote list",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			state, err := a.cluster().Read(cmd.Context())
+			if err != nil {
+				return err
+			}
+			remotes := remoteRows(state.Inspect())
+			return a.show(remotes, func(p *printer) {
+				if len(remotes) == 0 {
+					p.line("There are no remote or guest nodes.")
+					return
+				}
+				rows := [][]string{p.heading("NODE", "STATE", "ADDRESS", "PORT", "GUEST OF", "CONNECTED BY")}
+				for _, r := range remotes {
+					standing := p.bad("offline")
+					if r.Online {
+						standing = p.good("online")
+					}
+					rows = append(rows, []string{r.Name, standing, r.Address, r.Port, cmp.Or(r.Guest, "-"), cmp.Or(r.Host, "-")})
+				}
+				p.table("", rows)
+			})
+		},
+	}
+}
+
+func remoteRows(state *scheduler.State) []remoteRow {
+	rows := []remoteRow{}
+	for _, node := range state.Nodes {
+		connection := state.Resource(node.Name)
+		if node.Kind == scheduler.Controller || connection == nil {
+			continue
+		}
+		params := state.Params(connection, node.Host)
+		rows = append(rows, remoteRow{
+			Name: node.Name, Online: node.Online, Guest: node.Container, Host: strings.Join(connection.Nodes, ","),
+			Address: cmp.Or(params.Get("addr"), params.Get("server"), node.Name), Port: cmp.Or(params.Get("port"), settings.DefaultRemotePort),
+		})
+	}
+	return rows
+}
