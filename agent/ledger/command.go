@@ -12,6 +12,9 @@ type Command struct {
 	// Term, if set, voids the command unless it was logged in that Raft term.
 	// The elected node's decisions carry it, so none outlives its election.
 	Term uint64
+	// Protocol is set on a command that older builds would not apply alike. It is
+	// not logged until the state's Protocol has reached it.
+	Protocol int
 
 	Commit       *Commit
 	Ticket       *api.TicketRequest
@@ -24,6 +27,9 @@ type Command struct {
 	Conclude     *Conclude
 	ForgetFences *ForgetFences
 	Copy         *Copy
+	Reseat       *Reseat
+	FirstShot    *FirstShot
+	Upgrade      *Upgrade
 	Revoke       *Revoke
 }
 
@@ -68,6 +74,12 @@ func (s *State) apply(c Command) error {
 		s.copy(*c.Copy)
 	case c.Revoke != nil:
 		s.revoke(*c.Revoke)
+	case c.Reseat != nil:
+		return s.reseat(*c.Reseat)
+	case c.FirstShot != nil:
+		s.FirstShot = FirstShot{c.FirstShot.Node, s.Index}
+	case c.Upgrade != nil:
+		s.Protocol = max(s.Protocol, c.Upgrade.Protocol)
 	default:
 		return api.Errorf(api.CodeUnsupported, "the log holds a command that this version does not know")
 	}

@@ -21,6 +21,11 @@ type State struct {
 	Stacks    []api.Stack
 	Tickets   []cib.TicketState
 
+	Roster    Roster
+	FirstShot FirstShot
+	// Protocol is the version that every controller speaks, or 0 for the first.
+	Protocol int
+
 	// Members has each node that was ever admitted or fenced, by name.
 	Members map[string]Member
 	// Attempts are the open attempts to fence and the latest ended ones, oldest first.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"os"
 	"syscall"
 	"time"
 
@@ -21,7 +22,8 @@ func (p *peer) keepLink(ctx context.Context, slot int, address string) {
 		began := time.Now()
 		conn, err := p.mesh.connect(ctx, address)
 		if err == nil {
-			if err = p.call(ctx, conn, slot, ""); err != nil && ctx.Err() == nil && !errors.Is(err, io.EOF) {
+			if err = p.call(ctx, conn, slot, ""); err != nil && ctx.Err() == nil && !interrupted(err) {
+				err = refusal{err}
 				p.mesh.log.warn("to "+address, "cannot connect to a controller", "peer", p.name, "address", address, "reason", explain(err))
 			}
 		}
@@ -68,6 +70,17 @@ func (p *peer) call(ctx context.Context, conn net.Conn, slot int, via string) er
 	}
 	p.serve(l)
 	return nil
+}
+
+// refusal is the failure of a handshake in which both ends had their say.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+// interrupted reports whether a handshake failed only because the connection did.
+func interrupted(err error) bool {
+	_, system := errors.AsType[syscall.Errno](err)
+	return system || errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 // refused reports whether the peer's machine is up, and its agent is not.

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"slices"
 	"time"
@@ -78,7 +77,7 @@ func (m *Mesh) answer(conn net.Conn, via string) {
 	<-m.handshakes
 	if err == nil {
 		p.serve(l)
-	} else if m.life.Err() == nil && !errors.Is(err, io.EOF) {
+	} else if m.life.Err() == nil && !interrupted(err) {
 		host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
 		m.log.warn("from "+host, "refused a connection", "from", host, "reason", explain(err))
 	}
@@ -94,13 +93,13 @@ func (m *Mesh) greet(conn net.Conn, via string) (*peer, *link, error) {
 		return nil, nil, err
 	}
 	l.via, l.mine = via, m.hello(l.theirs.Slot, 0)
-	p, refusal := m.admit(keys.Peer(secure.ConnectionState()).Name, l)
-	if refusal != nil {
-		l.mine.Refusal = refusal.Error()
+	p, refused := m.admit(keys.Peer(secure.ConnectionState()).Name, l)
+	if refused != nil {
+		l.mine.Refusal = refused.Error()
 	} else {
 		l.mine.Token = p.currentToken()
 	}
-	return p, l, errors.Join(refusal, codec.Write(secure, l.mine))
+	return p, l, errors.Join(refused, codec.Write(secure, l.mine))
 }
 
 // admit finds the peer that a link is from. One that is unknown here, but has

@@ -212,6 +212,8 @@ type Link struct {
 	// Protocol is the peer's version, if the link is up. Error is why it is not.
 	Protocol int
 	Error    string
+	// Refused is true if the peer was reached, and one end would not have the other.
+	Refused bool
 }
 
 // Links lists every link, in the order of the controllers.

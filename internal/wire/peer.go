@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -281,6 +282,7 @@ func (p *peer) describe() (links []Link) {
 		if l := p.links[slot]; l != nil {
 			described.Up, described.Protocol = true, l.theirs.Protocol
 		} else if d.failure != nil {
+			_, described.Refused = errors.AsType[refusal](d.failure)
 			described.Error = explain(d.failure)
 		}
 		links = append(links, described)
