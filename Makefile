@@ -1,13 +1,22 @@
-export CGO_ENABLED ?= 0
+GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build test lint
+# The race detector needs cgo. The product never does.
+export CGO_ENABLED = $(if $(RACE),1,0)
+
+.PHONY: build test lint simulate
 
 build:
 	go build -o bin/systole ./cmd/systole
 
+# Whole clusters are tested one package at a time, so that they do not starve one another.
 test:
-	go test ./...
+	go test $(if $(RACE),-race) $$(go list ./... | grep -v /integration)
+	CGO_ENABLED=0 go test -p 1 -timeout 25m ./integration/...
 
 lint:
 	go vet -tags long ./...
-	golangci-lint run
+	$(GOLANGCI_LINT) run
+
+SEEDS ?= 100000
+simulate:
+	go test -tags long -timeout 0 -v ./agent/simulation -seeds $(SEEDS)

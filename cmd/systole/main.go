@@ -19,5 +19,5 @@ func run(name string, args []string) int {
 	case len(args) > 0 && compat.IsTool(args[0]):
 		return compat.Main(args[0], args[1:])
 	}
-	return admin.Main(args)
+	return admin.Main(args, agentCommand())
 }

@@ -1,0 +1,173 @@
+// Package agent is the daemon. Its sub-packages do the work; this one starts
+// them, joins them to one another, and ends them.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"systole/agent/boot"
+	"systole/agent/conductor"
+	"systole/agent/controller"
+	"systole/agent/mind"
+	"systole/agent/pulse"
+	"systole/agent/server"
+	"systole/agent/store"
+	"systole/attrd"
+	"systole/cib"
+	"systole/executor"
+	"systole/internal/api"
+	"systole/internal/keys"
+	"systole/internal/paths"
+	"systole/internal/settings"
+	"systole/internal/wire"
+)
+
+// Options say which node to be.
+type Options struct {
+	// Node is the host's name, or the name that stands in for it.
+	Node   string
+	Root   paths.Root
+	Logger *slog.Logger
+}
+
+// daemon is a controller's agent.
+type daemon struct {
+	server.Config
+	claim    *boot.Claim
+	server   *server.Server
+	sessions sessions
+	guard    guard
+	// tasks run until the agent ends. An error from one ends it.
+	tasks []func(context.Context) error
+}
+
+// Run is the agent. It returns once the node has left the cluster, or cannot go on.
+func Run(ctx context.Context, options Options) error {
+	cluster, err := settings.Load(options.Root)
+	if errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("%w; run systole cluster setup on one node, and copy %s to the others", err, options.Root.Settings())
+	}
+	if err != nil {
+		return err
+	}
+	self, err := cluster.Self(options.Node)
+	if err != nil {
+		return err
+	}
+	d := &daemon{Config: server.Config{Self: self.Name, Root: options.Root, Settings: cluster, Logger: options.Logger}}
+	if d.Keys, err = keys.Load(options.Root); err != nil {
+		return err
+	}
+	if d.claim, err = boot.Begin(options.Root, options.Logger); err != nil {
+		return err
+	}
+	defer func() { _ = d.claim.Release() }()
+	signals := catchSignals()
+	if err := d.assemble(); err != nil {
+		return err
+	}
+	return d.live(ctx, signals)
+}
+
+func (d *daemon) assemble() (err error) {
+	d.Problems = func() []string { return slices.Concat(d.Store.View().Problems, d.guard.problems()) }
+	if d.Mesh, err = wire.NewMesh(wire.Config{Self: d.Self, Settings: d.Settings, Keys: d.Keys, Logger: d.Logger}); err != nil {
+		return err
+	}
+	if d.Store, err = store.Open(store.Config{Root: d.Root, Settings: d.Settings, Self: d.Self, Mesh: d.Mesh, Logger: d.Logger}); err != nil {
+		return err
+	}
+	if d.Executor, err = executor.New(executor.Config{Node: d.Self, Root: d.Root, Boot: d.claim.Boot, Logger: d.Logger}); err != nil {
+		return err
+	}
+	d.Fences = d.Executor.Fencer()
+	d.Pulse = pulse.New(pulse.Config{
+		Self: d.Self, Identity: d.claim.Identity, Store: d.Store.View, Problems: d.Problems,
+		Send: func(node string, payload []byte) { d.Attributes.SendDatagram(node, payload) },
+	})
+	d.Conductor = conductor.New(conductor.Config{
+		Self: d.Self, Identity: d.claim.Identity, Store: d.Store, Pulse: d.Pulse, Fences: d.Fences, Logger: d.Logger,
+		Attributes: d.published, Dial: d.dial,
+	})
+	if d.Attributes, err = attrd.New(attrd.Config{
+		Self: d.Self, Boot: d.claim.Boot, Root: d.Root, Settings: d.Settings, Keys: d.Keys, Mesh: d.Mesh, Logger: d.Logger,
+		OnChange: d.Conductor.AttributesChanged, OnDatagram: d.Pulse.Receive,
+	}); err != nil {
+		return err
+	}
+	d.server = server.New(d.Config)
+	listener, err := api.ListenLocal(d.Root.Socket())
+	if err != nil {
+		return err
+	}
+	d.tasks = append(d.tasks, d.Mesh.Run, d.Store.Run, d.Attributes.Run, d.Pulse.Run, d.server.Run,
+		func(ctx context.Context) error {
+			d.Executor.Run(ctx)
+			return nil
+		},
+		func(ctx context.Context) error {
+			api.ServeLocal(ctx, listener, d.Self, d.server)
+			return nil
+		})
+	d.serveSessions()
+	d.followLedger()
+	d.keepWatchdog()
+	d.keepInputs()
+	d.logEvents()
+	return nil
+}
+
+func (d *daemon) published(node string) (attributes cib.Pairs) {
+	_, pairs := d.Attributes.Published(node)
+	for _, pair := range pairs {
+		attributes = append(attributes, cib.Pair(pair))
+	}
+	return attributes
+}
+
+func (d *daemon) dial(ctx context.Context, s controller.Session) (net.Conn, error) {
+	return d.Mesh.Dial(ctx, s.Node, sessionService)
+}
+
+// live runs the tasks and the conductor, and then does what the node's fate calls for.
+func (d *daemon) live(ctx context.Context, signals <-chan os.Signal) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	group, running := errgroup.WithContext(ctx)
+	for _, task := range d.tasks {
+		group.Go(func() error { return task(running) })
+	}
+	group.Go(func() error {
+		d.obey(running, signals, stop)
+		return nil
+	})
+	d.Logger.Info("the agent has started", "node", d.Self, "cluster", d.Settings.Cluster)
+
+	fate := d.Conductor.Run(running)
+	if fate != mind.Stay {
+		d.guard.disarm()
+		d.retire(running)
+	}
+	stop(nil)
+	err := group.Wait()
+	switch {
+	case fate == mind.Left:
+		d.Logger.Info("this node has left the cluster")
+		return d.claim.End()
+	case fate == mind.Expelled:
+		return errors.Join(ErrExpelled, d.claim.End())
+	case fate == mind.Reborn:
+		return errors.Join(ErrRestart, d.claim.End())
+	case errors.Is(context.Cause(ctx), ErrRestart):
+		return ErrRestart
+	}
+	return err
+}

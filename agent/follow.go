@@ -1,0 +1,78 @@
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"systole/agent/conductor"
+	"systole/agent/inputs"
+	"systole/agent/ledger"
+	"systole/internal/settings"
+)
+
+// followLedger passes on what the cluster has agreed to the parts that need it.
+func (d *daemon) followLedger() {
+	var tolerance time.Duration
+	var controllers []settings.Controller
+	seen := &ledger.State{}
+	d.Conductor.Observe(func(turn conductor.Turn) {
+		timing := turn.Timing()
+		d.Pulse.SetTiming(timing)
+		if timing.Tolerance != tolerance {
+			tolerance = timing.Tolerance
+			d.Mesh.SetTolerance(tolerance)
+			d.Store.SetTolerance(tolerance)
+		}
+		if !slices.EqualFunc(turn.Store.Controllers, controllers, settings.Controller.Equal) {
+			controllers = turn.Store.Controllers
+			d.Attributes.SetControllers(controllers)
+		}
+		if state := turn.World.Ledger; state != seen {
+			d.followMembers(seen, state)
+			seen = state
+		}
+	})
+}
+
+func (d *daemon) followMembers(before, now *ledger.State) {
+	for name, member := range now.Members {
+		switch was := before.Members[name]; {
+		case was.Boot == member.Boot && was.MayHold() == member.MayHold() && was.Standing != "":
+		case member.MayHold():
+			d.Attributes.SetBoot(name, member.Boot)
+			d.Conductor.AttributesChanged(name)
+		default:
+			d.Attributes.Retire(name, member.Boot)
+		}
+	}
+}
+
+// logEvents writes the timeline to the log of the node that makes it.
+func (d *daemon) logEvents() {
+	d.Conductor.Observe(func(turn conductor.Turn) {
+		for _, event := range turn.Will.Events {
+			level := slog.LevelInfo
+			if event.Failed {
+				level = slog.LevelWarn
+			}
+			attributes := []slog.Attr{slog.String("kind", string(event.Kind))}
+			if event.Cause != "" {
+				attributes = append(attributes, slog.String("cause", event.Cause))
+			}
+			d.Logger.LogAttrs(context.Background(), level, event.Text, attributes...)
+		}
+	})
+}
+
+// keepInputs records what each plan was made from.
+func (d *daemon) keepInputs() {
+	keeper := inputs.NewKeeper(d.Root.State("inputs"), d.Logger)
+	d.tasks = append(d.tasks, keeper.Run)
+	d.Conductor.Observe(func(turn conductor.Turn) {
+		if turn.Will.Planned != nil {
+			keeper.Keep(*turn.Will.Planned)
+		}
+	})
+}

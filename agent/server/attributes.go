@@ -1,0 +1,53 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"systole/cib"
+	"systole/internal/api"
+	"systole/internal/settings"
+)
+
+func (s *Server) handleAttributes() {
+	api.SetAttribute.Handle(s.Mux, func(ctx context.Context, caller api.Caller, update api.AttributeUpdate) (api.None, error) {
+		update.Node = cmp.Or(update.Node, caller.Node)
+		if update.Node != caller.Node && !update.Publish && !s.knows(update.Node) {
+			return api.None{}, api.Errorf(api.CodeNotFound, "there is no node %s", update.Node)
+		}
+		if err := s.Attributes.Set(update); err != nil {
+			return api.None{}, err
+		}
+		if caller.Remote {
+			// A remote's results do not pass through this node's executor, which flushes for its own.
+			s.Flush(ctx)
+		}
+		return api.None{}, nil
+	})
+	api.GetAttributes.Handle(s.Mux, func(_ context.Context, caller api.Caller, query api.AttributeQuery) ([]api.Attribute, error) {
+		if !query.AllNodes {
+			query.Node = cmp.Or(query.Node, caller.Node)
+		}
+		return s.Attributes.Get(query), nil
+	})
+}
+
+// Flush waits until the other controllers have this node's attributes. One that
+// takes longer than the tolerance is lost, and catches up before it is used again.
+func (s *Server) Flush(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, s.Conductor.World().Peers.Timing.Tolerance)
+	defer cancel()
+	if err := s.Attributes.Flush(ctx); err != nil {
+		s.Logger.Debug("attributes have not reached every controller", "error", err)
+	}
+}
+
+func (s *Server) knows(node string) bool {
+	view := s.Store.View()
+	_, controller := settings.Find(view.Controllers, node)
+	_, member := view.State.Members[node]
+	config := s.Conductor.World().Config
+	return controller || member || config != nil && (slices.ContainsFunc(config.Nodes, func(n cib.Node) bool { return n.Name == node }) ||
+		config.Resource(node) != nil && config.Resource(node).Agent.IsConnection())
+}

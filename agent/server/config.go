@@ -1,0 +1,88 @@
+package server
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"systole/agent/ledger"
+	"systole/cib"
+	"systole/internal/api"
+)
+
+func (s *Server) handleConfig() {
+	api.Commit.Handle(s.Mux, s.commit)
+	api.Revisions.Handle(s.Mux, func(_ context.Context, _ api.Caller, request api.RevisionsRequest) ([]api.Revision, error) {
+		revisions := slices.Clone(s.Store.View().State.Revisions)
+		for i := range revisions {
+			if !slices.Contains(request.WithConfig, revisions[i].Number) {
+				revisions[i].Config = nil
+			}
+		}
+		return revisions, nil
+	})
+	api.Stacks.Handle(s.Mux, func(context.Context, api.Caller, api.None) (api.StacksReply, error) {
+		state := s.Store.View().State
+		return api.StacksReply{Revision: state.Config().Number, Stacks: state.Stacks}, nil
+	})
+	api.SetTicket.Handle(s.Mux, func(ctx context.Context, _ api.Caller, request api.TicketRequest) (api.None, error) {
+		if request.State.ID == "" {
+			return api.None{}, api.Errorf(api.CodeInvalid, "a ticket needs a name")
+		}
+		return api.None{}, s.Store.Propose(ctx, ledger.Command{Ticket: &request})
+	})
+}
+
+func (s *Server) commit(ctx context.Context, caller api.Caller, request api.CommitRequest) (api.CommitReply, error) {
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	state := s.Store.View().State
+	if number := state.Committed(request.Token); number != 0 {
+		return api.CommitReply{Revision: number, Changed: true}, nil
+	}
+	base := state.Config()
+	if request.Base != base.Number {
+		return api.CommitReply{}, api.Errorf(api.CodeConflict, "the configuration is now at revision %d, not %d", base.Number, request.Base)
+	}
+	if len(request.Stacks) > 0 && caller.Right < api.RightAdmin {
+		return api.CommitReply{}, api.Errorf(api.CodeDenied, "only an admin may change stacks")
+	}
+	document, changed, err := s.prepare(caller, base, request.Config)
+	if err != nil {
+		return api.CommitReply{}, err
+	}
+	if !changed && len(request.Stacks) == 0 {
+		return api.CommitReply{Revision: base.Number}, s.Store.Verify(ctx)
+	}
+	revision := api.Revision{At: time.Now(), User: caller.User, Node: caller.Node, Note: request.Note, Token: request.Token, Config: document}
+	// The lock is held until the commit's fate is known, whatever becomes of the caller.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	err = s.Store.Propose(ctx, ledger.Command{Commit: &ledger.Commit{Base: base.Number, Revision: revision, Stacks: request.Stacks}})
+	return api.CommitReply{Revision: base.Number + 1, Changed: true}, err
+}
+
+// prepare turns what a caller sent into the document to store.
+func (s *Server) prepare(caller api.Caller, base api.Revision, sent []byte) (document []byte, changed bool, err error) {
+	next, err := cib.Parse(sent)
+	if err != nil {
+		return nil, false, api.Errorf(api.CodeInvalid, "%v", err)
+	}
+	var current *cib.Element
+	if base.Number > 0 {
+		if current, err = cib.Parse(base.Config); err != nil {
+			return nil, false, err
+		}
+	}
+	if restricted(caller) {
+		if next, err = s.permitted(caller, current, next); err != nil {
+			return nil, false, err
+		}
+	}
+	normalize(next, s.Store.View().Controllers)
+	if _, err := cib.ReadConfig(next); err != nil {
+		return nil, false, api.Errorf(api.CodeInvalid, "%v", err)
+	}
+	changed = raiseEpoch(current, next)
+	return next.CompactXML(), changed, nil
+}

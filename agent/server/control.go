@@ -1,0 +1,81 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"systole/agent/conductor"
+	"systole/agent/controller"
+	"systole/agent/ledger"
+	"systole/internal/api"
+)
+
+// maxPatience bounds one long poll.
+const maxPatience = time.Minute
+
+func (s *Server) handleControl() {
+	api.Settle.Handle(s.Mux, s.settle)
+	api.Events.Handle(s.Mux, s.events)
+	api.CurrentPlan.Handle(s.Mux, func(ctx context.Context, _ api.Caller, _ api.None) (steps []api.Step, err error) {
+		err = s.awaitElected(ctx, func(c *controller.Controller, _ conductor.Turn) bool {
+			steps = c.Steps()
+			return true
+		})
+		return steps, err
+	})
+	api.Cleanup.Handle(s.Mux, func(ctx context.Context, _ api.Caller, request api.CleanupRequest) (cleaned []api.Cleaned, err error) {
+		err = s.command(ctx, func(c *controller.Controller) (err error) {
+			cleaned, err = c.Cleanup(request)
+			return err
+		})
+		return cleaned, err
+	})
+	api.Fail.Handle(s.Mux, func(ctx context.Context, _ api.Caller, request api.FailRequest) (api.None, error) {
+		return api.None{}, s.command(ctx, func(c *controller.Controller) error { return c.Fail(request) })
+	})
+}
+
+// obeyPatience is how long a command waits for executors to have obeyed it. It
+// may be queued behind the very agent that gave it, so it cannot wait for ever.
+const obeyPatience = 2 * time.Second
+
+// command has the controller give orders, and waits for the status to show them.
+func (s *Server) command(ctx context.Context, give func(*controller.Controller) error) error {
+	refusal := errNotElected
+	if err := s.Conductor.Do(ctx, func(turn conductor.Turn) {
+		if c := turn.Elected(); c != nil {
+			refusal = give(c)
+		}
+	}); err != nil {
+		return err
+	}
+	if refusal == nil {
+		ctx, cancel := context.WithTimeout(ctx, obeyPatience)
+		defer cancel()
+		_ = s.awaitElected(ctx, func(c *controller.Controller, _ conductor.Turn) bool { return c.Obeyed() })
+	}
+	return refusal
+}
+
+func (s *Server) settle(ctx context.Context, _ api.Caller, request api.SettleRequest) (progress api.Progress, err error) {
+	deadline := time.Now().Add(min(request.Patience, maxPatience))
+	err = s.awaitElected(ctx, func(c *controller.Controller, _ conductor.Turn) bool {
+		if !c.Settled() && time.Now().Before(deadline) {
+			return false
+		}
+		progress = c.Progress()
+		return true
+	})
+	return progress, err
+}
+
+func (s *Server) events(ctx context.Context, _ api.Caller, request api.EventsRequest) (events []api.Event, err error) {
+	deadline := time.Now().Add(min(request.Patience, maxPatience))
+	err = s.Conductor.Await(ctx, func(turn conductor.Turn) bool {
+		if events = ledger.EventsAfter(turn.World.Ledger.Events, request.After); turn.Controller != nil {
+			events = turn.Controller.Events(request.After)
+		}
+		return len(events) > 0 || !time.Now().Before(deadline)
+	})
+	return events, err
+}

@@ -1,0 +1,111 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+
+	"systole/agent/conductor"
+	"systole/agent/controller"
+	"systole/agent/ledger"
+	"systole/agent/supervisor"
+	"systole/internal/api"
+)
+
+// The ends of [Run] that its caller must tell apart.
+var (
+	// ErrRestart asks for the binary on disk to be executed in place of this process.
+	ErrRestart = errors.New("the agent must restart")
+	// ErrExpelled means that the agent must stay down until an admin starts it.
+	ErrExpelled = errors.New("the cluster has fenced this node, so it has stopped its resources and left; start the agent again to rejoin")
+)
+
+// minGrace is the least time that a restarting agent is given to be heard again.
+const minGrace = 30 * time.Second
+
+func catchSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	return signals
+}
+
+// obey leaves the cluster on SIGTERM or SIGINT, and restarts in place on SIGHUP.
+func (d *daemon) obey(ctx context.Context, signals <-chan os.Signal, stop context.CancelCauseFunc) {
+	supervisor.Ready()
+	alive, stopAlive := supervisor.Ticker()
+	defer stopAlive()
+	leaving := false
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-alive:
+			// systemd hears from the agent only while its conductor is turning.
+			if d.Conductor.Do(ctx, func(conductor.Turn) {}) == nil {
+				supervisor.Alive()
+			}
+		case sig := <-signals:
+			switch {
+			case leaving:
+				d.Logger.Info("this node is already leaving; systole status shows what it waits for")
+			case sig == syscall.SIGHUP:
+				supervisor.Reloading()
+				d.askForGrace(ctx)
+				d.handOver(ctx)
+				stop(ErrRestart)
+			default:
+				leaving = true
+				supervisor.Stopping()
+				d.leave(ctx)
+			}
+		}
+	}
+}
+
+func (d *daemon) leave(ctx context.Context) {
+	d.Logger.Info("leaving the cluster; resources move away first")
+	now := time.Now()
+	update := api.AttributeUpdate{Node: d.Self, Name: controller.ShutdownAttribute, Value: strconv.FormatInt(now.Unix(), 10)}
+	if err := d.Attributes.Set(update); err != nil {
+		d.Logger.Warn("cannot tell the cluster that this node is leaving", "error", err)
+	}
+	_ = d.Conductor.Do(ctx, func(turn conductor.Turn) { turn.Leave(now) })
+}
+
+// askForGrace keeps the cluster from fencing this node while its agent restarts.
+// Without a grace the restart still goes ahead: it takes far less than the tolerance.
+func (d *daemon) askForGrace(ctx context.Context) {
+	d.Logger.Info("restarting in place; resources keep running")
+	tolerance := d.Pulse.View().Timing.Tolerance
+	ctx, cancel := context.WithTimeout(ctx, tolerance)
+	defer cancel()
+	restart := ledger.Restart{Node: d.Self, Boot: d.claim.Boot, Incarnation: d.claim.Incarnation, Grace: max(minGrace, 10*tolerance)}
+	if err := d.Store.Propose(ctx, ledger.Command{Restart: &restart}); err != nil {
+		d.Logger.Warn("restarting without a grace", "error", err)
+	}
+}
+
+// handOver spares the cluster an election, if this node leads it.
+func (d *daemon) handOver(ctx context.Context) {
+	if view := d.Store.View(); !view.Leading || len(view.Voters) < 2 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, d.Pulse.View().Timing.Tolerance)
+	defer cancel()
+	if err := d.Store.Handover(ctx); err != nil {
+		d.Logger.Debug("no other node took over", "error", err)
+	}
+}
+
+// retire is the last step of leaving: the others must be able to go on without this node.
+func (d *daemon) retire(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, d.Pulse.View().Timing.Tolerance)
+	defer cancel()
+	if err := d.Store.Retire(ctx); err != nil {
+		d.Logger.Debug("no other node took over", "error", err)
+	}
+}

@@ -1,0 +1,50 @@
+//go:build long
+
+package simulation
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// TestTheSimulationCatchesAMissingSafeguard builds the simulation with one
+// safeguard taken out of the product, and expects a broken promise.
+func TestTheSimulationCatchesAMissingSafeguard(t *testing.T) {
+	for _, m := range []struct{ name, file, safeguard, without, caught string }{
+		{"the term check", "executor/history/floor.go", "cib.Stamp(f)) <= 0", "cib.Stamp(f)) < -1", "one voice"},
+		{"the wait for fencing", "agent/controller/dispatch.go", "!c.met(s.Action)", "!c.met(s.Action) && false", "never twice"},
+		{"the wait for answers in a new term", "agent/controller/gate.go", "return !n.answered &&", "return false &&", "never twice"},
+		{"pending starts on a lost node", "agent/controller/status.go", "if withFlights &&", "if false &&", "never twice"},
+		{"the wait for a watchdog", "agent/fencer/fencer.go", "w.Now < began+a.Timeout+margin", "w.Now < began+a.Timeout+margin && !a.Watchdog", "never twice"},
+		{"the bar on admission under fire", "agent/ledger/members.go", "return s.UnderFire(node) ||", "return", "was shot while it was admitted"},
+	} {
+		t.Run(m.name, func(t *testing.T) {
+			original, err := filepath.Abs(filepath.Join("../..", m.file))
+			if err != nil {
+				t.Fatal(err)
+			}
+			source, err := os.ReadFile(original)
+			if err != nil || !strings.Contains(string(source), m.safeguard) {
+				t.Fatalf("%s does not hold %q: %v", m.file, m.safeguard, err)
+			}
+			mutant, overlay := filepath.Join(t.TempDir(), "mutant.go"), filepath.Join(t.TempDir(), "overlay.json")
+			replacements, _ := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: mutant}})
+			for path, content := range map[string][]byte{mutant: []byte(strings.Replace(string(source), m.safeguard, m.without, 1)), overlay: replacements} {
+				if err := os.WriteFile(path, content, 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
+			output, _ := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-run", "PromisesHold", ".", "-seeds", "3000").CombinedOutput()
+			at := strings.Index(string(output), m.caught)
+			if at < 0 {
+				t.Fatalf("it went unnoticed:\n%s", output)
+			}
+			caught, _, _ := strings.Cut(string(output[at:]), "\n")
+			t.Log(caught)
+		})
+	}
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"systole/agent"
+	"systole/agent/supervisor"
+	"systole/internal/paths"
+)
+
+// exitExpelled is the exit code after which systemd must not restart the agent.
+const exitExpelled = 100
+
+func agentCommand() *cobra.Command {
+	var node string
+	var level slog.Level
+	cmd := &cobra.Command{
+		Use:   "agent",
+		Short: "Run this node's agent in the foreground",
+		Long: `Run this node's agent in the foreground.
+
+SIGTERM moves the node's resources away, and leaves the cluster.
+SIGHUP restarts the agent from the binary on disk; resources keep running.`,
+		Example: "  systole agent\n  SYSTOLE_ROOT=/tmp/n1 systole agent --node n1",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// The path is taken now, since an upgrade replaces the file behind it.
+			binary, err := os.Executable()
+			if err == nil && node == "" {
+				node, err = os.Hostname()
+			}
+			if err != nil {
+				return err
+			}
+			logger := supervisor.Logger(level)
+			err = agent.Run(cmd.Context(), agent.Options{Node: node, Root: paths.FromEnvironment(), Logger: logger})
+			switch {
+			case errors.Is(err, agent.ErrRestart):
+				return fmt.Errorf("cannot restart from %s: %w", binary, syscall.Exec(binary, os.Args, os.Environ()))
+			case errors.Is(err, agent.ErrExpelled):
+				logger.Error(err.Error())
+				os.Exit(exitExpelled)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&node, "node", "", "the node to be, if not the one with this host's name")
+	cmd.Flags().TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
+	return cmd
+}
