@@ -34,7 +34,7 @@ type drivers struct {
 
 func newDrivers(config Config, log *slog.Logger) *drivers {
 	return &drivers{
-		ocf: ocf.New(config.Root), systemd: systemd.New(), connections: config.Connections, fencer: fence.NewRunner(log),
+		ocf: cmp.Or[Driver](config.Agents, ocf.New(config.Root)), systemd: systemd.New(), connections: config.Connections, fencer: fence.NewRunner(log),
 		containers: container.New(container.Config{Root: config.Root, GuestCredential: config.GuestCredential}),
 	}
 }

@@ -43,6 +43,9 @@ type Config struct {
 	// Connections runs ocf:pacemaker:remote. Links die with the process, so after a
 	// restart it is asked again to start each one that was started.
 	Connections Driver
+	// Agents, if set, runs OCF resources in place of their scripts, so that a
+	// benchmark can measure the cluster alone.
+	Agents Driver
 	// GuestCredential issues the credential of the guest node in a bundle's container.
 	GuestCredential func(ctx context.Context, guest string) ([]byte, error)
 	// Recorded, if set, is told of each result that an agent gives, except a

@@ -31,6 +31,8 @@ type Config struct {
 	Leave <-chan struct{}
 	// Ready, if set, is called once the agent listens.
 	Ready func()
+	// Agents is [executor.Config.Agents].
+	Agents executor.Driver
 }
 
 // Run is the agent. It returns nil once it has left, or once the context ends,
@@ -62,7 +64,7 @@ func Run(ctx context.Context, config Config) error {
 		},
 	})
 	node.Executor, err = executor.New(executor.Config{
-		Node: name, Root: config.Root, Boot: claim.Boot, Logger: log,
+		Node: name, Root: config.Root, Boot: claim.Boot, Logger: log, Agents: config.Agents,
 		GuestCredential: func(ctx context.Context, guest string) ([]byte, error) {
 			return api.GuestCredential.Call(ctx, links, guest)
 		},
