@@ -1,0 +1,87 @@
+heat_template_version: wallaby
+description: PostgreSQL with synchronous replication on two nodes, an address on the primary, and IPMI fencing.
+
+parameters:
+  nodes:
+    type: comma_delimited_list
+    constraints:
+      - length: {min: 2, max: 2}
+  ipmi_addresses:
+    type: comma_delimited_list
+    description: The address of each node's management controller, in the order of nodes.
+    constraints:
+      - length: {min: 2, max: 2}
+  ipmi_user: {type: string, default: admin}
+  ipmi_password: {type: string, hidden: true}
+  address: {type: string, constraints: [{custom_constraint: ip_addr}]}
+  version: {type: string, default: '15', immutable: true}
+
+resources:
+  fence:
+    type: OS::Heat::ResourceGroup
+    properties:
+      count: 2
+      resource_def:
+        type: fence.yaml
+        properties:
+          index: '%index%'
+          nodes: {get_param: nodes}
+          addresses: {get_param: ipmi_addresses}
+          user: {get_param: ipmi_user}
+          password: {get_param: ipmi_password}
+
+  postgresql:
+    type: Systole::Primitive
+    properties:
+      agent: ocf:heartbeat:pgsql
+      params:
+        pgctl: {str_replace: {template: /usr/lib/postgresql/V/bin/pg_ctl, params: {V: {get_param: version}}}}
+        pgdata: {str_replace: {template: /var/lib/postgresql/V/main, params: {V: {get_param: version}}}}
+        rep_mode: sync
+        node_list: {list_join: [' ', {get_param: nodes}]}
+        master_ip: {get_param: address}
+        restart_on_promote: true
+      operations:
+        - {name: start, timeout: 120s}
+        - {name: stop, timeout: 120s}
+        - {name: promote, timeout: 120s}
+        - {name: demote, timeout: 120s}
+        - {name: notify, timeout: 90s}
+        - {name: monitor, interval: 4s, timeout: 60s}
+        - {name: monitor, interval: 3s, timeout: 60s, role: Promoted}
+
+  postgresql-clone:
+    type: Systole::Clone
+    # Removing the stack leaves the database running.
+    deletion_policy: Retain
+    properties:
+      resource: {get_resource: postgresql}
+      promotable: true
+      meta: {notify: true, clone-max: 2}
+
+  primary-address:
+    type: Systole::Primitive
+    properties:
+      agent: ocf:heartbeat:IPaddr2
+      params:
+        ip: {get_param: address}
+
+  address-with-primary:
+    type: Systole::Colocation
+    properties:
+      resource: {get_resource: primary-address}
+      with: {get_resource: postgresql-clone}
+      with_role: Promoted
+
+  address-after-promotion:
+    type: Systole::Order
+    properties:
+      first: {get_resource: postgresql-clone}
+      first_action: promote
+      then: {get_resource: primary-address}
+      then_action: start
+      symmetrical: false
+
+outputs:
+  url:
+    value: {make_url: {scheme: postgresql, host: {get_param: address}, port: 5432}}
