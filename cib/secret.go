@@ -1,0 +1,68 @@
+package cib
+
+import (
+	"errors"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// Redacted stands in for a secret.
+const Redacted = "******"
+
+// LooksSecret reports whether a parameter's name suggests a secret. Few agents
+// mark theirs as private.
+func LooksSecret(name string) bool {
+	name = strings.ToLower(name)
+	return slices.ContainsFunc([]string{"pass", "pwd", "secret", "token", "community", "apikey", "api_key", "access_key"},
+		func(part string) bool { return strings.Contains(name, part) })
+}
+
+// secrets yields the <nvpair>s below e that hold a secret, also one that is
+// given its telling name only where it is referred to.
+func secrets(e *Element) iter.Seq[*Element] {
+	return func(yield func(*Element) bool) {
+		referred := map[string]bool{}
+		for pair := range e.Walk() {
+			if ref := pair.Get("id-ref"); ref != "" && LooksSecret(pair.Get("name")) {
+				referred[ref] = true
+			}
+		}
+		for pair := range e.Walk() {
+			if pair.Name == "nvpair" && pair.Get("value") != "" && (LooksSecret(pair.Get("name")) || referred[pair.ID()]) && !yield(pair) {
+				return
+			}
+		}
+	}
+}
+
+// Redact returns a copy of a document, or of a part of one, without its secrets.
+func Redact(e *Element) *Element {
+	e = e.Clone()
+	for pair := range secrets(e) {
+		pair.Set("value", Redacted)
+	}
+	return e
+}
+
+// Unredact puts back into a draft the secrets that [Redact] took from the
+// original, so that an export can be edited and imported. It fails for a
+// placeholder whose secret the original does not have.
+func Unredact(draft, original *Element) error {
+	known := map[Pair]string{}
+	for pair := range secrets(original) {
+		known[Pair{pair.ID(), pair.Get("name")}] = pair.Get("value")
+	}
+	var missing []error
+	for pair := range secrets(draft) {
+		if pair.Get("value") != Redacted {
+			continue
+		}
+		if value, has := known[Pair{pair.ID(), pair.Get("name")}]; has {
+			pair.Set("value", value)
+		} else {
+			missing = append(missing, pair.Errorf("the value of %q was left out of an export; fill it in", pair.Get("name")))
+		}
+	}
+	return errors.Join(missing...)
+}
