@@ -224,8 +224,11 @@ func (c *Controller) forgetNode(n *node) {
 
 func (c *Controller) proposeAdmissions() {
 	var arrivals []ledger.Arrival
+	peers := c.world.Peers
 	for _, n := range c.nodes {
-		if n.attached && !c.world.Ledger.Admits(n.arrival) && !c.world.Ledger.Bars(n.name, n.arrival.Boot) {
+		// Half of a pair must be able to go on alone before it holds anything, so it votes first.
+		early := len(peers.Peers) == 2 && !n.remote && !n.member.MayHold() && !slices.Contains(peers.Voters, n.name)
+		if n.attached && !early && !c.world.Ledger.Admits(n.arrival) && !c.world.Ledger.Bars(n.name, n.arrival.Boot) {
 			arrivals = append(arrivals, n.arrival)
 		}
 	}

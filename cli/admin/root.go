@@ -50,7 +50,7 @@ func (a *app) sections() []section {
 			// nodes
 		}},
 		{"Build the cluster:", []*cobra.Command{
-			// cluster
+			a.clusterCommand(),
 			a.remoteCommand(),
 		}},
 		{"Come from Pacemaker:", []*cobra.Command{
