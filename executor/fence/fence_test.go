@@ -1,0 +1,259 @@
+package fence
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"systole/cib"
+	"systole/internal/testenv"
+)
+
+// recorder is an agent that logs its input, one call a line, and then runs its
+// parameter "then".
+const recorder = `#!/bin/sh
+input=$(cat)
+value() { echo "$input" | sed -n "s/^$1=//p"; }
+action=$(value action)
+if [ "$action" = metadata ]; then echo '<resource-agent name="x">%s</resource-agent>'; exit; fi
+echo $(echo "$input" | grep -v -e ^log= -e ^then=) >>"$(value log)"
+eval "$(value then)"
+`
+
+func TestMain(m *testing.M) {
+	folder, err := os.MkdirTemp("", "fence")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(folder)
+	const plug = `<parameters><parameter name="plug" obsoletes="port"/></parameters>`
+	for name, metadata := range map[string]string{
+		"power":  plug + `<actions><action name="reboot"/><action name="status"/></actions>`,
+		"lister": plug + `<actions><action name="reboot"/><action name="status"/><action name="list"/></actions>`,
+		"plain":  `<parameters><parameter name="nodeid"/></parameters>`,
+		"disk":   plug + `<actions><action name="on" automatic="1" on_target="1"/></actions>`,
+	} {
+		if err := os.WriteFile(folder+"/fence_"+name, fmt.Appendf(nil, recorder, metadata), 0o755); err != nil {
+			panic(err)
+		}
+	}
+	os.Setenv("PATH", folder+":"+os.Getenv("PATH"))
+	m.Run()
+}
+
+var n2 = Target{Name: "n2", ID: "2", Attributes: cib.Pairs{{Name: "rack", Value: "7"}}}
+
+// deviceOf reads "AGENT name=value|name=value".
+func deviceOf(id, spec string) cib.FenceDevice {
+	agent, params, _ := strings.Cut(spec, " ")
+	d := cib.FenceDevice{ID: id, Agent: cib.Agent{Class: "stonith", Type: "fence_" + agent}}
+	for param := range strings.SplitSeq(params, "|") {
+		if name, value, ok := strings.Cut(param, "="); ok {
+			d.Params = append(d.Params, cib.Pair{Name: name, Value: value})
+		}
+	}
+	return d
+}
+
+// rack returns devices named a, b and so on, and a function that reads their log.
+func rack(t *testing.T, specs ...string) (Topology, func() string) {
+	t.Parallel()
+	log := filepath.Join(t.TempDir(), "log")
+	var topology Topology
+	for i, spec := range specs {
+		topology.Devices = append(topology.Devices, deviceOf(string(rune('a'+i)), spec+"|log="+log))
+	}
+	return topology, func() string {
+		content, _ := os.ReadFile(log)
+		return strings.ReplaceAll(strings.TrimSpace(string(content)), "\n", "; ")
+	}
+}
+
+func quiet() *Runner { return NewRunner(slog.New(slog.DiscardHandler)) }
+
+func TestWhatTheAgentIsTold(t *testing.T) {
+	const told = "action=reboot nodename=n2 "
+	for _, c := range []struct {
+		device, calls string
+		fails         bool
+	}{
+		{"power pcmk_host_list=n1,N2|ip=x|CRM_meta_y=1|provides=", told + "plug=n2 ip=x", false},
+		{"power pcmk_host_map=n1:1;n2:2,3", told + "plug=2,3", false},
+		{`power pcmk_host_map=n1=1 n2=my\ vm`, told + "plug=my vm", false},
+		{"power pcmk_host_list=n2|pcmk_host_argument=none", "action=reboot nodename=n2", false},
+		{"power pcmk_host_list=n2|pcmk_host_argument=vm", told + "vm=n2", false},
+		{"power pcmk_host_list=n2|port=5", told + "port=5", false},
+		{"power pcmk_host_list=n2|plug=dynamic", told + "plug=n2", false},
+		{"power pcmk_host_list=n2|pcmk_reboot_action=diag", "action=diag nodename=n2 plug=n2", false},
+		{"power pcmk_host_list=n2|action=off", "action=off nodename=n2 plug=n2", false},
+		{"plain x=1", "action=off nodename=n2 nodeid=2 port=n2 x=1", false},
+		{"power then=[ $action != status ] && exit; exit 2", "action=status nodename=n2 plug=n2; " + told + "plug=n2", false},
+		{"lister then=echo n1,; echo 7,n2", "action=list; " + told + "plug=n2", false},
+		{"lister pcmk_host_check=dynamic-list|pcmk_host_map=n2:7|then=echo 7,", "action=list; " + told + "plug=7", false},
+		{"lister then=echo n22,", "action=list", true},
+		{"power pcmk_host_list=n1 n22", "", true},
+		{"power pcmk_host_check=static-list", "", true},
+		{"power pcmk_host_check=statik", "", true},
+		{"power pcmk_host_list=n2|ip=x\naction=on", "", true},
+		{"power pcmk_host_list=n2|then=exit 1", told + "plug=n2; " + told + "plug=n2", true},
+		{"power pcmk_host_list=n2|pcmk_reboot_retries=1|then=exit 2", told + "plug=n2", true},
+		{"absent pcmk_host_list=n2", "", true},
+	} {
+		t.Run(c.device, func(t *testing.T) {
+			topology, calls := rack(t, c.device)
+			_, err := quiet().Fence(t.Context(), topology, n2, "n1", cib.TaskReboot, testenv.Patience)
+			if calls() != c.calls || (err != nil) != c.fails {
+				t.Errorf("got %q, %v\nwant %q", calls(), err, c.calls)
+			}
+		})
+	}
+}
+
+func TestCandidates(t *testing.T) {
+	devices := []cib.FenceDevice{
+		deviceOf("a", "power"), deviceOf("b", "power priority=1"), deviceOf("c", "power pcmk_host_list=n9"), deviceOf("d", "power"),
+	}
+	devices[3].Banned = []string{"n1"}
+	byName := cib.FenceLevel{Index: 2, Target: "n2", Devices: []string{"a", "b"}}
+	byPattern := cib.FenceLevel{Index: 1, Pattern: "^n[[:digit:]]$", Devices: []string{"a"}}
+	byAttribute := cib.FenceLevel{Index: 1, Attribute: "rack", Value: "7", Devices: []string{"b"}}
+	for want, levels := range map[string][]cib.FenceLevel{
+		"[[b] [a]]":   {{Index: 1, Target: "n3", Devices: []string{"a"}}, {Index: 1, Pattern: "(", Devices: []string{"a"}}},
+		"[[b] [a b]]": {byName, byPattern, byAttribute, {Index: 1, Target: "n2", Devices: []string{"b"}}},
+		"[[a]]":       {byAttribute, byPattern},
+		"[[b]]":       {byAttribute},
+		"[]": {
+			{Index: 1, Target: "n2", Devices: []string{"a", "c"}}, {Index: 2, Target: "n2", Devices: []string{"d"}},
+			{Index: 3, Target: "n2", Devices: []string{"a", "gone"}}, {Index: 4, Target: "n2"},
+		},
+	} {
+		var got [][]string
+		for _, way := range Candidates(Topology{devices, levels}, n2, "n1") {
+			got = append(got, ids(way))
+		}
+		if fmt.Sprint(got) != want {
+			t.Errorf("%+v gives %v, not %s", levels, got, want)
+		}
+	}
+}
+
+func TestDelaysAndBudget(t *testing.T) {
+	for params, want := range map[string][2]time.Duration{
+		"pcmk_delay_base=2s": {2, 2}, "pcmk_delay_max=5": {0, 5}, "pcmk_delay_base=2|pcmk_delay_max=5s": {2, 5},
+		"pcmk_delay_base=9|pcmk_delay_max=5": {5, 5}, "pcmk_delay_base=n1:1s;n2:3s": {3, 3}, "pcmk_delay_base=n1:1s": {0, 0},
+	} {
+		o := options(deviceOf("a", "power "+params).Params)
+		if shortest, longest := o.delay(cib.TaskOff, "n2"); shortest != want[0]*time.Second || longest != want[1]*time.Second {
+			t.Errorf("%s gives %s to %s", params, shortest, longest)
+		}
+		if _, longest := o.delay(cib.TaskOn, "n2"); longest != 0 {
+			t.Errorf("%s delays unfencing", params)
+		}
+	}
+	topology := Topology{
+		[]cib.FenceDevice{deviceOf("a", "power pcmk_host_list=n2|pcmk_delay_max=5|pcmk_off_timeout=30"), deviceOf("b", "lister")},
+		[]cib.FenceLevel{{Index: 1, Target: "n2", Devices: []string{"a"}}, {Index: 2, Target: "n2", Devices: []string{"a", "b"}}},
+	}
+	if got, want := Budget(topology, n2, cib.TaskReboot, 10*time.Second), ((5+10)+(5+30+10)+(10+10+10))*time.Second; got != want {
+		t.Errorf("the budget is %s, not %s", got, want)
+	}
+}
+
+func TestALevelNeedsEveryDeviceAndRebootsThemAllOffThenAllOn(t *testing.T) {
+	const common = "power pcmk_host_list=n2|pcmk_host_argument=none|nodename=-|pcmk_off_retries=1|pcmk_on_retries=1|"
+	topology, calls := rack(t, common+"d=a", common+"d=b|then=exit 1", common+"d=c|then=[ $action = off ]")
+	topology.Levels = []cib.FenceLevel{{Index: 1, Target: "n2", Devices: []string{"a", "b"}}, {Index: 2, Target: "n2", Devices: []string{"c", "a"}}}
+	devices, err := quiet().Fence(t.Context(), topology, n2, "n1", cib.TaskReboot, testenv.Patience)
+	got := strings.NewReplacer("action=", "", " nodename=- d=", " ").Replace(calls())
+	if err != nil || !slices.Equal(devices, []string{"c", "a"}) || got != "off a; off b; off c; off a; on c; on a" {
+		t.Errorf("got %v, %v after %s", devices, err, got)
+	}
+}
+
+func TestUnfencingRunsOnTheTarget(t *testing.T) {
+	topology, calls := rack(t, "power pcmk_host_list=n2", "disk pcmk_host_list=n2", "power pcmk_host_list=n2|provides=unfencing")
+	r := quiet()
+	if _, err := r.Fence(t.Context(), topology, n2, "n1", cib.TaskOn, testenv.Patience); err == nil || calls() != "" {
+		t.Errorf("from another node: %v after %q", err, calls())
+	}
+	devices, err := r.Fence(t.Context(), topology, n2, "n2", cib.TaskOn, testenv.Patience)
+	if err != nil || !slices.Equal(devices, []string{"b", "c"}) || !r.UnfencesOnTarget(t.Context(), topology, n2) {
+		t.Errorf("got %v, %v", devices, err)
+	}
+}
+
+func TestTheDeadlineKillsTheAgentAndStartsNoOther(t *testing.T) {
+	topology, calls := rack(t, "power pcmk_host_list=n2|then=sleep 600", "power pcmk_host_list=n2|d=b")
+	ctx, cancel := context.WithCancel(t.Context())
+	done := make(chan error)
+	go func() { _, err := quiet().Fence(ctx, topology, n2, "n1", cib.TaskOff, time.Hour); done <- err }()
+	testenv.Eventually(t, "the agent runs", func() bool { return calls() != "" })
+	cancel()
+	if err := <-done; err == nil || strings.Contains(calls(), ";") {
+		t.Errorf("got %v after %q", err, calls())
+	}
+}
+
+func TestFencingDisplacesAQuestionThatHoldsTheDevice(t *testing.T) {
+	topology, calls := rack(t, `power pcmk_host_list=n2|then=grep -q off "$(value log)" && exit; sleep 600`)
+	r := quiet()
+	done := make(chan error)
+	go func() { done <- r.Monitor(t.Context(), topology.Devices[0], time.Hour) }()
+	testenv.Eventually(t, "the monitor runs", func() bool { return calls() != "" })
+	if _, err := r.Fence(t.Context(), topology, n2, "n1", cib.TaskOff, testenv.Patience); err != nil {
+		t.Fatal(err)
+	}
+	if err := <-done; err != nil || calls() != "action=monitor; action=off nodename=n2 plug=n2; action=monitor" {
+		t.Errorf("got %v after %q", err, calls())
+	}
+}
+
+func TestSecretsStayOutOfErrorsAndLogs(t *testing.T) {
+	topology, _ := rack(t, `power pcmk_host_list=n2|pcmk_off_retries=1|passwd=hunter2|then=echo "ERROR: bad login $(value passwd)" >&2; echo usage >&2; exit 1`)
+	var log bytes.Buffer
+	_, err := NewRunner(slog.New(slog.NewTextHandler(&log, nil))).Fence(t.Context(), topology, n2, "n1", cib.TaskOff, testenv.Patience)
+	if err == nil || err.Error() != "a: fence_power exited with 1: bad login ****" || strings.Contains(log.String(), "hunter2") {
+		t.Errorf("got %v, and logged %s", err, &log)
+	}
+}
+
+// Debian's fence_dummy is a stock agent whose power switch is a file.
+func TestAStockAgent(t *testing.T) {
+	t.Parallel()
+	testenv.NeedFile(t, "/usr/sbin/fence_dummy", "fence-agents")
+	switchFile := filepath.Join(t.TempDir(), "switch")
+	topology := Topology{Devices: []cib.FenceDevice{deviceOf("a", "dummy pcmk_host_list=n2|status_file="+switchFile)}}
+	r := quiet()
+	for _, action := range []cib.Task{cib.TaskOn, cib.TaskOff} {
+		if _, err := r.Fence(t.Context(), topology, n2, "n1", action, testenv.Patience); err != nil {
+			t.Fatal(err)
+		}
+		if found := r.Check(t.Context(), topology, n2, "n1", testenv.Patience); found[0].Err != nil || found[0].Power != string(action) {
+			t.Errorf("after %s: %+v", action, found)
+		}
+	}
+	if _, err := r.Power(t.Context(), topology.Devices[0], Target{Name: "n3"}); !errors.Is(err, errUnknownTarget) {
+		t.Errorf("a device that is not n3's says %v of it", err)
+	}
+}
+
+func FuzzOptions(f *testing.F) {
+	f.Add(`n1:1;n2=2,3 n3:a\ b\`, "n2")
+	f.Fuzz(func(t *testing.T, text, node string) {
+		o := options{{Name: "pcmk_host_map", Value: text}, {Name: "pcmk_delay_base", Value: text}, {Name: "pcmk_delay_max", Value: node}}
+		if shortest, longest := o.delay(cib.TaskOff, node); shortest < 0 || shortest > longest {
+			t.Errorf("a delay of %s to %s", shortest, longest)
+		}
+		if !o.mayFence(node) && o.plug(node) != node {
+			t.Error("a mapped node cannot be fenced")
+		}
+	})
+}
