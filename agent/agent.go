@@ -28,6 +28,7 @@ import (
 	"systole/internal/paths"
 	"systole/internal/settings"
 	"systole/internal/wire"
+	"systole/proxy"
 )
 
 // Options say which node to be.
@@ -43,6 +44,7 @@ type daemon struct {
 	server.Config
 	claim    *boot.Claim
 	server   *server.Server
+	links    *proxy.Host
 	sessions sessions
 	guard    guard
 	// tasks run until the agent ends. An error from one ends it.
@@ -51,6 +53,9 @@ type daemon struct {
 
 // Run is the agent. It returns once the node has left the cluster, or cannot go on.
 func Run(ctx context.Context, options Options) error {
+	if settings.IsRemote(options.Root) {
+		return runRemote(ctx, options)
+	}
 	cluster, err := settings.Load(options.Root)
 	if errors.Is(err, os.ErrNotExist) {
 		return fmt.Errorf("%w; run systole cluster setup on one node, and copy %s to the others", err, options.Root.Settings())
@@ -74,6 +79,7 @@ func Run(ctx context.Context, options Options) error {
 	if err := d.assemble(); err != nil {
 		return err
 	}
+	defer d.links.Close() // after the executor has ended, which would take this for a failure
 	return d.live(ctx, signals)
 }
 
@@ -85,7 +91,9 @@ func (d *daemon) assemble() (err error) {
 	if d.Store, err = store.Open(store.Config{Root: d.Root, Settings: d.Settings, Self: d.Self, Mesh: d.Mesh, Logger: d.Logger}); err != nil {
 		return err
 	}
-	if d.Executor, err = executor.New(executor.Config{Node: d.Self, Root: d.Root, Boot: d.claim.Boot, Logger: d.Logger}); err != nil {
+	if d.Executor, err = executor.New(executor.Config{
+		Node: d.Self, Root: d.Root, Boot: d.claim.Boot, Logger: d.Logger, Connections: d.hostRemotes(), GuestCredential: d.credential,
+	}); err != nil {
 		return err
 	}
 	d.Fences = d.Executor.Fencer()
@@ -118,6 +126,7 @@ func (d *daemon) assemble() (err error) {
 			return nil
 		})
 	d.serveSessions()
+	d.handleCredentials()
 	d.followLedger()
 	d.keepWatchdog()
 	d.keepInputs()
@@ -134,6 +143,9 @@ func (d *daemon) published(node string) (attributes cib.Pairs) {
 }
 
 func (d *daemon) dial(ctx context.Context, s controller.Session) (net.Conn, error) {
+	if s.Via != "" {
+		return d.links.Dial(ctx, s.Via, s.Node)
+	}
 	return d.Mesh.Dial(ctx, s.Node, sessionService)
 }
 

@@ -22,12 +22,8 @@ import (
 	"systole/internal/wire"
 )
 
-const (
-	// Protocol is the version of the messages between controllers.
-	Protocol = 1
-	// ProtocolAttribute is the private attribute in which each announces its version.
-	ProtocolAttribute = "#attrd-protocol"
-)
+// ProtocolAttribute is the private attribute in which each controller announces its protocol version.
+const ProtocolAttribute = "#attrd-protocol"
 
 // Pair is a published attribute.
 type Pair = table.Pair
@@ -78,7 +74,7 @@ func New(config Config) (*Daemon, error) {
 	d.dampen = time.AfterFunc(time.Hour, func() { d.change(func(t *table.Table) { t.Tick(time.Now()) }) })
 	d.journal = openJournal(config.Root.Run("attributes"), config.Boot, d.table, config.Logger)
 	d.table.SetBoot(config.Self, config.Boot)
-	announcement := api.AttributeUpdate{Node: config.Self, Name: ProtocolAttribute, Value: strconv.Itoa(Protocol), Private: true}
+	announcement := api.AttributeUpdate{Node: config.Self, Name: ProtocolAttribute, Value: strconv.Itoa(config.Mesh.Protocol()), Private: true}
 	err := d.table.Set(announcement, time.Now())
 	if err == nil {
 		d.gossip, err = newGossip(config, d.wake)
@@ -257,7 +253,7 @@ func (d *Daemon) LowestProtocol() int {
 			lowest = min(lowest, version)
 		}
 	}
-	return cmp.Or(lowest, Protocol)
+	return cmp.Or(lowest, d.config.Mesh.Protocol())
 }
 
 // SendDatagram sends one encrypted packet to each address of a controller,

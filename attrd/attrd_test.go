@@ -190,7 +190,7 @@ func TestTheLowestProtocolIsThatOfTheActiveNodes(t *testing.T) {
 	t.Parallel()
 	nodes := cluster(t, "a", "b")
 	a := nodes[0]
-	testenv.Eventually(t, "a knows b", func() bool { return a.Protocol("b") == Protocol && len(a.gossip.active()) == 2 })
+	testenv.Eventually(t, "a knows b", func() bool { return a.Protocol("b") == wire.Protocol() && len(a.gossip.active()) == 2 })
 	a.set("a", ProtocolAttribute, "9")
 	nodes[1].set("b", ProtocolAttribute, "8")
 	testenv.Eventually(t, "b's version is the lowest", func() bool { return a.LowestProtocol() == 8 })

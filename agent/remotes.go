@@ -1,0 +1,140 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"net"
+	"syscall"
+	"time"
+
+	"systole/agent/confine"
+	"systole/agent/connection"
+	"systole/agent/ledger"
+	"systole/agent/remote"
+	"systole/agent/supervisor"
+	"systole/cib"
+	"systole/internal/api"
+	"systole/internal/keys"
+	"systole/internal/settings"
+	"systole/internal/version"
+	"systole/proxy"
+)
+
+// runRemote is the agent of a remote or guest node. It obeys the same signals as a controller's.
+func runRemote(ctx context.Context, options Options) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	signals, leave := catchSignals(), make(chan struct{})
+	alive, stopAlive := supervisor.Ticker()
+	defer stopAlive()
+	go func() {
+		for leaving := false; ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-alive:
+				supervisor.Alive()
+			case sig := <-signals:
+				switch {
+				case leaving:
+				case sig == syscall.SIGHUP:
+					supervisor.Reloading()
+					stop(ErrRestart)
+				default:
+					leaving = true
+					supervisor.Stopping()
+					close(leave)
+				}
+			}
+		}
+	}()
+	err := remote.Run(ctx, remote.Config{Root: options.Root, Version: version.Number, Logger: options.Logger, Leave: leave, Ready: supervisor.Ready})
+	if err == nil && errors.Is(context.Cause(ctx), ErrRestart) {
+		return ErrRestart
+	}
+	return err
+}
+
+// hosting is what a controller tells its links and connection resources of the cluster.
+type hosting struct{ *daemon }
+
+// hostRemotes makes the controller's end of its links, and returns their driver.
+func (d *daemon) hostRemotes() connection.Driver {
+	guard := confine.New(confine.Config{
+		Self:     api.Caller{Right: api.RightAdmin, User: "root", Node: d.Self},
+		IsRemote: func(node string) bool { return d.Store.View().State.Members[node].Remote },
+		Next: api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
+			select {
+			case <-d.Attributes.Ready():
+				return d.server.RoundTrip(ctx, call)
+			case <-ctx.Done():
+				return nil, context.Cause(ctx)
+			}
+		}),
+	})
+	d.links = proxy.NewHost(proxy.HostConfig{
+		Self: d.Self, Keys: d.Keys, Mesh: d.Mesh, Cluster: hosting{d}, Logger: d.Logger, Calls: guard,
+		Linked: hosting{d}.linked,
+	})
+	return connection.Driver{Host: d.links, Cluster: hosting{d}}
+}
+
+// linked files a remote's writes under its present boot, even before that is admitted.
+func (h hosting) linked(remote string, boot uint64) {
+	h.Attributes.SetBoot(remote, boot)
+	// A remote that comes back in the same boot keeps its values, but not a request that has been met.
+	if member := h.Store.View().State.Members[remote]; member.Standing == ledger.Fenced {
+		_ = h.Attributes.Set(api.AttributeUpdate{Node: remote, Name: "terminate", Delete: true}) // a deletion meets no limit
+	}
+}
+
+func (h hosting) Tolerance() time.Duration        { return h.Pulse.View().Timing.Tolerance }
+func (h hosting) Controllers() []string           { return settings.Names(h.Store.View().Controllers) }
+func (h hosting) Quorate() bool                   { return !h.Pulse.View().Isolated }
+func (h hosting) Generation(remote string) uint64 { return h.Store.View().State.Generations[remote] }
+
+func (h hosting) Busy(remote string) bool {
+	state := h.Store.View().State
+	return state.Members[remote].MayHold() && len(state.Records[remote]) > 0
+}
+
+func (h hosting) Addresses(node string) (hosts []string) {
+	if controller, found := settings.Find(h.Store.View().Controllers, node); found {
+		for _, address := range controller.MeshAddresses() {
+			host, _, _ := net.SplitHostPort(address)
+			hosts = append(hosts, host)
+		}
+		return hosts
+	}
+	if config := h.Conductor.World().Config; config != nil {
+		if resource := config.Resource(node); resource != nil && resource.Agent.IsConnection() {
+			return connection.Servers(node, resource.Params.Fill(nil, func(*cib.Rule) bool { return false }))
+		}
+	}
+	return nil
+}
+
+// credential returns the present credential of a remote or guest node.
+func (d *daemon) credential(_ context.Context, node string) ([]byte, error) {
+	view := d.Store.View()
+	if err := settings.CheckNodeName(node); err != nil {
+		return nil, api.Errorf(api.CodeInvalid, "%v", err)
+	}
+	if _, found := settings.Find(view.Controllers, node); found {
+		return nil, api.Errorf(api.CodeInvalid, "%s is a controller, not a remote node", node)
+	}
+	return d.Keys.Issue(keys.Identity{Name: node, Role: keys.RoleRemote, Generation: view.State.Generations[node]}).Marshal(), nil
+}
+
+func (d *daemon) handleCredentials() {
+	api.IssueCredential.Handle(d.server.Mux, func(ctx context.Context, _ api.Caller, node string) ([]byte, error) {
+		return d.credential(ctx, node)
+	})
+	api.RevokeCredential.Handle(d.server.Mux, func(ctx context.Context, _ api.Caller, node string) (api.None, error) {
+		if _, err := d.credential(ctx, node); err != nil {
+			return api.None{}, err
+		}
+		revoke := ledger.Revoke{Node: node, Generation: hosting{d}.Generation(node) + 1}
+		return api.None{}, d.Store.Propose(ctx, ledger.Command{Revoke: &revoke})
+	})
+}
