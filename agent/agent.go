@@ -47,6 +47,7 @@ type daemon struct {
 	links    *proxy.Host
 	sessions sessions
 	guard    guard
+	alerts   *alerts
 	// tasks run until the agent ends. An error from one ends it.
 	tasks []func(context.Context) error
 }
@@ -91,8 +92,10 @@ func (d *daemon) assemble() (err error) {
 	if d.Store, err = store.Open(store.Config{Root: d.Root, Settings: d.Settings, Self: d.Self, Mesh: d.Mesh, Logger: d.Logger}); err != nil {
 		return err
 	}
+	d.prepareAlerts()
 	if d.Executor, err = executor.New(executor.Config{
-		Node: d.Self, Root: d.Root, Boot: d.claim.Boot, Logger: d.Logger, Connections: d.hostRemotes(), GuestCredential: d.credential,
+		Recorded: func(resource string, result cib.Operation) { d.alerts.result(d.Self, resource, result) },
+		Node:     d.Self, Root: d.Root, Boot: d.claim.Boot, Logger: d.Logger, Connections: d.hostRemotes(), GuestCredential: d.credential,
 	}); err != nil {
 		return err
 	}
@@ -103,11 +106,11 @@ func (d *daemon) assemble() (err error) {
 	})
 	d.Conductor = conductor.New(conductor.Config{
 		Self: d.Self, Identity: d.claim.Identity, Store: d.Store, Pulse: d.Pulse, Fences: d.Fences, Logger: d.Logger,
-		Attributes: d.published, Dial: d.dial,
+		Attributes: d.published, Dial: d.dial, Updated: d.alerts.remoteResults,
 	})
 	if d.Attributes, err = attrd.New(attrd.Config{
 		Self: d.Self, Boot: d.claim.Boot, Root: d.Root, Settings: d.Settings, Keys: d.Keys, Mesh: d.Mesh, Logger: d.Logger,
-		OnChange: d.Conductor.AttributesChanged, OnDatagram: d.Pulse.Receive,
+		OnChange: d.attributesChanged, OnDatagram: d.Pulse.Receive,
 	}); err != nil {
 		return err
 	}
@@ -131,6 +134,7 @@ func (d *daemon) assemble() (err error) {
 	d.keepWatchdog()
 	d.keepInputs()
 	d.logEvents()
+	d.followAlerts()
 	return nil
 }
 

@@ -85,13 +85,3 @@ func spelled(names []string) string {
 	}
 	return " " + strings.Join(names, "  ") + " "
 }
-
-// redact blanks the secrets that an agent has repeated in its exit reason.
-func redact(reason string, params cib.Pairs) string {
-	for _, p := range params {
-		if reason != "" && len(p.Value) > 3 && agents.LooksSecret(p.Name) {
-			reason = strings.ReplaceAll(reason, p.Value, "****")
-		}
-	}
-	return reason
-}

@@ -14,6 +14,8 @@ import (
 	"systole/executor/history"
 	"systole/executor/lsb"
 	"systole/executor/ocf"
+	"systole/executor/process"
+	"systole/executor/secrets"
 	"systole/executor/systemd"
 )
 
@@ -64,7 +66,7 @@ func (d *drivers) run(ctx context.Context, a *cib.Action, record cib.Record, lim
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	answer := make(chan Result, 1)
-	go func() { answer <- d.dispatch(ctx, a, record) }()
+	go func() { answer <- d.withSecrets(ctx, a, record) }()
 	select {
 	case result := <-answer:
 		return result
@@ -76,6 +78,20 @@ func (d *drivers) run(ctx context.Context, a *cib.Action, record cib.Record, lim
 	case <-time.After(overrun):
 		return Result{Outcome: cib.OutcomeTimeout, Code: cib.ExitError, Reason: "did not finish in time, and could not be ended"}
 	}
+}
+
+// withSecrets gives the driver the action's secrets, and keeps them out of its result.
+func (d *drivers) withSecrets(ctx context.Context, a *cib.Action, record cib.Record) Result {
+	params, values, err := secrets.Expand(a.Resource, a.Params)
+	// A stop is still tried, since its failure would fence the node.
+	if err != nil && a.Task != cib.TaskStop {
+		return Result{Outcome: cib.OutcomeNoSecrets, Code: cib.ExitInvalidParameter, Reason: process.LastLine(err.Error())}
+	}
+	told := *a
+	told.Params = params
+	result := d.dispatch(ctx, &told, record)
+	result.Reason, result.Stderr = secrets.Blank(result.Reason, params, values), secrets.Blank(result.Stderr, params, values)
+	return result
 }
 
 func (d *drivers) dispatch(ctx context.Context, a *cib.Action, record cib.Record) Result {

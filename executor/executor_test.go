@@ -50,7 +50,7 @@ func TestTheAgentsEnvironmentAndExitReason(t *testing.T) {
 	a := action("db:1", cib.TaskStart)
 	a.Params = cib.Pairs{{Name: "path", Value: "a b\"$c"}, {Name: "password", Value: "hunter22"}, {Name: "OCF_CHECK_LEVEL", Value: "10"}}
 	a.Meta = cib.Pairs{{Name: "clone", Value: "1"}}
-	if r := b.do(a).Result; r.Code != cib.ExitNotConfigured || r.Reason != "no login with ****" {
+	if r := b.do(a).Result; r.Code != cib.ExitNotConfigured || r.Reason != "no login with ******" {
 		t.Errorf("got %+v", r)
 	}
 	for _, want := range []string{
@@ -258,5 +258,30 @@ echo '<resource-agent name="fence_test"/>'`)
 	}
 	if got := b.calls("device", "action=monitor"); got != 2 {
 		t.Errorf("the device was asked %d times, not at the start and by the monitor alone", got)
+	}
+}
+
+func TestSecretsThatAreKeptOnTheNode(t *testing.T) {
+	root := t.TempDir()
+	t.Setenv(paths.RootVariable, root)
+	b := start(t, Config{Root: paths.Root(root)}, 1)
+	const file = "var/lib/pacemaker/lrm/secrets/db/path"
+	b.write("db.start.hook", `echo "$OCF_RESKEY_path" >got; echo "cannot open $OCF_RESKEY_path" >&2; exit 1`)
+	start, stop := action("db", cib.TaskStart), action("db", cib.TaskStop)
+	start.Params = cib.Pairs{{Name: "path", Value: "lrm://"}}
+	stop.Params = start.Params
+	if r := b.do(start).Result; r.Outcome != cib.OutcomeNoSecrets {
+		t.Errorf("without the file: %+v", r)
+	}
+	b.succeed(stop)
+
+	b.write(file, "abc\n")
+	b.write(file+".sign", "900150983cd24fb0d6963f7d28e17f72\n")
+	if r := b.do(start).Result; b.read("got") != "abc\n" || r.Reason != "cannot open ******" || r.Digests.All != cib.Digest(start.Params) {
+		t.Errorf("the agent got %q, and the result is %+v", b.read("got"), r)
+	}
+	b.write(file, "abd\n")
+	if r := b.do(start).Result; r.Outcome != cib.OutcomeNoSecrets {
+		t.Errorf("with a wrong checksum: %+v", r)
 	}
 }

@@ -197,7 +197,6 @@ func operation(a *cib.Action, answer driver.Result, took time.Duration) cib.Oper
 	if result.Reason == "" && !result.AsExpected() && !a.IsProbe() {
 		result.Reason = process.LastLine(answer.Stderr)
 	}
-	result.Reason = redact(result.Reason, a.Params)
 	result.Digests.All = digest(a, nil)
 	return result
 }

@@ -36,6 +36,8 @@ type Config struct {
 	Attributes func(node string) cib.Pairs
 	// Dial opens the stream of a session.
 	Dial func(context.Context, controller.Session) (net.Conn, error)
+	// Updated, if set, also hears what executors tell the elected node. It must not block.
+	Updated func(controller.Session, []cib.Update)
 }
 
 // Turn is the node's state just after the mind has advanced. It is valid only

@@ -44,7 +44,12 @@ func (c *Conductor) hail(ctx context.Context, s controller.Session) {
 		if err == nil {
 			err = driver.Run(ctx, conn, session.Hail{Stamp: s.Stamp},
 				func(welcome session.Welcome) { c.post(ctx, func() { owner.Welcomed(s, welcome) }) },
-				func(updates []cib.Update) { c.post(ctx, func() { owner.Updated(s, updates) }) })
+				func(updates []cib.Update) {
+					c.post(ctx, func() { owner.Updated(s, updates) })
+					if c.config.Updated != nil {
+						c.config.Updated(s, updates)
+					}
+				})
 		}
 		c.post(ctx, func() {
 			c.config.Logger.Debug("session ended", "node", s.Node, "error", err)

@@ -8,12 +8,17 @@ import (
 
 	"systole/cli/admin"
 	"systole/cli/compat"
+	"systole/executor/container"
 )
 
 func main() { os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:])) }
 
 func run(name string, args []string) int {
 	switch {
+	case container.IsGuestDaemon(name):
+		return admin.Main([]string{"agent"}, agentCommand())
+	case len(args) > 0 && args[0] == container.InitCommand:
+		return container.Init(args[1:])
 	case compat.IsTool(name):
 		return compat.Main(name, args)
 	case len(args) > 0 && compat.IsTool(args[0]):

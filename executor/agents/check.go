@@ -4,21 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"systole/cib"
+	"systole/executor/secrets"
 )
 
 // FenceOptions lists the parameters of a fence device that are the cluster's
 // business, and which its agent never sees.
 func FenceOptions() []string {
-	options := []string{
-		"provides", "priority", "stonith-timeout", "pcmk_host_argument", "pcmk_host_map", "pcmk_host_list", "pcmk_host_check",
-		"pcmk_delay_base", "pcmk_delay_max", "pcmk_action_limit",
-	}
-	for _, action := range []string{"reboot", "off", "on", "list", "monitor", "status"} {
-		options = append(options, "pcmk_"+action+"_action", "pcmk_"+action+"_timeout", "pcmk_"+action+"_retries")
+	options := []string{"provides", "priority", "stonith-timeout"}
+	for _, option := range cib.FenceDeviceOptions.All() {
+		options = append(options, option.Name)
 	}
 	return options
 }
@@ -64,7 +61,7 @@ func (m *Metadata) mustBeGiven(p Parameter) bool {
 
 // wants says what a value should have been, or "" if it will do.
 func (p *Parameter) wants(value string) string {
-	if p == nil || value == "" || value == "lrm://" {
+	if p == nil || value == "" || value == secrets.Placeholder {
 		return ""
 	}
 	oneOf := func(choices ...string) bool {
@@ -81,7 +78,7 @@ func (p *Parameter) wants(value string) string {
 		}
 	case "integer":
 		// Agents also call a list or a number with a unit an integer.
-		if _, err := strconv.Atoi(strings.TrimLeft(value, "+-")[:min(1, len(strings.TrimLeft(value, "+-")))]); err != nil && !oneOf(p.Default) {
+		if strings.IndexAny(strings.TrimLeft(value, "+-"), "0123456789") != 0 && !oneOf(p.Default, "INFINITY", "-INFINITY") {
 			return "a number"
 		}
 	}
@@ -123,12 +120,4 @@ func distance(a, b string) int {
 		}
 	}
 	return row[len(b)]
-}
-
-// LooksSecret reports whether a parameter's name suggests a secret. Few agents
-// mark theirs as private.
-func LooksSecret(name string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc([]string{"pass", "secret", "token", "community", "apikey", "api_key", "access_key"},
-		func(part string) bool { return strings.Contains(name, part) })
 }

@@ -12,6 +12,7 @@ import (
 	"systole/executor/agents"
 	"systole/executor/driver"
 	"systole/executor/process"
+	"systole/executor/secrets"
 )
 
 // The exit codes of a fence agent. Only "status" has the second.
@@ -28,6 +29,8 @@ type device struct {
 	options  options
 	metadata *agents.Metadata
 	gate     *gate
+	// private are the values that must not be repeated, whatever their names.
+	private []string
 }
 
 // call runs the agent once. A target without a name is not passed.
@@ -52,7 +55,7 @@ func (d *device) call(ctx context.Context, action cib.Task, target Target) (proc
 	})
 	if err == nil && exit.Code != exitOK && (action != taskStatus || exit.Code != exitOff) {
 		err = fmt.Errorf("%s exited with %d", d.Agent.Type, exit.Code)
-		if said := process.LastLine(d.redact(complaint(exit))); said != "" {
+		if said := process.LastLine(secrets.Blank(complaint(exit), d.Params, d.private)); said != "" {
 			err = fmt.Errorf("%w: %s", err, said)
 		}
 	}
@@ -110,17 +113,6 @@ func (d *device) input(action cib.Task, target Target) ([]byte, error) {
 		input = fmt.Appendf(input, "%s=%s\n", p.Name, p.Value)
 	}
 	return input, nil
-}
-
-// redact blanks the device's secrets in what its agent printed.
-func (d *device) redact(text string) string {
-	for _, p := range d.Params {
-		described := d.metadata.Parameter(p.Name)
-		if p.Value != "" && (described != nil && described.Private || agents.LooksSecret(p.Name)) {
-			text = strings.ReplaceAll(text, p.Value, "****")
-		}
-	}
-	return text
 }
 
 var errUnknownTarget = errors.New("the device does not know this node: set pcmk_host_list or pcmk_host_map")

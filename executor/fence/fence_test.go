@@ -220,7 +220,7 @@ func TestSecretsStayOutOfErrorsAndLogs(t *testing.T) {
 	topology, _ := rack(t, `power pcmk_host_list=n2|pcmk_off_retries=1|passwd=hunter2|then=echo "ERROR: bad login $(value passwd)" >&2; echo usage >&2; exit 1`)
 	var log bytes.Buffer
 	_, err := NewRunner(slog.New(slog.NewTextHandler(&log, nil))).Fence(t.Context(), topology, n2, "n1", cib.TaskOff, testenv.Patience)
-	if err == nil || err.Error() != "a: fence_power exited with 1: bad login ****" || strings.Contains(log.String(), "hunter2") {
+	if err == nil || err.Error() != "a: fence_power exited with 1: bad login ******" || strings.Contains(log.String(), "hunter2") {
 		t.Errorf("got %v, and logged %s", err, &log)
 	}
 }

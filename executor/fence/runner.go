@@ -14,6 +14,7 @@ import (
 	"systole/cib"
 	"systole/executor/agents"
 	"systole/executor/driver"
+	"systole/executor/secrets"
 )
 
 // ErrNoDevice is wrapped in the error of a fencing for which no device was tried.
@@ -37,12 +38,21 @@ func (r *Runner) open(ctx context.Context, configured cib.FenceDevice) (*device,
 	if err != nil {
 		return nil, err
 	}
+	var private []string
+	if configured.Params, private, err = secrets.Expand(configured.ID, configured.Params); err != nil {
+		return nil, err
+	}
+	for _, p := range metadata.Parameters {
+		if p.Private {
+			private = append(private, configured.Params.Get(p.Name))
+		}
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.gates[configured.ID] == nil {
 		r.gates[configured.ID] = &gate{changed: make(chan struct{})}
 	}
-	return &device{configured, options(configured.Params), metadata, r.gates[configured.ID]}, nil
+	return &device{configured, options(configured.Params), metadata, r.gates[configured.ID], private}, nil
 }
 
 // with opens a device and uses it, both within a timeout.

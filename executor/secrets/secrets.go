@@ -1,0 +1,78 @@
+// Package secrets fills in the parameters whose values are kept on each node, and
+// not in the configuration. The files are those that Pacemaker's cibsecret writes.
+package secrets
+
+import (
+	"crypto/md5"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"systole/cib"
+	"systole/internal/paths"
+)
+
+// Placeholder is the configured value of a parameter that is kept on the node.
+const Placeholder = "lrm://"
+
+// Expand returns a resource's parameters with their true values, and the values
+// that it filled in. A secret that cannot be read keeps its placeholder.
+func Expand(resource string, params cib.Pairs) (expanded cib.Pairs, values []string, err error) {
+	if !slices.ContainsFunc(params, func(p cib.Pair) bool { return p.Value == Placeholder }) {
+		return params, nil, nil
+	}
+	resource, _, _ = strings.Cut(resource, ":") // a clone's instances share theirs
+	expanded = slices.Clone(params)
+	for i, p := range params {
+		if p.Value != Placeholder {
+			continue
+		}
+		value, failure := read(resource, p.Name)
+		if failure != nil {
+			// Not wrapped: a missing secret is not a missing agent.
+			err = errors.Join(err, errors.New("the secret "+p.Name+" cannot be read: "+failure.Error()))
+			continue
+		}
+		expanded[i].Value, values = value, append(values, value)
+	}
+	return expanded, values, err
+}
+
+func read(resource, name string) (string, error) {
+	if !filepath.IsLocal(resource) || !filepath.IsLocal(name) {
+		return "", errors.New("its name is no file name")
+	}
+	path := filepath.Join(string(paths.FromEnvironment()), "var/lib/pacemaker/lrm/secrets", resource, name)
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	value := strings.TrimRight(string(content), " \t\r\n")
+	if sum, err := os.ReadFile(path + ".sign"); err == nil && strings.TrimSpace(string(sum)) != fmt.Sprintf("%x", md5.Sum([]byte(value))) {
+		return "", fmt.Errorf("%s does not match the checksum beside it", path)
+	}
+	return value, nil
+}
+
+// Blank hides in an agent's output the given values, and those of all parameters
+// whose names suggest a secret.
+func Blank(text string, params cib.Pairs, values []string) string {
+	if text == "" {
+		return ""
+	}
+	for _, p := range params {
+		// Hiding a very short value, such as a flag's, would only garble the text.
+		if cib.LooksSecret(p.Name) && len(p.Value) > 3 {
+			values = append(slices.Clip(values), p.Value)
+		}
+	}
+	for _, value := range values {
+		if value != "" {
+			text = strings.ReplaceAll(text, value, cib.Redacted)
+		}
+	}
+	return text
+}
