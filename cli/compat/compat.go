@@ -36,6 +36,17 @@ func tools() []entry {
 		// The scheduler.
 
 		// Attributes, nodes, resources, status and fencing.
+		{"attrd_updater", sbin, attrdUpdater},
+		{"crm_attribute", sbin, crmAttribute},
+		{"crm_failcount", sbin, crmFailcount},
+		{"crm_master", sbin, crmMaster},
+		{"crm_mon", sbin, crmMon},
+		{"crm_node", sbin, crmNode},
+		{"crm_resource", sbin, crmResource},
+		{"crm_standby", sbin, crmStandby},
+		{"crm_ticket", sbin, crmTicket},
+		{"crmadmin", sbin, crmadmin},
+		{"stonith_admin", sbin, stonithAdmin},
 
 		// End.
 	}

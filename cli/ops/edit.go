@@ -83,6 +83,9 @@ func (c *Cluster) attempt(ctx context.Context, editor Editor) (Change, error) {
 		return Change{}, err
 	}
 	if c.DryRun != nil {
+		if err := cib.ValidateChange(change.Before, change.After); err != nil {
+			return Change{}, err
+		}
 		c.DryRun(change)
 		return change, nil
 	}
@@ -93,6 +96,12 @@ func (c *Cluster) attempt(ctx context.Context, editor Editor) (Change, error) {
 	reply, err := api.Commit.Call(ctx, c, api.CommitRequest{
 		Base: snapshot.Revision, Config: draft.Root.CompactXML(), Token: rand.Text(), Note: editor.Note, Stacks: draft.Stacks,
 	})
+	if api.CodeOf(err) == api.CodeInvalid {
+		// Our own copy knows the lines of the user's file; the agent's does not.
+		if local := cib.ValidateChange(change.Before, change.After); local != nil {
+			err = local
+		}
+	}
 	change.Changed, change.Revision = reply.Changed, reply.Revision
 	return change, err
 }
@@ -109,6 +118,11 @@ func (c *Cluster) editFile(editor Editor) (change Change, err error) {
 	err = c.file.update(func(root *cib.Element) (*cib.Element, error) {
 		if _, change, err = c.draft(root, &api.Snapshot{}, editor); err != nil || !change.Changed {
 			return nil, err
+		}
+		if !editor.Unchecked {
+			if err := cib.ValidateChange(change.Before, change.After); err != nil {
+				return nil, err
+			}
 		}
 		raiseVersion(change.Before, change.After)
 		return change.After, nil

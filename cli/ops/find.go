@@ -31,6 +31,11 @@ func FindResource(root *cib.Element, id string) (resource, parent *cib.Element, 
 	return nil, nil, api.Errorf(api.CodeNotFound, "there is no resource %q", id)
 }
 
+// AgentOf returns the agent that a <primitive> names itself.
+func AgentOf(primitive *cib.Element) cib.Agent {
+	return cib.Agent{Class: primitive.Get("class"), Provider: primitive.Get("provider"), Type: primitive.Get("type")}
+}
+
 // SplitInstance parts "db:1" into "db" and "1". The number is empty if there is none.
 func SplitInstance(id string) (resource, number string) {
 	resource, number, _ = strings.Cut(id, ":")
@@ -56,7 +61,7 @@ func connects(root *cib.Element, name string) bool {
 	for e := range Section(root, "resources").Walk() {
 		switch e.Name {
 		case "primitive":
-			if e.ID() == name && (cib.Agent{Class: e.Get("class"), Provider: e.Get("provider"), Type: e.Get("type")}).IsConnection() {
+			if e.ID() == name && AgentOf(e).IsConnection() {
 				return true
 			}
 		case "nvpair":

@@ -1,0 +1,351 @@
+package compat
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"systole/cib"
+	"systole/cli/compat/monitor"
+	"systole/cli/ops"
+	"systole/scheduler"
+)
+
+func (v *view) resourceReport() *monitor.Report {
+	return &monitor.Report{State: v.seen, Status: v.state.Status, Sections: monitor.Resources, Inactive: true, Placeless: true}
+}
+
+func (v *view) list(string) error {
+	if len(v.seen.Resources) == 0 {
+		v.printf("NO resources configured\n")
+		return nil
+	}
+	v.printf("%s", v.resourceReport().Outline().Text())
+	v.emit(v.resourceReport().XML()...)
+	return nil
+}
+
+func (v *view) listIDs(string) error {
+	var ids []string
+	for _, top := range v.seen.Resources {
+		for _, primitive := range top.Primitives() {
+			ids = append(ids, primitive.ID)
+		}
+	}
+	if len(ids) == 0 {
+		v.printf("NO resources configured\n")
+		return exitNoSuch
+	}
+	v.printList("Resource Names", "resource", ids)
+	return nil
+}
+
+// sinceLastStop leaves out what happened before a resource last began to run.
+func sinceLastStop(operations []*cib.Operation) []*cib.Operation {
+	start := 0
+	for i, op := range operations {
+		switch running := op.Code == cib.ExitOK || op.Code == cib.ExitPromoted; {
+		case op.Task == cib.TaskStop && running:
+			start = i + 1
+		case op.Task == cib.TaskStart || op.Task == cib.TaskMigrateFrom:
+			start = i
+		}
+	}
+	return operations[start:]
+}
+
+func (v *view) listOperations(string) error {
+	list, report := cib.NewElement("operations"), v.resourceReport()
+	for _, node := range v.state.Status.Nodes {
+		if seen := v.seen.Node(node.Name); seen == nil || !seen.Online && !v.seen.Options.Fencing || v.node != "" && seen.Name != v.node {
+			continue
+		}
+		for i := range node.Resources {
+			history := &node.Resources[i]
+			resource := v.seen.Resource(history.ID)
+			if resource == nil || v.id != "" && history.ID != v.id {
+				continue
+			}
+			operations := monitor.Operated(history, true)
+			if v.verb == "list-operations" {
+				operations = sinceLastStop(operations)
+			}
+			for _, op := range operations {
+				key, changed := cib.OperationKey(history.ID, op.Task, op.Interval), monitor.Clock(op.Changed)
+				v.printf("%s: %s (node=%s, call=%d, rc=%d, last-rc-change='%s', exec=%dms): %s\n",
+					report.PrimitiveLine(resource), key, node.Name, op.Call, int(op.Code), changed, op.Took.Milliseconds(), op.Outcome)
+				list.Add("operation", "op", key, "node", node.Name, "call", strconv.Itoa(op.Call), "rc", strconv.Itoa(int(op.Code)),
+					"status", op.Outcome.String(), "rsc", history.ID, "agent", history.Agent.String(),
+					"last-rc-change", changed, "exec-time", strconv.FormatInt(op.Took.Milliseconds(), 10))
+			}
+		}
+	}
+	v.emit(list)
+	return nil
+}
+
+func (v *view) locate(string) error {
+	list := cib.NewElement("nodes", "resource", v.id)
+	instances := v.instances
+	switch resource := v.resource(); resource.Kind {
+	case cib.KindClone:
+		instances = resource.Children
+	case cib.KindBundle:
+		instances = nil
+		for _, replica := range resource.Replicas {
+			instances = append(instances, replica.Container)
+		}
+	default:
+	}
+	for _, instance := range slices.Backward(instances) {
+		for _, node := range instance.Nodes {
+			promoted := instance.Role == cib.RolePromoted
+			v.printf("%s\n", either(v.has("quiet"), node, "resource "+v.id+" is running on: "+node+either(promoted, " Promoted", "")))
+			list.Add("node").SetNonEmpty("state", either(promoted, "promoted", "")).Text = node
+		}
+	}
+	if len(list.Children) == 0 && !v.has("quiet") && !v.xml() {
+		v.warnf("resource %s is NOT running", v.id)
+	}
+	v.emit(list)
+	return nil
+}
+
+func (v *view) why(string) error {
+	resources := v.seen.Resources
+	switch {
+	case v.id != "":
+		resources = v.instances[:1]
+	case v.node != "":
+		resources = slices.Clone(v.seen.Node(v.node).Running)
+		for _, top := range v.seen.Resources {
+			if !slices.Contains(top.Nodes, v.node) {
+				resources = append(resources, top)
+			}
+		}
+	}
+	list := cib.NewElement("reason")
+	for _, resource := range resources {
+		runs := len(resource.Nodes) > 0 && (v.node == "" || slices.Contains(resource.Nodes, v.node))
+		v.printf("Resource %s is %srunning%s\n", resource.ID, either(runs, "", "not "), labelled(" on host ", v.node))
+		e := list
+		if v.id == "" {
+			e = list.Ensure("resources").Add("resource", "id", resource.ID)
+		}
+		e.Set("running", strconv.FormatBool(runs))
+		v.obstacles(e, ops.Top(resource))
+	}
+	v.emit(list)
+	return nil
+}
+
+// obstacles shows what in the configuration keeps a resource from running.
+func (v *view) obstacles(parent *cib.Element, top *scheduler.Resource) {
+	for _, obstacle := range []struct {
+		holds             bool
+		name, value, text string
+	}{
+		{top.TargetRole == cib.RoleStopped, "remain_stopped", "true", "Configuration specifies '%s' should remain stopped"},
+		{top.TargetRole == cib.RoleUnpromoted && top.Promotable, "promotable", "false", "Configuration specifies '%s' should not be promoted"},
+		{!top.Managed, "unmanaged", "true", "Configuration prevents cluster from stopping or starting unmanaged '%s'"},
+		{top.LockedTo != "", "locked-to", top.LockedTo, "'%s' is locked to a node due to shutdown"},
+	} {
+		if obstacle.holds {
+			v.printf(obstacle.text+"\n", top.ID)
+			parent.Ensure("check").Set("id", top.ID).Set(obstacle.name, obstacle.value)
+		}
+	}
+}
+
+func (v *view) element() (*cib.Element, error) {
+	e, _, err := ops.FindResource(v.state.Root, v.resource().Config.ID)
+	return e, err
+}
+
+// withTemplate returns a primitive with what its template gives.
+func withTemplate(root, primitive *cib.Element) *cib.Element {
+	for template := range ops.Section(root, "resources").Named("template") {
+		if template.ID() == primitive.Get("template") {
+			merged := template.Clone().Set("id", primitive.ID())
+			merged.Name, merged.Children = primitive.Name, slices.Concat(merged.Children, primitive.Children)
+			return merged
+		}
+	}
+	return primitive
+}
+
+func (v *view) showXML(string) error {
+	e, err := v.element()
+	if err != nil {
+		return err
+	}
+	if v.verb == "query-xml" {
+		e = withTemplate(v.state.Root, e)
+	}
+	report := v.resourceReport()
+	report.Placeless = false
+	for _, primitive := range v.resource().Primitives() {
+		v.printf("%s\n", report.PrimitiveLine(primitive))
+	}
+	v.printf("Resource XML:\n")
+	v.printXML(e)
+	config := cib.NewElement("resource_config").Append(report.ResourceElement(v.resource()))
+	config.Add("xml").Text = string(e.XML())
+	v.emit(config)
+	return nil
+}
+
+func (v *view) showParameter(name string) error {
+	resource := v.resource()
+	pairs := resource.Meta
+	switch v.setKind() {
+	case "utilization":
+		pairs = v.seen.Utilization(resource)
+	case "instance_attributes":
+		pairs = v.seen.Params(resource, strings.Join(resource.Nodes, " "))
+	}
+	if value, set := pairs.Lookup(name); set {
+		v.printList("attributes", name, []string{value})
+	} else {
+		v.warnf("Attribute '%s' not found for '%s'", name, resource.ID)
+	}
+	return nil
+}
+
+func (v *view) showProperty(name string) error {
+	e, err := v.element()
+	if value, set := withTemplate(v.state.Root, e).Lookup(name); set {
+		v.printList("properties", name, []string{value})
+	}
+	return err
+}
+
+// recordedDigests returns those of the last start of the resource on the node.
+func (v *view) recordedDigests() (digests cib.Digests) {
+	for _, node := range v.state.Status.Nodes {
+		for _, history := range node.Resources {
+			for _, op := range history.Operations {
+				if node.Name == v.node && history.ID == v.resource().HistoryID && op.ID == cib.LastSlot(history.ID) {
+					digests = op.Digests
+				}
+			}
+		}
+	}
+	return digests
+}
+
+func (v *view) digests(string) error {
+	overrides, err := namedValues(v.args)
+	switch {
+	case err != nil:
+		return err
+	case v.node == "":
+		return usagef("--digests needs --node")
+	case v.resource().Kind != cib.KindPrimitive:
+		return exitf(exitUnimplemented, "only a primitive has digests")
+	}
+	params, recorded := overrides.Fill(v.seen.Action(v.resource(), cib.TaskStart, 0, v.node).Params), v.recordedDigests()
+	result := cib.NewElement("digests", "resource", v.resource().ID, "node", v.node, "task", "start", "interval", "0ms")
+	show := func(kind, words string, leaveOut func(name string) bool) {
+		kept := slices.DeleteFunc(slices.Clone(params), func(p cib.Pair) bool { return leaveOut(p.Name) })
+		v.printf("%s (%s parameters)\n", cib.Digest(kept), words)
+		e := result.Add("digest", "type", kind, "hash", cib.Digest(kept)).Add("parameters")
+		for _, pair := range kept {
+			e.Set(pair.Name, pair.Value)
+		}
+	}
+	show("all", "all", func(string) bool { return false })
+	private := strings.Fields(cmp.Or(recorded.SecureNames, "passwd password user"))
+	show("nonprivate", "non-private", func(name string) bool { return slices.Contains(private, name) })
+	if recorded.Restart != "" {
+		show("nonreloadable", "non-reloadable", func(name string) bool { return !slices.Contains(strings.Fields(recorded.RestartNames), name) })
+	}
+	v.emit(result)
+	return nil
+}
+
+// namedValues reads words of the form NAME=VALUE.
+func namedValues(words []string) (pairs cib.Pairs, err error) {
+	for _, word := range words {
+		name, value, found := strings.Cut(word, "=")
+		if !found || name == "" {
+			return nil, usagef("%q is not of the form NAME=VALUE", word)
+		}
+		pairs = cib.Pairs{{Name: name, Value: value}}.Fill(pairs)
+	}
+	slices.Reverse(pairs)
+	return pairs, nil
+}
+
+// constraintWalk lists the constraints that bear on a resource.
+type constraintWalk struct {
+	*view
+	recursive bool
+	visited   map[string]bool
+	result    *cib.Element
+}
+
+func (v *view) constraints(string) error {
+	id := ops.Top(v.resource()).ID
+	if v.has("force") {
+		id = v.resource().Config.ID
+	}
+	w := constraintWalk{v, v.verb == "stack" || v.has("recursive"), map[string]bool{}, cib.NewElement("constraints")}
+	outline := w.locations(id)
+	for _, dependents := range []bool{true, false} {
+		w.visited = map[string]bool{id: true}
+		outline = append(outline, w.colocations(id, dependents)...)
+	}
+	v.printf("%s", outline.Nested(0))
+	v.emit(w.result)
+	return nil
+}
+
+func headed(heading string, items monitor.Outline) monitor.Outline {
+	if len(items) == 0 {
+		return nil
+	}
+	return monitor.Outline{{Text: heading, Children: items}}
+}
+
+func (w *constraintWalk) locations(id string) (items monitor.Outline) {
+	for _, l := range slices.Backward(w.seen.Locations()) {
+		if l.Resource == id {
+			items = append(items, monitor.Item{Text: fmt.Sprintf("Node %s (score=%s, id=%s, rsc=%s)", l.Node, l.Score, l.ID, id)})
+			w.result.Add("rsc_location", "node", l.Node, "rsc", id, "id", l.ID, "score", l.Score.String())
+		}
+	}
+	return headed("Locations:", items)
+}
+
+// colocations lists the resources that depend on one, or those that it depends on.
+func (w *constraintWalk) colocations(id string, dependents bool) (items monitor.Outline) {
+	for _, c := range w.state.Config.Colocations {
+		own, other := c.Dependent, c.Primary
+		if dependents {
+			own, other = other, own
+		}
+		if own != id {
+			continue
+		}
+		if w.visited[other] {
+			items = append(items, monitor.Item{Text: other + " (id=" + c.ID + " - loop)"})
+			continue
+		}
+		role := either(c.PrimaryRole > cib.RoleStarted, c.PrimaryRole.String(), "")
+		w.result.Add("rsc_colocation", "id", c.ID, "rsc", c.Dependent, "with-rsc", c.Primary, "score", c.Score.String()).
+			SetNonEmpty("rsc-role", either(c.DependentRole > cib.RoleStarted, c.DependentRole.String(), "")).SetNonEmpty("with-rsc-role", role)
+		item := monitor.Item{
+			Text:     fmt.Sprintf("%s (score=%s%s, id=%s)", other, c.Score, labelled(either(dependents, ", needs role=", ", with role="), role), c.ID),
+			Children: w.locations(other),
+		}
+		if w.recursive {
+			w.visited[other] = true
+			item.Children = append(item.Children, w.colocations(other, dependents)...)
+		}
+		items = append(items, item)
+	}
+	return headed(either(dependents, "Resources colocated with "+id+":", "Resources "+id+" is colocated with:"), items)
+}
