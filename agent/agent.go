@@ -17,6 +17,7 @@ import (
 	"systole/agent/conductor"
 	"systole/agent/controller"
 	"systole/agent/mind"
+	"systole/agent/pair"
 	"systole/agent/pulse"
 	"systole/agent/server"
 	"systole/agent/store"
@@ -45,6 +46,7 @@ type daemon struct {
 	claim    *boot.Claim
 	server   *server.Server
 	links    *proxy.Host
+	pair     *pair.Runner
 	sessions sessions
 	guard    guard
 	alerts   *alerts
@@ -85,7 +87,7 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func (d *daemon) assemble() (err error) {
-	d.Problems = func() []string { return slices.Concat(d.Store.View().Problems, d.guard.problems()) }
+	d.Problems = func() []string { return slices.Concat(d.Store.View().Problems, d.pair.Problems(), d.guard.problems()) }
 	if d.Mesh, err = wire.NewMesh(wire.Config{Self: d.Self, Settings: d.Settings, Keys: d.Keys, Logger: d.Logger}); err != nil {
 		return err
 	}
@@ -131,6 +133,7 @@ func (d *daemon) assemble() (err error) {
 	d.serveSessions()
 	d.handleCredentials()
 	d.followLedger()
+	d.keepPair()
 	d.keepWatchdog()
 	d.keepInputs()
 	d.logEvents()

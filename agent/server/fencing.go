@@ -38,6 +38,9 @@ func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.F
 	if request.Confirm {
 		return s.confirm(ctx, request.Target, reason)
 	}
+	if s.Store.View().Leader == "" {
+		return result, api.Errorf(api.CodeNoQuorum, "%s has no quorum, so it fences nobody; see systole status", s.Self)
+	}
 
 	demand := &fencer.Demand{Target: request.Target, Reason: reason}
 	var owner *controller.Controller
@@ -76,6 +79,9 @@ func (s *Server) confirm(ctx context.Context, target, reason string) (api.Fence,
 	record := api.Fence{
 		Target: target, Boot: member.Boot, Action: cib.TaskOff, State: api.FenceDone,
 		Origin: s.Self, Reason: reason, Began: now, Ended: now,
+	}
+	if s.Store.View().Leader == "" {
+		return record, s.ConfirmAlone(record)
 	}
 	return record, s.Store.Propose(ctx, ledger.Command{Intend: &ledger.Attempt{Fence: record}})
 }

@@ -52,6 +52,8 @@ type Server struct {
 	Config
 	// Mux may be added to until the first call.
 	Mux api.Mux
+	// ConfirmAlone records an admin's word that a node is off, when none is elected.
+	ConfirmAlone func(api.Fence) error
 	// committing lets one commit be prepared at a time; all but one would conflict.
 	committing sync.Mutex
 }

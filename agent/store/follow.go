@@ -148,13 +148,7 @@ func (s *Store) serveBeats(_ context.Context, peer string, conn net.Conn) {
 		} else {
 			m.deliver(rpc)
 		}
-		if !b.Ask {
-			continue
-		}
-		s.mutex.Lock()
-		problems := s.ownProblems()
-		s.mutex.Unlock()
-		if codec.Write(conn, beatAnswer{m.raft.CurrentTerm(), m.raft.CommitIndex(), problems}) != nil {
+		if b.Ask && codec.Write(conn, beatAnswer{m.raft.CurrentTerm(), m.raft.CommitIndex()}) != nil {
 			return
 		}
 	}

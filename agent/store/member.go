@@ -38,7 +38,7 @@ type member struct {
 func (s *Store) newMember(v *volume) (*member, error) {
 	m := &member{id: v.self().serverID(), volume: v, timing: s.timing(), ready: make(chan struct{}), stirred: make(chan raft.Observation, 1)}
 	m.life, m.cutOff = context.WithCancel(context.Background())
-	m.transport = newTransport(m, s.mesh, s.refresh)
+	m.transport = newTransport(m, s.mesh)
 	v.mutex.Lock()
 	v.user = m
 	v.mutex.Unlock()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/hashicorp/raft"
@@ -13,8 +14,8 @@ import (
 	"systole/internal/wire"
 )
 
-// armedFile, in the folder that a reboot empties, holds the id of a store that
-// has been in step with its peer's during this boot.
+// armedFile, in the folder that a reboot empties, holds the id of a store and
+// the boot in which it has been in step with its peer's.
 const armedFile = "store.armed"
 
 // Kin is how the other store of a pair stands to this one.
@@ -38,10 +39,11 @@ type Half struct {
 	Kin  Kin
 	// Votes and PeerVotes are by the end of this store's log, committed or not.
 	Votes, PeerVotes bool
-	// InTouch is true if Raft has a leader, and works between the two.
-	InTouch bool
-	// Armed and Held are as [Store.Arm] and [Store.Hold] left them.
-	Armed, Held bool
+	// Led is true if there is a leader, and InTouch if Raft also works between the two.
+	Led, InTouch bool
+	// Armed is the boot given to [Store.Arm], or 0. Held is as [Store.Hold] left it.
+	Armed uint64
+	Held  bool
 	// Shooting is true if the agent ended in the middle of [Store.GoAlone].
 	Shooting bool
 	// Applied is committed. Logged is the state after every entry, up to End.
@@ -53,7 +55,7 @@ type Half struct {
 func (s *Store) Half() (Half, bool) {
 	s.mutex.Lock()
 	m, view, surveyed := s.running(), s.View(), s.surveyed
-	h := Half{Armed: s.armed, Held: s.held, Applied: view.State}
+	h := Half{Armed: s.armed, Held: s.held, Led: view.led(s.self), Applied: view.State}
 	s.mutex.Unlock()
 	if h.Peer = view.Peer(s.self); m == nil || h.Peer == "" {
 		return h, false
@@ -77,6 +79,8 @@ func (s *Store) Half() (Half, bool) {
 	}
 	return h, true
 }
+
+func (v View) led(self string) bool { return v.Leading || v.Leader != "" && v.Leader != self }
 
 // Peer returns the other controller, if there are exactly two.
 func (v View) Peer(self string) string {
@@ -110,24 +114,35 @@ func (m *member) logged() (*ledger.State, uint64, error) {
 	return state, end, nil
 }
 
-// Arm notes, for this boot, that the store votes and is in touch with a leader.
+// Arm notes, for one boot, that the store votes and is in touch with a leader.
 // The note is dropped if the store is replaced or its disk fails, since the
 // other node may then go on without fencing this one.
-func (s *Store) Arm() error {
+func (s *Store) Arm(boot uint64) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	m, view := s.running(), s.View()
-	if m == nil || !m.votes() || view.Leader == "" || view.Leader == s.self && !view.Leading {
+	if m == nil || !m.votes() || !view.led(s.self) || m.volume != s.volume || m.volume.failure() != nil {
 		return errNoLeader
 	}
-	s.armed = true
-	return errors.Join(os.MkdirAll(s.root.Run(), 0o755), os.WriteFile(s.root.Run(armedFile), []byte(m.volume.self().Store), 0o600))
+	s.armed = boot
+	marker := fmt.Appendln(nil, m.volume.self().Store, boot)
+	return errors.Join(os.MkdirAll(s.root.Run(), 0o755), os.WriteFile(s.root.Run(armedFile), marker, 0o600))
+}
+
+// armedFor returns the boot for which a volume is armed, or 0.
+func (s *Store) armedFor(v *volume) (boot uint64) {
+	var id string
+	marker, _ := os.ReadFile(s.root.Run(armedFile))
+	if _, err := fmt.Sscan(string(marker), &id, &boot); err != nil || id != v.self().Store {
+		return 0
+	}
+	return boot
 }
 
 func (s *Store) disarm() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.armed = false
+	s.armed = 0
 	_ = os.Remove(s.root.Run(armedFile)) // it may never have been written
 }
 
@@ -144,7 +159,7 @@ func (s *Store) GoAlone(end uint64, fence func() ([]ledger.Command, error)) erro
 	m := s.current()
 	return s.offline(m, func(v *volume) error {
 		if m.raft.LastIndex() != end || !m.votes() {
-			return errOvertaken
+			return ErrOvertaken
 		}
 		if err := v.amend(func(id *identity) { id.Shooting = true }); err != nil {
 			return err
@@ -157,7 +172,11 @@ func (s *Store) GoAlone(end uint64, fence func() ([]ledger.Command, error)) erro
 		if len(m.voters()) > 1 {
 			lineage = wire.Lineage{ID: randomID(), Parent: lineage.ID}
 		}
-		return s.decree(m, lineage, []raft.Server{voter(m.id)}, commands)
+		if err := s.decree(m, lineage, []raft.Server{voter(m.id)}, commands); err != nil {
+			return err
+		}
+		s.Release()
+		return nil
 	})
 }
 

@@ -11,7 +11,8 @@ import (
 	"systole/internal/wire"
 )
 
-var errOvertaken = api.Errorf(api.CodeConflict, "the store has changed meanwhile")
+// ErrOvertaken means that a step was not taken, since what it rested on has changed.
+var ErrOvertaken = api.Errorf(api.CodeConflict, "the store has changed meanwhile")
 
 // offline stops a member, if it is still the current one, works on its volume,
 // and starts the next.
@@ -19,7 +20,7 @@ func (s *Store) offline(m *member, work func(*volume) error) error {
 	s.cycle.Lock()
 	defer s.cycle.Unlock()
 	if m == nil || s.current() != m {
-		return errOvertaken
+		return ErrOvertaken
 	}
 	s.stopMember()
 	defer s.startMember()
@@ -62,7 +63,7 @@ func (s *Store) decree(m *member, lineage wire.Lineage, servers []raft.Server, c
 func (s *Store) found(m *member, servers []raft.Server) error {
 	err := s.offline(m, func(v *volume) error {
 		if m.raft.LastIndex() > 0 || v.self().Lineage.ID != "" {
-			return errOvertaken
+			return ErrOvertaken
 		}
 		return s.decree(m, wire.Lineage{ID: randomID()}, servers, nil)
 	})
@@ -120,7 +121,7 @@ func (s *Store) Force(ctx context.Context) error {
 func (s *Store) Rejoin(ctx context.Context) error {
 	m := s.current()
 	if m == nil {
-		return errOvertaken
+		return ErrOvertaken
 	}
 	rival := false
 	for _, r := range s.survey(ctx, m, View{Controllers: s.View().Controllers}) {

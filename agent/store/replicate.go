@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"maps"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -25,7 +23,6 @@ type follower struct {
 	heard time.Time
 	// matched is the last entry that it holds, and committed the last that it knows to be committed.
 	matched, committed uint64
-	problems           []string
 	beats              net.Conn
 }
 
@@ -37,7 +34,6 @@ type beat struct {
 
 type beatAnswer struct {
 	Term, Committed uint64
-	Problems        []string
 }
 
 var (
@@ -85,16 +81,6 @@ func (t *transport) forget(id raft.ServerID) {
 		}
 	}
 	t.announce()
-}
-
-// problems returns what the followers report.
-func (t *transport) problems() (all []string) {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	for _, id := range slices.Sorted(maps.Keys(t.followers)) {
-		all = append(all, t.followers[id].problems...)
-	}
-	return all
 }
 
 // responsive reports whether a follower has answered as lately as a healthy one does.
@@ -218,7 +204,7 @@ func (t *transport) readAnswers(id raft.ServerID, term uint64, conn net.Conn) {
 		answer, err := codec.Read[beatAnswer](conn)
 		var old follower
 		now := t.amend(id, term, func(f *follower) {
-			old, f.problems = *f, answer.Problems
+			old = *f
 			switch {
 			case err != nil:
 				f.beats = nil
@@ -228,9 +214,6 @@ func (t *transport) readAnswers(id raft.ServerID, term uint64, conn net.Conn) {
 				f.heard, f.matched = time.Now(), 0 // the next append brings Raft the newer term
 			}
 		})
-		if !slices.Equal(old.problems, now.problems) {
-			t.onProblems()
-		}
 		if err != nil {
 			return
 		}

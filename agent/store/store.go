@@ -47,7 +47,7 @@ type View struct {
 	Controllers []settings.Controller
 	// Voters are the controllers that have a vote. One that is catching up has none.
 	Voters []string
-	// Problems are sentences for an admin. The elected node also has its followers'.
+	// Problems are what is wrong with this node's store, as sentences for an admin.
 	Problems []string
 	// Changed is closed when there is a newer view.
 	Changed <-chan struct{}
@@ -85,7 +85,8 @@ type Store struct {
 	surveyed survey
 	// held keeps a leader from acting, and retired keeps a leaving node from asking for its vote back.
 	held, retired bool
-	armed         bool
+	// armed is the boot for which the store is armed, or 0.
+	armed uint64
 }
 
 // topic is what a problem is about. Each has one sentence at most.
@@ -256,10 +257,7 @@ func (s *Store) describe(m *member, view *View) {
 	if leader, _ := s.settings.Controller(view.Leader); leader.Witness || view.Leader == s.self && s.held {
 		view.Leader = ""
 	}
-	if view.Leader == s.self {
-		view.Leading = m.settled.Load() == view.Term
-		view.Problems = append(view.Problems, m.transport.problems()...)
-	}
+	view.Leading = view.Leader == s.self && m.settled.Load() == view.Term
 }
 
 // await waits until a view satisfies a condition.

@@ -77,8 +77,7 @@ func (s *Store) adoptDisk(o opened) {
 
 func (s *Store) use(v *volume) {
 	s.mesh.SetLineage(v.self().Lineage)
-	marker, _ := os.ReadFile(s.root.Run(armedFile))
-	s.update(func() { s.volume, s.armed = v, string(marker) == v.self().Store })
+	s.update(func() { s.volume, s.armed = v, s.armedFor(v) })
 }
 
 // fallBack follows the log in memory, and tries the disk again once release has let go of it.

@@ -59,9 +59,7 @@ type transport struct {
 	calls  chan raft.RPC
 	// onHeartbeat handles a heartbeat beside Raft's loop, which may be writing.
 	onHeartbeat func(raft.RPC)
-	// onProblems is called when a follower's problems change.
-	onProblems func()
-	epoch      time.Time
+	epoch       time.Time
 
 	mutex     sync.Mutex
 	followers map[raft.ServerID]*follower
@@ -75,12 +73,11 @@ var (
 	_ raft.WithPreVote = (*transport)(nil)
 )
 
-func newTransport(m *member, mesh *wire.Mesh, onProblems func()) *transport {
-	t := &transport{
-		member: m, mesh: mesh, calls: make(chan raft.RPC), onProblems: onProblems, epoch: time.Now(),
+func newTransport(m *member, mesh *wire.Mesh) *transport {
+	return &transport{
+		member: m, mesh: mesh, calls: make(chan raft.RPC), epoch: time.Now(),
 		followers: map[raft.ServerID]*follower{}, idle: map[raft.ServerID]net.Conn{},
 	}
-	return t
 }
 
 func (t *transport) announce() {

@@ -1,32 +1,67 @@
 package admin
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
+	"systole/internal/api"
 	"systole/internal/paths"
 	"systole/internal/settings"
 )
 
 func (a *app) clusterCommand() *cobra.Command {
 	return group("cluster", "Set up the cluster, and change its controllers",
-		"systole cluster setup web n1=192.0.2.1 n2=192.0.2.2 n3=192.0.2.3",
+		`systole cluster setup shop n1=192.0.2.1 n2=192.0.2.2 n3=192.0.2.3`,
 		a.clusterSetup())
 }
 
 func (a *app) clusterSetup() *cobra.Command {
-	return &cobra.Command{
-		Use: "setup NAME NODE=ADDRESS...", Short: "Write a new cluster's settings and key", Args: cobra.MinimumNArgs(2),
-		Example: "systole cluster setup web n1=192.0.2.1 n2=192.0.2.2 n3=192.0.2.3",
-		RunE: func(_ *cobra.Command, args []string) error {
-			root := paths.FromEnvironment()
-			if err := settings.Setup(root, args[0], args[1:]); err != nil {
-				return err
-			}
-			return a.show(struct {
-				Folder string `json:"folder"`
-			}{root.Settings()}, func(p *printer) {
-				p.line("Wrote %s. Copy that folder to each controller, and start systole on all of them.", root.Settings())
-			})
-		},
+	cmd := &cobra.Command{
+		Use: "setup NAME NODE=ADDRESS[:PORT][,ADDRESS...]...", Args: cobra.MinimumNArgs(2),
+		Short: "Write a new cluster's settings and key",
+		Long: `Write a new cluster's settings and key to /etc/systole. Copy that folder to each
+controller and start the agents: the cluster forms once all have started.
+
+NODE is the machine's host name. Each address is one network link: an IPv4 or IPv6
+address, or a host name. The port, ` + fmt.Sprint(settings.DefaultPort) + ` by default, must be open for TCP and UDP.`,
+		Example: `systole cluster setup shop n1=192.0.2.1 n2=192.0.2.2 n3=192.0.2.3
+systole cluster setup shop n1=192.0.2.1,2001:db8::1 n2=192.0.2.2,2001:db8::2
+systole cluster setup shop n1=n1.example.com n2=n2.example.com w=w.example.com --witness w`,
 	}
+	witnesses := cmd.Flags().StringSlice("witness", nil, "`NODE` only votes, and runs nothing")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		cluster, err := newSettings(args[0], args[1:], *witnesses)
+		if err != nil {
+			return api.Errorf(api.CodeInvalid, "%v", err)
+		}
+		root := paths.FromEnvironment()
+		if err := cluster.Create(root); err != nil {
+			return err
+		}
+		return a.show(struct {
+			Folder string `json:"folder"`
+		}{root.Settings()}, func(p *printer) {
+			p.line("Wrote %s. Copy that folder to each of %s, and there run: systemctl enable --now systole",
+				root.Settings(), strings.Join(settings.Names(cluster.Controllers), ", "))
+		})
+	}
+	return cmd
+}
+
+func newSettings(name string, nodes, witnesses []string) (*settings.Settings, error) {
+	cluster, err := settings.New(name, nodes)
+	if err != nil {
+		return nil, err
+	}
+	for _, witness := range witnesses {
+		at := slices.Index(settings.Names(cluster.Controllers), witness)
+		if at < 0 {
+			return nil, fmt.Errorf("the witness %s is not among the nodes; add %[1]s=ADDRESS", witness)
+		}
+		cluster.Controllers[at].Witness = true
+	}
+	return cluster, cluster.Validate()
 }

@@ -27,6 +27,7 @@ type Runner struct {
 	metadata agents.Cache
 	mu       sync.Mutex
 	gates    map[string]*gate
+	slowest  time.Duration
 }
 
 // NewRunner returns a Runner. A node should have one, so that pcmk_action_limit
@@ -59,6 +60,7 @@ func (r *Runner) open(ctx context.Context, configured cib.FenceDevice) (*device,
 func (r *Runner) with(ctx context.Context, configured cib.FenceDevice, timeout time.Duration, use func(context.Context, *device) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	began := time.Now()
 	d, err := r.open(ctx, configured)
 	if err == nil {
 		err = use(ctx, d)
@@ -66,6 +68,7 @@ func (r *Runner) with(ctx context.Context, configured cib.FenceDevice, timeout t
 	if err != nil {
 		return fmt.Errorf("%s: %w", configured.ID, err)
 	}
+	r.noteAnswer(time.Since(began))
 	return nil
 }
 

@@ -9,7 +9,7 @@ import (
 // The methods for fencing.
 var (
 	// FenceNode fences or unfences a node, and returns the attempt that decided it.
-	FenceNode = Method[FenceRequest, Fence]{"fence", RightAdmin, Elected, false}
+	FenceNode = Method[FenceRequest, Fence]{"fence", RightAdmin, ElectedOrHere, false}
 	// ForgetFences drops the ended attempts against a node, or against all for "".
 	ForgetFences = Method[string, None]{"forget-fences", RightAdmin, Elected, true}
 	// CheckFencing tries each device harmlessly, from each controller, for each node.

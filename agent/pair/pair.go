@@ -1,0 +1,167 @@
+// Package pair takes a cluster of two through the loss of one, where Raft has
+// no majority.
+//
+// [Machine] decides, without I/O, when this node fences its peer and goes on as
+// the only voter. [Runner] does what it says. It wakes on each heartbeat and each
+// change in the store, and rests while the cluster is not a pair.
+//
+// All rests on one fact: while both vote, every committed entry is in both logs.
+// So a node that is armed, which means that it was admitted during this boot and
+// its log has not said otherwise since, holds all that was acknowledged. Its peer
+// takes its vote away only after its departure is in both logs, its store is
+// lost, or it has been fenced; and then it is armed no more.
+package pair
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"systole/agent/ledger"
+	"systole/agent/liveness"
+	"systole/agent/store"
+	"systole/cib"
+)
+
+// maxPause bounds the wait between failed attempts to fence.
+const maxPause = 30 * time.Second
+
+// Situation is what half of a pair knows at one moment.
+type Situation struct {
+	Self string
+	Boot uint64
+	// Now is the monotonic clock.
+	Now time.Duration
+	store.Half
+	// Other is what the heartbeats, or their absence, say of the peer.
+	Other   liveness.Peer
+	Timing  liveness.Timing
+	Options cib.Options
+	// Slowest is the longest that a fence device has taken to answer here, and
+	// PeersDelay the longest that the peer's devices wait before they fence this node.
+	Slowest, PeersDelay time.Duration
+}
+
+// Step is what the node must do now.
+type Step struct {
+	Arm, Release, ForgetShot bool
+	// Alone, if set, has the node go on as the only voter.
+	Alone *Alone
+	// Problem says what the node is waiting for, if an admin should know.
+	Problem string
+}
+
+// Alone is a decision to go on without the peer.
+type Alone struct {
+	// Fence is false if the peer is known to be harmless, or fencing is off.
+	Fence  bool
+	Reason string
+}
+
+// Machine is one run of an agent's part in a pair.
+type Machine struct {
+	failures  int
+	failure   error
+	notBefore time.Duration
+}
+
+// Failed notes that the peer could not be fenced. The pause doubles each time.
+func (m *Machine) Failed(now time.Duration, err error) {
+	m.failure, m.notBefore = err, now+min(time.Second<<min(m.failures, 8), maxPause)
+	m.failures++
+}
+
+// MustHold reports whether an agent that has just started must keep from
+// leading: it is the only voter, and in the time that it was off an admin may
+// have forced the other node on.
+func MustHold(s Situation) bool { return s.Votes && !s.PeerVotes && !s.Ready() }
+
+// Ready reports whether the node is armed, and so may go on alone without loss.
+func (s Situation) Ready() bool {
+	member := s.Logged.Members[s.Self]
+	return s.Votes && s.Armed == s.Boot && member.Boot == s.Boot && member.MayHold()
+}
+
+// Advance returns what is due.
+func (m *Machine) Advance(s Situation) (step Step) {
+	if member := s.Applied.Members[s.Self]; s.Votes && s.Led && s.Armed != s.Boot && member.Boot == s.Boot && member.MayHold() {
+		step.Arm = true
+	}
+	switch {
+	case s.Kin == store.Foreign:
+		// The store says what an admin must do. Fencing it could end the side that serves.
+	case s.Held:
+		step = s.afterBoot()
+	case s.Votes && s.PeerVotes && s.Ready():
+		step.Alone = s.asSurvivor()
+	case !s.Led && s.Other.Verdict != liveness.Heard && s.Other.Silence >= s.Timing.Tolerance:
+		step.Problem = fmt.Sprintf("%s has started without %s, which may hold newer changes and be running services, so it stays idle; "+
+			"start %[2]s, or if that is lost, run: systole cluster force", s.Self, s.Peer)
+	}
+	if step.Alone == nil {
+		*m, step.ForgetShot = Machine{}, s.Shooting
+		return step
+	}
+	if m.failure != nil {
+		step.Problem = fmt.Sprintf("%s cannot go on without %s, since fencing it failed: %v; "+
+			"if %[2]s is off, run: systole fence confirm %[2]s", s.Self, s.Peer, m.failure)
+	}
+	if s.Now < m.notBefore {
+		step.Alone = nil
+	}
+	return step
+}
+
+// afterBoot is for the only voter, which has yet to see its peer in this boot.
+func (s Situation) afterBoot() (step Step) {
+	switch wait := max(s.Timing.Deadtime, s.Timing.Tolerance); {
+	case s.Kin != store.Unseen || s.PeerVotes || !s.Options.Fencing || !s.Options.StartupFencing:
+		step.Release = true
+	case s.Other.Silence >= wait:
+		step.Alone = &Alone{true, "not seen since " + s.Self + " started"}
+	default:
+		step.Problem = fmt.Sprintf("%s waits up to %s for %s, and then fences it and goes on", s.Self, wait, s.Peer)
+	}
+	return step
+}
+
+// asSurvivor is for an armed node whose peer has a vote.
+func (s Situation) asSurvivor() *Alone {
+	applied, logged := s.Applied.Members[s.Peer], s.Logged.Members[s.Peer]
+	// A peer that both logs show as holding nothing cannot be armed either.
+	harmless := !applied.MayHold() && applied.Standing != "" && !logged.MayHold() && applied.Boot == logged.Boot
+	silence := s.Other.Silence.Round(10 * time.Millisecond)
+	wait := max(s.Timing.Tolerance, logged.Grace)
+	if !s.holdsFirstShot() {
+		wait += s.secondShotDelay()
+	}
+	switch {
+	case s.Shooting:
+		return &Alone{s.Options.Fencing, "it was being fenced when the agent of " + s.Self + " ended"}
+	case s.InTouch:
+		return nil
+	case s.Kin == store.Replaced:
+		return &Alone{false, "its store is lost"}
+	case s.Other.Reachable():
+		return nil
+	case harmless && s.Other.Silence >= s.Timing.Suspicion():
+		return &Alone{false, "it is silent, and holds nothing"}
+	case s.Other.Off:
+		return &Alone{s.Options.Fencing, fmt.Sprintf("silent for %s, and its power device says that it is off", silence)}
+	case s.Other.Silence >= wait:
+		return &Alone{s.Options.Fencing, fmt.Sprintf("silent for %s", silence)}
+	}
+	return nil
+}
+
+// holdsFirstShot is true from when the node applies the entry that gives it the
+// first shot, until it appends any later one. The peer appends the first before
+// that, and applies the second after, so the two never both hold it.
+func (s Situation) holdsFirstShot() bool {
+	return s.Applied.FirstShot.Node == s.Self && s.Logged.FirstShot == s.Applied.FirstShot &&
+		s.Logged.Members[s.Self].Standing == ledger.Admitted
+}
+
+func (s Situation) secondShotDelay() time.Duration {
+	return s.PeersDelay + cmp.Or(s.Options.PriorityFencingDelay, max(s.Timing.Tolerance, 2*s.Slowest))
+}

@@ -1,0 +1,56 @@
+package pair
+
+import (
+	"cmp"
+	"slices"
+
+	"systole/agent/ledger"
+	"systole/cib"
+	"systole/scheduler"
+)
+
+// worth is what would be lost with a node, the weightiest first: the sum of its
+// resources' priorities, how many are promoted, and how many there are.
+type worth [3]int
+
+// Deserving returns which of two nodes should hold the first shot: the one whose
+// work is worth more. In a tie it stays where it is.
+func Deserving(state *scheduler.State, l *ledger.State, self, peer string) string {
+	if l.Members[peer].Standing != ledger.Admitted {
+		return self
+	}
+	ours, theirs := worthOf(state, self), worthOf(state, peer)
+	switch order := slices.Compare(ours[:], theirs[:]); {
+	case order < 0 || order == 0 && l.FirstShot.Node == peer:
+		return peer
+	default:
+		return self
+	}
+}
+
+func worthOf(state *scheduler.State, controller string) (sum worth) {
+	for _, node := range state.Nodes {
+		// A guest goes down with its host. A remote node outlives its connection's.
+		if cmp.Or(guestHost(node), node.Name) != controller {
+			continue
+		}
+		for _, resource := range node.Running {
+			if resource.Agent.Class == "stonith" {
+				continue
+			}
+			priority, _ := cib.ParseScore(resource.Meta.Get("priority"))
+			if sum[0] += int(priority); resource.Role == cib.RolePromoted {
+				sum[1]++
+			}
+			sum[2]++
+		}
+	}
+	return sum
+}
+
+func guestHost(node scheduler.Node) string {
+	if node.Container == "" {
+		return ""
+	}
+	return node.Host
+}
