@@ -239,10 +239,8 @@ func (s *step) why() string {
 func (s *step) origin() string {
 	for cause := s; cause != nil; cause = cause.wokenBy {
 		switch {
-		case cause.heldBy != nil && cause.heldBy.r != s.r && cause.heldBy.r != nil:
-			return "it depends on " + cause.heldBy.r.id + ", which cannot " + cause.heldBy.verb()
-		case cause.impossible && cause.reason != "":
-			return cause.reason
+		case cause.impossible && cause.r == s.r:
+			return cause.whyNot()
 		case cause.r == nil:
 			return "required by " + cause.String()
 		case cause.r != s.r:
