@@ -158,7 +158,7 @@ func (c *cluster) frame(r *resource, p change, members []*resource, link effect)
 		begin.parts = append(begin.parts, member.phases[p].steps...)
 		end.parts = append(end.parts, member.phases[p].ends...)
 		if p == stopping {
-			c.awaitProbes(member, end)
+			c.awaitProbes(member, end, false)
 		}
 	}
 	for _, part := range begin.parts {

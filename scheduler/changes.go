@@ -27,10 +27,16 @@ func (c *cluster) noteChanges() {
 			}
 		}
 	}
+	c.acquit(true)
+}
+
+// acquit clears the failures that a change of parameters may have cured. The
+// parameters of a bundle's connection are known only once its container is placed.
+func (c *cluster) acquit(placed bool) {
 	for _, s := range c.suspects {
-		if count, _ := s.r.recordedFailures(s.rec.node); !s.r.orphan && s.op.Digests.All != "" && count >= 0 &&
-			c.compare(s.r, s.op, s.rec.node) != unchanged {
-			c.clearFailures(s.r, s.rec.node, "its parameters have changed since it failed")
+		r, n := s.r, s.rec.node
+		if !r.orphan && placed == (r.guest != nil && r.replica != nil) && s.op.Digests.All != "" && c.compare(r, s.op, n) != unchanged {
+			c.clearFailures(r, n, "its parameters have changed since it failed")
 		}
 	}
 }
@@ -40,7 +46,7 @@ func (c *cluster) noteChange(r *resource, rec *record) {
 	active := slices.Contains(r.active, n)
 	switch {
 	case r.orphan:
-		if active && !r.anonymous() && r.managed && !r.failed {
+		if !r.anonymous() && r.managed && !r.failed {
 			c.housekeeping(cib.ActionForget, r, n, "it is no longer configured")
 		}
 		return
@@ -56,7 +62,7 @@ func (c *cluster) noteChange(r *resource, rec *record) {
 		return
 	}
 	for _, op := range rec.current() {
-		if op.Interval > 0 && (r.maintenance || r.operation(op.Task, op.Interval) == nil) {
+		if !defines(op) || op.Interval > 0 && (r.maintenance || r.operation(op.Task, op.Interval) == nil) {
 			continue
 		}
 		difference := c.compare(r, op, n)
@@ -81,21 +87,10 @@ func (c *cluster) noteChange(r *resource, rec *record) {
 	}
 }
 
-// current returns the operations whose parameters the running resource still has.
-func (rec *record) current() []*cib.Operation {
-	var current []*cib.Operation
-	for _, op := range rec.operations {
-		switch {
-		case op.Task == cib.TaskStart || op.Task == cib.TaskMigrateFrom:
-			current = append(current[:0], op)
-		case op.Task == cib.TaskStop && op.Code == cib.ExitOK:
-			current = current[:0]
-		case isProbe(op) && op.Code == cib.ExitNotRunning:
-		case op.Interval > 0 || isProbe(op) || op.Task == cib.TaskPromote:
-			current = append(current, op)
-		}
-	}
-	return current
+// defines reports whether a running resource still has the parameters of an operation.
+func defines(op *cib.Operation) bool {
+	return op.Interval > 0 || op.Task == cib.TaskStart || op.Task == cib.TaskMigrateFrom || op.Task == cib.TaskPromote ||
+		isProbe(op) && op.Code != cib.ExitNotRunning
 }
 
 // compare holds the digests of an operation against its present definition.

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -207,6 +208,9 @@ func (c *cluster) applyThresholds(r *resource, troubled []*node) {
 			if count > 0 && n.online {
 				c.clearFailures(r, n, "it is no longer configured")
 			}
+			continue
+		}
+		if slices.ContainsFunc(r.chores, func(k *chore) bool { return k.kind == cib.ActionClearFailures && k.node == n }) {
 			continue
 		}
 		if r.replica == nil {

@@ -140,7 +140,7 @@ func (c *cluster) depart(n *node) *step {
 		}
 	}
 	for r := range c.primitives() {
-		c.awaitProbes(r, s)
+		c.awaitProbes(r, s, true)
 	}
 	return s
 }
@@ -188,7 +188,7 @@ func (c *cluster) orderRecovery() {
 			switch {
 			case r.requires >= requiresFencing && (n.kind != Guest || r.scores.has(n)):
 				c.orderEach([]*step{n.fence}, rising, yielding)
-			case r.requires == requiresQuorum && r.scores.has(n) && !r.knownOn(n) && r.guest == nil && !r.isFenceDevice():
+			case r.requires == requiresQuorum && !r.knownOn(n) && (r.scores.has(n) || c.options.Symmetric && r.controllersOnly && n.kind == Remote):
 				c.orderEach([]*step{n.fence}, r.phases[starting].steps, gates)
 			}
 		}

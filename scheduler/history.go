@@ -41,6 +41,9 @@ type condition struct {
 	// heldContainer is true for a connection whose container is no longer configured.
 	heldContainer bool
 
+	// alias is the name in an anonymous instance's history. Old ones have a number.
+	alias string
+
 	// The search for an anonymous clone's instances.
 	instanceOn map[*node][]*resource
 	firstIdle  int
@@ -68,12 +71,14 @@ type record struct {
 }
 
 func (r *resource) record(n *node) *record {
+	var found *record
 	for _, rec := range r.records {
-		if rec.node == n {
-			return rec
+		// Old histories can have several entries for one anonymous instance.
+		if rec.node == n && (found == nil || rec.role > found.role) {
+			found = rec
 		}
 	}
-	return nil
+	return found
 }
 
 // knownOn reports whether a node has said what state a primitive is in.
@@ -153,6 +158,9 @@ func (c *cluster) replayNode(n *node) {
 		}
 		r := c.owner(history, n)
 		c.readLock(r, n, history)
+		if r.anonymous() && len(r.active) == 0 {
+			r.alias = history.ID
+		}
 		if len(history.Operations) == 0 {
 			continue
 		}

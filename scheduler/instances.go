@@ -135,7 +135,7 @@ func (s *spreading) ranked() []*resource {
 	}
 	slices.SortStableFunc(claims, func(a, b claim) int {
 		return cmp.Or(trueFirst(a.active, b.active), trueFirst(a.single, b.single), trueFirst(a.allowed, b.allowed),
-			trueFirst(a.usable, b.usable), trueFirst(a.healthy, b.healthy), cmp.Compare(b.score, a.score))
+			cmp.Compare(b.r.promise, a.r.promise), trueFirst(a.usable, b.usable), trueFirst(a.healthy, b.healthy), cmp.Compare(b.score, a.score))
 	})
 	instances := make([]*resource, len(claims))
 	for i, entry := range claims {

@@ -6,20 +6,34 @@ import (
 	"systole/cib"
 )
 
-// recurring returns the recurring operations that a node is running for a resource:
-// those that it began after the resource last started or stopped there.
+// current returns the operations that ran since the resource last started or
+// stopped on a node. Where the start is no longer in the history, the last
+// change of role stands for it.
+func (rec *record) current() []*cib.Operation {
+	from, started := 0, false
+	for i, op := range rec.operations {
+		switch {
+		case op.Task == cib.TaskStart || op.Task == cib.TaskMigrateFrom:
+			from, started = i, true
+		case op.Task == cib.TaskStop && op.Code == cib.ExitOK:
+			from, started = i+1, false
+		case !started && (op.Task == cib.TaskPromote || op.Task == cib.TaskDemote):
+			from = i
+		}
+	}
+	return rec.operations[from:]
+}
+
+// recurring returns the recurring operations that a node is running for a resource.
 func (rec *record) recurring() []*cib.Operation {
 	if rec == nil || !rec.node.online {
 		return nil
 	}
 	var running []*cib.Operation
-	for _, op := range rec.operations {
-		switch {
-		case op.Interval > 0 && op.Outcome != cib.OutcomeCancelled:
+	for _, op := range rec.current() {
+		if op.Interval > 0 && op.Outcome != cib.OutcomeCancelled && op.Outcome != cib.OutcomePending {
 			running = slices.DeleteFunc(running, func(earlier *cib.Operation) bool { return sameOperation(earlier, op) })
 			running = append(running, op)
-		case op.Task == cib.TaskStart || op.Task == cib.TaskMigrateFrom || op.Task == cib.TaskStop && op.Code == cib.ExitOK:
-			running = nil
 		}
 	}
 	return running
@@ -37,9 +51,19 @@ func findOperation(operations []*cib.Operation, config *cib.OperationConfig) *ci
 }
 
 // recurs reports whether a configured operation is one that is kept running.
-func recurs(d *definition, config *cib.OperationConfig) bool {
+func (c *cluster) recurs(d *definition, config *cib.OperationConfig) bool {
+	if config.Interval == 0 || !config.Enabled {
+		return false
+	}
 	_, changesRole := changeOf(config.Task)
-	return config.Interval > 0 && !changesRole && config == d.operation(config.Task, config.Interval) &&
+	for i := range d.Operations {
+		if other := &d.Operations[i]; other != config && other.Enabled && other.Task == config.Task && other.Interval == config.Interval {
+			// A node tells operations apart by these two alone.
+			c.problem("The %s of %s every %v is not run: it is configured twice.", config.Task, d.ID, config.Interval)
+			return false
+		}
+	}
+	return !changesRole &&
 		config.Task != cib.TaskMigrateTo && config.Task != cib.TaskMigrateFrom && config.Task != cib.TaskReloadAgent
 }
 
@@ -53,7 +77,7 @@ func (c *cluster) listMonitors(r *resource) {
 	for i := range r.Operations {
 		config := &r.Operations[i]
 		switch {
-		case !recurs(r.definition, config):
+		case !c.recurs(r.definition, config):
 		case config.Role == cib.RoleStopped:
 			c.listStoppedMonitor(r, config)
 		case r.target != nil && r.next != cib.RoleStopped && !r.target.maintenance:
@@ -125,15 +149,15 @@ func (c *cluster) listStoppedMonitor(r *resource, config *cib.OperationConfig) {
 func (c *cluster) cancelObsolete(r *resource) {
 	for _, rec := range r.records {
 		n := rec.node
-		if n.unclean || !slices.Contains(r.active, n) || r.orphan && !r.maintenance {
+		if !n.usable() && !n.maintenance || !slices.Contains(r.active, n) || r.orphan && !r.maintenance {
 			continue
 		}
 		for _, op := range rec.recurring() {
 			switch {
 			case r.maintenance || n.maintenance:
 				c.cancel(r, op, n, "the resource is in maintenance")
-			case c.options.CancelRemovedActions && n.usable() && r.operation(op.Task, op.Interval) == nil:
-				c.cancel(r, op, n, "it is no longer configured")
+			case c.options.CancelRemovedActions && r.operation(op.Task, op.Interval) == nil:
+				c.orderEach(r.phases[stopping].steps, []*step{c.cancel(r, op, n, "it is no longer configured")}, plain)
 			}
 		}
 	}

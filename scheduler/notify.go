@@ -148,7 +148,7 @@ func (c *cluster) notifyVariables(clone *resource) cib.Pairs {
 	var all, available, hosts []string
 	for _, n := range c.nodes {
 		all, hosts = append(all, n.name), append(hosts, cmp.Or(n.host(), n).name)
-		if clone.scores.has(n) || c.options.Symmetric && n.replica == nil {
+		if clone.scores.has(n) || clone.top().scores.has(n) {
 			available = append(available, n.name)
 		}
 	}

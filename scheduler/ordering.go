@@ -98,7 +98,12 @@ func (c *cluster) orderApart(first *resource, firstRole cib.Role, then *resource
 	}
 	for _, leave := range leaving(firstRole) {
 		for _, enter := range leaving(thenRole) {
-			c.orderEach(first.phases[leave].ends, then.phases[enter.opposite()].steps, yielding)
+			for _, s := range then.phases[enter.opposite()].steps {
+				c.orderEach(first.phases[leave].ends, []*step{s}, yielding)
+				if leave == stopping {
+					c.awaitProbes(first, s, true)
+				}
+			}
 		}
 	}
 }
@@ -111,7 +116,7 @@ func (c *cluster) orderResources(first *resource, firstChange change, then *reso
 	}
 	if firstChange == stopping && first.container != then {
 		for _, s := range thens {
-			c.awaitProbes(first, s)
+			c.awaitProbes(first, s, false)
 		}
 	}
 	if interleaved(first, then, thenChange) {

@@ -36,6 +36,8 @@ type placement struct {
 	// promotionScore ranks an instance for promotion; a negative one rules it out.
 	promotionScore   cib.Score
 	promotionCredits []credit
+	// promise is the best promotion score that an instance has on any node.
+	promise cib.Score
 }
 
 func (r *resource) decided() bool { return r.progress == decided }
@@ -195,8 +197,9 @@ func (c *cluster) choose(r *resource, preferred *node) *node {
 	case best == nil:
 	case preferred != nil && preferred.available() && r.scores.of(preferred) == bestScore:
 		return preferred
-	case current != nil && current.available() && r.scores.of(current) == bestScore && !(r.instance >= 0 && r.unique):
-		// Unique instances are left free to spread out again.
+	case bestScore > 0 && current != nil && current.available() && r.scores.of(current) == bestScore && !(r.instance >= 0 && r.unique):
+		// Unique instances are left free to spread out again, and so is what no
+		// score draws to any node.
 		return current
 	}
 	return best

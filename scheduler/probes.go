@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 
 	"systole/cib"
@@ -111,12 +112,8 @@ func (c *cluster) probe(r *resource, n *node) *step {
 		n.isRemote() && r.controllersOnly || r.exclusive && !r.scores.has(n) {
 		return nil
 	}
-	// For an anonymous clone, what one instance finds bears on all.
-	waiting := r
-	if r.anonymous() || r.replica != nil && r == r.replica.inner {
-		waiting = r.clone()
-	}
-	starts := waiting.phases[starting].steps
+	// What one instance of a clone finds bears on where the others go.
+	starts := cmp.Or(r.clone(), r).phases[starting].steps
 	if container := n.container(); container != nil {
 		switch {
 		case container.role == cib.RoleStopped:
@@ -165,13 +162,15 @@ func (r *resource) runningCode() cib.ExitCode {
 type probeWait struct {
 	r    *resource
 	then *step
+	// local is true if only the probe on the step's own node matters.
+	local bool
 }
 
 // awaitProbes notes that a step waits for a resource to stop. A probe may yet
 // find that resource active, so the step waits for its probes too.
-func (g *graph) awaitProbes(r *resource, then *step) {
+func (g *graph) awaitProbes(r *resource, then *step, local bool) {
 	if r.isPrimitive() {
-		g.afterProbes = append(g.afterProbes, probeWait{r, then})
+		g.afterProbes = append(g.afterProbes, probeWait{r, then, local})
 	}
 }
 
@@ -180,7 +179,7 @@ func (c *cluster) orderProbes() {
 	for _, wait := range c.afterProbes {
 		if wait.then.planned() {
 			for _, probe := range wait.r.probes {
-				if wait.then.kind != cib.ActionDepart || wait.then.node == probe.node {
+				if !wait.local || wait.then.node == nil || wait.then.node == probe.node {
 					c.order(probe, wait.then, yielding)
 				}
 			}

@@ -16,9 +16,9 @@ func (c *cluster) agentScore(instance *resource, n *node) (score cib.Score, set 
 			continue
 		}
 		attrs := r.attributeHolder(n).attrs
-		value, found := attrs["master-"+r.historyID()]
+		value, found := attrs["master-"+cmp.Or(r.alias, r.id)]
 		if !found && r.anonymous() {
-			value, found = attrs["master-"+r.id]
+			value, found = attrs["master-"+r.ID]
 		}
 		if found {
 			score, set = score.Add(cib.ScoreOr(value, 0)), true
@@ -34,6 +34,7 @@ func (c *cluster) preferPromotable(clone *resource) {
 			if n := c.nodes[e.node]; e.score >= 0 && n.usable() {
 				if score, _ := c.agentScore(instance, n); score > 0 {
 					c.adjust(instance, n, score, Cause{Kind: CausePromotion})
+					instance.promise = max(instance.promise, score)
 				}
 			}
 		}

@@ -163,7 +163,7 @@ func (p *replay) applyPending(op *cib.Operation) {
 func (p *replay) applySuccess(op *cib.Operation) {
 	code := op.Code.Plain()
 	switch {
-	case code == cib.ExitNotRunning && op.Task != cib.TaskStop && op.Outcome == cib.OutcomeDone || op.Task == cib.TaskStop:
+	case code == cib.ExitNotRunning || op.Task == cib.TaskStop:
 		p.role = cib.RoleStopped
 		p.forgive()
 	case op.Task == cib.TaskStart || op.Task == cib.TaskMigrateFrom:

@@ -81,6 +81,9 @@ func (r *resource) anonymous() bool { return r.instance >= 0 && !r.unique }
 
 // historyID is the name under which nodes keep the resource's history.
 func (r *resource) historyID() string {
+	if r.anonymous() && r.orphan {
+		return cmp.Or(r.alias, r.ID)
+	}
 	if r.anonymous() {
 		return r.ID
 	}
@@ -192,6 +195,9 @@ func (c *cluster) build(d *definition, parent *resource, instance int) *resource
 	case cib.KindClone:
 		for range d.instances {
 			c.addInstance(r)
+		}
+		if d.instances == 0 {
+			c.addOrphanInstance(r) // It stands for any that history tells of.
 		}
 	case cib.KindBundle:
 		c.addReplicas(r)

@@ -25,6 +25,7 @@ func (c *cluster) decide() {
 	c.read()
 
 	c.resolveColocations()
+	c.acquit(false)
 	c.score()
 	c.place()
 	c.noteChanges()

@@ -37,7 +37,7 @@ func (c *cluster) withholdTicket(r *resource, d cib.TicketDependency, standby bo
 	}
 	switch {
 	case standby || len(r.active) == 0 || d.Loss == cib.LossDemote:
-		if !promotion || len(r.active) == 0 && d.Loss == cib.LossStop {
+		if !promotion || d.Loss == cib.LossStop {
 			r.bans = append(r.bans, ban{cause: cause})
 		}
 	case d.Loss == cib.LossStop:
