@@ -93,9 +93,15 @@ func (h hosting) Controllers() []string           { return settings.Names(h.Stor
 func (h hosting) Quorate() bool                   { return !h.Pulse.View().Isolated }
 func (h hosting) Generation(remote string) uint64 { return h.Store.View().State.Generations[remote] }
 
-func (h hosting) Busy(remote string) bool {
+func (h hosting) Standing(remote string) connection.Standing {
 	state := h.Store.View().State
-	return state.Members[remote].MayHold() && len(state.Records[remote]) > 0
+	switch member := state.Members[remote]; {
+	case member.Standing != "" && !member.MayHold():
+		return connection.Away
+	case len(state.Records[remote]) > 0:
+		return connection.Busy
+	}
+	return connection.Idle
 }
 
 func (h hosting) Addresses(node string) (hosts []string) {

@@ -29,6 +29,12 @@ type connection struct {
 	cancel  context.CancelFunc
 	goodbye atomic.Bool
 	done    chan struct{}
+	// turn has a token while a handshake with this remote has just begun, and
+	// queued is true while one waits for the host's leave.
+	turn   chan struct{}
+	queued atomic.Bool
+	// turns counts the handshakes of the present search.
+	turns atomic.Int32
 
 	mutex   sync.Mutex
 	current *hostLink
@@ -148,7 +154,10 @@ func (c *connection) supervise(ctx context.Context) error {
 }
 
 func (s *supervisor) tick(ctx context.Context, paused bool) error {
-	s.silent++
+	// Until the host has had time for a direct attempt and another, the silence is its own fault.
+	if !s.queued.Load() || s.turns.Load() >= 2 {
+		s.silent++
+	}
 	if l := s.link; l != nil {
 		if err := s.host.accepts(l.peer); err != nil {
 			s.tried("", refusal{err})
@@ -178,6 +187,7 @@ func (s *supervisor) search(ctx context.Context) {
 		return
 	}
 	ctx, s.stopSearch = context.WithCancel(ctx)
+	s.turns.Store(0)
 	found := make(chan *hostLink, 1)
 	s.found = found
 	s.tasks.Go(func() { found <- s.reach(ctx) })

@@ -57,6 +57,8 @@ type Host struct {
 	ctx    context.Context
 	stop   context.CancelFunc
 	tasks  sync.WaitGroup
+	// handshakes has a token for each handshake that has just begun.
+	handshakes chan struct{}
 	// dial opens a TCP connection from this controller.
 	dial func(ctx context.Context, address string) (net.Conn, error)
 
@@ -67,7 +69,7 @@ type Host struct {
 
 // NewHost returns a host with no connections.
 func NewHost(config HostConfig) *Host {
-	h := &Host{config: config, connections: map[string]*connection{}, lost: func(string) {}}
+	h := &Host{config: config, connections: map[string]*connection{}, lost: func(string) {}, handshakes: make(chan struct{}, maxHandshakesBegun)}
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	h.dial = h.dialDirectly
 	config.Mesh.Handle(tunnelService, h.serveTunnel)
@@ -97,7 +99,7 @@ func (h *Host) find(remote string) *connection {
 }
 
 func (h *Host) begin(target Target, patient func() bool) *connection {
-	c := &connection{host: h, target: target, patient: patient, changed: make(chan struct{}), done: make(chan struct{})}
+	c := &connection{host: h, target: target, patient: patient, turn: make(chan struct{}, 1), changed: make(chan struct{}), done: make(chan struct{})}
 	ctx, cancel := context.WithCancel(h.ctx)
 	c.cancel = cancel
 	h.mutex.Lock()

@@ -91,19 +91,18 @@ func (c *connection) try(ctx context.Context, through, address string, secured c
 // end to end, so a tunnel sees nothing.
 func (c *connection) secure(ctx context.Context, through, address string) (*hostLink, error) {
 	h := c.host
-	ctx, cancel := context.WithTimeout(ctx, h.config.Cluster.Tolerance())
-	defer cancel()
-	var conn net.Conn
-	var err error
-	if through == "" {
-		conn, err = h.dial(ctx, address)
-	} else {
-		conn, err = h.relay(ctx, through, tunnelService, address)
-	}
+	conn, err := c.connect(ctx, through, address)
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { abort(conn) })()
+	done, err := c.pace(ctx)
+	if err != nil {
+		abort(conn)
+		return nil, err
+	}
+	defer done()
+	defer time.AfterFunc(h.config.Cluster.Tolerance(), func() { abort(conn) }).Stop()
 	self := h.config.Keys.Issue(keys.Identity{Name: h.config.Self, Role: keys.RoleController})
 	config := self.Config(keys.Identity{Name: c.target.Name, Role: keys.RoleRemote})
 	verify := config.VerifyConnection
@@ -126,6 +125,47 @@ func (c *connection) secure(ctx context.Context, through, address string) (*host
 	return &hostLink{link: l, peer: keys.Peer(secure.ConnectionState()), through: through}, err
 }
 
+func (c *connection) connect(ctx context.Context, through, address string) (net.Conn, error) {
+	if through == "" {
+		return c.host.dial(ctx, address)
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.host.config.Cluster.Tolerance())
+	defer cancel()
+	return c.host.relay(ctx, through, tunnelService, address)
+}
+
+// maxHandshakesBegun is how many handshakes a host begins before it waits for one to end.
+const maxHandshakesBegun = 8
+
+// pace waits for the turn to begin a handshake. Unpaced, a host whose remotes are
+// slow to answer would bury them, and itself, under key exchanges. A turn lapses
+// after a beat, so a remote or a path that hangs holds up no other for long.
+func (c *connection) pace(ctx context.Context) (done func(), err error) {
+	select {
+	case c.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	c.queued.Store(true)
+	defer c.queued.Store(false)
+	select {
+	case c.host.handshakes <- struct{}{}:
+	case <-ctx.Done():
+		<-c.turn
+		return nil, context.Cause(ctx)
+	}
+	c.turns.Add(1)
+	release := sync.OnceFunc(func() {
+		<-c.host.handshakes
+		<-c.turn
+	})
+	lapse := time.AfterFunc(c.host.beat(), release)
+	return func() {
+		lapse.Stop()
+		release()
+	}, nil
+}
+
 func (h *Host) accepts(peer keys.Identity) error {
 	if peer.Generation < h.config.Cluster.Generation(peer.Name) {
 		return fmt.Errorf("its credential is revoked; make another with: systole remote credential %s", peer.Name)
@@ -146,7 +186,7 @@ func (c *connection) open(ctx context.Context, l *hostLink) (err error) {
 	}
 	answer, err := readSmall[receipt](l.control)
 	if err != nil {
-		return errors.New("it hung up after the handshake; its credential may be from another cluster key")
+		return errors.New("it did not answer after the handshake")
 	}
 	c.host.config.Linked(c.target.Name, answer.Boot)
 	return nil

@@ -18,9 +18,22 @@ import (
 type Cluster interface {
 	// Addresses returns those of a controller or a remote node, or none for any other name.
 	Addresses(node string) []string
-	// Busy reports whether resources may be running on a remote node.
-	Busy(remote string) bool
+	// Standing says what the cluster holds of a remote node.
+	Standing(remote string) Standing
 }
+
+// Standing is what bears on how long a remote is waited for.
+type Standing uint8
+
+// The standings.
+const (
+	// Idle: it runs nothing, as far as is known.
+	Idle Standing = iota
+	// Busy: resources may be running on it.
+	Busy
+	// Away: it has left or was fenced.
+	Away
+)
 
 // Driver runs connection resources.
 type Driver struct {
@@ -61,10 +74,7 @@ func (d Driver) start(ctx context.Context, action *cib.Action) driver.Result {
 	if err != nil {
 		return driver.Exitf(cib.ExitNotConfigured, "%v", err)
 	}
-	// A node that runs nothing, or a guest, may still be booting. For any other,
-	// waiting would only put off the recovery of its resources.
-	guest := action.Meta.Get("container") != ""
-	err = d.Host.Connect(ctx, target, func() bool { return guest || !d.Cluster.Busy(target.Name) })
+	err = d.Host.Connect(ctx, target, func() bool { return patient(action, d.Cluster.Standing(target.Name)) })
 	switch {
 	case err == nil:
 		return driver.Result{}
@@ -72,6 +82,14 @@ func (d Driver) start(ctx context.Context, action *cib.Action) driver.Result {
 		return driver.NoVerdict(ctx, err)
 	}
 	return driver.Exitf(cib.ExitError, "%v", err)
+}
+
+// patient reports whether a start waits for as long as its timeout allows, as a
+// node that is booting needs. It does not where that would put off the recovery
+// of the node's resources, or where the node will be tried again anyway.
+func patient(start *cib.Action, standing Standing) bool {
+	retried := cib.DurationOr(start.Params.Get("reconnect_interval"), 0) > 0
+	return start.Meta.Get("container") != "" || standing == Idle || standing == Away && !retried
 }
 
 // target reads where the remote listens. A guest without an address of its own

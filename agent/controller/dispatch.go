@@ -98,7 +98,7 @@ func (c *Controller) held(s *step) bool {
 	case s.Kind == cib.ActionDepart:
 		return t.heldNodes[s.Node]
 	}
-	return t.heldGroups[s.Group] || s.Task == cib.TaskStop && s.Agent.IsConnection() && t.heldNodes[s.Resource]
+	return s.deferred() || t.heldGroups[s.Group] || s.Task == cib.TaskStop && s.Agent.IsConnection() && t.heldNodes[s.Resource]
 }
 
 func (c *Controller) atLimit(n *node, a *cib.Action) bool {

@@ -33,6 +33,8 @@ type node struct {
 	remote bool
 	// host is the controller on which a remote's connection is running.
 	host *node
+	// doubted is true once a remote has been online in this term, or could not be connected to.
+	doubted bool
 
 	member   ledger.Member
 	presence presence
@@ -138,7 +140,7 @@ func (c *Controller) setPresence(n *node, p presence) {
 	c.notePresence(n, p)
 	// A node that is down after its fencing is what the current plan counted on.
 	expected := p == down && n.member.Standing == ledger.Fenced && c.current != nil && c.current.fenced[n.name]
-	n.presence, n.state = p, nil
+	n.presence, n.state, n.doubted = p, nil, n.doubted || p == online
 	c.touch()
 	c.dirty = c.dirty || !expected
 }

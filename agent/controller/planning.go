@@ -68,6 +68,7 @@ func (c *Controller) plan() {
 	} else {
 		c.throttle.sweep(c.world.Now)
 	}
+	c.deferMoves(next)
 	c.resolve(next)
 	c.adoptFlights()
 	c.demands = slices.DeleteFunc(c.demands, func(d fencer.Demand) bool { return !next.demands(d) })

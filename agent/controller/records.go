@@ -79,7 +79,7 @@ func (c *Controller) setRecord(n *node, record cib.Record) {
 // trackConnection keeps up with which controller hosts a remote's connection.
 func (c *Controller) trackConnection(host *node, record cib.Record) {
 	remote := c.node(record.History.ID)
-	remote.remote = true
+	remote.remote, remote.doubted = true, remote.doubted || len(record.Failures) > 0
 	op := latest(record.History)
 	switch {
 	case op != nil && op.Outcome == cib.OutcomeDone && op.Code == cib.ExitOK && op.Task != cib.TaskStop && op.Task != cib.TaskMigrateTo:

@@ -50,6 +50,9 @@ func (c *Controller) status(why purpose) *cib.Status {
 		if p != n.presence || why == forShowing && n.attached && len(n.flights) > 0 {
 			state = *n.describe(p, true)
 		}
+		if why == forPlanning {
+			c.doubt(n, &state)
+		}
 		state.ID = id
 		status.Nodes = append(status.Nodes, state)
 	}

@@ -18,6 +18,8 @@ type step struct {
 	// afterFence is true if a fencing that it follows has been done.
 	afterFence bool
 	next       []*step
+	// awaits are the remotes that must be online before it is worth taking.
+	awaits []*node
 }
 
 // transition is a plan that is being carried out.

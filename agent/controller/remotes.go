@@ -1,0 +1,59 @@
+package controller
+
+import (
+	"slices"
+
+	"systole/agent/ledger"
+	"systole/cib"
+)
+
+// The scheduler counts on a remote whose connection it is about to start. If that
+// remote is dead, a service that is moved or recovered to it stays down until the
+// start has failed on every controller. This file keeps that from happening.
+
+// doubt makes plans give nothing to a remote that is known to hold nothing and may
+// well be dead: it was fenced, it left in this term, or a connection to it has
+// failed. They still try to connect, and use the node once it is online.
+func (c *Controller) doubt(n *node, state *cib.NodeState) {
+	if !n.remote || n.presence != down || n.member.Standing == "" || n.member.MayHold() || c.isGuest(n) {
+		return
+	}
+	// A node that has left needs no fencing before it is tried again.
+	state.Fenced = true
+	if n.doubted || n.member.Standing == ledger.Fenced {
+		state.Attributes = cib.Pairs{{Name: "standby", Value: "on"}}
+	}
+}
+
+// deferMoves notes the stops and demotions that make way for a start on a remote
+// that is not connected yet. Those that its connection itself needs go ahead.
+func (c *Controller) deferMoves(t *transition) {
+	targets, needed := map[int][]*node{}, map[*step]bool{}
+	absent := func(name string) *node {
+		if n := c.byName[name]; n != nil && n.remote && n.presence == down && !c.isGuest(n) {
+			return n
+		}
+		return nil
+	}
+	for i := range t.steps {
+		s := &t.steps[i]
+		if s.Kind != cib.ActionRun || s.Task != cib.TaskStart {
+			continue
+		}
+		if s.Agent.IsConnection() && absent(s.Resource) != nil {
+			s.ancestors(needed, func(*step) {})
+		} else if n := absent(s.Node); n != nil {
+			targets[s.Group] = append(targets[s.Group], n)
+		}
+	}
+	for i := range t.steps {
+		if s := &t.steps[i]; (s.Task == cib.TaskStop || s.Task == cib.TaskDemote || s.Task == cib.TaskMigrateTo) && !needed[s] {
+			s.awaits = targets[s.Group]
+		}
+	}
+}
+
+// deferred reports whether a step makes way for a remote that is still absent.
+func (s *step) deferred() bool {
+	return slices.ContainsFunc(s.awaits, func(n *node) bool { return n.presence == down })
+}
