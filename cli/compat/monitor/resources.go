@@ -23,6 +23,7 @@ func (r *Report) resourceList() (o Outline) {
 	for _, resource := range r.State.Resources {
 		switch {
 		case resource.Orphan && !r.up(resource, false), !r.showsResource(resource):
+		case resource.Agent.IsConnection() && resource.Container != "" && !r.Detail: // The guest node says it all.
 		case r.ByNode && r.up(resource, true), !r.Inactive && !r.up(resource, false):
 		case r.Brief && !r.ByNode && resource.Kind == cib.KindPrimitive:
 			counted = append(counted, resource)
@@ -236,7 +237,7 @@ func (r *Report) inNodeOrder(names []string) (ordered []string) {
 func (r *Report) stoppedLines(clone *scheduler.Resource) (o Outline) {
 	byLabel := map[string][]string{}
 	for _, n := range r.nodes() {
-		if slices.Contains(clone.Nodes, n.Name) || !r.State.Options.Symmetric && !r.probed(clone, n.Name) {
+		if slices.Contains(clone.Nodes, n.Name) || n.Bundle != "" || !r.State.Options.Symmetric && !r.probed(clone, n.Name) {
 			continue
 		}
 		label := "Stopped" + choose(disabled(clone), " (disabled)", "")

@@ -73,7 +73,7 @@ func (r *Report) summary() (o Outline) {
 	}
 	if r.shows(Times) {
 		o.add("Last updated: " + Clock(h.Now.Unix()))
-		o.add("Last change: " + given(" ", h.Changed) + given(" by ", h.User) + given(" via ", h.Client) + given(" on ", h.Origin))
+		o.add("Last change:  " + h.Changed + given(" by ", h.User) + given(" via ", h.Client) + given(" on ", h.Origin))
 	}
 	if r.shows(Counts) {
 		configured, stopped, blocked := r.counts()

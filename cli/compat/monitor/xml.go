@@ -28,7 +28,7 @@ func (r *Report) XML() []*cib.Element {
 		{Nodes, "nodes", r.nodesXML, true},
 		{Resources, "resources", r.resourcesXML, true},
 		{Attributes, "node_attributes", r.attributesXML, false},
-		{Operations | FailCounts, "node_history", r.historyXML, true},
+		{Operations | FailCounts, "node_history", r.historyXML, r.Status != nil && len(r.Status.Nodes) > 0},
 		{Failures, "failures", r.failuresXML, false},
 		{Fences, "fence_history", r.fencesXML, false},
 		{Tickets, "tickets", r.ticketsXML, false},
@@ -109,7 +109,11 @@ func (r *Report) ResourceElement(resource *scheduler.Resource) *cib.Element {
 	case cib.KindClone:
 		e = cib.NewElement("clone", "id", resource.ID, "multi_state", truth(resource.Promotable), "unique", truth(resource.Unique),
 			"managed", truth(resource.Managed), "disabled", truth(disabled(resource)), "failed", "false", "failure_ignored", "false")
-		e.SetNonEmpty("target_role", resource.Meta.Get("target-role"))
+		role := resource.Meta.Get("target-role")
+		if role == "" && len(resource.Children) > 0 {
+			role = resource.Children[0].Meta.Get("target-role")
+		}
+		e.SetNonEmpty("target_role", role)
 	}
 	for _, child := range resource.Children {
 		if r.showsResource(child) && !gone(child) {
@@ -201,7 +205,7 @@ func (r *Report) failuresXML(list *cib.Element) {
 	for _, f := range r.failures() {
 		op := &f.Operation
 		e := list.Add("failure", "op_key", cib.OperationKey(f.Resource, op.Task, op.Interval), "node", f.Node, "exitstatus", op.Code.String(),
-			"exitreason", cmp.Or(op.Reason, "none"), "exitcode", itoa(op.Code), "call", itoa(op.Call), "status", op.Outcome.String())
+			"exitreason", op.Reason, "exitcode", itoa(op.Code), "call", itoa(op.Call), "status", op.Outcome.String())
 		if op.Changed > 0 {
 			e.Set("last-rc-change", Stamp(time.Unix(op.Changed, 0))).Set("queued", itoa(op.Queued.Milliseconds())).
 				Set("exec", itoa(op.Took.Milliseconds())).Set("interval", itoa(op.Interval.Milliseconds())).Set("task", string(op.Task))

@@ -1,0 +1,42 @@
+package clients
+
+import (
+	"testing"
+
+	"systole/integration/lab"
+	"systole/internal/testenv"
+)
+
+func TestCrmsh(t *testing.T) {
+	testenv.NeedProgram(t, "crm", "crmsh")
+	t.Parallel()
+	l := lab.Start(t, 3)
+	crm := func(command string) string {
+		t.Helper()
+		return l.Node("n2").Sh("crm " + command + " 2>&1")
+	}
+	does := func(command, journal string) {
+		t.Helper()
+		mark := len(l.Journal())
+		crm(command)
+		caused(t, l, mark, journal)
+	}
+
+	l.Node("n2").RunInput(`primitive web ocf:lab:Journal params setting=a op monitor interval=10s timeout=60s
+location home web 5: n1
+commit
+`, "crm", "configure")
+	caused(t, l, 0, "start web n1")
+	mentions(t, crm("configure show"), "primitive web ocf:lab:Journal", "location home web 5: n1")
+	mentions(t, crm("status"), "partition with quorum", "Online: [ n1 n2 n3 ]", "Started n1")
+
+	does("--wait resource move web n3", "stop web n1, start web n3")
+	mentions(t, crm("resource locate web"), "resource web is running on: n3")
+	does("configure location second web 2: n2", "")
+	does("resource clear web", "stop web n3, start web n1")
+	does("node standby n1", "stop web n1, start web n2")
+	mentions(t, crm("status"), "Node n1: standby")
+	does("node online n1", "stop web n2, start web n1")
+	does("--wait resource stop web", "stop web n1")
+	does("configure delete web", "")
+}
