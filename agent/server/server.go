@@ -56,6 +56,8 @@ type Server struct {
 	ConfirmAlone func(api.Fence) error
 	// committing lets one commit be prepared at a time; all but one would conflict.
 	committing sync.Mutex
+	// rekeying lets one change of the key run at a time.
+	rekeying sync.Mutex
 }
 
 // New returns a server, and has the mesh bring it the calls of other controllers.
@@ -66,6 +68,7 @@ func New(config Config) *Server {
 	s.handleAttributes()
 	s.handleControl()
 	s.handleFencing()
+	s.handleMembership()
 	config.Mesh.Handle(service, func(ctx context.Context, _ string, conn net.Conn) {
 		api.ServeConn(ctx, conn, api.TransportFunc(s.serveForwarded))
 	})

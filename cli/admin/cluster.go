@@ -14,13 +14,16 @@ import (
 
 func (a *app) clusterCommand() *cobra.Command {
 	return group("cluster", "Set up the cluster, and change its controllers",
-		`systole cluster setup shop n1=192.0.2.1 n2=192.0.2.2 n3=192.0.2.3`,
-		a.clusterSetup())
+		`systole cluster setup shop n1=192.0.2.1 n2=192.0.2.2 n3=192.0.2.3
+systole cluster show
+systole cluster node add n4=192.0.2.4`,
+		a.clusterSetup(), a.clusterShow(), a.clusterNodeCommand(), a.clusterKeyCommand(),
+		a.clusterBackup(), a.clusterRestore(), a.clusterForce(), a.clusterRejoin())
 }
 
 func (a *app) clusterSetup() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "setup NAME NODE=ADDRESS[:PORT][,ADDRESS...]...", Args: cobra.MinimumNArgs(2),
+		Use: "setup NAME " + nodeOperand + "...", Args: cobra.MinimumNArgs(2),
 		Short: "Write a new cluster's settings and key",
 		Long: `Write a new cluster's settings and key to /etc/systole. Copy that folder to each
 controller and start the agents: the cluster forms once all have started.

@@ -25,10 +25,10 @@ import (
 // FileName is the key file's name in [paths.Root.Settings].
 const FileName = "cluster.key"
 
-const (
-	secretBlock = "SYSTOLE CLUSTER KEY V1"
-	maxSecrets  = 4
-)
+const secretBlock = "SYSTOLE CLUSTER KEY V1"
+
+// MaxSecrets bounds the keys that are accepted at one time.
+const MaxSecrets = 4
 
 // Secret is one cluster key.
 type Secret [32]byte
@@ -70,11 +70,6 @@ func FromSecrets(first Secret, others ...Secret) *Keys {
 	return &Keys{secrets: append([]Secret{first}, others...), changed: make(chan struct{})}
 }
 
-// Generate writes a new key file, unless there is one.
-func Generate(root paths.Root) error {
-	return durable.CreateFile(root.Settings(FileName), New().Marshal(), 0o600)
-}
-
 // Load reads the key file.
 func Load(root paths.Root) (*Keys, error) {
 	path := root.Settings(FileName)
@@ -101,8 +96,8 @@ func Parse(content []byte) (*Keys, error) {
 		}
 		secrets = append(secrets, Secret(block.Bytes))
 	}
-	if len(secrets) == 0 || len(secrets) > maxSecrets {
-		return nil, fmt.Errorf("it holds %d cluster keys, not 1 to %d", len(secrets), maxSecrets)
+	if len(secrets) == 0 || len(secrets) > MaxSecrets {
+		return nil, fmt.Errorf("it holds %d cluster keys, not 1 to %d", len(secrets), MaxSecrets)
 	}
 	return FromSecrets(secrets[0], secrets[1:]...), nil
 }
@@ -132,8 +127,8 @@ func (k *Keys) Secrets() []Secret {
 
 // Replace writes other secrets to the key file, and then puts them to use.
 func (k *Keys) Replace(root paths.Root, secrets []Secret) error {
-	if len(secrets) == 0 || len(secrets) > maxSecrets {
-		return fmt.Errorf("a controller holds 1 to %d keys, not %d", maxSecrets, len(secrets))
+	if len(secrets) == 0 || len(secrets) > MaxSecrets {
+		return fmt.Errorf("a controller holds 1 to %d keys, not %d", MaxSecrets, len(secrets))
 	}
 	k.mutex.Lock()
 	defer k.mutex.Unlock()

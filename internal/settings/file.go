@@ -43,7 +43,10 @@ func Setup(root paths.Root, cluster string, nodes []string) error {
 }
 
 // Create writes the settings and a new key. It replaces neither.
-func (s *Settings) Create(root paths.Root) error {
+func (s *Settings) Create(root paths.Root) error { return s.CreateWith(root, keys.New()) }
+
+// CreateWith is Create with a given key.
+func (s *Settings) CreateWith(root paths.Root, k *keys.Keys) error {
 	content, err := s.Marshal()
 	if err != nil {
 		return err
@@ -57,7 +60,7 @@ func (s *Settings) Create(root paths.Root) error {
 	if err := os.MkdirAll(root.Settings(), 0o755); err != nil {
 		return err
 	}
-	if err := keys.Generate(root); err != nil {
+	if err := durable.CreateFile(root.Settings(keys.FileName), k.Marshal(), 0o600); err != nil {
 		return err
 	}
 	return durable.CreateFile(root.Settings(FileName), content, 0o644)

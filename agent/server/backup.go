@@ -1,0 +1,58 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+
+	"systole/agent/ledger"
+	"systole/internal/api"
+)
+
+func (s *Server) handleBackups() {
+	api.TakeBackup.Handle(s.Mux, s.takeBackup)
+	api.RestoreBackup.Handle(s.Mux, s.restoreBackup)
+}
+
+func (s *Server) takeBackup(ctx context.Context, _ api.Caller, _ api.None) (backup api.Backup, err error) {
+	stale := !s.Store.View().Leading || s.Store.Verify(ctx) != nil
+	state, current := s.Store.View().State, s.Store.Settings()
+	if state.Config().Number == 0 {
+		return backup, api.Errorf(api.CodeFailed, "%s has no configuration yet", s.Self)
+	}
+	backup = api.Backup{
+		Key: s.Keys.Marshal(), Config: state.Config().Config, Revision: state.Config().Number, Stale: stale,
+		Stacks: state.Stacks, Generations: state.Generations,
+	}
+	backup.Settings, err = current.Marshal()
+	return backup, err
+}
+
+// restoreBackup leaves tickets as they are: whether a site may run is never a matter of the past.
+func (s *Server) restoreBackup(ctx context.Context, caller api.Caller, backup api.Backup) (api.CommitReply, error) {
+	for {
+		state := s.Store.View().State
+		request := api.CommitRequest{
+			Base: state.Config().Number, Config: backup.Config, Stacks: slices.Clone(backup.Stacks),
+			Token: rand.Text(), Note: fmt.Sprintf("restore a backup of revision %d", backup.Revision),
+		}
+		for _, stack := range state.Stacks {
+			if !slices.ContainsFunc(backup.Stacks, func(kept api.Stack) bool { return kept.Name == stack.Name }) {
+				request.Stacks = append(request.Stacks, api.Stack{Name: stack.Name})
+			}
+		}
+		// Revoking comes first, so that no restored connection meets a voided credential.
+		for _, node := range slices.Sorted(maps.Keys(backup.Generations)) {
+			if generation := backup.Generations[node]; generation > state.Generations[node] {
+				if err := s.Store.Propose(ctx, ledger.Command{Revoke: &ledger.Revoke{Node: node, Generation: generation}}); err != nil {
+					return api.CommitReply{}, err
+				}
+			}
+		}
+		if reply, err := s.commit(ctx, caller, request); api.CodeOf(err) != api.CodeConflict {
+			return reply, err
+		}
+	}
+}

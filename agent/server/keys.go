@@ -1,0 +1,101 @@
+package server
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"systole/internal/api"
+	"systole/internal/keys"
+)
+
+// keyStep is one controller's share of a rotation. Each step leaves every two
+// controllers with a key in common, so one that is cut short harms nothing.
+var keyStep = api.Method[keyOrder, api.None]{Name: "key-step", Right: api.RightAdmin, Repeatable: true}
+
+type keyOrder struct {
+	Secret keys.Secret
+	Phase  keyPhase
+}
+
+type keyPhase uint8
+
+const (
+	// phaseCheck changes nothing: it shows that the controller is there.
+	phaseCheck keyPhase = iota
+	phaseAccept
+	phaseUse
+	phaseOnly
+)
+
+func (s *Server) handleKeys() {
+	keyStep.Handle(s.Mux, s.stepKey)
+	api.RotateKey.Handle(s.Mux, func(ctx context.Context, caller api.Caller, _ api.None) (api.Rotation, error) {
+		secret, remotes := keys.NewSecret(), s.remoteNodes()
+		last := phaseOnly
+		if len(remotes) > 0 {
+			last = phaseUse
+		}
+		return api.Rotation{Key: secret.String(), Remotes: remotes}, s.spreadKey(ctx, caller, secret, last)
+	})
+	api.RetireKeys.Handle(s.Mux, func(ctx context.Context, caller api.Caller, _ api.None) (api.Rotation, error) {
+		secret := s.Keys.Secrets()[0]
+		return api.Rotation{Key: secret.String()}, s.spreadKey(ctx, caller, secret, phaseOnly)
+	})
+}
+
+// remoteNodes lists the remote and guest nodes that may hold a credential.
+func (s *Server) remoteNodes() []string {
+	members, config := s.Store.View().State.Members, s.Conductor.World().Config
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(members)), func(node string) bool {
+		removed := !members[node].MayHold() && config != nil && config.Resource(node) == nil
+		return !members[node].Remote || removed
+	})
+}
+
+// spreadKey takes every controller through each phase before any begins the next.
+func (s *Server) spreadKey(ctx context.Context, caller api.Caller, secret keys.Secret, last keyPhase) error {
+	s.rekeying.Lock()
+	defer s.rekeying.Unlock()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxPatience)
+	defer cancel()
+	for phase := phaseCheck; phase <= last; phase++ {
+		for _, c := range s.Store.View().Controllers {
+			if _, err := keyStep.Call(ctx, s.Peer(c.Name, caller), keyOrder{secret, phase}); err != nil && phase == phaseCheck {
+				return api.Errorf(api.CodeInvalid, "the key is unchanged, since every controller must take part: %s: %v", c.Name, err)
+			} else if err != nil {
+				return api.Errorf(api.CodeFailed, "the change of key was cut short at %s: %v; the cluster still works, so mend that and run the command again", c.Name, err)
+			}
+		}
+		// Gossip takes up a change by itself, and its packets may be under way.
+		if phase == phaseAccept || phase == phaseUse {
+			time.Sleep(s.Pulse.View().Timing.Suspicion())
+		}
+	}
+	return nil
+}
+
+func (s *Server) stepKey(_ context.Context, _ api.Caller, order keyOrder) (api.None, error) {
+	held := s.Keys.Secrets()
+	others := slices.DeleteFunc(slices.Clone(held), func(secret keys.Secret) bool { return secret == order.Secret })
+	next := held
+	switch order.Phase {
+	case phaseCheck:
+		if len(others) >= keys.MaxSecrets {
+			return api.None{}, api.Errorf(api.CodeInvalid, "it already accepts %d keys; first run: systole cluster key retire", len(held))
+		}
+	case phaseAccept:
+		if len(others) == len(held) {
+			next = append(others, order.Secret)
+		}
+	case phaseUse:
+		next = append([]keys.Secret{order.Secret}, others...)
+	case phaseOnly:
+		next = []keys.Secret{order.Secret}
+	}
+	if slices.Equal(next, held) {
+		return api.None{}, nil
+	}
+	return api.None{}, s.Keys.Replace(s.Root, next)
+}

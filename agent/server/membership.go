@@ -1,0 +1,192 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"systole/agent/ledger"
+	"systole/agent/store"
+	"systole/cib"
+	"systole/internal/api"
+	"systole/internal/settings"
+)
+
+func (s *Server) handleMembership() {
+	api.ShowMembership.Handle(s.Mux, s.showMembership)
+	api.ChangeControllers.Handle(s.Mux, s.changeControllers)
+	api.Force.Handle(s.Mux, s.force)
+	api.Rejoin.Handle(s.Mux, s.rejoin)
+	s.handleKeys()
+	s.handleBackups()
+}
+
+func (s *Server) showMembership(_ context.Context, caller api.Caller, _ api.None) (api.Membership, error) {
+	view, links := s.Store.View(), s.Mesh.Links()
+	reply := api.Membership{
+		Cluster: s.Settings.Cluster, Self: s.Self, Elected: view.Leader, Protocol: max(view.State.Protocol, 1), Problems: s.Problems(),
+	}
+	if view.Peer(s.Self) != "" {
+		reply.FirstShot = view.State.FirstShot.Node
+	}
+	for _, secret := range s.Keys.Secrets() {
+		reply.Keys = append(reply.Keys, secret.String())
+	}
+	for _, node := range s.identify(caller).Nodes {
+		if node.Remote {
+			continue
+		}
+		controller := api.Controller{Node: node, Votes: slices.Contains(view.Voters, node.Name)}
+		for _, link := range links {
+			if link.Peer == node.Name {
+				controller.Links = append(controller.Links, api.Link{Address: link.Address, Via: link.Via, Up: link.Up, Error: link.Error})
+			}
+		}
+		reply.Controllers = append(reply.Controllers, controller)
+	}
+	return reply, nil
+}
+
+func (s *Server) changeControllers(ctx context.Context, caller api.Caller, change api.ControllerChange) (api.None, error) {
+	view, next := s.Store.View(), s.Store.Settings()
+	next.Controllers = slices.Clone(next.Controllers)
+	reseat := ledger.Reseat{Base: view.State.Roster.Revision}
+	id := settings.NextID(next.Controllers)
+	if change.Remove != "" {
+		if err := s.unseat(view, &next, change.Remove); err != nil {
+			return api.None{}, err
+		}
+		reseat.Leaving = []string{change.Remove}
+	}
+	if change.Add != "" {
+		added, err := s.newController(change, id)
+		if err != nil {
+			return api.None{}, err
+		}
+		if next.Controllers = append(next.Controllers, added); !added.Witness {
+			reseat.Joining = []string{added.Name}
+		}
+	}
+	if change.Readdress != "" {
+		if err := s.readdress(&next, change.Readdress); err != nil {
+			return api.None{}, err
+		}
+	}
+	if err := next.Validate(); err != nil {
+		return api.None{}, api.Errorf(api.CodeInvalid, "%v", err)
+	}
+	reseat.Roster = ledger.Roster{Revision: max(next.Revision, reseat.Base) + 1, Controllers: next.Controllers}
+	if err := s.Store.Propose(ctx, ledger.Command{Reseat: &reseat}); err != nil {
+		return api.None{}, err
+	}
+	return api.None{}, s.recordNodes(ctx, caller, change.Remove)
+}
+
+func (s *Server) newController(change api.ControllerChange, id string) (settings.Controller, error) {
+	added, err := settings.ParseController(change.Add)
+	if err != nil {
+		return added, api.Errorf(api.CodeInvalid, "%v", err)
+	}
+	added.ID, added.Witness = id, change.Witness
+	config := s.Conductor.World().Config
+	if config == nil {
+		return added, errNotElected
+	}
+	if config.Resource(added.Name) != nil || s.Store.View().State.Members[added.Name].Remote {
+		return added, api.Errorf(api.CodeInvalid, "%s is already the name of a resource or a remote node", added.Name)
+	}
+	// A node that an imported configuration knows keeps its id.
+	if at := slices.IndexFunc(config.Nodes, func(n cib.Node) bool { return n.Name == added.Name }); at >= 0 && added.Name != change.Remove {
+		added.ID = config.Nodes[at].ID
+	}
+	return added, nil
+}
+
+// unseat takes a controller out of the settings, unless the rest would have no majority.
+func (s *Server) unseat(view store.View, next *settings.Settings, name string) error {
+	if _, found := next.Controller(name); !found {
+		return api.Errorf(api.CodeNotFound, "there is no controller %s", name)
+	}
+	next.Controllers = slices.DeleteFunc(next.Controllers, func(c settings.Controller) bool { return c.Name == name })
+	peers, voters, heard := s.Pulse.View(), 0, 0
+	for _, voter := range view.Voters {
+		if voter != name {
+			if voters++; peers.Peer(voter).Reachable() {
+				heard++
+			}
+		}
+	}
+	if heard <= voters/2 {
+		return api.Errorf(api.CodeInvalid, "without %s the cluster would have no majority; start or remove the controllers that are down first", name)
+	}
+	return nil
+}
+
+// readdress replaces a controller's addresses. One that runs keeps a link, so that no typo cuts it off.
+func (s *Server) readdress(next *settings.Settings, text string) error {
+	wanted, err := settings.ParseController(text)
+	if err != nil {
+		return api.Errorf(api.CodeInvalid, "%v", err)
+	}
+	at := slices.Index(settings.Names(next.Controllers), wanted.Name)
+	if at < 0 {
+		return api.Errorf(api.CodeNotFound, "there is no controller %s", wanted.Name)
+	}
+	working := next.Controllers[at].MeshAddresses()
+	for _, link := range s.Mesh.Links() {
+		if link.Peer == wanted.Name && !link.Up {
+			working = slices.DeleteFunc(working, func(address string) bool { return address == link.Address })
+		}
+	}
+	keepsOne := slices.ContainsFunc(wanted.MeshAddresses(), func(address string) bool { return slices.Contains(working, address) })
+	if !keepsOne && len(working) > 0 && s.Pulse.View().Peer(wanted.Name).Reachable() {
+		return api.Errorf(api.CodeInvalid,
+			"%s is running, so it must keep an address that works, such as %s; add the new one first, and drop the old in a second step",
+			wanted.Name, working[0])
+	}
+	next.Controllers[at].Addresses = wanted.Addresses
+	return nil
+}
+
+// recordNodes brings the configuration's <nodes> into line with the controllers.
+func (s *Server) recordNodes(ctx context.Context, caller api.Caller, removed string) error {
+	for {
+		base := s.Store.View().State.Config()
+		root, err := cib.Parse(base.Config)
+		if err != nil {
+			return err
+		}
+		nodes := root.Child("configuration").Ensure("nodes")
+		nodes.Children = slices.DeleteFunc(nodes.Children, func(e *cib.Element) bool { return removed != "" && e.Get("uname") == removed })
+		_, err = s.commit(ctx, caller, api.CommitRequest{
+			Base: base.Number, Config: root.CompactXML(), Token: rand.Text(), Note: "change the controllers",
+		})
+		if api.CodeOf(err) != api.CodeConflict {
+			return err
+		}
+	}
+}
+
+func (s *Server) force(ctx context.Context, _ api.Caller, _ api.None) (api.None, error) {
+	ctx, cancel := context.WithTimeout(ctx, maxPatience)
+	defer cancel()
+	// An election takes a moment, and is no reason to leave the others behind.
+	if peers := s.Pulse.View(); s.Store.View().Leader == "" && s.Pulse.Now() < peers.Timing.Tolerance {
+		return api.None{}, api.Errorf(api.CodeInvalid, "the agent of %s has only just started; give it %s to find the others", s.Self, peers.Timing.Tolerance)
+	}
+	return api.None{}, s.Store.Force(ctx)
+}
+
+func (s *Server) rejoin(ctx context.Context, _ api.Caller, _ api.None) (api.None, error) {
+	ctx, cancel := context.WithTimeout(ctx, maxPatience)
+	defer cancel()
+	err := s.Store.Rejoin(ctx)
+	if code := api.CodeOf(err); err == nil || code == api.CodeTimeout {
+		// All else in the agent remembers the old lineage, so it restarts in place once it has answered.
+		time.AfterFunc(s.Pulse.View().Timing.Interval(), func() { _ = syscall.Kill(os.Getpid(), syscall.SIGHUP) })
+	}
+	return api.None{}, err
+}

@@ -1,0 +1,115 @@
+package admin
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"systole/cli/backup"
+	"systole/internal/api"
+	"systole/internal/durable"
+	"systole/internal/keys"
+	"systole/internal/paths"
+	"systole/internal/settings"
+)
+
+func (a *app) clusterBackup() *cobra.Command {
+	return &cobra.Command{
+		Use: "backup FILE", Short: "Save the settings, the key, the configuration and the stacks (- for standard output)", Args: cobra.ExactArgs(1),
+		Long: `Save the settings, the key, the configuration and the stacks, as a .tar.gz file.
+
+The file holds the cluster's key and every password in its configuration. It is
+made readable only by you, and replaces no file.`,
+		Example: "systole cluster backup shop.tar.gz",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			saved, err := api.TakeBackup.Call(cmd.Context(), a.cluster(), api.None{})
+			if err != nil {
+				return err
+			}
+			if saved.Stale {
+				a.warn("this node has no quorum, so there may be later changes than revision %d", saved.Revision)
+			}
+			archive, err := backup.Pack(saved)
+			if err != nil {
+				return err
+			}
+			if args[0] == "-" {
+				_, err = a.stdout.Write(archive)
+				return err
+			}
+			if err := durable.CreateFile(args[0], archive, 0o600); errors.Is(err, os.ErrExist) {
+				return api.Errorf(api.CodeInvalid, "%s already exists", args[0])
+			} else if err != nil {
+				return err
+			}
+			return a.conclude(cmd.Context(), nil, outcome{message: fmt.Sprintf("Saved revision %d to %s", saved.Revision, args[0])}, 0)
+		},
+	}
+}
+
+func (a *app) clusterRestore() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "restore FILE", Short: "Bring back a backup (- for standard input)", Args: cobra.ExactArgs(1),
+		Long: `Bring back a backup.
+
+In a running cluster this commits the backup's configuration and stacks. The
+controllers, the key and the tickets stay as they are.
+
+On a machine that is not set up it writes the backup's settings and key. Do that on
+each controller, start the agents, and run the command once more.`,
+		Example: "systole cluster restore shop.tar.gz --wait",
+	}
+	wait := addWaitFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		saved, err := a.readBackup(args[0])
+		if err != nil {
+			return err
+		}
+		root := paths.FromEnvironment()
+		if _, err := os.Stat(root.Settings(settings.FileName)); errors.Is(err, os.ErrNotExist) && !settings.IsRemote(root) {
+			if err := setUpFrom(root, saved); err != nil {
+				return err
+			}
+			return a.conclude(cmd.Context(), nil, outcome{message: fmt.Sprintf(
+				"Wrote %s. Once every controller has that folder and its agent runs, run this command again to restore the configuration",
+				root.Settings())}, 0)
+		}
+		saved.Settings, saved.Key = nil, nil
+		c := a.cluster()
+		reply, err := api.RestoreBackup.Call(cmd.Context(), c, saved)
+		if err != nil {
+			return err
+		}
+		return a.conclude(cmd.Context(), c, outcome{message: fmt.Sprintf("Restored the backup as revision %d", reply.Revision)}, time.Duration(*wait))
+	}
+	return cmd
+}
+
+func (a *app) readBackup(path string) (api.Backup, error) {
+	source := a.stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return api.Backup{}, err
+		}
+		defer file.Close()
+		source = file
+	}
+	saved, err := backup.Unpack(source)
+	if err != nil {
+		return saved, api.Errorf(api.CodeInvalid, "%s: %v", path, err)
+	}
+	return saved, nil
+}
+
+func setUpFrom(root paths.Root, saved api.Backup) error {
+	cluster, settingsErr := settings.Parse(saved.Settings)
+	secrets, keyErr := keys.Parse(saved.Key)
+	if err := errors.Join(settingsErr, keyErr); err != nil {
+		return api.Errorf(api.CodeInvalid, "the backup's settings or key cannot be read: %v", err)
+	}
+	return cluster.CreateWith(root, secrets)
+}

@@ -1,0 +1,83 @@
+package admin
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"systole/internal/api"
+)
+
+// drastic makes a command that may lose changes, and so does nothing without --yes.
+func (a *app) drastic(cmd *cobra.Command, method api.Method[api.None, api.None], warning, message string) *cobra.Command {
+	cmd.Args = cobra.NoArgs
+	sure := cmd.Flags().Bool("yes", false, "accept the loss of changes")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !*sure {
+			return api.Errorf(api.CodeInvalid, "%s. If you are sure, add --yes", warning)
+		}
+		if _, err := method.Call(cmd.Context(), a.cluster(), api.None{}); err != nil {
+			return err
+		}
+		return a.conclude(cmd.Context(), nil, outcome{message: message}, 0)
+	}
+	return cmd
+}
+
+func (a *app) clusterForce() *cobra.Command {
+	return a.drastic(&cobra.Command{
+		Use: "force", Short: "Go on with this node alone, after the loss of a majority",
+		Long: `Go on with this node alone, after the loss of a majority.
+
+Make sure first that the other controllers are off. This node becomes the only
+voter, with the configuration that it holds: changes that only the others have
+are lost. It then fences the controllers that may still run resources, and starts
+those here.
+
+The node begins a new lineage. A controller that comes back with its old store
+stays apart until you run "systole cluster rejoin" on it; a reinstalled one joins
+by itself.`,
+		Example: "systole cluster force --yes",
+	}, api.Force,
+		"this makes this node the only voter, and loses the changes that only other controllers hold; they must be off",
+		"This node now goes on alone. On each controller that comes back with its old store, run: systole cluster rejoin --yes")
+}
+
+func (a *app) clusterRejoin() *cobra.Command {
+	return a.drastic(&cobra.Command{
+		Use: "rejoin", Short: "Give up this node's history, and catch up from controllers that went on without it",
+		Long: `Give up this node's history, and catch up from controllers that went on without it.
+
+Its store is moved to /var/lib/systole/store.old, and the changes that only it
+holds are lost. "systole cluster backup" saves them first.`,
+		Example: "systole cluster backup before-rejoin.tar.gz\nsystole cluster rejoin --yes",
+	}, api.Rejoin,
+		"this sets this node's store aside, and loses the changes that only it holds",
+		"This node has caught up, and rejoins the cluster")
+}
+
+func (a *app) clusterKeyCommand() *cobra.Command {
+	return group("key", "Change the cluster's key", "systole cluster key rotate",
+		a.keyVerb(api.RotateKey, "rotate", "Give every controller a new key, while the cluster runs"),
+		a.keyVerb(api.RetireKeys, "retire", "Stop accepting older keys, once every remote node has been connected"))
+}
+
+func (a *app) keyVerb(method api.Method[api.None, api.Rotation], verb, short string) *cobra.Command {
+	return &cobra.Command{
+		Use: verb, Short: short, Args: cobra.NoArgs, Example: "systole cluster key " + verb,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			rotation, err := method.Call(cmd.Context(), a.cluster(), api.None{})
+			if err != nil {
+				return err
+			}
+			message := fmt.Sprintf("Every controller now uses the key %s, and accepts no other", rotation.Key)
+			if len(rotation.Remotes) > 0 {
+				message = fmt.Sprintf("Every controller now uses the key %s. The old one is still accepted, for the sake of %s. "+
+					"A remote node gets its new credential when it is connected; once all have been, run: systole cluster key retire",
+					rotation.Key, strings.Join(rotation.Remotes, ", "))
+			}
+			return a.conclude(cmd.Context(), nil, outcome{message: message}, 0)
+		},
+	}
+}
