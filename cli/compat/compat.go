@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 
+	"systole/cib"
 	"systole/cli/ops"
 )
 
@@ -31,7 +32,17 @@ type entry struct {
 func tools() []entry {
 	return []entry{
 		// Documents.
+		{"cibadmin", sbin, cibadmin},
+		{"crm_diff", sbin, crmDiff},
+		{"crm_verify", sbin, crmVerify},
+		{"crm_rule", sbin, crmRule},
+		{"crm_shadow", sbin, crmShadow},
+		{"iso8601", sbin, iso8601},
 		{"pacemakerd", sbin, pacemakerd},
+		daemon("pacemaker-based", clusterOptionsOf("based")),
+		daemon("pacemaker-controld", clusterOptionsOf("controld")),
+		daemon("pacemaker-schedulerd", clusterOptionsOf("schedulerd")),
+		daemon("pacemaker-fenced", cib.FenceDeviceOptions.All),
 
 		// The scheduler.
 

@@ -1,11 +1,13 @@
 package compat
 
 import (
+	"slices"
+
 	"systole/cib"
 	"systole/internal/version"
 )
 
-const features = "cibsecrets monotonic remote systemd systole"
+const features = "monotonic remote systemd systole"
 
 func pacemakerd() tool {
 	return tool{
@@ -26,4 +28,58 @@ func pacemakerd() tool {
 			return nil
 		},
 	}
+}
+
+// daemon stands in for one of Pacemaker's daemons, which clients run to learn its options.
+func daemon(name string, options func() []cib.Option) entry {
+	return entry{name, libexec, func() tool {
+		return tool{summary: "Describe the options, as an agent describes its parameters.", operands: "metadata", run: func(c *call) error {
+			if !slices.Equal(c.args, []string{"metadata"}) {
+				return exitf(exitUnimplemented, "this is Systole, which has one daemon; only the argument \"metadata\" is supported")
+			}
+			c.printf("<?xml version=\"1.0\"?>\n")
+			c.printXML(optionMetadata(name, options()))
+			return nil
+		}}
+	}}
+}
+
+// clusterOptionsOf shares the cluster options among three daemons, as clients
+// expect. They add the three lists up, so the scheduler's has nearly all.
+func clusterOptionsOf(daemon string) func() []cib.Option {
+	return func() (options []cib.Option) {
+		for _, option := range cib.ClusterOptions.All() {
+			owner := "schedulerd"
+			switch option.Name {
+			case "enable-acl", "cluster-ipc-limit":
+				owner = "based"
+			case "tolerance", "dc-version", "cluster-infrastructure", "cluster-name", "dc-deadtime", "cluster-recheck-interval", "stonith-watchdog-timeout":
+				owner = "controld"
+			}
+			if owner == daemon {
+				options = append(options, option)
+			}
+		}
+		return options
+	}
+}
+
+func optionMetadata(name string, options []cib.Option) *cib.Element {
+	describe := func(e *cib.Element, text string) *cib.Element {
+		e.Add("longdesc", "lang", "en").Text = text
+		e.Add("shortdesc", "lang", "en").Text = text
+		return e
+	}
+	root := cib.NewElement("resource-agent", "name", name, "version", pacemakerVersion)
+	root.Add("version").Text = "1.1"
+	parameters := describe(root, "Options of Systole").Add("parameters")
+	for _, option := range options {
+		for _, name := range append([]string{option.Name}, option.Aliases...) {
+			content := describe(parameters.Add("parameter", "name", name), option.Summary).Add("content", "type", string(option.Type), "default", option.Default)
+			for _, value := range option.Choices {
+				content.Add("option", "value", value)
+			}
+		}
+	}
+	return root
 }

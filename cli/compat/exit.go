@@ -122,7 +122,7 @@ func exitCodeOf(err error) exitCode {
 		return exitConfig
 	case errors.Is(err, fs.ErrNotExist):
 		return exitNoSuch
-	case errors.Is(err, fs.ErrPermission):
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, cib.ErrDenied):
 		return exitNoPrivilege
 	}
 	return exitError

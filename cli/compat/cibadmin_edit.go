@@ -1,0 +1,283 @@
+package compat
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"systole/cib"
+	"systole/cli/ops"
+)
+
+// cibEdit is one of cibadmin's commands that change the document.
+type cibEdit struct {
+	*call
+	verb  string
+	input *cib.Element
+	// dropped is what an upgrade could not keep.
+	dropped []error
+}
+
+var errStatusIsDerived = exitf(exitUnimplemented,
+	"Systole does not support editing the status of a running cluster; use crm_attribute, crm_resource --cleanup or crm_ticket")
+
+func (e *cibEdit) commit() error {
+	optional := slices.Contains([]string{"erase", "bump", "upgrade"}, e.verb) || strings.HasPrefix(e.verb, "delete") && e.has("xpath")
+	if e.input == nil && !optional {
+		return exitf(exitSoftware, "--%s needs XML, from --xml-text, --xml-file or --xml-pipe", e.verb)
+	}
+	// The status is lent to the draft so that an edit of it is noticed, and refused.
+	lendStatus := e.cluster().IsLive() && e.mayTouchStatus() && e.verb != "patch" && !e.replacesAll()
+	_, err := e.cluster().Apply(e.ctx, ops.Editor{Note: "cibadmin --" + e.verb, WithStatus: lendStatus, Change: func(d *ops.Draft) error {
+		if !lendStatus {
+			return e.changeAsUser(d.Root)
+		}
+		state, err := d.State()
+		if err != nil {
+			return err
+		}
+		holder := cib.NewElement("cib")
+		cib.WriteStatus(holder, state.Status)
+		d.Root.Append(holder.Child("status").Clone())
+		if err := e.changeAsUser(d.Root); err != nil {
+			return err
+		}
+		if e.verb != "erase" && !d.Root.Child("status").Equal(holder.Child("status")) {
+			return errStatusIsDerived
+		}
+		d.Root.Remove(d.Root.Child("status"))
+		return nil
+	}})
+	for _, loss := range e.dropped {
+		e.warnf("%s: dropped: %v", e.name, loss)
+	}
+	if exitCodeOf(err) == exitConfig {
+		return exitf(exitConfig, "Call failed: Update does not conform to the configured schema\n%w", err)
+	}
+	return err
+}
+
+func (e *cibEdit) replacesAll() bool {
+	return e.verb == "replace" && e.input.Name == "cib" && e.section() == "" && !e.has("xpath")
+}
+
+func (e *cibEdit) changeAsUser(root *cib.Element) error {
+	acl := e.assumedACL(root)
+	if acl == nil {
+		return e.change(root)
+	}
+	draft, err := acl.Visible(root)
+	if err != nil {
+		return err
+	}
+	if err := e.change(draft); err != nil {
+		return err
+	}
+	next, err := acl.Permit(root, draft)
+	if err == nil {
+		*root = *next
+	}
+	return err
+}
+
+func (e *cibEdit) change(root *cib.Element) (err error) {
+	version := cib.VersionOf(root)
+	switch e.verb {
+	case "create":
+		return e.create(root)
+	case "modify":
+		return e.modify(root)
+	case "replace":
+		return e.replace(root)
+	case "delete", "delete-all":
+		return e.delete(root)
+	case "patch":
+		return e.patch(root)
+	case "upgrade":
+		e.dropped, err = cib.Upgrade(root)
+	case "erase":
+		root.Children = cib.NewDocument().Children
+		cib.Version{version[0] + 1, version[1] + 1, 0}.Write(root)
+	case "bump":
+		cib.Version{version[0], version[1] + 1, version[2]}.Write(root)
+	}
+	return err
+}
+
+// home returns the element that takes new ones. It adds a section that is missing.
+func (e *cibEdit) home(root *cib.Element) (*cib.Element, error) {
+	places, err := e.selection(root)
+	if errors.Is(err, errNoMatch) && e.section() != "" {
+		return root.Ensure("configuration").Add(e.section()), nil
+	} else if err != nil {
+		return nil, err
+	}
+	return places[0].Element, nil
+}
+
+func (e *cibEdit) create(root *cib.Element) error {
+	home, err := e.home(root)
+	if err != nil {
+		return err
+	}
+	if home == root || e.section() == "status" {
+		return e.modify(root)
+	}
+	additions := []*cib.Element{e.input}
+	if e.input.Name == home.Name {
+		additions = e.input.Children
+	}
+	for _, addition := range additions {
+		if !addition.IsComment() && slices.ContainsFunc(home.Children, func(own *cib.Element) bool { return sameIdentity(own, addition) }) {
+			return exitf(exitExists, "Call failed: File exists: <%s id=%q>", addition.Name, addition.ID())
+		}
+		home.Append(addition.Clone())
+	}
+	return nil
+}
+
+func sameIdentity(a, b *cib.Element) bool { return a.Name == b.Name && a.ID() == b.ID() }
+
+// find returns the first element that is in the selection, or inside it, and passes the test.
+func (e *cibEdit) find(root *cib.Element, wanted func(*cib.Element) bool) (found, parent *cib.Element, err error) {
+	places, err := e.selection(root)
+	for _, place := range places {
+		if wanted(place.Element) {
+			return place.Element, parentOf(place), nil
+		}
+		for inner, parent := range place.Walk() {
+			if wanted(inner) {
+				return inner, parent, nil
+			}
+		}
+	}
+	if err == nil {
+		err = errNoMatch
+	}
+	return nil, nil, err
+}
+
+func parentOf(place *cib.Place) *cib.Element {
+	if place.Parent == nil {
+		return nil
+	}
+	return place.Parent.Element
+}
+
+func (e *cibEdit) modify(root *cib.Element) error {
+	target, _, err := e.find(root, func(own *cib.Element) bool { return sameIdentity(own, e.input) })
+	if errors.Is(err, errNoMatch) && e.has("allow-create") {
+		if target, err = e.home(root); err == nil && !sameIdentity(target, e.input) {
+			target = target.Add(e.input.Name)
+		}
+	}
+	if err == nil {
+		target.Merge(e.input)
+	}
+	return err
+}
+
+func (e *cibEdit) replace(root *cib.Element) error {
+	input := e.input
+	if input.Name == "cib" && !e.has("xpath") {
+		if err := e.checkAge(root); err != nil {
+			return err
+		}
+		places, err := e.selection(input)
+		if err != nil {
+			return err
+		}
+		input = places[0].Element
+	}
+	target, _, err := e.find(root, func(own *cib.Element) bool {
+		return e.has("xpath") || own.Name == input.Name && (input.ID() == "" || own.ID() == input.ID())
+	})
+	if err != nil {
+		return err
+	}
+	*target = *input.Clone()
+	if e.cluster().IsLive() && e.replacesAll() {
+		root.Remove(root.Child("status"))
+	}
+	return nil
+}
+
+// checkAge refuses a copy from before the last change, which it would undo.
+// Pacemaker lets one section of such a copy through; for a file, so does this.
+func (e *cibEdit) checkAge(root *cib.Element) error {
+	given, current := cib.VersionOf(e.input), cib.VersionOf(root)
+	stale := given.Compare(current) < 0
+	if e.cluster().IsLive() {
+		stale = stale && !e.has("force")
+	} else {
+		stale = stale && e.replacesAll()
+	}
+	if stale {
+		return exitf(exitOld, "Call failed: Update was older than existing configuration (%v, not %v); read it again and repeat the change", given, current)
+	}
+	return nil
+}
+
+func (e *cibEdit) delete(root *cib.Element) error {
+	if !e.has("xpath") {
+		target, parent, err := e.find(root, func(own *cib.Element) bool {
+			return own != root && own.Name == e.input.Name &&
+				!slices.ContainsFunc(e.input.Attrs, func(attr cib.Attr) bool { return !slices.Contains(own.Attrs, attr) })
+		})
+		if err == nil {
+			parent.Remove(target)
+		}
+		return nil //nolint:nilerr // What is not there counts as deleted.
+	}
+	places, err := e.selection(root)
+	if errors.Is(err, errNoMatch) {
+		return nil
+	}
+	for _, place := range places {
+		if place.Parent == nil {
+			return exitf(exitSoftware, "the XPath expression matches the whole CIB; use --erase to empty it")
+		}
+		if place.Parent.Remove(place.Element); e.verb == "delete" {
+			break
+		}
+	}
+	return err
+}
+
+func (e *cibEdit) patch(root *cib.Element) error {
+	patch := e.input
+	if source := patch.Child("version").Child("source"); source != nil {
+		switch from, current := cib.VersionOf(source), cib.VersionOf(root); from.Compare(current) {
+		case -1:
+			return exitf(exitOld, "Call failed: Update was older than existing configuration (%v, not %v)", from, current)
+		case 1:
+			return exitf(exitError, "Call failed: the patch is for version %v, but the configuration is at %v", from, current)
+		}
+	}
+	if !e.cluster().IsLive() {
+		return applyPatch(root, patch)
+	}
+	// Two copies of a running cluster's CIB differ in their status whatever was
+	// edited, and a digest covers that status.
+	patch = patch.Clone()
+	patch.Unset("digest")
+	patch.Children = slices.DeleteFunc(patch.Children, func(change *cib.Element) bool { return strings.HasPrefix(change.Get("path"), "/cib/status") })
+	if left := len(patch.Children); left < len(e.input.Children) && !slices.ContainsFunc(patch.Children, func(change *cib.Element) bool {
+		return strings.HasPrefix(change.Get("path"), "/cib/configuration")
+	}) {
+		return errStatusIsDerived
+	}
+	return applyPatch(root, patch)
+}
+
+// applyPatch also checks the result against the patch's digest, if it has one.
+func applyPatch(root, patch *cib.Element) error {
+	err := cib.Patch(root, patch)
+	if digest := patch.Get("digest"); err == nil && digest != "" && digest != cib.PatchDigest(root) {
+		err = errors.New("the result does not have the patch's digest")
+	}
+	if err != nil {
+		return exitf(exitError, "Application of update diff failed: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package compat
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"systole/cib"
+)
+
+func crmVerify() tool {
+	return tool{
+		summary: "Check a configuration for errors.",
+		formats: []string{"xml"},
+		flags: []flag{
+			{"-L --live-check", "Check the running cluster's configuration"},
+			{"-x --xml-file=FILE", "Check a file"},
+			{"-p --xml-pipe", "Check standard input"},
+			{"-X --xml-text=XML", "Check this argument"},
+			{"-S --save-xml=FILE", "Save what was checked"},
+		},
+		run: runVerify,
+	}
+}
+
+func runVerify(c *call) error {
+	root, err := c.inputXML()
+	switch {
+	case err != nil && !c.has("xml-text"):
+		return exitf(exitError, "Couldn't parse input: %w", err)
+	case err != nil:
+		return &failure{exitProtocol, err}
+	case root == nil && !c.has("live-check"):
+		return exitf(exitError, "No configuration source specified.  Use --help for usage information.")
+	case root == nil:
+		if root, err = c.cluster().CIB(c.ctx); err != nil {
+			return err
+		}
+	case root.Name != "cib":
+		return exitf(exitProtocol, "This tool can only check complete configurations (i.e. those starting with <cib>).")
+	}
+	if path := c.value("save-xml"); path != "" {
+		if err := os.WriteFile(path, root.XML(), 0o600); err != nil {
+			return &failure{exitCannotCreate, err}
+		}
+	}
+	dropped, _ := cib.Upgrade(root) // Check reports a schema that cannot be upgraded.
+	found := cib.Check(root)
+	if len(found.Errors) == 0 && lacksFenceDevice(root) {
+		found.Errors = append(found.Errors, errors.New("no resource will start: fencing is on, and there is no fence device; add one, or set stonith-enabled=false"))
+	}
+	for _, err := range found.Errors {
+		c.warnf("error: %v", err)
+	}
+	if c.has("verbose") || len(found.Errors) > 0 {
+		for _, err := range append(dropped, found.Warnings...) {
+			c.warnf("warning: %v", err)
+		}
+	}
+	if len(found.Errors) > 0 {
+		return exitf(exitConfig, "Errors found during check: config not valid")
+	}
+	return nil
+}
+
+func lacksFenceDevice(root *cib.Element) bool {
+	config, err := cib.ReadConfig(root)
+	if err != nil {
+		return false
+	}
+	for e := range root.Child("configuration").Child("resources").Walk() {
+		if e.Name == "primitive" && config.Resource(e.ID()).Agent.Class == "stonith" {
+			return false
+		}
+	}
+	options := config.Options(time.Now())
+	return options.Fencing && options.WatchdogTimeout == 0
+}
