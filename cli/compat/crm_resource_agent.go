@@ -13,7 +13,7 @@ import (
 )
 
 func (c *call) listStandards(string) error {
-	c.printList("standards", "standard", agents.Classes())
+	c.printList("standards", "", agents.Classes())
 	return nil
 }
 

@@ -141,8 +141,13 @@ func (v *view) move(string) error {
 	if len(promoted) > 0 || v.has("promoted") && v.resource().Promotable {
 		current = promoted
 	}
-	if len(current) == 1 && current[0] == v.node && !v.has("force") {
+	switch {
+	case len(current) == 1 && current[0] == v.node && !v.has("force"):
 		return exitf(exitExists, "Error performing operation: Requested item already exists")
+	case len(current) > 1 && ops.Top(v.resource()).Kind != cib.KindClone:
+		return exitf(exitMultiple, "Error performing operation: %w", exitMultiple)
+	case v.has("promoted") && !v.resource().Promotable:
+		v.sayf("Ignoring --promoted option: %s is not promotable", v.id)
 	}
 	pin, err := v.pin(v.node)
 	if err != nil {

@@ -119,12 +119,7 @@ func (v *view) why(string) error {
 	case v.id != "":
 		resources = v.instances[:1]
 	case v.node != "":
-		resources = slices.Clone(v.seen.Node(v.node).Running)
-		for _, top := range v.seen.Resources {
-			if !slices.Contains(top.Nodes, v.node) {
-				resources = append(resources, top)
-			}
-		}
+		resources = v.seen.Node(v.node).Running
 	}
 	list := cib.NewElement("reason")
 	for _, resource := range resources {
@@ -135,14 +130,14 @@ func (v *view) why(string) error {
 			e = list.Ensure("resources").Add("resource", "id", resource.ID)
 		}
 		e.Set("running", strconv.FormatBool(runs))
-		v.obstacles(e, ops.Top(resource))
+		v.obstacles(e.Add("check", "id", ops.Top(resource).ID), ops.Top(resource))
 	}
 	v.emit(list)
 	return nil
 }
 
 // obstacles shows what in the configuration keeps a resource from running.
-func (v *view) obstacles(parent *cib.Element, top *scheduler.Resource) {
+func (v *view) obstacles(check *cib.Element, top *scheduler.Resource) {
 	for _, obstacle := range []struct {
 		holds             bool
 		name, value, text string
@@ -154,7 +149,7 @@ func (v *view) obstacles(parent *cib.Element, top *scheduler.Resource) {
 	} {
 		if obstacle.holds {
 			v.printf(obstacle.text+"\n", top.ID)
-			parent.Ensure("check").Set("id", top.ID).Set(obstacle.name, obstacle.value)
+			check.Set(obstacle.name, obstacle.value)
 		}
 	}
 }
@@ -186,10 +181,7 @@ func (v *view) showXML(string) error {
 	}
 	report := v.resourceReport()
 	report.Placeless = false
-	for _, primitive := range v.resource().Primitives() {
-		v.printf("%s\n", report.PrimitiveLine(primitive))
-	}
-	v.printf("Resource XML:\n")
+	v.printf("%sResource XML:\n", report.Inside(v.resource()).Nested(0))
 	v.printXML(e)
 	config := cib.NewElement("resource_config").Append(report.ResourceElement(v.resource()))
 	config.Add("xml").Text = string(e.XML())

@@ -23,7 +23,7 @@ func (r *Report) resourceList() (o Outline) {
 	for _, resource := range r.State.Resources {
 		switch {
 		case resource.Orphan && !r.up(resource, false), !r.showsResource(resource):
-		case resource.Agent.IsConnection() && resource.Container != "" && !r.Detail: // The guest node says it all.
+		case r.implied(resource):
 		case r.ByNode && r.up(resource, true), !r.Inactive && !r.up(resource, false):
 		case r.Brief && !r.ByNode && resource.Kind == cib.KindPrimitive:
 			counted = append(counted, resource)
@@ -31,10 +31,15 @@ func (r *Report) resourceList() (o Outline) {
 			o = append(o, r.resourceItem(resource))
 		}
 	}
-	if o = append(r.countByAgent(counted), o...); len(o) == 0 {
+	if o = append(r.countByAgent(counted, r.Inactive), o...); len(o) == 0 {
 		o.add(choose(r.ByNode, "No inactive resources", choose(r.Inactive, "No resources", "No active resources")))
 	}
 	return o
+}
+
+// implied reports whether a resource is a guest's connection, of which its node says all.
+func (r *Report) implied(resource *scheduler.Resource) bool {
+	return resource.Agent.IsConnection() && resource.Container != "" && !r.Detail
 }
 
 func (r *Report) resourceItem(resource *scheduler.Resource) Item {
@@ -48,6 +53,16 @@ func (r *Report) resourceItem(resource *scheduler.Resource) Item {
 	default:
 		return Item{Text: r.PrimitiveLine(resource)}
 	}
+}
+
+// Inside describes what a collective resource holds, or a primitive itself.
+func (r *Report) Inside(resource *scheduler.Resource) Outline {
+	active := *r
+	active.Inactive = resource.Kind != cib.KindClone
+	if item := active.resourceItem(resource); resource.Kind != cib.KindPrimitive {
+		return item.Children
+	}
+	return Outline{{Text: r.PrimitiveLine(resource)}}
 }
 
 // PrimitiveLine describes a primitive: its name, its agent, its state and its nodes.
@@ -112,7 +127,7 @@ func (r *Report) runningOn(n *scheduler.Node) (o Outline) {
 		case !r.named(resource):
 		case r.Brief:
 			counts[resource.Agent.String()]++
-		default:
+		case !r.implied(resource):
 			o.add(here.PrimitiveLine(resource))
 		}
 	}
@@ -123,7 +138,7 @@ func (r *Report) runningOn(n *scheduler.Node) (o Outline) {
 }
 
 // countByAgent says how many primitives of each agent are active on each node.
-func (r *Report) countByAgent(primitives []*scheduler.Resource) (o Outline) {
+func (r *Report) countByAgent(primitives []*scheduler.Resource, withTotal bool) (o Outline) {
 	total, active := map[string]int{}, map[string]map[string]int{}
 	for _, resource := range primitives {
 		agent := resource.Agent.String()
@@ -135,11 +150,11 @@ func (r *Report) countByAgent(primitives []*scheduler.Resource) (o Outline) {
 		}
 	}
 	for _, agent := range slices.Sorted(maps.Keys(total)) {
-		of := choose(r.Inactive, fmt.Sprint("/", total[agent]), "")
+		of := choose(withTotal, fmt.Sprint("/", total[agent]), "")
 		for _, node := range slices.Sorted(maps.Keys(active[agent])) {
 			o.add(fmt.Sprintf("%d%s\t(%s):\tActive %s", active[agent][node], of, agent, node))
 		}
-		if len(active[agent]) == 0 && r.Inactive {
+		if len(active[agent]) == 0 && withTotal {
 			o.add(fmt.Sprintf("0%s\t(%s):\tActive", of, agent))
 		}
 	}
@@ -150,7 +165,7 @@ func (r *Report) groupItem(group *scheduler.Resource) Item {
 	item := Item{Text: "Resource Group: " + group.ID + remarks(choose(group.Managed, "", "unmanaged"), choose(disabled(group), "disabled", "")) + ":"}
 	members := slices.DeleteFunc(slices.Clone(group.Children), func(m *scheduler.Resource) bool { return !r.showsResource(m) })
 	if r.Brief {
-		item.Children = r.countByAgent(members)
+		item.Children = r.countByAgent(members, true)
 		return item
 	}
 	inactive := 0
