@@ -65,6 +65,8 @@ func (r *configReader) blocks(parent *Element, name string) Blocks {
 		}
 		blocks = append(blocks, block)
 	}
+	// Of blocks with the same score, the last prevails, as it does in Pacemaker.
+	slices.Reverse(blocks)
 	slices.SortStableFunc(blocks, func(a, b Block) int { return cmp.Compare(b.Score, a.Score) })
 	return blocks
 }

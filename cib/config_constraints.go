@@ -230,6 +230,10 @@ func (r *configReader) readColocation(e *Element) {
 	}
 	sets := r.sets(e)
 	if len(sets) == 0 {
+		if r.aliases[e.Get("rsc")] != nil && r.aliases[e.Get("with-rsc")] != nil {
+			r.problem(e, "only one side of a colocation can be a tag or a template")
+			return
+		}
 		join(base, r.side(e, "rsc", "rsc-role"), r.side(e, "with-rsc", "with-rsc-role"))
 	}
 	for i, set := range sets {

@@ -28,6 +28,8 @@ func (p Pairs) Get(name string) string {
 // <status> and of the attributes of its root.
 type Status struct {
 	Quorate bool
+	// WasQuorate is true once the cluster has had quorum (no-quorum-panic).
+	WasQuorate bool
 	// ElectedID is the id of the elected node, if there is one.
 	ElectedID string
 	// Succession is true in a running Systole cluster, where the next elected node
@@ -61,6 +63,8 @@ type NodeState struct {
 	Remote bool
 	// InCluster is true while the node is reachable (in_ccm).
 	InCluster bool
+	// Unseen is true for a controller of whose membership nothing is known.
+	Unseen bool
 	// Online is true while its controller runs (crmd).
 	Online bool
 	// Join is where it stands, and Expected where it should: a node that is
@@ -73,7 +77,9 @@ type NodeState struct {
 	// Attributes are the transient attributes. Fail counts, "shutdown" and
 	// "terminate" are among them, under Pacemaker's names.
 	Attributes Pairs
-	Resources  []History
+	// Utilization is capacity that the node has set for this boot only.
+	Utilization Pairs
+	Resources   []History
 }
 
 // TicketState is the state of one ticket.

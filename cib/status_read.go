@@ -10,6 +10,7 @@ import (
 // Pacemaker from 1.0 on has written.
 func ReadStatus(root *Element) (*Status, error) {
 	status := &Status{Quorate: flagOrTime(root.Get("have-quorum")), ElectedID: root.Get("dc-uuid"), FeatureSet: root.Get("crm_feature_set")}
+	status.WasQuorate = flagOrTime(root.Get("no-quorum-panic"))
 	section := root.Child("status")
 	for e := range section.Named("node_state") {
 		node, err := readNodeState(e)
@@ -56,6 +57,10 @@ func readNodeState(e *Element) (NodeState, error) {
 		Expected:      Join(e.Get("expected")),
 		Fenced:        flagOrTime(e.Get("node_fenced")),
 		InMaintenance: flagOrTime(e.Get("node_in_maintenance")),
+	}
+	node.Unseen = !node.Remote && e.Get("in_ccm") == ""
+	for pair := range e.Child("transient_attributes").Child("utilization").Named("nvpair") {
+		node.Utilization = append(node.Utilization, Pair{pair.Get("name"), pair.Get("value")})
 	}
 	for set := range e.Child("transient_attributes").Named("instance_attributes") {
 		for pair := range set.Named("nvpair") {

@@ -35,7 +35,9 @@ func decimal[T ~int | ~int64](n T) string { return strconv.FormatInt(int64(n), 1
 
 func (n *NodeState) element() *Element {
 	e := NewElement("node_state").SetNonEmpty("remote_node", choose(n.Remote, "true", "")).Set("id", n.ID).SetNonEmpty("uname", n.Name)
-	e.Set("in_ccm", strconv.FormatBool(n.InCluster))
+	if !n.Unseen {
+		e.Set("in_ccm", strconv.FormatBool(n.InCluster))
+	}
 	if !n.Remote || n.Online {
 		e.Set("crmd", choose(n.Online, "online", "offline"))
 	}

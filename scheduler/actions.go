@@ -86,16 +86,18 @@ func (c *cluster) listPrimitive(r *resource) {
 	stop := interrupt || r.next == cib.RoleStopped
 	// With stop_unexpected, the copy that is in the right place goes on running.
 	spared := crowded && r.multipleActive == recoverStopUnexpected && slices.Contains(r.active, r.target) &&
-		r.next > cib.RoleStopped && !r.mustStop
+		r.next > cib.RoleStopped && !r.failedOn(r.target)
 
 	for _, n := range r.active {
-		if r.role == cib.RolePromoted && (len(r.active) == 1 || r.record(n) == nil || r.record(n).role == cib.RolePromoted) {
+		if r.role == cib.RolePromoted {
 			c.addTo(r, demoting, n, stop || repromote || r.next < cib.RolePromoted).implied = spared && n == r.target
 		}
 		if !resuming || n != r.target {
 			s := c.addTo(r, stopping, n, stop)
 			s.implied = spared && n == r.target
-			s.impossible = s.impossible || r.blocked
+			if !r.managed {
+				s.impossible, s.reason = true, "it is not managed"
+			}
 		}
 	}
 	target := r.target
@@ -110,6 +112,9 @@ func (c *cluster) listPrimitive(r *resource) {
 		promote.implied = spared && r.role == cib.RolePromoted
 	}
 	for _, n := range r.dangling {
+		if slices.Contains(r.active, n) {
+			continue
+		}
 		stray := c.run(r, cib.TaskStop, n, true)
 		stray.reason = "a migration left it behind"
 		r.strays = append(r.strays, stray)
@@ -120,6 +125,11 @@ func (c *cluster) listPrimitive(r *resource) {
 		c.listMigration(r, resuming)
 	}
 	c.listMonitors(r)
+}
+
+func (r *resource) failedOn(n *node) bool {
+	rec := r.record(n)
+	return rec == nil || len(rec.failures) > 0
 }
 
 // activeCount counts the nodes where r is active. What needs no fencing is taken
@@ -217,7 +227,7 @@ func (c *cluster) listGroup(group *resource) {
 		}
 		previous := group.children[i-1]
 		c.orderResources(previous, starting, member, starting, gates|wakes)
-		c.orderResources(member, stopping, previous, stopping, holds)
+		c.orderResources(member, stopping, previous, stopping, holds|gatesChange)
 		if group.promotable {
 			c.orderResources(previous, promoting, member, promoting, gates|wakes)
 			c.orderResources(member, demoting, previous, demoting, plain)
@@ -227,7 +237,7 @@ func (c *cluster) listGroup(group *resource) {
 		}
 		if len(previous.active) == 0 {
 			// It runs ahead of its turn, so it makes way for those before it.
-			c.orderResources(member, stopping, previous, starting, plain)
+			c.orderResources(member, stopping, previous, starting, gatesChange)
 			if lastActive != nil {
 				c.orderResources(member, stopping, lastActive, stopping, plain)
 			}

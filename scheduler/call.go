@@ -85,7 +85,11 @@ func (c *cluster) callMeta(d *definition, k *call, options cib.Pairs) cib.Pairs 
 		}
 	}
 	for _, option := range options {
-		if option.Name != "timeout" && option.Name != "interval" && option.Name != "start-delay" {
+		switch {
+		case option.Name == "timeout", option.Name == "interval", option.Name == "start-delay":
+		case option.Name == "on-fail" && !k.workable(option.Value):
+			c.problem("on-fail=%s is ignored for the %s of %s, where it cannot work.", option.Value, k.task, d.ID)
+		default:
 			meta = append(meta, cib.Pair{Name: strings.ReplaceAll(option.Name, "-", "_"), Value: option.Value})
 		}
 	}
@@ -98,7 +102,9 @@ func (c *cluster) callMeta(d *definition, k *call, options cib.Pairs) cib.Pairs 
 	} else if origin, err := cib.ParseTime(options.Get("interval-origin")); err == nil && k.interval > 0 {
 		set("start_delay", milliseconds((origin.Sub(c.now)%k.interval+k.interval)%k.interval))
 	}
-	set("container", d.meta.Get("container"))
+	if container := d.meta.Get("container"); container != d.ID {
+		set("container", container)
+	}
 	set("remote_node", d.meta.Get("remote-node"))
 	if d.instances > 0 || d.perNode > 0 {
 		set("clone_max", strconv.Itoa(d.instances))

@@ -45,7 +45,7 @@ func (c *cluster) noteChange(r *resource, rec *record) {
 	n := rec.node
 	active := slices.Contains(r.active, n)
 	switch {
-	case r.orphan:
+	case r.orphan && rec.history.Agent == r.Agent:
 		if !r.anonymous() && r.managed && !r.failed {
 			c.housekeeping(cib.ActionForget, r, n, "it is no longer configured")
 		}

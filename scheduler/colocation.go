@@ -316,7 +316,7 @@ func (c *cluster) addWeighted(table scores, l *colocation, source *resource, wei
 		score := best(n)
 		// Two negatives make no preference: that a rival cannot run on a node is no
 		// reason to go there.
-		if e.score == discouraged || weight < 0 && (e.score < 0 || score < 0) {
+		if e.score == discouraged || weight < 0 && (e.score < 0 || score < 0 && l.primary.stickiness >= -l.score) {
 			continue
 		}
 		delta := cib.Score(math.Round(weight * float64(score)))

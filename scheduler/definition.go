@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,6 +114,10 @@ func (c *cluster) defineClone(d *definition) {
 		promotedPerNode: count(1, "promoted-node-max", "master-node-max"),
 	}
 	d.unique = cib.BoolOr(d.meta.Get("globally-unique"), d.perNode > 1)
+	if d.unique && !takesParameters(d.Resource) {
+		c.problem("%s is treated as an anonymous clone: its agent cannot tell instances apart.", d.ID)
+		d.unique, d.instances = false, min(d.instances, len(c.nodes))
+	}
 	if !d.unique {
 		d.perNode = min(d.perNode, 1)
 	}
@@ -120,6 +125,14 @@ func (c *cluster) defineClone(d *definition) {
 	if _, set := d.meta.Lookup("resource-stickiness"); !set {
 		d.own = d.own.Fill(nonEmpty("resource-stickiness", "1"))
 	}
+}
+
+// takesParameters reports whether all agents in a resource are told which instance they serve.
+func takesParameters(r *cib.Resource) bool {
+	if r.Kind == cib.KindPrimitive {
+		return r.Agent.Class == "ocf" || r.Agent.Class == "stonith"
+	}
+	return !slices.ContainsFunc(r.Children, func(child *cib.Resource) bool { return !takesParameters(child) })
 }
 
 func (c *cluster) readOptions(d *definition) {

@@ -69,25 +69,33 @@ func (c *cluster) responseTo(r *resource, task cib.Task, interval time.Duration)
 	return respondBlock
 }
 
-// onFail gives an operation's on-fail, or "" if it has none that makes sense.
-func (c *cluster) onFail(r *resource, call *call) string {
-	value := call.meta.Get("on_fail")
-	promotedMonitor := func(op *cib.OperationConfig) bool {
-		return op != nil && op.Task == cib.TaskMonitor && op.Interval > 0 && op.Role == cib.RolePromoted
+// onFail gives an operation's on-fail, or "" if it has none. A disabled operation
+// still says what to do about the failures that it found.
+func (c *cluster) onFail(r *resource, k *call) string {
+	if value := k.meta.Get("on_fail"); value != "" {
+		return value
 	}
-	switch {
-	case value == "demote" && call.task != cib.TaskPromote && !promotedMonitor(call.config),
-		value == "standby" && call.task == cib.TaskStop:
-		c.problem("on-fail=%s is ignored for the %s of %s, where it cannot work.", value, call.task, r.ID)
-		return ""
-	case value == "" && call.task == cib.TaskDemote:
-		for i := range r.Operations {
-			if op := &r.Operations[i]; op.Enabled && promotedMonitor(op) && op.Attributes.Get("on-fail") != "demote" {
-				return op.Attributes.Get("on-fail")
-			}
+	for i := range r.Operations {
+		op := &r.Operations[i]
+		value := op.Attributes.Get("on-fail")
+		if !op.Enabled && op.Task == k.task && op.Interval == k.interval ||
+			op.Enabled && k.task == cib.TaskDemote && watchesPromoted(op) && value != "demote" {
+			return value
 		}
 	}
-	return value
+	return ""
+}
+
+func watchesPromoted(op *cib.OperationConfig) bool {
+	return op != nil && op.Task == cib.TaskMonitor && op.Interval > 0 && op.Role == cib.RolePromoted
+}
+
+// workable reports whether a value of on-fail can answer the failure of a call.
+func (k *call) workable(onFail string) bool {
+	if onFail == "demote" {
+		return k.task == cib.TaskPromote || watchesPromoted(k.config)
+	}
+	return onFail != "stop" || k.task != cib.TaskStop
 }
 
 // failCount is what a node's attributes say of the failures of one operation.

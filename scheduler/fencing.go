@@ -141,6 +141,11 @@ func (c *cluster) depart(n *node) *step {
 	}
 	for r := range c.primitives() {
 		c.awaitProbes(r, s, true)
+		for _, stray := range r.strays {
+			if stray.node == n {
+				c.order(stray, s, gates)
+			}
+		}
 	}
 	return s
 }
@@ -184,15 +189,24 @@ func (c *cluster) orderRecovery() {
 			c.implyStops(r, n)
 		}
 		rising := slices.Concat(r.phases[starting].steps, r.phases[promoting].steps)
+		if r.migration != nil {
+			rising = append(rising, r.migration.first())
+		}
 		for _, n := range fenced {
 			switch {
-			case r.requires >= requiresFencing && (n.kind != Guest || r.scores.has(n)):
+			case r.requires >= requiresFencing && (n.kind != Guest || c.considered(r, n)):
 				c.orderEach([]*step{n.fence}, rising, yielding)
-			case r.requires == requiresQuorum && !r.knownOn(n) && (r.scores.has(n) || c.options.Symmetric && r.controllersOnly && n.kind == Remote):
+			case r.requires == requiresQuorum && !r.knownOn(n) && c.considered(r, n):
 				c.orderEach([]*step{n.fence}, r.phases[starting].steps, gates)
 			}
 		}
 	}
+}
+
+// considered reports whether a node is among those that a resource is scored
+// for, even if it is then ruled out.
+func (c *cluster) considered(r *resource, n *node) bool {
+	return r.scores.has(n) || c.options.Symmetric && r.controllersOnly && n.replica == nil
 }
 
 func (c *cluster) implyStops(r *resource, n *node) {
@@ -204,7 +218,7 @@ func (c *cluster) implyStops(r *resource, n *node) {
 		if s.node != n {
 			continue
 		}
-		s.implied, s.impossible, s.needed, s.reason = true, false, true, n.name+" is fenced"
+		s.implied, s.impossible, s.reason = true, false, n.name+" is fenced"
 		if !waits {
 			continue
 		}

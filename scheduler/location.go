@@ -143,10 +143,10 @@ func (c *cluster) applyLocation(l location, r *resource, counts bool) {
 		if n.replica == nil && (!r.exclusive || l.Discovery == cib.DiscoverExclusive) {
 			r.scores.admit(n)
 		}
-		if counts {
+		if counts || e.score <= -cib.Infinity {
 			c.adjust(r, n, e.score, Cause{CauseLocation, l.ID})
 		}
-		if l.Discovery == cib.DiscoverNever {
+		if l.Discovery == cib.DiscoverNever && !r.exclusive {
 			r.unprobed.add(n)
 		}
 	}

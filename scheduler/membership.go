@@ -49,6 +49,8 @@ func (c *cluster) readController(n *node) {
 	switch {
 	case n.shutdown:
 		n.online = s.Online
+	case s.Unseen:
+		c.condemn(n, "it has never been seen")
 	case s.Join == cib.JoinBanned:
 		c.condemn(n, "it was refused when it tried to join")
 	case terminate && !s.InCluster && !s.Online && s.Expected != cib.JoinMember:

@@ -55,6 +55,10 @@ func (s *step) partOfMigration() bool {
 
 // migrates reports whether all that a stop stands for moves without stopping.
 func (s *step) migrates() bool {
+	if s.isMarker() && s.r.replicated() {
+		// Instances that only stop leave the others where they are, to migrate to.
+		return !s.r.phases[starting].steps[0].needed
+	}
 	if s.isMarker() {
 		return !slices.ContainsFunc(s.parts, func(part *step) bool { return part.needed && !part.migrates() })
 	}
@@ -72,7 +76,11 @@ func (c *cluster) abandonMigration(r *resource) {
 
 // orderMigrations extends an order between two resources to their migrations,
 // which start and stop them at once.
-func (c *cluster) orderMigrations(first *resource, firstChange change, then *resource, thenChange change) {
+func (c *cluster) orderMigrations(first *resource, firstChange change, then *resource, thenChange change, link effect) {
+	if m := first.migration; m != nil && firstChange == stopping && link == advisory {
+		// Cleaning up the source is no reason to wait; the arrival is.
+		c.orderEach([]*step{m.from}, then.phases[thenChange].steps, yielding)
+	}
 	if then.migration == nil || first == then {
 		return
 	}
@@ -160,7 +168,7 @@ func findHalf(operations []*cib.Operation, task cib.Task, of *cib.Operation) *ci
 func movedOn(operations []*cib.Operation, since *cib.Operation, local bool) bool {
 	return slices.ContainsFunc(operations, func(op *cib.Operation) bool {
 		later := op.Changed > since.Changed
-		if local {
+		if local || op.Changed == 0 || since.Changed == 0 {
 			later = op.Call > since.Call && since.Call >= 0
 		}
 		switch op.Task {

@@ -44,13 +44,15 @@ func (c *cluster) orderConstraint(o *cib.Ordering) {
 	}
 	forward, backward := plain, plain
 	switch {
-	case o.Kind != cib.OrderMandatory:
+	case o.Kind == cib.OrderOptional:
+		forward, backward = advisory, advisory
+	case o.Kind == cib.OrderSerialize:
 	case !o.Symmetrical:
 		forward = gatesChange
 	case firstChange.rising():
 		forward, backward = wakes|gates, holds
 	default:
-		forward = wakes
+		forward = wakes | holds
 	}
 	for _, first := range firsts {
 		least := first.minimum
@@ -124,7 +126,7 @@ func (c *cluster) orderResources(first *resource, firstChange change, then *reso
 		link = plain
 	}
 	c.orderEach(c.ends(first, firstChange), thens, link)
-	c.orderMigrations(first, firstChange, then, thenChange)
+	c.orderMigrations(first, firstChange, then, thenChange, link)
 }
 
 // ends returns the steps that end a change. A promotion that will not happen

@@ -106,6 +106,12 @@ func (c *cluster) placeResource(r *resource, preferred *node) {
 		c.placeBundle(r)
 	}
 	r.progress = decided
+	// A later member of a group passes on to the earlier ones where it has to be.
+	for _, l := range r.followers {
+		if d := l.dependent; l.score >= cib.Infinity && d.parent != nil && d.parent != r.parent && d.parent.Kind == cib.KindGroup && d.progress == undecided {
+			c.follow(d, l)
+		}
+	}
 }
 
 func (c *cluster) placePrimitive(r *resource, preferred *node) {
@@ -208,13 +214,13 @@ func (c *cluster) choose(r *resource, preferred *node) *node {
 // betterNode breaks a tie between nodes of equal score. The first by name wins the rest.
 func (c *cluster) betterNode(a, b, current *node) bool {
 	if c.options.Strategy == cib.StrategyMinimal {
-		return a == current
+		return cmp.Or(trueFirst(a == current, b == current), cmp.Compare(a.name, b.name)) < 0
 	}
 	roomier := 0
 	if c.options.Strategy == cib.StrategyBalanced {
 		roomier = b.free.compare(a.free)
 	}
-	return cmp.Or(roomier, cmp.Compare(a.load, b.load), trueFirst(a == current, b == current)) < 0
+	return cmp.Or(roomier, cmp.Compare(a.load, b.load), trueFirst(a == current, b == current), cmp.Compare(a.name, b.name)) < 0
 }
 
 // assign puts a primitive on a node, or nowhere.
@@ -295,16 +301,16 @@ func (c *cluster) byNeed() []*resource {
 	for i, r := range c.tops {
 		needs[i] = need{r, c.wishes(r)}
 	}
-	staying := func(n need) cib.Score {
-		if current := n.r.current(); current != nil {
-			return n.scores.of(current)
+	score := func(n need, on *node) cib.Score {
+		if on == nil || !on.usable() {
+			return -cib.Infinity
 		}
-		return -cib.Infinity
+		return n.scores.of(on)
 	}
 	slices.SortStableFunc(needs, func(a, b need) int {
-		order := cmp.Or(cmp.Compare(b.r.priority, a.r.priority), cmp.Compare(staying(b), staying(a)))
+		order := cmp.Or(cmp.Compare(b.r.priority, a.r.priority), cmp.Compare(score(b, b.r.current()), score(a, a.r.current())))
 		for i := 0; order == 0 && i < len(c.nodes); i++ {
-			order = cmp.Compare(b.scores.of(c.nodes[i]), a.scores.of(c.nodes[i]))
+			order = cmp.Compare(score(b, c.nodes[i]), score(a, c.nodes[i]))
 		}
 		return order
 	})

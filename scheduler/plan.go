@@ -37,7 +37,6 @@ func (p *Plan) Group(resourceID string) int {
 }
 
 func (c *cluster) plan() *Plan {
-	c.numberGroups()
 	steps := c.sorted()
 	actions := make([]cib.Action, len(steps))
 	for i, s := range steps {
@@ -84,7 +83,11 @@ func (c *cluster) numberGroups() {
 
 // binds reports whether an edge is part of the plan.
 func (e *edge) binds() bool {
-	return e.first.included && e.then.included && !e.has(cut) && !(e.has(unlessMigrating) && e.first.migrates())
+	if !e.first.included || !e.then.included || e.has(cut) {
+		return false
+	}
+	skipped := e.has(unlessMigrating) || e.has(advisory) && e.first.task == cib.TaskStop
+	return !skipped || e.first.isMarker() || !e.first.migrates()
 }
 
 // sorted returns the planned steps, each after those that it waits for.

@@ -134,11 +134,7 @@ func (c *cluster) probe(r *resource, n *node) *step {
 	}
 	r.probes = append(r.probes, probe)
 	c.awaitUnfencing(r, probe, plain)
-	link := plain
-	if len(r.active) == 0 {
-		link = gates
-	}
-	c.orderEach([]*step{probe}, starts, link)
+	c.orderEach([]*step{probe}, starts, gatesIdle)
 	c.orderEach([]*step{probe}, r.reloads, plain)
 	if r.migration != nil {
 		c.order(probe, r.migration.first(), plain)
@@ -185,11 +181,34 @@ func (c *cluster) orderProbes() {
 			}
 		}
 	}
+	// Only the groups of resources in which something stops need to be searched.
+	stirred := map[int]bool{}
 	for r := range c.primitives() {
-		if len(r.probes) > 0 {
-			c.orderEach(r.probes, c.restartsAfter(r), yielding)
+		if len(r.undoing(starting))+len(r.undoing(promoting)) > 0 {
+			stirred[r.top().group] = true
 		}
 	}
+	for _, top := range c.tops {
+		if !stirred[top.group] {
+			continue
+		}
+		for r := range top.primitives() {
+			if len(r.probes) > 0 {
+				c.orderEach(r.probes, c.restartsAfter(r), yielding)
+			}
+		}
+	}
+}
+
+// undoing lists the planned steps that undo a start or a promotion.
+func (r *resource) undoing(p change) []*step {
+	var steps []*step
+	for _, s := range r.phases[p.opposite()].steps {
+		if s.planned() && !s.implied {
+			steps = append(steps, s)
+		}
+	}
+	return steps
 }
 
 // restartsAfter lists the stops and demotions of all that restarts because r
@@ -199,16 +218,12 @@ func (c *cluster) restartsAfter(r *resource) []*step {
 	seen := map[*step]bool{}
 	var visit func(s *step)
 	visit = func(s *step) {
-		if seen[s] || !s.needed {
+		if seen[s] {
 			return
 		}
 		seen[s] = true
 		if p, ok := changeOf(s.task); ok && p.rising() && s.kind == cib.ActionRun && s.r != r {
-			for _, undo := range s.r.phases[p.opposite()].steps {
-				if undo.planned() && !undo.implied {
-					restarts = append(restarts, undo)
-				}
-			}
+			restarts = append(restarts, s.r.undoing(p)...)
 		}
 		for e := s.out; e != nil; e = e.nextOut {
 			inward := e.has(sums) && s.hasPart(e.then)
@@ -219,5 +234,13 @@ func (c *cluster) restartsAfter(r *resource) []*step {
 		}
 	}
 	visit(r.phases[starting].steps[0])
+	if clone := r.clone(); clone != nil {
+		// An instance that is found active can change where the others go.
+		for other := range clone.primitives() {
+			if other != r {
+				restarts = append(restarts, other.undoing(starting)...)
+			}
+		}
+	}
 	return restarts
 }

@@ -63,16 +63,15 @@ func (c *cluster) promote(clone *resource) {
 	}
 	rank := c.rankPromotion(clone, subject, candidates)
 	slices.SortStableFunc(candidates, func(a, b *resource) int {
-		return cmp.Or(cmp.Compare(rank.of(b.site()), rank.of(a.site())), cmp.Compare(b.promotionScore, a.promotionScore),
+		return cmp.Or(trueFirst(a.stuckPromoted(), b.stuckPromoted()), cmp.Compare(rank.of(b.site()), rank.of(a.site())), cmp.Compare(b.promotionScore, a.promotionScore),
 			cmp.Compare(b.highestRole(), a.highestRole()), trueFirst(len(a.active) > 0, len(b.active) > 0),
 			trueFirst(!a.any(hasFailed), !b.any(hasFailed)), cmp.Compare(b.scores.of(b.location()), a.scores.of(a.location())))
 	})
 	promoted, onNode := 0, map[*node]int{}
 	for _, instance := range candidates {
 		role, n := cib.RoleUnpromoted, instance.location()
-		unmanaged := instance.any(func(r *resource) bool { return !r.managed })
-		if unmanaged && instance.highestRole() == cib.RolePromoted ||
-			!unmanaged && instance.promotionScore >= 0 && promoted < clone.promotedMax && onNode[n] < clone.promotedPerNode &&
+		if instance.stuckPromoted() ||
+			!instance.any(isUnmanaged) && instance.promotionScore >= 0 && promoted < clone.promotedMax && onNode[n] < clone.promotedPerNode &&
 				(c.noQuorum != cib.QuorumFreeze || instance.highestRole() == cib.RolePromoted) {
 			role = cib.RolePromoted
 			promoted++
@@ -84,6 +83,13 @@ func (c *cluster) promote(clone *resource) {
 			}
 		}
 	}
+}
+
+func isUnmanaged(r *resource) bool { return !r.managed }
+
+// stuckPromoted reports whether an instance is promoted, and cannot be demoted.
+func (r *resource) stuckPromoted() bool {
+	return r.any(func(m *resource) bool { return !m.managed && m.role == cib.RolePromoted })
 }
 
 func (r *resource) highestRole() cib.Role {

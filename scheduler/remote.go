@@ -81,8 +81,20 @@ func (c *cluster) condemnUnreachable() {
 func (c *cluster) orderRemotes() {
 	for r := range c.primitives() {
 		r.eachStep(func(s *step) {
-			switch n := s.node; {
-			case n.connection == nil || s.implied && n.reset:
+			n := s.node
+			if n.connection == nil {
+				return
+			}
+			if s.task == cib.TaskStart {
+				// It is not stopped where it runs until its destination can be reached.
+				for _, stop := range r.phases[stopping].steps {
+					if stop.node != n {
+						c.orderEach(n.connection.phases[starting].steps, []*step{stop}, yielding)
+					}
+				}
+			}
+			switch {
+			case s.implied && n.reset && (n.kind == Guest || c.reach(n) == reachComing):
 			case n.container() != nil:
 				c.orderInGuest(s, n.connection, n.container())
 			default:
@@ -97,6 +109,16 @@ func (s *step) leaving() bool {
 	return s.task == cib.TaskStop || s.task == cib.TaskMigrateTo || s.task == cib.TaskMigrateFrom
 }
 
+// orderBeforeStop has a step use a connection before that closes.
+func (c *cluster) orderBeforeStop(s *step, connection *resource) {
+	for _, stop := range connection.phases[stopping].steps {
+		c.order(s, stop, plain)
+		if s.task == cib.TaskStop {
+			c.awaitProbes(s.r, stop, false)
+		}
+	}
+}
+
 func (c *cluster) orderInGuest(s *step, connection, container *resource) {
 	steps := []*step{s}
 	switch {
@@ -105,7 +127,7 @@ func (c *cluster) orderInGuest(s *step, connection, container *resource) {
 		c.orderEach(connection.phases[starting].steps, steps, gates)
 	case s.leaving() || s.task == cib.TaskDemote:
 		if !container.failed {
-			c.orderEach(steps, connection.phases[stopping].steps, plain)
+			c.orderBeforeStop(s, connection)
 		}
 	case s.kind == cib.ActionCancel:
 		c.orderEach(steps, connection.phases[stopping].steps, plain)
@@ -121,10 +143,7 @@ func (c *cluster) orderOnRemote(s *step, connection *resource, reach reach) {
 	steps, starts, stops := []*step{s}, connection.phases[starting].steps, connection.phases[stopping].steps
 	switch {
 	case s.leaving() && reach != reachComing, s.kind == cib.ActionCancel && reach != reachComing:
-		c.orderEach(steps, stops, plain)
-		if m := connection.migration; m != nil {
-			c.order(s, m.first(), yielding)
-		}
+		c.orderBeforeStop(s, connection)
 	case s.task == cib.TaskDemote && reach != reachComing:
 	case s.interval > 0 && s.kind == cib.ActionRun:
 		c.orderEach(starts, steps, gates|wakes)

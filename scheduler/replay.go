@@ -30,6 +30,7 @@ func (c *cluster) replay(r *resource, rec *record) {
 		p.role = cib.RoleUnpromoted
 	}
 	rec.role = p.role
+	rec.stale = slices.DeleteFunc(rec.stale, func(op *cib.Operation) bool { return !slices.Contains(rec.current(), op) })
 	if p.role != cib.RoleUnknown {
 		r.markKnown(p.node)
 	}
@@ -218,10 +219,12 @@ func (p *replay) applyFailure(op *cib.Operation, verdict verdict) {
 	case op.Outcome == cib.OutcomeNotConnected && p.node.connection != nil && p.node.connection.managed:
 		p.node.connection.failed, p.node.connection.mustStop = true, true
 	}
-	if response == respondIgnore || response == respondRestart && op.Task == cib.TaskStop {
+	if response == respondIgnore || response == respondRestartContainer && op.Task == cib.TaskStop {
+		// Restarting its container stops it for certain.
 		pretended := *op
 		pretended.Code = op.Expect
 		p.applySuccess(&pretended)
+		p.response = max(p.response, response)
 		return
 	}
 	p.failure, p.response = op, max(p.response, response)
@@ -246,9 +249,6 @@ func (p *replay) roleAfterFailure(op *cib.Operation, response response) {
 		p.applyFailedMigration(op)
 	case op.Task == cib.TaskDemote && response == respondBlock:
 		p.role, r.next = cib.RolePromoted, cib.RoleStopped
-	case op.Task == cib.TaskDemote && code == cib.ExitNotRunning:
-		p.role = cib.RoleStopped
-		return
 	case op.Task == cib.TaskDemote:
 		// Trying to demote it again would only fail again; a stop comes next.
 		p.role = cib.RoleUnpromoted

@@ -23,6 +23,7 @@ func Schedule(config *cib.Config, status *cib.Status, now time.Time) *Plan {
 // decide runs the stages. Each uses only what those before it have settled.
 func (c *cluster) decide() {
 	c.read()
+	c.numberGroups()
 
 	c.resolveColocations()
 	c.acquit(false)
@@ -104,6 +105,10 @@ func newCluster(config *cib.Config, status *cib.Status, now time.Time) *cluster 
 	c.options = cib.ReadOptions(config.Properties.Fill(nil, c.timely))
 	if !status.Quorate {
 		c.noQuorum = c.options.NoQuorum
+		if c.noQuorum == cib.QuorumFence && !status.WasQuorate {
+			// Nodes that are still waiting for their peers have nothing to give up.
+			c.noQuorum = cib.QuorumStop
+		}
 	}
 	for _, problem := range config.Problems {
 		c.problem("Part of the configuration is ignored: %v.", problem)

@@ -98,6 +98,16 @@ func (g *graph) forbidChange(s, cause *step) {
 	}
 }
 
+func (g *graph) forbidIdle(s, cause *step) {
+	if len(s.r.active) == 0 {
+		g.forbid(s, cause)
+		return
+	}
+	for _, part := range s.parts {
+		g.forbidIdle(part, cause)
+	}
+}
+
 // carry applies what the first step of an edge means for the second.
 func (c *cluster) carry(e *edge) {
 	first, then := e.first, e.then
@@ -115,6 +125,8 @@ func (c *cluster) carry(e *edge) {
 		c.forbid(then, first)
 	case e.has(gatesChange):
 		c.forbidChange(then, first)
+	case e.has(gatesIdle):
+		c.forbidIdle(then, first)
 	}
 }
 
@@ -197,14 +209,12 @@ func (c *cluster) settleResource(s *step) {
 // strandDependents keeps from starting all that must run with a resource that
 // cannot start. A group or a clone is lost only when all that is in it is.
 func (c *cluster) strandDependents(r *resource, cause *step) {
-	if r.target == nil && r.parent == nil {
-		return // Placement has seen to it.
-	}
 	top := r.top()
 	if r.replica != nil && r.replica.inner != r {
 		top = r
 	}
-	if top.stranded || top.any(func(m *resource) bool { return !m.phases[starting].steps[0].impossible }) {
+	// If it has no node at all, placement has seen to its dependents.
+	if top.stranded || top.location() == nil || top.any(func(m *resource) bool { return !m.phases[starting].steps[0].impossible }) {
 		return
 	}
 	top.stranded = true
@@ -213,7 +223,13 @@ func (c *cluster) strandDependents(r *resource, cause *step) {
 			continue
 		}
 		for dependent := range l.dependent.primitives() {
-			c.forbid(dependent.phases[starting].steps[0], cause)
+			p := starting
+			if l.dependentRole == cib.RolePromoted {
+				p = promoting
+			}
+			for _, s := range dependent.phases[p].steps {
+				c.forbid(s, cause)
+			}
 		}
 	}
 }

@@ -75,7 +75,8 @@ func (s *Simulation) NodeUp(name string) error {
 	n, err := s.knownNode(name)
 	if err == nil {
 		state := s.state(n.Name)
-		state.InCluster, state.Online, state.Join, state.Expected = true, true, cib.JoinMember, cib.JoinMember
+		state.InCluster, state.Online, state.Unseen = true, true, false
+		state.Join, state.Expected = cib.JoinMember, cib.JoinMember
 	}
 	return err
 }

@@ -54,6 +54,8 @@ const (
 	gates effect = 1 << iota
 	// gatesChange is like gates, but leaves alone what is already done.
 	gatesChange
+	// gatesIdle is like gates, but only for resources that are not active.
+	gatesIdle
 	// wakes makes the second needed if the first is.
 	wakes
 	// holds orders a dependent's stop before that of what it depends on. If the
@@ -68,6 +70,8 @@ const (
 	yielding
 	// unlessMigrating drops the order if the first step is part of a migration.
 	unlessMigrating
+	// advisory is an optional ordering constraint.
+	advisory
 	// cut marks an order that was given up.
 	cut
 )

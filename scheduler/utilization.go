@@ -57,9 +57,14 @@ func (a amounts) compare(b amounts) int {
 
 func (c *cluster) readCapacities() {
 	for _, n := range c.nodes {
-		if n.config != nil {
-			n.free = readAmounts(n.config.Utilization.Fill(nil, c.timely))
+		var pairs cib.Pairs
+		if n.state != nil {
+			pairs = n.state.Utilization
 		}
+		if n.config != nil {
+			pairs = n.config.Utilization.Fill(pairs, c.timely)
+		}
+		n.free = readAmounts(pairs)
 	}
 }
 
@@ -141,7 +146,7 @@ func (r *resource) companions(found []*resource) []*resource {
 	}
 	found = append(found, r)
 	for _, l := range r.dependents(r) {
-		if l.score >= cib.Infinity && !l.dependent.replicated() {
+		if l.score >= cib.Infinity {
 			found = l.dependent.companions(found)
 		}
 	}
