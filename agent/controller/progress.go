@@ -63,10 +63,14 @@ func (c *Controller) waiting() (reasons []string) {
 
 // Problems returns what an admin should know, each as a sentence.
 func (c *Controller) Problems() []string {
-	if c.current == nil {
-		return c.waiting()
+	problems := c.waiting()
+	if c.current != nil {
+		problems = slices.Concat(c.current.plan.Problems, problems)
 	}
-	return slices.Concat(c.current.plan.Problems, c.waiting())
+	if !c.world.Options.Fencing {
+		problems = append(problems, "Fencing is off, so a resource may run twice when a node falls silent.")
+	}
+	return problems
 }
 
 // Steps returns the plan being carried out, or the last one that had actions.

@@ -80,6 +80,9 @@ func (s *Server) prepare(caller api.Caller, base api.Revision, sent []byte) (doc
 		}
 	}
 	normalize(next, s.Store.View().Controllers)
+	if err := cib.ValidateChange(current, next); err != nil {
+		return nil, false, api.Errorf(api.CodeInvalid, "%v", err)
+	}
 	if _, err := cib.ReadConfig(next); err != nil {
 		return nil, false, api.Errorf(api.CodeInvalid, "%v", err)
 	}
