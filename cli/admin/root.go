@@ -54,7 +54,7 @@ func (a *app) sections() []section {
 			a.remoteCommand(),
 		}},
 		{"Come from Pacemaker:", []*cobra.Command{
-			// pacemaker
+			a.compatCommand(),
 		}},
 	}
 }
