@@ -10,6 +10,9 @@ import (
 // Redacted stands in for a secret.
 const Redacted = "******"
 
+// KeptOnNode is the value of a parameter whose secret is in a file on each node.
+const KeptOnNode = "lrm://"
+
 // LooksSecret reports whether a parameter's name suggests a secret. Few agents
 // mark theirs as private.
 func LooksSecret(name string) bool {
@@ -29,7 +32,10 @@ func secrets(e *Element) iter.Seq[*Element] {
 			}
 		}
 		for pair := range e.Walk() {
-			if pair.Name == "nvpair" && pair.Get("value") != "" && (LooksSecret(pair.Get("name")) || referred[pair.ID()]) && !yield(pair) {
+			if value := pair.Get("value"); pair.Name != "nvpair" || value == "" || value == KeptOnNode {
+				continue
+			}
+			if (LooksSecret(pair.Get("name")) || referred[pair.ID()]) && !yield(pair) {
 				return
 			}
 		}

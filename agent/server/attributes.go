@@ -16,6 +16,13 @@ func (s *Server) handleAttributes() {
 		if update.Node != caller.Node && !update.Publish && !s.knows(update.Node) {
 			return api.None{}, api.Errorf(api.CodeNotFound, "there is no node %s", update.Node)
 		}
+		part := cib.NodeState{Name: update.Node, Attributes: cib.Pairs{{Name: update.Name, Value: update.Value}}}
+		if update.Pattern != "" || update.Publish {
+			part.Attributes[0].Name = "" // Only a right to all attributes covers this.
+		}
+		if err := s.mayWriteStatus(caller, part); err != nil {
+			return api.None{}, err
+		}
 		if err := s.Attributes.Set(update); err != nil {
 			return api.None{}, err
 		}

@@ -75,7 +75,7 @@ func (s *Server) prepare(caller api.Caller, base api.Revision, sent []byte) (doc
 		}
 	}
 	if restricted(caller) {
-		if next, err = s.permitted(caller, current, next); err != nil {
+		if next, err = permitted(caller, current, next); err != nil {
 			return nil, false, err
 		}
 	}
@@ -83,7 +83,7 @@ func (s *Server) prepare(caller api.Caller, base api.Revision, sent []byte) (doc
 	if err := cib.ValidateChange(current, next); err != nil {
 		return nil, false, api.Errorf(api.CodeInvalid, "%v", err)
 	}
-	if _, err := cib.ReadConfig(next); err != nil {
+	if err := cib.ValidateChange(current, next); err != nil {
 		return nil, false, api.Errorf(api.CodeInvalid, "%v", err)
 	}
 	changed = raiseEpoch(current, next)

@@ -7,6 +7,7 @@ import (
 	"systole/agent/conductor"
 	"systole/agent/controller"
 	"systole/agent/ledger"
+	"systole/cib"
 	"systole/internal/api"
 )
 
@@ -30,7 +31,10 @@ func (s *Server) handleControl() {
 		})
 		return cleaned, err
 	})
-	api.Fail.Handle(s.Mux, func(ctx context.Context, _ api.Caller, request api.FailRequest) (api.None, error) {
+	api.Fail.Handle(s.Mux, func(ctx context.Context, caller api.Caller, request api.FailRequest) (api.None, error) {
+		if err := s.mayWriteStatus(caller, cib.NodeState{Name: request.Node, Resources: []cib.History{{ID: request.Resource}}}); err != nil {
+			return api.None{}, err
+		}
 		return api.None{}, s.command(ctx, func(c *controller.Controller) error { return c.Fail(request) })
 	})
 }

@@ -35,15 +35,7 @@ func (s *Server) read(ctx context.Context, caller api.Caller, request api.ReadRe
 	if err != nil || !restricted(caller) {
 		return snapshot, err
 	}
-	root, err := cib.Parse(snapshot.Config)
-	if err == nil {
-		root, err = s.visible(caller, root)
-	}
-	if err != nil {
-		return api.Snapshot{}, err
-	}
-	snapshot.Config = root.CompactXML()
-	return snapshot, nil
+	return visible(caller, snapshot)
 }
 
 func (s *Server) readConfig(ctx context.Context, leading bool) (api.Snapshot, error) {

@@ -1,11 +1,7 @@
 package admin
 
 import (
-	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,77 +9,49 @@ import (
 	"systole/internal/paths"
 )
 
-// setAside is the ending of a file that compat link --force has moved out of the way.
-const setAside = ".before-systole"
-
 func (a *app) compatCommand() *cobra.Command {
-	link := &cobra.Command{
-		Use: "link", Short: "Link Pacemaker's tool names to this program", Args: cobra.NoArgs,
-		Example: "systole compat link\nsystole compat link --force",
-	}
-	force := link.Flags().Bool("force", false, "set aside the files that are in the way")
-	link.RunE = func(*cobra.Command, []string) error {
-		return a.eachTool("Linked", func(path, binary string) (bool, error) { return linkTool(path, binary, *force) })
-	}
-	unlink := &cobra.Command{
-		Use: "unlink", Short: "Remove those links, and restore the files that were set aside", Args: cobra.NoArgs,
-		Example: "systole compat unlink",
-		RunE:    func(*cobra.Command, []string) error { return a.eachTool("Unlinked", unlinkTool) },
-	}
-	return group("compat", "Answer to the names of Pacemaker's tools", "systole compat link", link, unlink)
+	return group("compat", "Answer to the names of Pacemaker's tools", "systole compat link\nsystole compat unlink", a.compatLink(), a.compatUnlink())
 }
 
-func (a *app) eachTool(verb string, change func(path, binary string) (changed bool, err error)) error {
-	binary, err := os.Executable()
+func (a *app) compatLink() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "link", Args: cobra.NoArgs,
+		Short: "Link Pacemaker's tool names to this program",
+		Long: `Link crm_attribute, crm_mon, cibadmin and the rest to this program, at the paths
+where agents, pcs and crmsh look for them. Run it on every node.
+
+On a controller it also lists the nodes in ` + compat.CorosyncConf + `, which pcs
+reads. Run it again after adding or removing a controller.`,
+		Example: "systole compat link\nsystole compat link --force   # on a node that has Pacemaker installed",
+	}
+	force := cmd.Flags().Bool("force", false, "set aside the files that are in the way, as NAME"+compat.SetAsideSuffix)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		return a.changeLinks("Made %s; set %s aside.", func(root paths.Root, program string) (compat.Links, error) {
+			return compat.Link(root, program, *force)
+		})
+	}
+	return cmd
+}
+
+func (a *app) compatUnlink() *cobra.Command {
+	return &cobra.Command{
+		Use: "unlink", Args: cobra.NoArgs,
+		Short:   "Remove the links, and put back the files that they replaced",
+		Example: "systole compat unlink",
+		RunE:    func(*cobra.Command, []string) error { return a.changeLinks("Removed %s; put %s back.", compat.Unlink) },
+	}
+}
+
+func (a *app) changeLinks(message string, change func(paths.Root, string) (compat.Links, error)) error {
+	program, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	changed, failures := []string{}, []error{}
-	for _, path := range compat.Paths() {
-		path = filepath.Join(string(paths.FromEnvironment()), path)
-		did, err := change(path, binary)
-		if failures = append(failures, err); did && err == nil {
-			changed = append(changed, path)
-		}
-	}
-	return errors.Join(append(failures, a.show(struct {
-		Changed []string `json:"changed"`
-	}{changed}, func(p *printer) { p.line("%s %d tools.", verb, len(changed)) }))...)
-}
-
-func linksTo(path, binary string) bool {
-	target, err := os.Readlink(path)
-	return err == nil && (target == binary || strings.HasSuffix(target, "/systole"))
-}
-
-func linkTool(path, binary string, force bool) (bool, error) {
-	if target, _ := os.Readlink(path); target == binary {
-		return false, nil
-	}
-	_, absent := os.Lstat(path)
-	var err error
-	switch {
-	case absent != nil:
-		err = os.MkdirAll(filepath.Dir(path), 0o755)
-	case linksTo(path, binary):
-		err = os.Remove(path)
-	case force:
-		err = os.Rename(path, path+setAside)
-	default:
-		err = fmt.Errorf("%s is another program, and was kept; --force sets it aside", path)
-	}
+	links, err := change(paths.FromEnvironment(), program)
 	if err != nil {
-		return false, err
+		return err
 	}
-	return true, os.Symlink(binary, path)
-}
-
-func unlinkTool(path, binary string) (bool, error) {
-	if !linksTo(path, binary) {
-		return false, nil
-	}
-	if err := os.Rename(path+setAside, path); !errors.Is(err, os.ErrNotExist) {
-		return true, err
-	}
-	return true, os.Remove(path)
+	return a.show(links, func(p *printer) {
+		p.line(message, count(len(links.Changed), "name"), count(len(links.SetAside), "file"))
+	})
 }

@@ -55,6 +55,7 @@ func (a *app) sections() []section {
 		}},
 		{"Come from Pacemaker:", []*cobra.Command{
 			a.compatCommand(),
+			a.compatCommand(),
 		}},
 	}
 }

@@ -39,6 +39,8 @@ func tools() []entry {
 		{"crm_shadow", sbin, crmShadow},
 		{"iso8601", sbin, iso8601},
 		{"pacemakerd", sbin, pacemakerd},
+		{"corosync-cmapctl", sbin, corosyncCmapctl},
+		{"corosync-quorumtool", sbin, corosyncQuorumtool},
 		daemon("pacemaker-based", clusterOptionsOf("based")),
 		daemon("pacemaker-controld", clusterOptionsOf("controld")),
 		daemon("pacemaker-schedulerd", clusterOptionsOf("schedulerd")),

@@ -7,7 +7,7 @@ import (
 	"systole/internal/version"
 )
 
-const features = "monotonic remote systemd systole"
+const features = "cibsecrets monotonic remote systemd systole"
 
 func pacemakerd() tool {
 	return tool{
