@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -17,6 +18,7 @@ import (
 	"systole/internal/keys"
 	"systole/internal/settings"
 	"systole/internal/version"
+	"systole/internal/wire"
 	"systole/proxy"
 )
 
@@ -88,9 +90,11 @@ func (h hosting) linked(remote string, boot uint64) {
 	}
 }
 
-func (h hosting) Tolerance() time.Duration        { return h.Pulse.View().Timing.Tolerance }
+func (h hosting) Tolerance() time.Duration {
+	return cmp.Or(h.Conductor.World().Peers.Timing.Tolerance, wire.DefaultTolerance)
+}
 func (h hosting) Controllers() []string           { return settings.Names(h.Store.View().Controllers) }
-func (h hosting) Quorate() bool                   { return !h.Pulse.View().Isolated }
+func (h hosting) Quorate() bool                   { return !h.Conductor.World().Peers.Isolated }
 func (h hosting) Generation(remote string) uint64 { return h.Store.View().State.Generations[remote] }
 
 func (h hosting) Standing(remote string) connection.Standing {
