@@ -218,9 +218,11 @@ func (d *Daemon) Retire(node string, boot uint64) {
 	})
 }
 
-// SetControllers replaces the list of controllers. This node's own addresses stay as they are.
+// SetControllers replaces the list of controllers, and follows a change in this node's own addresses.
 func (d *Daemon) SetControllers(controllers []settings.Controller) {
-	d.gossip.setControllers(controllers)
+	if err := d.gossip.transport.setControllers(controllers); err != nil {
+		d.config.Logger.Warn("one of this node's addresses carries no heartbeats", "error", err)
+	}
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	peers := map[string]*peer{}

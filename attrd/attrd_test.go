@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -228,6 +229,22 @@ func TestDatagramsFollowTheKeyAndSurviveGarbage(t *testing.T) {
 		a.SendDatagram("b", []byte("hello"))
 		return b.datagrams.Load() > 0
 	})
+}
+
+func TestDatagramsFollowANewAddress(t *testing.T) {
+	t.Parallel()
+	nodes := cluster(t, "a", "b")
+	moved := slices.Clone(nodes[0].config.Settings.Controllers)
+	moved[1].Addresses = []string{testenv.Loopback()}
+	for _, n := range nodes {
+		n.SetControllers(moved)
+	}
+	for i, n := range nodes {
+		testenv.Eventually(t, "a datagram reaches "+n.config.Self, func() bool {
+			nodes[1-i].SendDatagram(n.config.Self, []byte("hello"))
+			return n.datagrams.Load() > 0
+		})
+	}
 }
 
 func FuzzBatch(f *testing.F) {

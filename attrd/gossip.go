@@ -13,7 +13,6 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"systole/internal/keys"
-	"systole/internal/settings"
 )
 
 // rejoinInterval is how often missing controllers are joined again, which
@@ -129,10 +128,6 @@ func (g *gossip) mark(set map[string]bool, name string, in bool) {
 	if set[name] = true; !in {
 		delete(set, name)
 	}
-}
-
-func (g *gossip) setControllers(controllers []settings.Controller) {
-	g.transport.setControllers(controllers)
 }
 
 func (g *gossip) send(node string, payload []byte) {

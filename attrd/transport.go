@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -27,8 +28,11 @@ const resolveInterval = 30 * time.Second
 
 // transport carries memberlist's packets over every link at once, and its streams over the mesh.
 type transport struct {
-	mesh    *wire.Mesh
-	sockets []socket
+	mesh *wire.Mesh
+	self string
+	// binding is held while the sockets change. There is one for each of this node's links.
+	binding sync.Mutex
+	sockets atomic.Pointer[[]socket]
 	routes  atomic.Pointer[map[string][]*route]
 	packets chan *memberlist.Packet
 	streams chan net.Conn
@@ -38,9 +42,10 @@ type transport struct {
 }
 
 type socket struct {
-	conn  *net.UDPConn
-	raw   syscall.RawConn
-	bound netip.Addr
+	address string
+	conn    *net.UDPConn
+	raw     syscall.RawConn
+	bound   netip.Addr
 }
 
 // route is one link of a peer.
@@ -53,32 +58,58 @@ type route struct {
 }
 
 func newTransport(config Config) (*transport, error) {
-	self, found := config.Settings.Controller(config.Self)
-	if !found {
+	if _, found := config.Settings.Controller(config.Self); !found {
 		return nil, fmt.Errorf("%s is not among the controllers", config.Self)
 	}
-	t := &transport{mesh: config.Mesh, packets: make(chan *memberlist.Packet, 256), streams: make(chan net.Conn)}
+	t := &transport{mesh: config.Mesh, self: config.Self, packets: make(chan *memberlist.Packet, 256), streams: make(chan net.Conn)}
 	t.ctx, t.stop = context.WithCancel(context.Background())
-	t.setControllers(config.Settings.Controllers)
-	for _, address := range settings.Binds(self.GossipAddresses()) {
-		if err := t.bind(address); err != nil {
-			return nil, errors.Join(fmt.Errorf("cannot listen for gossip: %w", err), t.Shutdown())
-		}
+	t.sockets.Store(new([]socket))
+	if err := t.setControllers(config.Settings.Controllers); err != nil {
+		return nil, errors.Join(err, t.Shutdown())
 	}
 	config.Mesh.Handle(gossipService, t.accept)
 	return t, nil
 }
 
-func (t *transport) bind(address string) error {
+// bind listens on these addresses, and on no others.
+func (t *transport) bind(addresses []string) (err error) {
+	t.binding.Lock()
+	defer t.binding.Unlock()
+	old := *t.sockets.Load()
+	for _, s := range old {
+		if !slices.Contains(addresses, s.address) {
+			_ = s.conn.Close()
+		}
+	}
+	var sockets []socket
+	for _, address := range addresses {
+		if at := slices.IndexFunc(old, func(s socket) bool { return s.address == address }); at >= 0 {
+			sockets = append(sockets, old[at])
+		} else if s, listenErr := t.listen(address); listenErr == nil {
+			sockets = append(sockets, s)
+		} else {
+			err = errors.Join(err, fmt.Errorf("cannot listen for gossip: %w", listenErr))
+		}
+	}
+	t.sockets.Store(&sockets)
+	return err
+}
+
+func (t *transport) listen(address string) (socket, error) {
+	if err := t.ctx.Err(); err != nil {
+		return socket{}, err
+	}
 	listener, err := settings.ListenConfig().ListenPacket(t.ctx, "udp", address)
 	if err != nil {
-		return err
+		return socket{}, err
 	}
 	conn := listener.(*net.UDPConn)
 	raw, err := conn.SyscallConn()
-	t.sockets = append(t.sockets, socket{conn, raw, conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr()})
+	if err != nil {
+		return socket{}, errors.Join(err, conn.Close())
+	}
 	t.readers.Go(func() { t.read(conn) })
-	return err
+	return socket{address, conn, raw, conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr()}, nil
 }
 
 // read drops packets while the queue is full, as the network might.
@@ -99,7 +130,7 @@ func (t *transport) read(conn *net.UDPConn) {
 	}
 }
 
-func (t *transport) setControllers(controllers []settings.Controller) {
+func (t *transport) setControllers(controllers []settings.Controller) error {
 	known := map[string]*route{}
 	if old := t.routes.Load(); old != nil {
 		for _, links := range *old {
@@ -124,6 +155,10 @@ func (t *transport) setControllers(controllers []settings.Controller) {
 		}
 	}
 	t.routes.Store(&routes)
+	if self, found := settings.Find(controllers, t.self); found {
+		return t.bind(settings.Binds(self.GossipAddresses()))
+	}
+	return nil // a node that has been removed keeps its sockets until it has left
 }
 
 // resolve looks up the host names that are due, so that sending never waits for
@@ -159,20 +194,21 @@ func (t *transport) WriteToAddress(packet []byte, to memberlist.Address) (time.T
 	}
 	for i, r := range links {
 		if target := r.target.Load(); target != nil {
-			t.socketFor(i, target.Addr()).send(packet, *target)
+			t.send(packet, i, *target)
 		}
 	}
 	return time.Now(), nil
 }
 
-// socketFor returns the socket of the same link, or else the first that can reach the address.
-func (t *transport) socketFor(link int, to netip.Addr) socket {
-	for i := range t.sockets {
-		if s := t.sockets[(link+i)%len(t.sockets)]; s.bound.Is4() == to.Is4() || s.bound.IsUnspecified() {
-			return s
+// send uses the socket of the same link, or else the next that can reach the address.
+func (t *transport) send(packet []byte, link int, to netip.AddrPort) {
+	sockets := *t.sockets.Load()
+	for i := range sockets {
+		if s := sockets[(link+i)%len(sockets)]; s.bound.Is4() == to.Addr().Is4() || s.bound.IsUnspecified() {
+			s.send(packet, to)
+			return
 		}
 	}
-	return t.sockets[0]
 }
 
 // send drops the packet if the socket is full, as it is when packets to a dead
@@ -233,11 +269,8 @@ func (t *transport) DialTimeout(address string, timeout time.Duration) (net.Conn
 	return t.DialAddressTimeout(memberlist.Address{Addr: address}, timeout)
 }
 
-func (t *transport) Shutdown() (err error) {
+func (t *transport) Shutdown() error {
 	t.stop()
-	for _, s := range t.sockets {
-		err = errors.Join(err, s.conn.Close())
-	}
-	t.readers.Wait()
-	return err
+	defer t.readers.Wait()
+	return t.bind(nil)
 }
