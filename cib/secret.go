@@ -1,6 +1,7 @@
 package cib
 
 import (
+	"cmp"
 	"errors"
 	"iter"
 	"slices"
@@ -55,19 +56,25 @@ func Redact(e *Element) *Element {
 // original, so that an export can be edited and imported. It fails for a
 // placeholder whose secret the original does not have.
 func Unredact(draft, original *Element) error {
-	known := map[Pair]string{}
-	for pair := range secrets(original) {
-		known[Pair{pair.ID(), pair.Get("name")}] = pair.Get("value")
+	// An element without an id, such as <docker>, is known by its parent's.
+	type place struct{ id, element, name, attribute string }
+	at := func(e, parent *Element, attribute string) place {
+		return place{cmp.Or(e.ID(), parent.ID()), e.Name, e.Get("name"), attribute}
+	}
+	known := map[place]string{}
+	for e, parent := range original.Walk() {
+		for _, attr := range e.Attrs {
+			known[at(e, parent, attr.Name)] = attr.Value
+		}
 	}
 	var missing []error
-	for pair := range secrets(draft) {
-		if pair.Get("value") != Redacted {
-			continue
-		}
-		if value, has := known[Pair{pair.ID(), pair.Get("name")}]; has {
-			pair.Set("value", value)
-		} else {
-			missing = append(missing, pair.Errorf("the value of %q was left out of an export; fill it in", pair.Get("name")))
+	for e, parent := range draft.Walk() {
+		for i, attr := range e.Attrs {
+			if value, has := known[at(e, parent, attr.Name)]; attr.Value == Redacted && has {
+				e.Attrs[i].Value = value
+			} else if attr.Value == Redacted {
+				missing = append(missing, e.Errorf("the value of %q was left out of an export; fill it in", cmp.Or(e.Get("name"), attr.Name)))
+			}
 		}
 	}
 	return errors.Join(missing...)

@@ -69,6 +69,7 @@ func New(config Config) *Server {
 	s.handleControl()
 	s.handleFencing()
 	s.handleMembership()
+	s.handleExamine()
 	config.Mesh.Handle(service, func(ctx context.Context, _ string, conn net.Conn) {
 		api.ServeConn(ctx, conn, api.TransportFunc(s.serveForwarded))
 	})

@@ -11,8 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cli/ops"
+	"systole/cli/ops/view"
 	"systole/internal/api"
 )
+
+// defaultWait is how long a bare --wait waits.
+const defaultWait = 10 * time.Minute
 
 // waitFlag is the value of --wait: zero for no wait.
 type waitFlag time.Duration
@@ -44,6 +48,8 @@ type outcome struct {
 	message string
 	// result, if not nil, is added to the JSON output.
 	result any
+	// scenario is what a dry run supposes, beyond the edits that the cluster recorded.
+	scenario view.Scenario
 	// verify, if not nil, is asked after --wait whether the change had its effect.
 	verify func(context.Context) (message string, err error)
 }
@@ -77,7 +83,7 @@ func (a *app) changing(cmd *cobra.Command, change changeFunc) *cobra.Command {
 func addWaitFlag(cmd *cobra.Command) *waitFlag {
 	wait := new(waitFlag)
 	cmd.Flags().Var(wait, "wait", "wait until the cluster has acted, for at most `TIMEOUT`")
-	cmd.Flags().Lookup("wait").NoOptDefVal = "10m"
+	cmd.Flags().Lookup("wait").NoOptDefVal = strings.TrimSuffix(defaultWait.String(), "0s")
 	return wait
 }
 
@@ -116,7 +122,7 @@ func (a *app) settle(ctx context.Context, c *ops.Cluster, timeout time.Duration)
 	defer cancel()
 	bar := a.newProgress()
 	defer bar.clear()
-	return c.Settle(ctx, func(progress api.Progress) { bar.show(strings.Join(ops.Pending(progress), "; ")) })
+	return c.Settle(ctx, bar.report)
 }
 
 // progress shows what a command is waiting for: in one line that is rewritten on
@@ -128,6 +134,8 @@ type progress struct {
 }
 
 func (a *app) newProgress() *progress { return &progress{a: a, began: time.Now()} }
+
+func (b *progress) report(left api.Progress) { b.show(view.Names(ops.Pending(left))) }
 
 func (b *progress) show(text string) {
 	text = strings.Join(strings.Fields(text), " ")

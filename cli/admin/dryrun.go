@@ -4,31 +4,55 @@ import (
 	"context"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"systole/cib"
 	"systole/cli/ops"
+	"systole/cli/ops/define"
+	"systole/cli/ops/view"
+	"systole/scheduler"
 )
 
-// dryRun makes a change on a copy, and shows how the configuration would differ.
+// supposing is the outcome of a dry run that changes the status, not the configuration.
+func supposing(change func(*scheduler.Simulation)) (outcome, error) {
+	return outcome{scenario: view.Scenario{Change: change}}, nil
+}
+
+// dryRun makes a change on a copy. It shows how the configuration would differ, and what would follow.
 func (a *app) dryRun(ctx context.Context, c *ops.Cluster, change changeFunc, args []string) error {
-	var before, after *cib.Element
-	c.DryRun = func(edit ops.Change) {
-		if before == nil {
-			before = edit.Before
-		}
-		after = edit.After
-	}
-	if _, err := change(ctx, c, args); err != nil {
+	var edited *cib.Element
+	c.DryRun = func(edit ops.Change) { edited = edit.After }
+	result, err := change(ctx, c, args)
+	if err != nil {
 		return err
 	}
-	report := struct {
-		Diff string `json:"diff"`
-	}{}
-	if after != nil {
-		report.Diff = udiff.Unified("now", "after", string(before.Child("configuration").XML()), string(after.Child("configuration").XML()))
+	now, err := view.Read(ctx, c)
+	if err != nil {
+		return err
 	}
-	return a.show(report, func(p *printer) { p.diff(report.Diff) })
+	var diff string
+	changed := now
+	if edited != nil {
+		diff = define.Diff(ctx, "now", now.Root, "after", edited)
+		if changed, err = now.With(edited); err != nil {
+			return err
+		}
+	}
+	forecast, err := changed.Forecast(result.scenario)
+	if err != nil {
+		return err
+	}
+	return a.show(struct {
+		Diff     string             `json:"diff"`
+		Changes  []scheduler.Change `json:"changes"`
+		Problems []view.Problem     `json:"problems"`
+	}{diff, forecast.Changes, view.NewErrors(now, forecast.After)}, func(p *printer) {
+		if edited != nil {
+			p.diff(diff)
+			p.line("")
+		}
+		p.forecast(forecast)
+		p.newErrors(now, forecast)
+		p.line("\nThis was a dry run: nothing was changed.")
+	})
 }
 
 // diff prints a unified diff.

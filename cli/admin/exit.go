@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"systole/cli/ops"
 	"systole/internal/api"
 )
 
@@ -71,6 +72,9 @@ func exitCodeOf(err error) int {
 	}
 	if errors.Is(err, context.Canceled) {
 		return exitInterrupted
+	}
+	if _, ok := errors.AsType[*ops.FileError](err); ok {
+		return exitInvalid
 	}
 	switch api.CodeOf(err) {
 	case api.CodeInvalid:

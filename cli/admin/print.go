@@ -82,11 +82,13 @@ func terminalSize(w io.Writer) (columns, rows int) {
 type printer struct {
 	out    *bufio.Writer
 	colour bool
+	// columns is the terminal's width, or 0; lines counts what has been printed.
+	columns, lines int
 }
 
 func newPrinter(w io.Writer) *printer {
 	columns, _ := terminalSize(w)
-	return &printer{out: bufio.NewWriter(w), colour: columns > 0 && os.Getenv("NO_COLOR") == ""}
+	return &printer{out: bufio.NewWriter(w), columns: columns, colour: columns > 0 && os.Getenv("NO_COLOR") == ""}
 }
 
 // A style travels inside a string as one rune, from the range that Unicode sets
@@ -112,7 +114,9 @@ func (*printer) faint(text string) string   { return styled(styleFaint, text) }
 
 // line prints one formatted line.
 func (p *printer) line(format string, args ...any) {
-	for _, r := range fmt.Sprintf(format, args...) {
+	text := fmt.Sprintf(format, args...)
+	p.lines += 1 + strings.Count(text, "\n")
+	for _, r := range text {
 		switch {
 		case isStyle(r) && p.colour:
 			p.out.WriteString("\x1b[" + [...]string{"0", "1;31", "32", "33", "1", "2"}[r-styleEnd] + "m")
@@ -155,6 +159,28 @@ func (p *printer) heading(titles ...string) []string {
 		titles[i] = p.faint(title)
 	}
 	return titles
+}
+
+// list prints a table under a heading, or says that there are no such things.
+func (p *printer) list(things string, rows [][]string, titles ...string) {
+	if len(rows) == 0 {
+		p.line("No %s.", things)
+		return
+	}
+	p.table("", append([][]string{p.heading(titles...)}, rows...))
+}
+
+// wrap breaks a text into lines that fit the terminal beside a margin. Elsewhere it stays one line, for grep.
+func (p *printer) wrap(text string, margin int) []string {
+	var lines []string
+	for _, word := range strings.Fields(text) {
+		if last := len(lines) - 1; last >= 0 && (p.columns == 0 || visibleWidth(lines[last]+word) < p.columns-margin-1) {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
 }
 
 func (p *printer) flush() error { return p.out.Flush() }

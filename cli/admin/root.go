@@ -19,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cli/ops"
+	"systole/internal/version"
 )
 
 // app is what the commands of one run share.
@@ -41,13 +42,31 @@ type section struct {
 func (a *app) sections() []section {
 	return []section{
 		{"See what is happening:", []*cobra.Command{
+			a.statusCommand(),
+			a.eventsCommand(),
+			a.explainCommand(),
+			a.simulateCommand(),
+			a.dashboardCommand(),
 			a.demoCommand(),
 		}},
 		{"Say what should run:", []*cobra.Command{
-			// resources
+			a.resourceCommand(),
+			a.constraintCommand(),
+			a.bundleCommand(),
+			a.tagCommand(),
+			a.agentsCommand(),
+			a.configCommand(),
 		}},
 		{"Look after the cluster:", []*cobra.Command{
-			// nodes
+			a.nodeCommand(),
+			a.fenceCommand(),
+			a.propertyCommand(),
+			a.attributeCommand(),
+			a.ticketCommand(),
+			a.alertCommand(),
+			a.aclCommand(),
+			a.doctorCommand(),
+			a.reportCommand(),
 		}},
 		{"Build the cluster:", []*cobra.Command{
 			a.clusterCommand(),
@@ -65,7 +84,7 @@ func (a *app) sections() []section {
 func Main(args []string, extra ...*cobra.Command) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.root(extra...)
-	root.SetArgs(args)
+	root.SetArgs(hideNegatives(args))
 	cmd, err := root.ExecuteC()
 	if err == nil {
 		return exitOK
@@ -81,6 +100,7 @@ func (a *app) root(extra ...*cobra.Command) *cobra.Command {
 		Example: `systole demo                  # watch a real failover, without root or set-up
 systole status                # what runs where, problems first
 systole explain web           # why web is where it is`,
+		Version:       version.Number,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -131,6 +151,7 @@ func (a *app) adopt(cmd *cobra.Command, newContext func(context.Context) (contex
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		a.started = true
+		restoreNegatives(args)
 		ctx, stop := newContext(cmd.Context())
 		defer stop()
 		cmd.SetContext(ctx)

@@ -116,7 +116,7 @@ func (d *demo) configure(ctx context.Context, port string) error {
 	d.Say("Adding a fence device and a web service")
 	return d.commands(ctx, nodes()[0],
 		"fence create power fence_demo pcmk_host_list="+strings.Join(nodes(), ","),
-		"resource create web ocf:demo:web port="+port+" meta resource-stickiness=100 --wait",
+		"resource create web ocf:demo:web port="+port+" --wait",
 		"status")
 }
 
@@ -140,7 +140,7 @@ func (d *demo) failOver(ctx context.Context, url string) (Outage, error) {
 	if !slices.ContainsFunc(snapshot.Cluster.Fences, func(f api.Fence) bool { return f.Target == outage.From && f.State == api.FenceDone }) {
 		return outage, fmt.Errorf("the service came back, but %s was never fenced", outage.From)
 	}
-	if err := d.commands(ctx, outage.To, "events --since "+began.Format("2006-01-02T15:04:05.000"), "status --wait"); err != nil {
+	if err := d.commands(ctx, outage.To, "events --since "+began.Format("2006-01-02T15:04:05.000Z07:00"), "status --wait"); err != nil {
 		return outage, err
 	}
 	d.Say("%s was fenced and has rejoined. The service moved to %s. A client that asked every %s went without an answer for %.2f s.",

@@ -1,10 +1,12 @@
 package ops
 
 import (
+	"compress/gzip"
 	"errors"
 	"io"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -60,7 +62,13 @@ func (f *cibFile) load(file *os.File, lock int) (*cib.Element, error) {
 	if err != nil {
 		return nil, f.fail(err)
 	}
-	data, err := io.ReadAll(io.LimitReader(file, cib.MaxDocumentSize+1))
+	var source io.Reader = file
+	if strings.HasSuffix(f.path, ".gz") && lock == unix.LOCK_SH { // as the kept scheduler inputs are
+		if source, err = gzip.NewReader(file); err != nil {
+			return nil, f.fail(err)
+		}
+	}
+	data, err := io.ReadAll(io.LimitReader(source, cib.MaxDocumentSize+1))
 	switch {
 	case err != nil:
 		return nil, f.fail(err)

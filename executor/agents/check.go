@@ -33,7 +33,7 @@ func (m *Metadata) Check(params cib.Pairs) error {
 		}
 	}
 	for _, p := range m.Parameters {
-		if m.mustBeGiven(p) && params.Get(p.Name) == "" && params.Get(p.Obsoletes) == "" {
+		if m.MustBeGiven(p) && params.Get(p.Name) == "" && params.Get(p.Obsoletes) == "" {
 			problems = append(problems, fmt.Errorf("parameter %q is required by %s; see systole agents describe %[2]s", p.Name, m.Agent))
 		}
 	}
@@ -54,7 +54,8 @@ func (m *Metadata) acceptedNames() []string {
 	return names
 }
 
-func (m *Metadata) mustBeGiven(p Parameter) bool {
+// MustBeGiven reports whether a configuration has to set a parameter.
+func (m *Metadata) MustBeGiven(p Parameter) bool {
 	suppliedWhenFencing := m.Agent.Class == ClassFence && slices.Contains([]string{"action", "plug", "port", "nodename"}, p.Name)
 	return p.Required && !p.Deprecated && !suppliedWhenFencing
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"systole/cib"
+	"systole/executor/container"
 )
 
 // BundleChange describes a new bundle, or what to change in one. An empty value removes a setting.
@@ -18,6 +19,9 @@ func (c BundleChange) check() error {
 	err := cmp.Or(
 		only("a container", c.Container, "image replicas replicas-per-host promoted-max masters network run-command options"),
 		only("a network", c.Network, "ip-range-start control-port host-interface host-netmask add-host"))
+	if refusal := container.CheckOptions(c.Container.Get("options")); refusal != nil {
+		return invalid("options: %v", refusal)
+	}
 	for _, port := range c.Ports {
 		err = cmp.Or(err, only("a port-map", port, "id port internal-port range"))
 	}

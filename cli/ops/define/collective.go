@@ -114,36 +114,37 @@ type Clone struct {
 	Meta       cib.Pairs
 }
 
-func (c *Clone) id(resource string) string {
+// IDFor returns the clone's id, or the resource's own if there is no clone.
+func (c *Clone) IDFor(resource string) string {
 	if c == nil {
-		return ""
+		return resource
 	}
 	return cmp.Or(c.ID, resource+"-clone")
 }
 
-// CloneResource has a primitive or a group run on several nodes, and returns the clone's id.
-func (d *Document) CloneResource(ctx context.Context, id string, spec Clone) (string, error) {
+// CloneResource has a primitive or a group run on several nodes.
+func (d *Document) CloneResource(ctx context.Context, id string, spec Clone) error {
 	e, parent, err := d.Resource(id)
 	switch {
 	case err != nil:
-		return "", err
+		return err
 	case isWrapper(e):
-		return "", invalid("%s is a %s, which cannot be cloned", id, e.Name)
+		return invalid("%s is a %s, which cannot be cloned", id, e.Name)
 	case parent.Name != "resources":
-		return "", invalid("%s is in the %s %s, and must leave it first", id, parent.Name, parent.ID())
+		return invalid("%s is in the %s %s, and must leave it first", id, parent.Name, parent.ID())
 	}
 	if spec.Promotable {
 		spec.Meta = cib.Pairs{{Name: "promotable", Value: "true"}}.Fill(spec.Meta)
 		if metadata, err := agents.Describe(ctx, AgentOf(e)); err == nil && !metadata.Supports(string(cib.TaskPromote)) && !d.Force {
-			return "", d.doubt(fmt.Errorf("%s cannot be promotable, since %s has no promote action", id, metadata.Agent))
+			return d.doubt(fmt.Errorf("%s cannot be promotable, since %s has no promote action", id, metadata.Agent))
 		}
 	}
-	if err := d.claim(spec.id(id)); err != nil {
-		return "", err
+	if err := d.claim(spec.IDFor(id)); err != nil {
+		return err
 	}
-	replace(parent, e, d.Clone(spec.id(id), spec.Meta, e))
-	d.renameReferences(id, spec.id(id))
-	return spec.id(id), nil
+	replace(parent, e, d.Clone(spec.IDFor(id), spec.Meta, e))
+	d.renameReferences(id, spec.IDFor(id))
+	return d.checkOptions(cib.ResourceOptions, false, spec.Meta)
 }
 
 // Unclone has a cloned resource run once again. The id is the clone's or the resource's.

@@ -134,7 +134,7 @@ func (d *Document) checkSubject(c Constraint) error {
 		}
 	}
 	if node := c.Subject.Get("node"); node != "" {
-		return d.checkNode(node)
+		return d.CheckNode(node)
 	}
 	return nil
 }

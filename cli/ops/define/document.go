@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"systole/cib"
+	"systole/cli/ops"
 	"systole/executor/agents"
 	"systole/internal/api"
 )
@@ -200,19 +201,15 @@ func (d *Document) NodeNames() []string {
 
 // Node returns a node's entry. A remote or guest node gets one on first use.
 func (d *Document) Node(name string) (*cib.Element, error) {
-	for node := range d.Section("nodes").Named("node") {
-		if node.Get("uname") == name {
-			return node, nil
-		}
+	node, err := ops.FindNode(d.Root, name)
+	if err != nil {
+		return nil, NotFound("node", name, d.NodeNames())
 	}
-	if known := d.NodeNames(); !slices.Contains(known, name) {
-		return nil, NotFound("node", name, known)
-	}
-	return d.EnsureSection("nodes").Add("node", "id", name, "uname", name, "type", "remote"), nil
+	return node, nil
 }
 
-// checkNode doubts a name that no node has. A file that lists no nodes is a draft, in which any will do.
-func (d *Document) checkNode(name string) error {
+// CheckNode doubts a name that no node has. A file that lists no nodes is a draft, in which any will do.
+func (d *Document) CheckNode(name string) error {
 	if known := d.NodeNames(); len(known) > 0 && !slices.Contains(known, name) {
 		return d.doubt(NotFound("node", name, known))
 	}

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"systole/cib"
+	"systole/executor"
 	"systole/executor/agents"
+	"systole/internal/paths"
 )
 
 // AgentOf returns the agent that a <primitive> or a <template> names.
@@ -45,7 +48,7 @@ func (d *Document) CreateResource(ctx context.Context, r Resource) (*cib.Element
 	}
 	r.Agent = metadata.Agent
 	r.Params = slices.DeleteFunc(slices.Clone(r.Params), func(p cib.Pair) bool { return p.Value == "" })
-	if err := d.checkParams(r.ID, metadata, r.Params); err != nil {
+	if err := cmp.Or(d.checkParams(r.ID, metadata, r.Params), d.checkOptions(cib.ResourceOptions, false, r.Meta)); err != nil {
 		return nil, err
 	}
 	operations := r.Operations
@@ -62,7 +65,7 @@ func (d *Document) CreateResource(ctx context.Context, r Resource) (*cib.Element
 	d.EnsureSection("resources").Append(e)
 
 	switch {
-	case r.Group != "" && r.Bundle+r.Clone.id(r.ID) != "", r.Bundle != "" && r.Clone != nil:
+	case r.Group != "" && (r.Bundle != "" || r.Clone != nil), r.Bundle != "" && r.Clone != nil:
 		err = invalid("a new resource goes into only one of a group, a bundle and a clone")
 	case r.Group != "":
 		err = d.AddToGroup(r.Group, []string{r.ID}, r.Position)
@@ -71,7 +74,7 @@ func (d *Document) CreateResource(ctx context.Context, r Resource) (*cib.Element
 	case r.Bundle != "":
 		err = d.putInBundle(r.Bundle, e)
 	case r.Clone != nil:
-		_, err = d.CloneResource(ctx, r.ID, *r.Clone)
+		err = d.CloneResource(ctx, r.ID, *r.Clone)
 	}
 	return e, err
 }
@@ -96,6 +99,19 @@ func (d *Document) checkParams(id string, metadata *agents.Metadata, params cib.
 		return d.doubt(fmt.Errorf("%s: %w", id, err))
 	}
 	return nil
+}
+
+// AskAgent has a new primitive's agent judge its parameters on this node, by validate-all.
+func AskAgent(ctx context.Context, e *cib.Element) error {
+	const timeout = 30 * time.Second
+	result := executor.Once(ctx, executor.Config{Root: paths.FromEnvironment()}, &cib.Action{
+		Kind: cib.ActionRun, Task: "validate-all", Resource: e.ID(), Instance: e.ID(), Agent: AgentOf(e),
+		Params: Pairs(e, "instance_attributes"), Timeout: timeout,
+	})
+	if result.Outcome == cib.OutcomeDone && (result.Code == cib.ExitOK || result.Code == cib.ExitUnimplemented) {
+		return nil
+	}
+	return invalid("%s: %s refuses it (%s): %s", e.ID(), AgentOf(e), result.Code, cmp.Or(result.Reason, strings.TrimSpace(result.Stderr)))
 }
 
 // defaultOperations returns the operations that an agent suggests, apart from those
@@ -211,7 +227,7 @@ func (d *Document) primitive(ctx context.Context, id string) (*cib.Element, *age
 // UpdateResource changes a resource's parameters, operations and meta attributes.
 // An empty value removes a name. An operation replaces the options of the one it matches.
 func (d *Document) UpdateResource(ctx context.Context, change cib.PrimitiveSpec) error {
-	if err := d.SetMeta(change.ID, change.Meta); err != nil || len(change.Params)+len(change.Operations) == 0 {
+	if err := d.SetResourcePairs(change.ID, "meta_attributes", change.Meta); err != nil || len(change.Params)+len(change.Operations) == 0 {
 		return err
 	}
 	e, metadata, inherited, err := d.primitive(ctx, change.ID)
@@ -297,15 +313,6 @@ func (d *Document) RemoveOperations(id string, match cib.OperationSpec) error {
 		e.Child("operations").Remove(op)
 	}
 	return nil
-}
-
-// SetMeta changes a resource's meta attributes.
-func (d *Document) SetMeta(id string, meta cib.Pairs) error {
-	e, _, err := d.Resource(id)
-	if err == nil {
-		d.SetPairs(e, "meta_attributes", meta)
-	}
-	return err
 }
 
 // Members returns the resources that a name stands for: those of a tag, or else itself.

@@ -12,20 +12,6 @@ import (
 	"systole/executor/agents"
 )
 
-// AddDefaults adds a set of defaults that holds where a rule does, and returns its
-// id. The section is rsc_defaults or op_defaults.
-func (d *Document) AddDefaults(section, rule string, pairs cib.Pairs) (string, error) {
-	set := d.Set("meta_attributes", d.NewID(section, "ruled"), pairs)
-	condition, err := d.Rule(set.ID(), rule)
-	if err != nil {
-		return "", invalid("%v", err)
-	}
-	// The score puts the set before the defaults that hold everywhere.
-	set.Set("score", "1").Children = slices.Insert(set.Children, 0, condition.Set("score", "INFINITY"))
-	d.EnsureSection(section).Append(set)
-	return set.ID(), nil
-}
-
 // levelTarget reads NODE, regexp%PATTERN or attrib%NAME=VALUE.
 func levelTarget(target string) cib.Pairs {
 	if pattern, ok := strings.CutPrefix(target, "regexp%"); ok {
@@ -57,7 +43,7 @@ func (d *Document) AddLevel(index, target string, devices []string) error {
 	}
 	attributes := levelTarget(target)
 	if node := attributes.Get("target"); node != "" {
-		if err := d.checkNode(node); err != nil {
+		if err := d.CheckNode(node); err != nil {
 			return err
 		}
 	}

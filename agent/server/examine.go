@@ -1,0 +1,88 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"systole/cib"
+	"systole/executor/agents"
+	"systole/internal/api"
+	"systole/internal/durable"
+	"systole/internal/version"
+)
+
+// examineSelf is one controller's share of [api.Examine].
+var examineSelf = api.Method[api.None, api.Examination]{Name: "examine-self", Right: api.RightAdmin, Repeatable: true}
+
+// examinePatience bounds the wait for one controller, whose disk may hang.
+const examinePatience = 15 * time.Second
+
+func (s *Server) handleExamine() {
+	api.Examine.Handle(s.Mux, s.examine)
+	examineSelf.Handle(s.Mux, s.examineSelf)
+}
+
+func (s *Server) examine(ctx context.Context, caller api.Caller, _ api.None) ([]api.Examination, error) {
+	ctx, cancel := context.WithTimeout(ctx, examinePatience)
+	defer cancel()
+	peers := s.Pulse.View().Peers
+	all := make([]api.Examination, len(peers))
+	var asking sync.WaitGroup
+	for i, peer := range peers {
+		asking.Go(func() {
+			asked := time.Now()
+			e, err := examineSelf.Call(ctx, s.Peer(peer.Name, caller), api.None{})
+			if err != nil {
+				e.Error = err.Error()
+			} else {
+				// Its clock was read at some moment between the question and the answer.
+				e.Skew = max(0, time.Until(e.Clock)) + min(0, e.Clock.Sub(asked))
+			}
+			e.Node = peer.Name
+			all[i] = e
+		})
+	}
+	asking.Wait()
+	return all, nil
+}
+
+func (s *Server) examineSelf(context.Context, api.Caller, api.None) (api.Examination, error) {
+	e := api.Examination{Version: version.Number, Clock: time.Now()}
+	for _, link := range s.Mesh.Links() {
+		if !link.Up && link.Address != "" {
+			e.BrokenLinks = append(e.BrokenLinks, api.BrokenLink{Peer: link.Peer, Address: link.Address, Error: link.Error})
+		}
+	}
+	if config := s.Conductor.World().Config; config != nil {
+		e.MissingAgents = missingAgents(nil, config.Resources)
+	}
+	var disk unix.Statfs_t
+	trial, began := s.Root.State("trial-"+rand.Text()), time.Now()
+	err := durable.WriteFile(trial, []byte("trial\n"), 0o600)
+	if e.Sync = time.Since(began); err == nil {
+		err = errors.Join(os.Remove(trial), unix.Statfs(s.Root.State(), &disk))
+	}
+	if e.FreeBytes = disk.Bavail * uint64(disk.Bsize); err != nil {
+		e.DiskError = err.Error()
+	}
+	return e, nil
+}
+
+func missingAgents(missing []string, resources []*cib.Resource) []string {
+	for _, r := range resources {
+		if name := r.Agent.String(); r.Kind == cib.KindPrimitive && !slices.Contains(missing, name) {
+			if _, err := agents.Resolve(name); err != nil {
+				missing = append(missing, name)
+			}
+		}
+		missing = missingAgents(missing, r.Children)
+	}
+	return missing
+}

@@ -1,0 +1,155 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"systole/cib"
+	"systole/cli/ops"
+	"systole/cli/ops/define"
+	"systole/cli/ops/view"
+	"systole/internal/api"
+)
+
+func (a *app) configCommand() *cobra.Command {
+	return group("config", "Export and import the whole configuration, and go back in its history",
+		"systole config export >cluster.xml\nsystole config import cluster.xml --dry-run\nsystole config history",
+		a.exportCommand(), a.importCommand(), a.historyCommand(), a.diffCommand(), a.rollbackCommand())
+}
+
+func (a *app) exportCommand() *cobra.Command {
+	cmd := verb("export [REVISION]", "Print the configuration as CIB XML, without its secrets", cobra.MaximumNArgs(1),
+		"systole config export >cluster.xml", "systole config export --with-secrets >backup.xml", "systole config export --with-status >now.xml")
+	secrets := cmd.Flags().Bool("with-secrets", false, "include passwords and the like")
+	status := cmd.Flags().Bool("with-status", false, "include the status, so that simulate and --dry-run work on the file")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, c := cmd.Context(), a.cluster()
+		read := c.Document
+		if len(args) > 0 {
+			read = func(ctx context.Context) (*cib.Element, error) { return a.version(ctx, args[0]) }
+		} else if *status {
+			read = c.CIB
+		}
+		root, err := read(ctx)
+		if err != nil {
+			return err
+		}
+		if !*status {
+			root.Ensure("status").Children = nil
+		}
+		if !*secrets {
+			var hidden []string
+			if root, hidden = define.Mask(ctx, root); len(hidden) > 0 && !a.output.json {
+				a.warn("left out %s; an import into this cluster keeps them, and --with-secrets includes them", count(len(hidden), "secret"))
+			}
+		}
+		if a.output.json {
+			return writeJSON(a.stdout, elementOf(root))
+		}
+		_, err = a.stdout.Write(root.XML())
+		return err
+	}
+	return cmd
+}
+
+// version reads a configuration that is named by a revision number, a file, or - for standard input.
+func (a *app) version(ctx context.Context, name string) (*cib.Element, error) {
+	if number, err := strconv.ParseUint(name, 10, 64); err == nil {
+		return view.Configuration(ctx, a.cluster(), number)
+	}
+	if name != "-" {
+		return ops.File(name).Document(ctx)
+	}
+	data, err := io.ReadAll(io.LimitReader(a.stdin, cib.MaxDocumentSize+1))
+	if err != nil {
+		return nil, err
+	}
+	root, err := cib.Parse(data)
+	if err != nil {
+		return nil, api.Errorf(api.CodeInvalid, "standard input: %v", err)
+	}
+	return root, nil
+}
+
+// replacing makes cmd replace the configuration by the version that its argument names.
+func (a *app) replacing(cmd *cobra.Command, trusted bool, message string) *cobra.Command {
+	var source *cib.Element
+	return a.editing(cmd, func(ctx context.Context, d *define.Document, args []string) (_ outcome, err error) {
+		if source == nil {
+			if source, err = a.version(ctx, args[0]); err != nil {
+				return outcome{}, err
+			}
+		}
+		d.Force = d.Force || trusted
+		if err := d.Import(ctx, source); err != nil {
+			return outcome{}, fmt.Errorf("%s: %w", args[0], err)
+		}
+		return outcome{message: fmt.Sprintf(message, args[0]), verify: a.nothingStopped}, nil
+	})
+}
+
+func (a *app) importCommand() *cobra.Command {
+	cmd := verb("import FILE", "Replace the configuration by a CIB file's; - is standard input", cobra.ExactArgs(1),
+		"systole config import cluster.xml --dry-run", "systole config import cluster.xml --wait")
+	return a.replacing(forceable(cmd), false, "Imported %s")
+}
+
+func (a *app) rollbackCommand() *cobra.Command {
+	cmd := verb("rollback REVISION", "Go back to an earlier configuration, as a new revision", cobra.MatchAll(cobra.ExactArgs(1), func(_ *cobra.Command, args []string) error {
+		if _, err := strconv.ParseUint(args[0], 10, 64); err != nil {
+			return fmt.Errorf("%q is not a revision; systole config history lists them", args[0])
+		}
+		return nil
+	}), "systole config rollback 41 --dry-run")
+	return a.replacing(cmd, true, "Went back to revision %s")
+}
+
+func (a *app) historyCommand() *cobra.Command {
+	cmd := verb("history", "List the kept revisions: when, who and what", cobra.NoArgs, "systole config history")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		revisions, err := api.Revisions.Call(cmd.Context(), a.cluster(), api.RevisionsRequest{})
+		if err != nil {
+			return err
+		}
+		return a.show(view.Revisions(revisions), func(p *printer) {
+			var rows [][]string
+			for _, r := range revisions {
+				rows = append(rows, []string{strconv.FormatUint(r.Number, 10), r.At.Local().Format(time.DateTime), r.User + "@" + r.Node, r.Note})
+			}
+			p.list("revisions", rows, "REVISION", "AT", "BY", "CHANGE")
+		})
+	}
+	return cmd
+}
+
+func (a *app) diffCommand() *cobra.Command {
+	cmd := verb("diff [FROM [TO]]", "Compare two revisions or files; TO is the present one, and FROM the one before it", cobra.MaximumNArgs(2),
+		"systole config diff", "systole config diff 40 42", "systole config diff cluster.xml")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		state, err := a.cluster().Read(ctx)
+		if err != nil {
+			return err
+		}
+		names := []string{strconv.FormatUint(max(state.Revision, 2)-1, 10), "now"}
+		versions := []*cib.Element{nil, state.Root}
+		for i := range max(1, copy(names, args)) {
+			if versions[i], err = a.version(ctx, names[i]); err != nil {
+				return err
+			}
+			// A secret that an export left out is no difference.
+			_ = cib.Unredact(versions[i], state.Root)
+			if versions[i].Child("configuration") == nil {
+				return api.Errorf(api.CodeInvalid, "%s has no <configuration>", names[i])
+			}
+		}
+		diff := define.Diff(ctx, names[0], versions[0], names[1], versions[1])
+		return a.show(map[string]string{"diff": diff}, func(p *printer) { p.diff(diff) })
+	}
+	return cmd
+}

@@ -1,0 +1,78 @@
+package admin
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"systole/cli/ops/view"
+	"systole/internal/paths"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	cmd := verb("doctor", "Look for what is wrong, and for what would go wrong in a failure", cobra.NoArgs, "systole doctor", "systole doctor --file cib.xml")
+	cmd.Long = `Checks the status, the configuration, fencing, links, clocks, disks, versions and
+agents, and plays out the loss of each node. It changes nothing. It exits with 10 if
+it finds an error; warnings alone do not count.`
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		bar := a.newProgress()
+		checks, err := view.Doctor(cmd.Context(), a.cluster(), bar.show)
+		if bar.clear(); err != nil {
+			return err
+		}
+		if err := a.show(checks, func(p *printer) {
+			for _, check := range checks {
+				if len(check.Problems) == 0 {
+					p.line("%s: %s, %s", p.bold(check.Name), p.good("ok"), check.Summary)
+				} else {
+					p.line("%s:", p.bold(check.Name))
+					p.problems(check.Problems)
+				}
+			}
+		}); err != nil {
+			return err
+		}
+		var failed []string
+		for _, check := range checks {
+			if view.CountErrors(check.Problems) > 0 {
+				failed = append(failed, check.Name)
+			}
+		}
+		if len(failed) > 0 {
+			return problemsf("these checks failed: %s", strings.Join(failed, ", "))
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) reportCommand() *cobra.Command {
+	cmd := verb("report [FILE]", "Write a support archive, without secrets", cobra.MaximumNArgs(1), "systole report", "systole report /tmp/incident.tar.gz")
+	cmd.Long = `Writes the status, the timeline, the configuration and its history, the doctor's
+findings, and this node's scheduler inputs and log into a .tar.gz. Keys and secret
+parameters are left out; names and addresses are not.`
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		path := time.Now().Format("systole-report-20060102-150405.tar.gz")
+		if len(args) > 0 {
+			path = args[0]
+		}
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		bar := a.newProgress()
+		missing, err := view.Report(cmd.Context(), a.cluster(), paths.FromEnvironment(), file, bar.show)
+		bar.clear()
+		if err := errors.Join(err, file.Close()); err != nil {
+			return errors.Join(err, os.Remove(path))
+		}
+		for line := range strings.Lines(missing) {
+			a.warn("the report lacks %s", strings.TrimSpace(line))
+		}
+		return a.show(map[string]string{"file": path}, func(p *printer) { p.line("Wrote %s", path) })
+	}
+	return cmd
+}

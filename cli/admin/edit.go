@@ -1,0 +1,120 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"systole/cib"
+	"systole/cli/ops"
+	"systole/cli/ops/define"
+	"systole/cli/ops/view"
+)
+
+// verb makes a command from its usage line, its summary and its examples.
+func verb(use, short string, args cobra.PositionalArgs, examples ...string) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: args, Example: strings.Join(examples, "\n")}
+}
+
+// editFunc changes a document. It is called again if someone else commits first.
+type editFunc func(ctx context.Context, d *define.Document, args []string) (outcome, error)
+
+// editing makes cmd a command that commits one edit of the configuration.
+func (a *app) editing(cmd *cobra.Command, edit editFunc) *cobra.Command {
+	return a.changing(cmd, func(ctx context.Context, c *ops.Cluster, args []string) (result outcome, err error) {
+		change, err := c.Apply(ctx, ops.Editor{Note: note(cmd, args), Change: func(draft *ops.Draft) (err error) {
+			d := define.Open(draft.Root)
+			d.Force, _ = cmd.Flags().GetBool("force")
+			result, err = edit(ctx, d, args)
+			return err
+		}})
+		if !change.Changed {
+			result.message = "Nothing to change"
+		}
+		return result, err
+	})
+}
+
+// forceable adds --force, which lets an edit through that is probably a mistake.
+func forceable(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().Bool("force", false, "go on although a check fails")
+	return cmd
+}
+
+// note words a command for the configuration's history. Any value but a boolean may be a secret, and is left out.
+func note(cmd *cobra.Command, args []string) string {
+	words := strings.Fields(cmd.CommandPath())[1:]
+	for _, arg := range args {
+		if name, value, ok := strings.Cut(arg, "="); ok && value != "" && value != "true" && value != "false" {
+			arg = name + "=..."
+		}
+		words = append(words, arg)
+	}
+	return fmt.Sprintf("%.160s", strings.Join(words, " "))
+}
+
+// each applies an edit to every name, and stops at the first error.
+func each(names []string, edit func(name string) error) error {
+	for _, name := range names {
+		if err := edit(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// view reads the cluster. A file that says when it was made is seen as of then.
+func (a *app) view(ctx context.Context) (*view.Cluster, error) { return view.Read(ctx, a.cluster()) }
+
+// reading makes cmd a command that shows part of the configuration, without its secrets.
+func (a *app) reading(cmd *cobra.Command, show func(d *define.Document, args []string) error) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		root, err := a.cluster().Document(cmd.Context())
+		if err != nil {
+			return err
+		}
+		root, _ = define.Mask(cmd.Context(), root)
+		return show(define.Open(root), args)
+	}
+	return cmd
+}
+
+// expecting adds to an outcome the check, after --wait, that resources are as their configuration asks.
+func (a *app) expecting(result outcome, err error, ids ...string) (outcome, error) {
+	result.verify = func(ctx context.Context) (string, error) {
+		cluster, err := a.view(ctx)
+		if err != nil {
+			return "", err
+		}
+		var lines []string
+		for _, id := range ids {
+			r, _ := cluster.Resource(id)
+			if why := cluster.Shortfall(id); why != "" {
+				return "", problemsf("%s", why)
+			}
+			if lines = append(lines, id+" is "+string(r.State)); len(r.Instances) > 0 {
+				lines[len(lines)-1] = id + " is running: " + places(r)
+			}
+		}
+		return strings.Join(lines, "\n"), nil
+	}
+	return result, err
+}
+
+// places words where a resource runs.
+func places(r view.Resource) string {
+	promoted := r.Hosts(cib.RolePromoted)
+	if !r.Promotable || len(r.Instances) == 0 {
+		return view.Names(r.Hosts(cib.RoleUnknown))
+	}
+	text := "none promoted"
+	if len(promoted) > 0 {
+		text = "promoted on " + view.Names(promoted)
+	}
+	if others := r.Hosts(cib.RoleUnpromoted); len(others) > 0 {
+		text += "; unpromoted on " + view.Names(others)
+	}
+	return text
+}

@@ -1,0 +1,146 @@
+package admin
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"systole/cib"
+	"systole/cli/ops/define"
+)
+
+// element is a part of the configuration, in the form that the commands show.
+type element struct {
+	Kind       string            `json:"kind"`
+	ID         string            `json:"id,omitempty"`
+	Attributes map[string]string `json:"attributes,omitempty"`
+	// Values are the pairs of a set, and Rule says when it holds.
+	Values   map[string]string `json:"values,omitempty"`
+	Rule     string            `json:"rule,omitempty"`
+	Children []element         `json:"children,omitempty"`
+}
+
+func elementOf(e *cib.Element) element {
+	shown := element{Kind: e.Name, ID: e.ID(), Attributes: map[string]string{}, Values: map[string]string{}}
+	for _, attr := range e.Attrs {
+		if attr.Name != "id" {
+			shown.Attributes[attr.Name] = attr.Value
+		}
+	}
+	for child := range e.Elements() {
+		switch child.Name {
+		case "nvpair":
+			shown.Values[cmp.Or(child.Get("name"), child.Get("id-ref"))] = child.Get("value")
+		case "rule":
+			shown.Rule = cib.RuleText(child)
+		default:
+			shown.Children = append(shown.Children, elementOf(child))
+		}
+	}
+	return shown
+}
+
+// showElements prints parts of the configuration as an outline, or says that there are no such things.
+func (a *app) showElements(things string, elements []*cib.Element) error {
+	shown := []element{}
+	for _, e := range elements {
+		shown = append(shown, elementOf(e))
+	}
+	return a.show(shown, func(p *printer) {
+		if len(elements) == 0 {
+			p.line("No %s.", things)
+		}
+		for _, e := range elements {
+			p.outline("", e)
+		}
+	})
+}
+
+// outline prints an element in the words that the commands take.
+func (p *printer) outline(margin string, e *cib.Element) {
+	e = e.Clone()
+	words := []string{e.Name, p.bold(e.ID())}
+	switch e.Name {
+	case "operations", "storage":
+		words = nil
+	case "primitive", "template":
+		if agent := define.AgentOf(e); agent.Class != "" {
+			words = append(words, agent.String())
+		}
+		e.Attrs = slices.DeleteFunc(e.Attrs, func(a cib.Attr) bool { return a.Name == "class" || a.Name == "provider" || a.Name == "type" })
+	case "op":
+		words = []string{"op", e.Get("name")}
+		e.Unset("name")
+	case "instance_attributes", "meta_attributes", "utilization":
+		if len(e.Children)+len(define.Options(e)) == 0 {
+			return
+		}
+		if words[0] = strings.NewReplacer("instance_attributes", "params", "_attributes", "").Replace(e.Name); margin != "" {
+			words = words[:1]
+		}
+	}
+	if e.ID() == "" && len(words) > 1 {
+		words = words[:1]
+	}
+	if words != nil {
+		words = append(words, define.Options(e)...)
+		for pair := range e.Named("nvpair") {
+			words = append(words, define.Spell(cib.Pair{Name: cmp.Or(pair.Get("name"), "id-ref"), Value: cmp.Or(pair.Get("value"), pair.Get("id-ref"))}))
+		}
+		if rule := e.Child("rule"); rule != nil {
+			words = append(words, "rule", cib.RuleText(rule))
+		}
+		p.line("%s%s", margin, strings.Join(words, " "))
+		margin += "  "
+	}
+	for child := range e.Elements() {
+		if child.Name != "nvpair" && child.Name != "rule" {
+			p.outline(margin, child)
+		}
+	}
+}
+
+// sectionCommand has a noun, given no verb or the verb config, show a section of the configuration.
+func (a *app) sectionCommand(noun *cobra.Command, section, things string) *cobra.Command {
+	return a.listing(noun, things, func(d *define.Document, _ []string) error {
+		return a.showElements(things, slices.Collect(d.Section(section).Elements()))
+	})
+}
+
+// listing has a noun show something when it is given no verb, or the verb config.
+func (a *app) listing(noun *cobra.Command, things string, show func(*define.Document, []string) error) *cobra.Command {
+	path, _, _ := strings.Cut(noun.Example, "\n")
+	config := verb("config", "Show the "+things, cobra.NoArgs, path+" config")
+	config.Aliases = []string{"list", "show"}
+	noun.AddCommand(a.reading(config, show))
+	return a.reading(noun, show)
+}
+
+func (a *app) resourceConfigCommand() *cobra.Command {
+	return a.elementsCommand("resource", "web", "resources", define.ResourceKinds(), func(*cib.Element) bool { return true })
+}
+
+// elementsCommand makes the verb that shows the named resources, or else the outermost ones that it selects.
+func (a *app) elementsCommand(noun, example, things string, kinds []string, selects func(*cib.Element) bool) *cobra.Command {
+	cmd := verb("config [ID]...", "Show how "+things+" are configured, without secrets", cobra.ArbitraryArgs, "systole "+noun+" config "+example)
+	cmd.Aliases = []string{"show"}
+	return a.reading(completing(cmd, a.ids(kinds...)), func(d *define.Document, args []string) error {
+		var chosen []*cib.Element
+		covered := map[*cib.Element]bool{}
+		for e, parent := range d.Section("resources").Walk() {
+			if covered[e] = covered[parent]; len(args) == 0 && !covered[e] && slices.Contains(kinds, e.Name) && selects(e) {
+				chosen, covered[e] = append(chosen, e), true
+			}
+		}
+		for _, id := range args {
+			e, _, err := d.Find(noun, id, kinds...)
+			if err != nil {
+				return err
+			}
+			chosen = append(chosen, e)
+		}
+		return a.showElements(things, chosen)
+	})
+}

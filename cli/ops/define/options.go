@@ -1,0 +1,110 @@
+package define
+
+import (
+	"slices"
+	"strconv"
+
+	"systole/cib"
+	"systole/executor/agents"
+)
+
+// checkOptions doubts a name that is nearly that of a known option, since a mistyped one is
+// silently ignored. Other names may be an agent's or a rule's, unless the table is closed.
+func (d *Document) checkOptions(scope cib.OptionScope, closed bool, pairs cib.Pairs) error {
+	var known []string
+	for _, option := range scope.All() {
+		known = append(append(known, option.Name), option.Aliases...)
+	}
+	for _, pair := range pairs {
+		option, found := scope.Find(pair.Name)
+		switch {
+		case pair.Value == "":
+		case found && option.Check(pair.Value) != nil:
+			return invalid("%s: %v", pair.Name, option.Check(pair.Value))
+		case !found && (closed || agents.Closest(pair.Name, known) != ""):
+			if err := d.doubt(invalid("%v", NotFound("option", pair.Name, known))); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// setOptions is SetPairs for names that have other spellings, which it removes.
+func (d *Document) setOptions(owner *cib.Element, kind string, scope cib.OptionScope, pairs cib.Pairs) error {
+	if err := d.checkOptions(scope, scope == cib.ClusterOptions, pairs); err != nil {
+		return err
+	}
+	for _, pair := range pairs {
+		if option, found := scope.Find(pair.Name); found {
+			for _, spelling := range append(slices.Clone(option.Aliases), option.Name) {
+				if spelling != pair.Name {
+					d.SetPairs(owner, kind, cib.Pairs{{Name: spelling}})
+				}
+			}
+		}
+	}
+	d.SetPairs(owner, kind, pairs)
+	return nil
+}
+
+// SetProperties changes cluster properties. An empty value removes one.
+func (d *Document) SetProperties(pairs cib.Pairs) error {
+	return d.setOptions(d.EnsureSection("crm_config"), "cluster_property_set", cib.ClusterOptions, pairs)
+}
+
+// SetResourcePairs changes a resource's meta_attributes or utilization.
+func (d *Document) SetResourcePairs(id, kind string, pairs cib.Pairs) error {
+	e, _, err := d.Resource(id)
+	if err != nil {
+		return err
+	}
+	if kind == "utilization" {
+		return d.setUtilization(e, pairs)
+	}
+	return d.setOptions(e, kind, cib.ResourceOptions, pairs)
+}
+
+// SetNodePairs changes a node's instance_attributes or utilization.
+func (d *Document) SetNodePairs(name, kind string, pairs cib.Pairs) error {
+	e, err := d.Node(name)
+	if err != nil {
+		return err
+	}
+	if kind == "utilization" {
+		return d.setUtilization(e, pairs)
+	}
+	d.SetPairs(e, kind, pairs)
+	return nil
+}
+
+func (d *Document) setUtilization(owner *cib.Element, pairs cib.Pairs) error {
+	for _, pair := range pairs {
+		if _, err := strconv.ParseUint(pair.Value, 10, 31); err != nil && pair.Value != "" {
+			return invalid("%s must be a whole number, not %q", pair.Name, pair.Value)
+		}
+	}
+	d.SetPairs(owner, "utilization", pairs)
+	return nil
+}
+
+// SetDefaults changes the defaults in rsc_defaults or op_defaults: those that hold
+// everywhere, or those that hold where a rule does.
+func (d *Document) SetDefaults(section, rule string, pairs cib.Pairs) error {
+	scope, owner := cib.ResourceOptions, d.EnsureSection(section)
+	if section == "op_defaults" {
+		scope = cib.OperationOptions
+	}
+	if rule == "" {
+		return d.setOptions(owner, "meta_attributes", scope, pairs)
+	}
+	set := d.Set("meta_attributes", d.NewID(section, "ruled"), pairs)
+	condition, err := d.Rule(set.ID(), rule)
+	if err != nil {
+		return invalid("%v", err)
+	}
+	// The score puts the set before the defaults that hold everywhere.
+	set.Set("score", "1").Children = slices.Insert(set.Children, 0, condition.Set("score", "INFINITY"))
+	owner.Append(set)
+	return d.checkOptions(scope, false, pairs)
+}

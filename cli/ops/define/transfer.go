@@ -1,0 +1,122 @@
+package define
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"systole/cib"
+	"systole/executor/agents"
+)
+
+// embedsSecret matches a text such as "-e DB_PASSWORD=x" or "postgres://user:x@host".
+var embedsSecret = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(pass|pwd|secret|token|api_?key)\w*(=|\s+[^-\s])|://[^/\s]*:[^/\s]*@`)
+})
+
+// Mask returns a copy of a document without its secrets, and the values that it took
+// out. Beyond what [cib.Redact] knows by name, those are the parameters that an agent
+// calls private, texts that embed a password, and the web addresses that alerts go to.
+func Mask(ctx context.Context, root *cib.Element) (masked *cib.Element, secrets []string) {
+	masked = cib.Redact(root)
+	described := map[cib.Agent]*agents.Metadata{}
+	for e := range masked.Walk() {
+		for i, attr := range e.Attrs {
+			free := attr.Name == "value" || attr.Name == "options" || attr.Name == "run-command"
+			if free && embedsSecret().MatchString(attr.Value) || e.Name == "recipient" && attr.Name == "value" && strings.Contains(attr.Value, "://") {
+				e.Attrs[i].Value = cib.Redacted
+			}
+		}
+		agent := AgentOf(e)
+		if agent.Class != agents.ClassOCF || e.Child("instance_attributes") == nil {
+			continue
+		}
+		if _, tried := described[agent]; !tried {
+			described[agent], _ = agents.Describe(ctx, agent) // Without the agent, the names must do.
+		}
+		for pair := range e.Walk() {
+			if metadata := described[agent]; metadata != nil && pair.Name == "nvpair" {
+				if parameter := metadata.Parameter(pair.Get("name")); parameter != nil && parameter.Private {
+					pair.Set("value", cib.Redacted)
+				}
+			}
+		}
+	}
+	return masked, differing(nil, root, masked)
+}
+
+// differing appends the values of one tree that another of the same shape does not share.
+func differing(values []string, original, masked *cib.Element) []string {
+	for _, attr := range original.Attrs {
+		if masked.Get(attr.Name) != attr.Value {
+			values = append(values, attr.Value)
+		}
+	}
+	for i, child := range original.Children {
+		values = differing(values, child, masked.Children[i])
+	}
+	return values
+}
+
+// Diff shows how two configurations differ, as a unified diff. A secret that differs shows as changed, but not how.
+func Diff(ctx context.Context, beforeName string, before *cib.Element, afterName string, after *cib.Element) string {
+	from, _ := Mask(ctx, before.Child("configuration"))
+	to, _ := Mask(ctx, after.Child("configuration"))
+	// What the earlier secrets make of the later document differs from it just where a secret has changed.
+	guess := to.Clone()
+	_ = cib.Unredact(guess, before.Child("configuration"))
+	markChanged(to, guess, after.Child("configuration"))
+	return udiff.Unified(beforeName, afterName, string(from.XML()), string(to.XML()))
+}
+
+func markChanged(shown, guess, actual *cib.Element) {
+	for i, attr := range actual.Attrs {
+		if was := guess.Get(attr.Name); was != attr.Value && was != cib.Redacted {
+			shown.Attrs[i].Value += " (changed)"
+		}
+	}
+	for i, child := range actual.Children {
+		markChanged(shown.Children[i], guess.Children[i], child)
+	}
+}
+
+// Import replaces the configuration by that of another <cib>. Secrets that were left
+// out of an export are kept, and each new or changed primitive is checked against its agent.
+func (d *Document) Import(ctx context.Context, source *cib.Element) error {
+	if source.Name != "cib" || source.Child("configuration") == nil {
+		return invalid("%v", source.Errorf("this is not a <cib> with a <configuration>"))
+	}
+	next, current := source.Child("configuration").Clone(), d.Root.Ensure("configuration")
+	if err := cib.Unredact(next, current); err != nil {
+		return invalid("%v", err)
+	}
+	if err := cib.Validate(cib.NewElement("cib").Append(next)); err != nil {
+		return invalid("%v", err)
+	}
+	known := map[string]*cib.Element{}
+	for e := range current.Child("resources").Walk() {
+		known[e.ID()] = e
+	}
+	var faults []error
+	for e := range next.Child("resources").Walk() {
+		params, old := Pairs(e, "instance_attributes"), known[e.ID()]
+		unchanged := old != nil && AgentOf(old) == AgentOf(e) && slices.Equal(Pairs(old, "instance_attributes"), params)
+		if e.Name != "primitive" || e.Get("template") != "" || unchanged || d.Force {
+			continue
+		}
+		metadata, err := agents.Describe(ctx, AgentOf(e))
+		if err == nil {
+			err = metadata.Check(params)
+		}
+		if err != nil {
+			faults = append(faults, e.Errorf("%v", err))
+		}
+	}
+	replace(d.Root, current, next)
+	return d.doubt(errors.Join(faults...))
+}

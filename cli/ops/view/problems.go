@@ -1,0 +1,272 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"systole/cib"
+	"systole/internal/api"
+	"systole/scheduler"
+)
+
+// Severity says how much a problem matters.
+type Severity string
+
+// The severities.
+const (
+	// Error: a service is down, or could not be recovered if it went down.
+	Error Severity = "error"
+	// Warning: all runs, but something deserves a look.
+	Warning Severity = "warning"
+)
+
+// Problem is something that an admin should know.
+type Problem struct {
+	Severity Severity `json:"severity"`
+	Text     string   `json:"text"`
+	// Resource is the configured resource that it is about, if any.
+	Resource string `json:"resource,omitempty"`
+	// Next is a command that helps.
+	Next string `json:"next,omitempty"`
+}
+
+// CountErrors counts the problems that are errors.
+func CountErrors(problems []Problem) (n int) {
+	for _, problem := range problems {
+		if problem.Severity == Error {
+			n++
+		}
+	}
+	return n
+}
+
+// maxExplained bounds the stopped resources whose cause is looked up for one overview.
+const maxExplained = 50
+
+// Problems lists what is wrong, with its causes, the worst first.
+func (c *Cluster) Problems() []Problem {
+	problems := []Problem{}
+	for _, text := range slices.Concat(c.Cluster.Problems, c.Live.Problems) {
+		if !slices.ContainsFunc(problems, func(p Problem) bool { return p.Text == text }) {
+			problems = append(problems, Problem{Severity: Error, Text: text})
+		}
+	}
+	problems = slices.Concat(problems, c.fenceProblems(), c.nodeProblems())
+	// A node without quorum knows too little to say why anything is stopped.
+	if c.Live.Quorate {
+		problems = slices.Concat(problems, c.failureProblems(), c.resourceProblems())
+	} else if len(c.Cluster.Problems) == 0 {
+		problems = append(problems, Problem{Severity: Error, Text: "There is no quorum."})
+	}
+	problems = append(problems, c.settingProblems()...)
+	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Severity, b.Severity) })
+	return problems
+}
+
+// fenceProblems reports the nodes whose last finished fencing failed.
+func (c *Cluster) fenceProblems() (problems []Problem) {
+	seen := map[string]bool{}
+	for _, attempt := range slices.Backward(c.Cluster.Fences) {
+		if attempt.State == api.FencePending || seen[attempt.Target] {
+			continue
+		}
+		if seen[attempt.Target] = true; attempt.State != api.FenceFailed {
+			continue
+		}
+		problem := Problem{
+			Severity: Warning, Next: "systole fence check; once it is mended: systole fence history cleanup",
+			Text: fmt.Sprintf("Fencing %s failed%s: %s", attempt.Target, c.ago(attempt.Ended), attempt.Error),
+		}
+		if node := c.Live.Node(attempt.Target); node != nil && node.Unclean {
+			problem.Severity, problem.Next = Error, "mend the device, or power the node off yourself and run: systole fence confirm "+attempt.Target
+		}
+		problems = append(problems, problem)
+	}
+	return problems
+}
+
+func (c *Cluster) nodeProblems() (problems []Problem) {
+	in := map[NodeState][]string{}
+	for _, node := range c.Nodes() {
+		if node.Kind != "guest" {
+			in[node.State] = append(in[node.State], node.Name)
+		}
+	}
+	add := func(state NodeState, severity Severity, text, next string) {
+		if names := in[state]; len(names) > 0 {
+			problems = append(problems, Problem{Severity: severity, Text: fmt.Sprintf(text, Names(names)), Next: strings.ReplaceAll(next, "NODE", names[0])})
+		}
+	}
+	if c.Live.Quorate {
+		add(Unclean, Error, "Lost and not yet fenced: %s. What ran there cannot start elsewhere until then.", "")
+	} else {
+		add(Unclean, Error, "Not heard from: %s.", "systole doctor")
+	}
+	add(Offline, Warning, "Offline: %s.", "")
+	add(Standby, Warning, "In standby: %s.", "systole node unstandby NODE")
+	add(Maintenance, Warning, "In maintenance, so nothing there is recovered: %s.", "systole node unmaintenance NODE")
+	return problems
+}
+
+// failure is one way in which a resource has failed, and the nodes where it did.
+type failure struct {
+	resource string
+	task     cib.Task
+	cause    string
+	nodes    []string
+	last     time.Time
+}
+
+func (c *Cluster) failures() []*failure {
+	var all []*failure
+	for _, f := range c.Live.Failures {
+		op := f.Operation
+		this := failure{resource: c.ConfiguredID(f.Resource), task: op.Task, cause: failureCause(c.Live.Resource(f.Resource), op)}
+		if op.Task == cib.TaskMonitor && op.Interval == 0 {
+			this.task = "probe"
+		}
+		i := slices.IndexFunc(all, func(o *failure) bool {
+			return o.resource == this.resource && o.task == this.task && o.cause == this.cause
+		})
+		if i < 0 {
+			i, all = len(all), append(all, &this)
+		}
+		if all[i].nodes = append(all[i].nodes, f.Node); op.Changed > max(0, all[i].last.Unix()) {
+			all[i].last = time.Unix(op.Changed, 0)
+		}
+	}
+	return all
+}
+
+// ConfiguredID returns the id under which the configuration has an instance, or a part of a bundle.
+func (c *Cluster) ConfiguredID(id string) string {
+	for r := c.Live.Resource(id); r != nil; r = r.Parent {
+		if c.Config.Resource(r.Config.ID) != nil {
+			return r.Config.ID
+		}
+	}
+	return id
+}
+
+func failureCause(r *scheduler.Resource, op cib.Operation) string {
+	cause := op.Code.String()
+	switch {
+	case op.Outcome == cib.OutcomeNotInstalled && r != nil && op.Reason == "":
+		return "the agent " + r.Agent.String() + " is not installed"
+	case op.Outcome != cib.OutcomeDone:
+		cause = strings.ToLower(op.Outcome.String())
+	}
+	if op.Reason != "" {
+		return op.Reason + " (" + cause + ")"
+	}
+	return cause
+}
+
+func (c *Cluster) failureText(f *failure) string {
+	slices.SortFunc(f.nodes, compareNames)
+	return fmt.Sprintf("The %s of %s failed on %s%s: %s", f.task, f.resource, Names(slices.Compact(f.nodes)), c.ago(f.last), f.cause)
+}
+
+func (c *Cluster) failureProblems() (problems []Problem) {
+	for _, f := range c.failures() {
+		problem := Problem{Severity: Error, Resource: f.resource, Text: c.failureText(f), Next: "once it is mended: systole resource cleanup " + f.resource}
+		if r, _ := c.Resource(f.resource); r.State == Started || r.State == Disabled {
+			problem.Severity = Warning
+		}
+		problems = append(problems, problem)
+	}
+	return problems
+}
+
+func (c *Cluster) resourceProblems() (problems []Problem) {
+	var unmanaged, unexplained []string
+	said := map[string]bool{}
+	for _, r := range c.resources() {
+		switch {
+		case r.Folded || r.Kind == cib.KindGroup.String() || r.State == Started || r.State == Disabled || r.State == Changing:
+		case r.State == Unmanaged:
+			unmanaged = append(unmanaged, r.ID)
+		case len(said) >= maxExplained:
+			unexplained = append(unexplained, r.ID)
+		default:
+			chain := c.chain(r.ID)
+			if len(chain) == 0 || said[chain[0]] {
+				continue // The plan will mend it.
+			}
+			// The root cause is said once, though many resources hang on it.
+			text := chain[0]
+			if root := chain[len(chain)-1]; len(chain) > 1 && !said[root] {
+				text += " " + root
+				said[root] = true
+			}
+			said[chain[0]] = true
+			problem := Problem{Severity: Error, Resource: r.ID, Text: text, Next: "systole explain " + r.ID}
+			if r.State == Degraded && (!r.Promotable || len(r.Hosts(cib.RolePromoted)) > 0) {
+				problem.Severity = Warning
+			}
+			problems = append(problems, problem)
+		}
+	}
+	if len(unexplained) > 0 {
+		problems = append(problems, Problem{Severity: Error, Text: "Also not running as they should: " + Names(unexplained) + "."})
+	}
+	// Without a fence device nothing is managed, which has been said already.
+	if len(unmanaged) > 0 && !c.Live.Options.Maintenance && !c.lacksFenceDevice() {
+		problems = append(problems, Problem{Severity: Warning, Text: "Not managed, so not recovered: " + Names(unmanaged) + "."})
+	}
+	return problems
+}
+
+// chain returns why a resource does not run as it should. For one that lacks a
+// promoted instance, that is the reason of an instance that runs.
+func (c *Cluster) chain(id string) []string {
+	r, _ := c.Resource(id)
+	wantsPromotion := r.Promotable && len(r.Instances) > 0 && len(r.Hosts(cib.RolePromoted)) == 0
+	explanations := c.plan().Explain(id)
+	if wantsPromotion && slices.ContainsFunc(explanations, func(e scheduler.Explanation) bool { return e.NextRole == cib.RolePromoted.String() }) {
+		return nil
+	}
+	for _, e := range explanations {
+		if len(e.Chain) > 0 && (e.NextRole == cib.RoleUnpromoted.String()) == wantsPromotion {
+			return e.Chain
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) settingProblems() (problems []Problem) {
+	options := c.Live.Options
+	add := func(holds bool, text, next string) {
+		if holds {
+			problems = append(problems, Problem{Severity: Warning, Text: text, Next: next})
+		}
+	}
+	add(!options.Fencing, "Fencing is off: a service may run twice when a node goes silent.", "systole property set fencing-enabled=true")
+	add(options.Maintenance, "The cluster is in maintenance: nothing is started, stopped or recovered.", "systole property set maintenance-mode=false")
+	add(options.StopAll, "All resources are kept stopped.", "systole property set stop-all-resources=false")
+	for _, ban := range c.Live.Bans {
+		add(strings.HasPrefix(ban.ID, "cli-ban-"), fmt.Sprintf("%s is banned from %s.", ban.Resource, ban.Node), "systole resource clear "+ban.Resource)
+	}
+	return problems
+}
+
+// FenceDevices lists the configured fence devices.
+func (c *Cluster) FenceDevices() []Resource {
+	return slices.DeleteFunc(slices.Clone(c.resources()), func(r Resource) bool {
+		return r.Kind != cib.KindPrimitive.String() || !r.IsFenceDevice()
+	})
+}
+
+// ago words when something happened, after a space; or is empty if that is unknown.
+func (c *Cluster) ago(at time.Time) string {
+	switch {
+	case at.IsZero():
+		return ""
+	case c.Now.Sub(at) < 20*time.Hour:
+		return at.Local().Format(" at 15:04:05")
+	}
+	return at.Local().Format(" on 2006-01-02 at 15:04")
+}
