@@ -6,7 +6,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"systole/cib"
@@ -176,10 +175,10 @@ func (c *Cluster) SetAttribute(ctx context.Context, a Attribute, value string) e
 		case a.Pattern == "" && len(found) > 1:
 			return &AmbiguousError{found}
 		case a.Pattern == "" && len(found) == 0:
-			_, _, err = sets.Put(a.Name, expandIncrement(value, ""))
+			_, _, err = sets.Put(a.Name, cib.Incremented("value", "", value))
 		}
 		for _, entry := range found {
-			entry.pair.Set("value", expandIncrement(value, entry.Value))
+			entry.pair.Set("value", cib.Incremented("value", entry.Value, value))
 		}
 		return err
 	})
@@ -218,16 +217,4 @@ func (a Attribute) note(verb string) string {
 		note += " of " + a.Node
 	}
 	return note
-}
-
-// expandIncrement works out "value++" and "value+=N" as scores.
-func expandIncrement(value, present string) string {
-	step, adds := strings.CutPrefix(value, "value+=")
-	if value == "value++" {
-		step, adds = "1", true
-	}
-	if !adds {
-		return value
-	}
-	return strconv.Itoa(int(cib.ScoreOr(present, 0).Add(cib.ScoreOr(step, 0))))
 }

@@ -93,10 +93,12 @@ func New(t testing.TB, options Options) *Lab {
 	l.layFiles()
 	for _, n := range l.Nodes {
 		n.PowerOn()
-		n.installTools()
 	}
 	if options.Controllers > 0 && !options.NoSetup {
 		l.setUp()
+	}
+	for _, n := range l.Nodes {
+		n.installTools()
 	}
 	return l
 }
