@@ -29,7 +29,7 @@ wsrep_provider = `+galeraLibrary+`
 wsrep_provider_options = "gcache.size=8M"
 wsrep_node_name = `+n.Name+`
 wsrep_node_address = `+n.Address+"\n", 0o644)
-		n.Run("mariadb-install-db", "--user=mysql", "--datadir=/var/lib/galera", "--skip-test-db")
+		n.Run("mariadb-install-db", "--no-defaults", "--innodb-log-file-size=8M", "--user=mysql", "--datadir=/var/lib/galera", "--skip-test-db")
 	}
 	query := func(n *lab.Node, statement string) string {
 		return strings.TrimSpace(n.Try("mariadb", "--socket=/var/lib/galera/socket", "-Nse", statement).Stdout)

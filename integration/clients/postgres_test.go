@@ -27,7 +27,7 @@ func preparePostgres(l *lab.Lab, bin string) {
 	for i, n := range l.Controllers {
 		n.Run("install", "-d", "-o", "postgres", "/run/postgresql")
 		if i == 0 {
-			asPostgres(n, `initdb -N -A trust; echo "listen_addresses = '*'" >>$PGDATA/postgresql.conf; pg_ctl start -l /tmp/log`)
+			asPostgres(n, `initdb -N -A trust; printf '%s\n' "listen_addresses = '*'" "wal_keep_size = 256MB" >>$PGDATA/postgresql.conf; pg_ctl start -l /tmp/log`)
 			asPostgres(n, `printf 'host %s all 192.0.2.0/24 trust\n' all replication >>$PGDATA/pg_hba.conf; pg_ctl reload`)
 		} else {
 			asPostgres(n, "pg_basebackup -N -c fast -D $PGDATA -h "+l.Controllers[0].Address+"; touch $PGDATA/standby.signal")
