@@ -214,12 +214,10 @@ func (d *declaration) rule(owner, key string) *cib.Element {
 	return rule
 }
 
-// Configuration gives the stack alone as a <cib>, with its secrets masked.
-func (s *Stack) Configuration() (*cib.Element, error) {
-	root := cib.NewElement("cib")
-	for _, section := range []string{"crm_config", "nodes", "resources", "constraints"} {
-		root.Ensure("configuration").Add(section)
-	}
+// Alone applies the stack to an empty cluster that has just the nodes which it names. It returns
+// that document, and the stack's record in it.
+func (s *Stack) Alone() (*cib.Element, *Stack, error) {
+	root := cib.NewDocument()
 	nodes := root.Child("configuration").Child("nodes")
 	for _, setting := range s.Settings {
 		if setting.Node != "" && findNode(root, setting.Node) == nil {
@@ -228,10 +226,20 @@ func (s *Stack) Configuration() (*cib.Element, error) {
 	}
 	plan, err := Apply(root, s, nil, false)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	_, masked := MaskChange(nil, root, plan.Next)
-	return masked, nil
+	return root, plan.Next, nil
+}
+
+// External lists the resources that the stack names and does not declare.
+func (s *Stack) External() []string {
+	owners := s.owners()
+	var ids []string
+	for _, o := range s.Objects {
+		ids = append(ids, slices.DeleteFunc(references(o.Definition.Element), func(id string) bool { return owners[id] != nil })...)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 // Zones lists the distinct zone attributes of a configuration's nodes, for Fn::GetAZs.

@@ -52,8 +52,8 @@ func stillPresent(root *cib.Element, places []string) []string {
 	return present
 }
 
-// MaskChange copies a document before and after a change, without the secrets of the stacks. Where
-// a secret differs, the copies still do.
+// MaskChange copies a document before and after a change, without the secrets of the stacks, or
+// anybody's parameters that are named like secrets. Where a secret differs, the copies still do.
 func MaskChange(before, after *cib.Element, stacks ...*Stack) (_, _ *cib.Element) {
 	hidden := map[string]bool{}
 	for _, s := range stacks {
@@ -62,16 +62,19 @@ func MaskChange(before, after *cib.Element, stacks ...*Stack) (_, _ *cib.Element
 		}
 	}
 	before, after = before.Clone(), after.Clone()
+	isSecret := func(place string, holder *cib.Element, attr *cib.Attr) bool {
+		return hidden[place] || holder.Name == "nvpair" && attr.Name == "value" && cib.LooksSecret(holder.Get("name"))
+	}
 	was := map[string]string{}
-	eachValue(before, func(place string, _ *cib.Element, attr *cib.Attr) {
-		if hidden[place] {
+	eachValue(before, func(place string, holder *cib.Element, attr *cib.Attr) {
+		if isSecret(place, holder, attr) {
 			was[place], attr.Value = attr.Value, hot.Masked
 		}
 	})
-	eachValue(after, func(place string, _ *cib.Element, attr *cib.Attr) {
+	eachValue(after, func(place string, holder *cib.Element, attr *cib.Attr) {
 		if old, existed := was[place]; existed && old != attr.Value {
-			attr.Value = hot.Masked + " (new)"
-		} else if hidden[place] {
+			attr.Value = hot.Masked + " (changed)"
+		} else if isSecret(place, holder, attr) {
 			attr.Value = hot.Masked
 		}
 	})

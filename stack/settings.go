@@ -39,9 +39,18 @@ func (s Setting) String() string {
 	return "attribute " + s.Name + " of " + s.Node
 }
 
+// isCalled reports whether a name is the setting's, in the spelling of Pacemaker 2 or 3.
+func (s Setting) isCalled(name string) bool {
+	if name == s.Name || s.Section != "crm_config" {
+		return name == s.Name
+	}
+	option, known := cib.ClusterOptions.Find(s.Name)
+	return known && (option.Name == name || slices.Contains(option.Aliases, name))
+}
+
 func (s *Stack) setting(like Setting) *Setting {
 	if i := slices.IndexFunc(s.Settings, func(other Setting) bool {
-		return other.Name == like.Name && other.Node == like.Node && other.Set == like.Set && other.Section == like.Section
+		return like.isCalled(other.Name) && other.Node == like.Node && other.Set == like.Set && other.Section == like.Section
 	}); i >= 0 {
 		return &s.Settings[i]
 	}
@@ -110,7 +119,7 @@ func (s Setting) plainSets(root *cib.Element) []*cib.Element {
 func (s Setting) find(root *cib.Element) (pair, set *cib.Element) {
 	for _, set := range s.plainSets(root) {
 		for pair := range set.Named("nvpair") {
-			if pair.Get("name") == s.Name {
+			if s.isCalled(pair.Get("name")) {
 				return pair, set
 			}
 		}

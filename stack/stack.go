@@ -11,6 +11,7 @@ import (
 
 	"systole/cib"
 	"systole/stack/hot"
+	"systole/stack/value"
 )
 
 // recordVersion is the version of the format in which a Stack is stored.
@@ -124,6 +125,13 @@ func (s *Stack) Leaving() []string {
 		}
 	}
 	return ids
+}
+
+// Output gives the stack's outputs.
+func (s *Stack) Output() *value.Map {
+	v, _ := value.ParseJSON(s.Outputs)
+	m, _ := v.(*value.Map)
+	return m
 }
 
 // Mask hides the stack's secrets in a message. It knows them only just after Render.

@@ -263,7 +263,7 @@ func TestSecretsAreMaskedBeforeAndAfter(t *testing.T) {
 	plan := s.apply(resource("a", "Primitive", "agent: 'ocf:t:D', params: {url: {digest: [md5, {get_param: key}]}, user: admin}"))
 	was, now := MaskChange(before, s.root, plan.Next)
 	text := string(was.XML()) + string(now.XML()) + fmt.Sprint(plan.Next.Parameters)
-	if strings.Contains(text, "sesame") || !strings.Contains(text, `value="****** (new)"`) || !strings.Contains(text, `"admin"`) {
+	if strings.Contains(text, "sesame") || !strings.Contains(text, `value="****** (changed)"`) || !strings.Contains(text, `"admin"`) {
 		t.Errorf("got %s", text)
 	}
 }

@@ -37,6 +37,7 @@ func (a *app) bundleCommand() *cobra.Command {
 		})
 	}
 	return group("bundle", "Run containers, with or without a resource inside", create.Example,
+		a.bundleApplyCommand(),
 		a.elementsCommand("bundle", "site", "bundles", []string{"bundle"}, func(*cib.Element) bool { return true }),
 		change(create, "Created", (*define.Document).CreateBundle),
 		change(update, "Updated", (*define.Document).UpdateBundle),

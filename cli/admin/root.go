@@ -53,6 +53,7 @@ func (a *app) sections() []section {
 			a.resourceCommand(),
 			a.constraintCommand(),
 			a.bundleCommand(),
+			a.stackCommand(),
 			a.tagCommand(),
 			a.agentsCommand(),
 			a.configCommand(),

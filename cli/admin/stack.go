@@ -1,0 +1,296 @@
+package admin
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"systole/cib"
+	"systole/cli/ops"
+	"systole/cli/ops/define"
+	"systole/cli/ops/stacks"
+	"systole/stack"
+	"systole/stack/hot"
+	"systole/stack/value"
+	"systole/stack/yaql"
+)
+
+func (a *app) stackCommand() *cobra.Command {
+	return group("stack", "Declare what runs in a template, see the plan, apply it",
+		`systole stack plan web --template web.yaml --parameter address=192.0.2.10
+systole stack apply web --template web.yaml --parameter address=192.0.2.10`,
+		a.stackRenderCommand(), a.stackValidateCommand(), a.stackPlanCommand(), a.stackApplyCommand(), a.stackListCommand(),
+		a.stackShowCommand(), a.stackOutputCommand(), a.stackSnapshotCommand(), a.stackDeleteCommand())
+}
+
+// addTemplateFlags returns the function that reads the flags, with the stack's name from the arguments.
+func addTemplateFlags(cmd *cobra.Command) func(args []string) (hot.Options, error) {
+	var options hot.Options
+	flags := cmd.Flags()
+	flags.StringVarP(&options.Template, "template", "t", "", "read the template in `FILE`")
+	flags.StringArrayVarP(&options.Environments, "environment", "e", nil, "read the environment in `FILE`; a later one wins")
+	parameters := flags.StringArray("parameter", nil, "give a parameter as `NAME=VALUE`; keep secrets in an environment instead")
+	flags.IntVar(&options.Yaql.Items, "yaql-items", yaql.DefaultItems, "let a yaql collection hold `N` items")
+	flags.IntVar(&options.Yaql.Bytes, "yaql-bytes", yaql.DefaultBytes, "let a yaql string take `N` bytes")
+	_ = cmd.MarkFlagRequired("template")
+	return func(args []string) (hot.Options, error) {
+		if len(args) > 0 {
+			if options.Name = args[0]; options.Name == "" {
+				return options, usagef("the stack's name is empty")
+			}
+		}
+		if options.Yaql.Items < 1 || options.Yaql.Bytes < 1 {
+			return options, usagef("--yaql-items and --yaql-bytes are at least 1")
+		}
+		options.Parameters = map[string]string{}
+		for _, parameter := range *parameters {
+			name, text, found := strings.Cut(parameter, "=")
+			if !found {
+				return options, usagef("a --parameter is NAME=VALUE")
+			}
+			options.Parameters[name] = text
+		}
+		return options, nil
+	}
+}
+
+// rendering makes cmd a command that works on a template with no cluster.
+func rendering(cmd *cobra.Command, use func(*stack.Stack, *cib.Element) error) *cobra.Command {
+	readOptions := addTemplateFlags(cmd)
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		options, err := readOptions(args)
+		if err != nil {
+			return err
+		}
+		s, root, err := stacks.Render(options)
+		if err != nil {
+			return err
+		}
+		return use(s, root)
+	}
+	return cmd
+}
+
+func (a *app) stackRenderCommand() *cobra.Command {
+	return rendering(&cobra.Command{
+		Use: "render [NAME] --template FILE", Short: "Evaluate a template with no cluster: its configuration and its outputs",
+		Example: "systole stack render --template web.yaml --environment site.yaml --output json",
+	}, func(s *stack.Stack, root *cib.Element) error {
+		report := struct {
+			Configuration string          `json:"configuration,omitempty"`
+			Outputs       json.RawMessage `json:"outputs"`
+		}{Outputs: s.Outputs}
+		if len(s.Objects)+len(s.Settings) > 0 {
+			report.Configuration = string(root.Child("configuration").XML())
+		}
+		return a.show(report, func(p *printer) {
+			if report.Configuration != "" {
+				p.line("%s", strings.TrimSpace(report.Configuration))
+			}
+			p.outputs(s.Output())
+		})
+	})
+}
+
+func (p *printer) outputs(outputs *value.Map) {
+	var rows [][]string
+	for _, e := range outputs.Entries() {
+		rows = append(rows, []string{p.bold(e.Name()), outputText(e.Value)})
+	}
+	p.table("", rows)
+}
+
+func outputText(v value.Value) string {
+	if text, ok := v.(value.String); ok {
+		return string(text)
+	}
+	return value.JSON(v)
+}
+
+func (a *app) stackValidateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "validate [NAME] --template FILE", Short: "Check a template, and its resources against their agents, with no cluster",
+		Example: "systole stack validate --template web.yaml --environment site.yaml",
+	}
+	force := addStackForceFlag(cmd)
+	return rendering(cmd, func(s *stack.Stack, _ *cib.Element) error {
+		warnings, err := stacks.Validate(cmd.Context(), s, *force)
+		if err != nil {
+			return err
+		}
+		a.warnAll(warnings)
+		return a.conclude(cmd.Context(), ops.File(""), outcome{message: "The template is valid: " + stackSize(s) + "."}, 0)
+	})
+}
+
+func (a *app) warnAll(warnings []string) {
+	for _, warning := range warnings {
+		a.warn("%s", warning)
+	}
+}
+
+func stackSize(s *stack.Stack) string {
+	return count(len(s.Objects), "object") + " and " + count(len(s.Settings), "setting")
+}
+
+// stackStatus is a stack as list and show report it.
+type stackStatus struct {
+	Name string `json:"name"`
+	// State is applied, drifted, removing (something has yet to stop) or deleted (only snapshots are left).
+	State       string            `json:"state"`
+	Description string            `json:"description,omitempty"`
+	Parameters  map[string]string `json:"parameters"`
+	Owns        []ownedByStack    `json:"owns"`
+	Drift       []stack.Drift     `json:"drift"`
+	Outputs     []string          `json:"outputs"`
+	Snapshots   []string          `json:"snapshots"`
+}
+
+type ownedByStack struct {
+	Subject string `json:"subject"`
+	stack.Origin
+	Leaving bool `json:"leaving,omitempty"`
+}
+
+func statusOfStack(s *stack.Stack, root *cib.Element) stackStatus {
+	status := stackStatus{Name: s.Name, State: "applied", Description: s.Description, Parameters: map[string]string{}, Owns: []ownedByStack{},
+		Drift: append([]stack.Drift{}, s.Drift(root)...), Outputs: []string{}, Snapshots: slices.AppendSeq([]string{}, maps.Keys(s.Snapshots))}
+	slices.Sort(status.Snapshots)
+	switch {
+	case len(s.Leaving()) > 0:
+		status.State = "removing"
+	case s.Deleted:
+		status.State = "deleted"
+	case len(status.Drift) > 0:
+		status.State = "drifted"
+	}
+	for _, p := range s.Parameters {
+		status.Parameters[p.Name] = p.Value
+	}
+	for _, o := range s.Objects {
+		status.Owns = append(status.Owns, ownedByStack{o.ID(), o.Origin, o.Leaving})
+	}
+	for _, setting := range s.Settings {
+		status.Owns = append(status.Owns, ownedByStack{Subject: setting.String(), Origin: setting.Origin})
+	}
+	for _, e := range s.Output().Entries() {
+		status.Outputs = append(status.Outputs, e.Name())
+	}
+	return status
+}
+
+// readingStacks makes cmd a command that looks at the stack named by its first argument, or at all without one.
+func (a *app) readingStacks(cmd *cobra.Command, use func(found []*stack.Stack, root *cib.Element, args []string) error) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		all, root, err := stacks.Read(cmd.Context(), a.cluster())
+		if err == nil && len(args) > 0 {
+			var s *stack.Stack
+			s, err = stacks.Find(all, args[0])
+			all = []*stack.Stack{s}
+		}
+		if err != nil {
+			return err
+		}
+		return use(all, root, args)
+	}
+	return cmd
+}
+
+func (a *app) stackListCommand() *cobra.Command {
+	return a.readingStacks(&cobra.Command{Use: "list", Short: "List the stacks, and whether they have drifted", Example: "systole stack list", Args: cobra.NoArgs},
+		func(all []*stack.Stack, root *cib.Element, _ []string) error {
+			statuses := []stackStatus{}
+			for _, s := range all {
+				statuses = append(statuses, statusOfStack(s, root))
+			}
+			return a.show(statuses, func(p *printer) {
+				rows := [][]string{p.heading("STACK", "STATE", "OWNS", "DESCRIPTION")}
+				for i, status := range statuses {
+					summary, _, _ := strings.Cut(status.Description, "\n")
+					rows = append(rows, []string{status.Name, status.State, stackSize(all[i]), summary})
+				}
+				if len(all) == 0 {
+					rows = [][]string{{"There are no stacks."}}
+				}
+				p.table("", rows)
+			})
+		})
+}
+
+func (a *app) stackShowCommand() *cobra.Command {
+	return a.readingStacks(&cobra.Command{Use: "show NAME", Short: "Show a stack's parameters, what it owns, and its drift", Example: "systole stack show web", Args: cobra.ExactArgs(1)},
+		func(found []*stack.Stack, root *cib.Element, _ []string) error {
+			status := statusOfStack(found[0], root)
+			return a.show(status, func(p *printer) { p.stackStatus(status) })
+		})
+}
+
+func (p *printer) stackStatus(status stackStatus) {
+	p.line("%s", strings.TrimSpace("Stack "+p.bold(status.Name)+" is "+status.State+".\n"+status.Description))
+	section := func(title string, rows [][]string) {
+		if len(rows) > 0 {
+			p.line("\n%s", p.bold(title))
+			p.table("  ", rows)
+		}
+	}
+	var parameters, owned [][]string
+	for _, name := range slices.Sorted(maps.Keys(status.Parameters)) {
+		parameters = append(parameters, []string{name, status.Parameters[name]})
+	}
+	for _, o := range status.Owns {
+		row := []string{o.Subject, o.Type, p.faint(o.Resource)}
+		if o.Leaving {
+			row = append(row, p.caution("leaving"))
+		}
+		owned = append(owned, row)
+	}
+	section("Parameters", parameters)
+	section("Owns", owned)
+	section("Drift", p.driftRows(status.Drift))
+	section("Outputs", slices.Collect(slices.Chunk(status.Outputs, 1)))
+	section("Snapshots", slices.Collect(slices.Chunk(status.Snapshots, 1)))
+}
+
+func (p *printer) driftRows(drift []stack.Drift) (rows [][]string) {
+	for _, d := range drift {
+		rows = append(rows, []string{d.Subject + " " + p.caution(d.What)})
+	}
+	return rows
+}
+
+func (a *app) stackOutputCommand() *cobra.Command {
+	return a.readingStacks(&cobra.Command{
+		Use: "output NAME [OUTPUT]", Short: "Print a stack's outputs, or one of them",
+		Example: "systole stack output web\ncurl $(systole stack output web url)", Args: cobra.RangeArgs(1, 2),
+	}, func(found []*stack.Stack, root *cib.Element, args []string) error {
+		outputs := found[0].Output()
+		if len(args) == 1 {
+			return a.show(json.RawMessage(value.JSON(outputs)), func(p *printer) { p.outputs(outputs) })
+		}
+		if !outputs.Has(args[1]) {
+			return define.NotFound("output", args[1], statusOfStack(found[0], root).Outputs)
+		}
+		v := outputs.Get(args[1])
+		return a.show(json.RawMessage(value.JSON(v)), func(p *printer) { p.line("%s", outputText(v)) })
+	})
+}
+
+func (a *app) stackSnapshotCommand() *cobra.Command {
+	return a.readingStacks(&cobra.Command{
+		Use: "snapshot NAME ID", Short: "Print the definition that the deletion policy Snapshot saved",
+		Example: "systole stack snapshot nfs nfs-disk > nfs-disk.xml", Args: cobra.ExactArgs(2),
+	}, func(found []*stack.Stack, root *cib.Element, args []string) error {
+		definition, saved := found[0].Snapshots[args[1]]
+		if !saved {
+			return define.NotFound("snapshot", args[1], statusOfStack(found[0], root).Snapshots)
+		}
+		report := struct {
+			Definition string `json:"definition"`
+		}{strings.TrimSpace(string(definition.XML()))}
+		return a.show(report, func(p *printer) { p.line("%s", report.Definition) })
+	})
+}

@@ -1,0 +1,212 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"systole/cli/ops"
+	"systole/cli/ops/define"
+	"systole/cli/ops/stacks"
+	"systole/internal/api"
+	"systole/scheduler"
+	"systole/stack"
+)
+
+// prepareFunc makes a deployment from a command's arguments.
+type prepareFunc func(c *ops.Cluster, args []string) (*stacks.Deployment, error)
+
+// deploymentFlags say how far a command takes its deployment.
+type deploymentFlags struct {
+	dryRun, noWait, rollback bool
+	revision                 uint64
+	wait                     *waitFlag
+}
+
+func addStackForceFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("force", false, "only warn of an agent that this node lacks, or a name that the agent or the cluster does not know")
+}
+
+// fromTemplate gives cmd the flags of plan and apply.
+func fromTemplate(cmd *cobra.Command) prepareFunc {
+	readOptions, force := addTemplateFlags(cmd), addStackForceFlag(cmd)
+	adopt := cmd.Flags().Bool("adopt", false, "take over what exists under the same ids and belongs to no stack")
+	cmd.Args = cobra.ExactArgs(1)
+	return func(c *ops.Cluster, args []string) (*stacks.Deployment, error) {
+		options, err := readOptions(args)
+		d := stacks.Template(c, options, *adopt)
+		d.Force = *force
+		return d, err
+	}
+}
+
+func (a *app) stackPlanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "plan NAME --template FILE", Short: "Show what applying would change, and what would stop, start and restart",
+		Example: "systole stack plan web --template web.yaml --environment site.yaml",
+	}
+	return a.deploying(cmd, &deploymentFlags{dryRun: true}, fromTemplate(cmd))
+}
+
+func (a *app) stackApplyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "apply NAME --template FILE", Short: "Create or update a stack in one step, and wait for its effect",
+		Example: `systole stack apply web --template web.yaml --environment site.yaml
+systole stack apply web --template web.yaml --revision 41 --rollback   # just what was planned, or nothing`,
+	}
+	prepare, flags := fromTemplate(cmd), addDeploymentFlags(cmd)
+	cmd.Flags().BoolVar(&flags.rollback, "rollback", false, "restore the version before, if the cluster does not settle with all of it running")
+	cmd.MarkFlagsMutuallyExclusive("rollback", "no-wait")
+	return a.deploying(cmd, flags, prepare)
+}
+
+func (a *app) stackDeleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "delete NAME", Short: "Stop and remove what a stack owns, by each resource's deletion policy",
+		Example: "systole stack delete web --dry-run\nsystole stack delete web", Args: cobra.ExactArgs(1),
+	}
+	purge := cmd.Flags().Bool("purge", false, "discard the stack's snapshots too")
+	return a.deploying(cmd, addDeploymentFlags(cmd), func(c *ops.Cluster, args []string) (*stacks.Deployment, error) {
+		return stacks.Deletion(c, args[0], *purge), nil
+	})
+}
+
+func (a *app) bundleApplyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "apply FILE", Short: "Create, update or remove one bundle as a file describes it, and say whether anything changed",
+		Example: "systole bundle apply haproxy.yaml", Args: cobra.ExactArgs(1),
+	}
+	force := addStackForceFlag(cmd)
+	return a.deploying(cmd, addDeploymentFlags(cmd), func(c *ops.Cluster, args []string) (*stacks.Deployment, error) {
+		d, err := stacks.Bundle(c, args[0])
+		if err == nil {
+			d.Force = *force
+		}
+		return d, err
+	})
+}
+
+func addDeploymentFlags(cmd *cobra.Command) *deploymentFlags {
+	flags := &deploymentFlags{wait: addWaitFlag(cmd)}
+	cmd.Flags().Lookup("wait").Usage = "wait for at most `TIMEOUT`, in place of update_settle_secs or 10m"
+	cmd.Flags().BoolVar(&flags.noWait, "no-wait", false, "end once the change is committed")
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "change nothing; show the difference, and what would stop and start")
+	cmd.Flags().Uint64Var(&flags.revision, "revision", 0, "refuse unless the configuration is still at revision `N`, which the plan names")
+	cmd.MarkFlagsMutuallyExclusive("wait", "no-wait")
+	return flags
+}
+
+// deploymentReport is what plan, apply and delete print.
+type deploymentReport struct {
+	Changed  bool               `json:"changed"`
+	Revision uint64             `json:"base_revision"`
+	Changes  []stack.Change     `json:"changes"`
+	Drift    []stack.Drift      `json:"drift"`
+	Actions  []scheduler.Change `json:"actions"`
+	Diff     string             `json:"diff"`
+}
+
+func (a *app) deploying(cmd *cobra.Command, flags *deploymentFlags, prepare prepareFunc) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, c := cmd.Context(), a.cluster()
+		d, err := prepare(c, args)
+		if err != nil {
+			return err
+		}
+		step := d.Commit
+		if d.Revision = flags.revision; flags.dryRun {
+			step = d.Preview
+		}
+		summary, err := step(ctx)
+		if err != nil {
+			return asProblems(err)
+		}
+		a.warnAll(summary.Warnings)
+		report := deploymentReport{summary.Changed, summary.Revision, append([]stack.Change{}, summary.Changes...), append([]stack.Drift{}, summary.Drift...),
+			summary.Forecast.Changes, define.Diff(ctx, "now", summary.Before, "after", summary.After)}
+		if err := a.show(report, func(p *printer) { p.deployment(report, summary, flags.dryRun) }); err != nil || flags.dryRun || !c.IsLive() {
+			return err
+		}
+		return asProblems(a.seeThrough(ctx, c, d, flags, summary.Changed))
+	}
+	return cmd
+}
+
+func asProblems(err error) error {
+	if errors.As(err, new(*stacks.Shortfall)) {
+		return problemsf("%v", err)
+	}
+	return err
+}
+
+func (p *printer) deployment(report deploymentReport, summary *stacks.Summary, dryRun bool) {
+	if len(report.Drift) > 0 {
+		p.line("%s", p.bold("Drift"))
+		p.table("  ", p.driftRows(report.Drift))
+	}
+	if !report.Changed {
+		p.line("Nothing to change.")
+		return
+	}
+	var rows [][]string
+	for _, change := range report.Changes {
+		rows = append(rows, []string{string(change.Verb), change.Subject, p.faint(change.Type)})
+	}
+	if len(rows) == 0 {
+		rows = [][]string{{"update", "the stack's record"}}
+	}
+	if !dryRun {
+		p.line("Changed:")
+		p.table("  ", rows)
+		return
+	}
+	p.line("%s", p.bold("Changes"))
+	p.table("  ", rows)
+	p.line("")
+	p.diff(report.Diff)
+	p.line("")
+	p.forecast(summary.Forecast)
+	p.newErrors(summary.Now, summary.Forecast)
+	if report.Revision != 0 {
+		p.line("\n%s", p.faint(fmt.Sprintf("To make just this change or none, add --revision %d.", report.Revision)))
+	}
+}
+
+// seeThrough waits for a committed deployment's effect, and rolls it back if that was asked for.
+func (a *app) seeThrough(ctx context.Context, c *ops.Cluster, d *stacks.Deployment, flags *deploymentFlags, changed bool) error {
+	timeout := cmp.Or(time.Duration(*flags.wait), d.Controls().Settle)
+	if flags.noWait || timeout == 0 {
+		if leaving := d.Leaving(); len(leaving) > 0 {
+			a.warn("left disabled, until this is run again and waits: %s", strings.Join(leaving, ", "))
+		}
+		return nil
+	}
+	finish := func(d *stacks.Deployment) error {
+		if err := a.settle(ctx, c, timeout); err != nil {
+			return err
+		}
+		warnings, err := d.Conclude(ctx)
+		a.warnAll(warnings)
+		return err
+	}
+	err := finish(d)
+	if err == nil && changed && !a.output.json {
+		return a.show(nil, func(p *printer) { p.line("The cluster has settled.") })
+	}
+	if !flags.rollback || !changed || api.CodeOf(err) != api.CodeTimeout && !errors.As(err, new(*stacks.Shortfall)) {
+		return err
+	}
+	back, failure := d.Rollback(ctx)
+	if failure != nil {
+		return problemsf("%v\nThe rollback failed too: %v", err, failure)
+	}
+	if failure = finish(back); failure != nil {
+		return problemsf("%v\nThe version before is restored, but: %v", err, failure)
+	}
+	return problemsf("%v\nThe version before is restored.", err)
+}

@@ -1,0 +1,92 @@
+package stacks
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"systole/cib"
+	"systole/cli/ops"
+	"systole/cli/ops/define"
+	"systole/executor/agents"
+	"systole/executor/container"
+	"systole/internal/api"
+	"systole/stack"
+)
+
+// Validate checks a stack as far as that can be done with no cluster.
+func Validate(ctx context.Context, s *stack.Stack, force bool) (warnings []string, err error) {
+	root, _, err := s.Alone()
+	if err != nil {
+		return nil, invalid(err)
+	}
+	for _, id := range s.External() {
+		ops.Section(root, "resources").Add("primitive", "id", id, "class", agents.ClassFence, "type", "stand-in")
+		warnings = append(warnings, id+" is not in the stack, so the cluster must have it")
+	}
+	if err := cib.Validate(root); err != nil {
+		return nil, api.Errorf(api.CodeInvalid, "%s", s.Mask(err.Error()))
+	}
+	doubts, err := check(ctx, s, nil, force)
+	return append(warnings, doubts...), err
+}
+
+// check looks for what is probably a mistake: an agent that this node lacks, or
+// a name that the agent or the cluster does not know. (A mistyped parameter may
+// fail a stop, which fences a node.) The doubts are an error, unless force makes
+// them warnings. nodes are the cluster's, or nil if they are not known.
+func check(ctx context.Context, s *stack.Stack, nodes []string, force bool) (doubts []string, err error) {
+	var cache agents.Cache
+	doubt := func(subject string, err error) {
+		if err != nil {
+			doubts = append(doubts, s.Mask(fmt.Sprintf("%s: %v", subject, err)))
+		}
+	}
+	for _, o := range s.Objects {
+		for e := range cib.NewElement("").Append(o.Definition.Element).Walk() {
+			switch e.Name {
+			case "docker", "podman":
+				if err := container.CheckOptions(e.Get("options")); err != nil {
+					return nil, api.Errorf(api.CodeInvalid, "%s: %s", o.ID(), s.Mask(err.Error()))
+				}
+			case "primitive":
+				metadata, err := cache.Start(define.AgentOf(e)).Wait(ctx)
+				if err == nil {
+					err = metadata.Check(define.Pairs(e, "instance_attributes"))
+				}
+				doubt(e.ID(), err)
+			case "rsc_location":
+				if node := e.Get("node"); node != "" && nodes != nil && !slices.Contains(nodes, node) {
+					doubt(e.ID(), define.NotFound("node", node, nodes))
+				}
+			}
+		}
+	}
+	for _, setting := range s.Settings {
+		if _, found := cib.ClusterOptions.Find(setting.Name); !found && setting.Section == "crm_config" {
+			var known []string
+			for _, option := range cib.ClusterOptions.All() {
+				known = append(known, option.Name)
+			}
+			doubt(setting.Resource, define.NotFound("property", setting.Name, known))
+		}
+	}
+	if len(doubts) > 0 && !force {
+		return nil, api.Errorf(api.CodeInvalid, "%s\nIf that is as it should be, use --force.", strings.Join(doubts, "\n"))
+	}
+	return doubts, ctx.Err()
+}
+
+// changed gives a plan's stack with only what the plan creates or updates.
+func changed(plan *stack.Plan) *stack.Stack {
+	same := func(subject string) bool {
+		return !slices.ContainsFunc(plan.Changes, func(c stack.Change) bool {
+			return c.Subject == subject && (c.Verb == stack.Create || c.Verb == stack.Update)
+		})
+	}
+	s := *plan.Next
+	s.Objects = slices.DeleteFunc(slices.Clone(s.Objects), func(o stack.Object) bool { return o.Leaving || same(o.ID()) })
+	s.Settings = slices.DeleteFunc(slices.Clone(s.Settings), func(setting stack.Setting) bool { return same(setting.String()) })
+	return &s
+}
