@@ -38,6 +38,8 @@ type Options struct {
 	Node   string
 	Root   paths.Root
 	Logger *slog.Logger
+	// Metrics is the address at which a controller serves Prometheus, or empty for none.
+	Metrics string
 }
 
 // daemon is a controller's agent.
@@ -83,6 +85,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer d.links.Close() // after the executor has ended, which would take this for a failure
+	d.serveMetrics(options.Metrics)
 	return d.live(ctx, signals)
 }
 

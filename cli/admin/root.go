@@ -121,6 +121,7 @@ systole explain web           # why web is where it is`,
 			root.AddCommand(cmd)
 		}
 	}
+	extra = append(extra, a.manualCommand())
 	// An extra command gives signals a meaning of its own.
 	for _, cmd := range extra {
 		a.adopt(cmd, context.WithCancel)

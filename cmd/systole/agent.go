@@ -18,7 +18,7 @@ import (
 const exitExpelled = 100
 
 func agentCommand() *cobra.Command {
-	var node string
+	var node, metrics string
 	var level slog.Level
 	cmd := &cobra.Command{
 		Use:   "agent",
@@ -39,7 +39,7 @@ SIGHUP restarts the agent from the binary on disk; resources keep running.`,
 				return err
 			}
 			logger := supervisor.Logger(level)
-			err = agent.Run(cmd.Context(), agent.Options{Node: node, Root: paths.FromEnvironment(), Logger: logger})
+			err = agent.Run(cmd.Context(), agent.Options{Node: node, Root: paths.FromEnvironment(), Logger: logger, Metrics: metrics})
 			switch {
 			case errors.Is(err, agent.ErrRestart):
 				return fmt.Errorf("cannot restart from %s: %w", binary, syscall.Exec(binary, os.Args, os.Environ()))
@@ -51,6 +51,7 @@ SIGHUP restarts the agent from the binary on disk; resources keep running.`,
 		},
 	}
 	cmd.Flags().StringVar(&node, "node", "", "the node to be, if not the one with this host's name")
+	cmd.Flags().StringVar(&metrics, "metrics", os.Getenv("SYSTOLE_METRICS"), "serve /metrics and /health on `ADDRESS:PORT`; SYSTOLE_METRICS does the same")
 	cmd.Flags().TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	return cmd
 }
