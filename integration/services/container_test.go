@@ -1,0 +1,109 @@
+package services
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net"
+	"net/http"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"systole/cib"
+	"systole/integration/lab"
+	"systole/internal/testenv"
+)
+
+// sleeper is a container that does nothing, and ends at once when it is asked to.
+func sleeper(id, engine, options string, operations ...string) string {
+	return primitive(id, "ocf:heartbeat:"+engine, append(operations, rarely),
+		"image", lab.BusyboxImage, "run_opts", options, "run_cmd", `sh -c 'trap exit TERM; sleep 9999 & wait'`)
+}
+
+// incarnation tells one run of a container from the next, and is "" if it does not run.
+func incarnation(n *lab.Node, container string) string {
+	return strings.TrimSpace(n.Try("docker", "inspect", "--format={{if .State.Running}}{{.Id}} {{.State.StartedAt}}{{end}}", container).Stdout)
+}
+
+func TestDockerIsDown(t *testing.T) {
+	t.Parallel()
+	l, n := alone(t)
+	const stopDocker = "systemctl stop docker.socket docker.service"
+
+	// Before its first start, it can be running nothing.
+	l.Create(lab.Wrap("group", "all", sleeper("app", "docker", "", `name="monitor" interval="100ms" timeout="2s"`,
+		`name="stop" interval="0" timeout="3s" on-fail="block"`), "target-role", "Stopped"))
+	expectNoFailures(t, l)
+	n.StartDocker(lab.BusyboxImage)
+	n.Systole("resource", "enable", "all", "--wait")
+	first := incarnation(n, "app")
+
+	// Containers outlive it, here for longer than a monitor's timeout.
+	n.Sh(stopDocker)
+	time.Sleep(3 * time.Second)
+	n.Sh("systemctl start docker; systemctl restart docker")
+	if expectNoFailures(t, l); first == "" || incarnation(n, "app") != first {
+		t.Errorf("the container was %q, and is %q", first, incarnation(n, "app"))
+	}
+
+	n.Sh(stopDocker)
+	n.Systole("resource", "disable", "all")
+	if failure := awaitFailure(t, l, "app", cib.TaskStop); !strings.Contains(failure.Reason, "Docker does not answer") {
+		t.Errorf("a stop without proof: %+v", failure)
+	}
+}
+
+func TestContainersFailByEventAndByHealthCheck(t *testing.T) {
+	t.Parallel()
+	l, n := alone(t)
+	n.StartDocker(lab.BusyboxImage)
+	n.Run("systemctl", "restart", "docker")
+	l.Create(sleeper("killed", "docker", ""), sleeper("sick", "docker", "--health-cmd 'test ! -e /sick' --health-interval 100ms --health-retries 1"),
+		primitive("broken", "ocf:heartbeat:docker", nil, "image", lab.BusyboxImage, "run_cmd", "sh -c 'echo no luck; exit 3'", "monitor_cmd", "false"))
+	for name, fault := range map[string]string{"killed": "docker kill killed", "sick": "docker exec sick touch /sick"} {
+		await(t, l, name, cib.RoleStarted)
+		l.Settle()
+		before := incarnation(n, name)
+		n.Try("sh", "-c", fault)
+		awaitFailure(t, l, name, cib.TaskMonitor)
+		testenv.Eventually(t, name+" is replaced", func() bool { now := incarnation(n, name); return now != "" && now != before })
+	}
+	if reason := awaitFailure(t, l, "broken", cib.TaskStart).Reason; reason != "container broken exited with 3: no luck" {
+		t.Errorf("the reason is %q", reason)
+	}
+}
+
+// serveRegistry serves one image on the node's own loopback, to one user.
+func serveRegistry(t *testing.T, n *lab.Node) (image string) {
+	layer := n.Run("cat", "/images/busybox.tar")
+	blobs := map[string]string{}
+	describe := func(kind, content string) string {
+		digest := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(content)))
+		blobs[digest] = content
+		return fmt.Sprintf(`{"mediaType":"application/vnd.docker.%s","size":%d,"digest":%q}`, kind, len(content), digest)
+	}
+	config := fmt.Sprintf(`{"architecture":%q,"os":"linux","rootfs":{"type":"layers","diff_ids":["sha256:%x"]}}`, runtime.GOARCH, sha256.Sum256([]byte(layer)))
+	const manifestType = "application/vnd.docker.distribution.manifest.v2+json"
+	manifest := fmt.Sprintf(`{"schemaVersion":2,"mediaType":%q,"config":%s,"layers":[%s]}`,
+		manifestType, describe("container.image.v1+json", config), describe("image.rootfs.diff.tar.gzip", layer))
+
+	var listener net.Listener
+	if err := n.Do(func() (err error) { listener, err = net.Listen("tcp", "127.0.0.1:5000"); return err }); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	go http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { //nolint:errcheck // it ends with the listener
+		if user, password, _ := r.BasicAuth(); user != "lab" || password != "lab" {
+			w.Header().Set("WWW-Authenticate", `Basic realm="lab"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		} else if _, digest, isBlob := strings.Cut(r.URL.Path, "/blobs/"); isBlob {
+			fmt.Fprint(w, blobs[digest])
+		} else {
+			w.Header().Set("Content-Type", manifestType)
+			fmt.Fprint(w, manifest)
+		}
+	}))
+	n.RunInput("lab", "env", "HOME=/root", "docker", "login", "--username=lab", "--password-stdin", "127.0.0.1:5000")
+	return "127.0.0.1:5000/web:1"
+}
