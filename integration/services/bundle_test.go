@@ -35,7 +35,7 @@ const redisBundle = `<bundle id="redis">
 </bundle>`
 
 func TestAPromotableRedisBundleLosesItsContainerAndThenItsHost(t *testing.T) {
-	l := lab.New(t, lab.Options{Controllers: 3, Others: []string{"client"}, Machines: true})
+	l := lab.New(t, lab.Options{Controllers: 3, Others: []string{"client"}, Machines: true, NoLinks: true})
 	for _, n := range l.Controllers {
 		n.WriteFile("/etc/lab-redis.conf", "protected-mode no\ndir /var/lib/redis\nrepl-diskless-sync-delay 0\n", 0o644)
 		n.StartDocker(lab.RedisImage)

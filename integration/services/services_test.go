@@ -17,7 +17,7 @@ import (
 
 // alone returns a settled cluster of one machine.
 func alone(t testing.TB) (*lab.Lab, *lab.Node) {
-	l := lab.New(t, lab.Options{Controllers: 1, Machines: true})
+	l := lab.New(t, lab.Options{Controllers: 1, Machines: true, NoLinks: true})
 	l.StartCluster()
 	return l, l.Node("n1")
 }

@@ -123,7 +123,7 @@ func TestAStopThatSystemdCutShortIsNotClean(t *testing.T) {
 
 func TestUnitsAreStoppedWhileSystolesOwnUnitStops(t *testing.T) {
 	t.Parallel()
-	l := lab.New(t, lab.Options{Controllers: 1, Machines: true})
+	l := lab.New(t, lab.Options{Controllers: 1, Machines: true, NoLinks: true})
 	n := l.Node("n1")
 	addUnit(n, "systole.service", "ExecStart=/usr/sbin/systole agent", "KillMode=process", "TimeoutStopSec=infinity",
 		"StandardOutput=append:/mnt/n1/agent.log")
