@@ -183,7 +183,7 @@ func TestADelayedMonitorHoldsUpNoPlan(t *testing.T) {
 
 	now := time.Date(2026, 1, 1, 10, 20, 0, 0, time.UTC)
 	hourly := &cib.Action{Interval: time.Hour, Meta: cib.Pairs{{Name: "interval_origin", Value: "2020-01-01 02:30:00Z"}}}
-	if got := startDelay(hourly, now); got != 10*time.Minute {
+	if got := untilNext(hourly, now); got != 10*time.Minute {
 		t.Errorf("the next half past is in %s", got)
 	}
 }

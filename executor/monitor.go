@@ -123,8 +123,19 @@ func (e *Executor) repeat(r *resource, m *monitor) {
 		}
 		return
 	}
-	m.timer.Reset(a.Interval)
+	m.timer.Reset(untilNext(a, time.Now()))
 	if !history.Repeats(r.record, result) {
 		e.record(r, a, cib.Update{Result: e.numbered(result)})
 	}
+}
+
+// untilNext is the wait between a monitor's runs: its interval, or what keeps it in
+// step with its interval-origin.
+func untilNext(a *cib.Action, now time.Time) time.Duration {
+	if text := a.Meta.Get("interval_origin"); text != "" {
+		if origin, err := cib.ParseTime(text); err == nil {
+			return a.Interval - (now.Sub(origin)%a.Interval+a.Interval)%a.Interval
+		}
+	}
+	return a.Interval
 }

@@ -95,7 +95,7 @@ func (e *Executor) carryOut(r *resource, j *job) {
 	}
 
 	var result cib.Operation
-	delay := startDelay(a, time.Now())
+	delay := startDelay(a)
 	switch {
 	case a.Kind == cib.ActionFail:
 		result = e.numbered(history.Operation(a))
@@ -202,14 +202,7 @@ func operation(a *cib.Action, answer driver.Result, took time.Duration) cib.Oper
 }
 
 // startDelay is how long an action waits before it first runs.
-func startDelay(a *cib.Action, now time.Time) time.Duration {
-	if milliseconds, _ := strconv.Atoi(a.Meta.Get("start_delay")); milliseconds > 0 {
-		return time.Duration(milliseconds) * time.Millisecond
-	}
-	if text := a.Meta.Get("interval_origin"); text != "" && a.Interval > 0 {
-		if origin, err := cib.ParseTime(text); err == nil {
-			return (origin.Sub(now)%a.Interval + a.Interval) % a.Interval
-		}
-	}
-	return 0
+func startDelay(a *cib.Action) time.Duration {
+	milliseconds, _ := strconv.Atoi(a.Meta.Get("start_delay"))
+	return max(0, time.Duration(milliseconds)*time.Millisecond)
 }

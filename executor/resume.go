@@ -2,7 +2,6 @@ package executor
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 
 	"systole/cib"
@@ -23,10 +22,10 @@ func (e *Executor) restore(n note) {
 	r := e.resource(n.Record.History.ID)
 	r.record, r.queue, r.link, r.relink = n.Record, n.Queue, n.Link, n.Link != nil
 	for _, action := range n.Monitors {
-		// Events were missed meanwhile, so each runs soon; but not all at one moment.
-		first := rand.N(min(action.Interval, time.Second))
-		if action.Meta.Get("start_delay") != "" || action.Meta.Get("interval_origin") != "" {
-			first = max(first, min(startDelay(&action, time.Now()), action.Interval))
+		// Events were missed meanwhile, so each runs at once unless it is meant not to.
+		var first time.Duration
+		if startDelay(&action) > 0 {
+			first = untilNext(&action, time.Now())
 		}
 		e.addMonitor(r, action, first)
 	}

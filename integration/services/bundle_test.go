@@ -19,11 +19,11 @@ const redisBundle = `<bundle id="redis">
   <docker image="` + lab.RedisImage + `" replicas="3" promoted-max="1" network="host"/>
   <network control-port="3124"/>
   <storage><storage-mapping id="redis-conf" source-dir="/etc/lab-redis.conf" target-dir="/etc/redis/redis.conf" options="ro"/></storage>
+  <meta_attributes id="redis-meta">
+    <nvpair id="redis-notify" name="notify" value="true"/>
+    <nvpair id="redis-target" name="container-attribute-target" value="host"/>
+  </meta_attributes>
   <primitive id="store" class="ocf" provider="heartbeat" type="redis">
-    <meta_attributes id="store-meta">
-      <nvpair id="store-notify" name="notify" value="true"/>
-      <nvpair id="store-target" name="container-attribute-target" value="host"/>
-    </meta_attributes>
     <operations>
       <op id="store-start" name="start" interval="0" timeout="120s"/>
       <op id="store-promote" name="promote" interval="0" timeout="120s"/>
