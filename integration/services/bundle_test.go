@@ -18,7 +18,10 @@ import (
 const redisBundle = `<bundle id="redis">
   <docker image="` + lab.RedisImage + `" replicas="3" promoted-max="1" network="host"/>
   <network control-port="3124"/>
-  <storage><storage-mapping id="redis-conf" source-dir="/etc/lab-redis.conf" target-dir="/etc/redis/redis.conf" options="ro"/></storage>
+  <storage>
+    <storage-mapping id="redis-conf" source-dir="/etc/lab-redis.conf" target-dir="/etc/redis/redis.conf" options="ro"/>
+    <storage-mapping id="redis-data" source-dir="/var/lib/redis" target-dir="/var/lib/redis"/>
+  </storage>
   <meta_attributes id="redis-meta">
     <nvpair id="redis-notify" name="notify" value="true"/>
     <nvpair id="redis-target" name="container-attribute-target" value="host"/>
@@ -37,7 +40,7 @@ const redisBundle = `<bundle id="redis">
 func TestAPromotableRedisBundleLosesItsContainerAndThenItsHost(t *testing.T) {
 	l := lab.New(t, lab.Options{Controllers: 3, Others: []string{"client"}, Machines: true, NoLinks: true})
 	for _, n := range l.Controllers {
-		n.WriteFile("/etc/lab-redis.conf", "protected-mode no\ndir /var/lib/redis\nrepl-diskless-sync-delay 0\n", 0o644)
+		n.WriteFile("/etc/lab-redis.conf", "protected-mode no\ndir /var/lib/redis\nappendonly yes\nrepl-diskless-sync-delay 0\n", 0o644)
 		n.StartDocker(lab.RedisImage)
 	}
 	l.StartCluster()
