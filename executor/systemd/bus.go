@@ -28,13 +28,18 @@ type bus struct {
 	overflow chan error
 	// connected receives word of each new connection.
 	connected chan struct{}
+	// reloading is held by whoever may reload systemd.
+	reloading chan struct{}
 
 	mu   sync.Mutex
 	conn *dbus.Conn
 }
 
 func newBus() *bus {
-	return &bus{changes: make(chan *dbus.PropertiesUpdate, 1024), overflow: make(chan error, 1), connected: make(chan struct{}, 1)}
+	return &bus{
+		changes: make(chan *dbus.PropertiesUpdate, 1024), overflow: make(chan error, 1),
+		connected: make(chan struct{}, 1), reloading: make(chan struct{}, 1),
+	}
 }
 
 func (b *bus) connection(ctx context.Context) (*dbus.Conn, error) {

@@ -85,8 +85,8 @@ func (d *Driver) start(ctx context.Context, _ *cib.Action, s state) (driver.Resu
 	switch {
 	case err != nil, s.up():
 		return driver.Result{}, err
-	case s.skipped:
-		return driver.Exitf(cib.ExitNotRunning, "%s did not start, because a Condition= of its own is not met", s.name), nil
+	case s.active == "inactive":
+		return driver.Exitf(cib.ExitNotRunning, "%s ended at once: a Condition= is not met, or it needs RemainAfterExit=yes", s.name), nil
 	default:
 		return driver.Exitf(cib.ExitNotRunning, "after its start, %s", s), nil
 	}
@@ -121,7 +121,7 @@ func (d *Driver) stop(ctx context.Context, a *cib.Action, s state) (driver.Resul
 	case ours && s.active == "failed" && (s.result == "timeout" || s.stopKilled):
 		return driver.Exitf(cib.ExitError, "systemd cut the stop of %s short, so it may not have cleaned up", s.name), nil
 	}
-	_ = d.bus.release(ctx, s.name) // the unit is stopped, whatever becomes of this
+	d.bus.release(s.name)
 	return driver.Result{}, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
 )
@@ -24,8 +25,6 @@ type state struct {
 	// hasJob is true while a start or a stop is queued or under way.
 	hasJob  bool
 	dropIns []string
-	// skipped is true if a Condition= kept the unit from starting.
-	skipped bool
 	// stopKilled is true if a command that should have stopped it was itself killed.
 	stopKilled bool
 }
@@ -73,7 +72,6 @@ func readState(properties map[string]any) state {
 	if job, _ := properties["Job"].([]any); len(job) > 0 {
 		s.hasJob = job[0] != uint32(0)
 	}
-	s.skipped = properties["ConditionResult"] == false && properties["ConditionTimestamp"] != uint64(0)
 	for _, name := range []string{"ExecStop", "ExecStopPost"} {
 		// Each command's record ends with the si_code and the status of its last run.
 		const killed = int32(2) // CLD_KILLED
@@ -98,7 +96,11 @@ func writeRuntimeFile(path, content string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	return os.WriteFile(path, []byte(content), 0o644)
+	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+		return err
+	}
+	// With a time that never changes, systemd sees no change in a file that is put back.
+	return os.Chtimes(path, time.Time{}, time.Unix(1, 0))
 }
 
 // claim keeps systemd from restarting a unit behind the cluster's back, and from
@@ -115,23 +117,35 @@ func (b *bus) claim(ctx context.Context, s state) error {
 	} else if slices.Contains(s.dropIns, dropInPath(s.name)) {
 		return nil
 	}
-	return b.reloadUnless(ctx, s.name, true)
+	return b.reloadFor(ctx, s.name)
 }
 
-// release gives a stopped unit back.
-func (b *bus) release(ctx context.Context, unit string) error {
+// release gives a stopped unit back. systemd hears of that a moment later, so that
+// a restart of the unit waits for no reload.
+func (b *bus) release(unit string) {
 	if os.Remove(dropInPath(unit)) != nil {
-		return nil
+		return
 	}
 	os.Remove(filepath.Dir(dropInPath(unit))) // if it is empty
-	return b.reloadUnless(ctx, unit, false)
+	time.AfterFunc(time.Second, func() {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		defer cancel()
+		_ = b.reloadFor(ctx, unit) // or else the next reload does it
+	})
 }
 
-// reloadUnless reloads systemd, unless its view of the drop-in is already right.
-// It often is: systemd forgets an idle unit, and reads it afresh when asked.
-func (b *bus) reloadUnless(ctx context.Context, unit string, wanted bool) error {
+// reloadFor reloads systemd, unless its view of a unit's drop-in is right already.
+// It often is: systemd forgets an idle unit, and reads it afresh when asked. And of
+// many units that want a reload at once, one serves the rest.
+func (b *bus) reloadFor(ctx context.Context, unit string) error {
+	select {
+	case b.reloading <- struct{}{}:
+		defer func() { <-b.reloading }()
+	case <-ctx.Done():
+		return errors.New("systemd is still reloading")
+	}
 	s, err := b.state(ctx, unit)
-	if err != nil || slices.Contains(s.dropIns, dropInPath(unit)) == wanted {
+	if _, missing := os.Stat(dropInPath(unit)); err != nil || slices.Contains(s.dropIns, dropInPath(unit)) == (missing == nil) {
 		return err
 	}
 	return b.call(ctx, func(ctx context.Context, conn *dbus.Conn) error { return conn.ReloadContext(ctx) })

@@ -40,14 +40,18 @@ func TestAKilledUnitIsNoticedBySignalAndRestartedByTheClusterAlone(t *testing.T)
 		if restart := property(n, "echo@one", "Restart"); restart != "no" {
 			t.Fatalf("systemd would restart it: %s", restart)
 		}
+		if property(n, "echo@one", "NeedDaemonReload") != "no" {
+			t.Error("systemctl would ask for a reload")
+		}
 		if failures < 3 {
 			n.Run("systemctl", "kill", "--signal=KILL", "echo@one")
 		}
 	}
 	n.Systole("resource", "disable", "echo", "--wait")
-	if state, restart := property(n, "echo@one", "ActiveState"), property(n, "echo@one", "Restart"); state != "inactive" || restart != "always" {
-		t.Errorf("after the stop it is %s, with Restart=%s", state, restart)
+	if state := property(n, "echo@one", "ActiveState"); state != "inactive" {
+		t.Errorf("after the stop it is %s", state)
 	}
+	testenv.Eventually(t, "the unit is given back", func() bool { return property(n, "echo@one", "Restart") == "always" })
 
 	l.Create(primitive("skipped", "systemd:skipped", nil), primitive("absent", "systemd:absent", nil))
 	if reason := awaitFailure(t, l, "skipped", cib.TaskStart).Reason; !strings.Contains(reason, "Condition") {

@@ -54,6 +54,7 @@ ip link set lo up
 		mount --make-rshared /
 		exec env -i container=lab setpriv --bounding-set "$0" /sbin/init' "$dropped"
 ) </dev/null >&2 &
+disown
 
 exec 8<>power 9>alive
 flock 9
