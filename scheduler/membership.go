@@ -81,6 +81,11 @@ func (c *cluster) readRemote(n *node) {
 		return
 	}
 	n.online = connection.role == cib.RoleStarted
+	// A node that has asked to leave waits for the stop of its connection.
+	if asked := n.attrs["shutdown"]; asked != "" && asked != "0" && connection.managed {
+		connection.next = cib.RoleStopped
+		connection.because(n.name + " is shutting down")
+	}
 	n.shutdown = n.shutdown || connection.next == cib.RoleStopped
 	container, host := connection.container, n.host()
 	switch {
