@@ -1,0 +1,105 @@
+//go:build long
+
+package scale
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"testing"
+	"time"
+
+	"systole/cli/ops/define"
+	"systole/internal/api"
+	"systole/internal/paths"
+	"systole/internal/wire"
+)
+
+func BenchmarkRemotes200(b *testing.B)  { measure(b, 3, 200, 5) }
+func BenchmarkRemotes1000(b *testing.B) { measure(b, 5, 1000, 10) }
+
+// measure starts everything at once, loses the elected node, and then loses a remote.
+func measure(b *testing.B, controllers, remotes, resourcesEach int) {
+	report := func(unit string, took time.Duration) {
+		b.ReportMetric(float64(took.Milliseconds()), unit)
+		b.Logf("%s: %s", unit, took)
+	}
+	b.ReportMetric(0, "ns/op")
+	f, resources := newFarm(b, controllers), remotes*resourcesEach
+	began := time.Now()
+	f.populate(remotes, resourcesEach)
+	f.settle()
+	report("start-all-ms", time.Since(began))
+	f.expect(resources)
+
+	first := f.elected()
+	var reads []time.Duration
+	for range 5 {
+		began = time.Now()
+		_, err := api.Read.Call(b.Context(), f.cluster(first), api.ReadRequest{WithStatus: true})
+		f.must(err)
+		reads = append(reads, time.Since(began))
+	}
+	slices.Sort(reads)
+	report("status-call-ms", reads[len(reads)/2])
+	began = time.Now()
+	f.run(first, "status")
+	report("status-command-ms", time.Since(began))
+
+	b.ReportMetric(f.memory(first, "VmRSS"), "elected-MiB")
+	b.ReportMetric(f.memory(first, "VmHWM"), "elected-peak-MiB")
+
+	began = time.Now()
+	f.powerOff(first)
+	f.elected()
+	report("elected-again-ms", time.Since(began))
+	f.settle()
+	report("settled-again-ms", time.Since(began))
+	time.Sleep(2 * wire.DefaultTolerance) // time enough for a false accusation
+	f.settle()
+	f.expect(resources, first)
+	for resource, at := range f.started {
+		if at.After(began) {
+			b.Fatalf("%s was restarted after the elected node's loss", resource)
+		}
+	}
+
+	f.powerOff("r0")
+	f.await("the remote's resources run elsewhere", func() bool {
+		f.mutex.Lock()
+		defer f.mutex.Unlock()
+		return len(f.owners) == resources
+	})
+	f.settle()
+	f.expect(resources, first, "r0")
+	var last time.Duration
+	for j := range resourcesEach {
+		last = max(last, f.started[fmt.Sprint("app0-", j)].Sub(f.fenced["r0"]))
+	}
+	report("fenced-to-started-ms", last)
+}
+
+// BenchmarkIdleRemote gives the memory of a remote's agent, in a process of its own.
+func BenchmarkIdleRemote(b *testing.B) {
+	f := newFarm(b, 1)
+	address := f.enrol("r")
+	f.startProcess("r")
+	f.edit(func(d *define.Document) error { return d.AddRemote(define.Remote{Name: "r", Address: address}) })
+	f.run(f.controllers[0], "property", "set", "stonith-enabled=false", "--wait")
+	f.await("the remote answers", func() bool {
+		_, err := api.Identify.Call(b.Context(), f.cluster("r"), api.None{})
+		return err == nil
+	})
+	time.Sleep(30 * time.Second)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(f.memory("r", "VmHWM"), "peak-MiB")
+}
+
+func (f *farm) run(node string, arguments ...string) {
+	command := exec.Command(f.binary, arguments...)
+	command.Env = append(os.Environ(), paths.RootVariable+"="+string(f.root(node)))
+	if output, err := command.CombinedOutput(); err != nil {
+		f.b.Fatalf("%v: %v: %.2000s", arguments, err, output)
+	}
+}
