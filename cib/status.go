@@ -115,6 +115,8 @@ type Operation struct {
 	Interval time.Duration
 	// Call orders a node's operations. It is -1 while the operation is pending.
 	Call int
+	// Transition numbers the plan that asked for it, where the history tells.
+	Transition int
 	// Outcome says whether the agent ran to its end; if so, Code is its answer.
 	Outcome Outcome
 	Code    ExitCode

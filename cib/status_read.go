@@ -124,7 +124,8 @@ func (o *Operation) read(e *Element) (err error) {
 			o.Code = ExitCode(number(attr))
 		case "transition-key": // ACTION:TRANSITION:EXPECTED:UUID; the oldest keys lack EXPECTED.
 			_, rest, _ := strings.Cut(attr.Value, ":")
-			_, rest, _ = strings.Cut(rest, ":")
+			transition, rest, _ := strings.Cut(rest, ":")
+			o.Transition = int(integerOr(transition, 0))
 			expected, _, _ := strings.Cut(rest, ":")
 			o.Expect = ExitCode(integerOr(expected, 0))
 		case "exit-reason":

@@ -295,6 +295,8 @@ func (c *cluster) listBundle(bundle *resource) {
 // has ended. Only the cluster's copy of the history is there to be erased.
 const TaskUnlock cib.Task = "unlock"
 
+const taskDelete cib.Task = "delete"
+
 // chore is an action on a resource's history.
 type chore struct {
 	kind   cib.ActionKind
@@ -323,11 +325,14 @@ func (c *cluster) listChores() {
 		s := c.add(chore.kind, "", r, n)
 		s.needed, s.reason, chore.step = true, chore.reason, s
 		if chore.kind == cib.ActionForget {
-			if s.task = "delete"; !n.online {
+			if s.task = taskDelete; !n.online {
 				s.task = TaskUnlock
 			}
 			c.orderEach(r.phases[stopping].steps, []*step{s}, gates)
 			c.orderEach([]*step{s}, r.phases[starting].steps, plain)
+			if r.anonymous() {
+				c.orderEach(r.clone().phases[stopping].ends, []*step{s}, yielding)
+			}
 			continue
 		}
 		s.task, s.impossible = "clear_failcount", !n.online && !n.isRemote()

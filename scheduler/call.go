@@ -102,9 +102,6 @@ func (c *cluster) callMeta(d *definition, k *call, options cib.Pairs) cib.Pairs 
 	} else if origin, err := cib.ParseTime(options.Get("interval-origin")); err == nil && k.interval > 0 {
 		set("start_delay", milliseconds((origin.Sub(c.now)%k.interval+k.interval)%k.interval))
 	}
-	if container := d.meta.Get("container"); container != d.ID {
-		set("container", container)
-	}
 	set("remote_node", d.meta.Get("remote-node"))
 	if d.instances > 0 || d.perNode > 0 {
 		set("clone_max", strconv.Itoa(d.instances))
@@ -157,6 +154,9 @@ func (c *cluster) describeCall(action *cib.Action, s *step) {
 		}
 	}
 	meta = append(meta, cib.Pair{Name: "on_node", Value: n.name}, cib.Pair{Name: "on_node_uuid", Value: n.id})
+	if r.container != nil {
+		meta = append(meta, cib.Pair{Name: "container", Value: r.container.id})
+	}
 	if r.instance >= 0 {
 		meta = append(meta, cib.Pair{Name: "clone", Value: strconv.Itoa(r.instance)})
 	}

@@ -62,10 +62,13 @@ func (c *cluster) noteChange(r *resource, rec *record) {
 		return
 	}
 	for _, op := range rec.current() {
-		if !defines(op) || op.Interval > 0 && (r.maintenance || r.operation(op.Task, op.Interval) == nil) {
+		if !defines(op) || op.Interval > 0 && r.maintenance {
 			continue
 		}
-		difference := c.compare(r, op, n)
+		difference := changed
+		if op.Interval == 0 || r.operation(op.Task, op.Interval) != nil {
+			difference = c.compare(r, op, n)
+		}
 		switch {
 		case difference == unchanged:
 			continue

@@ -82,7 +82,7 @@ func (r *resource) colocateImplicitly() {
 	case r.container == nil:
 	case r.guest != nil && r.replica != nil:
 		with(r, r.container, connectionAffinity, true)
-	case r.container.guest == nil:
+	case r.home() == nil:
 		with(r, r.container, cib.Infinity, true)
 	}
 }
@@ -164,11 +164,8 @@ func (l *colocation) sways(r *resource) bool {
 
 // follow scores the dependent r by where the primary has been placed.
 func (c *cluster) follow(r *resource, l *colocation) {
-	if l.dependentRole != cib.RoleUnknown && r.promotable {
-		// It bears on which instances are promoted, not on where they run.
-		if l.dependentRole != r.next {
-			return
-		}
+	if l.dependentRole != cib.RoleUnknown && l.dependentRole != r.next {
+		return // It bears on which instances are promoted, not on where they run.
 	}
 	primary := l.primary
 	switch {
@@ -316,7 +313,7 @@ func (c *cluster) addWeighted(table scores, l *colocation, source *resource, wei
 		score := best(n)
 		// Two negatives make no preference: that a rival cannot run on a node is no
 		// reason to go there.
-		if e.score == discouraged || weight < 0 && (e.score < 0 || score < 0 && l.primary.stickiness >= -l.score) {
+		if e.score == discouraged || weight < 0 && (e.score < 0 || score < 0 && float64(how.placing.stickiness) >= -weight*float64(cib.Infinity)) {
 			continue
 		}
 		delta := cib.Score(math.Round(weight * float64(score)))

@@ -213,7 +213,7 @@ func (c *cluster) applyThresholds(r *resource, troubled []*node) {
 	for _, n := range troubled {
 		count := c.failures(r, n)
 		if r.orphan && r.parent == nil {
-			if count > 0 && n.online {
+			if count > 0 && n.usable() {
 				c.clearFailures(r, n, "it is no longer configured")
 			}
 			continue

@@ -161,7 +161,6 @@ func (c *cluster) orderFences(fences, departures []*step) {
 	for _, fence := range fences {
 		if fence.node == last {
 			c.orderEach(fences, []*step{fence}, plain)
-			c.orderEach(departures, []*step{fence}, plain)
 		} else if !c.options.ConcurrentFencing {
 			c.order(previous, fence, plain)
 			previous = fence
@@ -196,7 +195,7 @@ func (c *cluster) orderRecovery() {
 			switch {
 			case r.requires >= requiresFencing && (n.kind != Guest || c.considered(r, n)):
 				c.orderEach([]*step{n.fence}, rising, yielding)
-			case r.requires == requiresQuorum && !r.knownOn(n) && c.considered(r, n):
+			case r.requires == requiresQuorum && (!r.knownOn(n) || r.anonymous() && r.parent.Kind == cib.KindGroup) && c.considered(r, n):
 				c.orderEach([]*step{n.fence}, r.phases[starting].steps, gates)
 			}
 		}
@@ -206,14 +205,15 @@ func (c *cluster) orderRecovery() {
 // considered reports whether a node is among those that a resource is scored
 // for, even if it is then ruled out.
 func (c *cluster) considered(r *resource, n *node) bool {
-	return r.scores.has(n) || c.options.Symmetric && r.controllersOnly && n.replica == nil
+	return r.scores.has(n) || r.instance >= 0 && r.clone().scores.has(n) || c.options.Symmetric && r.controllersOnly && n.replica == nil
 }
 
 func (c *cluster) implyStops(r *resource, n *node) {
 	if !slices.Contains(r.active, n) && len(r.strays) == 0 {
 		return
 	}
-	waits := r.requires >= requiresFencing || n.kind == Guest
+	// A container stops only after what is in it has, so that cannot wait for it.
+	waits := (r.requires >= requiresFencing || n.kind == Guest) && n.replica == nil
 	for _, s := range slices.Concat(r.phases[stopping].steps, r.phases[demoting].steps, r.strays) {
 		if s.node != n {
 			continue

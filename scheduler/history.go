@@ -208,10 +208,10 @@ func inOrder(operations []cib.Operation) []*cib.Operation {
 		if a.Call >= 0 && b.Call >= 0 {
 			return cmp.Or(cmp.Compare(a.Call, b.Call), cmp.Compare(a.Changed, b.Changed))
 		}
-		if a.Changed > 0 && b.Changed > 0 && a.Changed != b.Changed {
-			return cmp.Compare(a.Changed, b.Changed)
+		if a.Changed == 0 || b.Changed == 0 {
+			return cmp.Or(cmp.Compare(a.Transition, b.Transition), cmp.Compare(b.Call, a.Call))
 		}
-		return cmp.Compare(b.Call, a.Call)
+		return cmp.Or(cmp.Compare(a.Changed, b.Changed), cmp.Compare(b.Call, a.Call))
 	})
 	return sorted
 }
@@ -250,8 +250,10 @@ func (c *cluster) anonymousInstance(first *resource, n *node) *resource {
 		return instance.children[slices.Index(instance.members, first.definition)]
 	}
 	if here := clone.instanceOn[n]; len(here) > 0 {
-		if r := member(here[0]); len(r.active) == 0 {
-			return r
+		for _, instance := range here {
+			if r := member(instance); len(r.active) == 0 {
+				return r
+			}
 		}
 		return member(c.addOrphanInstance(clone))
 	}

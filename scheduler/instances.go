@@ -31,7 +31,7 @@ func (c *cluster) spread(whole *resource, limit, perNode int) {
 	fairShare := max(1, limit/max(1, usable))
 	for _, instance := range instances {
 		n := instance.current()
-		if s.placed < limit && n != nil && n.available() && s.count[n.index] < fairShare &&
+		if s.placed < limit && n != nil && n.usable() && s.count[n.index] < fairShare &&
 			instance.progress == undecided && !instance.orphan && !instance.any(hasFailed) && whole.scores.has(n) {
 			s.keep(instance, n)
 		}

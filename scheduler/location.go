@@ -20,7 +20,8 @@ func (c *cluster) score() {
 	for _, l := range locations {
 		if l.Discovery == cib.DiscoverExclusive {
 			for member := range l.r.all() {
-				member.exclusive = true
+				// A bundle's constraints are about where its containers go.
+				member.exclusive = member.replica == nil || member == member.replica.container || member == member.replica.address
 			}
 		}
 	}
@@ -229,10 +230,33 @@ func (c *cluster) applyLock(r *resource) {
 // confine keeps off remote nodes what only a controller can run: fence devices,
 // connections, and the containers of guests other than bundles.
 func (c *cluster) confine(r *resource) {
-	holdsGuest := r.replica == nil && slices.ContainsFunc(r.launched, func(l *resource) bool { return l.guest != nil })
-	if r.guest == nil && !r.isFenceDevice() && !holdsGuest {
+	if home := r.home(); home != nil {
+		r.scores = slices.DeleteFunc(r.scores, func(e candidate) bool { return e.node != home.index })
+	}
+	if r.holdsGuest() {
+		r.scores = slices.DeleteFunc(r.scores, func(e candidate) bool { return c.nodes[e.node].kind == Guest })
+	}
+	if r.guest == nil && !r.isFenceDevice() && (!r.holdsGuest() || r.replica != nil) {
 		return
 	}
 	r.controllersOnly = true
 	r.scores = slices.DeleteFunc(r.scores, func(e candidate) bool { return c.nodes[e.node].isRemote() })
+}
+
+func (r *resource) holdsGuest() bool {
+	return slices.ContainsFunc(r.launched, func(l *resource) bool { return l.guest != nil })
+}
+
+// home returns the one node that a resource can run on because its container is,
+// or holds, a remote node. It is nil for any other resource.
+func (r *resource) home() *node {
+	if r.container == nil || r.guest != nil {
+		return nil
+	}
+	for _, connection := range append([]*resource{r.container}, r.container.launched...) {
+		if connection.guest != nil {
+			return connection.guest
+		}
+	}
+	return nil
 }

@@ -17,7 +17,7 @@ type migration struct {
 
 func (r *resource) mayMigrate() bool {
 	source := r.current()
-	return r.migratable && r.managed && !r.migrationBroken && !r.failed && !r.startPending && !r.restart &&
+	return r.migratable && r.managed && !r.migrationBroken && !r.failed && !r.startPending && !r.restart && len(r.dangling) == 0 &&
 		r.role == cib.RoleStarted && r.target != nil && !source.unclean && !r.target.unclean
 }
 
@@ -68,8 +68,8 @@ func (s *step) migrates() bool {
 func (c *cluster) abandonMigration(r *resource) {
 	if m := r.migration; m != nil && !m.abandoned {
 		m.abandoned = true
-		for _, stop := range r.phases[stopping].steps {
-			c.enqueue(stop)
+		for _, s := range slices.Concat(r.phases[stopping].steps, r.phases[starting].steps) {
+			c.enqueue(s)
 		}
 	}
 }
@@ -148,6 +148,7 @@ func (p *replay) applyFailedMigration(op *cib.Operation) {
 	case len(there) > 0 && !movedOn(there, since, local):
 		if other.online {
 			p.markActive(p.r, other)
+			p.r.role, p.r.restart = max(p.r.role, cib.RoleStarted), true
 		}
 	case op.Task == cib.TaskMigrateTo && !movedOn(p.rec.operations, op, true):
 		p.r.dangling = append(p.r.dangling, p.node)

@@ -56,6 +56,9 @@ func (c *cluster) listNotifications() {
 func (c *cluster) notify(clone *resource, p change, variables cib.Pairs) {
 	n := clone.phases[p].notice
 	n.before.shown, n.ready.shown, n.after.shown, n.told.shown = true, true, true, true
+	if !clone.any(func(r *resource) bool { return slices.ContainsFunc(r.phases[p].steps, (*step).announced) }) {
+		return
+	}
 	about := func(when string) cib.Pairs {
 		return slices.Concat(variables, nonEmpty("notify_type", when, "notify_operation", string(p.task())))
 	}
@@ -96,6 +99,10 @@ func (c *cluster) notify(clone *resource, p change, variables cib.Pairs) {
 	}
 }
 
+// announced reports whether instances are told of a step. They are told of a stop
+// that is blocked, too: its node is lost to them.
+func (s *step) announced() bool { return s.needed && (!s.impossible || s.task == cib.TaskStop) }
+
 // roster lists instances, and the node of each.
 type roster struct{ instances, nodes []string }
 
@@ -121,7 +128,7 @@ func (c *cluster) notifyVariables(clone *resource) cib.Pairs {
 		}
 		for p := range phaseCount {
 			for _, s := range r.phases[p].steps {
-				if s.needed && !s.impossible {
+				if s.announced() {
 					byChange[p].add(r, s.node)
 				}
 			}
@@ -148,7 +155,7 @@ func (c *cluster) notifyVariables(clone *resource) cib.Pairs {
 	var all, available, hosts []string
 	for _, n := range c.nodes {
 		all, hosts = append(all, n.name), append(hosts, cmp.Or(n.host(), n).name)
-		if clone.scores.has(n) || clone.top().scores.has(n) {
+		if c.listed(clone, n) {
 			available = append(available, n.name)
 		}
 	}
@@ -158,4 +165,13 @@ func (c *cluster) notifyVariables(clone *resource) cib.Pairs {
 		set("all_hosts", hosts)
 	}
 	return variables
+}
+
+// listed reports whether a node is among those that an agent is told are available.
+// As in Pacemaker, that is every node that was scored, whatever its score.
+func (c *cluster) listed(clone *resource, n *node) bool {
+	if clone.parent != nil {
+		return clone.scores.has(n) || c.options.Symmetric && n.replica == nil
+	}
+	return clone.scores.has(n) || c.options.Symmetric && n.kind == Controller && n.unclean
 }

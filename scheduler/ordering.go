@@ -189,7 +189,7 @@ func (r *resource) actor(p change, first bool) *resource {
 // orderContainers starts what runs in a container after it, and stops it before.
 func (c *cluster) orderContainers() {
 	for r := range c.primitives() {
-		if container := r.container; container != nil {
+		if container := r.container; container != nil && r.home() == nil {
 			c.orderResources(container, starting, r, starting, wakes|gates)
 			c.orderResources(r, stopping, container, stopping, holds)
 			if r.guest != nil {

@@ -74,13 +74,21 @@ func (c *cluster) place() {
 	for _, migrating := range []bool{true, false} {
 		for _, r := range order {
 			if r.guest != nil && migrating == (r.partial != nil) {
-				c.placeResource(r, nil)
+				c.placeResource(r, r.destination())
 			}
 		}
 	}
 	for _, r := range order {
 		c.placeResource(r, nil)
 	}
+}
+
+// destination returns the target of a migration that is under way, or nil.
+func (r *resource) destination() *node {
+	if r.partial == nil {
+		return nil
+	}
+	return r.partial.target
 }
 
 // placeResource places r, and first all that it follows. It takes the preferred
@@ -146,6 +154,9 @@ func (c *cluster) placePrimitive(r *resource, preferred *node) {
 	case c.options.StopAll:
 		c.banAll(r, nil, Cause{CauseOption, "stop-all-resources=true"})
 		c.assign(r, nil)
+	case r.replica != nil && r == r.replica.inner && r.scores.of(r.replica.node) >= 0 && !r.replica.node.standby:
+		// It has only the one node, and stands or falls with its container.
+		c.assign(r, r.replica.node)
 	default:
 		c.assign(r, c.choose(r, c.reserveCapacity(r, preferred)))
 	}
@@ -178,13 +189,6 @@ func (n *node) expectConnection() {
 	}
 }
 
-// available reports whether a node can be given resources. A guest can only if
-// its container has somewhere to run.
-func (n *node) available() bool {
-	container := n.container()
-	return n.usable() && (container == nil || container.target != nil || !container.decided())
-}
-
 // choose picks the best node for a primitive, or nil if it may run on none.
 func (c *cluster) choose(r *resource, preferred *node) *node {
 	var best *node
@@ -195,15 +199,15 @@ func (c *cluster) choose(r *resource, preferred *node) *node {
 			continue
 		}
 		n := c.nodes[e.node]
-		if n.available() && (best == nil || e.score > bestScore || c.betterNode(n, best, current)) {
+		if n.usable() && (best == nil || e.score > bestScore || c.betterNode(n, best, current)) {
 			best, bestScore = n, e.score
 		}
 	}
 	switch {
 	case best == nil:
-	case preferred != nil && preferred.available() && r.scores.of(preferred) == bestScore:
+	case preferred != nil && preferred.usable() && r.scores.of(preferred) == bestScore:
 		return preferred
-	case bestScore > 0 && current != nil && current.available() && r.scores.of(current) == bestScore && !(r.instance >= 0 && r.unique):
+	case bestScore > 0 && current != nil && current.usable() && r.scores.of(current) == bestScore && !(r.instance >= 0 && r.unique):
 		// Unique instances are left free to spread out again, and so is what no
 		// score draws to any node.
 		return current
@@ -329,7 +333,7 @@ func (c *cluster) wishes(r *resource) scores {
 	table := slices.Clone(r.scores)
 	for _, l := range r.dependents(nil) {
 		if l.sways(l.primary) {
-			c.merge(table, l, l.dependent, float64(l.score)/float64(cib.Infinity), listening{})
+			c.merge(table, l, l.dependent, float64(l.score)/float64(cib.Infinity), listening{placing: r})
 		}
 	}
 	return table

@@ -291,8 +291,6 @@ func (n *node) obstacle() string {
 		return "in maintenance"
 	case !n.usable():
 		return "only an observer"
-	case !n.available():
-		return "without a running container"
 	}
 	return ""
 }

@@ -16,9 +16,9 @@ func (c *cluster) listProbes() {
 	var nodes []*node
 	for _, n := range c.nodes {
 		switch {
-		case !n.online && n.kind == Remote && n.connection != nil && n.connection.failed && len(n.connection.active) > 0:
+		case !n.online && n.kind == Remote && n.connection != nil && c.reach(n) == reachLost:
 			c.condemn(n, "its connection cannot be recovered")
-		case n.online && !n.unclean && n.discovery && n.replica == nil:
+		case n.probeable():
 			nodes = append(nodes, n)
 		}
 	}
@@ -27,18 +27,15 @@ func (c *cluster) listProbes() {
 	}
 }
 
+func (n *node) probeable() bool { return n.online && !n.unclean && n.discovery && n.replica == nil }
+
 func (c *cluster) probeResource(r *resource, nodes []*node) {
-	if r.exclusive && r.Kind != cib.KindBundle || r.exclusive && len(r.scores) < len(nodes) {
-		var confined []*node
-		for _, e := range r.top().scores {
-			if n := c.nodes[e.node]; n.online && !n.unclean && n.discovery {
-				confined = append(confined, n)
+	if r.exclusive && r.parent == nil && r.Kind != cib.KindBundle {
+		nodes = nil
+		for _, e := range r.scores {
+			if n := c.nodes[e.node]; n.probeable() {
+				nodes = append(nodes, n)
 			}
-		}
-		if r.top().exclusive {
-			nodes = confined
-		} else {
-			nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !r.scores.has(n) })
 		}
 	}
 	switch {
@@ -96,8 +93,8 @@ func (c *cluster) probeBundle(bundle *resource, nodes []*node) {
 			if rep.connection == nil {
 				continue
 			}
-			if probe := c.probe(rep.connection, n); probe != nil {
-				c.orderEach(rep.container.phases[starting].steps, []*step{probe}, plain)
+			if probe := c.probe(rep.connection, n); probe != nil && len(rep.connection.active) == 0 {
+				c.orderEach(rep.container.phases[starting].steps, []*step{probe}, gates)
 			}
 		}
 		if rep.inner != nil && rep.node.online && !rep.node.unclean {
@@ -109,7 +106,7 @@ func (c *cluster) probeBundle(bundle *resource, nodes []*node) {
 // probe adds the probe of a primitive on a node, if one is called for.
 func (c *cluster) probe(r *resource, n *node) *step {
 	if r.knownOn(n) || r.orphan || r.unprobed.has(n) || r.container != nil && r.guest == nil ||
-		n.isRemote() && r.controllersOnly || r.exclusive && !r.scores.has(n) {
+		n.isRemote() && r.controllersOnly || n.kind == Guest && r.holdsGuest() || r.exclusive && !r.scores.has(n) {
 		return nil
 	}
 	// What one instance of a clone finds bears on where the others go.
@@ -118,12 +115,10 @@ func (c *cluster) probe(r *resource, n *node) *step {
 		switch {
 		case container.role == cib.RoleStopped:
 			// Nothing can be active in it, once it is known to be down everywhere.
-			if container.target != nil && len(container.reported) == 0 {
-				c.orderEach(container.phases[starting].steps, r.top().phases[starting].steps, plain)
-			}
+			c.awaitProbes(container, cmp.Or(r.clone(), r.top()).phases[starting].steps[0], false)
 			return nil
 		case n.reset || container.failed || container.next == cib.RoleStopped || container.target != container.current():
-			c.orderEach(container.phases[stopping].steps, r.top().phases[starting].steps, plain)
+			c.orderEach(container.phases[stopping].steps, cmp.Or(r.clone(), r.top()).phases[starting].steps, yielding)
 			return nil
 		}
 	}
@@ -227,7 +222,7 @@ func (c *cluster) restartsAfter(r *resource) []*step {
 		}
 		for e := s.out; e != nil; e = e.nextOut {
 			inward := e.has(sums) && s.hasPart(e.then)
-			if e.has(wakes) && e.then.interval == 0 || e.has(sums) && !inward || inward && s.r != nil && !s.r.contains(r) ||
+			if e.has(wakes) && e.then.interval == 0 || e.has(sums) && !inward || inward && s.r != nil && s.r.Kind != cib.KindBundle && !s.r.contains(r) ||
 				e.then.task == cib.TaskPromote && e.then.r == s.r {
 				visit(e.then)
 			}
@@ -237,7 +232,7 @@ func (c *cluster) restartsAfter(r *resource) []*step {
 	if clone := r.clone(); clone != nil {
 		// An instance that is found active can change where the others go.
 		for other := range clone.primitives() {
-			if other != r {
+			if other != r && r.anonymous() {
 				restarts = append(restarts, other.undoing(starting)...)
 			}
 		}

@@ -59,6 +59,8 @@ func (c *cluster) promote(clone *resource) {
 		if instance.site() != nil {
 			c.scorePromotion(instance, subject)
 			candidates = append(candidates, instance)
+		} else if instance.location() != nil && instance.managed {
+			instance.next = cib.RoleUnpromoted // Its container has no node.
 		}
 	}
 	rank := c.rankPromotion(clone, subject, candidates)
@@ -115,6 +117,8 @@ func (c *cluster) scorePromotion(instance, subject *resource) {
 	}
 	for r := range instance.primitives() {
 		switch {
+		case r.target == nil:
+			add(-cib.Infinity, Cause{CauseOption, r.id + " cannot run"})
 		case r.promotionBan != nil:
 			add(-cib.Infinity, *r.promotionBan)
 		case r.next == cib.RoleUnpromoted && r.roleLimit == cib.RoleUnpromoted:
@@ -126,8 +130,8 @@ func (c *cluster) scorePromotion(instance, subject *resource) {
 		}
 	}
 	for _, l := range instance.parent.promotionLocations {
-		if site := instance.site(); l.nodes.has(site) {
-			add(l.nodes.of(site), Cause{CauseLocation, l.ID})
+		if n := instance.location(); l.nodes.has(n) {
+			add(l.nodes.of(n), Cause{CauseLocation, l.ID})
 		}
 	}
 	for _, l := range subject.follows {
@@ -174,7 +178,7 @@ func (c *cluster) rankPromotion(clone, subject *resource, candidates []*resource
 		best[i].score = max(best[i].score, instance.promotionScore)
 	}
 	for i, e := range best {
-		rank[i].score = max(0, subject.scores.of(c.nodes[e.node])).Add(e.score)
+		rank[i].score = max(0, clone.scores.of(c.nodes[e.node])).Add(e.score)
 	}
 	for _, l := range subject.followers {
 		if l.primaryRole == cib.RolePromoted && l.sways(l.primary) {

@@ -50,6 +50,11 @@ func (r *resource) eachStep(visit func(*step)) {
 			}
 		}
 	}
+	for _, chore := range r.chores {
+		if chore.step.task == taskDelete {
+			visit(chore.step)
+		}
+	}
 	if m := r.migration; m != nil {
 		if visit(m.from); m.to != nil {
 			visit(m.to)
@@ -129,6 +134,8 @@ func (c *cluster) orderInGuest(s *step, connection, container *resource) {
 		if !container.failed {
 			c.orderBeforeStop(s, connection)
 		}
+	case s.kind == cib.ActionForget:
+		c.orderEach(connection.phases[starting].steps, steps, yielding)
 	case s.kind == cib.ActionCancel:
 		c.orderEach(steps, connection.phases[stopping].steps, plain)
 	case s.interval > 0:
@@ -142,7 +149,7 @@ func (c *cluster) orderInGuest(s *step, connection, container *resource) {
 func (c *cluster) orderOnRemote(s *step, connection *resource, reach reach) {
 	steps, starts, stops := []*step{s}, connection.phases[starting].steps, connection.phases[stopping].steps
 	switch {
-	case s.leaving() && reach != reachComing, s.kind == cib.ActionCancel && reach != reachComing:
+	case s.leaving() && reach != reachComing, s.kind != cib.ActionRun && reach != reachComing:
 		c.orderBeforeStop(s, connection)
 	case s.task == cib.TaskDemote && reach != reachComing:
 	case s.interval > 0 && s.kind == cib.ActionRun:

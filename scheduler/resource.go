@@ -40,8 +40,6 @@ type resource struct {
 	reloadOn                 []*node
 	chores                   []*chore
 	migration                *migration
-	// stranded is true once it is known that none of it can start.
-	stranded bool
 	// group numbers the top-level resources that are tied together.
 	group int
 	view  *Resource
@@ -81,7 +79,7 @@ func (r *resource) anonymous() bool { return r.instance >= 0 && !r.unique }
 
 // historyID is the name under which nodes keep the resource's history.
 func (r *resource) historyID() string {
-	if r.anonymous() && r.orphan {
+	if r.anonymous() && r.orphan && len(r.active) > 0 {
 		return cmp.Or(r.alias, r.ID)
 	}
 	if r.anonymous() {
@@ -225,7 +223,7 @@ func (c *cluster) link(r *resource) {
 	}
 	if r.isFenceDevice() {
 		c.devices = append(c.devices, r)
-		c.unfencing = c.unfencing || r.unfences()
+		c.unfencing = c.unfencing || c.options.Fencing && r.unfences()
 	}
 }
 

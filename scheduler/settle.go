@@ -114,7 +114,7 @@ func (c *cluster) carry(e *edge) {
 	if e.has(sums) && then.hasPart(first) {
 		c.enqueue(then)
 	}
-	if e.has(wakes) && first.neededFor(then) {
+	if e.has(wakes) && first.disturbs(then) {
 		c.need(then, first)
 	}
 	if !first.impossible {
@@ -136,10 +136,8 @@ func (c *cluster) carryBack(e *edge) {
 	if e.has(sums) && first.hasPart(then) {
 		c.enqueue(first)
 	}
-	if e.has(holds) && then.needed && !then.migrates() && first.task != cib.TaskDemote {
-		for r := range first.r.primitives() {
-			c.abandonMigration(r)
-		}
+	if e.has(holds) && first.task == cib.TaskStop && first.kind == cib.ActionRun && then.needed && !then.migrates() {
+		c.abandonMigration(first.r)
 	}
 }
 
@@ -148,14 +146,21 @@ func (s *step) hasPart(other *step) bool {
 	return len(s.parts) > 0 && (s.r == nil || s.r != other.r && s.r.contains(other.r))
 }
 
-// neededFor reports whether a step is needed, as another sees it. To a resource
-// on one node, a clone is only the instances on that node.
-func (s *step) neededFor(then *step) bool {
-	if !s.needed || s.r == nil || !s.r.replicated() || then.r == nil || then.r.replicated() {
+// disturbs reports whether a step is needed, as another sees it. A migration
+// disturbs no other resource, and to a resource on one node a clone is only the
+// instances on that node.
+func (s *step) disturbs(then *step) bool {
+	switch {
+	case !s.needed || s.r == nil || s.r == then.r:
 		return s.needed
+	case !s.isMarker():
+		return !s.migrates()
 	}
-	n := then.site()
-	return slices.ContainsFunc(s.parts, func(part *step) bool { return part.needed && (n == nil || part.site() == n) })
+	var n *node
+	if s.r.replicated() && then.r != nil && !then.r.replicated() {
+		n = then.site()
+	}
+	return slices.ContainsFunc(s.parts, func(part *step) bool { return (n == nil || part.site() == n) && part.disturbs(then) })
 }
 
 // site is the node of a step; for a group's marker, that of its members.
@@ -187,7 +192,11 @@ func (c *cluster) settleResource(s *step) {
 			}
 		}
 		if s.impossible {
-			c.strandDependents(r, s)
+			c.strandDependents(r, starting, s)
+		}
+	case cib.TaskPromote:
+		if s.impossible && s.node != nil {
+			c.strandDependents(r, promoting, s)
 		}
 	case cib.TaskStop:
 		if !s.needed || !slices.Contains(r.phases[stopping].steps, s) {
@@ -207,27 +216,31 @@ func (c *cluster) settleResource(s *step) {
 }
 
 // strandDependents keeps from starting all that must run with a resource that
-// cannot start. A group or a clone is lost only when all that is in it is.
-func (c *cluster) strandDependents(r *resource, cause *step) {
+// cannot start, or cannot be promoted. A group or a clone is lost only when all
+// that is in it is.
+func (c *cluster) strandDependents(r *resource, p change, cause *step) {
 	top := r.top()
 	if r.replica != nil && r.replica.inner != r {
 		top = r
 	}
+	possible := func(m *resource) bool {
+		return slices.ContainsFunc(m.phases[p].steps, func(s *step) bool { return !s.impossible })
+	}
 	// If it has no node at all, placement has seen to its dependents.
-	if top.stranded || top.location() == nil || top.any(func(m *resource) bool { return !m.phases[starting].steps[0].impossible }) {
+	if top.phases[p].stranded || top.location() == nil || top.any(possible) {
 		return
 	}
-	top.stranded = true
+	top.phases[p].stranded = true
 	for _, l := range top.dependents(top) {
-		if l.score < cib.Infinity {
+		if l.score < cib.Infinity || (l.primaryRole == cib.RolePromoted) != (p == promoting) {
 			continue
 		}
+		blocked := starting
+		if l.dependentRole == cib.RolePromoted {
+			blocked = promoting
+		}
 		for dependent := range l.dependent.primitives() {
-			p := starting
-			if l.dependentRole == cib.RolePromoted {
-				p = promoting
-			}
-			for _, s := range dependent.phases[p].steps {
+			for _, s := range dependent.phases[blocked].steps {
 				c.forbid(s, cause)
 			}
 		}
@@ -266,10 +279,11 @@ func (s *step) planned() bool {
 	if s.impossible || !s.needed && !s.shown {
 		return false
 	}
-	if s.kind != cib.ActionRun {
-		return true
-	}
 	switch {
+	case s.kind == cib.ActionClearFailures:
+		return s.r.managed
+	case s.kind != cib.ActionRun:
+		return true
 	case s.task == cib.TaskReloadAgent && s.r.phases[starting].steps[0].needed:
 		return false // The restart takes the new parameters up.
 	case s.partOfMigration() && s.task != cib.TaskStart && s.task != cib.TaskStop:

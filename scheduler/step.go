@@ -173,4 +173,6 @@ type phase struct {
 	// each node concerned. For the others they are one marker each.
 	steps, ends []*step
 	notice      *notice
+	// stranded is true once it is known that nothing in the resource can make the change.
+	stranded bool
 }
