@@ -92,7 +92,8 @@ func (c *cluster) listPrimitive(r *resource) {
 		if r.role == cib.RolePromoted {
 			c.addTo(r, demoting, n, stop || repromote || r.next < cib.RolePromoted).implied = spared && n == r.target
 		}
-		if !resuming || n != r.target {
+		// After a failed migration it may be active without being started, which a start mends.
+		if n != r.target || !resuming && r.role > cib.RoleStopped {
 			s := c.addTo(r, stopping, n, stop)
 			s.implied = spared && n == r.target
 			if !r.managed {
@@ -104,7 +105,7 @@ func (c *cluster) listPrimitive(r *resource) {
 	if r.next == cib.RoleStopped {
 		target = nil
 	}
-	start := c.addTo(r, starting, target, interrupt || len(r.active) == 0)
+	start := c.addTo(r, starting, target, interrupt || r.role == cib.RoleStopped)
 	start.implied = spared
 	start.shown = r.startPending && !stop
 	if r.next == cib.RolePromoted {

@@ -35,7 +35,7 @@ func (c *cluster) noteChanges() {
 func (c *cluster) acquit(placed bool) {
 	for _, s := range c.suspects {
 		r, n := s.r, s.rec.node
-		if !r.orphan && placed == (r.guest != nil && r.replica != nil) && s.op.Digests.All != "" && c.compare(r, s.op, n) != unchanged {
+		if !r.orphan && placed == (r.guest != nil && r.replica != nil) && s.op.Digests.All != "" && c.compare(r, s.op, n, false) != unchanged {
 			c.clearFailures(r, n, "its parameters have changed since it failed")
 		}
 	}
@@ -67,7 +67,7 @@ func (c *cluster) noteChange(r *resource, rec *record) {
 		}
 		difference := changed
 		if op.Interval == 0 || r.operation(op.Task, op.Interval) != nil {
-			difference = c.compare(r, op, n)
+			difference = c.compare(r, op, n, c.status.Blanked)
 		}
 		switch {
 		case difference == unchanged:
@@ -97,7 +97,7 @@ func defines(op *cib.Operation) bool {
 }
 
 // compare holds the digests of an operation against its present definition.
-func (c *cluster) compare(r *resource, op *cib.Operation, n *node) difference {
+func (c *cluster) compare(r *resource, op *cib.Operation, n *node, blanked bool) difference {
 	call := c.call(r.definition, op.Task, op.Interval)
 	params := c.callParams(r, call, n)
 	all := digested(params, op.Interval, call.meta)
@@ -106,7 +106,7 @@ func (c *cluster) compare(r *resource, op *cib.Operation, n *node) difference {
 	switch {
 	case digests.All == cib.Digest(all) && restartHolds:
 		return unchanged
-	case c.status.Blanked && digests.Secure != "" && digests.Secure == c.secureDigest(r, op, n, all):
+	case blanked && digests.Secure != "" && digests.Secure == c.secureDigest(r, op, n, all):
 		return unchanged
 	case digests.Restart != "" && restartHolds:
 		return reloadable

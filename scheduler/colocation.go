@@ -129,16 +129,16 @@ func (r *resource) primaries() []*colocation {
 }
 
 // dependents lists the colocations in which r, or something that it is part of,
-// is the primary, on behalf of the resource that is being placed.
-func (r *resource) dependents(placing *resource) []*colocation {
+// is the primary.
+func (r *resource) dependents() []*colocation {
 	if !r.inherits() {
 		return r.followers
 	}
 	// A group's dependents reach its earlier members through the later ones.
-	if group := r.parent; group.Kind == cib.KindGroup && r != group.children[len(group.children)-1] && r != placing {
+	if group := r.parent; group.Kind == cib.KindGroup && r != group.children[len(group.children)-1] && group.colocated {
 		return r.followers
 	}
-	return merged(r.followers, r.parent.dependents(placing), func(l *colocation) *resource { return l.dependent })
+	return merged(r.followers, r.parent.dependents(), func(l *colocation) *resource { return l.dependent })
 }
 
 func merged(own, inherited []*colocation, partner func(*colocation) *resource) []*colocation {
@@ -293,7 +293,7 @@ func (c *cluster) merge(table scores, l *colocation, source *resource, weight fl
 	if !c.viable(changed) {
 		return
 	}
-	for _, next := range source.dependents(how.placing) {
+	for _, next := range source.dependents() {
 		if next.sways(next.primary) {
 			c.merge(changed, next, next.dependent, weight*float64(next.score)/float64(cib.Infinity), how)
 		}
@@ -307,13 +307,14 @@ func (c *cluster) merge(table scores, l *colocation, source *resource, weight fl
 
 func (c *cluster) addWeighted(table scores, l *colocation, source *resource, weight float64, how listening) {
 	best := c.bestBySite(l, source)
+	// That a rival cannot run on a node is a reason to go there only if the rival
+	// has but one node left, and that matters more than staying put.
+	cornered := weight < 0 && float64(how.placing.stickiness) < -weight*float64(cib.Infinity) && c.choices(source) == 1
 	for i := range table {
 		e := &table[i]
 		n := c.nodes[e.node]
 		score := best(n)
-		// Two negatives make no preference: that a rival cannot run on a node is no
-		// reason to go there.
-		if e.score == discouraged || weight < 0 && (e.score < 0 || score < 0 && float64(how.placing.stickiness) >= -weight*float64(cib.Infinity)) {
+		if e.score == discouraged || weight < 0 && (e.score < 0 || score < 0 && !cornered) {
 			continue
 		}
 		delta := cib.Score(math.Round(weight * float64(score)))
@@ -327,6 +328,16 @@ func (c *cluster) addWeighted(table scores, l *colocation, source *resource, wei
 			e.score = discouraged
 		}
 	}
+}
+
+// choices counts the nodes that a resource could run on.
+func (c *cluster) choices(r *resource) (count int) {
+	for _, e := range r.scores {
+		if e.score >= 0 && c.nodes[e.node].usable() {
+			count++
+		}
+	}
+	return count
 }
 
 // bestBySite gives, for any node, the best score that r has for a node at the same site.

@@ -175,27 +175,33 @@ func (c *cluster) orderFences(fences, departures []*step) {
 // holds back what could still be running there until then.
 func (c *cluster) orderRecovery() {
 	var fenced []*node
+	machines, guests := c.marker(nil, "fenced"), c.marker(nil, "guests-fenced")
 	for _, n := range c.nodes {
+		all := machines
+		if n.kind == Guest {
+			all = guests
+		}
 		if n.fence != nil {
-			fenced = append(fenced, n)
+			fenced, all.needed = append(fenced, n), true
+			c.order(n.fence, all, plain)
 		}
 	}
 	if len(fenced) == 0 {
 		return
 	}
 	for r := range c.primitives() {
-		for _, n := range fenced {
-			c.implyStops(r, n)
-		}
 		rising := slices.Concat(r.phases[starting].steps, r.phases[promoting].steps)
 		if r.migration != nil {
 			rising = append(rising, r.migration.first())
 		}
-		for _, n := range fenced {
-			switch {
-			case r.requires >= requiresFencing && (n.kind != Guest || c.considered(r, n)):
-				c.orderEach([]*step{n.fence}, rising, yielding)
-			case r.requires == requiresQuorum && (!r.knownOn(n) || r.anonymous() && r.parent.Kind == cib.KindGroup) && c.considered(r, n):
+		c.implyStops(r, rising)
+		if r.requires >= requiresFencing {
+			c.orderEach([]*step{machines}, rising, plain)
+			// Stopping a guest's container can depend on a start.
+			c.orderEach([]*step{guests}, rising, yielding)
+		}
+		for i := 0; r.requires == requiresQuorum && i < len(fenced); i++ {
+			if n := fenced[i]; c.considered(r, n) && (!r.knownOn(n) || r.anonymous() && r.parent.Kind == cib.KindGroup) {
 				c.orderEach([]*step{n.fence}, r.phases[starting].steps, gates)
 			}
 		}
@@ -208,23 +214,32 @@ func (c *cluster) considered(r *resource, n *node) bool {
 	return r.scores.has(n) || r.instance >= 0 && r.clone().scores.has(n) || c.options.Symmetric && r.controllersOnly && n.replica == nil
 }
 
-func (c *cluster) implyStops(r *resource, n *node) {
-	if !slices.Contains(r.active, n) && len(r.strays) == 0 {
-		return
-	}
-	// A container stops only after what is in it has, so that cannot wait for it.
-	waits := (r.requires >= requiresFencing || n.kind == Guest) && n.replica == nil
+// implyStops has fencing take the place of a resource's stops on fenced nodes.
+func (c *cluster) implyStops(r *resource, rising []*step) {
 	for _, s := range slices.Concat(r.phases[stopping].steps, r.phases[demoting].steps, r.strays) {
-		if s.node != n {
+		n := s.node
+		if n.fence == nil {
 			continue
 		}
 		s.implied, s.impossible, s.reason = true, false, n.name+" is fenced"
-		if !waits {
-			continue
+		link := gates
+		if n.kind == Guest {
+			// Constraints may have the container stop after the resource. Then the stop
+			// comes first, in name only, and what counts is that the start waits.
+			link |= yielding
+			c.orderEach([]*step{n.fence}, rising, gates)
 		}
-		c.order(n.fence, s, gates)
-		if s.task == cib.TaskStop && r.parent != nil && r.replica == nil {
-			c.orderEach([]*step{n.fence}, r.top().phases[stopping].steps, plain)
+		switch {
+		case n.replica != nil:
+			// A bundle's container always stops after what is in it.
+			if clone := r.clone(); clone != nil && clone.notify {
+				c.order(n.fence, clone.phases[stopping].notice.after, yielding)
+			}
+		case r.requires >= requiresFencing || n.kind == Guest:
+			c.order(n.fence, s, link)
+			if s.task == cib.TaskStop && r.parent != nil && r.replica == nil {
+				c.orderEach([]*step{n.fence}, r.top().phases[stopping].steps, link&yielding)
+			}
 		}
 	}
 }

@@ -116,6 +116,7 @@ func (c *cluster) readHistory() {
 		if n.isRemote() {
 			c.readRemote(n)
 		}
+		n.heard = n.online
 	}
 }
 

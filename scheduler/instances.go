@@ -22,13 +22,7 @@ type spreading struct {
 func (c *cluster) spread(whole *resource, limit, perNode int) {
 	s := &spreading{cluster: c, whole: whole, limit: limit, perNode: perNode, count: make([]int, len(c.nodes))}
 	instances := s.ranked()
-	usable := 0
-	for _, e := range whole.scores {
-		if e.score >= 0 && c.nodes[e.node].usable() {
-			usable++
-		}
-	}
-	fairShare := max(1, limit/max(1, usable))
+	fairShare := max(1, limit/max(1, c.choices(whole)))
 	for _, instance := range instances {
 		n := instance.current()
 		if s.placed < limit && n != nil && n.usable() && s.count[n.index] < fairShare &&

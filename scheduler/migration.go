@@ -91,6 +91,7 @@ func (c *cluster) orderMigrations(first *resource, firstChange change, then *res
 		c.orderEach(first.phases[starting].ends, []*step{begin}, unlessMigrating)
 	case firstChange == stopping && thenChange == stopping:
 		c.orderEach(first.phases[stopping].ends, []*step{begin}, unlessMigrating)
+		c.awaitProbes(first, begin, false)
 	case firstChange.rising() && thenChange == starting, firstChange == demoting && thenChange == stopping:
 		c.orderEach(first.phases[firstChange].ends, []*step{begin}, plain)
 	}
@@ -148,7 +149,6 @@ func (p *replay) applyFailedMigration(op *cib.Operation) {
 	case len(there) > 0 && !movedOn(there, since, local):
 		if other.online {
 			p.markActive(p.r, other)
-			p.r.role, p.r.restart = max(p.r.role, cib.RoleStarted), true
 		}
 	case op.Task == cib.TaskMigrateTo && !movedOn(p.rec.operations, op, true):
 		p.r.dangling = append(p.r.dangling, p.node)

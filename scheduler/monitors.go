@@ -26,7 +26,7 @@ func (rec *record) current() []*cib.Operation {
 
 // recurring returns the recurring operations that a node is running for a resource.
 func (rec *record) recurring() []*cib.Operation {
-	if rec == nil || !rec.node.online {
+	if rec == nil || !rec.node.heard {
 		return nil
 	}
 	var running []*cib.Operation
@@ -91,7 +91,7 @@ func (c *cluster) listMonitor(r *resource, config *cib.OperationConfig) {
 	running := findOperation(rec.recurring(), config)
 	roleChanges := slices.Concat(r.phases[demoting].steps, r.phases[promoting].steps)
 	if config.Role != r.next && (config.Role != cib.RoleUnknown || r.next == cib.RolePromoted) {
-		if running != nil {
+		if running != nil && (config.Role != cib.RolePromoted || running.Expect == cib.ExitPromoted) {
 			cancel := c.cancel(r, running, r.target, "it does not suit the resource's next role")
 			c.orderEach([]*step{cancel}, roleChanges, plain)
 		}

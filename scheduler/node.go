@@ -42,6 +42,8 @@ type node struct {
 	// unclean means that it must be fenced, for the reason given.
 	unclean     bool
 	fenceReason string
+	// heard is true if it was online before this plan brought any connection up.
+	heard bool
 	// unseen is true while nothing is known of it.
 	unseen bool
 	// reset is true if a remote or guest node is fenced by this plan, and
@@ -54,8 +56,9 @@ type node struct {
 	// running are the primitives that are active here.
 	running []*resource
 	// load counts the primitives that are placed here, and free is what they leave.
-	load int
-	free amounts
+	load     int
+	free     amounts
+	capacity cib.Pairs
 
 	fence, unfence *step
 }

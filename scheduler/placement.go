@@ -69,13 +69,10 @@ func (c *cluster) place() {
 		c.readCapacities()
 		order = c.byNeed()
 	}
-	// Connections go first, since they decide which remote nodes there are. One
-	// that is migrating has the least choice.
-	for _, migrating := range []bool{true, false} {
-		for _, r := range order {
-			if r.guest != nil && migrating == (r.partial != nil) {
-				c.placeResource(r, r.destination())
-			}
+	// Connections go first, since they decide which remote nodes there are.
+	for _, r := range order {
+		if r.guest != nil {
+			c.placeResource(r, r.destination())
 		}
 	}
 	for _, r := range order {
@@ -123,7 +120,7 @@ func (c *cluster) placeResource(r *resource, preferred *node) {
 }
 
 func (c *cluster) placePrimitive(r *resource, preferred *node) {
-	primaries, dependents := r.primaries(), r.dependents(r)
+	primaries, dependents := r.primaries(), r.dependents()
 	// What must hold is applied first, so that no preference can get in its way.
 	for _, mandatory := range []bool{true, false} {
 		for _, l := range primaries {
@@ -331,7 +328,7 @@ func (c *cluster) wishes(r *resource) scores {
 		r = r.children[0]
 	}
 	table := slices.Clone(r.scores)
-	for _, l := range r.dependents(nil) {
+	for _, l := range r.dependents() {
 		if l.sways(l.primary) {
 			c.merge(table, l, l.dependent, float64(l.score)/float64(cib.Infinity), listening{placing: r})
 		}

@@ -118,7 +118,7 @@ func (c *cluster) probe(r *resource, n *node) *step {
 			c.awaitProbes(container, cmp.Or(r.clone(), r.top()).phases[starting].steps[0], false)
 			return nil
 		case n.reset || container.failed || container.next == cib.RoleStopped || container.target != container.current():
-			c.orderEach(container.phases[stopping].steps, cmp.Or(r.clone(), r.top()).phases[starting].steps, yielding)
+			c.orderEach(container.phases[stopping].steps, cmp.Or(r.clone(), r.top()).phases[starting].steps, advisory|yielding)
 			return nil
 		}
 	}

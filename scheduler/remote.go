@@ -30,7 +30,7 @@ func (c *cluster) reach(n *node) reach {
 		return reachLost
 	case !connection.failed:
 		return reachClosing
-	case connection.reconnect > 0 && n.wasFenced && host != nil && c.failures(connection, host) > 0:
+	case connection.reconnect > 0 && n.wasFenced:
 		// The node was fenced, and waits out its reconnect_interval.
 		return reachComing
 	}

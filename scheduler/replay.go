@@ -117,16 +117,13 @@ func (p *replay) judge(op *cib.Operation) verdict {
 }
 
 func (p *replay) judgeCode(op *cib.Operation, code cib.ExitCode) verdict {
-	if code == op.Expect {
-		return succeeded
-	}
 	switch code {
 	case cib.ExitOK, cib.ExitPromoted:
-		if isProbe(op) {
+		if code == op.Expect || isProbe(op) {
 			return succeeded
 		}
 	case cib.ExitNotRunning:
-		if isProbe(op) || !p.r.managed {
+		if code == op.Expect || isProbe(op) || !p.r.managed {
 			return succeeded
 		}
 	case cib.ExitNotConfigured:

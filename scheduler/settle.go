@@ -231,7 +231,7 @@ func (c *cluster) strandDependents(r *resource, p change, cause *step) {
 		return
 	}
 	top.phases[p].stranded = true
-	for _, l := range top.dependents(top) {
+	for _, l := range top.dependents() {
 		if l.score < cib.Infinity || (l.primaryRole == cib.RolePromoted) != (p == promoting) {
 			continue
 		}
@@ -249,7 +249,7 @@ func (c *cluster) strandDependents(r *resource, p change, cause *step) {
 
 // show has the markers around a planned step carry its order.
 func (c *cluster) show(s *step) {
-	if !s.planned() {
+	if !s.planned() || len(s.parts) > 0 && !slices.ContainsFunc(s.parts, (*step).planned) && !s.shown {
 		return
 	}
 	reveal := func(e *edge, marker *step) {

@@ -14,7 +14,7 @@ import (
 // the real nodes would.
 type Simulation struct {
 	Config *cib.Config
-	// Status is the simulation's own copy.
+	// Status is changed in place. [Simulate] makes a copy for that.
 	Status *cib.Status
 	Now    time.Time
 
@@ -26,20 +26,30 @@ type Simulation struct {
 func Simulate(config *cib.Config, status *cib.Status, now time.Time) *Simulation {
 	own := *status
 	own.Nodes, own.Tickets = slices.Clone(own.Nodes), slices.Clone(own.Tickets)
-	s := &Simulation{Config: config, Status: &own, Now: now, nodes: map[string]int{}}
 	for i := range own.Nodes {
 		n := &own.Nodes[i]
-		s.nodes[n.Name] = i
 		n.Attributes, n.Resources = slices.Clone(n.Attributes), slices.Clone(n.Resources)
 		for j := range n.Resources {
-			history := &n.Resources[j]
-			history.Operations = slices.Clone(history.Operations)
-			for _, op := range history.Operations {
-				s.calls = max(s.calls, op.Call)
+			n.Resources[j].Operations = slices.Clone(n.Resources[j].Operations)
+		}
+	}
+	return &Simulation{Config: config, Status: &own, Now: now}
+}
+
+// index finds the nodes, and the last call number, before the first change.
+func (s *Simulation) index() {
+	if s.nodes != nil {
+		return
+	}
+	s.nodes = map[string]int{}
+	for i, n := range s.Status.Nodes {
+		s.nodes[n.Name] = i
+		for _, history := range n.Resources {
+			for j := range history.Operations {
+				s.calls = max(s.calls, history.Operations[j].Call)
 			}
 		}
 	}
-	return s
 }
 
 // Plan schedules the simulated cluster as it now stands. The plan is of use only
@@ -51,6 +61,7 @@ func (s *Simulation) Inspect() *State { return Inspect(s.Config, s.Status, s.Now
 
 // state returns a node's state, adding one if it has none.
 func (s *Simulation) state(name string) *cib.NodeState {
+	s.index()
 	i, known := s.nodes[name]
 	if !known {
 		state := cib.NodeState{ID: name, Name: name, Remote: true}
@@ -241,6 +252,7 @@ func (s *Simulation) record(action *cib.Action, code cib.ExitCode) {
 	if action.Task == cib.TaskNotify {
 		return
 	}
+	s.index()
 	s.calls++
 	op := cib.Operation{
 		ID: cib.LastSlot(action.Resource), Task: action.Task, Interval: action.Interval, Call: s.calls,

@@ -64,8 +64,29 @@ func (c *cluster) readCapacities() {
 		if n.config != nil {
 			pairs = n.config.Utilization.Fill(pairs, c.timely)
 		}
-		n.free = readAmounts(pairs)
+		n.capacity, n.free = pairs, readAmounts(pairs)
 	}
+}
+
+// Capacity is what a node has, and what a plan leaves of it.
+type Capacity struct {
+	Node        string
+	Total, Free cib.Pairs
+}
+
+// Capacities lists the nodes whose capacity bears on placement.
+func (p *Plan) Capacities() []Capacity {
+	var all []Capacity
+	for _, n := range p.cluster.nodes {
+		free := slices.Clone(n.capacity)
+		for i := range free {
+			free[i].Value = strconv.FormatInt(n.free[free[i].Name], 10)
+		}
+		if len(free) > 0 {
+			all = append(all, Capacity{n.name, n.capacity, free})
+		}
+	}
+	return all
 }
 
 // demand is what a primitive needs of a node, if capacity counts at all.
@@ -145,7 +166,7 @@ func (r *resource) companions(found []*resource) []*resource {
 		return found
 	}
 	found = append(found, r)
-	for _, l := range r.dependents(r) {
+	for _, l := range r.dependents() {
 		if l.score >= cib.Infinity {
 			found = l.dependent.companions(found)
 		}

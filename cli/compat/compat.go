@@ -47,6 +47,7 @@ func tools() []entry {
 		daemon("pacemaker-fenced", cib.FenceDeviceOptions.All),
 
 		// The scheduler.
+		{"crm_simulate", sbin, crmSimulate},
 
 		// Attributes, nodes, resources, status and fencing.
 		{"attrd_updater", sbin, attrdUpdater},
