@@ -34,13 +34,15 @@ func (d *differ) compare(path string, before, after *Element) {
 		d.changes = append(d.changes, modify)
 	}
 	fates := alignChildren(before, after)
+	position := 0 // Each deletion sees the document as the ones before have left it.
 	for i, child := range before.Children {
 		if fates.kept[i] {
+			position++
 			continue
 		}
 		deletion := change("delete", path+strings.Replace(pathStep(child), "/"+CommentName, "/comment", 1))
 		if !fates.nameable[i] {
-			deletion.Set("position", strconv.Itoa(i))
+			deletion.Set("position", strconv.Itoa(position))
 		}
 		d.deletions = append(d.deletions, deletion)
 	}

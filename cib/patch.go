@@ -15,24 +15,16 @@ func Patch(root, patch *Element) error {
 	if patch.Name != "diff" || patch.Get("format") != "2" {
 		return patch.Errorf(`this is not a patch; make one with crm_diff, which writes <diff format="2">`)
 	}
-	// Every path names a place in the document as it was.
-	var steps []patchStep
+	var insertions []patchStep
 	for e := range patch.Named("change") {
 		step, err := resolveChange(root, e)
 		if err != nil {
 			return err
 		}
-		steps = append(steps, step)
-	}
-	var insertions []patchStep
-	for _, step := range steps {
 		switch step.change.Get("operation") {
 		case "modify":
 			modifyAttributes(step.target, step.change)
-		case "create":
-			insertions = append(insertions, step)
-		case "move":
-			step.parent.Remove(step.target)
+		case "create", "move":
 			insertions = append(insertions, step)
 		case "delete":
 			if step.target != nil {
@@ -40,10 +32,15 @@ func Patch(root, patch *Element) error {
 			}
 		}
 	}
+	for _, step := range insertions {
+		step.parent.Remove(step.target)
+	}
 	// Positions are final ones, so they are filled from the front.
 	slices.SortStableFunc(insertions, func(a, b patchStep) int { return cmp.Compare(a.position, b.position) })
 	for _, step := range insertions {
-		step.parent.Children = slices.Insert(step.parent.Children, min(step.position, len(step.parent.Children)), step.target)
+		if siblings := step.parent.Children; !slices.Contains(siblings, step.target) { // A patch may move one element twice.
+			step.parent.Children = slices.Insert(siblings, min(step.position, len(siblings)), step.target)
+		}
 	}
 	return nil
 }

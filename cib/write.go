@@ -74,6 +74,8 @@ func appendEscaped(out []byte, text string, quoted bool) []byte {
 			escape = "&gt;"
 		case c == '"' && quoted:
 			escape = "&quot;"
+		case c == '\'' && quoted: // Needless in XML, but part of Pacemaker 2.1's digests.
+			escape = "&apos;"
 		case c == '\r' || quoted && (c == '\n' || c == '\t'):
 			escape = "&#" + strconv.Itoa(int(c)) + ";"
 		case c < ' ' && c != '\n' && c != '\t':

@@ -75,7 +75,6 @@ func (a *app) sections() []section {
 		}},
 		{"Come from Pacemaker:", []*cobra.Command{
 			a.compatCommand(),
-			a.compatCommand(),
 		}},
 	}
 }
