@@ -52,6 +52,8 @@ type daemon struct {
 	sessions sessions
 	guard    guard
 	alerts   *alerts
+	// lastAttributes are this node's when its boot ended.
+	lastAttributes []api.Attribute
 	// tasks run until the agent ends. An error from one ends it.
 	tasks []func(context.Context) error
 }
@@ -133,6 +135,7 @@ func (d *daemon) assemble() (err error) {
 			api.ServeLocal(ctx, listener, d.Self, d.server)
 			return nil
 		})
+	d.inherit()
 	d.serveSessions()
 	d.handleCredentials()
 	d.followLedger()
@@ -183,7 +186,7 @@ func (d *daemon) live(ctx context.Context, signals <-chan os.Signal) error {
 	switch {
 	case fate == mind.Left:
 		d.Logger.Info("this node has left the cluster")
-		return d.claim.End()
+		return errors.Join(d.bequeath(), d.claim.End())
 	case fate == mind.Expelled:
 		return errors.Join(ErrExpelled, d.claim.End())
 	case fate == mind.Reborn:

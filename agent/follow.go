@@ -44,6 +44,9 @@ func (d *daemon) followMembers(before, now *ledger.State) {
 			d.Attributes.SetBoot(name, member.Boot)
 			d.Conductor.AttributesChanged(name)
 		default:
+			if name == d.Self && member.Boot == d.claim.Boot {
+				d.lastAttributes = d.ownAttributes()
+			}
 			d.Attributes.Retire(name, member.Boot)
 		}
 	}

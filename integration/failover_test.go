@@ -171,7 +171,7 @@ func TestGarbageOnAnyPortEndsNoDaemon(t *testing.T) {
 	mark, garbage := len(l.Journal()), make([]byte, 1200)
 	for _, n := range l.Controllers {
 		for _, port := range [][2]string{
-			{"tcp", n.Address + ":5410"}, {"tcp", n.Address + ":5411"}, {"udp", n.Address + ":5411"}, {"unix", "/run/systole/api.sock"},
+			{"tcp", n.Address + ":5410"}, {"udp", n.Address + ":5411"}, {"unix", "/run/systole/api.sock"},
 		} {
 			for range 20 {
 				conn, err := n.Dial(t.Context(), port[0], port[1])

@@ -175,8 +175,9 @@ func TestAShortFreezeChangesNothingAndALongOneSilencesALeader(t *testing.T) {
 	l.Settle()
 	expectEvents(t, l.Journal(), "start web "+owner.Name)
 
-	// A fabric fence leaves the node running. When it wakes, it may only stop what it holds.
-	l.Hook("power", `[ $action != reboot ] || { note fenced; exit 0; }`)
+	// A fabric fence cuts the node off from its data, and leaves it running. When it
+	// wakes, it may only stop what it holds.
+	l.Hook("power", `[ $action != reboot ] || { note fenced; note off; exit 0; }`)
 	owner.Freeze()
 	l.AwaitOwner("web", owner)
 	mark := len(l.Journal())
@@ -194,7 +195,7 @@ func TestTheSideWithoutQuorumFollowsItsPolicy(t *testing.T) {
 		cib.QuorumDemote: "demote db, stop web",
 		cib.QuorumFreeze: "",
 		cib.QuorumIgnore: "",
-		cib.QuorumFence:  "fenced -",
+		cib.QuorumFence:  "off -",
 	} {
 		t.Run(string(policy), func(t *testing.T) {
 			t.Parallel()
@@ -210,14 +211,16 @@ func TestTheSideWithoutQuorumFollowsItsPolicy(t *testing.T) {
 			did := func() string {
 				var done []string
 				for _, event := range l.Journal()[mark:] {
-					if policy != cib.QuorumFence || event.What == "fenced" {
+					if policy != cib.QuorumFence || event.What == "off" {
 						done = append(done, event.What+" "+event.Resource)
 					}
 				}
 				slices.Sort(done)
 				return strings.Join(done, ", ")
 			}
-			testenv.Eventually(t, "it acts alone", func() bool { return strings.Contains(owner.Log("agent"), "acts alone") && did() == want })
+			testenv.Eventually(t, "it acts alone", func() bool {
+				return (!owner.IsOn() || strings.Contains(owner.Log("agent"), "acts alone")) && did() == want
+			})
 			time.Sleep(500 * time.Millisecond) // nothing more may happen
 			if got := did(); got != want {
 				t.Errorf("got %q, want %q", got, want)

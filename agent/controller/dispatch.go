@@ -32,7 +32,7 @@ func (c *Controller) resolve(t *transition) {
 	for i := 0; i < len(t.unblocked); i++ {
 		switch s := t.unblocked[i]; {
 		case s.ended():
-		case s.tainted && (!s.owed() || !mayBeActive(c.node(s.Node).records[s.Resource])):
+		case s.tainted && (!s.owed() || !MayBeActive(c.node(s.Node).records[s.Resource])):
 			s.finish(false)
 		case s.Kind != cib.ActionMilestone:
 			t.ready = append(t.ready, s)

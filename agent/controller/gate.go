@@ -78,7 +78,7 @@ func (c *Controller) hopeless() (remotes []*node) {
 
 // keep notes what a node that has just lost quorum holds.
 func (c *Controller) keep(record cib.Record) {
-	if op := latest(record.History); mayBeActive(record) {
+	if op := latest(record.History); MayBeActive(record) {
 		c.kept[record.History.ID] = cib.TaskStart
 		if op.Task == cib.TaskPromote || op.Code.Plain() == cib.ExitPromoted {
 			c.kept[record.History.ID] = cib.TaskPromote

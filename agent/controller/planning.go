@@ -75,7 +75,7 @@ func (c *Controller) plan() {
 
 	// Without a fencing in the plan, there is nothing that a fenced node's peers must be told.
 	for _, n := range c.nodes {
-		if n.member.Standing == ledger.Fenced && n.holdsAnything() && next.concerns[n.name] == 0 {
+		if !c.solo() && n.member.Standing == ledger.Fenced && n.holdsAnything() && next.concerns[n.name] == 0 {
 			c.forgetNode(n)
 			c.dirty = true
 		}

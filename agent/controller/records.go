@@ -22,8 +22,8 @@ func latest(history cib.History) (last *cib.Operation) {
 	return last
 }
 
-// mayBeActive is false only if the record's last word is that the resource is stopped.
-func mayBeActive(record cib.Record) bool {
+// MayBeActive is false only if the record's last word is that the resource is stopped.
+func MayBeActive(record cib.Record) bool {
 	op := latest(record.History)
 	if op == nil {
 		return false
@@ -35,7 +35,7 @@ func mayBeActive(record cib.Record) bool {
 
 func (n *node) holdsAnything() bool {
 	for _, record := range n.records {
-		if mayBeActive(record) {
+		if MayBeActive(record) {
 			return true
 		}
 	}
@@ -46,7 +46,7 @@ func (n *node) holdsAnything() bool {
 // to keep, since they outlive the node's boot; a start ends one.
 func (c *Controller) takeRecord(n *node, record cib.Record) {
 	record.History.ShutdownLock = 0
-	if !mayBeActive(record) {
+	if !MayBeActive(record) {
 		record.History.ShutdownLock = n.records[record.History.ID].History.ShutdownLock
 	}
 	c.setRecord(n, record)
@@ -94,7 +94,7 @@ func (c *Controller) trackConnection(host *node, record cib.Record) {
 // worthCopying returns what the ledger should hold in place of a record. A
 // resource that is plainly stopped needs no copy.
 func worthCopying(id string, record cib.Record) cib.Record {
-	if mayBeActive(record) || len(record.Failures) > 0 || record.History.ShutdownLock != 0 {
+	if MayBeActive(record) || len(record.Failures) > 0 || record.History.ShutdownLock != 0 {
 		return record
 	}
 	return cib.Record{History: cib.History{ID: id}}

@@ -175,6 +175,10 @@ func (a *agent) meet(fate mind.Fate) {
 	a.keeper.Disarm()
 	m.endAgent()
 	m.beginBoot()
+	if m.cutOff && len(m.active) > 0 {
+		m.powerOff("it could not stop everything")
+	}
+	m.cutOff = false
 	if fate == mind.Reborn {
 		m.startAgent()
 	}
@@ -281,6 +285,11 @@ func (w *world) shoot(target *machine, attempt ledger.Attempt) {
 		w.violate("%s was shot by an attempt that is not open", target.name)
 	}
 	w.shots++
+	if w.fabric && !target.remote && target.agent != nil {
+		w.logf("%s: cut off from its data", target.name)
+		target.cutOff = true
+		return
+	}
 	target.powerOff("fenced")
 	w.after(w.between(time.Second, 8*time.Second), target.powerOn)
 }

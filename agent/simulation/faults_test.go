@@ -131,7 +131,7 @@ func shapeOf(seed uint64) shape {
 		{size: 3}, {size: 3, remotes: 1}, {size: 3, witnessed: true, remotes: 1}, {size: 5}, {size: 5, remotes: 2},
 		{size: 3, watchdogs: true}, {size: 3, witnessed: true, watchdogs: true},
 	}[seed%7]
-	s.answersStatus = seed/7%2 == 0
+	s.answersStatus, s.fabric = seed/7%2 == 0, seed/7%6 == 1
 	s.policy = []cib.QuorumPolicy{cib.QuorumStop, cib.QuorumFreeze, cib.QuorumIgnore, cib.QuorumDemote, cib.QuorumFence}[seed/14%5]
 	return s
 }

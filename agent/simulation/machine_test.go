@@ -24,6 +24,8 @@ type machine struct {
 	agent           *agent
 	// state is the ledger on its disk.
 	state *ledger.State
+	// cutOff is true from a fabric fencing until the boot ends.
+	cutOff bool
 	// resetAt is when its armed watchdog fires, or 0.
 	resetAt time.Duration
 
@@ -60,7 +62,7 @@ func (m *machine) powerOff(why string) {
 	if m.powered {
 		m.logf("%s: power off (%s)", m.name, why)
 		m.endAgent()
-		m.powered, m.pausedUntil, m.resetAt, m.active, m.boot = false, 0, 0, nil, 0
+		m.powered, m.cutOff, m.pausedUntil, m.resetAt, m.active, m.boot = false, false, 0, 0, nil, 0
 	}
 }
 
@@ -154,7 +156,7 @@ func (m *machine) begin(order cib.Order) {
 func (m *machine) activate(a *cib.Action, role cib.Role) {
 	exclusive := a.Agent.Class != "stonith" && (a.Resource != database || role == cib.RolePromoted)
 	for _, other := range m.machines {
-		if exclusive && other != m && other.active[a.Resource] >= role {
+		if exclusive && other != m && !other.cutOff && !m.cutOff && other.active[a.Resource] >= role {
 			m.violate("never twice: %s is %s on %s while it is on %s", a.Resource, role, m.name, other.name)
 		}
 	}

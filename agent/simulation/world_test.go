@@ -23,7 +23,9 @@ type shape struct {
 	// witnessed makes the last controller a witness.
 	witnessed bool
 	// watchdogs stand in for the fence device.
-	watchdogs     bool
+	watchdogs bool
+	// fabric makes the fence device cut a controller off from its data, and leave it running.
+	fabric        bool
 	answersStatus bool
 	policy        cib.QuorumPolicy
 }
