@@ -4,20 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"systole/internal/api"
 	"systole/internal/codec"
-)
-
-// The limits on what one remote may ask. Further calls wait their turn.
-const (
-	maxCalls    = 64
-	maxCallSize = 64 << 20
 )
 
 // connection is a started connection resource: one link after another to the same remote.
@@ -63,11 +54,12 @@ func (c *connection) failure() error {
 	return c.err
 }
 
-// tried keeps the most telling failure: a refusal, or else the direct path's.
+// tried keeps the most telling failure, which is the direct path's. A guest's
+// address may well lead to another guest from another controller.
 func (c *connection) tried(through string, err error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if _, refused := errors.AsType[refusal](err); refused || through == "" || c.cause == nil {
+	if through == "" || c.cause == nil {
 		c.cause = err
 	}
 }
@@ -118,9 +110,9 @@ func (c *connection) supervise(ctx context.Context) error {
 	defer s.tasks.Wait()
 	defer s.adopt(ctx, nil)
 	defer s.endSearch()
-	beat, last := c.host.beat(), time.Now()
-	ticker := time.NewTicker(beat)
-	defer ticker.Stop()
+	due := c.host.nextBeat()
+	timer := time.NewTimer(time.Until(due))
+	defer timer.Stop()
 	for {
 		var closed <-chan struct{}
 		if s.link != nil {
@@ -140,15 +132,12 @@ func (c *connection) supervise(ctx context.Context) error {
 			}
 		case <-closed:
 			s.adopt(ctx, nil)
-		case <-ticker.C:
-			paused := time.Since(last) > 2*beat
-			if err := s.tick(ctx, paused); err != nil {
+		case <-timer.C:
+			if err := s.tick(ctx, time.Since(due) > c.host.beat()); err != nil {
 				return err
 			}
-			if last = time.Now(); beat != c.host.beat() {
-				beat = c.host.beat()
-				ticker.Reset(beat)
-			}
+			due = c.host.nextBeat()
+			timer.Reset(time.Until(due))
 		}
 	}
 }
@@ -262,40 +251,3 @@ func (h *Host) pulse(l *hostLink, ping <-chan struct{}) {
 		}
 	}
 }
-
-// serveCalls answers the remote's calls. Nothing that it says of itself counts.
-func (h *Host) serveCalls(ctx context.Context, l *hostLink) {
-	var calls sync.WaitGroup
-	defer calls.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	answer := api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
-		if err := h.accepts(l.peer); err != nil {
-			return nil, api.Errorf(api.CodeDenied, "the remote node %s is refused: %v", l.peer.Name, err)
-		}
-		call.Caller = api.Caller{Right: api.RightAgent, User: l.peer.Name, Node: l.peer.Name, Remote: true}
-		return h.config.Calls.RoundTrip(ctx, call)
-	})
-	for turns := make(chan struct{}, maxCalls); ; {
-		select {
-		case turns <- struct{}{}:
-		case <-l.closed():
-			return
-		}
-		stream, err := l.session.Accept()
-		if err != nil {
-			return
-		}
-		calls.Go(func() {
-			api.ServeConn(ctx, limitedConn{stream, io.LimitReader(stream, maxCallSize)}, answer)
-			<-turns
-		})
-	}
-}
-
-type limitedConn struct {
-	net.Conn
-	limited io.Reader
-}
-
-func (c limitedConn) Read(p []byte) (int, error) { return c.limited.Read(p) }

@@ -57,6 +57,7 @@ type Host struct {
 	ctx    context.Context
 	stop   context.CancelFunc
 	tasks  sync.WaitGroup
+	began  time.Time
 	// handshakes has a token for each handshake that has just begun.
 	handshakes chan struct{}
 	// dial opens a TCP connection from this controller.
@@ -69,7 +70,9 @@ type Host struct {
 
 // NewHost returns a host with no connections.
 func NewHost(config HostConfig) *Host {
-	h := &Host{config: config, connections: map[string]*connection{}, lost: func(string) {}, handshakes: make(chan struct{}, maxHandshakesBegun)}
+	h := &Host{
+		config: config, began: time.Now(), connections: map[string]*connection{}, lost: func(string) {}, handshakes: make(chan struct{}, maxHandshakesBegun),
+	}
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	h.dial = h.dialDirectly
 	config.Mesh.Handle(tunnelService, h.serveTunnel)
@@ -180,4 +183,13 @@ func (h *Host) Open(ctx context.Context, remote string) (net.Conn, error) {
 		return nil, err
 	}
 	return l.session.Open()
+}
+
+func (h *Host) beat() time.Duration { return h.config.Cluster.Tolerance() / beatsPerTolerance }
+
+// nextBeat is the same moment for all connections, so that an idle host wakes
+// once for all of them. It is at least half a beat away.
+func (h *Host) nextBeat() time.Time {
+	beat := h.beat()
+	return h.began.Add((time.Since(h.began) + beat/2).Truncate(beat) + beat)
 }

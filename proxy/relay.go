@@ -84,5 +84,3 @@ func (h *Host) dialDirectly(ctx context.Context, address string) (net.Conn, erro
 	dialer := net.Dialer{Timeout: max(suspectBeats*h.beat(), 200*time.Millisecond)}
 	return dialer.DialContext(ctx, "tcp", address)
 }
-
-func (h *Host) beat() time.Duration { return h.config.Cluster.Tolerance() / beatsPerTolerance }
