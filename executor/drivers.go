@@ -14,7 +14,6 @@ import (
 	"systole/executor/history"
 	"systole/executor/lsb"
 	"systole/executor/ocf"
-	"systole/executor/process"
 	"systole/executor/secrets"
 	"systole/executor/systemd"
 )
@@ -85,7 +84,7 @@ func (d *drivers) withSecrets(ctx context.Context, a *cib.Action, record cib.Rec
 	params, values, err := secrets.Expand(a.Resource, a.Params)
 	// A stop is still tried, since its failure would fence the node.
 	if err != nil && a.Task != cib.TaskStop {
-		return Result{Outcome: cib.OutcomeNoSecrets, Code: cib.ExitInvalidParameter, Reason: process.LastLine(err.Error())}
+		return Result{Outcome: cib.OutcomeNoSecrets, Code: cib.ExitInvalidParameter, Reason: err.Error()}
 	}
 	told := *a
 	told.Params = params

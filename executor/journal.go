@@ -26,6 +26,8 @@ type note struct {
 	Link     *cib.Action
 	// Calls is the node's last call number when the note was made.
 	Calls int
+	// Progress makes a short note, which changes only that of the first job in the last one.
+	Progress *progress
 }
 
 func (r *resource) note() note {
@@ -115,7 +117,11 @@ func (j *journal) read() (history.Floor, []note, error) {
 			}
 			return h.Floor, slices.Collect(maps.Values(last)), nil
 		}
-		last[n.Record.History.ID] = n
+		if id := n.Record.History.ID; n.Progress == nil {
+			last[id] = n
+		} else if queue := last[id].Queue; len(queue) > 0 {
+			queue[0].Progress = *n.Progress
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"systole/cib"
@@ -33,7 +34,11 @@ type resource struct {
 
 // job is an order and how far it has come.
 type job struct {
-	Order cib.Order
+	Order    cib.Order
+	Progress progress
+}
+
+type progress struct {
 	// Deadline is the process.Uptime at which the action times out: 0 until it begins.
 	Deadline time.Duration
 	// Process is the agent that runs it.
@@ -158,18 +163,18 @@ func (e *Executor) perform(r *resource, j *job, record cib.Record, delay time.Du
 	metadata := e.lookUp(a)
 	token := fmt.Sprint(e.config.Node, "/", e.config.Boot, "/", a.Resource, "/", j.Order.Stamp)
 	ctx := process.Track(context.Background(), process.Tracker{Token: token, Started: func(id process.Identity) {
-		e.progress(r, func() { j.Process = id })
+		e.advance(r, j, func() { j.Progress.Process = id })
 	}})
 
 	accepted := time.Now()
 	began := accepted
 	var answer driver.Result
-	if j.Deadline != 0 {
-		answer = e.resume(ctx, *j, token, record)
+	if j.Progress.Deadline != 0 {
+		answer = e.resume(ctx, a, j.Progress, token, record)
 	} else {
 		time.Sleep(delay)
 		leave := e.pace.enter()
-		if began = time.Now(); e.progress(r, func() { j.Deadline = process.Uptime() + timeout(a) }) {
+		if began = time.Now(); e.advance(r, j, func() { j.Progress.Deadline = process.Uptime() + timeout(a) }) {
 			answer = e.drivers.run(ctx, a, record, timeout(a))
 		}
 		leave()
@@ -180,20 +185,21 @@ func (e *Executor) perform(r *resource, j *job, record cib.Record, delay time.Du
 	return result
 }
 
-// progress changes a job and notes that, unless the executor has ended.
-func (e *Executor) progress(r *resource, change func()) bool {
+// advance changes a job's progress and notes that, unless the job or the executor has ended.
+func (e *Executor) advance(r *resource, j *job, change func()) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.phase == running {
+	if e.phase == running && len(r.queue) > 0 && r.queue[0] == j {
 		change()
-		e.note(r)
+		e.journal.add(note{Record: cib.Record{History: cib.History{ID: r.name()}}, Progress: &j.Progress})
 	}
 	return e.phase == running
 }
 
 func operation(a *cib.Action, answer driver.Result, took time.Duration) cib.Operation {
 	result := history.Operation(a)
-	result.Outcome, result.Code, result.Reason, result.Took = answer.Outcome, answer.Code, answer.Reason, took
+	result.Outcome, result.Code, result.Took = answer.Outcome, answer.Code, took
+	result.Reason = process.LastLine(strings.ReplaceAll(answer.Reason, "\n", "; "))
 	if result.Reason == "" && !result.AsExpected() && !a.IsProbe() {
 		result.Reason = process.LastLine(answer.Stderr)
 	}

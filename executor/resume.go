@@ -33,15 +33,14 @@ func (e *Executor) restore(n note) {
 
 // resume ends an action that an earlier executor began. It waits for the agent, if
 // that still runs. Where the agent's answer is lost, it gets one afresh.
-func (e *Executor) resume(ctx context.Context, j job, token string, record cib.Record) driver.Result {
-	a := &j.Order.Action
-	left := func() time.Duration { return j.Deadline - process.Uptime() }
-	if j.Process.PID == 0 {
-		j.Process, _ = process.Find(token)
+func (e *Executor) resume(ctx context.Context, a *cib.Action, p progress, token string, record cib.Record) driver.Result {
+	left := func() time.Duration { return p.Deadline - process.Uptime() }
+	if p.Process.PID == 0 {
+		p.Process, _ = process.Find(token)
 	}
 	waiting, cancel := context.WithTimeout(ctx, left())
 	defer cancel()
-	if exit, known := process.Adopt(waiting, j.Process); known && a.Agent.Class == agents.ClassOCF {
+	if exit, known := process.Adopt(waiting, p.Process); known && a.Agent.Class == agents.ClassOCF {
 		return ocf.Interpret(exit)
 	}
 

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sync"
@@ -80,11 +81,12 @@ func (d *Driver) Run(ctx context.Context, a *cib.Action) driver.Result {
 	case cib.TaskStart:
 		d.forget(a.Resource)
 		return with(j.start, func() (driver.Result, bool) {
-			return driver.Exitf(cib.ExitNotInstalled, "%s is not installed", j.engine.name), !j.engine.installed()
+			why := j.engine.unavailable()
+			return driver.Exitf(cib.ExitNotInstalled, "%s", why), why != ""
 		})
 	case cib.TaskStop:
 		d.forget(a.Resource)
-		return with(j.stop, func() (driver.Result, bool) { return driver.Result{}, j.engine.untouched() })
+		return with(j.stop, func() (driver.Result, bool) { return driver.Result{}, j.engine.gone(j.name) })
 	case cib.TaskMonitor:
 		if a.Interval > 0 && d.justEnded(a.Resource) {
 			return driver.Exitf(cib.ExitNotRunning, "container %s has exited", j.name)
@@ -93,7 +95,7 @@ func (d *Driver) Run(ctx context.Context, a *cib.Action) driver.Result {
 			if d.stillRuns(a.Resource) {
 				return driver.Result{}, true
 			}
-			return driver.Exit(cib.ExitNotRunning), j.engine.idle()
+			return driver.Exit(cib.ExitNotRunning), j.engine.notRunning(j.name)
 		})
 	case "validate-all":
 		if _, err := j.request(); err != nil {
@@ -170,30 +172,37 @@ func (j job) runMonitorCommand(ctx context.Context, c *client.Client, id string)
 	if len(command) == 0 || len(command) == 1 && command[0] == "/bin/true" {
 		return driver.Result{}, nil
 	}
+	code, output, err := execute(ctx, c, id, command)
+	switch {
+	case isUnreachable(err) && ctx.Err() == nil:
+		return driver.Result{}, err
+	case err != nil:
+		return driver.NoVerdict(ctx, fmt.Errorf("monitor_cmd: %w", err)), nil
+	case code != 0:
+		return driver.Exitf(cib.ExitError, "monitor_cmd exited with %d: %s", code, process.LastLine(output)), nil
+	default:
+		return driver.Result{}, nil
+	}
+}
+
+func execute(ctx context.Context, c *client.Client, id string, command []string) (code int, output string, err error) {
 	created, err := c.ContainerExecCreate(ctx, id, container.ExecOptions{Cmd: command, AttachStdout: true, AttachStderr: true, Tty: true})
 	if err != nil {
-		return driver.Result{}, err
+		return 0, "", err
 	}
 	stream, err := c.ContainerExecAttach(ctx, created.ID, container.ExecAttachOptions{Tty: true})
 	if err != nil {
-		return driver.Result{}, err
+		return 0, "", err
 	}
 	defer stream.Close()
 	defer context.AfterFunc(ctx, stream.Close)()
-	output, _ := io.ReadAll(io.LimitReader(stream.Reader, 64<<10))
+	kept, _ := io.ReadAll(io.LimitReader(stream.Reader, 64<<10))
 	_, _ = io.Copy(io.Discard, stream.Reader) // a broken stream shows in the inspection
 	for {
-		ran, err := c.ContainerExecInspect(ctx, created.ID)
-		switch {
-		case err != nil:
-			return driver.Result{}, err
-		case ran.Running:
-			driver.Pause(ctx, 10*time.Millisecond)
-		case ran.ExitCode != 0:
-			return driver.Exitf(cib.ExitError, "monitor_cmd exited with %d: %s", ran.ExitCode, process.LastLine(string(output))), nil
-		default:
-			return driver.Result{}, nil
+		if ran, err := c.ContainerExecInspect(ctx, created.ID); err != nil || !ran.Running {
+			return ran.ExitCode, string(kept), err
 		}
+		driver.Pause(ctx, 10*time.Millisecond)
 	}
 }
 

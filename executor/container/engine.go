@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,6 +35,10 @@ type engine struct {
 	// traces exist once the engine has run since boot, and tasks match a file for
 	// each container that runs.
 	traces, tasks []string
+	// supervisor has the words in the command line of the process that stands over each container.
+	supervisor []string
+	// daemonless is true if the socket is an option, which a node may never have enabled.
+	daemonless bool
 
 	mu     sync.Mutex
 	client *client.Client
@@ -45,10 +50,12 @@ func newEngines() map[string]*engine {
 		"docker": {
 			name: "Docker", host: cmp.Or(docker, client.DefaultDockerHost), elsewhere: docker != "", program: "dockerd",
 			traces: []string{"/run/docker"}, tasks: []string{"/run/docker/runtime-*/moby/*", "/run/containerd/*/moby/*"},
+			supervisor: []string{"containerd-shim", "\x00moby\x00"},
 		},
 		"podman": {
 			name: "Podman", host: cmp.Or(podman, "unix:///run/podman/podman.sock"), elsewhere: podman != "", program: "podman",
 			traces: []string{"/run/libpod", "/run/containers/storage"}, tasks: []string{"/run/crun/*", "/run/runc/*"},
+			supervisor: []string{"conmon\x00", "libpod"}, daemonless: true,
 		},
 	}
 }
@@ -93,8 +100,8 @@ type unreachable struct{ error }
 func (u unreachable) Unwrap() error { return u.error }
 
 func isUnreachable(err error) bool {
-	var broken net.Error
-	return errors.As(err, &unreachable{}) || client.IsErrConnectionFailed(err) || errors.As(err, &broken) ||
+	return errors.As(err, &unreachable{}) || client.IsErrConnectionFailed(err) ||
+		errors.As(err, new(*url.Error)) || errors.As(err, new(*net.OpError)) ||
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || cerrdefs.IsUnavailable(err)
 }
 
@@ -131,16 +138,35 @@ func (e *engine) call(ctx context.Context, requests func(*client.Client) (driver
 	}
 }
 
-func (e *engine) installed() bool {
-	_, err := exec.LookPath(e.program)
-	return err == nil || e.elsewhere || anyExists([]string{strings.TrimPrefix(e.host, "unix://")})
+// What follows is what can be told of an engine that does not answer.
+
+// unavailable says why waiting for the engine is of no use, or returns "".
+func (e *engine) unavailable() string {
+	if e.elsewhere || anyExists([]string{strings.TrimPrefix(e.host, "unix://")}) {
+		return ""
+	}
+	if _, err := exec.LookPath(e.program); err != nil {
+		return e.name + " is not installed"
+	}
+	if e.daemonless {
+		return e.name + " has no socket: run systemctl enable --now " + e.program + ".socket"
+	}
+	return ""
 }
 
-// idle reports proof that the engine runs no container at all.
-func (e *engine) idle() bool { return !e.elsewhere && !anyExists(e.tasks) && !anySupervisor() }
+// notRunning reports proof that a container does not run at this moment.
+func (e *engine) notRunning(name string) bool {
+	if e.daemonless && e.unavailable() != "" {
+		return !e.supervises("\x00" + name + "\x00")
+	}
+	return !e.elsewhere && !anyExists(e.tasks) && !e.supervises("")
+}
 
-// untouched reports proof that the engine has not run since this machine booted.
-func (e *engine) untouched() bool { return !anyExists(e.traces) && e.idle() }
+// gone reports proof that a container does not run, and that no daemon is about to
+// start it: one that has run since boot may have a request under way, or a restart policy.
+func (e *engine) gone(name string) bool {
+	return (e.daemonless && e.unavailable() != "" || !anyExists(e.traces)) && e.notRunning(name)
+}
 
 func anyExists(patterns []string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
@@ -149,12 +175,12 @@ func anyExists(patterns []string) bool {
 	})
 }
 
-// anySupervisor looks for the process that stands over every container, in case an
-// engine keeps its files in an unusual place.
-func anySupervisor() bool {
-	names, _ := filepath.Glob("/proc/[0-9]*/comm")
-	return slices.ContainsFunc(names, func(path string) bool {
-		name, _ := os.ReadFile(path)
-		return strings.HasPrefix(string(name), "containerd-shim") || string(name) == "conmon\n"
+// supervises looks for a supervisor whose command line holds a text.
+func (e *engine) supervises(text string) bool {
+	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	return slices.ContainsFunc(paths, func(path string) bool {
+		line, _ := os.ReadFile(path)
+		lacks := func(word string) bool { return !strings.Contains(string(line), word) }
+		return !lacks(text) && !slices.ContainsFunc(e.supervisor, lacks)
 	})
 }

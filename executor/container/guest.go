@@ -84,7 +84,7 @@ func (r *request) hostGuest(credential string, described image.InspectResponse) 
 			r.host.Binds = append(r.host.Binds, source+":"+target+":ro")
 		}
 	}
-	mount(credential, guestCredential)
+	r.host.Binds = append(r.host.Binds, credential+":"+guestCredential+":ro,Z") // Z labels it for SELinux
 	mount(binary, guestBinary)
 	for _, name := range slices.Concat(guestTools(), guestDaemons()) {
 		mount(binary, "/usr/sbin/"+name)

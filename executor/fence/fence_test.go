@@ -146,12 +146,12 @@ func TestCandidates(t *testing.T) {
 }
 
 func TestDelaysAndBudget(t *testing.T) {
-	for params, want := range map[string][2]time.Duration{
+	for params, want := range map[string][2]float64{
 		"pcmk_delay_base=2s": {2, 2}, "pcmk_delay_max=5": {0, 5}, "pcmk_delay_base=2|pcmk_delay_max=5s": {2, 5},
 		"pcmk_delay_base=9|pcmk_delay_max=5": {5, 5}, "pcmk_delay_base=n1:1s;n2:3s": {3, 3}, "pcmk_delay_base=n1:1s": {0, 0},
 	} {
 		o := options(deviceOf("a", "power "+params).Params)
-		if shortest, longest := o.delay(cib.TaskOff, "n2"); shortest != want[0]*time.Second || longest != want[1]*time.Second {
+		if shortest, longest := o.delay(cib.TaskOff, "n2"); shortest.Seconds() != want[0] || longest.Seconds() != want[1] {
 			t.Errorf("%s gives %s to %s", params, shortest, longest)
 		}
 		if _, longest := o.delay(cib.TaskOn, "n2"); longest != 0 {

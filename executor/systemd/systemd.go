@@ -225,7 +225,7 @@ func (d *Driver) Watch(ctx context.Context, suspect func(resource string)) {
 					}
 				})
 			}
-		case <-d.bus.overflow:
+		case <-d.bus.overflow: //nolint:errcheck // it says only that signals were dropped
 			each(all)
 		case <-d.bus.connected:
 			each(all)

@@ -74,6 +74,33 @@ func TestContainersFailByEventAndByHealthCheck(t *testing.T) {
 	}
 }
 
+func TestMistakesInAContainerFailItsStartAndFenceNobody(t *testing.T) {
+	t.Parallel()
+	l, n := alone(t)
+	n.StartDocker(lab.BusyboxImage)
+	n.StartPodman(lab.BusyboxImage)
+	// Podman is in use, but its socket is off.
+	n.Run("systemd-run", "podman", "run", "--name=other", "--network=none", lab.BusyboxImage, "sleep", "9999")
+	awaitCommand(t, n, "pidof sleep; systemctl stop podman.socket podman.service; rm -f /run/podman/podman.sock")
+	l.Create(sleeper("socket", "podman", ""), sleeper("option", "docker", "--privilegd"), sleeper("file", "docker", "--env-file /absent"),
+		primitive("image", "ocf:heartbeat:docker", nil, "image", "localhost/absent"),
+		primitive("hangs", "ocf:heartbeat:docker", []string{`name="start" interval="0" timeout="5s"`},
+			"image", lab.BusyboxImage, "run_cmd", "sleep 9999", "monitor_cmd", "sleep 9999", "force_kill", "true"))
+	for resource, want := range map[string]string{
+		"socket": "enable --now podman.socket", "option": `"privilegd" is not supported`, "file": "open /absent", "image": "not on this node", "hangs": "",
+	} {
+		if reason := awaitFailure(t, l, resource, cib.TaskStart).Reason; !strings.Contains(reason, want) {
+			t.Errorf("%s: %s", resource, reason)
+		}
+	}
+	l.Settle()
+	for _, f := range inspect(l).Failures {
+		if f.Operation.Task != cib.TaskStart {
+			t.Errorf("a further failure: %+v", f)
+		}
+	}
+}
+
 // serveRegistry serves one image on the node's own loopback, to one user.
 func serveRegistry(t *testing.T, n *lab.Node) (image string) {
 	layer := n.Run("cat", "/images/busybox.tar")
