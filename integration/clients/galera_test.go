@@ -25,6 +25,7 @@ innodb_autoinc_lock_mode = 2
 innodb_buffer_pool_size = 32M
 innodb_log_file_size = 8M
 wsrep_on = ON
+wsrep_cluster_address = gcomm://n1,n2,n3
 wsrep_provider = `+galeraLibrary+`
 wsrep_provider_options = "gcache.size=8M"
 wsrep_node_name = `+n.Name+`
