@@ -132,6 +132,9 @@ func (c *call) runOnce(verb, level, id string, action *cib.Action) error {
 	if err != nil {
 		return err
 	}
+	if _, err := strconv.ParseUint(cmp.Or(level, "0"), 10, 16); err != nil {
+		return usagef("Invalid check level setting: %s", level)
+	}
 	if action.Timeout, err = c.duration("timeout", action.Timeout); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"systole/cib"
 	"systole/cli/ops"
+	"systole/executor/agents"
 	"systole/scheduler"
 )
 
@@ -130,7 +131,10 @@ func (v *view) places() (active, promoted []string) {
 			promoted = append(promoted, instance.Nodes[0])
 		}
 	}
-	return resource.Nodes, promoted
+	// What needs no fencing is given up with its node.
+	requires := resource.Meta.Get("requires")
+	givenUp := requires == "nothing" || requires == "quorum" || resource.Agent.Class == agents.ClassFence
+	return slices.DeleteFunc(slices.Clone(resource.Nodes), func(name string) bool { return givenUp && !v.seen.Node(name).Online }), promoted
 }
 
 func (v *view) move(string) error {

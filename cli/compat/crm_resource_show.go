@@ -97,10 +97,15 @@ func (v *view) locate(string) error {
 		for _, replica := range resource.Replicas {
 			instances = append(instances, replica.Container)
 		}
+		for _, replica := range resource.Replicas {
+			if replica.Inner != nil {
+				instances = append(instances, replica.Inner)
+			}
+		}
 	default:
 	}
 	for _, instance := range slices.Backward(instances) {
-		for _, node := range instance.Nodes {
+		for _, node := range slices.Backward(instance.Nodes) {
 			promoted := instance.Role == cib.RolePromoted
 			v.printf("%s\n", either(v.has("quiet"), node, "resource "+v.id+" is running on: "+node+either(promoted, " Promoted", "")))
 			list.Add("node").SetNonEmpty("state", either(promoted, "promoted", "")).Text = node

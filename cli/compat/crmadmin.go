@@ -112,7 +112,7 @@ func (c *call) listNodes(types string) error {
 	}
 	for e := range ops.Section(root, "resources").Walk() {
 		if e.Name == "nvpair" && e.Get("name") == "remote-node" {
-			add("guest", e.Get("value"), e.ID())
+			add("guest", e.Get("value"), e.Get("value"))
 		}
 	}
 	for e := range ops.Section(root, "resources").Walk() {

@@ -19,7 +19,9 @@ func TestGaleraBootstrapsAndRecoversFromAFullStop(t *testing.T) {
 	testenv.NeedProgram(t, "rsync", "rsync")
 	l := lab.Start(t, 3)
 	for _, n := range l.Controllers {
-		n.WriteFile("/etc/mysql/my.cnf", `[mysqld]
+		n.WriteFile("/etc/mysql/my.cnf", `[client]
+socket = /var/lib/galera/socket
+[mysqld]
 binlog_format = ROW
 innodb_autoinc_lock_mode = 2
 innodb_buffer_pool_size = 32M
@@ -33,7 +35,7 @@ wsrep_node_address = `+n.Address+"\n", 0o644)
 		n.Run("mariadb-install-db", "--no-defaults", "--innodb-log-file-size=8M", "--user=mysql", "--datadir=/var/lib/galera", "--skip-test-db")
 	}
 	query := func(n *lab.Node, statement string) string {
-		return strings.TrimSpace(n.Try("mariadb", "--socket=/var/lib/galera/socket", "-Nse", statement).Stdout)
+		return strings.TrimSpace(n.Try("mariadb", "-Nse", statement).Stdout)
 	}
 	awaitAll := func(rows string) {
 		t.Helper()

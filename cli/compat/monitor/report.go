@@ -139,7 +139,7 @@ func gone(resource *scheduler.Resource) bool { return resource.Orphan && len(res
 func (r *Report) counts() (configured, stopped, blocked int) {
 	for _, top := range r.State.Resources {
 		anyPrimitive(top, func(p *scheduler.Resource) bool {
-			if !p.Orphan {
+			if !gone(p) {
 				configured++
 				stopped += count(disabled(p))
 				blocked += count(p.Blocked)

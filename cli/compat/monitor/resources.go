@@ -23,11 +23,10 @@ func (r *Report) resourceList() (o Outline) {
 	for _, resource := range r.State.Resources {
 		switch {
 		case resource.Orphan && !r.up(resource, false), !r.showsResource(resource):
-		case r.implied(resource):
 		case r.ByNode && r.up(resource, true), !r.Inactive && !r.up(resource, false):
 		case r.Brief && !r.ByNode && resource.Kind == cib.KindPrimitive:
 			counted = append(counted, resource)
-		default:
+		case !r.implied(resource):
 			o = append(o, r.resourceItem(resource))
 		}
 	}
