@@ -3,6 +3,7 @@ package examples
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"systole/integration/lab"
 	"systole/internal/testenv"
@@ -108,4 +110,18 @@ func TestTheBundleFileChangesAClusterOnce(t *testing.T) {
 			t.Errorf("changed is %v, want %v", report.Changed, want)
 		}
 	}
+}
+
+// BenchmarkRender times the whole process. TEMPLATE names a template to render in place of an example.
+func BenchmarkRender(b *testing.B) {
+	binary, template := lab.Binary(b), cmp.Or(os.Getenv("TEMPLATE"), "nfs-group/stack.yaml")
+	var cpu time.Duration
+	for b.Loop() {
+		cmd := exec.Command(binary, "stack", "render", "--template", template, "--output", "json")
+		if err := cmd.Run(); err != nil {
+			b.Fatal(err)
+		}
+		cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	}
+	b.ReportMetric(float64(cpu.Nanoseconds())/float64(b.N), "cpu-ns/op")
 }

@@ -3,6 +3,7 @@ package admin
 import (
 	"encoding/json"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -66,6 +67,9 @@ func rendering(cmd *cobra.Command, use func(*stack.Stack, *cib.Element) error) *
 		if err != nil {
 			return err
 		}
+		// The process is short-lived, and collecting its garbage would take a third of its time.
+		debug.SetGCPercent(500)
+		debug.SetMemoryLimit(128 << 20)
 		s, root, err := stacks.Render(options)
 		if err != nil {
 			return err

@@ -60,8 +60,8 @@ func cfnReplaceFunction() *function {
 	return &function{
 		usage: "[{placeholder: value, ...}, string]",
 		fits:  func(args value.Value) bool { return listOf(2, 2)(args) && isMapOrCall(item(args, 0)) },
-		run: func(_ *stack, args value.Value) (value.Value, error) {
-			return replace(item(args, 1), item(args, 0), scalarsOnly)
+		run: func(s *stack, args value.Value) (value.Value, error) {
+			return s.replace(item(args, 1), item(args, 0), scalarsOnly)
 		},
 	}
 }

@@ -126,20 +126,25 @@ func allowedCheck(definition value.Value, _ *place, kind parameterType) (check, 
 	if !ok {
 		return nil, wrongKind("this", "a list", definition)
 	}
-	allowed := slices.Clone(written)
-	for i := 0; i < len(allowed) && kind != listType; i++ {
-		var err error
-		if allowed[i], err = kind.convert(allowed[i]); err != nil {
-			return nil, fmt.Errorf("item %d: %w", i, err)
+	allowed := value.NewMap(len(written))
+	for i, v := range written {
+		if kind != listType {
+			var err error
+			if v, err = kind.convert(v); err != nil {
+				return nil, fmt.Errorf("item %d: %w", i, err)
+			}
 		}
+		allowed.Set(v, nil)
 	}
 	return func(v value.Value) error {
 		items, isList := v.(value.List)
 		if !isList {
 			items = value.List{v}
 		}
-		if slices.ContainsFunc(items, func(item value.Value) bool { return allowed.Index(item) < 0 }) {
-			return fmt.Errorf("the allowed values are %s", value.JSON(allowed))
+		for _, item := range items {
+			if _, found := allowed.Lookup(item); !found {
+				return fmt.Errorf("the allowed values are %s", value.JSON(allowed.Keys()))
+			}
 		}
 		return nil
 	}, nil

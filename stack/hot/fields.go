@@ -1,6 +1,7 @@
 package hot
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ type Fields struct {
 	// source is the same map as it is written in the file, where it is written there: it has the lines.
 	source *value.Map
 	at     *place
-	asked  []string
+	asked  map[string]bool
 	state  *readState
 }
 
@@ -29,7 +30,7 @@ func newFields(values *value.Map, source value.Value, at *place) *Fields {
 }
 
 func (s *readState) fields(values *value.Map, source value.Value, at *place) *Fields {
-	f := &Fields{values: values, at: at, state: s}
+	f := &Fields{values: values, at: at, asked: map[string]bool{}, state: s}
 	f.source, _ = source.(*value.Map)
 	s.all = append(s.all, f)
 	return f
@@ -38,10 +39,13 @@ func (s *readState) fields(values *value.Map, source value.Value, at *place) *Fi
 // Err gives the first fault, or else names a key that nobody asked for, here or in a map within.
 func (f *Fields) Err() error {
 	for _, each := range f.state.all {
-		if e, found := each.values.Unknown(each.asked...); found {
+		for _, e := range each.values.Entries() {
+			if each.asked[e.Name()] {
+				continue
+			}
 			known := "there are none"
 			if len(each.asked) > 0 {
-				known = "they are " + strings.Join(slices.Sorted(slices.Values(each.asked)), ", ")
+				known = "they are " + strings.Join(slices.Sorted(maps.Keys(each.asked)), ", ")
 			}
 			// A misspelt key explains a missing one, so it comes first.
 			return each.place(e.Name()).errorf("unknown property; %s", known)
@@ -75,9 +79,7 @@ func (f *Fields) mismatch(name, want string) {
 
 // Value gives a key's value, of any type.
 func (f *Fields) Value(name string) value.Value {
-	if !slices.Contains(f.asked, name) {
-		f.asked = append(f.asked, name)
-	}
+	f.asked[name] = true
 	return f.values.Get(name)
 }
 
@@ -217,7 +219,7 @@ func (f *Fields) Over(name string, m *value.Map) *Fields {
 
 // Maps reads a list of maps.
 func (f *Fields) Maps(name string) []*Fields {
-	var maps []*Fields
+	var readers []*Fields
 	sources, _ := f.source.Get(name).(value.List)
 	for i, item := range f.List(name) {
 		m, ok := item.(*value.Map)
@@ -225,7 +227,7 @@ func (f *Fields) Maps(name string) []*Fields {
 			f.Fail(name, "%v", wrongKind("each item", "a map", item))
 		}
 		source, _ := sources.At(i)
-		maps = append(maps, f.state.fields(m, source, f.place(name).index(i)))
+		readers = append(readers, f.state.fields(m, source, f.place(name).index(i)))
 	}
-	return maps
+	return readers
 }

@@ -249,8 +249,10 @@ func TestBombsAreRefused(t *testing.T) {
 		"resources.v18.properties: the value takes more than 16 MiB": {"main.yaml": head + doubling("resources:\n  v0: {type: OS::Heat::Value, properties: {value: x}}\n",
 			"  THIS: {type: OS::Heat::Value, properties: {value: [{get_attr: [LAST, value]}, {get_attr: [LAST, value]}]}}\n", 60)},
 		"repeat: the value takes more": {"main.yaml": head + "outputs: {out: {value: {repeat: {template: x, for_each: {A: &h " + hundred + ", B: *h, C: *h, D: *h, E: *h}}}}}"},
-		"larger than 512 KiB":          {"main.yaml": head + "#" + strings.Repeat("x", MaxFileSize)},
-		"unknown type A::B":            {"main.yaml": head + "resources: {r: {type: A::B}}", "env.yaml": "resource_registry: {'A::*': 'A::x*'}"},
+		"computes more than 128 MiB": {"main.yaml": head + "outputs: {out: {value: {str_replace: {template: " + strings.Repeat("often", 50000) + ", params: {often: b" +
+			doubling("", ", THIS: x", 200) + "}}}}}"},
+		"larger than 512 KiB": {"main.yaml": head + "#" + strings.Repeat("x", MaxFileSize)},
+		"unknown type A::B":   {"main.yaml": head + "resources: {r: {type: A::B}}", "env.yaml": "resource_registry: {'A::*': 'A::x*'}"},
 	} {
 		files.expect(t, "error: "+want)
 	}

@@ -79,14 +79,14 @@ func replaceFunction(level strictness) *function {
 	return &function{
 		usage: "{template: string, params: {placeholder: value, ...}}",
 		fits:  func(args value.Value) bool { return mapWith("template")(args) && isMapOrCall(field(args, "params")) },
-		run: func(_ *stack, args value.Value) (value.Value, error) {
-			return replace(field(args, "template"), field(args, "params"), level)
+		run: func(s *stack, args value.Value) (value.Value, error) {
+			return s.replace(field(args, "template"), field(args, "params"), level)
 		},
 	}
 }
 
 // replace fills in the longest placeholder first, and never looks into what it has filled in.
-func replace(template, params value.Value, level strictness) (value.Value, error) {
+func (s *stack) replace(template, params value.Value, level strictness) (value.Value, error) {
 	text, ok := template.(value.String)
 	if !ok {
 		return nil, wrongKind("the template", "a string", template)
@@ -101,7 +101,8 @@ func replace(template, params value.Value, level strictness) (value.Value, error
 	// Even pieces are still template, and odd ones are filled in.
 	pieces, size := []string{string(text)}, len(text)
 	for _, e := range order {
-		if err := checkPlaceholder(e, level); err != nil {
+		// Each placeholder takes a pass over all the text.
+		if err := cmp.Or(checkPlaceholder(e, level), s.spend(len(text)/8+len(pieces)*16)); err != nil {
 			return nil, err
 		}
 		filling, next := asText(e.Value), make([]string, 0, len(pieces))

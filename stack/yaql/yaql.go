@@ -31,7 +31,7 @@ const (
 	maxSource = 64 << 10
 	maxDepth  = 400
 	// stepsPerItem sets how long an evaluation may run. Counting steps, not time, gives the same
-	// verdict on a busy machine; the default is spent in about a tenth of a second.
+	// verdict on a busy machine; the default is spent in a fraction of a second.
 	stepsPerItem = 20000
 	stepsPerNode = 4
 	maxRegexTime = 500 * time.Millisecond
