@@ -170,7 +170,12 @@ func (c *Conductor) turn(ctx context.Context) Turn {
 	world := c.mind.World
 	c.world.Store(&world)
 	c.keepSessions(ctx, &will)
-	c.propose(ctx, will.Proposals)
+	for _, p := range will.Proposals {
+		c.attemptOnce(ctx, p.Key, func(ctx context.Context) error { return c.config.Store.Propose(ctx, p.Command) })
+	}
+	if will.StepDown {
+		c.attemptOnce(ctx, "step down", c.config.Store.Handover)
+	}
 	c.fence(ctx, &will)
 	if will.Planned != nil {
 		c.nudge() // a plan may have found that it needs another
@@ -187,21 +192,20 @@ func (c *Conductor) turn(ctx context.Context) Turn {
 // proposalTimeout bounds the wait for a commit. The mind asks again if it still cares.
 const proposalTimeout = 10 * time.Second
 
-func (c *Conductor) propose(ctx context.Context, proposals []ledger.Proposal) {
-	for _, p := range proposals {
-		if !c.outbox.Take(c.mind.World.Now, p.Key) {
-			continue
-		}
-		c.tasks.Go(func() {
-			limited, cancel := context.WithTimeout(ctx, proposalTimeout)
-			defer cancel()
-			err := c.config.Store.Propose(limited, p.Command)
-			if err != nil {
-				c.config.Logger.Debug("not committed", "proposal", p.Key, "error", err)
-			}
-			c.post(ctx, func() { c.outbox.Done(c.config.Pulse.Now(), p.Key, err) })
-		})
+// attemptOnce calls the store in the background, unless a call with that key is under way.
+func (c *Conductor) attemptOnce(ctx context.Context, key string, call func(context.Context) error) {
+	if !c.outbox.Take(c.mind.World.Now, key) {
+		return
 	}
+	c.tasks.Go(func() {
+		limited, cancel := context.WithTimeout(ctx, proposalTimeout)
+		defer cancel()
+		err := call(limited)
+		if err != nil {
+			c.config.Logger.Debug("not committed", "proposal", key, "error", err)
+		}
+		c.post(ctx, func() { c.outbox.Done(c.config.Pulse.Now(), key, err) })
+	})
 }
 
 // ErrStopped is returned for a call that the agent's end has cut short.

@@ -2,8 +2,6 @@ package controller
 
 import (
 	"slices"
-
-	"systole/cib"
 )
 
 // gate keeps resources from starting while a node that could hold them has
@@ -74,25 +72,4 @@ func (c *Controller) hopeless() (remotes []*node) {
 		}
 	}
 	return remotes
-}
-
-// keep notes what a node that has just lost quorum holds.
-func (c *Controller) keep(record cib.Record) {
-	if op := latest(record.History); MayBeActive(record) {
-		c.kept[record.History.ID] = cib.TaskStart
-		if op.Task == cib.TaskPromote || op.Code.Plain() == cib.ExitPromoted {
-			c.kept[record.History.ID] = cib.TaskPromote
-		}
-	}
-}
-
-// allowedAlone reports whether a node without quorum may take a step. It never
-// fences, and it may bring a resource back only to the role that it had here:
-// the majority starts nothing that this node held before it has fenced it.
-func (c *Controller) allowedAlone(s *step) bool {
-	if s.Kind == cib.ActionFence {
-		return false
-	}
-	kept := c.kept[s.Resource]
-	return !activates(s.Action) || s.Task == kept || s.Task == cib.TaskStart && kept == cib.TaskPromote
 }

@@ -58,7 +58,7 @@ func (c *Controller) awaitedController() *node {
 
 func (c *Controller) plan() {
 	status := c.status(forPlanning)
-	next := newTransition(scheduler.Schedule(c.world.Config, status, c.world.Wall))
+	next := newTransition(scheduler.Schedule(c.configuration(), status, c.world.Wall))
 	c.planning = planning{recheckAt: c.world.Now + recheckInterval(c.world.Options)}
 	c.out.Planned = &Input{c.world.Ledger.Config(), status, c.world.Wall, next.remaining}
 

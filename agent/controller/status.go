@@ -33,7 +33,7 @@ func (c *Controller) status(why purpose) *cib.Status {
 	}
 	for _, n := range c.nodes {
 		p := n.presence
-		if why == forPlanning && c.solo() && p != online && c.windsDown() {
+		if why == forPlanning && p != online && c.windsDown() {
 			p = down
 		}
 		id, configured := ids[n.name]
@@ -57,13 +57,6 @@ func (c *Controller) status(why purpose) *cib.Status {
 		status.Nodes = append(status.Nodes, state)
 	}
 	return status
-}
-
-// windsDown reports whether a node without quorum must stop or demote what it
-// holds. It then plans as if it were alone, so that no stop waits for a peer.
-func (c *Controller) windsDown() bool {
-	policy := c.world.Options.NoQuorum
-	return policy != cib.QuorumFreeze && policy != cib.QuorumIgnore || c.node(c.world.Self).attributes.Get(ShutdownAttribute) != ""
 }
 
 // ShutdownAttribute is the transient attribute by which a node asks to leave.
@@ -127,21 +120,4 @@ func (n *node) withFlights() map[string]cib.Record {
 		records[a.Resource] = record
 	}
 	return records
-}
-
-// StatusAlone returns the status that a controller of term 0 would show, given
-// this node's records. It is for a node that has no elected node to ask.
-func (c *Controller) StatusAlone(records []cib.Record) *cib.Status {
-	self := c.node(c.world.Self)
-	self.records, self.answered = map[string]cib.Record{}, true
-	for _, record := range records {
-		c.setRecord(self, record)
-	}
-	c.reviewNodes()
-	for _, n := range c.nodes {
-		if n.presence != online && n.presence != down && !n.remote && c.world.Peers.Peer(n.name).Reachable() {
-			n.presence = awaited
-		}
-	}
-	return c.Status()
 }

@@ -61,7 +61,9 @@ type Will struct {
 	Attempts []ledger.Attempt
 	// FenceSelf is set once, when a node without quorum is to fence itself.
 	FenceSelf bool
-	Fate      Fate
+	// StepDown is set while this node leads Raft though it has been fenced.
+	StepDown bool
+	Fate     Fate
 }
 
 // Mind is one run of a controller node's agent.
@@ -145,7 +147,7 @@ func (m *Mind) Advance(s Senses) (will Will) {
 	m.choosePart(s, fenced, &will)
 	if m.Controller != nil {
 		hangUps := will.HangUp
-		will.Output = m.Controller.Advance(m.worldFor(m.Controller.Term()))
+		will.Output = m.Controller.Advance(m.World)
 		will.HangUp = append(hangUps, will.HangUp...)
 	}
 	if !fenced {
@@ -156,6 +158,9 @@ func (m *Mind) Advance(s Senses) (will Will) {
 	}
 
 	departed := mine && member.Standing == ledger.Departed
+	// A fenced node ends even if a stop has failed: it has no way to mend that.
+	will.MayLeave = will.MayLeave || fenced && m.Controller != nil && m.Controller.Settled()
+	will.StepDown = fenced && s.Leading
 	switch {
 	case fenced && will.MayLeave && m.served:
 		will.Fate = Expelled
@@ -224,7 +229,7 @@ func (m *Mind) choosePart(s Senses, fenced bool, will *Will) {
 
 // NewController returns a controller that knows the nodes' attributes.
 func (m *Mind) NewController(term uint64) *controller.Controller {
-	c := controller.New(term, m.worldFor(term))
+	c := controller.New(term, m.World)
 	nodes := []string{m.self}
 	for node := range m.attributes {
 		nodes = append(nodes, node)
@@ -234,17 +239,4 @@ func (m *Mind) NewController(term uint64) *controller.Controller {
 		c.SetAttributes(node, m.attributesOf(node))
 	}
 	return c
-}
-
-// worldFor makes a node that is to fence itself also stop what it holds, in
-// case the fencing fails.
-func (m *Mind) worldFor(term uint64) controller.World {
-	w := m.World
-	if term == 0 && w.Options.NoQuorum == cib.QuorumFence {
-		config := *w.Config
-		stop := cib.Block{Pairs: cib.Pairs{{Name: "no-quorum-policy", Value: string(cib.QuorumStop)}}}
-		config.Properties = slices.Concat(cib.Blocks{stop}, config.Properties)
-		w.Config, w.Options.NoQuorum = &config, cib.QuorumStop
-	}
-	return w
 }

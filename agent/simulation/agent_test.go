@@ -161,6 +161,7 @@ func (a *agent) turn() {
 	for _, attempt := range will.Attempts {
 		a.fence(attempt)
 	}
+	a.leading = a.leading && !will.StepDown
 	if will.Planned != nil || len(will.Off) > 0 {
 		a.think(nil)
 	}
