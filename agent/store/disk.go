@@ -26,6 +26,9 @@ const (
 	asideFolder = "store.old"
 )
 
+// snapshotFolder is where, in a store's folder, Raft keeps its snapshots.
+const snapshotFolder = "snapshots"
+
 // reserveSize is held back for when the disk fills, so that the node can still
 // vote and record a failover.
 const reserveSize = 4 << 20
@@ -147,11 +150,15 @@ func (o opener) attach(v *volume) error {
 		return blame(err)
 	}
 	v.backend = d.database
+	if err := o.identify(v); err != nil {
+		return err
+	}
 	if v.snapshots, err = raft.NewFileSnapshotStoreWithLogger(d.folder, 1, hclog.NewNullLogger()); err != nil {
 		return err
 	}
-	if err := o.identify(v); err != nil {
-		return err
+	unfinished, _ := fs.Glob(os.DirFS(d.folder), snapshotFolder+"/*.tmp")
+	for _, name := range unfinished {
+		_ = os.RemoveAll(filepath.Join(d.folder, name)) // Raft passes over them
 	}
 	if err := v.finishPending(); err != nil {
 		return err
@@ -178,16 +185,17 @@ func (o opener) identify(v *volume) error {
 	case err != nil || decodeErr != nil:
 		return blame(errors.Join(err, decodeErr))
 	case id.Cluster != o.fresh.Cluster || id.Node != o.fresh.Node:
-		return fmt.Errorf("%w in %s: it is that of %s in the cluster %s, not of %s in %s; to start anew, remove that folder",
-			errUnusable, v.disk.folder, id.Node, id.Cluster, o.fresh.Node, o.fresh.Cluster)
+		return fmt.Errorf("%w in %s: it is that of %s in the cluster %s, not of %s in %s; to start anew, remove %s",
+			errUnusable, v.disk.folder, id.Node, id.Cluster, o.fresh.Node, o.fresh.Cluster, o.root.State())
 	}
 	v.identity.Store(&id)
 	return nil
 }
 
 func (o opener) initialize(v *volume) error {
-	if last, err := v.LastIndex(); err != nil || last > 0 || v.latestSnapshot() != nil {
-		return fmt.Errorf("%w: it has entries and no identity", errDamaged)
+	// The snapshots' folder is made once the store has an identity.
+	if _, err := os.Stat(filepath.Join(v.disk.folder, snapshotFolder)); err == nil {
+		return fmt.Errorf("%w: its log has been emptied", errDamaged)
 	}
 	id := o.fresh
 	_, err := os.Stat(o.root.State(asideFolder))

@@ -103,10 +103,13 @@ func (s *Store) Force(ctx context.Context) error {
 	if self, _ := current.Controller(s.self); self.Witness {
 		return api.Errorf(api.CodeInvalid, "%s is a witness, which runs nothing; force one of the other controllers", s.self)
 	}
-	m := s.current()
-	err := s.offline(m, func(*volume) error {
-		return s.decree(m, wire.Lineage{ID: randomID()}, []raft.Server{voter(m.id)}, nil)
-	})
+	err := ErrOvertaken
+	for errors.Is(err, ErrOvertaken) && s.View().Leader == "" && pause(ctx, s.timing().beat) {
+		m := s.current()
+		err = s.offline(m, func(*volume) error {
+			return s.decree(m, wire.Lineage{ID: randomID()}, []raft.Server{voter(m.id)}, nil)
+		})
+	}
 	if err != nil {
 		return err
 	}

@@ -1,11 +1,18 @@
 package store
 
 import (
+	"context"
 	"fmt"
+	"os"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"systole/agent/ledger"
 	"systole/internal/api"
+	"systole/internal/settings"
+	"systole/internal/testenv"
 )
 
 func TestAChangeFromAnyNodeIsAppliedThereBeforeItReturns(t *testing.T) {
@@ -18,25 +25,30 @@ func TestAChangeFromAnyNodeIsAppliedThereBeforeItReturns(t *testing.T) {
 					t.Errorf("%s does not see its own change", n.name)
 				}
 				for _, other := range c.nodes {
-					if other.Verify(t.Context()) == nil && !other.has(n.name) {
+					testenv.Eventually(t, "a read", func() bool { return other.Verify(t.Context()) == nil })
+					if !other.has(n.name) {
 						t.Errorf("%s misses the change of %s after Verify", other.name, n.name)
 					}
 				}
 			}
-			c.awaitTicket(c.nodes[size-1].name, c.nodes...)
 		})
 	}
+}
+
+// verdict proposes until the fate of a command is known.
+func (c *cluster) verdict(n *node, command ledger.Command) (code api.Code) {
+	testenv.Eventually(c, "a verdict", func() bool {
+		code = api.CodeOf(n.Propose(c.Context(), command))
+		return code != api.CodeUnknown && code != api.CodeNoQuorum
+	})
+	return code
 }
 
 func TestTheLedgersRefusalReachesTheProposer(t *testing.T) {
 	t.Parallel()
 	c := formed(t, 3)
 	for _, n := range c.nodes {
-		var code api.Code
-		for code = api.CodeUnknown; code == api.CodeUnknown || code == api.CodeNoQuorum; {
-			code = api.CodeOf(n.Propose(t.Context(), ledger.Command{Commit: &ledger.Commit{Base: 7}}))
-		}
-		if code != api.CodeConflict {
+		if code := c.verdict(n, ledger.Command{Commit: &ledger.Commit{Base: 7}}); code != api.CodeConflict {
 			t.Errorf("%s: code %d", n.name, code)
 		}
 	}
@@ -48,11 +60,188 @@ func TestChangesSurviveTheLeaderAndThenEveryNode(t *testing.T) {
 	first := c.leader(c.nodes...)
 	c.commit(first, ticket("before"))
 	first.stop()
-	c.commit(c.without(first)[0], ticket("after"))
+	second := c.without(first)[0]
+	c.commit(second, ticket("after"))
 	for _, n := range c.nodes {
 		n.stop()
 	}
-	c.start(c.nodes...)
+	if c.start(second); !second.has("after") {
+		t.Error("a node does not know its state before it has a leader")
+	}
+	c.start(c.without(second)...)
 	c.awaitTicket("before", c.nodes...)
 	c.awaitTicket("after", c.nodes...)
+}
+
+// A node that is alone must not raise its term, or its return would depose the leader.
+func TestAMinorityCommitsNothingReadsNothingAndKeepsItsTerm(t *testing.T) {
+	t.Parallel()
+	c := formed(t, 3)
+	last := c.leader(c.nodes...)
+	for _, n := range c.without(last) {
+		n.stop()
+	}
+	if err := last.Verify(t.Context()); api.CodeOf(err) != api.CodeNoQuorum {
+		t.Errorf("Verify: %v", err)
+	}
+	c.awaitProblem(last, "has no majority: it does not reach")
+	term := last.View().Term
+	if err := last.Propose(t.Context(), ticket("lost")); api.CodeOf(err) != api.CodeNoQuorum {
+		t.Errorf("Propose: %v", err)
+	}
+	if now := last.current().raft.CurrentTerm(); now != term {
+		t.Errorf("the term went from %d to %d", term, now)
+	}
+}
+
+func TestAClusterIsFoundedOnlyWhenEveryStoreIsEmpty(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3)
+	n1, n2, n3 := c.nodes[0], c.nodes[1], c.nodes[2]
+	c.start(n1, n2)
+	c.awaitProblem(n1, "n1 waits for n3")
+	c.start(n3)
+	c.commit(n3, ticket("kept"))
+
+	// Two reinstalled nodes are no majority: they have forgotten what they acknowledged.
+	for _, n := range []*node{n1, n2} {
+		n.stop()
+	}
+	for _, n := range []*node{n1, n2} {
+		c.must(os.RemoveAll(n.root.State()))
+		c.start(n)
+	}
+	c.awaitProblem(n1, "has an empty store")
+	c.awaitProblem(n3, "has no majority")
+	c.must(n3.Force(t.Context()))
+	c.awaitVoters(c.nodes...)
+	c.awaitTicket("kept", c.nodes...)
+}
+
+func TestAReinstalledNodeCatchesUpAndThenVotes(t *testing.T) {
+	t.Parallel()
+	c := formed(t, 3)
+	for _, n := range c.nodes {
+		c.commit(n, ticket(n.name))
+		n.stop()
+		c.must(os.RemoveAll(n.root.State()))
+		c.start(n)
+		c.awaitVoters(n)
+	}
+	for _, n := range c.nodes {
+		c.awaitTicket(n.name, c.nodes...)
+	}
+	testenv.Eventually(t, "the old stores are forgotten", func() bool { return len(c.nodes[0].current().servers()) == 3 })
+}
+
+func TestHandoverElectsAnotherNodeAndNeverTheWitness(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3)
+	c.settings.Controllers[0].Witness = true
+	c.start(c.nodes...)
+	for range 4 {
+		old := c.leader(c.nodes...)
+		if old == c.nodes[0] {
+			t.Fatal("the witness leads")
+		}
+		term := old.View().Term
+		testenv.Eventually(t, "the handover", func() bool { return old.Handover(t.Context()) == nil })
+		testenv.Eventually(t, "a new term", func() bool { return old.View().Term > term })
+	}
+}
+
+func TestANewControllerJoinsAndARemovedOneLosesItsVote(t *testing.T) {
+	t.Parallel()
+	c := formed(t, 3)
+	reseat := func(controllers ...settings.Controller) {
+		c.settings = &settings.Settings{Cluster: "test", Revision: c.settings.Revision + 1, Controllers: controllers}
+		roster := ledger.Roster{Revision: c.settings.Revision, Controllers: controllers}
+		c.verdict(c.nodes[1], ledger.Command{Reseat: &ledger.Reseat{Base: roster.Revision - 1, Roster: roster}})
+	}
+	reseat(append(slices.Clone(c.settings.Controllers), c.newController())...)
+	c.start(c.nodes[3])
+	c.awaitVoters(c.nodes...)
+	reseat(c.settings.Controllers[1:]...)
+	for _, n := range c.nodes[1:] {
+		testenv.Eventually(t, n.name+" has saved the list", func() bool {
+			saved, err := settings.Load(n.root)
+			return err == nil && saved.Revision == 2 && len(n.current().servers()) == 3
+		})
+	}
+	c.nodes[0].stop()
+	c.nodes[1].stop()
+	c.commit(c.nodes[3], ticket("two of three"))
+}
+
+func TestANewProtocolIsUsedOnlyOnceEveryControllerSpeaksIt(t *testing.T) {
+	t.Parallel()
+	c := formed(t, 3)
+	novelty := ticket("novel")
+	novelty.Protocol = 2
+	for _, n := range c.nodes {
+		n.stop()
+		if code := c.verdict(c.without(n)[0], novelty); code != api.CodeUnsupported {
+			t.Fatalf("code %d before %s is upgraded", code, n.name)
+		}
+		n.protocol = 2
+		c.start(n)
+	}
+	testenv.Eventually(t, "the new command passes", func() bool { return c.nodes[0].Propose(t.Context(), novelty) == nil })
+
+	old := c.nodes[0]
+	old.stop()
+	old.protocol = 1
+	if _, err := c.open(old); err == nil || !strings.Contains(err.Error(), "too old") {
+		t.Errorf("an old build on a new store: %v", err)
+	}
+}
+
+func TestANewToleranceKeepsTheClusterWorking(t *testing.T) {
+	t.Parallel()
+	c := formed(t, 3)
+	for _, n := range c.nodes {
+		n.SetTolerance(5 * time.Second)
+		testenv.Eventually(t, "the new timeouts", func() bool { m := n.current(); return m != nil && m.timing == timingFor(5*time.Second) })
+		c.commit(n, ticket(n.name))
+	}
+}
+
+func BenchmarkCommitFromAFollower(b *testing.B) {
+	c := formed(b, 3)
+	follower := c.without(c.leader(c.nodes...))[0]
+	for b.Loop() {
+		c.must(follower.Propose(context.Background(), ticket("t")))
+	}
+}
+
+func BenchmarkColdStart(b *testing.B) {
+	for b.Loop() {
+		c := formed(b, 3)
+		c.leader(c.nodes...)
+		b.StopTimer()
+		for _, n := range c.nodes {
+			n.stop()
+		}
+		b.StartTimer()
+	}
+}
+
+func BenchmarkLossOfTheLeader(b *testing.B) {
+	for _, size := range []int{3, 16} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			c := formed(b, size)
+			for b.Loop() {
+				lost := c.leader(c.nodes...)
+				lost.stop()
+				for rest := c.without(lost); !slices.ContainsFunc(rest, func(n *node) bool { return n.View().Leading }); {
+					time.Sleep(2 * time.Millisecond)
+				}
+				b.StopTimer()
+				c.start(lost)
+				c.awaitVoters(c.nodes...)
+				time.Sleep(300 * time.Millisecond)
+				b.StartTimer()
+			}
+		})
+	}
 }
