@@ -141,6 +141,12 @@ func TestARemoteOutlivesRestartsAndItsHost(t *testing.T) {
 		t.Errorf("the remote has left, and web is on %v", active)
 	}
 	l.AwaitOwner("web", r)
+	// web prefers the absent remote, and must stay up while the cluster dials it.
+	mark := len(l.Journal())
+	testenv.Eventually(t, "a start of the connection has failed", func() bool { return l.State().Inspect().Failures != nil })
+	if moves := l.Journal()[mark:].Of("web"); len(moves) > 0 {
+		t.Errorf("while the remote was away: %s", moves)
+	}
 	r.StartAgent()
 	l.AwaitActive("web", "r1")
 

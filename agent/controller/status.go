@@ -110,6 +110,9 @@ func (n *node) withFlights() map[string]cib.Record {
 		if !activates(a) && (!n.attached || a.Kind != cib.ActionRun || a.Task != cib.TaskStop && a.Task != cib.TaskDemote) {
 			continue
 		}
+		if n.attached && a.Agent.IsConnection() && a.Task == cib.TaskStart {
+			continue // a pending start counts as active, and would show its remote as online
+		}
 		record := records[a.Resource]
 		record.History.ID, record.History.Agent = a.Resource, a.Agent
 		record.History.Operations = append(slices.Clip(record.History.Operations), cib.Operation{

@@ -59,7 +59,7 @@ func (d *Document) AddRemote(r Remote) error {
 			cib.Pairs{{Name: "server", Value: server}, {Name: "port", Value: port}, {Name: "reconnect_interval", Value: reconnectInterval}},
 			func(p cib.Pair) bool { return p.Value == "" }),
 		Operations: []cib.OperationSpec{
-			{Task: cib.TaskStart, Options: cib.Pairs{{Name: "timeout", Value: "60s"}}},
+			{Task: cib.TaskStart, Options: cib.Pairs{{Name: "timeout", Value: "20s"}}},
 			{Task: cib.TaskMonitor, Options: cib.Pairs{{Name: "interval", Value: "60s"}, {Name: "timeout", Value: "30s"}}},
 		},
 	})
