@@ -89,7 +89,7 @@ func (q *Inquiry) Advance(w World, leader string) (found Findings) {
 		case member.Standing != ledger.Admitted:
 		case peer.Verdict == liveness.Heard && peer.Last.Boot == member.Boot && leader == w.Self:
 			q.vouch(w, peer, member, &found)
-		case !peer.Reachable() && peer.Verdict != liveness.Lost && asker(w, peer.Name, leader) == w.Self:
+		case peer.Verdict == liveness.Silent && asker(w, peer.Name, leader) == w.Self:
 			q.investigate(w, peer, member, &found)
 		}
 	}
