@@ -3,10 +3,13 @@ GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2
 # The race detector needs cgo. The product never does.
 export CGO_ENABLED = $(if $(RACE),1,0)
 
-.PHONY: build test lint simulate
+.PHONY: build packages test lint simulate chaos
 
 build:
 	go build -o bin/systole ./cmd/systole
+
+packages:
+	packaging/build dist
 
 # Whole clusters are tested one package at a time, so that they do not starve one another.
 test:
@@ -20,3 +23,6 @@ lint:
 SEEDS ?= 100000
 simulate:
 	go test -tags long -timeout 0 -v ./agent/simulation -seeds $(SEEDS)
+
+chaos:
+	go test -timeout 0 -v ./integration -run TestChaos -parallel 4 -chaos.faults 130 -chaos.sizes 2335

@@ -67,6 +67,7 @@ func Run(ctx context.Context, command Command) (Exit, error) {
 	if err != nil {
 		return Exit{}, fmt.Errorf("cannot run %s: %w", command.Path, errors.Unwrap(err))
 	}
+	withdrawFavours(child.Pid)
 	if tracker.Started != nil {
 		tracker.Started(Identity{PID: child.Pid, StartedBy: Uptime()})
 	}
