@@ -80,14 +80,10 @@ wsrep_node_address = `+n.Address+"\n", 0o644)
 
 	query(l.Node("n3"), "insert into lab.kept values (3)")
 	awaitAll("3")
-	for _, n := range l.Controllers {
-		n.Unplug()
-	}
-	for _, n := range l.Controllers {
-		n.PowerOff()
-	}
-	for _, n := range l.Controllers {
-		n.Reboot()
+	for _, step := range []func(*lab.Node){(*lab.Node).Freeze, (*lab.Node).PowerOff, (*lab.Node).PowerOn, func(n *lab.Node) { n.StartAgent() }} {
+		for _, n := range l.Controllers {
+			step(n)
+		}
 	}
 	awaitAll("3")
 }
