@@ -74,6 +74,7 @@ func (a *app) sections() []section {
 			a.remoteCommand(),
 		}},
 		{"Come from Pacemaker:", []*cobra.Command{
+			a.migrateCommand(),
 			a.compatCommand(),
 		}},
 	}

@@ -1,0 +1,189 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"systole/cib"
+	"systole/cli/ops"
+	"systole/internal/api"
+	"systole/internal/durable"
+	"systole/internal/paths"
+	"systole/internal/settings"
+	"systole/scheduler"
+)
+
+// handoverFile keeps Pacemaker's CIB, with its status, from Prepare to Adopt.
+const handoverFile = "migration.xml"
+
+// Prepare writes Systole's settings and key, and keeps the CIB for [Adopt].
+func (r *Report) Prepare(root paths.Root) error {
+	if len(r.Blockers) > 0 {
+		return api.Errorf(api.CodeInvalid, "the cluster cannot be moved as it is")
+	}
+	config, err := cib.ReadConfig(r.document)
+	if err != nil {
+		return err
+	}
+	if !config.Options(time.Now()).Maintenance {
+		return api.Errorf(api.CodeInvalid, "Pacemaker would stop the services when it is stopped; first run: crm_attribute --name maintenance-mode --update true")
+	}
+	if err := os.MkdirAll(root.State(), 0o700); err != nil {
+		return err
+	}
+	// A second attempt keeps the key, which may be on the other nodes already.
+	if present, err := settings.Load(root); err != nil || present.Cluster != r.Cluster ||
+		!slices.EqualFunc(present.Controllers, r.settings.Controllers, settings.Controller.Equal) {
+		if err := r.settings.Create(root); err != nil {
+			return err
+		}
+	}
+	return durable.WriteFile(root.State(handoverFile), r.document.XML(), 0o600)
+}
+
+// Adoption is a new cluster that takes over what Pacemaker left running.
+type Adoption struct {
+	Root    paths.Root
+	Cluster *ops.Cluster
+	// Waiting is told what the adoption waits for.
+	Waiting func(string)
+}
+
+// Probe gives the new cluster the configuration, in maintenance mode, and waits
+// until it knows what runs. It returns what would change when maintenance ends.
+// It may be called again.
+func (a Adoption) Probe(ctx context.Context) ([]scheduler.Change, error) {
+	before, err := ops.File(a.Root.State(handoverFile)).Read(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, api.Errorf(api.CodeNotFound, "there is nothing to adopt; run this on the node where systole migrate prepare was run")
+	} else if err != nil {
+		return nil, err
+	}
+	now, err := a.awaitNodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	switch fresh := len(now.Config.Resources) == 0; {
+	case fresh:
+		// Unfencing and tickets bear on probes, so they come first.
+		if err := a.restore(ctx, before.Status); err != nil {
+			return nil, err
+		}
+		if err := a.configure(ctx, before.Root); err != nil {
+			return nil, err
+		}
+	case !now.Config.Options(time.Now()).Maintenance:
+		return nil, api.Errorf(api.CodeInvalid, "this cluster manages resources already")
+	}
+	if now, err = a.settle(ctx); err != nil {
+		return nil, err
+	}
+	if err := a.dropStaleAttributes(ctx, before, now); err != nil {
+		return nil, err
+	}
+	if now, err = a.settle(ctx); err != nil {
+		return nil, err
+	}
+	return changesAfterMaintenance(now.Root, now.Status)
+}
+
+// Finish ends maintenance mode.
+func (a Adoption) Finish(ctx context.Context) error {
+	if err := a.Cluster.Edit(ctx, "take over from Pacemaker", func(root *cib.Element) error { return setMaintenance(root, false) }); err != nil {
+		return err
+	}
+	_, err := a.settle(ctx)
+	return errors.Join(err, os.Remove(a.Root.State(handoverFile)))
+}
+
+func (a Adoption) settle(ctx context.Context) (*ops.State, error) {
+	if err := a.Cluster.Settle(ctx, func(p api.Progress) { a.Waiting(strings.Join(ops.Pending(p), "; ")) }); err != nil {
+		return nil, err
+	}
+	return a.Cluster.Read(ctx)
+}
+
+// awaitNodes outlasts an agent that is still starting.
+func (a Adoption) awaitNodes(ctx context.Context) (*ops.State, error) {
+	for {
+		state, err := a.Cluster.Read(ctx)
+		var waiting string
+		if api.CodeOf(err) == api.CodeDenied {
+			return nil, err
+		} else if err != nil {
+			waiting = err.Error()
+		} else if i := slices.IndexFunc(state.Cluster.Nodes, func(n api.Node) bool { return !n.Online && !n.Remote }); i >= 0 {
+			waiting = state.Cluster.Nodes[i].Name + " has not joined"
+		} else if !state.Status.Quorate {
+			waiting = "there is no quorum"
+		} else {
+			return state, nil
+		}
+		a.Waiting(waiting)
+		select {
+		case <-ctx.Done():
+			return nil, api.Errorf(api.CodeOf(context.Cause(ctx)), "gave up waiting: %s", waiting)
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+func (a Adoption) configure(ctx context.Context, document *cib.Element) error {
+	return a.Cluster.Edit(ctx, "import Pacemaker's configuration", func(root *cib.Element) error {
+		*root.Ensure("configuration") = *document.Child("configuration").Clone()
+		// A copy that a client saved under Pacemaker must not pass for a newer one.
+		version := cib.VersionOf(document)
+		cib.Version{version[0], version[1] + 1, 0}.Write(root)
+		return setMaintenance(root, true)
+	})
+}
+
+func (a Adoption) restore(ctx context.Context, status *cib.Status) error {
+	for _, node := range status.Nodes {
+		if node.Remote {
+			continue
+		}
+		for _, pair := range carried(node.Attributes) {
+			if _, err := api.SetAttribute.Call(ctx, a.Cluster, api.AttributeUpdate{Node: node.Name, Name: pair.Name, Value: pair.Value}); err != nil {
+				return err
+			}
+		}
+	}
+	for _, ticket := range status.Tickets {
+		if _, err := api.SetTicket.Call(ctx, a.Cluster, api.TicketRequest{State: ticket}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dropStaleAttributes takes the carried attributes off a node that has lost all
+// its services since they were noted. It has probably rebooted, and an old
+// promotion score must not speak for its data.
+func (a Adoption) dropStaleAttributes(ctx context.Context, before, now *ops.State) error {
+	serves := func(node *scheduler.Node) bool {
+		return node != nil && slices.ContainsFunc(node.Running, func(r *scheduler.Resource) bool {
+			return r.Agent.Class != "stonith" && !r.Agent.IsConnection()
+		})
+	}
+	was, is := before.Inspect(), now.Inspect()
+	for _, node := range before.Status.Nodes {
+		if node.Remote || !serves(was.Node(node.Name)) || is.Node(node.Name) == nil || serves(is.Node(node.Name)) {
+			continue
+		}
+		for _, pair := range carried(node.Attributes) {
+			if is.Node(node.Name).Attributes.Get(pair.Name) != pair.Value {
+				continue
+			}
+			if _, err := api.SetAttribute.Call(ctx, a.Cluster, api.AttributeUpdate{Node: node.Name, Name: pair.Name, Delete: true}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

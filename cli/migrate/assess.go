@@ -1,0 +1,293 @@
+package migrate
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"systole/cib"
+	"systole/cli/ops"
+	"systole/executor/agents"
+	"systole/internal/api"
+	"systole/internal/paths"
+	"systole/internal/settings"
+	"systole/scheduler"
+)
+
+// Finding is one thing that does not carry over as it is.
+type Finding struct {
+	Place string `json:"place"`
+	Text  string `json:"text"`
+}
+
+// Report says what moving a Pacemaker cluster to Systole would mean.
+type Report struct {
+	Cluster string `json:"cluster"`
+	// Nodes are the controllers, as NAME=ADDRESS,...
+	Nodes []string `json:"nodes"`
+	// Blockers must be dealt with first. Notes are what will differ, or needs a step of its own.
+	Blockers []Finding `json:"blockers"`
+	Notes    []Finding `json:"notes"`
+	// Planned is false if the CIB has no status, or cannot be read. Otherwise
+	// Changes is what Systole would do to services once it is in charge.
+	Planned bool               `json:"planned"`
+	Changes []scheduler.Change `json:"changes"`
+
+	settings settings.Settings
+	// document is the CIB as Systole will have it, with Pacemaker's status.
+	document *cib.Element
+}
+
+func (r *Report) block(place, format string, args ...any) {
+	r.Blockers = append(r.Blockers, Finding{place, fmt.Sprintf(format, args...)})
+}
+
+func (r *Report) note(place, format string, args ...any) {
+	r.Notes = append(r.Notes, Finding{place, fmt.Sprintf(format, args...)})
+}
+
+// Assess examines the text of corosync.conf, a CIB, and this node's agents and sbd settings.
+func Assess(root paths.Root, corosyncConf string, document *cib.Element) (*Report, error) {
+	r := &Report{document: document.Clone(), Blockers: []Finding{}, Notes: []Finding{}, Changes: []scheduler.Change{}}
+	conf, err := parseCorosync(corosyncConf)
+	if err == nil {
+		r.settings.Controllers, err = readControllers(conf, document)
+	}
+	if err != nil {
+		return nil, api.Errorf(api.CodeInvalid, "corosync.conf: %v", err)
+	}
+	r.Cluster = cmp.Or(conf.Child("totem").Get("cluster_name"), "cluster")
+	r.settings.Cluster = r.Cluster
+	for _, c := range r.settings.Controllers {
+		r.Nodes = append(r.Nodes, c.Name+"="+strings.Join(c.Addresses, ","))
+	}
+	if err := r.settings.Validate(); err != nil {
+		r.block("corosync.conf", "%v", err)
+	}
+	r.checkQuorum(conf)
+	r.checkSBD(root)
+	if !r.convert(tokenTimeout(conf, len(r.Nodes))) {
+		return r, nil
+	}
+	config, err := cib.ReadConfig(r.document)
+	if err != nil {
+		return nil, err
+	}
+	status, err := cib.ReadStatus(r.document)
+	if err != nil {
+		return nil, api.Errorf(api.CodeInvalid, "the CIB: %v", err)
+	}
+	r.checkOptions(config)
+	r.checkResources(config.Resources)
+	r.checkStatus(config, status)
+	if r.Planned = len(status.Nodes) > 0; r.Planned {
+		r.Changes, err = forecast(r.document, config, status)
+	}
+	return r, err
+}
+
+// convert brings the document up to date, and reports whether Systole can use it.
+func (r *Report) convert(tolerance time.Duration) bool {
+	dropped, _ := cib.Upgrade(r.document) // Check reports a schema that cannot be upgraded.
+	found := cib.Check(r.document)
+	for _, err := range found.Errors {
+		r.block("CIB", "%v", err)
+	}
+	for _, err := range slices.Concat(dropped, found.Warnings) {
+		r.note("CIB", "%v", err)
+	}
+	if len(found.Errors) > 0 {
+		return false
+	}
+	// These two describe the software that is leaving.
+	changes := cib.Pairs{{Name: "dc-version"}, {Name: "cluster-infrastructure"}}
+	if tolerance > 0 {
+		tolerance = min(max(tolerance, cib.MinTolerance), cib.MaxTolerance)
+		changes = append(changes, cib.Pair{Name: "tolerance", Value: strconv.FormatInt(tolerance.Milliseconds(), 10) + "ms"})
+		r.note("corosync.conf", "the token timeout becomes tolerance=%v: a node is fenced after that much silence, with no wait for consensus", tolerance)
+	}
+	if err := properties(r.document).Update(changes); err != nil {
+		r.block("CIB", "%v", err)
+	}
+	return true
+}
+
+func properties(root *cib.Element) ops.Sets {
+	return ops.Sets{Root: root, Owner: ops.Section(root, "crm_config"), Kind: "cluster_property_set", DefaultSetID: "cib-bootstrap-options"}
+}
+
+func (r *Report) checkSBD(root paths.Root) {
+	for _, path := range [...]string{"/etc/default/sbd", "/etc/sysconfig/sbd"} {
+		content, _ := os.ReadFile(filepath.Join(string(root), path)) // Most nodes have neither.
+		for line := range strings.Lines(string(content)) {
+			if value, set := strings.CutPrefix(strings.TrimSpace(line), "SBD_DEVICE="); set && strings.Trim(value, `"' `) != "" {
+				r.block(path, "%s", noDiskSBD)
+			}
+		}
+	}
+}
+
+const noDiskSBD = "sbd with a shared disk is not supported; use a power device, fence_scsi, or the watchdog alone (stonith-watchdog-timeout)"
+
+func (r *Report) checkOptions(config *cib.Config) {
+	options := config.Options(time.Now())
+	if options.WatchdogTimeout != 0 {
+		r.note("CIB", "Systole feeds /dev/watchdog itself: disable sbd on each node when you stop Pacemaker")
+		if len(r.Nodes) == 2 {
+			r.block("CIB", "a pair cannot fence by watchdog without a witness; add a fence device and unset stonith-watchdog-timeout, or add a third node")
+		}
+	}
+	if cib.BoolOr(options.Pairs.Get("fence-remote-without-quorum"), false) {
+		r.note("CIB", "fence-remote-without-quorum has no effect: only a majority fences")
+	}
+	for _, name := range [...]string{"remote-tls-port", "remote-clear-port"} {
+		if port := r.document.Get(name); port != "" && port != "0" {
+			r.note("CIB", "%s has no effect: the CIB is not served over the network; run the tools on a node", name)
+		}
+	}
+	for _, node := range config.Nodes {
+		if _, listed := r.settings.Controller(node.Name); !listed && !node.Remote {
+			r.block(node.Name, "the node is in the CIB but not in corosync.conf, so it would be waited for and fenced; remove it with crm_node --remove")
+		}
+	}
+}
+
+// obstacle says why a resource's agent cannot work without Corosync or Pacemaker, if it cannot.
+func obstacle(resource *cib.Resource) string {
+	const shared = "; keep Pacemaker, or use a file system that is mounted on one node at a time"
+	agent, params := resource.Agent, resource.Params.Fill(nil, func(*cib.Rule) bool { return true })
+	switch name := strings.TrimSuffix(agent.Type, ".service"); {
+	case name == "controld" || name == "dlm" || name == "o2cb":
+		return "DLM needs Corosync" + shared
+	case name == "lvmlockd" || name == "clvm" || name == "clvmd" || params.Get("vg_access_mode") == "lvmlockd" || params.Get("vg_access_mode") == "clvmd":
+		return "lvmlockd and clvmd need DLM, which needs Corosync; use vg_access_mode=system_id"
+	case name == "Filesystem" && (params.Get("fstype") == "gfs2" || params.Get("fstype") == "ocfs2"):
+		return strings.ToUpper(params.Get("fstype")) + " needs DLM, which needs Corosync" + shared
+	case name == "fence_sbd" || name == "external/sbd":
+		return noDiskSBD
+	case name == "booth-site" || agent.Provider == "booth":
+		return "booth is not supported; grant and revoke tickets with crm_ticket"
+	case agent.Class == "stonith" && !strings.HasPrefix(name, "fence_"):
+		return "Linux-HA fence plugins are not supported; use the fence_* agent for this device"
+	}
+	return ""
+}
+
+func (r *Report) checkResources(resources []*cib.Resource) {
+	for _, resource := range resources {
+		r.checkResources(resource.Children)
+		guest := resource.Meta.Fill(nil, func(*cib.Rule) bool { return true }).Get("remote-node")
+		switch why := obstacle(resource); {
+		case why != "":
+			r.block(resource.ID, "%s", why)
+		case resource.Bundle != nil && len(resource.Children) > 0:
+			r.note(resource.ID, "its containers run pacemaker-remoted, so each must restart once, with Systole in its place")
+		case resource.Agent.IsConnection() || guest != "":
+			r.note(resource.ID, "the node %s runs pacemaker-remoted: replace that by Systole, with a credential from systole remote", cmp.Or(guest, resource.ID))
+		case resource.Kind == cib.KindPrimitive && (resource.Parent == nil || resource.Parent.Bundle == nil):
+			if _, err := agents.Path(resource.Agent); err != nil {
+				r.note(resource.ID, "the agent %s is not installed on this node", resource.Agent)
+			}
+		}
+	}
+}
+
+func (r *Report) checkStatus(config *cib.Config, status *cib.Status) {
+	if len(status.Nodes) == 0 {
+		return
+	}
+	state := scheduler.Inspect(config, status, time.Now())
+	for _, c := range r.settings.Controllers {
+		if node := state.Node(c.Name); node == nil || !node.Online || node.Unclean {
+			r.block(c.Name, "the node is not online, and a new cluster forms only when all have started; bring it back, or remove it")
+		}
+	}
+	for _, count := range state.FailCounts {
+		r.note(count.Resource, "its fail count of %v on %s is not carried over", count.Count, count.Node)
+	}
+}
+
+// forecast plays the adoption through: probes that find what Pacemaker knows to
+// be running, and then the end of maintenance.
+func forecast(document *cib.Element, config *cib.Config, status *cib.Status) ([]scheduler.Change, error) {
+	now := time.Now()
+	found := running(scheduler.Inspect(config, status, now))
+	fresh := *status
+	fresh.Nodes = slices.Clone(status.Nodes)
+	for i := range fresh.Nodes {
+		if node := &fresh.Nodes[i]; !node.Remote {
+			node.Attributes, node.Resources = carried(node.Attributes), nil
+		}
+	}
+	held, err := withMaintenance(document, true)
+	if err != nil {
+		return nil, err
+	}
+	simulation := scheduler.Simulate(held, &fresh, now)
+	simulation.Run(simulation.Plan(), func(action *cib.Action) cib.ExitCode {
+		switch role := found[action.Node][action.Resource]; {
+		case !action.IsProbe():
+			return action.Expect
+		case role == cib.RolePromoted:
+			return cib.ExitPromoted
+		case role != cib.RoleUnknown:
+			return cib.ExitOK
+		}
+		return cib.ExitNotRunning
+	})
+	return changesAfterMaintenance(document, simulation.Status)
+}
+
+// running gives the role of each active primitive, by node and by its name there.
+func running(state *scheduler.State) map[string]map[string]cib.Role {
+	roles := map[string]map[string]cib.Role{}
+	for _, node := range state.Nodes {
+		roles[node.Name] = map[string]cib.Role{}
+		for _, resource := range node.Running {
+			roles[node.Name][resource.HistoryID] = resource.Role
+		}
+	}
+	return roles
+}
+
+// setMaintenance sets the option in the set that outranks all others.
+func setMaintenance(root *cib.Element, on bool) error {
+	sets := properties(root)
+	sets.SetID = sets.DefaultSetID
+	_, _, err := sets.Put("maintenance-mode", strconv.FormatBool(on))
+	return err
+}
+
+func withMaintenance(document *cib.Element, on bool) (*cib.Config, error) {
+	document = document.Clone()
+	if err := setMaintenance(document, on); err != nil {
+		return nil, err
+	}
+	return cib.ReadConfig(document)
+}
+
+// changesAfterMaintenance leaves out the starts of fence devices, which touch no service.
+func changesAfterMaintenance(document *cib.Element, status *cib.Status) ([]scheduler.Change, error) {
+	config, err := withMaintenance(document, false)
+	if err != nil {
+		return nil, err
+	}
+	changes := append([]scheduler.Change{}, scheduler.Schedule(config, status, time.Now()).Changes()...)
+	return slices.DeleteFunc(changes, func(change scheduler.Change) bool {
+		id, _ := ops.SplitInstance(change.Resource)
+		return config.Resource(id) != nil && config.Resource(id).Agent.Class == "stonith"
+	}), nil
+}
+
+// carried keeps the transient attributes that agents and admins have set, and those of unfencing.
+func carried(attributes cib.Pairs) cib.Pairs {
+	return slices.DeleteFunc(slices.Clone(attributes), func(p cib.Pair) bool {
+		return strings.HasPrefix(p.Name, "fail-count-") || strings.HasPrefix(p.Name, "last-failure-") ||
+			slices.Contains([]string{"shutdown", "terminate", "probe_complete", "#feature-set", "#attrd-protocol"}, p.Name)
+	})
+}

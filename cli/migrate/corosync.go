@@ -1,0 +1,106 @@
+package migrate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"systole/cib"
+	"systole/internal/settings"
+)
+
+// maxCorosyncDepth bounds the nesting of sections.
+const maxCorosyncDepth = 16
+
+// parseCorosync reads corosync.conf as a tree: sections are elements, and keys their attributes.
+func parseCorosync(text string) (*cib.Element, error) {
+	open := []*cib.Element{{}}
+	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
+		line = strings.TrimSpace(line)
+		section := open[len(open)-1]
+		name, opens := strings.CutSuffix(line, "{")
+		key, value, assigns := strings.Cut(line, ":")
+		switch {
+		case line == "" || line[0] == '#':
+		case opens && len(open) > maxCorosyncDepth:
+			return nil, fmt.Errorf("line %d: sections nest deeper than the limit of %d", i+1, maxCorosyncDepth)
+		case opens:
+			inner := section.Add(strings.ToLower(strings.TrimSpace(name)))
+			inner.Line, open = i+1, append(open, inner)
+		case line == "}" && len(open) > 1:
+			open = open[:len(open)-1]
+		case assigns:
+			section.Set(strings.ToLower(strings.TrimSpace(key)), strings.TrimSpace(value))
+		default:
+			return nil, fmt.Errorf("line %d: expected KEY: VALUE, SECTION { or the } of an open section", i+1)
+		}
+	}
+	if last := open[len(open)-1]; len(open) > 1 {
+		return nil, fmt.Errorf("line %d: the section %s is never closed", last.Line, last.Name)
+	}
+	return open[0], nil
+}
+
+// readControllers keeps the nodes' ids, which the CIB refers to, and their order,
+// from which fence_scsi makes its keys.
+func readControllers(conf, document *cib.Element) (controllers []settings.Controller, err error) {
+	for node := range conf.Child("nodelist").Named("node") {
+		c := settings.Controller{Name: node.Get("name"), ID: node.Get("nodeid")}
+		for link := range settings.MaxLinks {
+			if address := node.Get("ring" + strconv.Itoa(link) + "_addr"); address != "" {
+				c.Addresses = append(c.Addresses, address)
+			}
+		}
+		for known := range document.Child("configuration").Child("nodes").Named("node") {
+			if known.ID() == c.ID || c.ID == "" && known.Get("uname") == cmp.Or(c.Name, node.Get("ring0_addr")) {
+				c.Name, c.ID = known.Get("uname"), known.ID()
+			}
+		}
+		if c.Name = cmp.Or(c.Name, node.Get("ring0_addr")); c.ID == "" || len(c.Addresses) == 0 {
+			return nil, fmt.Errorf("line %d: the node needs a nodeid and a ring0_addr", node.Line)
+		}
+		controllers = append(controllers, c)
+	}
+	if len(controllers) == 0 {
+		return nil, errors.New("there is no nodelist; list each node with its name, nodeid and ring0_addr")
+	}
+	return controllers, nil
+}
+
+// tokenTimeout is how long Corosync waits for a silent node, or 0 if that was left to its default.
+func tokenTimeout(conf *cib.Element, nodes int) time.Duration {
+	totem := conf.Child("totem")
+	if totem.Get("token") == "" {
+		return 0
+	}
+	milliseconds := func(text string) time.Duration { return cib.DurationOr(text+"ms", 0) }
+	return milliseconds(totem.Get("token")) + time.Duration(max(nodes-2, 0))*milliseconds(cmp.Or(totem.Get("token_coefficient"), "650"))
+}
+
+// checkQuorum reports the ways of voting that Systole does not have.
+func (r *Report) checkQuorum(conf *cib.Element) {
+	const place = "corosync.conf"
+	quorum := conf.Child("quorum")
+	if quorum.Child("device") != nil {
+		r.block(place, "a quorum device (qdevice) needs Corosync; remove it, and add a witness afterwards: systole cluster node add NAME=ADDRESS --witness")
+	}
+	for node := range conf.Child("nodelist").Named("node") {
+		if votes := node.Get("quorum_votes"); votes != "" && votes != "1" {
+			r.block(place, "the node on line %d has quorum_votes: %s, but each of Systole's controllers has one vote; remove the setting", node.Line, votes)
+		}
+	}
+	if quorum == nil {
+		return
+	}
+	for _, setting := range quorum.Attrs {
+		switch {
+		case setting.Name == "provider" || setting.Name == "two_node" || setting.Value == "0":
+		case setting.Name == "expected_votes" && setting.Value == strconv.Itoa(len(r.settings.Controllers)):
+		default:
+			r.note(place, "%s is not carried over: quorum is a majority of the controllers, and in a pair the node that has fenced the other", setting.Name)
+		}
+	}
+}

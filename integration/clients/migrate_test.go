@@ -1,0 +1,128 @@
+package clients
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+
+	"systole/cib"
+	"systole/integration/lab"
+	"systole/internal/testenv"
+)
+
+// pacemakerCluster is Debian's Corosync and Pacemaker on a lab's nodes.
+type pacemakerCluster struct {
+	t                   *testing.T
+	lab                 *lab.Lab
+	corosync, pacemaker []*lab.Process
+}
+
+func (p *pacemakerCluster) start() {
+	p.corosync, p.pacemaker = nil, nil
+	for _, n := range p.lab.Controllers {
+		p.corosync = append(p.corosync, n.Spawn("corosync", "corosync", "-f"))
+	}
+	for _, n := range p.lab.Controllers {
+		testenv.Eventually(p.t, "Corosync has quorum on "+n.Name, func() bool { return n.Try("corosync-quorumtool").Code == 0 })
+		p.pacemaker = append(p.pacemaker, n.Spawn("pacemaker", "pacemakerd"))
+	}
+	p.await("Online: [ n1 n2 n3 ]")
+}
+
+func (p *pacemakerCluster) await(texts ...string) {
+	p.t.Helper()
+	n1 := p.lab.Node("n1")
+	for _, text := range texts {
+		testenv.Eventually(p.t, "Pacemaker shows "+text, func() bool { return strings.Contains(n1.Try("crm_mon", "-1").Stdout, text) })
+	}
+	n1.Run("crm_resource", "--wait", "--timeout=80")
+}
+
+func (p *pacemakerCluster) stop() {
+	for _, daemons := range [][]*lab.Process{p.pacemaker, p.corosync} {
+		for _, daemon := range daemons {
+			daemon.Signal(syscall.SIGTERM)
+		}
+		for _, daemon := range daemons {
+			testenv.Eventually(p.t, "Pacemaker and Corosync stop", func() bool { return !daemon.Runs() })
+		}
+	}
+}
+
+func TestMigrationThereAndBackTouchesNoService(t *testing.T) {
+	testenv.NeedProgram(t, "pacemakerd", "pacemaker")
+	testenv.NeedProgram(t, "corosync", "corosync")
+	t.Parallel()
+	l := lab.New(t, lab.Options{Controllers: 3, KeepPacemaker: true, NoSetup: true})
+	n1 := l.Node("n1")
+	// Neither the ids nor the order are those that Systole would choose.
+	conf := "totem {\nversion: 2\ncluster_name: shop\ntoken: 10000\n}\nquorum {\nprovider: corosync_votequorum\n}\nsystem {\nsched_rr: no\n}\nnodelist {\n"
+	for i, name := range []string{"n2", "n3", "n1"} {
+		conf += fmt.Sprintf("node {\nname: %s\nnodeid: %d\nring0_addr: %s\n}\n", name, 10*(i+1), l.Node(name).Address)
+	}
+	for _, n := range l.Controllers {
+		n.WriteFile("/etc/corosync/corosync.conf", conf+"}\n", 0o644)
+		// Pacemaker would otherwise wait 20 seconds before each of its two elections.
+		n.WriteFile("/var/lib/pacemaker/cib/cib.xml", string(cib.NewDocument(cib.Pair{Name: "dc-deadtime", Value: "4s"}).XML()), 0o600)
+		n.Run("chown", "hacluster:haclient", "/var/lib/pacemaker/cib/cib.xml")
+	}
+	pacemaker := &pacemakerCluster{t: t, lab: l}
+	pacemaker.start()
+	n1.RunInput(`<configuration><resources>`+
+		lab.Primitive("power", "stonith:fence_lab", "", "pcmk_host_list", "n1 n2 n3")+
+		lab.Wrap("group", "site", lab.Journalled("disk")+lab.Journalled("web", "setting", "it's"))+
+		lab.Wrap("clone", "db-clone", lab.Journalled("db"), "promotable", "true")+
+		`</resources><constraints>`+lab.Location("site", "n2", "10")+`
+		<rsc_ticket id="needs-east" rsc="site" ticket="east" loss-policy="stop"/>
+		</constraints></configuration>`, "cibadmin", "--modify", "--xml-pipe")
+	n1.Run("crm_ticket", "--ticket", "east", "--grant", "--force")
+	l.AwaitActive("web", "n2")
+	primary := l.AwaitPromoted("db")
+	pacemaker.await("Unpromoted: [")
+	mark := len(l.Journal())
+	untouched := func(when string) {
+		t.Helper()
+		if got := l.Journal()[mark:]; len(got) > 0 {
+			t.Fatalf("%s, the journal has: %s", when, got)
+		}
+	}
+
+	mentions(t, n1.Systole("migrate", "check"), "Nothing would stop or start", "tolerance=10.65s")
+	mentions(t, n1.Try("systole", "migrate", "prepare").Stderr, "maintenance-mode")
+	n1.Run("crm_attribute", "--name", "maintenance-mode", "--update", "true")
+	n1.Systole("migrate", "prepare")
+	pacemaker.stop()
+	for _, n := range l.Controllers {
+		if n != n1 {
+			n1.CopyTo(n, "/etc/systole")
+		}
+		n.Systole("compat", "link", "--force")
+		n.StartAgent()
+	}
+	mentions(t, n1.Systole("migrate", "adopt"), "Systole is in charge")
+	untouched("under Systole")
+	mentions(t, n1.Run("crm_mon", "-1"), "Promoted: [ "+primary.Name+" ]")
+	mentions(t, n1.Run("crm_node", "-l"), "10 n2 member", "30 n1 member")
+	mentions(t, n1.Run("corosync-cmapctl", "nodelist"), "nodelist.node.2.name (str) = n1")
+
+	// Systole really manages them, and what changes under it goes back too.
+	n1.Run("crm_resource", "-r", "web", "-p", "setting", "-v", "o'clock")
+	caused(t, l, mark, "stop web n2, start web n2")
+	mark = len(l.Journal())
+
+	n1.Systole("migrate", "back", "/tmp/back.sh")
+	for _, n := range l.Controllers {
+		n.StopAgent()
+		n.Systole("compat", "unlink")
+	}
+	pacemaker.start()
+	n1.Run("sh", "/tmp/back.sh")
+	n1.Run("crm_attribute", "--name", "maintenance-mode", "--update", "false")
+	pacemaker.await("Promoted: [ "+primary.Name+" ]", "Started n2")
+	untouched("back under Pacemaker")
+	mentions(t, n1.Run("crm_resource", "-r", "web", "-g", "setting"), "o'clock")
+
+	l.Node("n2").Crash("web")
+	testenv.Eventually(t, "Pacemaker recovers web", func() bool { return len(l.Journal()[mark:].Only("start")) > 0 })
+}
