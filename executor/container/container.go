@@ -266,5 +266,9 @@ func (j job) stopGrace(ctx context.Context) int {
 	if r, err := parseOptions(j.param("run_opts")); err == nil && r.config.StopTimeout != nil && *r.config.StopTimeout >= 0 {
 		return min(grace, *r.config.StopTimeout)
 	}
+	if j.guestName() != "" {
+		// What ran inside has been stopped already, or else this stop is the guest's fencing.
+		return min(grace, 1)
+	}
 	return grace
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -135,4 +136,23 @@ func BenchmarkRun(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
+}
+
+func TestATiedProgramDiesWithItsParent(t *testing.T) {
+	if path := os.Getenv("TIED_PID_FILE"); path != "" {
+		command := shell("echo $$ >$0; exec sleep 600", path)
+		command.Tied = true
+		_, _ = Run(t.Context(), command)
+		return
+	}
+	path := filepath.Join(t.TempDir(), "pid")
+	parent := exec.Command(os.Args[0], "-test.run="+t.Name())
+	parent.Env = append(os.Environ(), "TIED_PID_FILE="+path)
+	if err := parent.Start(); err != nil {
+		t.Fatal(err)
+	}
+	child := awaitPID(t, path)
+	_ = parent.Process.Kill()
+	_ = parent.Wait()
+	testenv.Eventually(t, "the program ends", func() bool { return !alive(child) })
 }

@@ -186,3 +186,43 @@ func restartAgent(t *testing.T, n *lab.Node) {
 	n.Agent().Signal(syscall.SIGHUP)
 	testenv.Eventually(t, "the agent restarts", func() bool { return starts() > before })
 }
+
+func TestABundleOnARemoteNodeRecoversAHungGuestAndALostHost(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t, lab.Options{Controllers: 1, Others: []string{"r1"}, Machines: true, NoLinks: true})
+	n, r := l.Node("n1"), l.Node("r1")
+	for _, host := range l.Nodes {
+		host.StartDocker(lab.BusyboxImage)
+	}
+	l.StartCluster()
+	r.RunInput(n.Systole("remote", "credential", "r1"), "systole", "remote", "join", "-")
+	r.StartAgent()
+	n.Systole("remote", "add", "r1", r.Address)
+	l.AwaitOnline(r)
+	// The command is one that was written for Pacemaker, and the agent is the host's.
+	n.Systole("bundle", "create", "app", "--disabled", "container", "image="+lab.BusyboxImage, "network=host",
+		"run-command=sh -c 'touch /prepared; exec /usr/sbin/pacemaker_remoted'", "network", "control-port=3200")
+	n.Systole("resource", "create", "inner", "ocf:heartbeat:Dummy", "bundle", "app")
+	l.Create(lab.Location("app", "r1", "100"))
+	n.Systole("resource", "enable", "app", "--wait")
+	runsOn := func(host *lab.Node, other string) (now string) {
+		t.Helper()
+		testenv.Eventually(t, "a new guest runs on "+host.Name, func() bool {
+			now = incarnation(host, "app-docker-0")
+			return now != other && host.Try("docker", "exec", "app-docker-0", "ls", "/prepared", "/run/resource-agents/Dummy-inner.state").Code == 0
+		})
+		l.Settle()
+		return now
+	}
+	first := runsOn(r, "")
+	expectNoFailures(t, l)
+
+	r.Run("docker", "exec", "app-docker-0", "sh", "-c", "kill -STOP -1")
+	if runsOn(r, first); len(l.Fenced()) > 0 {
+		t.Errorf("for a hung guest, %v was fenced", l.Fenced())
+	}
+	r.PowerOff()
+	if runsOn(n, ""); !slices.Equal(l.Fenced(), []string{"r1"}) {
+		t.Errorf("fenced: %v", l.Fenced())
+	}
+}

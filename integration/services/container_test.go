@@ -2,9 +2,11 @@ package services
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
+	"reflect"
 	"runtime"
 	"strings"
 	"testing"
@@ -97,6 +99,38 @@ func TestMistakesInAContainerFailItsStartAndFenceNobody(t *testing.T) {
 	for _, f := range inspect(l).Failures {
 		if f.Operation.Task != cib.TaskStart {
 			t.Errorf("a further failure: %+v", f)
+		}
+	}
+}
+
+func TestOptionsMeanWhatTheyMeanToDockerRun(t *testing.T) {
+	t.Parallel()
+	l, n := alone(t)
+	n.StartDocker(lab.BusyboxImage)
+	n.Sh("docker network create --subnet 198.51.100.0/24 own; printf '# a note\\nFROM_FILE=a b\\nA=first\\n' >/etc/variables")
+	const options = `-e A=1 --env "B=two words" --env-file /etc/variables -u 5:6 --group-add 7 -w /tmp -ti --stop-signal KILL --stop-timeout 4
+		-l k=v --log-driver local --log-opt max-size=1m --restart on-failure:2 -h box --domainname lab --network own --network-alias other
+		--add-host a:192.0.2.9 --dns 192.0.2.9 --dns-search lab --dns-opt ndots:2 -p 81 -p 127.0.0.1::82/udp --expose 90-91
+		-v /etc/hosts:/hosts:ro -v /anonymous --tmpfs /scratch:size=1m --mount type=bind,src=/srv,dst=/srv,ro,bind-propagation=rslave
+		--mount type=tmpfs,dst=/more,tmpfs-size=2m,tmpfs-mode=1770 --read-only --shm-size 2m --cap-add CAP_NET_ADMIN --cap-drop CAP_CHOWN
+		--security-opt no-new-privileges --sysctl net.ipv4.ip_forward=0 --device /dev/zero:/dev/naught:r --ipc shareable --cgroupns host
+		--oom-score-adj 100 --ulimit nofile=100:200 --health-cmd true --health-interval 100ms --health-retries 2 --entrypoint sleep`
+	l.Create(primitive("ours", "ocf:heartbeat:docker", nil, "image", lab.BusyboxImage, "run_opts", options, "run_cmd", "9999"))
+	n.Sh("docker run -d --name theirs " + strings.ReplaceAll(options, "\n", " ") + " " + lab.BusyboxImage + " 9999")
+	expectNoFailures(t, l)
+
+	settings := func(name string) (fields map[string]any) {
+		for _, part := range []string{"Config", "HostConfig"} {
+			if err := json.Unmarshal([]byte(n.Run("docker", "inspect", "--format={{json ."+part+"}}", name)), &fields); err != nil {
+				t.Fatal(err)
+			}
+		}
+		return fields
+	}
+	ours := settings("ours")
+	for name, theirs := range settings("theirs") {
+		if empty := func(v any) bool { return v == nil || fmt.Sprint(v) == "[]" }; !reflect.DeepEqual(ours[name], theirs) && (!empty(ours[name]) || !empty(theirs)) {
+			t.Errorf("%s is %v, and docker run makes it %v", name, ours[name], theirs)
 		}
 	}
 }
