@@ -97,6 +97,11 @@ func (h hosting) Controllers() []string           { return settings.Names(h.Stor
 func (h hosting) Quorate() bool                   { return !h.Conductor.World().Peers.Isolated }
 func (h hosting) Generation(remote string) uint64 { return h.Store.View().State.Generations[remote] }
 
+func (h hosting) Boot(remote string) uint64 {
+	boot, _ := h.Attributes.Published(remote)
+	return max(boot, h.Store.View().State.Members[remote].Boot)
+}
+
 func (h hosting) Standing(remote string) connection.Standing {
 	state := h.Store.View().State
 	switch member := state.Members[remote]; {

@@ -158,6 +158,27 @@ func TestARemoteOutlivesRestartsAndItsHost(t *testing.T) {
 	}
 }
 
+// A reinstalled machine, like any guest, has lost its count of boots.
+func TestARemoteWhoseClockIsBehindItsLastBootKeepsItsAttributes(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t, lab.Options{Controllers: 1, Others: []string{"r1"}})
+	l.StartCluster()
+	r := l.Node("r1")
+	enrol(l, r)
+	r.WriteFile("/var/lib/systole/boot", fmt.Sprintf("1 %d 0\n", time.Now().Add(time.Hour).UnixNano()), 0o600)
+	r.StartAgent()
+	l.Leader().Systole("remote", "add", r.Name, r.Address, "--wait")
+	r.Run("attrd_updater", "-n", "old", "-U", "1")
+	r.Run("rm", "/var/lib/systole/boot")
+	r.Reboot()
+	testenv.Eventually(t, "the remote reads its own write", func() bool {
+		return r.Try("attrd_updater", "-n", "new", "-U", "1").Code == 0 && r.Try("attrd_updater", "-n", "new", "-Q").Code == 0
+	})
+	if got := r.Try("attrd_updater", "-n", "old", "-Q"); strings.Contains(got.Stdout, `value="1"`) {
+		t.Errorf("a value of the boot before still applies: %s", got)
+	}
+}
+
 func TestWhatARemotesCredentialAllows(t *testing.T) {
 	l, r := remoteLab(t)
 	n1 := l.Node("n1")

@@ -26,6 +26,8 @@ type Cluster interface {
 	Quorate() bool
 	// Generation is the lowest of a remote's credentials that is not revoked.
 	Generation(remote string) uint64
+	// Boot is the latest that is known of a remote, or 0.
+	Boot(remote string) uint64
 }
 
 // HostConfig is what a controller's end needs.

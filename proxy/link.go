@@ -31,6 +31,8 @@ const (
 // notice is what a controller tells a remote. The first one opens the link.
 type notice struct {
 	Tolerance time.Duration
+	// Boot, in the first notice, is the remote's latest that the controller knows of.
+	Boot uint64
 	// Credential is the remote's own, under the cluster key now in use.
 	Credential []byte
 	// Goodbye says that the connection is stopped, and not just moving.

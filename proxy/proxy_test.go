@@ -36,6 +36,7 @@ type world struct {
 
 func (w *world) Tolerance() time.Duration { return time.Duration(w.tolerance.Load()) }
 func (w *world) Controllers() []string    { return []string{"a", "b"} }
+func (w *world) Boot(string) uint64       { return 1 }
 func (w *world) Quorate() bool            { return !w.isolated.Load() }
 func (w *world) Generation(string) uint64 { return uint64(w.generation.Load()) }
 

@@ -175,13 +175,14 @@ func (h *Host) accepts(peer keys.Identity) error {
 
 // open makes a connection the remote's newest link.
 func (c *connection) open(ctx context.Context, l *hostLink) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, c.host.config.Cluster.Tolerance())
+	cluster := c.host.config.Cluster
+	ctx, cancel := context.WithTimeout(ctx, cluster.Tolerance())
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
 	if l.control, err = l.session.Open(); err != nil {
 		return err
 	}
-	if err := codec.Write(l.control, notice{Tolerance: c.host.config.Cluster.Tolerance()}); err != nil {
+	if err := codec.Write(l.control, notice{Tolerance: cluster.Tolerance(), Boot: cluster.Boot(c.target.Name)}); err != nil {
 		return err
 	}
 	answer, err := readSmall[receipt](l.control)

@@ -34,6 +34,9 @@ type ServerConfig struct {
 	Logger     *slog.Logger
 	// Session serves one stream from the elected node.
 	Session func(ctx context.Context, conn net.Conn)
+	// Behind is told if the cluster knows a greater boot of this node than Boot. No
+	// link is taken then, since this boot's attributes would count as stale.
+	Behind func(boot uint64)
 	// Renewed is given the node's credential when the cluster's key has been rotated.
 	Renewed func(content []byte)
 }
@@ -100,6 +103,10 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 	if err != nil {
 		// The controller reports why it was refused, and strangers may not fill the log.
 		s.config.Logger.Debug("refused a connection", "from", conn.RemoteAddr(), "error", err)
+		return
+	}
+	if first.Boot > s.config.Boot {
+		s.config.Behind(first.Boot)
 		return
 	}
 	if !s.admit(l, first.Tolerance) {

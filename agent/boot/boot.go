@@ -75,6 +75,12 @@ func (c *Claim) Release() error { return c.lock.Close() }
 // agent is a node that has booted again.
 func (c *Claim) End() error { return os.Remove(c.root.Run(fileName)) }
 
+// Surpass closes the boot, and makes the next one greater than another. A node
+// that has lost its counter needs that if its clock is behind.
+func (c *Claim) Surpass(boot uint64) error {
+	return errors.Join(write(c.root.State(fileName), Identity{Boot: boot}), c.End())
+}
+
 func read(path string) (id Identity, ok bool) {
 	text, err := os.ReadFile(path)
 	if err == nil {

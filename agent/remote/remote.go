@@ -4,7 +4,9 @@
 package remote
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -38,6 +40,16 @@ type Config struct {
 // Run is the agent. It returns nil once it has left, or once the context ends,
 // which leaves all services running for the next agent to find.
 func Run(ctx context.Context, config Config) error {
+	for {
+		if err := runBoot(ctx, config); !errors.Is(err, errBehind) {
+			return err
+		}
+	}
+}
+
+var errBehind = errors.New("the cluster knows a later boot of this node")
+
+func runBoot(ctx context.Context, config Config) error {
 	self, err := settings.LoadRemote(config.Root)
 	if err != nil {
 		return err
@@ -52,10 +64,17 @@ func Run(ctx context.Context, config Config) error {
 	node := &session.Node{
 		Arrival: ledger.Arrival{Node: name, Boot: claim.Boot, Incarnation: claim.Incarnation, Remote: true}, Version: config.Version,
 	}
+	behind := make(chan uint64, 1)
 	links := proxy.NewServer(proxy.ServerConfig{
 		Credential: self.Credential, Boot: claim.Boot, Logger: log,
 		Session: func(ctx context.Context, conn net.Conn) {
 			log.Debug("session ended", "error", session.Serve(ctx, conn, node))
+		},
+		Behind: func(boot uint64) {
+			select {
+			case behind <- boot:
+			default:
+			}
 		},
 		Renewed: func(content []byte) {
 			if err := settings.SaveCredential(config.Root, content); err != nil {
@@ -95,6 +114,10 @@ func Run(ctx context.Context, config Config) error {
 	}
 	select {
 	case <-ctx.Done():
+	case known := <-behind:
+		// A guest keeps no count of its boots, and its host's clock may be behind the last host's.
+		log.Info("numbering this boot anew", "cause", errBehind)
+		return cmp.Or(claim.Surpass(known), errBehind)
 	case <-config.Leave:
 		if leave(ctx, links, log) {
 			return claim.End()
