@@ -57,18 +57,21 @@ func (k *Keeper) Keep(input controller.Input) {
 
 // Run writes until the context ends.
 func (k *Keeper) Run(ctx context.Context) error {
-	for {
+	for rest := pause; ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case input := <-k.queue:
 			select {
 			case <-ctx.Done():
-			case <-time.After(pause):
+			case <-time.After(rest):
 			}
+			began := time.Now()
 			if err := errors.Join(k.write(input), k.prune()); err != nil {
 				k.log.Warn("cannot keep a scheduler input", "error", err)
 			}
+			// A large cluster's input takes long, and its plans need the processor more.
+			rest = max(pause, 10*time.Since(began))
 		}
 	}
 }
