@@ -22,6 +22,9 @@ type colocation struct {
 
 func (l *colocation) mandatory() bool { return l.score >= cib.Infinity || l.score <= -cib.Infinity }
 
+// weight is the share of the partner's scores that a colocation passes on.
+func (l *colocation) weight() float64 { return float64(l.score) / float64(cib.Infinity) }
+
 // site is what a colocation compares of a node.
 func (l *colocation) site(n *node) string {
 	if l.attribute == "" {
@@ -260,6 +263,8 @@ type listening struct {
 	placing *resource
 	// gentle keeps dependents from ruling out a node that the resource could use.
 	gentle bool
+	// upward follows the chain of primaries instead.
+	upward bool
 }
 
 // discouraged marks a node that the resource could use but a dependent cannot.
@@ -270,7 +275,7 @@ const discouraged = cib.Score(math.MinInt32)
 func (c *cluster) heed(r *resource, l *colocation, gentle bool) {
 	changed := c.borrow(r.scores)
 	defer c.giveBack(changed)
-	c.merge(changed, l, l.dependent, float64(l.score)/float64(cib.Infinity), listening{r, gentle})
+	c.merge(changed, l, l.dependent, l.weight(), listening{placing: r, gentle: gentle})
 	c.rescore(r, changed, Cause{CauseDependent, l.dependent.id})
 }
 
@@ -283,8 +288,7 @@ func (c *cluster) merge(table scores, l *colocation, source *resource, weight fl
 	source.merging = true
 	defer func() { source.merging = false }()
 	if source.Kind == cib.KindGroup {
-		// The first member speaks for the rest, which follow it.
-		c.merge(table, l, source.children[0], weight, how)
+		c.merge(table, l, source.spokesman(how.upward), weight, how)
 		return
 	}
 	changed := c.borrow(table)
@@ -293,14 +297,32 @@ func (c *cluster) merge(table scores, l *colocation, source *resource, weight fl
 	if !c.viable(changed) {
 		return
 	}
-	for _, next := range source.dependents() {
-		if next.sways(next.primary) {
-			c.merge(changed, next, next.dependent, weight*float64(next.score)/float64(cib.Infinity), how)
-		}
-	}
+	c.mergePartners(changed, source, weight, how)
 	for i, e := range changed {
 		if table[i] = e; e.score == discouraged {
 			table[i].score = 1
+		}
+	}
+}
+
+// spokesman returns the member from which a walk along a group's colocations reaches all the others.
+func (r *resource) spokesman(upward bool) *resource {
+	if upward {
+		return r.children[len(r.children)-1]
+	}
+	return r.children[0]
+}
+
+func (c *cluster) mergePartners(table scores, r *resource, weight float64, how listening) {
+	if how.upward {
+		for _, l := range r.primaries() {
+			c.merge(table, l, l.primary, weight*l.weight(), how)
+		}
+		return
+	}
+	for _, l := range r.dependents() {
+		if l.sways(l.primary) {
+			c.merge(table, l, l.dependent, weight*l.weight(), how)
 		}
 	}
 }

@@ -142,11 +142,11 @@ func (s *spreading) ranked() []*resource {
 func (s *spreading) regard(instance *resource, n *node) cib.Score {
 	table := scores{{n.index, instance.scores.of(n)}}
 	for _, l := range s.whole.follows {
-		s.merge(table, l, l.primary, float64(l.score)/float64(cib.Infinity), listening{placing: instance})
+		s.merge(table, l, l.primary, l.weight(), listening{placing: instance, upward: true})
 	}
 	for _, l := range s.whole.followers {
 		if l.sways(instance) {
-			s.merge(table, l, l.dependent, float64(l.score)/float64(cib.Infinity), listening{instance, true})
+			s.merge(table, l, l.dependent, l.weight(), listening{placing: instance, gentle: true})
 		}
 	}
 	return table[0].score

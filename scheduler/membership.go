@@ -18,9 +18,6 @@ func (c *cluster) readMembership() {
 			}
 		case n.isRemote():
 			n.wasFenced = n.state.Fenced
-			if n.shutdown && n.connection != nil {
-				n.connection.bans = append(n.connection.bans, ban{cause: Cause{CauseNode, n.name + " is shutting down"}})
-			}
 			n.maintenance = n.maintenance || n.connection != nil && !n.connection.managed
 			n.discovery = cib.BoolOr(n.attrs["resource-discovery-enabled"], true) || n.kind == Remote && !c.options.Fencing
 		default:

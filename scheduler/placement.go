@@ -322,16 +322,12 @@ func (c *cluster) byNeed() []*resource {
 	return order
 }
 
-// wishes gives a resource's scores together with those of its dependents.
+// wishes gives a resource's scores together with those of all that it follows.
 func (c *cluster) wishes(r *resource) scores {
 	if r.Kind == cib.KindGroup && len(r.children) > 0 {
-		r = r.children[0]
+		r = r.spokesman(true)
 	}
 	table := slices.Clone(r.scores)
-	for _, l := range r.dependents() {
-		if l.sways(l.primary) {
-			c.merge(table, l, l.dependent, float64(l.score)/float64(cib.Infinity), listening{placing: r})
-		}
-	}
+	c.mergePartners(table, r, 1, listening{placing: r, upward: true})
 	return table
 }

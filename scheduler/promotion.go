@@ -182,7 +182,7 @@ func (c *cluster) rankPromotion(clone, subject *resource, candidates []*resource
 	}
 	for _, l := range subject.followers {
 		if l.primaryRole == cib.RolePromoted && l.sways(l.primary) {
-			c.merge(rank, l, l.dependent, float64(l.score)/float64(cib.Infinity), listening{clone, true})
+			c.merge(rank, l, l.dependent, l.weight(), listening{placing: clone, gentle: true})
 		}
 	}
 	return rank

@@ -249,7 +249,7 @@ func (c *cluster) strandDependents(r *resource, p change, cause *step) {
 
 // show has the markers around a planned step carry its order.
 func (c *cluster) show(s *step) {
-	if !s.planned() || len(s.parts) > 0 && !slices.ContainsFunc(s.parts, (*step).planned) && !s.shown {
+	if !s.planned() || len(s.parts) > 0 && !slices.ContainsFunc(s.parts, (*step).wanted) && !s.shown {
 		return
 	}
 	reveal := func(e *edge, marker *step) {
@@ -265,6 +265,9 @@ func (c *cluster) show(s *step) {
 		reveal(e, e.then)
 	}
 }
+
+// wanted reports whether a step is planned, or was called for from the outset.
+func (s *step) wanted() bool { return s.planned() || s.needed && s.wokenBy == nil }
 
 // contains reports whether another resource is inside r.
 func (r *resource) contains(other *resource) bool {
