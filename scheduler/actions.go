@@ -336,7 +336,7 @@ func (c *cluster) listChores() {
 			}
 			continue
 		}
-		s.task, s.impossible = "clear_failcount", !n.online && !n.isRemote()
+		s.task, s.impossible = "clear_failcount", !n.online && !n.isRemote() || n.unclean
 		if r.orphan {
 			c.orderEach([]*step{s}, r.phases[stopping].steps, plain)
 		}

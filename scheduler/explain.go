@@ -249,6 +249,8 @@ func (s *step) whyNot() string {
 		return "the constraints form a loop"
 	case root.r != nil && root.r != s.r && root.isMarker() && root.reason != "":
 		return "it depends on " + root.r.id + ", and " + root.reason
+	case root.r != nil && root.r != s.r && s.task == cib.TaskStop:
+		return "it waits for " + root.r.id + ", which cannot " + root.verb()
 	case root.r != nil && root.r != s.r:
 		return "it depends on " + root.r.id + ", which cannot " + root.verb()
 	case root.r == nil && root.node == nil:
