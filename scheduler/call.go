@@ -24,6 +24,8 @@ type call struct {
 	// params are set once it is known that they are the same on every node.
 	params   cib.Pairs
 	resolved bool
+	// digest is that of the parameters as last resolved, once it has been asked for.
+	digest string
 }
 
 // call resolves an operation's options: its own, then the defaults.
@@ -78,7 +80,7 @@ func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseco
 
 // callMeta spells an operation's options as its agent sees them.
 func (c *cluster) callMeta(d *definition, k *call, options cib.Pairs) cib.Pairs {
-	meta := make(cib.Pairs, 0, len(options)+12)
+	meta := make(cib.Pairs, 0, len(options)+2)
 	set := func(name, value string) {
 		if value != "" {
 			meta = append(meta, cib.Pair{Name: name, Value: value})
@@ -99,8 +101,8 @@ func (c *cluster) callMeta(d *definition, k *call, options cib.Pairs) cib.Pairs 
 	}
 	if delay, given := options.Lookup("start-delay"); given {
 		set("start_delay", milliseconds(cib.DurationOr(delay, 0)))
-	} else if origin, err := cib.ParseTime(options.Get("interval-origin")); err == nil && k.interval > 0 {
-		set("start_delay", milliseconds((origin.Sub(c.now)%k.interval+k.interval)%k.interval))
+	} else if origin := options.Get("interval-origin"); origin != "" && k.interval > 0 {
+		set("start_delay", c.delayUntil(d, origin, k.interval))
 	}
 	set("remote_node", d.meta.Get("remote-node"))
 	if d.instances > 0 || d.perNode > 0 {
@@ -116,6 +118,16 @@ func (c *cluster) callMeta(d *definition, k *call, options cib.Pairs) cib.Pairs 
 		}
 	}
 	return meta
+}
+
+// delayUntil gives the time to the next moment that is a whole number of intervals from an origin.
+func (c *cluster) delayUntil(d *definition, origin string, interval time.Duration) string {
+	from, err := cib.ParseTime(origin)
+	if err != nil {
+		c.problem("An interval-origin of %s is ignored: %v.", d.ID, err)
+		return ""
+	}
+	return milliseconds((from.Sub(c.now)%interval + interval) % interval)
 }
 
 // callParams resolves the parameters of a call on a node: the operation's, then the resource's.

@@ -100,13 +100,15 @@ func defines(op *cib.Operation) bool {
 func (c *cluster) compare(r *resource, op *cib.Operation, n *node, blanked bool) difference {
 	call := c.call(r.definition, op.Task, op.Interval)
 	params := c.callParams(r, call, n)
-	all := digested(params, op.Interval, call.meta)
+	if call.digest == "" || !call.resolved {
+		call.digest = cib.Digest(digested(params, op.Interval, call.meta))
+	}
 	digests := op.Digests
 	restartHolds := digests.Restart == "" || digests.Restart == cib.Digest(among(params, digests.RestartNames, true))
 	switch {
-	case digests.All == cib.Digest(all) && restartHolds:
+	case digests.All == call.digest && restartHolds:
 		return unchanged
-	case blanked && digests.Secure != "" && digests.Secure == c.secureDigest(r, op, n, all):
+	case blanked && digests.Secure != "" && digests.Secure == c.secureDigest(r, op, n, digested(params, op.Interval, call.meta)):
 		return unchanged
 	case digests.Restart != "" && restartHolds:
 		return reloadable

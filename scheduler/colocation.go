@@ -18,6 +18,8 @@ type colocation struct {
 	attribute string
 	// influence lets the dependent's preferences move a primary that is active.
 	influence bool
+	// hosts lists the instances of a clone or bundle at each site, once they are placed.
+	hosts map[string][]int
 }
 
 func (l *colocation) mandatory() bool { return l.score >= cib.Infinity || l.score <= -cib.Infinity }
@@ -51,6 +53,9 @@ func (c *cluster) resolveColocations() {
 	for _, top := range c.tops {
 		for r := range top.all() {
 			r.colocateImplicitly()
+		}
+		if top.Kind == cib.KindClone {
+			top.members[0].pattern.colocateImplicitly()
 		}
 	}
 	for _, top := range c.tops {
@@ -219,32 +224,36 @@ func (c *cluster) followPrimitive(r *resource, l *colocation, primary *resource)
 // followInstances scores the dependent r by where a clone or a bundle runs.
 func (c *cluster) followInstances(r *resource, l *colocation) {
 	cause := Cause{CauseColocation, l.primary.id}
-	byRole := l.primaryRole != cib.RoleUnknown && l.primary.promotable
-	var hosts []*resource
-	for _, instance := range l.primary.copies() {
-		if instance.location() != nil && !instance.any(isBlocked) && (!byRole || instance.serviceRole() == l.primaryRole) {
-			hosts = append(hosts, instance)
-		}
-	}
-	if l.score < cib.Infinity && !byRole {
-		for _, instance := range hosts {
-			for member := range instance.primitives() {
-				c.followPrimitive(r, l, member)
-				break
+	if l.hosts == nil {
+		l.hosts = map[string][]int{}
+		for i, instance := range l.primary.copies() {
+			inRole := l.primaryRole == cib.RoleUnknown || !l.primary.promotable || instance.serviceRole() == l.primaryRole
+			if n := instance.location(); n != nil && inRole && !instance.any(isBlocked) {
+				l.hosts[l.site(n)] = append(l.hosts[l.site(n)], i)
 			}
 		}
-		return
 	}
-	sites := make(map[string]bool, len(hosts))
-	for _, instance := range hosts {
-		sites[l.site(instance.location())] = true
+	type meeting struct {
+		instance int
+		node     *node
 	}
+	var meetings []meeting
 	for _, e := range r.scores {
-		switch n := c.nodes[e.node]; {
-		case sites[l.site(n)] && l.score < cib.Infinity:
-			c.adjust(r, n, l.score, cause)
-		case !sites[l.site(n)] && l.score >= cib.Infinity:
+		n := c.nodes[e.node]
+		hosts := l.hosts[l.site(n)]
+		if len(hosts) == 0 && l.score >= cib.Infinity {
 			c.adjust(r, n, -cib.Infinity, cause)
+		}
+		for i := 0; i < len(hosts) && l.score < cib.Infinity; i++ {
+			meetings = append(meetings, meeting{hosts[i], n})
+		}
+	}
+	slices.SortStableFunc(meetings, func(a, b meeting) int { return cmp.Compare(a.instance, b.instance) })
+	for _, m := range meetings {
+		// A preference must not leave the dependent with nowhere to run.
+		before := r.scores.of(m.node)
+		if l.mandatory() || before < 0 || before.Add(l.score) >= 0 || c.choices(r) > 1 {
+			c.adjust(r, m.node, l.score, cause)
 		}
 	}
 }

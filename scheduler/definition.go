@@ -56,6 +56,8 @@ type definition struct {
 	ordered, colocated bool
 	cloning
 
+	// pattern is scored for all instances, if the definition is in a clone.
+	pattern *resource
 	// known holds the nodes that have reported on any anonymous instance.
 	known nodeSet
 	calls []*call

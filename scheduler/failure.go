@@ -106,7 +106,7 @@ type failCount struct {
 	last  int64
 }
 
-func (n *node) noteFailCount(attribute cib.Pair) {
+func (c *cluster) noteFailCount(n *node, attribute cib.Pair) {
 	var entry failCount
 	name, counts := strings.CutPrefix(attribute.Name, "fail-count-")
 	if counts {
@@ -121,6 +121,9 @@ func (n *node) noteFailCount(attribute cib.Pair) {
 		n.failures = map[string][]failCount{}
 	}
 	base := baseName(entry.id)
+	if n.failures[base] == nil {
+		c.troubled[base] = append(c.troubled[base], n)
+	}
 	n.failures[base] = append(n.failures[base], entry)
 }
 
@@ -209,7 +212,11 @@ func (c *cluster) clearFailures(r *resource, n *node, reason string) *chore {
 }
 
 // applyThresholds keeps a resource off the nodes where it has failed too often.
-func (c *cluster) applyThresholds(r *resource, troubled []*node) {
+func (c *cluster) applyThresholds(r *resource) {
+	troubled := c.troubled[baseName(r.ID)]
+	for _, launched := range r.launched {
+		troubled = slices.Concat(troubled, c.troubled[launched.ID])
+	}
 	for _, n := range troubled {
 		count := c.failures(r, n)
 		if r.orphan && r.parent == nil {

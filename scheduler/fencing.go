@@ -211,7 +211,8 @@ func (c *cluster) orderRecovery() {
 // considered reports whether a node is among those that a resource is scored
 // for, even if it is then ruled out.
 func (c *cluster) considered(r *resource, n *node) bool {
-	return r.scores.has(n) || r.instance >= 0 && r.clone().scores.has(n) || c.options.Symmetric && r.controllersOnly && n.replica == nil
+	r = r.model()
+	return r.scores.has(n) || c.options.Symmetric && r.controllersOnly && n.replica == nil
 }
 
 // implyStops has fencing take the place of a resource's stops on fenced nodes.

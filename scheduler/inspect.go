@@ -261,7 +261,6 @@ func (c *cluster) inspectResource(r *resource, parent *Resource) *Resource {
 }
 
 func (c *cluster) inspectFailures() (failures []Failure, counts []FailCount) {
-	troubled := slices.DeleteFunc(slices.Clone(c.nodes), func(n *node) bool { return len(n.failures) == 0 })
 	for r := range c.primitives() {
 		for _, rec := range r.records {
 			for i, op := range rec.failures {
@@ -271,7 +270,7 @@ func (c *cluster) inspectFailures() (failures []Failure, counts []FailCount) {
 				}
 			}
 		}
-		for _, n := range troubled {
+		for _, n := range c.troubled[baseName(r.ID)] {
 			if count := c.failures(r, n); count > 0 && (!r.anonymous() || r.instance == 0) {
 				_, last := r.recordedFailures(n)
 				counts = append(counts, FailCount{r.historyID(), n.name, count, r.threshold, last})

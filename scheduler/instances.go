@@ -14,14 +14,21 @@ type spreading struct {
 	limit, perNode int
 	placed         int
 	// count holds the instances on each node, by the node's index.
-	count []int
+	// reserved is the part of it that is only set aside.
+	count, reserved []int
+
+	// ranking lists the nodes to shortlist from, if ranked, until each has its quota.
+	ranking, list scores
+	ranked        bool
+	quota         int
 }
 
 // spread places up to limit instances. Those that are well where they are stay
 // there, and go first, so that a new instance never pushes an active one away.
 func (c *cluster) spread(whole *resource, limit, perNode int) {
-	s := &spreading{cluster: c, whole: whole, limit: limit, perNode: perNode, count: make([]int, len(c.nodes))}
-	instances := s.ranked()
+	s := &spreading{cluster: c, whole: whole, limit: limit, perNode: perNode, count: make([]int, len(c.nodes)), reserved: make([]int, len(c.nodes))}
+	s.rankNodes()
+	instances := s.byClaim()
 	fairShare := max(1, limit/max(1, c.choices(whole)))
 	for _, instance := range instances {
 		n := instance.current()
@@ -33,9 +40,6 @@ func (c *cluster) spread(whole *resource, limit, perNode int) {
 	for _, instance := range instances {
 		if instance.progress != undecided {
 			continue
-		}
-		if s.placed >= limit {
-			c.banAll(instance, nil, Cause{CauseOption, "there are enough instances"})
 		}
 		if n := s.place(instance, nil); n != nil {
 			s.placed++
@@ -63,10 +67,12 @@ func (s *spreading) keep(instance *resource, current *node) {
 			break
 		}
 		s.count[n.index]++
+		s.reserved[n.index]++
 		reserved = append(reserved, n)
 	}
 	for _, n := range reserved {
 		s.count[n.index]--
+		s.reserved[n.index]--
 	}
 }
 
@@ -87,13 +93,17 @@ func (s *spreading) checkpoint(instance *resource) (undo func()) {
 		for _, was := range all {
 			r := was.r
 			s.unassign(r)
-			r.scores, r.credits, r.next, r.reason, r.progress = was.scores, r.credits[:was.credits], was.next, was.reason, undecided
+			r.scores, r.credits, r.next, r.reason, r.progress = was.scores, r.credits[:min(was.credits, len(r.credits))], was.next, was.reason, undecided
 		}
 	}
 }
 
 // place places one instance on a node that has room for it.
 func (s *spreading) place(instance *resource, preferred *node) *node {
+	s.draw(instance, s.shortlist())
+	if s.placed >= s.limit {
+		s.banAll(instance, nil, Cause{CauseOption, "there are enough instances"})
+	}
 	for r := range instance.all() {
 		for i := range r.scores {
 			if e := &r.scores[i]; s.count[e.node] >= s.perNode && e.score > -cib.Infinity {
@@ -106,9 +116,9 @@ func (s *spreading) place(instance *resource, preferred *node) *node {
 	return instance.location()
 }
 
-// ranked sorts the instances by their claim to a node: the active before the
+// byClaim sorts the instances by their claim to a node: the active before the
 // idle, and the healthy and well placed before the others.
-func (s *spreading) ranked() []*resource {
+func (s *spreading) byClaim() []*resource {
 	type claim struct {
 		r                        *resource
 		active, single           bool
@@ -119,6 +129,7 @@ func (s *spreading) ranked() []*resource {
 	claims := make([]claim, 0, s.limit)
 	for _, r := range s.whole.copies() {
 		entry := claim{r: r}
+		s.draw(r, nil)
 		if n := r.current(); n != nil {
 			entry.active, entry.single = true, len(r.active) == 1
 			entry.allowed = r.scores.of(n) >= 0

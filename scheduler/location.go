@@ -19,24 +19,23 @@ func (c *cluster) score() {
 	locations := c.resolveLocations()
 	for _, l := range locations {
 		if l.Discovery == cib.DiscoverExclusive {
-			for member := range l.r.all() {
+			l.r.eachScored(func(member *resource) {
 				// A bundle's constraints are about where its containers go.
 				member.exclusive = member.replica == nil || member == member.replica.container || member == member.replica.address
-			}
+			})
 		}
 	}
 	var open scores
-	var troubled []*node
 	for _, n := range c.nodes {
 		if n.replica == nil {
 			open = append(open, candidate{node: n.index})
 		}
-		if len(n.failures) > 0 {
-			troubled = append(troubled, n)
+		if !n.isRemote() {
+			c.controllers = append(c.controllers, candidate{node: n.index})
 		}
 	}
 	for _, top := range c.tops {
-		c.openNodes(top, open)
+		top.eachScored(func(r *resource) { c.openNodes(r, open) })
 	}
 	// Exclusive constraints say which nodes there are for the others to score.
 	for _, exclusive := range []bool{true, false} {
@@ -51,28 +50,30 @@ func (c *cluster) score() {
 		for r := range top.all() {
 			c.applyState(r)
 		}
+		top.eachScored(c.confine)
 		for r := range top.primitives() {
-			c.applyThresholds(r, troubled)
+			c.applyThresholds(r)
 		}
 	}
 }
 
 // openNodes lists the nodes that resources may use without a constraint saying so.
-func (c *cluster) openNodes(top *resource, open scores) {
-	for r := range top.all() {
-		switch {
-		case r.replica != nil && r == r.replica.inner:
-			r.scores = scores{{node: r.replica.node.index}}
-		case r.replica != nil && r == r.replica.connection:
-			// Any controller can reach a container, wherever that may run.
-			r.scores = slices.DeleteFunc(slices.Clone(open), func(e candidate) bool { return c.nodes[e.node].isRemote() })
-		case r.Kind == cib.KindClone && r.parent != nil:
-			for _, rep := range r.parent.replicas {
-				r.scores.admit(rep.node)
-			}
-		case c.options.Symmetric && !r.exclusive || r.container != nil && r.guest != nil:
-			r.scores = slices.Clone(open)
+func (c *cluster) openNodes(r *resource, open scores) {
+	switch {
+	case r.replica != nil && r == r.replica.inner:
+		r.scores = scores{{node: r.replica.node.index}}
+	case r.Kind == cib.KindClone && r.parent != nil:
+		for _, rep := range r.parent.replicas {
+			r.scores.admit(rep.node)
 		}
+	case r.container != nil && r.guest != nil:
+		// Any controller can reach a guest, wherever that may run.
+		r.scores = slices.Clone(c.controllers)
+	case !c.options.Symmetric || r.exclusive:
+	case r.guest != nil || r.isFenceDevice():
+		r.scores = slices.Clone(c.controllers)
+	default:
+		r.scores = slices.Clone(open)
 	}
 }
 
@@ -141,7 +142,7 @@ func (c *cluster) applyLocation(l location, r *resource, counts bool) {
 	}
 	for _, e := range l.nodes {
 		n := c.nodes[e.node]
-		if n.replica == nil && (!r.exclusive || l.Discovery == cib.DiscoverExclusive) {
+		if n.replica == nil && !r.undrawn() && (!r.exclusive || l.Discovery == cib.DiscoverExclusive) {
 			r.scores.admit(n)
 		}
 		if counts || e.score <= -cib.Infinity {
@@ -151,7 +152,7 @@ func (c *cluster) applyLocation(l location, r *resource, counts bool) {
 			r.unprobed.add(n)
 		}
 	}
-	for i, child := range r.children {
+	for i, child := range r.scoredChildren() {
 		if rep := child.replica; r.Kind != cib.KindBundle || rep != nil && child != rep.connection {
 			c.applyLocation(l, child, counts && (i == 0 || r.Kind != cib.KindGroup || !r.colocated))
 		}
@@ -179,9 +180,7 @@ func (c *cluster) applyHealth(top *resource) {
 		if n.health == 0 || n.health < 0 && tolerant {
 			continue
 		}
-		for r := range top.all() {
-			c.adjust(r, n, n.health, Cause{Kind: CauseHealth})
-		}
+		top.eachScored(func(r *resource) { c.adjust(r, n, n.health, Cause{Kind: CauseHealth}) })
 	}
 }
 
@@ -198,14 +197,12 @@ func (c *cluster) applyState(r *resource) {
 	}
 	if !r.managed {
 		for _, n := range r.active {
-			r.scores.admit(n)
 			c.adjust(r, n, cib.Infinity, Cause{CauseOption, "it is not managed"})
 		}
 	} else if len(r.active) == 1 {
 		c.adjust(r, r.active[0], r.stickiness, Cause{Kind: CauseStickiness})
 	}
 	c.applyLock(r)
-	c.confine(r)
 }
 
 // applyLock keeps a resource from being recovered elsewhere while its node is shut down.

@@ -151,7 +151,7 @@ func (c *cluster) readAttributes(n *node) {
 	n.attrs = make(map[string]string, len(transient)+6)
 	for _, pair := range transient {
 		n.attrs[pair.Name] = pair.Value
-		n.noteFailCount(pair)
+		c.noteFailCount(n, pair)
 	}
 	if n.config != nil {
 		for _, pair := range n.config.Attributes.Fill(nil, c.timely) {

@@ -19,6 +19,9 @@ const (
 type placement struct {
 	scores  scores
 	credits []credit
+	// apart are the scores that set an instance apart, and drawn is true once they are applied.
+	apart []credit
+	drawn bool
 	// follows are the colocations that name it as dependent, followers as primary.
 	follows, followers []*colocation
 	progress           progress
@@ -119,7 +122,8 @@ func (c *cluster) placeResource(r *resource, preferred *node) {
 	}
 }
 
-func (c *cluster) placePrimitive(r *resource, preferred *node) {
+// weigh applies a primitive's colocations to its scores.
+func (c *cluster) weigh(r *resource) {
 	primaries, dependents := r.primaries(), r.dependents()
 	// What must hold is applied first, so that no preference can get in its way.
 	for _, mandatory := range []bool{true, false} {
@@ -135,6 +139,10 @@ func (c *cluster) placePrimitive(r *resource, preferred *node) {
 			}
 		}
 	}
+}
+
+func (c *cluster) placePrimitive(r *resource, preferred *node) {
+	c.weigh(r)
 	switch {
 	case r.next == cib.RoleStopped:
 		c.banAll(r, nil, r.stopCause())
@@ -164,7 +172,7 @@ func (c *cluster) placePrimitive(r *resource, preferred *node) {
 
 // isCopy reports whether r is an instance of a clone, in one, or a bundle's container.
 func (r *resource) isCopy() bool {
-	return r.instance >= 0 || r.replica != nil && r == r.replica.container
+	return r.instance >= 0 || r.pattern != nil || r.replica != nil && r == r.replica.container
 }
 
 func (r *resource) stopCause() Cause {
@@ -196,7 +204,7 @@ func (c *cluster) choose(r *resource, preferred *node) *node {
 			continue
 		}
 		n := c.nodes[e.node]
-		if n.usable() && (best == nil || e.score > bestScore || c.betterNode(n, best, current)) {
+		if n.usable() && (best == nil || e.score > bestScore || c.compareNodes(n, best, current) < 0) {
 			best, bestScore = n, e.score
 		}
 	}
@@ -212,16 +220,19 @@ func (c *cluster) choose(r *resource, preferred *node) *node {
 	return best
 }
 
-// betterNode breaks a tie between nodes of equal score. The first by name wins the rest.
-func (c *cluster) betterNode(a, b, current *node) bool {
-	if c.options.Strategy == cib.StrategyMinimal {
-		return cmp.Or(trueFirst(a == current, b == current), cmp.Compare(a.name, b.name)) < 0
-	}
-	roomier := 0
+// compareNodes breaks a tie between nodes of equal score, the better first.
+func (c *cluster) compareNodes(a, b, current *node) int {
+	order := 0
 	if c.options.Strategy == cib.StrategyBalanced {
-		roomier = b.free.compare(a.free)
+		order = b.free.compare(a.free)
 	}
-	return cmp.Or(roomier, cmp.Compare(a.load, b.load), trueFirst(a == current, b == current), cmp.Compare(a.name, b.name)) < 0
+	if order == 0 && c.options.Strategy != cib.StrategyMinimal {
+		order = cmp.Compare(a.load, b.load)
+	}
+	if order = cmp.Or(order, trueFirst(a == current, b == current)); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.name, b.name)
 }
 
 // assign puts a primitive on a node, or nowhere.
@@ -250,9 +261,6 @@ func (c *cluster) unassign(r *resource) {
 func (c *cluster) placeClone(clone *resource) {
 	for _, l := range clone.primaries() {
 		c.placeResource(l.primary, nil)
-	}
-	if clone.promotable {
-		c.preferPromotable(clone)
 	}
 	c.spread(clone, clone.instances, clone.perNode)
 	if clone.promotable {

@@ -105,8 +105,9 @@ func (c *cluster) probeBundle(bundle *resource, nodes []*node) {
 
 // probe adds the probe of a primitive on a node, if one is called for.
 func (c *cluster) probe(r *resource, n *node) *step {
-	if r.knownOn(n) || r.orphan || r.unprobed.has(n) || r.container != nil && r.guest == nil ||
-		n.isRemote() && r.controllersOnly || n.kind == Guest && r.holdsGuest() || r.exclusive && !r.scores.has(n) {
+	model := r.model()
+	if r.knownOn(n) || r.orphan || model.unprobed.has(n) || r.container != nil && r.guest == nil ||
+		n.isRemote() && model.controllersOnly || n.kind == Guest && r.holdsGuest() || model.exclusive && !model.scores.has(n) {
 		return nil
 	}
 	// What one instance of a clone finds bears on where the others go.

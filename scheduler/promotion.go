@@ -27,15 +27,16 @@ func (c *cluster) agentScore(instance *resource, n *node) (score cib.Score, set 
 	return score, set
 }
 
-// preferPromotable draws a clone's instances to the nodes where they could be promoted.
-func (c *cluster) preferPromotable(clone *resource) {
-	for _, instance := range clone.children {
-		for _, e := range instance.scores {
-			if n := c.nodes[e.node]; e.score >= 0 && n.usable() {
-				if score, _ := c.agentScore(instance, n); score > 0 {
-					c.adjust(instance, n, score, Cause{Kind: CausePromotion})
-					instance.promise = max(instance.promise, score)
-				}
+// preferPromotable draws an instance to the nodes where it could be promoted.
+func (c *cluster) preferPromotable(instance *resource) {
+	if !instance.promotable {
+		return
+	}
+	for _, e := range instance.scores {
+		if n := c.nodes[e.node]; e.score >= 0 && n.usable() {
+			if score, _ := c.agentScore(instance, n); score > 0 {
+				c.adjust(instance, n, score, Cause{Kind: CausePromotion})
+				instance.promise = max(instance.promise, score)
 			}
 		}
 	}

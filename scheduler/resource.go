@@ -191,6 +191,9 @@ func (c *cluster) build(d *definition, parent *resource, instance int) *resource
 			r.children = append(r.children, c.build(member, r, instance))
 		}
 	case cib.KindClone:
+		if parent == nil {
+			addPattern(d.members[0], r)
+		}
 		for range d.instances {
 			c.addInstance(r)
 		}

@@ -6,7 +6,6 @@ package scheduler
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"systole/cib"
@@ -67,6 +66,10 @@ type cluster struct {
 	nodes      []*node
 	nodeByName map[string]*node
 	elected    *node
+	// controllers lists the nodes that are not remote, each with a score of 0.
+	controllers scores
+	// troubled holds the nodes that count failures of a resource, by its plain id.
+	troubled map[string][]*node
 	// late are nodes that came to light while history was being read.
 	late []*node
 	// restarts are the resources whose failure restarts their container.
@@ -90,6 +93,7 @@ type cluster struct {
 	spare     []scores
 	recheckAt time.Time
 	problems  []string
+	reported  map[string]bool
 	// explaining keeps the cause of every score, which planning has no use for.
 	explaining bool
 }
@@ -100,6 +104,8 @@ func newCluster(config *cib.Config, status *cib.Status, now time.Time) *cluster 
 		nodeByName: make(map[string]*node, len(config.Nodes)),
 		byName:     make(map[string]*resource, 2*len(config.Resources)),
 		matches:    map[*cib.Rule][]*node{},
+		reported:   map[string]bool{},
+		troubled:   map[string][]*node{},
 		noQuorum:   cib.QuorumIgnore,
 	}
 	c.options = cib.ReadOptions(config.Properties.Fill(nil, c.timely))
@@ -117,7 +123,8 @@ func newCluster(config *cib.Config, status *cib.Status, now time.Time) *cluster 
 }
 
 func (c *cluster) problem(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(c.problems, text) {
+	if text := fmt.Sprintf(format, args...); !c.reported[text] {
+		c.reported[text] = true
 		c.problems = append(c.problems, text)
 	}
 }

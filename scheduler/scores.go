@@ -19,7 +19,11 @@ type candidate struct {
 type scores []candidate
 
 func (s scores) search(n *node) (int, bool) {
-	if i := int(n.index); i < len(s) && s[i].node == n.index {
+	if len(s) == 0 {
+		return 0, false
+	}
+	// Most lists are a run of consecutive nodes.
+	if i := int(n.index - s[0].node); 0 <= i && i < len(s) && s[i].node == n.index {
 		return i, true
 	}
 	return slices.BinarySearchFunc(s, n.index, func(c candidate, index int32) int { return cmp.Compare(c.node, index) })
@@ -87,9 +91,19 @@ type credit struct {
 	cause Cause
 }
 
-// adjust adds to the score that one resource gives a node.
+// adjust adds to the score that one resource gives a node, or every node if n is nil.
 func (c *cluster) adjust(r *resource, n *node, score cib.Score, cause Cause) {
-	r.scores.add(n, score)
+	switch {
+	case r.undrawn():
+		r.apart = append(r.apart, credit{n, score, cause})
+		return
+	case n != nil:
+		r.scores.add(n, score)
+	default:
+		for i := range r.scores {
+			r.scores[i].score = r.scores[i].score.Add(score)
+		}
+	}
 	c.credit(r, n, score, cause)
 }
 
@@ -113,15 +127,11 @@ func (c *cluster) rescore(r *resource, changed scores, cause Cause) {
 
 // banAll rules a node out for r and all that is in it; every node, if n is nil.
 func (c *cluster) banAll(r *resource, n *node, cause Cause) {
-	for member := range r.all() {
-		if n != nil {
-			c.adjust(member, n, -cib.Infinity, cause)
-			continue
-		}
-		for i := range member.scores {
-			member.scores[i].score = -cib.Infinity
-		}
-		c.credit(member, nil, -cib.Infinity, cause)
-		member.because(cause.String())
+	c.adjust(r, n, -cib.Infinity, cause)
+	if n == nil {
+		r.because(cause.String())
+	}
+	for _, child := range r.scoredChildren() {
+		c.banAll(child, n, cause)
 	}
 }

@@ -226,11 +226,12 @@ func (c *cluster) strandDependents(r *resource, p change, cause *step) {
 	possible := func(m *resource) bool {
 		return slices.ContainsFunc(m.phases[p].steps, func(s *step) bool { return !s.impossible })
 	}
-	// If it has no node at all, placement has seen to its dependents.
-	if top.phases[p].stranded || top.location() == nil || top.any(possible) {
+	if top.phases[p].stranded || top.any(possible) {
 		return
 	}
-	top.phases[p].stranded = true
+	if top.phases[p].stranded = true; top.location() == nil {
+		return // Placement has seen to its dependents.
+	}
 	for _, l := range top.dependents() {
 		if l.score < cib.Infinity || (l.primaryRole == cib.RolePromoted) != (p == promoting) {
 			continue
