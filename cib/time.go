@@ -37,9 +37,6 @@ func parseDate(text string) (time.Time, bool) {
 	if year, week, isWeek := strings.Cut(text, "W"); isWeek {
 		return parseWeekDate(strings.TrimSuffix(year, "-"), week)
 	}
-	if year, day, _ := strings.Cut(text, "-"); day != "" && len(day) < 3 && !strings.Contains(day, "-") {
-		text = year + "-" + strings.Repeat("0", 3-len(day)) + day
-	}
 	for _, layout := range [...]string{"2006-1-2", "2006-002", "20060102", "2006002"} {
 		if day, err := time.Parse(layout, text); err == nil {
 			return day, true
