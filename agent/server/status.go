@@ -32,6 +32,12 @@ func (s *Server) read(ctx context.Context, caller api.Caller, request api.ReadRe
 	} else {
 		snapshot, err = s.readConfig(ctx, view.Leading)
 	}
+	if request.NoHistory {
+		snapshot.Status.Nodes = slices.Clone(snapshot.Status.Nodes)
+		for i := range snapshot.Status.Nodes {
+			snapshot.Status.Nodes[i].Resources = nil
+		}
+	}
 	if err != nil || !restricted(caller) {
 		return snapshot, err
 	}

@@ -162,7 +162,11 @@ func (v *view) resource() *scheduler.Resource { return v.instances[0] }
 
 func viewing(show func(*view, string) error) func(*call, string) error {
 	return func(c *call, argument string) error {
-		state, err := c.cluster().Read(c.ctx)
+		read := c.cluster().Read
+		if c.has("get-parameter") && (c.has("meta") || c.has("utilization")) {
+			read = c.cluster().Glance
+		}
+		state, err := read(c.ctx)
 		if err != nil {
 			return err
 		}
@@ -179,7 +183,8 @@ func editing(change func(*view, string) error) func(*call, string) error {
 		command, _ := c.resourceCommand()
 		var v *view
 		_, err := c.cluster().Apply(c.ctx, ops.Editor{
-			Note: "crm_resource --" + command.key() + labelled(" ", argument) + labelled(" --resource ", c.value("resource")), WithStatus: true,
+			Note:       "crm_resource --" + command.key() + labelled(" ", argument) + labelled(" --resource ", c.value("resource")),
+			WithStatus: command.key() == "move" || command.key() == "ban",
 			Change: func(draft *ops.Draft) error {
 				state, err := draft.State()
 				if err == nil {

@@ -280,6 +280,7 @@ func namedValues(words []string) (pairs cib.Pairs, err error) {
 type constraintWalk struct {
 	*view
 	recursive bool
+	all       []scheduler.Preference
 	visited   map[string]bool
 	result    *cib.Element
 }
@@ -289,7 +290,7 @@ func (v *view) constraints(string) error {
 	if v.has("force") {
 		id = v.resource().Config.ID
 	}
-	w := constraintWalk{v, v.verb == "stack" || v.has("recursive"), map[string]bool{}, cib.NewElement("constraints")}
+	w := constraintWalk{v, v.verb == "stack" || v.has("recursive"), v.seen.Locations(), nil, cib.NewElement("constraints")}
 	outline := w.locations(id)
 	for _, dependents := range []bool{true, false} {
 		w.visited = map[string]bool{id: true}
@@ -308,7 +309,7 @@ func headed(heading string, items monitor.Outline) monitor.Outline {
 }
 
 func (w *constraintWalk) locations(id string) (items monitor.Outline) {
-	for _, l := range slices.Backward(w.seen.Locations()) {
+	for _, l := range slices.Backward(w.all) {
 		if l.Resource == id {
 			items = append(items, monitor.Item{Text: fmt.Sprintf("Node %s (score=%s, id=%s, rsc=%s)", l.Node, l.Score, l.ID, id)})
 			w.result.Add("rsc_location", "node", l.Node, "rsc", id, "id", l.ID, "score", l.Score.String())

@@ -44,7 +44,7 @@ func crmTicket() tool {
 			case id == "" && !slices.Contains([]string{"info", "details", "raw", "query-xml", "constraints"}, verb.key):
 				return usagef("Must supply ticket ID with -t")
 			}
-			state, err := c.cluster().Read(c.ctx)
+			state, err := c.cluster().Glance(c.ctx)
 			if err != nil {
 				return err
 			}

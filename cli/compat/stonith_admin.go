@@ -201,7 +201,7 @@ func timeLeft(ctx context.Context) time.Duration {
 }
 
 func (c *call) askFenceDevices(verb setting) error {
-	state, err := c.cluster().Read(c.ctx)
+	state, err := c.cluster().Glance(c.ctx)
 	if err != nil {
 		return err
 	}

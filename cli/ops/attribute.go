@@ -135,11 +135,7 @@ func (c *Cluster) Attributes(ctx context.Context, a Attribute) ([]Entry, error) 
 	if err != nil {
 		return nil, err
 	}
-	read := c.Document
-	if a.Scope == ScopeTransient {
-		read = c.CIB
-	}
-	root, err := read(ctx)
+	root, err := c.document(ctx, api.ReadRequest{WithStatus: a.Scope == ScopeTransient, NoHistory: true})
 	if err != nil {
 		return nil, err
 	}

@@ -79,17 +79,17 @@ func act[Request, Reply any](ctx context.Context, c *Cluster, method api.Method[
 
 // Document returns the <cib> element. That of a running cluster has no <status>.
 func (c *Cluster) Document(ctx context.Context) (*cib.Element, error) {
-	root, _, err := c.fetch(ctx, false)
+	root, _, err := c.fetch(ctx, api.ReadRequest{})
 	return root, err
 }
 
 // fetch returns the document, and what a running cluster sent beside it.
-func (c *Cluster) fetch(ctx context.Context, withStatus bool) (*cib.Element, *api.Snapshot, error) {
+func (c *Cluster) fetch(ctx context.Context, request api.ReadRequest) (*cib.Element, *api.Snapshot, error) {
 	if !c.IsLive() {
 		root, err := c.file.read()
 		return root, &api.Snapshot{}, err
 	}
-	snapshot, err := api.Read.Call(ctx, c, api.ReadRequest{WithStatus: withStatus})
+	snapshot, err := api.Read.Call(ctx, c, request)
 	if err != nil {
 		return nil, nil, err
 	}

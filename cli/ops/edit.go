@@ -74,7 +74,7 @@ func (c *Cluster) Apply(ctx context.Context, editor Editor) (Change, error) {
 }
 
 func (c *Cluster) attempt(ctx context.Context, editor Editor) (Change, error) {
-	root, snapshot, err := c.fetch(ctx, editor.WithStatus)
+	root, snapshot, err := c.fetch(ctx, api.ReadRequest{WithStatus: editor.WithStatus})
 	if err != nil {
 		return Change{}, err
 	}

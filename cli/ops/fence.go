@@ -19,7 +19,7 @@ func (c *Cluster) Fence(ctx context.Context, request api.FenceRequest) (api.Fenc
 
 // FenceHistory returns the attempts against a node, or against all for "", oldest first.
 func (c *Cluster) FenceHistory(ctx context.Context, node string) ([]api.Fence, error) {
-	snapshot, err := api.Read.Call(ctx, c, api.ReadRequest{WithStatus: true})
+	snapshot, err := api.Read.Call(ctx, c, withoutHistory)
 	return slices.DeleteFunc(snapshot.Cluster.Fences, func(f api.Fence) bool { return node != "" && !strings.EqualFold(f.Target, node) }), err
 }
 

@@ -10,10 +10,17 @@ import (
 	"systole/scheduler"
 )
 
+var (
+	withHistory    = api.ReadRequest{WithStatus: true}
+	withoutHistory = api.ReadRequest{WithStatus: true, NoHistory: true}
+)
+
 // CIB returns the <cib> element with its <status>, as cibadmin shows it.
-func (c *Cluster) CIB(ctx context.Context) (*cib.Element, error) {
-	root, snapshot, err := c.fetch(ctx, true)
-	if err == nil && c.IsLive() {
+func (c *Cluster) CIB(ctx context.Context) (*cib.Element, error) { return c.document(ctx, withHistory) }
+
+func (c *Cluster) document(ctx context.Context, request api.ReadRequest) (*cib.Element, error) {
+	root, snapshot, err := c.fetch(ctx, request)
+	if err == nil && c.IsLive() && request.WithStatus {
 		cib.WriteStatus(root, &snapshot.Status)
 	}
 	return root, err
@@ -31,8 +38,14 @@ type State struct {
 }
 
 // Read returns the configuration and the status.
-func (c *Cluster) Read(ctx context.Context) (*State, error) {
-	root, snapshot, err := c.fetch(ctx, true)
+func (c *Cluster) Read(ctx context.Context) (*State, error) { return c.read(ctx, withHistory) }
+
+// Glance is a quicker Read, for those who need not know where resources run: the
+// status may lack their histories.
+func (c *Cluster) Glance(ctx context.Context) (*State, error) { return c.read(ctx, withoutHistory) }
+
+func (c *Cluster) read(ctx context.Context, request api.ReadRequest) (*State, error) {
+	root, snapshot, err := c.fetch(ctx, request)
 	if err != nil {
 		return nil, err
 	}

@@ -58,7 +58,7 @@ func (c *Cluster) editTicket(ctx context.Context, id string, change func(root *c
 	if !c.IsLive() {
 		return c.Edit(ctx, "change ticket "+id, change)
 	}
-	root, err := c.CIB(ctx)
+	root, err := c.document(ctx, withoutHistory)
 	if err != nil {
 		return err
 	}

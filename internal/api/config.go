@@ -23,7 +23,11 @@ var (
 )
 
 // ReadRequest says how much to read.
-type ReadRequest struct{ WithStatus bool }
+type ReadRequest struct {
+	WithStatus bool
+	// NoHistory leaves the resources' histories, by far its largest part, out of the status.
+	NoHistory bool
+}
 
 // Snapshot is the cluster at one moment.
 type Snapshot struct {
