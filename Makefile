@@ -26,3 +26,7 @@ simulate:
 
 chaos:
 	go test -timeout 0 -v ./integration -run TestChaos -parallel 4 -chaos.faults 130 -chaos.sizes 2335
+
+# Needs Debian's qemu-system-x86 and qemu-utils. QEMU_ACCEL=kvm is much faster, where it works.
+test-vm:
+	go test -tags long -timeout 0 -v ./integration/packages -run VirtualMachines
