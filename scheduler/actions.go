@@ -107,6 +107,9 @@ func (c *cluster) listPrimitive(r *resource) {
 	}
 	start := c.addTo(r, starting, target, interrupt || r.role == cib.RoleStopped)
 	start.implied = spared
+	if r.blocked && r.mustStop {
+		start.impossible, start.reason = true, r.reason // Nothing may count on it.
+	}
 	start.shown = r.startPending && !stop
 	if r.next == cib.RolePromoted {
 		promote := c.addTo(r, promoting, target, interrupt || repromote || r.role < cib.RolePromoted)

@@ -172,7 +172,7 @@ func (c *cluster) describeCall(action *cib.Action, s *step) {
 	if r.instance >= 0 {
 		meta = append(meta, cib.Pair{Name: "clone", Value: strconv.Itoa(r.instance)})
 	}
-	if container := n.container(); container != nil && s.kind == cib.ActionRun {
+	if container := n.container(); container != nil && s.kind == cib.ActionRun && !s.leavesHostOut() {
 		host := container.target
 		if s.task == cib.TaskStop || s.task == cib.TaskDemote || s.task == cib.TaskNotify && s.beforeHostMoves() {
 			host = container.current()
@@ -191,4 +191,9 @@ func (c *cluster) describeCall(action *cib.Action, s *step) {
 func (s *step) beforeHostMoves() bool {
 	about := cib.Task(s.extra.Get("notify_operation"))
 	return about == cib.TaskStop || about == cib.TaskDemote
+}
+
+// leavesHostOut reports whether an agent in a guest is run without being told the guest's host.
+func (s *step) leavesHostOut() bool {
+	return s.task == cib.TaskReloadAgent || s.task == cib.TaskMigrateTo || s.task == cib.TaskMigrateFrom
 }

@@ -228,7 +228,11 @@ func (c *cluster) followInstances(r *resource, l *colocation) {
 		l.hosts = map[string][]int{}
 		for i, instance := range l.primary.copies() {
 			inRole := l.primaryRole == cib.RoleUnknown || !l.primary.promotable || instance.serviceRole() == l.primaryRole
-			if n := instance.location(); n != nil && inRole && !instance.any(isBlocked) {
+			n := instance.location()
+			if l.dependent.replicated() && l.dependent.interleave && l.score >= cib.Infinity && len(instance.children) > 0 {
+				n = instance.spokesman(true).target // Paired with a group, it needs all of it.
+			}
+			if n != nil && inRole && !instance.any(isBlocked) {
 				l.hosts[l.site(n)] = append(l.hosts[l.site(n)], i)
 			}
 		}

@@ -220,7 +220,7 @@ func (c *cluster) applyThresholds(r *resource) {
 	for _, n := range troubled {
 		count := c.failures(r, n)
 		if r.orphan && r.parent == nil {
-			if count > 0 && n.usable() {
+			if count > 0 && n.online && !n.shutdown && !n.unclean {
 				c.clearFailures(r, n, "it is no longer configured")
 			}
 			continue

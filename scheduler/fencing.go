@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -114,7 +115,7 @@ const TaskGuestFenced cib.Task = "guest-fenced"
 // fenceGuest marks the moment at which a guest is known to be down.
 func (c *cluster) fenceGuest(n *node) {
 	n.fence = c.marker(nil, TaskGuestFenced)
-	n.fence.node, n.fence.needed, n.fence.reason = n, true, n.fenceReason
+	n.fence.node, n.fence.needed, n.fence.reason = n, true, cmp.Or(n.fenceReason, "its container has failed or is lost")
 	container := n.container()
 	stops := container.phases[stopping].steps
 	if host := n.host(); host != nil && host.fence != nil {

@@ -17,7 +17,7 @@ type migration struct {
 
 func (r *resource) mayMigrate() bool {
 	source := r.current()
-	return r.migratable && r.managed && !r.migrationBroken && !r.failed && !r.startPending && !r.restart && len(r.dangling) == 0 &&
+	return r.migratable && r.managed && !r.migrationBroken && !r.failed && !r.startPending && len(r.dangling) == 0 &&
 		r.role == cib.RoleStarted && r.target != nil && !source.unclean && !r.target.unclean
 }
 
@@ -57,7 +57,7 @@ func (s *step) partOfMigration() bool {
 func (s *step) migrates() bool {
 	if s.isMarker() && s.r.replicated() {
 		// Instances that only stop leave the others where they are, to migrate to.
-		return !s.r.phases[starting].steps[0].needed
+		return s.task == cib.TaskStop && !s.r.phases[starting].steps[0].needed
 	}
 	if s.isMarker() {
 		return !slices.ContainsFunc(s.parts, func(part *step) bool { return part.needed && !part.migrates() })
@@ -79,7 +79,7 @@ func (c *cluster) abandonMigration(r *resource) {
 func (c *cluster) orderMigrations(first *resource, firstChange change, then *resource, thenChange change, link effect) {
 	if m := first.migration; m != nil && firstChange == stopping && link == advisory {
 		// Cleaning up the source is no reason to wait; the arrival is.
-		c.orderEach([]*step{m.from}, then.phases[thenChange].steps, yielding)
+		c.orderEach([]*step{m.from}, then.phases[thenChange].steps, advisory|yielding)
 	}
 	if then.migration == nil || first == then {
 		return
@@ -93,7 +93,7 @@ func (c *cluster) orderMigrations(first *resource, firstChange change, then *res
 		c.orderEach(first.phases[stopping].ends, []*step{begin}, unlessMigrating)
 		c.awaitProbes(first, begin, false)
 	case firstChange.rising() && thenChange == starting, firstChange == demoting && thenChange == stopping:
-		c.orderEach(first.phases[firstChange].ends, []*step{begin}, plain)
+		c.orderEach(first.phases[firstChange].ends, []*step{begin}, yielding)
 	}
 }
 

@@ -91,7 +91,7 @@ func (c *cluster) listMonitor(r *resource, config *cib.OperationConfig) {
 	running := findOperation(rec.recurring(), config)
 	roleChanges := slices.Concat(r.phases[demoting].steps, r.phases[promoting].steps)
 	if config.Role != r.next && (config.Role != cib.RoleUnknown || r.next == cib.RolePromoted) {
-		if running != nil && (config.Role != cib.RolePromoted || running.Expect == cib.ExitPromoted) {
+		if running != nil && !(r.mustStop && slices.Contains(rec.failures, running)) && (config.Role != cib.RolePromoted || running.Expect == cib.ExitPromoted) {
 			cancel := c.cancel(r, running, r.target, "it does not suit the resource's next role")
 			c.orderEach([]*step{cancel}, roleChanges, plain)
 		}
@@ -156,7 +156,7 @@ func (c *cluster) cancelObsolete(r *resource) {
 			switch {
 			case r.maintenance || n.maintenance:
 				c.cancel(r, op, n, "the resource is in maintenance")
-			case c.options.CancelRemovedActions && r.operation(op.Task, op.Interval) == nil:
+			case c.options.CancelRemovedActions && r.target != nil && !r.blocked && r.operation(op.Task, op.Interval) == nil:
 				c.orderEach(r.phases[stopping].steps, []*step{c.cancel(r, op, n, "it is no longer configured")}, plain)
 			}
 		}

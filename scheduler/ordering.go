@@ -169,7 +169,7 @@ func (c *cluster) interleave(first *resource, firstChange change, then *resource
 			c.orderEach(c.ends(partner.actor(firstChange, true), firstChange), thens, link)
 			continue
 		}
-		if link&gates != 0 {
+		if link&gates != 0 && instance.managed {
 			absent := c.marker(first, firstChange.doneLabel())
 			absent.impossible, absent.reason = true, "it has no instance on the same node"
 			c.orderEach([]*step{absent}, thens, gates)

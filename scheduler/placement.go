@@ -311,7 +311,7 @@ func (c *cluster) byNeed() []*resource {
 		needs[i] = need{r, c.wishes(r)}
 	}
 	score := func(n need, on *node) cib.Score {
-		if on == nil || !on.usable() {
+		if on == nil {
 			return -cib.Infinity
 		}
 		return n.scores.of(on)
@@ -319,7 +319,9 @@ func (c *cluster) byNeed() []*resource {
 	slices.SortStableFunc(needs, func(a, b need) int {
 		order := cmp.Or(cmp.Compare(b.r.priority, a.r.priority), cmp.Compare(score(b, b.r.current()), score(a, a.r.current())))
 		for i := 0; order == 0 && i < len(c.nodes); i++ {
-			order = cmp.Compare(score(b, c.nodes[i]), score(a, c.nodes[i]))
+			if n := c.nodes[i]; n.usable() {
+				order = cmp.Compare(score(b, n), score(a, n))
+			}
 		}
 		return order
 	})

@@ -146,9 +146,11 @@ func (c *cluster) breakLoop(s *step) *edge {
 		path, s = append(path, e), e.first
 	}
 	loop := path[position[s]:]
-	if i := slices.IndexFunc(loop, func(e *edge) bool { return e.has(yielding) }); i >= 0 {
-		loop[i].effect |= cut
-		return loop[i]
+	for _, weakest := range []effect{yielding | advisory, yielding} {
+		if i := slices.IndexFunc(loop, func(e *edge) bool { return e.effect&weakest == weakest }); i >= 0 {
+			loop[i].effect |= cut
+			return loop[i]
+		}
 	}
 	names := ""
 	for _, e := range slices.Backward(loop) {

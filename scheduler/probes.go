@@ -130,7 +130,12 @@ func (c *cluster) probe(r *resource, n *node) *step {
 	}
 	r.probes = append(r.probes, probe)
 	c.awaitUnfencing(r, probe, plain)
-	c.orderEach([]*step{probe}, starts, gatesIdle)
+	link := gatesIdle
+	if !n.heard {
+		// Constraints may have the node's connection wait for this very resource.
+		link |= yielding
+	}
+	c.orderEach([]*step{probe}, starts, link)
 	c.orderEach([]*step{probe}, r.reloads, plain)
 	if r.migration != nil {
 		c.order(probe, r.migration.first(), plain)
@@ -233,7 +238,7 @@ func (c *cluster) restartsAfter(r *resource) []*step {
 	if clone := r.clone(); clone != nil {
 		// An instance that is found active can change where the others go.
 		for other := range clone.primitives() {
-			if other != r && r.anonymous() {
+			if other != r && r.anonymous() && other.target == other.current() {
 				restarts = append(restarts, other.undoing(starting)...)
 			}
 		}

@@ -10,9 +10,9 @@ import (
 // agentScore is the promotion score that an instance's agent has set for a node.
 func (c *cluster) agentScore(instance *resource, n *node) (score cib.Score, set bool) {
 	for r := range instance.primitives() {
-		// A score is stale unless the node has reported on the resource, or nobody
-		// has, as when the whole cluster starts.
-		if r.scores.of(n) < 0 || r.anonymous() && !r.known.has(n) && len(r.known) > 0 && !r.clone().reported.has(n) {
+		// An instance with a history is not drawn by the score of a node that has not
+		// reported on it yet, since that may be stale.
+		if r.scores.of(n) < 0 || r.alias != "" && !r.known.has(n) {
 			continue
 		}
 		attrs := r.attributeHolder(n).attrs

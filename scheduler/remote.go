@@ -114,6 +114,15 @@ func (s *step) leaving() bool {
 	return s.task == cib.TaskStop || s.task == cib.TaskMigrateTo || s.task == cib.TaskMigrateFrom
 }
 
+// awaitsConnection says how a step waits for the start of its node's connection. If
+// that start has to wait for a probe, the connection that is up now will do for it.
+func (s *step) awaitsConnection() effect {
+	if s.task == cib.TaskMonitor && s.node.heard {
+		return gates | yielding
+	}
+	return gates
+}
+
 // orderBeforeStop has a step use a connection before that closes.
 func (c *cluster) orderBeforeStop(s *step, connection *resource) {
 	for _, stop := range connection.phases[stopping].steps {
@@ -142,7 +151,7 @@ func (c *cluster) orderInGuest(s *step, connection, container *resource) {
 		// A recurring operation ends with the connection that began it.
 		c.orderEach(connection.phases[starting].steps, steps, gates|wakes)
 	default:
-		c.orderEach(connection.phases[starting].steps, steps, gates)
+		c.orderEach(connection.phases[starting].steps, steps, s.awaitsConnection())
 	}
 }
 
@@ -151,12 +160,15 @@ func (c *cluster) orderOnRemote(s *step, connection *resource, reach reach) {
 	switch {
 	case s.leaving() && reach != reachComing, s.kind != cib.ActionRun && reach != reachComing:
 		c.orderBeforeStop(s, connection)
+		if m := connection.migration; m != nil && s.r.migration == nil && s.task == cib.TaskStop {
+			c.order(s, m.first(), yielding)
+		}
 	case s.task == cib.TaskDemote && reach != reachComing:
 	case s.interval > 0 && s.kind == cib.ActionRun:
 		c.orderEach(starts, steps, gates|wakes)
 	case s.task == cib.TaskMonitor && reach == reachClosing:
 		c.orderEach(steps, stops, plain)
 	default:
-		c.orderEach(starts, steps, gates)
+		c.orderEach(starts, steps, s.awaitsConnection())
 	}
 }

@@ -288,8 +288,8 @@ func (s *step) planned() bool {
 		return s.r.managed
 	case s.kind != cib.ActionRun:
 		return true
-	case s.task == cib.TaskReloadAgent && s.r.phases[starting].steps[0].needed:
-		return false // The restart takes the new parameters up.
+	case s.task == cib.TaskReloadAgent && s.r.called(stopping) != nil:
+		return false // The next start takes the new parameters up.
 	case s.partOfMigration() && s.task != cib.TaskStart && s.task != cib.TaskStop:
 		return !s.r.migration.abandoned
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -63,6 +64,8 @@ type simulation struct {
 }
 
 func runSimulate(c *call) error {
+	// One run allocates little more than it keeps, so collecting would only cost time.
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	s, err := c.startSimulation()
 	if err != nil {
 		return err

@@ -1,0 +1,39 @@
+package scheduler_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+)
+
+// TestLargeClone checks that instances find the right nodes in a cluster that is
+// larger than their shortlist.
+func TestLargeClone(t *testing.T) {
+	var nodes []string
+	for i := range 100 {
+		nodes = append(nodes, fmt.Sprintf("n%02d", i))
+	}
+	b := newBench(t, nodes, []string{
+		"clone everywhere", "  primitive all",
+		"clone few", "  meta clone-max=2 promotable=true", "  primitive db",
+		"clone beside", "  primitive proxy",
+		"clone doubled", "  meta clone-max=200 clone-node-max=9 globally-unique=true", "  primitive address",
+		"rsc_location rsc=few node=n77 score=10",
+		"rsc_colocation rsc=beside with-rsc=few score=INFINITY",
+	})
+	b.SetAttribute("n91", "master-db", "50")
+	b.settle()
+	for _, n := range b.Inspect().Nodes {
+		var got []string
+		for _, r := range n.Running {
+			got = append(got, r.Config.ID+" "+r.Role.String())
+		}
+		want := []string{"address Started", "address Started", "all Started"}
+		if role := map[string]string{"n77": "Unpromoted", "n91": "Promoted"}[n.Name]; role != "" {
+			want = append(want, "db "+role, "proxy Started")
+		}
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Errorf("%s runs %q, want %q", n.Name, got, want)
+		}
+	}
+}
