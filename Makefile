@@ -3,7 +3,7 @@ GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2
 # The race detector needs cgo. The product never does.
 export CGO_ENABLED = $(if $(RACE),1,0)
 
-.PHONY: build packages test lint simulate chaos
+.PHONY: build packages test lint simulate chaos test-databases
 
 build:
 	go build -o bin/systole ./cmd/systole
@@ -30,3 +30,7 @@ chaos:
 # Needs Debian's qemu-system-x86 and qemu-utils. QEMU_ACCEL=kvm is much faster, where it works.
 test-vm:
 	go test -tags long -timeout 0 -v ./integration/packages -run VirtualMachines
+
+# Needs Debian's postgresql, resource-agents-paf, mariadb-server, galera-4 and rsync.
+test-databases:
+	go test -tags long -timeout 20m -v ./integration/clients -run 'Postgres|Galera'

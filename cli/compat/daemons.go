@@ -34,6 +34,10 @@ func pacemakerd() tool {
 func daemon(name string, options func() []cib.Option) entry {
 	return entry{name, libexec, func() tool {
 		return tool{summary: "Describe the options, as an agent describes its parameters.", operands: "metadata", run: func(c *call) error {
+			if name == "pacemaker-controld" && slices.Equal(c.args, []string{"version"}) { // crmsh asks at every start.
+				c.printf("CRM Version: %s (systole-%s)\n", pacemakerVersion, version.Number)
+				return nil
+			}
 			if !slices.Equal(c.args, []string{"metadata"}) {
 				return exitf(exitUnimplemented, "this is Systole, which has one daemon; only the argument \"metadata\" is supported")
 			}

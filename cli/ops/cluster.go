@@ -46,11 +46,11 @@ func Live(agent api.Transport) *Cluster { return &Cluster{agent: agent} }
 // File returns the cluster that a CIB file describes. A pipe can be read, but not changed.
 func File(path string) *Cluster { return &Cluster{file: &cibFile{path: path}} }
 
-// ShadowPath is where the shadow copy of that name is kept.
+// ShadowPath is where the shadow copy of that name is kept. crmsh looks there itself.
 func ShadowPath(name string) string {
 	folder := os.Getenv("CIB_shadow_dir")
 	if folder == "" && os.Geteuid() == 0 {
-		folder = paths.FromEnvironment().State("shadows")
+		folder = filepath.Join(string(paths.FromEnvironment()), "var/lib/pacemaker/cib")
 	}
 	if folder == "" {
 		folder = filepath.Join(cmp.Or(os.Getenv("HOME"), os.TempDir()), ".cib")

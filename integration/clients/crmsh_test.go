@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"strings"
 	"testing"
 
 	"systole/integration/lab"
@@ -13,7 +14,11 @@ func TestCrmsh(t *testing.T) {
 	l := lab.Start(t, 3)
 	crm := func(command string) string {
 		t.Helper()
-		return l.Node("n2").Sh("crm " + command + " 2>&1")
+		output := l.Node("n2").Sh("crm " + command + " 2>&1")
+		if strings.Contains(output, "ERROR") {
+			t.Fatalf("crm %s:\n%s", command, output)
+		}
+		return output
 	}
 	does := func(command, journal string) {
 		t.Helper()
@@ -37,6 +42,10 @@ commit
 	does("node standby n1", "stop web n1, start web n2")
 	mentions(t, crm("status"), "Node n1: standby")
 	does("node online n1", "stop web n2, start web n1")
+	crm("cib new trial")
+	does("--cib trial resource move web n3", "")
+	does("cib commit trial", "stop web n1, start web n3")
+	does("resource clear web", "stop web n3, start web n1")
 	does("--wait resource stop web", "stop web n1")
 	does("configure delete web", "")
 }

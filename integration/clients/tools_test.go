@@ -38,7 +38,7 @@ func TestTools(t *testing.T) {
 	l.Settle()
 
 	t.Run("membership", func(t *testing.T) {
-		script(t, n2, fmt.Sprintf(`
+		script(t, n2, `
 			crm_node -n => n2
 			crm_node -i => 2
 			crm_node -l => 1 n1 member|2 n2 member|3 n3 member
@@ -47,10 +47,13 @@ func TestTools(t *testing.T) {
 			crm_node -N 3 => n3
 			crm_node -N 9 => exit 68
 			crm_node -R n3 --force => exit 3
-			crmadmin -D => Designated Controller is: %[1]s
-			crmadmin -S %[1]s => Controller on %[1]s in state S_IDLE: ok
-			crmadmin -q -S %[2]s => S_NOT_DC
-			crm_mon -s => CLUSTER OK: 3 nodes online, 5 resource instances configured`, l.Leader(), l.Followers()[0]))
+			crm_mon -s => CLUSTER OK: 3 nodes online, 5 resource instances configured`)
+		// A busy machine may cause an election at any time.
+		testenv.Eventually(t, "crmadmin knows the elected node", func() bool {
+			leader, follower := l.Leader().Name, l.Followers()[0].Name
+			return n2.Try("sh", "-c", "crmadmin -D; crmadmin -S "+leader+"; crmadmin -q -S "+follower).Stdout ==
+				"Designated Controller is: "+leader+"\nController on "+leader+" in state S_IDLE: ok\nS_NOT_DC\n"
+		})
 	})
 
 	t.Run("attributes", func(t *testing.T) {
@@ -140,4 +143,17 @@ func TestTools(t *testing.T) {
 			t.Errorf("fenced: %s", fenced)
 		}
 	})
+}
+
+func TestFencingTheElectedNodeReportsSuccess(t *testing.T) {
+	t.Parallel()
+	l := lab.Start(t, 3)
+	leader, caller := l.Leader(), l.Node("n1")
+	if caller == leader {
+		caller = l.Node("n2")
+	}
+	caller.Run("stonith_admin", "--reboot", leader.Name)
+	if fenced := fmt.Sprint(l.Fenced()); fenced != "["+leader.Name+"]" {
+		t.Errorf("fenced: %s", fenced)
+	}
 }

@@ -30,8 +30,8 @@ func TestTextStaysTextInAPage(t *testing.T) {
 
 func TestFencingHistory(t *testing.T) {
 	at := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
-	attempt := func(target string, state api.FenceState, minute time.Duration, cause string) api.Fence {
-		return api.Fence{Target: target, Action: cib.TaskReboot, State: state, Origin: "a", Runner: "b", Ended: at.Add(minute * time.Minute), Error: cause}
+	attempt := func(target string, state api.FenceState, minute int, cause string) api.Fence {
+		return api.Fence{Target: target, Action: cib.TaskReboot, State: state, Origin: "a", Runner: "b", Ended: at.Add(time.Duration(minute) * time.Minute), Error: cause}
 	}
 	report := emptyReport(t)
 	report.Sections = Fences
@@ -56,8 +56,8 @@ Fencing History:
 }
 
 func TestSpan(t *testing.T) {
-	for milliseconds, want := range map[time.Duration]string{0: "", 40: "40ms", 7740: "7.740s", 60000: "60s", 90009: "1m30.009s", 7200000: "2h"} {
-		if got := span(milliseconds * time.Millisecond); got != want {
+	for milliseconds, want := range map[int]string{0: "", 40: "40ms", 7740: "7.740s", 60000: "60s", 90009: "1m30.009s", 7200000: "2h"} {
+		if got := span(time.Duration(milliseconds) * time.Millisecond); got != want {
 			t.Errorf("%d ms: %q, want %q", milliseconds, got, want)
 		}
 	}
