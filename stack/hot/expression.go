@@ -158,8 +158,9 @@ func (s *stack) resolve(v value.Value) (value.Value, error) {
 	if !isCall {
 		return rebuild(v, func(child value.Value, _ int, _ *value.Entry) (value.Value, error) { return s.resolve(child) })
 	}
-	args, err := k.args, error(nil)
+	args := k.args
 	if !k.lazy {
+		var err error
 		if args, err = s.resolve(args); err != nil {
 			return nil, err
 		}

@@ -144,7 +144,8 @@ func scalar(n *yaml.Node) (Value, error) {
 	if n.Style&yaml.TaggedStyle == 0 {
 		return String(n.Value), nil
 	}
-	v, ok := plainScalar(strings.ToLower(n.Value)), false
+	v := plainScalar(strings.ToLower(n.Value))
+	var ok bool
 	switch n.Tag {
 	case "!!str", "!!timestamp":
 		return String(n.Value), nil
