@@ -66,6 +66,8 @@ type Conductor struct {
 	mind   *mind.Mind
 	// Paired is [mind.Senses.Paired].
 	Paired atomic.Bool
+	// Result is that of this node's last attempt to fence, which half of a pair may be unable to commit.
+	Result atomic.Pointer[ledger.Conclude]
 
 	inbox   chan func()
 	nudged  chan struct{}

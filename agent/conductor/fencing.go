@@ -20,7 +20,11 @@ func (c *Conductor) fence(ctx context.Context, will *mind.Will) {
 		c.tasks.Go(func() { c.ask(ctx, policy, question) })
 	}
 	for _, attempt := range will.Attempts {
-		c.tasks.Go(func() { c.conclude(ctx, c.attempt(ctx, policy, attempt)) })
+		c.tasks.Go(func() {
+			result := c.attempt(ctx, policy, attempt)
+			c.Result.Store(&result)
+			c.conclude(ctx, result)
+		})
 	}
 	if will.FenceSelf {
 		c.tasks.Go(func() {

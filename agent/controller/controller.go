@@ -105,6 +105,7 @@ func New(term uint64, w World) *Controller {
 		c.sequence, c.kept = uint64(w.Now), map[string]cib.Task{}
 		c.note(api.Event{Kind: api.EventElection, Node: w.Self, Text: w.Self + " acts alone", Cause: "it has no quorum"})
 	} else {
+		c.noteOwnFences()
 		c.note(api.Event{Kind: api.EventElection, Node: w.Self, Text: w.Self + " is elected"})
 	}
 	c.meetMembers()

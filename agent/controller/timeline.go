@@ -89,6 +89,18 @@ func (c *Controller) noteLedger(before *ledger.State) {
 	}
 }
 
+// noteOwnFences tells of the fence with which half of a pair made itself the elected node.
+func (c *Controller) noteOwnFences() {
+	l := c.world.Ledger
+	for i := range l.Attempts {
+		a := &l.Attempts[i]
+		ours := a.Origin == c.world.Self || a.Runner == c.world.Self
+		if ours && a.State == api.FenceDone && (len(l.Events) == 0 || a.Ended.After(l.Events[len(l.Events)-1].At)) {
+			c.note(fenceEvent(a))
+		}
+	}
+}
+
 func fenceEvent(a *ledger.Attempt) api.Event {
 	verb := "fencing"
 	if a.Action == cib.TaskOn {

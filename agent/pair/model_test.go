@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"systole/agent/boot"
 	"systole/agent/ledger"
 	"systole/agent/liveness"
 	"systole/agent/store"
@@ -99,7 +100,7 @@ func (m *model) follows(leader, h *half) bool {
 
 func (m *model) situation(h, other *half) Situation {
 	s := Situation{
-		Self: h.name, Boot: h.boot, Now: m.now, Timing: liveness.DefaultTiming,
+		Self: h.name, Identity: boot.Identity{Boot: h.boot}, Now: m.now, Timing: liveness.DefaultTiming,
 		Options: cib.Options{Fencing: true, StartupFencing: true, FenceAction: cib.TaskOff},
 		Other:   liveness.Peer{Verdict: liveness.Silent, Silence: m.now - h.heard},
 		Half: store.Half{

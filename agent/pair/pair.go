@@ -15,8 +15,10 @@ package pair
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
+	"systole/agent/boot"
 	"systole/agent/ledger"
 	"systole/agent/liveness"
 	"systole/agent/store"
@@ -29,7 +31,7 @@ const maxPause = 30 * time.Second
 // Situation is what half of a pair knows at one moment.
 type Situation struct {
 	Self string
-	Boot uint64
+	boot.Identity
 	// Now is the monotonic clock.
 	Now time.Duration
 	store.Half
@@ -40,6 +42,8 @@ type Situation struct {
 	// Slowest is the longest that a fence device has taken to answer here, and
 	// PeersDelay the longest that the peer's devices wait before they fence this node.
 	Slowest, PeersDelay time.Duration
+	// Result is that of the last committed attempt that this node ran, or nil.
+	Result *ledger.Conclude
 }
 
 // Step is what the node must do now.
@@ -140,6 +144,10 @@ func (s Situation) asSurvivor() *Alone {
 		return &Alone{s.Options.Fencing, "it was being fenced when the agent of " + s.Self + " ended"}
 	case s.InTouch:
 		return nil
+	case s.fencedByOrder():
+		return &Alone{false, "it has just been fenced"}
+	case s.fencingByOrder():
+		return nil
 	case s.Kin == store.Replaced:
 		return &Alone{false, "its store is lost"}
 	case s.Other.Reachable():
@@ -152,6 +160,22 @@ func (s Situation) asSurvivor() *Alone {
 		return &Alone{s.Options.Fencing, fmt.Sprintf("silent for %s", silence)}
 	}
 	return nil
+}
+
+// fencedByOrder reports whether Result has cut the peer off, and with it the
+// majority that would have committed it.
+func (s Situation) fencedByOrder() bool {
+	return s.Result != nil && s.Result.Error == "" && slices.ContainsFunc(s.Applied.Attempts, func(a ledger.Attempt) bool {
+		return a.ID == s.Result.ID && a.Open() && a.Target == s.Peer && a.Action != cib.TaskOn && a.Boot == s.Logged.Members[s.Peer].Boot
+	})
+}
+
+// fencingByOrder reports whether this node is running a committed attempt against the peer.
+func (s Situation) fencingByOrder() bool {
+	return slices.ContainsFunc(s.Applied.Attempts, func(a ledger.Attempt) bool {
+		ended := s.Result != nil && s.Result.ID == a.ID || s.Now >= a.NotAfter
+		return a.Open() && !ended && a.Target == s.Peer && a.Action != cib.TaskOn && a.Runner == s.Self && a.Incarnation == s.Incarnation
+	})
 }
 
 // holdsFirstShot is true from when the node applies the entry that gives it the

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"systole/agent/boot"
 	"systole/agent/ledger"
 	"systole/agent/liveness"
 	"systole/agent/store"
@@ -29,7 +30,7 @@ func shotFor(node string) ledger.Command {
 func working() Situation {
 	state := after(&ledger.State{}, ledger.Command{Admit: &ledger.Admit{Arrivals: []ledger.Arrival{{Node: "a", Boot: 1}, {Node: "b", Boot: 1}}}}, shotFor("a"))
 	return Situation{
-		Self: "a", Boot: 1, Timing: liveness.DefaultTiming, Options: cib.Options{Fencing: true, StartupFencing: true},
+		Self: "a", Identity: boot.Identity{Boot: 1}, Timing: liveness.DefaultTiming, Options: cib.Options{Fencing: true, StartupFencing: true},
 		Other: liveness.Peer{Verdict: liveness.Silent},
 		Half:  store.Half{Peer: "b", Votes: true, PeerVotes: true, Armed: 1, Applied: state, Logged: state},
 	}
@@ -42,6 +43,9 @@ func TestHowLongANodeWaitsBeforeItGoesOn(t *testing.T) {
 		s.Logged = s.Applied
 	}
 	second := func(s *Situation) { commit(s, shotFor("b")) }
+	order := ledger.Command{Intend: &ledger.Attempt{
+		Fence: api.Fence{Runner: "a", Target: "b", Boot: 1, Action: cib.TaskOff, State: api.FencePending}, NotAfter: time.Hour,
+	}}
 	departure := func(node string) ledger.Command {
 		return ledger.Command{Depart: &ledger.Depart{Boots: []ledger.Boot{{Node: node, Boot: 1}}}}
 	}
@@ -66,6 +70,9 @@ func TestHowLongANodeWaitsBeforeItGoesOn(t *testing.T) {
 		"for a restarting agent": {func(s *Situation) {
 			commit(s, ledger.Command{Restart: &ledger.Restart{Node: "b", Boot: 1, Grace: 30 * time.Second}})
 		}, 30 * time.Second, true},
+		"while its order runs":   {func(s *Situation) { commit(s, order) }, never, false},
+		"once that has worked":   {func(s *Situation) { commit(s, order); s.Result = &ledger.Conclude{ID: s.Applied.Index} }, 0, false},
+		"once that has failed":   {func(s *Situation) { commit(s, order); s.Result = &ledger.Conclude{ID: s.Applied.Index, Error: "no"} }, 3 * time.Second, true},
 		"while Raft works":       {func(s *Situation) { s.InTouch = true }, never, false},
 		"having begun to depart": {func(s *Situation) { s.Logged = after(s.Logged, departure("a")) }, never, false},
 		"having booted alone":    {func(s *Situation) { s.Boot, s.Other.Off = 2, true }, never, false},

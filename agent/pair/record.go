@@ -11,6 +11,9 @@ import (
 // Record returns the commands that a survivor brings to its log. done is its
 // fence of the peer, or nil if it needed none.
 func Record(s Situation, done *api.Fence, now time.Time) (commands []ledger.Command) {
+	if s.fencedByOrder() {
+		commands = append(commands, ledger.Command{Conclude: s.Result})
+	}
 	for _, a := range s.Logged.Attempts {
 		// The elected node may have logged an attempt that then found no majority.
 		// Nobody has begun it, and a peer that is off runs none.

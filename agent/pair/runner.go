@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"systole/agent/boot"
 	"systole/agent/conductor"
 	"systole/agent/ledger"
 	"systole/agent/pulse"
@@ -21,7 +22,7 @@ import (
 // Config is what a Runner needs.
 type Config struct {
 	Self      string
-	Boot      uint64
+	Identity  boot.Identity
 	Store     *store.Store
 	Pulse     *pulse.Pulse
 	Conductor *conductor.Conductor
@@ -36,6 +37,8 @@ type Runner struct {
 	// turned and moved follow the conductor's turns: each one, and those that may have moved work.
 	turned, moved chan struct{}
 	problem       atomic.Pointer[string]
+	// abort ends the fencing that is under way, if any.
+	abort atomic.Pointer[context.CancelFunc]
 }
 
 // NewRunner returns a runner that follows the conductor. Call it before the
@@ -108,8 +111,9 @@ func (r *Runner) situation() (Situation, bool) {
 	half, paired := r.Store.Half()
 	peers, world := r.Pulse.View(), r.Conductor.World()
 	s := Situation{
-		Self: r.Self, Boot: r.Boot, Now: r.Pulse.Now(), Half: half,
+		Self: r.Self, Identity: r.Identity, Now: r.Pulse.Now(), Half: half,
 		Other: peers.Peer(half.Peer), Timing: peers.Timing, Options: world.Options, Slowest: r.Fences.Slowest(),
+		Result: r.Conductor.Result.Load(),
 	}
 	if policy := world.Policy; policy != nil && !s.Other.Reachable() {
 		s.PeersDelay = fence.LongestDelay(policy.Topology, policy.Target(r.Self), half.Peer, policy.Action)
@@ -131,7 +135,7 @@ func (r *Runner) take(ctx context.Context, s Situation, step Step) {
 	case step.ForgetShot:
 		err = r.Store.ForgetShot()
 	case step.Arm:
-		err = r.Store.Arm(r.Boot)
+		err = r.Store.Arm(s.Boot)
 	}
 	if err != nil {
 		r.Logger.Debug("a step of the pair failed", "error", err)
@@ -139,6 +143,9 @@ func (r *Runner) take(ctx context.Context, s Situation, step Step) {
 }
 
 func (r *Runner) goAlone(ctx context.Context, s Situation, alone Alone) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r.abort.Store(&cancel)
 	err := r.Store.GoAlone(s.End, func() ([]ledger.Command, error) {
 		if !alone.Fence {
 			return Record(s, nil, time.Now()), nil
@@ -162,6 +169,14 @@ func (r *Runner) goAlone(ctx context.Context, s Situation, alone Alone) error {
 // Confirm takes an admin's word that the peer is off, when no node is elected to record it.
 func (r *Runner) Confirm(record api.Fence) error {
 	s, paired := r.situation()
+	// The store is stopped while a device is being tried, which the admin's word makes needless.
+	for tries := 30; !paired && tries > 0 && r.Store.View().Peer(r.Self) == record.Target; tries-- {
+		if abort := r.abort.Load(); abort != nil {
+			(*abort)()
+		}
+		time.Sleep(s.Timing.Interval())
+		s, paired = r.situation()
+	}
 	if !paired || s.Peer != record.Target || !s.Ready() && !s.Held {
 		return api.Errorf(api.CodeNoQuorum, "%s has no quorum, and may lack the latest changes; see: systole cluster force --help", r.Self)
 	}

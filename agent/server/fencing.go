@@ -61,7 +61,9 @@ func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.F
 			result = met.Fence
 			return true
 		}
-		if obstacle = demand.Obstacle(turn.World.World); obstacle == nil && turn.Elected() != owner {
+		// Half of a pair that fences the other is elected anew before it has the result.
+		halved := turn.Store.Peer(s.Self) == request.Target && turn.World.Ledger.UnderFire(request.Target)
+		if obstacle = demand.Obstacle(turn.World.World); obstacle == nil && turn.Elected() != owner && !halved {
 			obstacle = api.Errorf(api.CodeUnknown, "another node was elected meanwhile; see systole fence history")
 		}
 		return obstacle != nil

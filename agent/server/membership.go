@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"crypto/rand"
+	"net"
 	"os"
 	"slices"
 	"syscall"
@@ -71,7 +72,7 @@ func (s *Server) changeControllers(ctx context.Context, caller api.Caller, chang
 		}
 	}
 	if change.Readdress != "" {
-		if err := s.readdress(&next, change.Readdress); err != nil {
+		if err := s.readdress(ctx, &next, change.Readdress); err != nil {
 			return api.None{}, err
 		}
 	}
@@ -126,7 +127,7 @@ func (s *Server) unseat(view store.View, next *settings.Settings, name string) e
 }
 
 // readdress replaces a controller's addresses. One that runs keeps a link, so that no typo cuts it off.
-func (s *Server) readdress(next *settings.Settings, text string) error {
+func (s *Server) readdress(ctx context.Context, next *settings.Settings, text string) error {
 	wanted, err := settings.ParseController(text)
 	if err != nil {
 		return api.Errorf(api.CodeInvalid, "%v", err)
@@ -135,20 +136,26 @@ func (s *Server) readdress(next *settings.Settings, text string) error {
 	if at < 0 {
 		return api.Errorf(api.CodeNotFound, "there is no controller %s", wanted.Name)
 	}
-	working := next.Controllers[at].MeshAddresses()
-	for _, link := range s.Mesh.Links() {
-		if link.Peer == wanted.Name && !link.Up {
-			working = slices.DeleteFunc(working, func(address string) bool { return address == link.Address })
-		}
-	}
-	keepsOne := slices.ContainsFunc(wanted.MeshAddresses(), func(address string) bool { return slices.Contains(working, address) })
-	if !keepsOne && len(working) > 0 && s.Pulse.View().Peer(wanted.Name).Reachable() {
+	if s.Pulse.View().Peer(wanted.Name).Reachable() && !s.answers(ctx, next.Controllers[at], wanted.MeshAddresses()) {
 		return api.Errorf(api.CodeInvalid,
-			"%s is running, so it must keep an address that works, such as %s; add the new one first, and drop the old in a second step",
-			wanted.Name, working[0])
+			"%s is running, so it must keep an address that works; add the new one first, and drop the old in a second step", wanted.Name)
 	}
 	next.Controllers[at].Addresses = wanted.Addresses
 	return nil
+}
+
+// answers reports whether a controller takes connections at one of the given
+// addresses that it already has. A link that is up does not show that, since
+// the controller may have dialled it.
+func (s *Server) answers(ctx context.Context, c settings.Controller, addresses []string) bool {
+	dialer := net.Dialer{Timeout: s.Pulse.View().Timing.Tolerance}
+	return slices.ContainsFunc(c.MeshAddresses(), func(address string) bool {
+		if !slices.Contains(addresses, address) {
+			return false
+		}
+		conn, err := dialer.DialContext(ctx, "tcp", address)
+		return err == nil && conn.Close() == nil
+	})
 }
 
 // recordNodes brings the configuration's <nodes> into line with the controllers.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log/slog"
 	"net"
@@ -20,6 +21,12 @@ import (
 	"systole/internal/testenv"
 	"systole/internal/wire"
 )
+
+// These tests mostly wait, so more of them run at a time than there are cores.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // the command line, which is read later, still wins
+	os.Exit(m.Run())
+}
 
 // cluster is real stores on real meshes, on loopback.
 type cluster struct {

@@ -51,6 +51,8 @@ func (d *disk) close() {
 	_ = d.lock.Close()
 }
 
+func (d *disk) databasePath() string { return filepath.Join(d.folder, "log.db") }
+
 func (d *disk) reservePath() string { return filepath.Join(d.folder, "reserve") }
 
 func (d *disk) reserve() error {
@@ -142,7 +144,7 @@ func (o opener) attach(v *volume) error {
 	d := v.disk
 	err := d.withReserve(func() (err error) {
 		d.database, err = raftboltdb.New(raftboltdb.Options{
-			Path: filepath.Join(d.folder, "log.db"), BoltOptions: &bbolt.Options{Timeout: time.Second}, MsgpackUseNewTimeFormat: true,
+			Path: d.databasePath(), BoltOptions: &bbolt.Options{Timeout: time.Second}, MsgpackUseNewTimeFormat: true,
 		})
 		return err
 	})

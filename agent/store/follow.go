@@ -1,10 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"net"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -82,12 +84,7 @@ func (m *member) answer(req request, conn net.Conn) (resp response) {
 	case req.TimeoutNow != nil:
 		rpc.Command = req.TimeoutNow
 	case req.Snapshot != nil:
-		rpc.Command, rpc.Reader = req.Snapshot, io.LimitReader(conn, req.Snapshot.Size)
-		if m.holds(req.Snapshot.LastLogIndex, req.Snapshot.LastLogTerm) && req.Snapshot.Term == m.raft.CurrentTerm() {
-			// Installing it would drop later entries that this node has acknowledged.
-			_, err := io.Copy(io.Discard, rpc.Reader)
-			return response{Snapshot: &raft.InstallSnapshotResponse{Term: req.Snapshot.Term, Success: err == nil}}
-		}
+		return m.install(req.Snapshot, conn)
 	default:
 		return response{Error: "unknown call"}
 	}
@@ -102,9 +99,32 @@ func (m *member) answer(req request, conn net.Conn) (resp response) {
 		resp.PreVote = r
 	case *raft.RequestVoteResponse:
 		resp.Vote = r
-	case *raft.InstallSnapshotResponse:
-		resp.Snapshot = r
 	}
+	return resp
+}
+
+// install receives a whole snapshot first, so that any failure after that is the disk's.
+func (m *member) install(req *raft.InstallSnapshotRequest, conn net.Conn) (resp response) {
+	var data bytes.Buffer
+	if _, err := io.CopyN(&data, conn, req.Size); err != nil {
+		return response{Error: err.Error()}
+	}
+	if m.holds(req.LastLogIndex, req.LastLogTerm) && req.Term == m.raft.CurrentTerm() {
+		// Installing it would drop later entries that this node has acknowledged.
+		return response{Snapshot: &raft.InstallSnapshotResponse{Term: req.Term, Success: true}}
+	}
+	results := make(chan raft.RPCResponse, 1)
+	if err := within(8*time.Duration(m.volume.stall.Load()), func() error {
+		result := m.deliver(raft.RPC{Command: req, Reader: &data})
+		results <- result
+		return result.Error
+	}); err != nil {
+		if m.life.Err() == nil {
+			m.volume.fail(err)
+		}
+		return response{Error: err.Error()}
+	}
+	resp.Snapshot, _ = (<-results).Response.(*raft.InstallSnapshotResponse)
 	return resp
 }
 

@@ -87,7 +87,7 @@ func (s *Store) raiseProtocol(ctx context.Context, view View) error {
 func (s *Store) Handover(ctx context.Context) error {
 	patience, cancel := context.WithTimeout(ctx, 2*s.timing().patience)
 	defer cancel()
-	for {
+	for began := time.Now(); ; {
 		m := s.current()
 		if m == nil || m.raft.State() != raft.Leader {
 			return nil
@@ -96,7 +96,7 @@ func (s *Store) Handover(ctx context.Context) error {
 		if err == nil {
 			_, err = s.await(patience, func(v View) bool { return v.Leader != "" && v.Leader != s.self || v.Leading && m.leads(v.Term) })
 		}
-		if errors.Is(err, errNoSuccessor) && len(m.voters()) == 1 || !pause(patience, m.timing.beat/8) {
+		if errors.Is(err, errNoSuccessor) && (len(m.voters()) == 1 || time.Since(began) > m.timing.lease) || !pause(patience, m.timing.beat/8) {
 			return api.Errorf(api.CodeFailed, "no other controller can be elected: %v", cmp.Or(err, patience.Err()))
 		}
 	}

@@ -215,18 +215,26 @@ func (s *Store) readIndex(ctx context.Context, _ api.Caller, _ api.None) (uint64
 	ctx, cancel := context.WithTimeout(ctx, m.timing.lease)
 	defer cancel()
 	voters := m.voters()
-	agreed := make(chan bool, len(voters))
+	agreed, needed, asked := make(chan bool, len(voters)), len(voters)/2+1, 1
 	for node, id := range voters {
 		if id == m.id {
 			agreed <- m.leads(view.Term)
 			continue
 		}
+		// Those beyond a majority are asked only if the first are slow.
+		delay := m.timing.beat / 4
+		if asked < needed && m.transport.responsive(id, view.Term) {
+			asked, delay = asked+1, 0
+		}
 		go func() {
+			if delay > 0 && !pause(ctx, delay) {
+				agreed <- false
+				return
+			}
 			term, err := termCall.Call(ctx, s.client(node, callService), id)
 			agreed <- err == nil && term <= view.Term
 		}()
 	}
-	needed := len(voters)/2 + 1
 	for range voters {
 		if <-agreed {
 			if needed--; needed == 0 {

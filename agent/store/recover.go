@@ -8,6 +8,7 @@ import (
 
 	"systole/agent/ledger"
 	"systole/internal/api"
+	"systole/internal/settings"
 	"systole/internal/wire"
 )
 
@@ -114,7 +115,7 @@ func (s *Store) Force(ctx context.Context) error {
 		return err
 	}
 	s.log.Warn("an admin has forced this node on alone, in a new lineage")
-	s.Release()
+	s.update(func() { s.held, s.wary = false, false })
 	_, err = s.await(ctx, func(v View) bool { return v.Leading })
 	return err
 }
@@ -127,7 +128,7 @@ func (s *Store) Rejoin(ctx context.Context) error {
 		return ErrOvertaken
 	}
 	rival := false
-	for _, r := range s.survey(ctx, m, View{Controllers: s.View().Controllers}) {
+	for _, r := range s.survey(ctx, m, settings.Names(s.View().Controllers)) {
 		rival = rival || r.Leads && !r.Lineage.Related(m.volume.self().Lineage)
 	}
 	if !rival {

@@ -103,6 +103,7 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, req *r
 			return err
 		}
 	}
+	req.Entries = oneBatch(req.Entries) // Raft reads back from the request what was sent
 	for {
 		resp, err := t.call(id, request{Append: req}, nil)
 		if err == nil && resp.Append != nil {
@@ -121,6 +122,19 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, req *r
 			return err
 		}
 	}
+}
+
+// maxBatch bounds the bytes of one append, unless its first entry alone is more.
+const maxBatch = 4 << 20
+
+func oneBatch(entries []*raft.Log) []*raft.Log {
+	size := 0
+	for i, entry := range entries {
+		if size += len(entry.Data); size > maxBatch && i > 0 {
+			return entries[:i]
+		}
+	}
+	return entries
 }
 
 // awaitNews holds back an append without entries until it has a commit to tell

@@ -22,7 +22,8 @@ type report struct {
 	// Empty is true if it has never held an entry, nor taken another store's place.
 	Empty   bool
 	Lineage wire.Lineage
-	Leads   bool
+	// Leads is true if Raft has elected it, and Acts if it also acts on that.
+	Leads, Acts bool
 	// Controllers are the names in its settings, sorted.
 	Controllers []string
 }
@@ -47,7 +48,7 @@ func (s *Store) reportOf(m *member) report {
 	id := m.volume.self()
 	return report{
 		ID: m.id, Durable: m.volume.durable(), Empty: !id.Rejoining && m.raft.LastIndex() == 0,
-		Lineage: id.Lineage, Leads: m.raft.State() == raft.Leader,
+		Lineage: id.Lineage, Leads: m.raft.State() == raft.Leader, Acts: s.View().Leading,
 		Controllers: slices.Sorted(slices.Values(settings.Names(s.View().Controllers))),
 	}
 }
@@ -59,17 +60,22 @@ func (s *Store) seek(ctx context.Context) {
 		view, m := s.View(), s.current()
 		var changed <-chan struct{}
 		var again <-chan time.Time
-		switch {
+		switch wary := s.isWary(); {
 		case m == nil:
-		case view.Leader != "" && m.votes() && len(view.Voters) == len(view.Controllers):
+		case !wary && view.Leader != "" && m.votes() && len(view.Voters) == len(view.Controllers):
 			for _, about := range []topic{topicStanding, topicLineage, topicDamage} {
 				s.report(about, "")
 			}
 			rounds, changed = 0, view.Changed
-		case rounds == 0 && m.votes() && view.Leader == "" && m.raft.LastContact() != (time.Time{}):
+		case !wary && rounds == 0 && m.votes() && view.Leader == "" && !m.raft.LastContact().IsZero():
 			rounds, again = 1, time.After(2*m.timing.election) // most likely an election, which needs no help
 		default:
-			s.step(ctx, m, s.survey(ctx, m, view))
+			// A node that has its place asks only those that have none.
+			asked := settings.Names(view.Controllers)
+			if !wary && view.Leader != "" && m.votes() {
+				asked = slices.DeleteFunc(asked, func(node string) bool { return slices.Contains(view.Voters, node) })
+			}
+			s.step(ctx, m, s.survey(ctx, m, asked))
 			rounds++
 			again = time.After(m.timing.beat * time.Duration(min(rounds, 40)) / 4)
 		}
@@ -83,25 +89,30 @@ func (s *Store) seek(ctx context.Context) {
 	}
 }
 
-func (s *Store) survey(ctx context.Context, m *member, view View) map[string]report {
+func (s *Store) isWary() bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.wary
+}
+
+func (s *Store) survey(ctx context.Context, m *member, nodes []string) map[string]report {
 	ctx, cancel := context.WithTimeout(ctx, m.timing.lease)
 	defer cancel()
 	result := survey{m, m.raft.LastIndex(), map[string]report{}}
 	var mutex sync.Mutex
 	var asking sync.WaitGroup
-	for _, c := range view.Controllers {
-		// A node that has its place asks only those that have none.
-		if c.Name == s.self || view.Leader != "" && m.votes() && slices.Contains(view.Voters, c.Name) {
+	for _, node := range nodes {
+		if node == s.self {
 			continue
 		}
 		asking.Go(func() {
-			r, err := surveyCall.Call(ctx, s.client(c.Name, wire.SurveyService), api.None{})
+			r, err := surveyCall.Call(ctx, s.client(node, wire.SurveyService), api.None{})
 			if err != nil {
 				return
 			}
 			mutex.Lock()
 			defer mutex.Unlock()
-			if result.reports[c.Name] = r; r.Leads && m.heeds(r.Lineage) {
+			if result.reports[node] = r; r.Acts && m.heeds(r.Lineage) {
 				cancel()
 			}
 		})
@@ -131,6 +142,9 @@ func (s *Store) step(ctx context.Context, m *member, reports map[string]report) 
 		}
 	}
 	s.report(topicLineage, describeRift(s.self, foreign))
+	if len(foreign) == 0 || reports[leader].Acts {
+		s.update(func() { s.wary = false })
+	}
 
 	s.mutex.Lock()
 	retired := s.retired

@@ -85,6 +85,9 @@ type Store struct {
 	surveyed survey
 	// held keeps a leader from acting, and retired keeps a leaving node from asking for its vote back.
 	held, retired bool
+	// wary also keeps it from acting, from its start until it has looked around
+	// and met no other lineage, which may be running the same services.
+	wary bool
 	// armed is the boot for which the store is armed, or 0.
 	armed uint64
 }
@@ -100,6 +103,7 @@ const (
 	topicSettings
 	topicStanding
 	topicLineage
+	topicLinks
 )
 
 // Open reads the store from the disk. A disk that fails is reported in the
@@ -121,6 +125,7 @@ func Open(config Config) (*Store, error) {
 		return nil, fmt.Errorf("this Systole is too old for the cluster: it speaks protocol %d, and the cluster has moved to %d; upgrade it",
 			s.mesh.Protocol(), needed)
 	}
+	s.wary = s.armed == 0
 	s.handleCalls()
 	return s, nil
 }
@@ -254,7 +259,7 @@ func (s *Store) describe(m *member, view *View) {
 		}
 	}
 	// A witness may win an election, but only to hand over.
-	if leader, _ := s.settings.Controller(view.Leader); leader.Witness || view.Leader == s.self && s.held {
+	if leader, _ := s.settings.Controller(view.Leader); leader.Witness || view.Leader == s.self && (s.held || s.wary) {
 		view.Leader = ""
 	}
 	view.Leading = view.Leader == s.self && m.settled.Load() == view.Term

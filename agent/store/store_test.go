@@ -118,6 +118,30 @@ func TestAClusterIsFoundedOnlyWhenEveryStoreIsEmpty(t *testing.T) {
 	c.awaitTicket("kept", c.nodes...)
 }
 
+func TestAMajorityThatReturnsBesideAForcedNodeDoesNotAct(t *testing.T) {
+	t.Parallel()
+	c := formed(t, 3)
+	forced, old := c.nodes[0], c.nodes[1:]
+	for _, n := range old {
+		n.stop()
+	}
+	c.awaitProblem(forced, "has no majority")
+	c.must(forced.Force(t.Context()))
+	c.commit(forced, ticket("forced"))
+	for _, n := range old {
+		c.start(n)
+		c.awaitProblem(n, "never merge by themselves")
+	}
+	if err := old[0].Propose(t.Context(), ticket("rival")); api.CodeOf(err) != api.CodeNoQuorum {
+		t.Errorf("the old majority: %v", err)
+	}
+	for _, n := range old {
+		testenv.Eventually(t, n.name+" rejoins", func() bool { return n.Rejoin(t.Context()) == nil })
+	}
+	c.awaitVoters(c.nodes...)
+	c.awaitTicket("forced", c.nodes...)
+}
+
 func TestAReinstalledNodeCatchesUpAndThenVotes(t *testing.T) {
 	t.Parallel()
 	c := formed(t, 3)

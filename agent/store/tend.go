@@ -4,13 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
-
-	"systole/internal/settings"
 )
 
 // outage is the state of the attempts to get back to a disk that failed.
@@ -190,82 +185,4 @@ func (s *Store) shutDown() {
 	v := s.volume
 	_ = v.amend(func(id *identity) { id.Applied = v.machine.current().Index }) // only a hint
 	_ = within(time.Second, func() error { v.close(); return nil })
-}
-
-// lowSpace is the free space below which an admin is warned.
-const lowSpace = 16 << 20
-
-// keepFiles does the chores that may block on the disk, away from all else.
-func (s *Store) keepFiles(ctx context.Context) {
-	saved, failed := s.opened, time.Time{}
-	ticker := time.NewTicker(2 * time.Second)
-	defer ticker.Stop()
-	for due := true; ; {
-		changed := s.View().Changed
-		if current := s.Settings(); current.Revision > saved && (due || failed.IsZero()) {
-			if failed = time.Now(); s.saveSettings(current) {
-				saved, failed = current.Revision, time.Time{}
-			}
-		}
-		if m := s.current(); m != nil {
-			s.takeSnapshot(ctx, m)
-			if due && m.volume.durable() {
-				s.report(topicSpace, s.checkSpace(m.volume.disk))
-			}
-		}
-		select {
-		case <-changed:
-			due = false
-		case <-ticker.C:
-			due = true
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func (s *Store) saveSettings(current settings.Settings) bool {
-	if err := current.Save(s.root); err != nil {
-		s.report(topicSettings, fmt.Sprintf("%s: cannot record the new list of controllers in %s: %v", s.self, s.root.Settings(), errors.Unwrap(err)))
-		return false
-	}
-	s.report(topicSettings, "")
-	return true
-}
-
-func (s *Store) takeSnapshot(ctx context.Context, m *member) {
-	unsaved := &m.volume.machine.unsaved
-	weight := unsaved.Load()
-	if weight < snapshotAfter || m.volume.machine.fed.Load() < m.volume.machine.current().Index {
-		return
-	}
-	err := m.wait(ctx, func() error { return m.raft.Snapshot().Error() })
-	switch {
-	case err == nil:
-		unsaved.Add(-weight)
-		s.report(topicSnapshot, "")
-	case m.life.Err() == nil && ctx.Err() == nil:
-		unsaved.Add(-snapshotAfter / 8) // so that it is tried again soon, but not at every entry
-		s.report(topicSnapshot, fmt.Sprintf("%s: cannot shorten the log: %v", s.self, err))
-	}
-}
-
-// checkSpace finds a full or read-only disk before a write does, since an idle
-// cluster writes nothing.
-func (s *Store) checkSpace(d *disk) string {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(d.folder, &stat); err != nil {
-		return fmt.Sprintf("%s: %s", s.self, s.explain(err))
-	}
-	free := stat.Bavail * uint64(stat.Bsize)
-	switch {
-	case stat.Flags&unix.ST_RDONLY != 0:
-		return fmt.Sprintf("%s: %s", s.self, s.explain(syscall.EROFS))
-	case stat.Blocks > 0 && free < lowSpace:
-		return fmt.Sprintf("%s: %s, or nearly: under %d MiB are free", s.self, s.explain(syscall.ENOSPC), lowSpace>>20)
-	}
-	if _, err := os.Stat(d.reservePath()); err != nil {
-		_ = d.reserve() // the next look tells if the space has gone
-	}
-	return ""
 }

@@ -177,7 +177,7 @@ func within(limit time.Duration, do func() error) error {
 		case <-time.After(limit / steps):
 		}
 	}
-	return fmt.Errorf("%w: a write has taken over %s", errHung, limit)
+	return fmt.Errorf("%w: it has not answered for %s", errHung, limit)
 }
 
 // guard turns the panic with which the database meets a bad page into an error.

@@ -94,6 +94,7 @@ func TestASecondLinkMakesTheLossOfTheFirstNoEvent(t *testing.T) {
 	if shown := n1.Systole("cluster", "show"); !strings.Contains(shown, "two.example:5410 down") {
 		t.Errorf("the lost link does not show:\n%s", shown)
 	}
+	awaitStatus(t, l, "has lost its link to")
 	if log := n1.Log("agent") + n2.Log("agent"); strings.Contains(log, "lost the connection") {
 		t.Error("the streams did not outlive the link")
 	}

@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -68,6 +69,10 @@ func TestTheSurvivorTakesOverAndTheOtherCannotGoOnAlone(t *testing.T) {
 		t.Fatalf("the fence is not in the history: %+v", history)
 	}
 
+	if events := second.Systole("events"); !strings.Contains(events, "n1 is fenced by power") {
+		t.Fatalf("the fence is not in the timeline:\n%s", events)
+	}
+
 	second.PowerOff()
 	first.Reboot()
 	awaitProblem(t, first, "so it stays idle")
@@ -123,8 +128,34 @@ func TestAnAdminConfirmsWhatTheDeviceCannot(t *testing.T) {
 	if started := l.Journal().Only("start").Nodes(); started[len(started)-1] != dead.Name {
 		t.Fatalf("started without a fence: %s", l.Journal())
 	}
-	testenv.Eventually(t, "the confirmation", func() bool { return confirm(t, survivor, dead) == nil })
+	l.Hook("power", `[ $action = status ] || { note trying; exec sleep 600; }`)
+	testenv.Eventually(t, "the device hangs", func() bool { return len(l.Journal().Only("trying")) > 0 })
+	if err := confirm(t, survivor, dead); err != nil {
+		t.Fatal(err)
+	}
 	l.AwaitActive("web", survivor.Name)
+}
+
+func TestEitherNodeOfAPairIsFencedOnceOnRequest(t *testing.T) {
+	t.Parallel()
+	l := lab.Start(t, 2)
+	var fenced []string
+	for _, pick := range []func() *lab.Node{func() *lab.Node { return l.Followers()[0] }, l.Leader} {
+		target := pick()
+		other := l.Controllers[1-slices.Index(l.Controllers, target)]
+		serve(t, l, target)
+		// The call ends with the elected node, if that is the target.
+		if _, err := api.FenceNode.Call(t.Context(), other.Cluster(), api.FenceRequest{Target: target.Name}); api.CodeOf(err) != api.CodeUnknown && err != nil {
+			t.Fatal(err)
+		} else {
+			t.Logf("fencing %s: %v", target, err)
+		}
+		l.AwaitActive("web", other.Name)
+		target.Reboot()
+		l.AwaitOnline(l.Controllers...)
+		fenced = append(fenced, target.Name)
+		expectFenced(t, l, fenced...)
+	}
 }
 
 func TestAReinstalledHalfOfAPairCatchesUp(t *testing.T) {

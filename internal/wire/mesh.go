@@ -200,9 +200,6 @@ func (m *Mesh) Dial(ctx context.Context, peer, service string) (net.Conn, error)
 	return s.open(streamHeader{service, m.currentLineage()})
 }
 
-// Keys returns the keys that the mesh uses.
-func (m *Mesh) Keys() *keys.Keys { return m.keys }
-
 // Link is the state of one way to a peer.
 type Link struct {
 	Peer string
