@@ -25,6 +25,9 @@ type editFunc func(ctx context.Context, d *define.Document, args []string) (outc
 func (a *app) editing(cmd *cobra.Command, edit editFunc) *cobra.Command {
 	return a.changing(cmd, func(ctx context.Context, c *ops.Cluster, args []string) (result outcome, err error) {
 		change, err := c.Apply(ctx, ops.Editor{Note: note(cmd, args), Change: func(draft *ops.Draft) (err error) {
+			for e := range draft.Root.Walk() {
+				e.Line = 0 // The fault would be in what was typed, not on a line of the document.
+			}
 			d := define.Open(draft.Root)
 			d.Force, _ = cmd.Flags().GetBool("force")
 			result, err = edit(ctx, d, args)
@@ -95,7 +98,7 @@ func (a *app) expecting(result outcome, err error, ids ...string) (outcome, erro
 				return "", problemsf("%s", why)
 			}
 			if lines = append(lines, id+" is "+string(r.State)); len(r.Instances) > 0 {
-				lines[len(lines)-1] = id + " is running: " + places(r)
+				lines[len(lines)-1] = id + map[bool]string{false: " runs on ", true: " runs: "}[r.Promotable] + places(r)
 			}
 		}
 		return strings.Join(lines, "\n"), nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"systole/cib"
 	"systole/cli/ops"
 	"systole/internal/api"
 )
@@ -73,7 +74,8 @@ func exitCodeOf(err error) int {
 	if errors.Is(err, context.Canceled) {
 		return exitInterrupted
 	}
-	if _, ok := errors.AsType[*ops.FileError](err); ok {
+	_, unreadable := errors.AsType[*ops.FileError](err)
+	if _, faulty := errors.AsType[*cib.Error](err); faulty || unreadable {
 		return exitInvalid
 	}
 	switch api.CodeOf(err) {

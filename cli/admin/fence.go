@@ -93,7 +93,7 @@ func (a *app) fenceCheckCommand() *cobra.Command {
 			}
 		}
 		if err == nil && failed > 0 {
-			return problemsf("%d of %s failed", failed, count(len(checks), "check"))
+			return problemsf("%d of %s failed; %s", failed, count(len(checks), "check"), view.LoginAdvice)
 		}
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cli/ops"
+	"systole/executor/agents"
 	"systole/internal/version"
 )
 
@@ -166,9 +167,12 @@ func knownVerb(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	cmd.SuggestionsMinimumDistance = 2
-	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		return fmt.Errorf("%s has no command %q; did you mean %s?", cmd.CommandPath(), args[0], strings.Join(near, " or "))
+	var verbs []string
+	for verb := range documented(cmd) {
+		verbs = append(append(verbs, verb.Name()), verb.Aliases...)
+	}
+	if near := agents.Closest(args[0], verbs); near != "" {
+		return fmt.Errorf("%s has no command %q; did you mean %s?", cmd.CommandPath(), args[0], near)
 	}
 	return fmt.Errorf("%s has no command %q", cmd.CommandPath(), args[0])
 }

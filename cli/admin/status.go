@@ -135,13 +135,12 @@ func (p *printer) status(o view.Overview, rows int) {
 
 	if len(o.Problems) > 0 {
 		p.line("\n%s", p.bold("Problems"))
-		shown := o.Problems
-		if rows > 0 {
-			shown = shown[:min(len(shown), rows/6)]
-		}
-		p.problems(shown)
-		if hidden := len(o.Problems) - len(shown); hidden > 0 {
-			p.line("  and %d more: systole status --full", hidden)
+		for i := range o.Problems {
+			if rows > 0 && i > 0 && p.lines > rows/3 {
+				p.line("  and %d more: systole status --full", len(o.Problems)-i)
+				break
+			}
+			p.problems(o.Problems[i : i+1])
 		}
 	}
 	if len(o.Activity) > 0 {

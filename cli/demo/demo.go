@@ -117,7 +117,7 @@ func (d *demo) configure(ctx context.Context, port string) error {
 	return d.commands(ctx, nodes()[0],
 		"fence create power fence_demo pcmk_host_list="+strings.Join(nodes(), ","),
 		"resource create web ocf:demo:web port="+port+" --wait",
-		"status")
+		"fence check", "status")
 }
 
 func (d *demo) failOver(ctx context.Context, url string) (Outage, error) {

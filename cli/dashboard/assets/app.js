@@ -80,6 +80,7 @@ function drawProblems(problems) {
 
 /** @param {ClusterEvent[]} events */
 function drawTimeline(events) {
+  if (!events.length) return byId("timeline").replaceChildren(element("li", "empty", "No events yet."));
   byId("timeline").replaceChildren(...events.toReversed().map((event) => {
     const at = new Date(event.at);
     const time = Object.assign(element("time", "", at.toLocaleTimeString("en-GB")), { title: event.at });

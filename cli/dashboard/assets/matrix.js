@@ -29,7 +29,7 @@ export function drawMatrix(cluster, filter, chosen, choose) {
     const cells = [...Map.groupBy(resource.instances, (instance) => instance.host)]
       .filter(([host]) => columns.has(host) && resource.kind !== "group")
       .map(([host, instances]) => place(cell(resource, host, instances, dense), columns.get(host)));
-    const row = element("button", resource.id === chosen ? "row chosen" : "row", label(resource), element("span", "track", ...shades, ...cells));
+    const row = element("button", resource.id === chosen ? "row chosen" : "row", label(resource, dense), element("span", "track", ...shades, ...cells));
     row.dataset.resource = resource.id;
     row.onclick = () => choose(resource.id);
     return row;
@@ -54,7 +54,9 @@ function narrow(cluster, filter) {
   const resources = cluster.resources.filter((resource) => !resource.folded);
   const named = resources.filter((resource) => resource.id.toLowerCase().includes(filter));
   const hosts = nodes.filter((node) => node.name.toLowerCase().includes(filter));
-  if (named.length || !hosts.length) return { nodes, resources: named };
+  // A remote node shares its name with the resource that connects to it.
+  const isNode = hosts.some((node) => node.name.toLowerCase() === filter);
+  if (!isNode && (named.length || !hosts.length)) return { nodes, resources: named };
   const names = new Set(hosts.map((node) => node.name));
   return { nodes: hosts, resources: resources.filter((resource) => resource.instances.some((instance) => names.has(instance.host))) };
 }
@@ -82,12 +84,13 @@ function header(nodes, elected, dense) {
   return element("div", "row head", element("span", "label", element("small", "", `${count(nodes.length, "node")} · click a resource for why`)), track);
 }
 
-/** @param {Resource} resource @returns {HTMLElement} */
-function label(resource) {
+/** @param {Resource} resource @param {boolean} dense @returns {HTMLElement} */
+function label(resource, dense) {
   const agent = resource.agent?.split(":").at(-1) ?? "";
   const kind = resource.kind === "primitive" ? agent : `${resource.kind} ${agent}`;
   const made = element("span", "label", element("b", "", resource.id), element("small", "", kind));
   if (resource.state !== "started") made.append(element("em", resource.state, resource.state));
+  else if (dense) made.append(element("em", "", resource.instances.length === 1 ? resource.instances[0].host : `×${resource.instances.length}`));
   made.title = `${resource.id} ${resource.agent ?? ""}`;
   made.style.setProperty("--depth", String(resource.depth));
   return made;

@@ -50,6 +50,7 @@ func (d *Document) AddConstraint(c Constraint) (string, error) {
 	if err := cmp.Or(only("this constraint", c.Options, constraintOptions(c.Kind)), d.checkSubject(c)); err != nil {
 		return "", err
 	}
+	c.Subject, c.Options = spellRoles(c.Subject), spellRoles(c.Options)
 	options := c.Options
 	if c.Kind == "rsc_colocation" || c.Kind == "rsc_location" && options.Get("score-attribute") == "" {
 		score, err := cib.ParseScore(cmp.Or(options.Get("score"), "INFINITY"))
@@ -87,7 +88,7 @@ func (d *Document) AddConstraint(c Constraint) (string, error) {
 		if err := only("a set", set.Options, "sequential require-all action role score"); err != nil {
 			return "", err
 		}
-		made := d.Identified("resource_set", set.Options, id, "set")
+		made := d.Identified("resource_set", spellRoles(set.Options), id, "set")
 		for _, member := range set.Members {
 			made.Add("resource_ref", "id", member)
 		}
@@ -99,6 +100,17 @@ func (d *Document) AddConstraint(c Constraint) (string, error) {
 		d.EnsureSection("constraints").Append(e)
 	}
 	return id, nil
+}
+
+// spellRoles gives each role its usual spelling, which is the only one that other tools read.
+func spellRoles(pairs cib.Pairs) cib.Pairs {
+	pairs = slices.Clone(pairs)
+	for i, pair := range pairs {
+		if role, err := cib.ParseRole(pair.Value); err == nil && role != cib.RoleUnknown && strings.HasSuffix(pair.Name, "role") {
+			pairs[i].Value = role.String()
+		}
+	}
+	return pairs
 }
 
 func (c Constraint) resources() []string {

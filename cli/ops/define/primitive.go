@@ -185,7 +185,7 @@ func (d *Document) addOperation(e *cib.Element, metadata *agents.Metadata, op ci
 	if err := d.checkOperation(metadata, op); err != nil {
 		return err
 	}
-	if op.Task == cib.TaskMonitor {
+	if op.Options = spellRoles(op.Options); op.Task == cib.TaskMonitor {
 		op.Options = op.Options.Fill(cib.Pairs{{Name: "interval", Value: "60s"}})
 	}
 	if action, ok := metadata.Action(string(op.Task)); ok && cib.DurationOr(action.Timeout, 0) > 0 {
@@ -280,7 +280,7 @@ func (d *Document) updateOperation(e *cib.Element, metadata *agents.Metadata, op
 	if len(matches) > 1 {
 		return invalid("%s has several %s operations; give the interval of one, or use: systole resource op remove", e.ID(), op.Task)
 	}
-	for _, option := range op.Options {
+	for _, option := range spellRoles(op.Options) {
 		if option.Name == "OCF_CHECK_LEVEL" {
 			d.SetPairs(matches[0], "instance_attributes", cib.Pairs{option})
 		} else {

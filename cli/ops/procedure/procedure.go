@@ -168,10 +168,16 @@ func (m *move) arrived(cluster *view.Cluster) bool {
 // why explains a resource, with the scores of the nodes that the move is about.
 func (m *move) why(cluster *view.Cluster) string {
 	explanation, _ := cluster.Explain(m.id)
-	lines := explanation.Lines
+	return strings.TrimSpace(strings.Join(explanation.Lines, "\n") + "\n" + m.scores(cluster, m.hosts(cluster)))
+}
+
+// scores says what the resource thinks of the nodes that the move is about, and of some more.
+func (m *move) scores(cluster *view.Cluster, more []string) string {
+	explanation, _ := cluster.Explain(m.id)
+	var lines []string
 	for _, score := range explanation.Scores {
-		for _, node := range append([]string{m.to}, m.from...) {
-			if slices.Contains(score.Nodes, node) && m.role != cib.RolePromoted {
+		for _, node := range score.Nodes {
+			if m.role != cib.RolePromoted && (node == m.to || slices.Contains(m.from, node) || slices.Contains(more, node)) {
 				lines = append(lines, fmt.Sprintf("  %s: %s", node, strings.Join(score.Causes, "; ")))
 			}
 		}
@@ -227,8 +233,12 @@ func (m *move) rehearse(now *view.Cluster, push func(*cib.Element) error) error 
 	if err != nil || m.role == cib.RolePromoted || m.arrived(released) {
 		return err
 	}
-	return api.Errorf(api.CodeInvalid, "%s would not stay there, so nothing was changed. After the move:\n%s\n"+
-		"Give it more stickiness (systole resource meta %[1]s resource-stickiness=SCORE), or change its constraints", m.id, m.why(released))
+	torn, err := moved.With(now.Root)
+	if err != nil {
+		return err
+	}
+	return api.Errorf(api.CodeInvalid, "%s would move back, so nothing was changed. The scores:\n%s\n"+
+		"Give it more stickiness (systole resource meta %[1]s resource-stickiness=SCORE), or change its constraints", m.id, m.scores(torn, m.hosts(moved)))
 }
 
 func settled(cluster *view.Cluster, root *cib.Element) (*view.Cluster, error) {

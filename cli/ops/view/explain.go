@@ -77,6 +77,16 @@ func (c *Cluster) Explain(id string) (Explanation, error) {
 			say(c.failureText(f))
 		}
 	}
+	for _, instance := range instances {
+		if slices.ContainsFunc(instance.Active, func(name string) bool { return c.Live.Node(name).Unclean }) {
+			say(instance.Resource + " was on a node that is lost, and waits for that node to be fenced.")
+			for _, problem := range c.fenceProblems() {
+				say(problem.Text)
+			}
+			say(c.Cluster.Progress.Waiting...)
+			break
+		}
+	}
 	if len(instances) > 0 {
 		e.ScoresOf, e.Scores = told[0].Resource, scores(told[0])
 	}

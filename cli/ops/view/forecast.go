@@ -51,10 +51,14 @@ func (c *Cluster) Forecast(scenario Scenario) (Forecast, error) {
 		return Forecast{}, err
 	}
 	forecast := Forecast{Changes: []scheduler.Change{}}
+	restarted, _ := ops.HistoryIDs(c.Live, scenario.Restart, true)
 	var steps []api.Step
 	for range maxRounds {
 		plan := simulation.Plan()
 		for _, change := range plan.Changes() {
+			if id, _ := ops.SplitInstance(change.Resource); change.Verb == scheduler.Restart && slices.Contains(restarted, id) {
+				change.Reason = "it was asked for"
+			}
 			if !change.Blocked || !slices.Contains(forecast.Changes, change) {
 				forecast.Changes = append(forecast.Changes, change)
 			}

@@ -130,6 +130,7 @@ func (r Resource) Hosts(role cib.Role) []string {
 			hosts = append(hosts, instance.Host)
 		}
 	}
+	slices.SortFunc(hosts, compareNames)
 	return hosts
 }
 
@@ -334,12 +335,14 @@ func resourceState(row Resource, units []*scheduler.Resource) ResourceState {
 			mayPromote = mayPromote || wanted && p.TargetRole != cib.RoleUnpromoted
 		}
 	}
+	failed := slices.ContainsFunc(row.Instances, func(i Instance) bool { return i.Failed })
+	healthy := slices.ContainsFunc(row.Instances, func(i Instance) bool { return !i.Failed })
 	switch {
 	case blocked:
 		return Blocked
 	case slices.ContainsFunc(row.Instances, func(i Instance) bool { return i.Pending != "" }):
 		return Changing
-	case slices.ContainsFunc(row.Instances, func(i Instance) bool { return i.Failed }):
+	case failed && !healthy:
 		return Failed
 	case len(row.Instances) == 0 && !enabled:
 		return Disabled
@@ -347,7 +350,7 @@ func resourceState(row Resource, units []*scheduler.Resource) ResourceState {
 		return Unmanaged
 	case len(row.Instances) == 0:
 		return Stopped
-	case partial, len(row.Instances) < row.Wanted, row.Promotable && mayPromote && len(row.Hosts(cib.RolePromoted)) == 0:
+	case failed, partial, len(row.Instances) < row.Wanted, row.Promotable && mayPromote && len(row.Hosts(cib.RolePromoted)) == 0:
 		return Degraded
 	}
 	return Started

@@ -48,7 +48,7 @@ const maxExplained = 50
 
 // Problems lists what is wrong, with its causes, the worst first.
 func (c *Cluster) Problems() []Problem {
-	problems := []Problem{}
+	var problems []Problem
 	for _, text := range slices.Concat(c.Cluster.Problems, c.Live.Problems) {
 		if !slices.ContainsFunc(problems, func(p Problem) bool { return p.Text == text }) {
 			problems = append(problems, Problem{Severity: Error, Text: text})
@@ -63,8 +63,11 @@ func (c *Cluster) Problems() []Problem {
 	}
 	problems = append(problems, c.settingProblems()...)
 	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Severity, b.Severity) })
-	return problems
+	return append([]Problem{}, problems...) // JSON gets a list, not null.
 }
+
+// LoginAdvice goes with a fence device's failure, since agents seldom tell a refused login from any other fault.
+const LoginAdvice = "check the device's address, user name and password"
 
 // fenceProblems reports the nodes whose last finished fencing failed.
 func (c *Cluster) fenceProblems() (problems []Problem) {
@@ -81,7 +84,7 @@ func (c *Cluster) fenceProblems() (problems []Problem) {
 			Text: fmt.Sprintf("Fencing %s failed%s: %s", attempt.Target, c.ago(attempt.Ended), attempt.Error),
 		}
 		if node := c.Live.Node(attempt.Target); node != nil && node.Unclean {
-			problem.Severity, problem.Next = Error, "mend the device, or power the node off yourself and run: systole fence confirm "+attempt.Target
+			problem.Severity, problem.Next = Error, LoginAdvice+"; or power the node off yourself, and run: systole fence confirm "+attempt.Target
 		}
 		problems = append(problems, problem)
 	}
@@ -173,8 +176,12 @@ func (c *Cluster) failureText(f *failure) string {
 func (c *Cluster) failureProblems() (problems []Problem) {
 	for _, f := range c.failures() {
 		problem := Problem{Severity: Error, Resource: f.resource, Text: c.failureText(f), Next: "once it is mended: systole resource cleanup " + f.resource}
-		if r, _ := c.Resource(f.resource); r.State == Started || r.State == Disabled {
+		r, _ := c.Resource(f.resource)
+		if r.State == Started || r.State == Disabled {
 			problem.Severity = Warning
+		}
+		if r.IsFenceDevice() {
+			problem.Next = LoginAdvice + "; " + problem.Next
 		}
 		problems = append(problems, problem)
 	}
@@ -184,9 +191,19 @@ func (c *Cluster) failureProblems() (problems []Problem) {
 func (c *Cluster) resourceProblems() (problems []Problem) {
 	var unmanaged, unexplained []string
 	said := map[string]bool{}
+	failedStarts := map[string]int{}
+	for _, f := range c.failures() {
+		if f.task == cib.TaskStart {
+			failedStarts[f.resource] += len(f.nodes)
+		}
+	}
 	for _, r := range c.resources() {
 		switch {
 		case r.Folded || r.Kind == cib.KindGroup.String() || r.State == Started || r.State == Disabled || r.State == Changing:
+		case r.State == Degraded && r.Wanted == 0 && r.Agent != "" && (!r.Promotable || len(r.Hosts(cib.RolePromoted)) > 0):
+			// A clone that is to run wherever it can lacks nothing.
+		case failedStarts[r.ID] == len(c.Live.Nodes):
+			// Its failures say all.
 		case r.State == Unmanaged:
 			unmanaged = append(unmanaged, r.ID)
 		case len(said) >= maxExplained:
@@ -229,12 +246,24 @@ func (c *Cluster) chain(id string) []string {
 	if wantsPromotion && slices.ContainsFunc(explanations, func(e scheduler.Explanation) bool { return e.NextRole == cib.RolePromoted.String() }) {
 		return nil
 	}
+	// What blocks the best candidate is what an admin must know.
+	slices.SortStableFunc(explanations, func(a, b scheduler.Explanation) int { return cmp.Compare(promise(b), promise(a)) })
 	for _, e := range explanations {
 		if len(e.Chain) > 0 && (e.NextRole == cib.RoleUnpromoted.String()) == wantsPromotion {
 			return e.Chain
 		}
 	}
 	return nil
+}
+
+// promise is the best that can be said for promoting an instance.
+func promise(e scheduler.Explanation) (best cib.Score) {
+	if e.Promotion != nil {
+		for _, term := range e.Promotion.Terms {
+			best = max(best, term.Score)
+		}
+	}
+	return best
 }
 
 func (c *Cluster) settingProblems() (problems []Problem) {
