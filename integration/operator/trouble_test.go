@@ -85,7 +85,7 @@ func TestTheFirstCommandNamesTheCause(t *testing.T) {
 	// Two constraints cannot both hold.
 	n1.Sh("systole constraint colocation add app with db; systole constraint location db avoids n1 n2")
 	says(t, n1, "systole constraint location app avoids n3 --wait", 0, "warning: app has no node to run on .*location-app-n3")
-	says(t, n1, "systole status", 0, "app has no node to run on .*colocation-app-db.*location-app-n3")
+	says(t, n1, "systole status", 0, "app has no node to run on .*colocation with db.*location-app-n3")
 
 	// A rule keeps every replica from being promoted.
 	n1.Sh(`systole resource create sql ocf:lab:Journal score=5 promotable --disabled

@@ -162,6 +162,9 @@ func failureCause(r *scheduler.Resource, op cib.Operation) string {
 	case op.Outcome != cib.OutcomeDone:
 		cause = strings.ToLower(op.Outcome.String())
 	}
+	if op.Code == cib.ExitError && op.Outcome == cib.OutcomeDone || strings.Contains(op.Reason, cause) {
+		return cmp.Or(op.Reason, cause)
+	}
 	if op.Reason != "" {
 		return op.Reason + " (" + cause + ")"
 	}
