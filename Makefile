@@ -3,7 +3,7 @@ GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2
 # The race detector needs cgo. The product never does.
 export CGO_ENABLED = $(if $(RACE),1,0)
 
-.PHONY: build packages test lint simulate chaos test-databases
+.PHONY: build packages test lint simulate chaos pair-orders test-databases
 
 build:
 	go build -o bin/systole ./cmd/systole
@@ -34,3 +34,7 @@ test-vm:
 # Needs Debian's postgresql, resource-agents-paf, mariadb-server, galera-4 and rsync.
 test-databases:
 	go test -tags long -timeout 20m -v ./integration/clients -run 'Postgres|Galera'
+
+# Every order of three power losses, clean stops, splits and returns, on a real pair.
+pair-orders:
+	go test -tags long -timeout 0 -v ./integration/membership -run TestEveryOrder

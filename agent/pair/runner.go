@@ -16,6 +16,7 @@ import (
 	"systole/cib"
 	"systole/executor/fence"
 	"systole/internal/api"
+	"systole/internal/wake"
 	"systole/scheduler"
 )
 
@@ -50,10 +51,10 @@ func NewRunner(config Config) *Runner {
 	r.Conductor.Observe(func(turn conductor.Turn) {
 		paired := turn.Store.Peer(r.Self) != ""
 		if was := r.Conductor.Paired.Swap(paired); paired || was {
-			nudge(r.turned)
+			wake.Nudge(r.turned)
 		}
 		if paired && turn.Store.Leading && (len(turn.Will.Events) > 0 || turn.Store.State != seen.State || !seen.Leading) {
-			nudge(r.moved)
+			wake.Nudge(r.moved)
 		}
 		seen = turn.Store
 	})
@@ -62,13 +63,6 @@ func NewRunner(config Config) *Runner {
 		r.Store.Hold()
 	}
 	return r
-}
-
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 // Problems returns what the node is waiting for.
@@ -207,7 +201,7 @@ func (r *Runner) passFirstShot(ctx context.Context) {
 		if node := Deserving(scheduler.Inspect(config, status, time.Now()), view.State, r.Self, peer); node != view.State.FirstShot.Node {
 			limited, cancel := context.WithTimeout(ctx, 30*interval)
 			if r.Store.Propose(limited, ledger.Command{Term: view.Term, FirstShot: &ledger.FirstShot{Node: node}}) != nil {
-				nudge(r.moved)
+				wake.Nudge(r.moved)
 			}
 			cancel()
 		}

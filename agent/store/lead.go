@@ -12,6 +12,7 @@ import (
 	"systole/agent/ledger"
 	"systole/internal/api"
 	"systole/internal/settings"
+	"systole/internal/wake"
 )
 
 // lead does the leader's own duties, whenever this node is it.
@@ -96,7 +97,7 @@ func (s *Store) Handover(ctx context.Context) error {
 		if err == nil {
 			_, err = s.await(patience, func(v View) bool { return v.Leader != "" && v.Leader != s.self || v.Leading && m.leads(v.Term) })
 		}
-		if errors.Is(err, errNoSuccessor) && (len(m.voters()) == 1 || time.Since(began) > m.timing.lease) || !pause(patience, m.timing.beat/8) {
+		if errors.Is(err, errNoSuccessor) && (len(m.voters()) == 1 || time.Since(began) > m.timing.lease) || !wake.After(patience, m.timing.beat/8) {
 			return api.Errorf(api.CodeFailed, "no other controller can be elected: %v", cmp.Or(err, patience.Err()))
 		}
 	}
@@ -147,7 +148,7 @@ func (s *Store) enrol(ctx context.Context, caller api.Caller, a application) (ap
 	}
 	term, needed := m.raft.CurrentTerm(), m.raft.CommitIndex()
 	for m.transport.follower(a.ID, term).matched < needed {
-		if !pause(ctx, m.timing.beat/8) || !m.leads(term) {
+		if !wake.After(ctx, m.timing.beat/8) || !m.leads(term) {
 			return api.None{}, errNoLeader
 		}
 	}

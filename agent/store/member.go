@@ -8,6 +8,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"systole/internal/wake"
 )
 
 // A snapshot is taken after snapshotAfter bytes of entries. The trailingEntries
@@ -70,8 +72,8 @@ func (s *Store) newMember(v *volume) (*member, error) {
 			}
 			m.transport.announce()
 			s.refresh()
-			nudge(s.wake)
-			nudge(s.duties)
+			wake.Nudge(s.wake)
+			wake.Nudge(s.duties)
 		}
 	}()
 	return m, nil

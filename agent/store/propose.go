@@ -9,6 +9,7 @@ import (
 
 	"systole/agent/ledger"
 	"systole/internal/api"
+	"systole/internal/wake"
 	"systole/internal/wire"
 )
 
@@ -93,7 +94,7 @@ func askLeader[Request, Reply any](
 		if code := api.CodeOf(err); err == nil || code != api.CodeNoQuorum && code != api.CodeUnreachable {
 			return reply, err
 		}
-		pause(patience, timing.beat/4)
+		wake.After(patience, timing.beat/4)
 	}
 	return reply, errNoLeader
 }
@@ -103,7 +104,7 @@ func (s *Store) whileLeader(ctx context.Context, view View) (context.Context, fu
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		_, _ = s.await(ctx, func(v View) bool { return v.Leader != view.Leader || v.Term != view.Term })
-		pause(ctx, s.timing().election) // one that has only stepped down still answers
+		wake.After(ctx, s.timing().election) // one that has only stepped down still answers
 		cancel(api.Errorf(api.CodeUnknown, "the elected node %s was lost before it answered", view.Leader))
 	}()
 	return ctx, func() { cancel(nil) }
@@ -227,7 +228,7 @@ func (s *Store) readIndex(ctx context.Context, _ api.Caller, _ api.None) (uint64
 			asked, delay = asked+1, 0
 		}
 		go func() {
-			if delay > 0 && !pause(ctx, delay) {
+			if delay > 0 && !wake.After(ctx, delay) {
 				agreed <- false
 				return
 			}

@@ -9,6 +9,7 @@ import (
 	"systole/agent/ledger"
 	"systole/internal/api"
 	"systole/internal/settings"
+	"systole/internal/wake"
 	"systole/internal/wire"
 )
 
@@ -105,7 +106,7 @@ func (s *Store) Force(ctx context.Context) error {
 		return api.Errorf(api.CodeInvalid, "%s is a witness, which runs nothing; force one of the other controllers", s.self)
 	}
 	err := ErrOvertaken
-	for errors.Is(err, ErrOvertaken) && s.View().Leader == "" && pause(ctx, s.timing().beat) {
+	for errors.Is(err, ErrOvertaken) && s.View().Leader == "" && wake.After(ctx, s.timing().beat) {
 		m := s.current()
 		err = s.offline(m, func(*volume) error {
 			return s.decree(m, wire.Lineage{ID: randomID()}, []raft.Server{voter(m.id)}, nil)

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"systole/internal/codec"
+	"systole/internal/wake"
 )
 
 // This file is the leader's side of the transport. Left to itself, Raft sends
@@ -190,7 +191,7 @@ func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, req 
 // follower. It succeeds as long as the follower has answered within the lease.
 func (t *transport) heartbeat(id raft.ServerID, term uint64) error {
 	timing := t.member.timing
-	if !pause(t.member.life, timing.beat-time.Since(t.epoch)%timing.beat) || !t.replicates(id, term) {
+	if !wake.After(t.member.life, timing.beat-time.Since(t.epoch)%timing.beat) || !t.replicates(id, term) {
 		return errDeposed
 	}
 	f := t.follower(id, term)

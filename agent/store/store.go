@@ -22,6 +22,7 @@ import (
 	"systole/internal/api"
 	"systole/internal/paths"
 	"systole/internal/settings"
+	"systole/internal/wake"
 	"systole/internal/wire"
 )
 
@@ -159,7 +160,7 @@ func (s *Store) View() View { return *s.view.Load() }
 // costs one election.
 func (s *Store) SetTolerance(tolerance time.Duration) {
 	if s.tolerance.Swap(int64(tolerance)) != int64(tolerance) {
-		nudge(s.wake)
+		wake.Nudge(s.wake)
 	}
 }
 
@@ -277,22 +278,5 @@ func (s *Store) await(ctx context.Context, holds func(View) bool) (View, error) 
 		case <-ctx.Done():
 			return view, context.Cause(ctx)
 		}
-	}
-}
-
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// pause sleeps, and reports whether the context is still alive.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"syscall"
 	"time"
+
+	"systole/internal/wake"
 )
 
 // outage is the state of the attempts to get back to a disk that failed.
@@ -35,7 +37,7 @@ func (s *Store) stateChanged() {
 	s.refresh()
 	if m := s.current(); m != nil {
 		m.transport.announce()
-		nudge(s.duties)
+		wake.Nudge(s.duties)
 	}
 }
 
@@ -91,7 +93,7 @@ func (s *Store) fallBack(cause error, release func()) {
 	o, wait := s.opener(), 250*time.Millisecond<<min(s.outage.failures-1, 7)
 	go func() {
 		release()
-		for ; pause(ctx, wait); wait = time.Second {
+		for ; wake.After(ctx, wait); wait = time.Second {
 			v, damage, err := o.open()
 			if err != nil {
 				continue
@@ -169,7 +171,7 @@ func (s *Store) startMember() {
 		if len(m.voters()) == 1 {
 			m.hurry()
 		}
-		nudge(s.restarted)
+		wake.Nudge(s.restarted)
 		return
 	}
 }

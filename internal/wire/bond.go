@@ -7,6 +7,8 @@ import (
 	"net"
 	"slices"
 	"sync"
+
+	"systole/internal/wake"
 )
 
 // ackEvery is how much may be received before the peer is told so unasked. It
@@ -79,7 +81,7 @@ func release(buffer *bytes.Buffer) {
 
 func (b *bond) wakeLinks() {
 	for _, l := range b.links {
-		nudge(l.wake)
+		wake.Nudge(l.wake)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"systole/internal/codec"
+	"systole/internal/wake"
 )
 
 // keepLink dials one of a peer's addresses whenever that link is down. Both
@@ -32,7 +33,7 @@ func (p *peer) keepLink(ctx context.Context, slot int, address string) {
 		} else {
 			p.failed(slot, err)
 		}
-		pause(ctx, time.Until(began.Add(p.mesh.timing().redial*time.Duration(min(1+failures/4, 5)))))
+		wake.After(ctx, time.Until(began.Add(p.mesh.timing().redial*time.Duration(min(1+failures/4, 5)))))
 	}
 }
 
@@ -99,7 +100,7 @@ const (
 // keepRelay reaches the peer through another controller while it has no link.
 func (p *peer) keepRelay(ctx context.Context) {
 	wait := p.mesh.timing().redial
-	for pause(ctx, wait) && p.awaitVacancy(ctx, relaySlot) {
+	for wake.After(ctx, wait) && p.awaitVacancy(ctx, relaySlot) {
 		t := p.mesh.timing()
 		wait = min(2*wait, 8*t.redial)
 		if p.lingering() {

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"systole/internal/wake"
 )
 
 // A frame is the sender's offset in the bond, how much it has received, and the
@@ -135,7 +137,7 @@ func receive(r io.Reader, b *bond, heard chan<- struct{}) error {
 		if _, err := io.ReadFull(r, body); err != nil {
 			return err
 		}
-		nudge(heard)
+		wake.Nudge(heard)
 		if err := b.deliver(binary.BigEndian.Uint64(header[:]), binary.BigEndian.Uint64(header[8:]), body); err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"systole/internal/codec"
 	"systole/internal/keys"
 	"systole/internal/settings"
+	"systole/internal/wake"
 )
 
 // maxHandshakes bounds the connections that have yet to show a certificate.
@@ -56,7 +57,7 @@ func (m *Mesh) accept(listener net.Listener) {
 		}
 		if err != nil {
 			m.log.warn("accept", "cannot accept a connection", "error", err)
-			pause(m.life, m.timing().redial)
+			wake.After(m.life, m.timing().redial)
 			continue
 		}
 		m.tasks.Go(func() { m.answer(conn, "") })

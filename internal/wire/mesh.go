@@ -19,6 +19,7 @@ import (
 
 	"systole/internal/keys"
 	"systole/internal/settings"
+	"systole/internal/wake"
 )
 
 // DefaultTolerance is how long a node may be silent, until the configuration says otherwise.
@@ -153,7 +154,7 @@ func (m *Mesh) reconcile() {
 		m.mutex.Unlock()
 		// Its streams get a moment to tell it that it has been removed.
 		m.tasks.Go(func() {
-			pause(m.life, m.timing().linger)
+			wake.After(m.life, m.timing().linger)
 			p.close()
 		})
 	}
@@ -170,7 +171,7 @@ func (m *Mesh) SetControllers(revision uint64, controllers []settings.Controller
 			m.peers[c.Name] = newPeer(m, c.Name)
 		}
 	}
-	nudge(m.changed)
+	wake.Nudge(m.changed)
 }
 
 // SetTolerance sets the time from which all of the mesh's timers derive.
@@ -276,23 +277,6 @@ func (m *Mesh) timing() timing {
 		redial: min(t/30, time.Second), connect: max(t/6, 200*time.Millisecond),
 		ping: t / 6, unacknowledged: max(t/3, 500*time.Millisecond),
 		mute: max(2*t, 3*time.Second), linger: max(t/10, 100*time.Millisecond),
-	}
-}
-
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// pause sleeps, and reports whether the context is still alive.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

@@ -1,0 +1,26 @@
+// Package wake has the two ways in which a goroutine that waits is woken.
+package wake
+
+import (
+	"context"
+	"time"
+)
+
+// Nudge wakes whoever waits on a channel with room for one. It never blocks:
+// nudges that come before the last is taken count as one.
+func Nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// After sleeps, and reports whether the time ran out before the context did.
+func After(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
