@@ -200,7 +200,7 @@ func (p *replay) expired(op *cib.Operation, verdict verdict) bool {
 	return verdict != succeeded && verdict != underWay
 }
 
-// suspect is a failure that a change of parameters since may have cured.
+// suspect is a failure that can be judged only once all history is read.
 type suspect struct {
 	r   *resource
 	rec *record

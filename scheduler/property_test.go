@@ -256,7 +256,8 @@ func (w *world) occupy(a *cib.Action, role cib.Role) {
 func (w *world) checkNoReversal(finished []*cib.Action) {
 	// A node that comes back after fencing is news: it is empty, and has lost its scores.
 	if slices.ContainsFunc(finished, func(a *cib.Action) bool {
-		return a.Agent.IsConnection() && a.Task == cib.TaskStart || a.Task == scheduler.TaskGuestFenced
+		return a.Agent.IsConnection() && a.Task == cib.TaskStart || a.Task == scheduler.TaskGuestFenced ||
+			a.Kind == cib.ActionFence && a.Node == "far"
 	}) {
 		return
 	}

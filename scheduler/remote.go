@@ -126,7 +126,11 @@ func (s *step) awaitsConnection() effect {
 // orderBeforeStop has a step use a connection before that closes.
 func (c *cluster) orderBeforeStop(s *step, connection *resource) {
 	for _, stop := range connection.phases[stopping].steps {
-		c.order(s, stop, plain)
+		if s.task == cib.TaskMigrateFrom {
+			c.order(s, stop, yielding) // It may be waiting for a probe over the next connection.
+		} else {
+			c.order(s, stop, plain)
+		}
 		if s.task == cib.TaskStop {
 			c.awaitProbes(s.r, stop, false)
 		}
@@ -136,6 +140,8 @@ func (c *cluster) orderBeforeStop(s *step, connection *resource) {
 func (c *cluster) orderInGuest(s *step, connection, container *resource) {
 	steps := []*step{s}
 	switch {
+	case s.task == cib.TaskMigrateFrom && !s.node.heard:
+		c.orderEach(connection.phases[starting].steps, steps, gates)
 	case s.task == cib.TaskStart || s.task == cib.TaskPromote:
 		c.orderEach(container.phases[starting].steps, steps, gates|wakes)
 		c.orderEach(connection.phases[starting].steps, steps, gates)
@@ -158,6 +164,8 @@ func (c *cluster) orderInGuest(s *step, connection, container *resource) {
 func (c *cluster) orderOnRemote(s *step, connection *resource, reach reach) {
 	steps, starts, stops := []*step{s}, connection.phases[starting].steps, connection.phases[stopping].steps
 	switch {
+	case s.task == cib.TaskMigrateFrom && !s.node.heard:
+		c.orderEach(starts, steps, gates)
 	case s.leaving() && reach != reachComing, s.kind != cib.ActionRun && reach != reachComing:
 		c.orderBeforeStop(s, connection)
 		if m := connection.migration; m != nil && s.r.migration == nil && s.task == cib.TaskStop {

@@ -221,7 +221,9 @@ func (p *replay) applyFailure(op *cib.Operation, verdict verdict) {
 		pretended := *op
 		pretended.Code = op.Expect
 		p.applySuccess(&pretended)
-		p.response = max(p.response, response)
+		if response == respondRestartContainer {
+			p.restarts = append(p.restarts, suspect{r, p.rec, op})
+		}
 		return
 	}
 	p.failure, p.response = op, max(p.response, response)
@@ -325,7 +327,7 @@ func (p *replay) respond() {
 	case respondRestartContainer:
 		r.failed, r.mustStop = true, true
 		if r.container != nil {
-			p.restarts = append(p.restarts, r)
+			p.restarts = append(p.restarts, suspect{r, p.rec, p.failure})
 		}
 	case respondResetRemote:
 		r.failed, r.mustStop = true, true
@@ -347,10 +349,32 @@ func (p *replay) respond() {
 
 // recoverContainers restarts the containers of resources that failed in them.
 func (c *cluster) recoverContainers() {
-	for _, r := range c.restarts {
-		r.container.restart = true
+	for _, s := range c.restarts {
+		r := s.r
+		if s.op.Task == cib.TaskStop && (r.container.stoppedSince(s) || movedOn(s.rec.operations, s.op, true)) {
+			continue // That stop has since been made good.
+		}
+		r.failed, r.mustStop, r.container.restart = true, true, true
 		r.container.because(r.id + " failed in it")
 	}
+}
+
+// stoppedSince reports whether a container has stopped or started since a failure in it.
+func (r *resource) stoppedSince(failure suspect) bool {
+	for _, rec := range r.records {
+		for _, op := range rec.operations {
+			later := op.Changed >= failure.op.Changed
+			if rec.node == failure.rec.node {
+				later = op.Call > failure.op.Call
+			} else if slices.Contains(r.active, failure.rec.node) && op.Changed == failure.op.Changed {
+				continue
+			}
+			if later && op.AsExpected() && (op.Task == cib.TaskStop || op.Task == cib.TaskStart) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // operationsOn returns the history of the same resource on another node.

@@ -72,8 +72,8 @@ type cluster struct {
 	troubled map[string][]*node
 	// late are nodes that came to light while history was being read.
 	late []*node
-	// restarts are the resources whose failure restarts their container.
-	restarts []*resource
+	// restarts are the failures that restart a container.
+	restarts []suspect
 	suspects []suspect
 	chores   []*chore
 	// tops are the resources that have no parent, highest priority first.

@@ -9,27 +9,34 @@ import (
 // settle follows the effects of the edges until nothing changes. It starts from
 // the steps that are needed or impossible, so a cluster at rest costs little.
 func (c *cluster) settle() {
-	for _, s := range c.steps {
-		if s.needed || s.impossible || s.least > 0 {
-			c.enqueue(s)
+	// What is impossible is found out first, so that it sets off no restarts.
+	for _, c.waking = range []bool{false, true} {
+		c.queue = c.queue[:0]
+		for _, s := range c.steps {
+			if s.needed || s.impossible || s.least > 0 {
+				c.enqueue(s)
+			}
 		}
-	}
-	for i := 0; i < len(c.queue); i++ {
-		s := c.queue[i]
-		s.queued = false
-		s.sumUp()
-		for e := s.out; e != nil; e = e.nextOut {
-			c.carry(e)
-		}
-		for e := s.in; e != nil; e = e.nextIn {
-			c.carryBack(e)
-		}
-		if s.kind == cib.ActionRun {
-			c.settleResource(s)
+		for i := 0; i < len(c.queue); i++ {
+			c.settleStep(c.queue[i])
 		}
 	}
 	for _, s := range c.steps {
 		c.show(s)
+	}
+}
+
+func (c *cluster) settleStep(s *step) {
+	s.queued = false
+	s.sumUp()
+	for e := s.out; e != nil; e = e.nextOut {
+		c.carry(e)
+	}
+	for e := s.in; e != nil; e = e.nextIn {
+		c.carryBack(e)
+	}
+	if s.kind == cib.ActionRun {
+		c.settleResource(s)
 	}
 }
 
@@ -114,7 +121,7 @@ func (c *cluster) carry(e *edge) {
 	if e.has(sums) && then.hasPart(first) {
 		c.enqueue(then)
 	}
-	if e.has(wakes) && first.disturbs(then) {
+	if c.waking && e.has(wakes) && first.disturbs(then) {
 		c.need(then, first)
 	}
 	if !first.impossible {
@@ -154,7 +161,8 @@ func (s *step) disturbs(then *step) bool {
 	case !s.needed || s.r == nil || s.r == then.r:
 		return s.needed
 	case !s.isMarker():
-		return !s.migrates()
+		// A start that cannot happen matters once, when the resource stops for it.
+		return !s.migrates() && (!s.impossible || len(s.r.undoing(starting)) > 0)
 	}
 	var n *node
 	if s.r.replicated() && then.r != nil && !then.r.replicated() {

@@ -89,6 +89,8 @@ func (e *edge) has(effect effect) bool { return e.effect&effect != 0 }
 type graph struct {
 	steps []*step
 	queue []*step
+	// waking is true once edges may make steps needed.
+	waking bool
 	// Steps and edges are allocated in batches: a large plan has many.
 	freeSteps []step
 	freeEdges []edge
