@@ -175,35 +175,55 @@ func (c *cluster) orderFences(fences, departures []*step) {
 // orderRecovery takes what ran on a fenced node as stopped by the fencing, and
 // holds back what could still be running there until then.
 func (c *cluster) orderRecovery() {
-	var fenced []*node
-	machines, guests := c.marker(nil, "fenced"), c.marker(nil, "guests-fenced")
-	for _, n := range c.nodes {
-		all := machines
-		if n.kind == Guest {
-			all = guests
+	for _, kind := range []NodeKind{Controller, Remote, Guest} {
+		// One marker stands for all fences of a kind, since a storm can fence hundreds.
+		all := c.marker(nil, "fenced")
+		var fenced []*node
+		for _, n := range c.nodes {
+			if n.kind == kind && n.fence != nil {
+				fenced, all.needed = append(fenced, n), true
+				c.order(n.fence, all, plain)
+			}
 		}
-		if n.fence != nil {
-			fenced, all.needed = append(fenced, n), true
-			c.order(n.fence, all, plain)
+		if len(fenced) == 0 {
+			continue
+		}
+		for r := range c.primitives() {
+			c.implyStops(r, kind)
+			c.awaitFences(r, fenced, all)
 		}
 	}
-	if len(fenced) == 0 {
-		return
+}
+
+// arrivals lists the steps that make a resource active, or promoted, on a node.
+func (r *resource) arrivals() []*step {
+	steps := slices.Concat(r.phases[starting].steps, r.phases[promoting].steps)
+	if r.migration != nil {
+		steps = append(steps, r.migration.first())
 	}
-	for r := range c.primitives() {
-		rising := slices.Concat(r.phases[starting].steps, r.phases[promoting].steps)
-		if r.migration != nil {
-			rising = append(rising, r.migration.first())
-		}
-		c.implyStops(r, rising)
-		if r.requires >= requiresFencing {
-			c.orderEach([]*step{machines}, rising, plain)
-			// Stopping a guest's container can depend on a start.
-			c.orderEach([]*step{guests}, rising, yielding)
-		}
-		for i := 0; r.requires == requiresQuorum && i < len(fenced); i++ {
-			if n := fenced[i]; c.considered(r, n) && (!r.knownOn(n) || r.anonymous() && r.parent.Kind == cib.KindGroup) {
-				c.orderEach([]*step{n.fence}, r.phases[starting].steps, gates)
+	return steps
+}
+
+// awaitFences holds a resource back until some nodes are fenced. One that needs
+// only quorum waits just for those where it could be, and that have not said.
+func (c *cluster) awaitFences(r *resource, fenced []*node, all *step) {
+	link := plain
+	if fenced[0].kind == Guest {
+		link = yielding // Stopping a guest's container can depend on a start.
+	}
+	cleared := func(n *node) bool {
+		return !c.considered(r, n) || r.knownOn(n) && (!r.anonymous() || r.parent.Kind != cib.KindGroup)
+	}
+	switch {
+	case r.requires >= requiresFencing:
+		c.orderEach([]*step{all}, r.arrivals(), link)
+	case r.requires == requiresNothing:
+	case !slices.ContainsFunc(fenced, cleared):
+		c.orderEach([]*step{all}, r.phases[starting].steps, link)
+	default:
+		for _, n := range fenced {
+			if !cleared(n) {
+				c.orderEach([]*step{n.fence}, r.phases[starting].steps, link)
 			}
 		}
 	}
@@ -216,11 +236,11 @@ func (c *cluster) considered(r *resource, n *node) bool {
 	return r.scores.has(n) || c.options.Symmetric && r.controllersOnly && n.replica == nil
 }
 
-// implyStops has fencing take the place of a resource's stops on fenced nodes.
-func (c *cluster) implyStops(r *resource, rising []*step) {
+// implyStops has fencing take the place of a resource's stops on fenced nodes of one kind.
+func (c *cluster) implyStops(r *resource, kind NodeKind) {
 	for _, s := range slices.Concat(r.phases[stopping].steps, r.phases[demoting].steps, r.strays) {
 		n := s.node
-		if n.fence == nil {
+		if n.fence == nil || n.kind != kind {
 			continue
 		}
 		s.implied, s.impossible, s.reason = true, false, n.name+" is fenced"
@@ -229,7 +249,7 @@ func (c *cluster) implyStops(r *resource, rising []*step) {
 			// Constraints may have the container stop after the resource. Then the stop
 			// comes first, in name only, and what counts is that the start waits.
 			link |= yielding
-			c.orderEach([]*step{n.fence}, rising, gates)
+			c.orderEach([]*step{n.fence}, r.arrivals(), gates)
 		}
 		switch {
 		case n.replica != nil:

@@ -123,7 +123,6 @@ func (s *spreading) byClaim() []*resource {
 		r                        *resource
 		active, single           bool
 		allowed, usable, healthy bool
-		crowd                    int
 		score                    cib.Score
 	}
 	claims := make([]claim, 0, s.limit)

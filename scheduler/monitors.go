@@ -91,7 +91,8 @@ func (c *cluster) listMonitor(r *resource, config *cib.OperationConfig) {
 	running := findOperation(rec.recurring(), config)
 	roleChanges := slices.Concat(r.phases[demoting].steps, r.phases[promoting].steps)
 	if config.Role != r.next && (config.Role != cib.RoleUnknown || r.next == cib.RolePromoted) {
-		if running != nil && !(r.mustStop && slices.Contains(rec.failures, running)) && (config.Role != cib.RolePromoted || running.Expect == cib.ExitPromoted) {
+		endsAnyway := running == nil || r.mustStop && slices.Contains(rec.failures, running)
+		if !endsAnyway && (config.Role != cib.RolePromoted || running.Expect == cib.ExitPromoted) {
 			cancel := c.cancel(r, running, r.target, "it does not suit the resource's next role")
 			c.orderEach([]*step{cancel}, roleChanges, plain)
 		}

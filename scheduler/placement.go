@@ -212,7 +212,7 @@ func (c *cluster) choose(r *resource, preferred *node) *node {
 	case best == nil:
 	case preferred != nil && preferred.usable() && r.scores.of(preferred) == bestScore:
 		return preferred
-	case bestScore > 0 && current != nil && current.usable() && r.scores.of(current) == bestScore && !(r.instance >= 0 && r.unique):
+	case bestScore > 0 && current != nil && current.usable() && r.scores.of(current) == bestScore && (r.instance < 0 || !r.unique):
 		// Unique instances are left free to spread out again, and so is what no
 		// score draws to any node.
 		return current

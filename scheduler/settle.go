@@ -11,14 +11,15 @@ import (
 func (c *cluster) settle() {
 	// What is impossible is found out first, so that it sets off no restarts.
 	for _, c.waking = range []bool{false, true} {
-		c.queue = c.queue[:0]
 		for _, s := range c.steps {
 			if s.needed || s.impossible || s.least > 0 {
 				c.enqueue(s)
 			}
 		}
-		for i := 0; i < len(c.queue); i++ {
-			c.settleStep(c.queue[i])
+		for len(c.queue) > 0 {
+			s := c.queue[0]
+			c.queue = c.queue[1:]
+			c.settleStep(s)
 		}
 	}
 	for _, s := range c.steps {

@@ -35,7 +35,7 @@ func (c *cluster) unfence(n *node) *step {
 func (c *cluster) deviceChanged(device *resource, n *node) bool {
 	recorded, all, secure := n.attrs[DigestsAttribute], c.deviceDigest(device, n, false), c.deviceDigest(device, n, true)
 	return recorded != "" && !strings.Contains(recorded, all) &&
-		!(c.status.Blanked && strings.Contains(n.attrs[SecureDigestsAttribute], secure))
+		(!c.status.Blanked || !strings.Contains(n.attrs[SecureDigestsAttribute], secure))
 }
 
 func (c *cluster) deviceDigest(device *resource, n *node, secure bool) string {
@@ -68,7 +68,7 @@ func (c *cluster) reunfence(r *resource, n *node) {
 
 // awaitUnfencing has a probe or a start wait until its node is unfenced.
 func (c *cluster) awaitUnfencing(r *resource, s *step, link effect) {
-	if s.node == nil || s.node.kind == Guest || !c.needsUnfencing(r) && !(c.unfencing && r.isFenceDevice()) {
+	if s.node == nil || s.node.kind == Guest || !c.needsUnfencing(r) && (!c.unfencing || !r.isFenceDevice()) {
 		return
 	}
 	unfence := c.unfence(s.node)
