@@ -53,7 +53,6 @@ type Options struct {
 	// FenceAction is TaskReboot or TaskOff.
 	FenceAction          Task
 	FenceTimeout         time.Duration
-	FenceMaxAttempts     int
 	PriorityFencingDelay time.Duration
 	HaveWatchdog         bool
 	// WatchdogTimeout is 0 if the watchdog does not count as fencing, and negative
@@ -94,7 +93,6 @@ func ReadOptions(p Pairs) Options {
 		ConcurrentFencing:    BoolOr(p.Get("concurrent-fencing"), true),
 		FenceAction:          TaskReboot,
 		FenceTimeout:         DurationOr(fencing("timeout"), time.Minute),
-		FenceMaxAttempts:     int(ScoreOr(fencing("max-attempts"), 10)),
 		PriorityFencingDelay: DurationOr(p.Get("priority-fencing-delay"), 0),
 		HaveWatchdog:         BoolOr(p.Get("have-watchdog"), false),
 		WatchdogTimeout:      DurationOr(fencing("watchdog-timeout"), 0),

@@ -114,7 +114,7 @@ func unused(names, reason string) Option {
 }
 
 func clusterOptions() []Option {
-	const timers, inputs = "tolerance sets this timer", "plans are not saved to files"
+	const timers, inputs = "tolerance sets this timer", "a fixed number of scheduler inputs is kept"
 	return []Option{
 		option("tolerance", TypeDuration, "3s", "How long a node may be silent before it is fenced; the other timers follow from it"),
 		option("cluster-name", TypeString, "", "The cluster's name, which rules see as #cluster-name"),
@@ -135,7 +135,6 @@ func clusterOptions() []Option {
 		option("stonith-enabled fencing-enabled", TypeBoolean, "true", "Fence a lost node before its resources start elsewhere; without it they may run twice"),
 		choice("stonith-action fencing-action", "reboot", "reboot off poweroff", "What fencing does to a node"),
 		option("stonith-timeout fencing-timeout", TypeDuration, "60s", "How long a fence agent may take"),
-		option("stonith-max-attempts fencing-max-attempts", TypeInteger, "10", "How often fencing a node is tried again at once"),
 		option("stonith-watchdog-timeout fencing-watchdog-timeout", TypeDuration, "0",
 			"How long until a lost node's watchdog counts as having fenced it; 0 is never, and a negative value derives it"),
 		option("have-watchdog", TypeBoolean, "false", "Whether the nodes have a watchdog"),
@@ -165,7 +164,9 @@ func clusterOptions() []Option {
 		unused("cluster-delay", timers),
 		unused("transition-delay crmd-transition-delay", "attributes arrive before the actions that follow them"),
 		unused("shutdown-escalation", "a node that leaves waits for its stops, each within its own timeout"),
-		unused("fence-reaction fencing-reaction", "a node that learns that it was fenced stops its agent"),
+		unused("fence-reaction fencing-reaction", "a node that learns that it was fenced stops its resources and its agent"),
+		unused("stonith-max-attempts fencing-max-attempts", "fencing is tried again until it succeeds"),
+		unused("fence-remote-without-quorum", "only a majority fences"),
 		unused("load-threshold", "actions are limited by node-action-limit, not by load"),
 		unused("cluster-ipc-limit", "there are no queues between daemons"),
 		unused("remove-after-stop", "histories are kept until they are cleaned up"),
@@ -209,6 +210,9 @@ func resourceOptions() []Option {
 		option("remote-port", TypeInteger, "3121", "The guest's port"),
 		option("remote-connect-timeout", TypeDuration, "60s", "How long connecting to the guest may take"),
 		option("remote-allow-migrate", TypeBoolean, "true", "Let the guest's connection move without a restart"),
+
+		unused("restart-type", "use a mandatory ordering"),
+		unused("isolation isolation-wrapper isolation-host", "use a bundle"),
 	}
 }
 
@@ -220,7 +224,9 @@ func operationOptions() []Option {
 		option("enabled", TypeBoolean, "true", "Whether to run a recurring operation"),
 		option("start-delay", TypeDuration, "0", "How long to wait before the operation"),
 		option("interval-origin", TypeString, "", "A date that a recurring operation keeps in step with"),
-		option("record-pending", TypeBoolean, "true", "Show the operation in the status while it runs"),
+		option("record-pending", TypeBoolean, "true", "Accepted; the status always shows the operations that are running"),
+		unused("requires", "set it on the resource"),
+		unused("can_fail", "use on-fail=ignore"),
 	}
 }
 

@@ -88,8 +88,8 @@ func TestNextChangeIsNeverLate(t *testing.T) {
 		if !until.After(in.Now) {
 			t.Fatalf("the next change, %v, is not after %v", until, in.Now)
 		}
-		for step := range time.Duration(200) {
-			if at := until.Add(-1 - until.Sub(in.Now)/200*step); rule.Holds(&RuleInput{Now: at}) != result {
+		for step := range 200 {
+			if at := until.Add(-1 - until.Sub(in.Now)/200*time.Duration(step)); rule.Holds(&RuleInput{Now: at}) != result {
 				t.Fatalf("the result has changed at %v, before %v", at, until)
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"iter"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,50 +12,47 @@ import (
 
 // Findings are what is wrong with a document, in the document's order. Each is an [*Error].
 type Findings struct {
-	// Errors keep a document from being used. Warnings are about parts that
-	// have no effect, or probably not the one that was meant.
-	Errors, Warnings []error
+	// Errors keep a document from being used.
+	Errors []error
+	// Ignored are well-formed parts that make no sense, and that the scheduler
+	// passes over. A cluster can run with them, but no change may add one.
+	Ignored []error
+	// Warnings are about parts that have no effect, or probably not the one that was meant.
+	Warnings []error
 }
 
 // maxReportedErrors bounds the message about a document that is wrong throughout.
 const maxReportedErrors = 20
 
-// Validate returns the errors of a <cib> element, one a line, or nil if it has none.
-func Validate(root *Element) error {
-	found := Check(root).Errors
+func summarize(found []error) error {
 	if more := len(found) - maxReportedErrors; more > 0 {
 		found = append(found[:maxReportedErrors], fmt.Errorf("and %d more", more))
 	}
 	return errors.Join(found...)
 }
 
-// ValidateChange is [Validate] for the document that follows another. It also
-// refuses a timeout that cannot be read, unless that was there before: Pacemaker
-// runs with the default in its place, so an imported cluster may have one.
+// Validate returns the errors of a <cib> element, one a line, or nil if it has none.
+func Validate(root *Element) error { return summarize(Check(root).Errors) }
+
+// ValidateChange is [Validate] for the document that follows another, or follows
+// nil. It also refuses the parts that would be ignored, unless they were before.
 func ValidateChange(before, after *Element) error {
-	if err := Validate(after); err != nil {
-		return err
-	}
-	old := map[Pair]bool{}
-	for op := range unreadableTimeouts(before) {
-		old[Pair{op.ID(), op.Get("timeout")}] = true
-	}
-	for op := range unreadableTimeouts(after) {
-		if !old[Pair{op.ID(), op.Get("timeout")}] {
-			return op.Errorf("timeout: %v", notDuration(op.Get("timeout")))
+	found := Check(after)
+	if len(found.Errors) == 0 && len(found.Ignored) > 0 && before != nil {
+		old := map[Error]bool{}
+		for _, err := range Check(before).Ignored {
+			old[withoutLine(err)] = true
 		}
+		found.Ignored = slices.DeleteFunc(found.Ignored, func(err error) bool { return old[withoutLine(err)] })
 	}
-	return nil
+	return summarize(append(found.Errors, found.Ignored...))
 }
 
-func unreadableTimeouts(e *Element) iter.Seq[*Element] {
-	return func(yield func(*Element) bool) {
-		for op := range e.Walk() {
-			if op.Name == "op" && op.Get("timeout") != "" && DurationOr(op.Get("timeout"), -1) < 0 && !yield(op) {
-				return
-			}
-		}
+func withoutLine(err error) Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return Error{Element: e.Element, ID: e.ID, Cause: e.Cause}
 	}
+	return Error{Cause: err.Error()}
 }
 
 // Check examines a <cib> element's configuration: its form, ids, references,
@@ -76,7 +72,7 @@ func Check(root *Element) Findings {
 	if err != nil {
 		return Findings{Errors: []error{err}}
 	}
-	v.Errors = config.Problems
+	v.Ignored = append(v.Ignored, config.Problems...)
 	return v.Findings
 }
 
@@ -317,11 +313,11 @@ func (v *validator) agent(e *Element) {
 }
 
 func (v *validator) operations(e *Element) {
-	for op := range unreadableTimeouts(e) {
-		v.warn(op, "timeout is %q, which is no duration, so the default applies", op.Get("timeout"))
-	}
 	var seen []string
 	for op := range e.Named("op") {
+		if timeout := op.Get("timeout"); timeout != "" && DurationOr(timeout, -1) < 0 {
+			v.Ignored = append(v.Ignored, op.Errorf("timeout: %v", notDuration(timeout)))
+		}
 		interval := DurationOr(op.Get("interval"), 0)
 		key := op.Get("name") + " " + interval.String()
 		if interval > 0 && slices.Contains(seen, key) {

@@ -55,7 +55,7 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 		{`<constraints>`, `<constraints><lifetime/>`, `use a location rule`},
 		{`pacemaker-3.9`, `pacemaker-4.1`, `Systole reads pacemaker-1.0 to pacemaker-4.0`},
 	} {
-		if err := Validate(parsed(t, strings.Replace(sound, c[0], c[1], 1))); err == nil || !strings.Contains(err.Error(), c[2]) {
+		if err := ValidateChange(nil, parsed(t, strings.Replace(sound, c[0], c[1], 1))); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("with %s: got %v, want %s", c[1], err, c[2])
 		}
 	}
@@ -63,7 +63,7 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 
 func TestAnUnreadableTimeoutMayStayButNotArrive(t *testing.T) {
 	good, bad := parsed(t, sound), parsed(t, strings.Replace(sound, "20s", "2o", 1))
-	if len(Check(bad).Warnings) != 1 || ValidateChange(bad, bad) != nil || ValidateChange(good, bad) == nil {
+	if Validate(bad) != nil || ValidateChange(bad, bad) != nil || ValidateChange(good, bad) == nil {
 		t.Fatal(Check(bad), ValidateChange(bad, bad), ValidateChange(good, bad))
 	}
 }

@@ -13,7 +13,9 @@ func (c *cluster) readMembership() {
 		switch {
 		case n.state == nil:
 			n.unseen = n.kind == Controller || n.kind == Remote && n.connection != nil
-			if n.unseen && c.options.Fencing && c.options.StartupFencing {
+			// In maintenance mode nobody dials a remote, so its silence says nothing.
+			untried := n.kind == Remote && c.options.Maintenance
+			if n.unseen && !untried && c.options.Fencing && c.options.StartupFencing {
 				n.unclean, n.fenceReason = true, "it has never been seen"
 			}
 		case n.isRemote():

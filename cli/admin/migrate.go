@@ -158,10 +158,13 @@ would, and stay in it: mend the configuration and run this again, or use --force
 			Adopted bool               `json:"adopted"`
 			Changes []scheduler.Change `json:"changes"`
 		}{adopted, changes}, func(p *printer) {
-			if adopted {
-				p.line("Systole is in charge, and made %s to services.", count(len(changes), "change"))
-			} else {
+			switch {
+			case !adopted:
 				p.forecast(view.Forecast{Changes: changes, Settles: true})
+			case len(changes) == 0:
+				p.line("Systole is in charge. No service was stopped or started.")
+			default:
+				p.line("Systole is in charge. See what it did with: systole events")
 			}
 		}), err)
 	}

@@ -59,7 +59,12 @@ func runDiff(c *call) error {
 		return nil
 	}
 	if c.has("cib") {
-		patch.Set("digest", cib.PatchDigest(after))
+		// The result may differ from the second document in the order of attributes.
+		result := before.Clone()
+		if err := applyPatch(result, patch); err != nil {
+			return err
+		}
+		patch.Set("digest", cib.PatchDigest(result))
 	}
 	if !c.has("no-version") {
 		version := cib.NewElement("version")

@@ -46,6 +46,7 @@ func runVerify(c *call) error {
 	}
 	dropped, _ := cib.Upgrade(root) // Check reports a schema that cannot be upgraded.
 	found := cib.Check(root)
+	found.Errors = append(found.Errors, found.Ignored...)
 	if len(found.Errors) == 0 && lacksFenceDevice(root) {
 		found.Errors = append(found.Errors, errors.New("no resource will start: fencing is on, and there is no fence device; add one, or set stonith-enabled=false"))
 	}

@@ -95,7 +95,7 @@ func Assess(root paths.Root, corosyncConf string, document *cib.Element) (*Repor
 func (r *Report) convert(tolerance time.Duration) bool {
 	dropped, _ := cib.Upgrade(r.document) // Check reports a schema that cannot be upgraded.
 	found := cib.Check(r.document)
-	for _, err := range found.Errors {
+	for _, err := range slices.Concat(found.Errors, found.Ignored) {
 		r.block("CIB", "%v", err)
 	}
 	for _, err := range slices.Concat(dropped, found.Warnings) {
@@ -141,9 +141,6 @@ func (r *Report) checkOptions(config *cib.Config) {
 		if len(r.Nodes) == 2 {
 			r.block("CIB", "a pair cannot fence by watchdog without a witness; add a fence device and unset stonith-watchdog-timeout, or add a third node")
 		}
-	}
-	if cib.BoolOr(options.Pairs.Get("fence-remote-without-quorum"), false) {
-		r.note("CIB", "fence-remote-without-quorum has no effect: only a majority fences")
 	}
 	for _, name := range [...]string{"remote-tls-port", "remote-clear-port"} {
 		if port := r.document.Get(name); port != "" && port != "0" {

@@ -55,7 +55,7 @@ func readControllers(conf, document *cib.Element) (controllers []settings.Contro
 			}
 		}
 		for known := range document.Child("configuration").Child("nodes").Named("node") {
-			if known.ID() == c.ID || c.ID == "" && known.Get("uname") == cmp.Or(c.Name, node.Get("ring0_addr")) {
+			if known.Get("uname") == cmp.Or(c.Name, node.Get("ring0_addr")) || c.Name == "" && known.ID() == c.ID {
 				c.Name, c.ID = known.Get("uname"), known.ID()
 			}
 		}

@@ -126,3 +126,29 @@ func TestMigrationThereAndBackTouchesNoService(t *testing.T) {
 	l.Node("n2").Crash("web")
 	testenv.Eventually(t, "Pacemaker recovers web", func() bool { return len(l.Journal()[mark:].Only("start")) > 0 })
 }
+
+// Pacemaker's part is played by a saved CIB and a service that runs already.
+func TestMigrationAdoptsWhatRunsOnARemoteNode(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t, lab.Options{Controllers: 1, Others: []string{"r1"}, NoSetup: true})
+	n1, r1 := l.Node("n1"), l.Node("r1")
+	r1.Sh("OCF_RESOURCE_INSTANCE=web /usr/lib/ocf/resource.d/lab/Journal start")
+	mark := len(l.Journal())
+	n1.WriteFile("/tmp/corosync.conf", "nodelist {\nnode {\nname: n1\nnodeid: 1\nring0_addr: "+n1.Address+"\n}\n}\n", 0o600)
+	n1.WriteFile("/tmp/cib.xml", `<cib validate-with="pacemaker-2.10"><configuration>
+		<crm_config><cluster_property_set id="options"><nvpair id="held" name="maintenance-mode" value="true"/></cluster_property_set></crm_config>
+		<nodes><node id="1" uname="n1"/></nodes>
+		<resources>`+lab.Primitive("power", "stonith:fence_lab", "", "pcmk_host_list", "n1 r1")+
+		lab.Primitive("r1", "ocf:pacemaker:remote", "10s", "server", r1.Address)+lab.Journalled("web")+`</resources>
+		<constraints>`+lab.Location("web", "r1", "5")+`</constraints></configuration></cib>`, 0o600)
+
+	mentions(t, n1.Systole("migrate", "prepare", "--file", "/tmp/cib.xml", "--corosync-conf", "/tmp/corosync.conf"), "r1 runs pacemaker-remoted")
+	n1.StartAgent()
+	l.AwaitOnline(n1)
+	r1.RunInput(n1.Systole("remote", "credential", "r1"), "systole", "remote", "join", "-")
+	r1.StartAgent()
+	mentions(t, n1.Try("systole", "migrate", "adopt").Stderr, "stays in maintenance mode")
+	n1.Systole("migrate", "adopt", "--force")
+	caused(t, l, mark, "")
+	mentions(t, n1.Run("crm_resource", "--locate", "-r", "web"), "running on: r1")
+}

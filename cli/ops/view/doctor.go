@@ -70,7 +70,7 @@ func Doctor(ctx context.Context, cluster *ops.Cluster, doing func(string)) ([]Ch
 func (c *Cluster) checkConfiguration() Check {
 	check := Check{Name: "configuration", Summary: "it is valid, and each resource has a monitor"}
 	findings := cib.Check(c.Root)
-	for _, err := range findings.Errors {
+	for _, err := range append(findings.Errors, findings.Ignored...) {
 		check.add(Error, "%v", err)
 	}
 	for _, err := range findings.Warnings {
