@@ -3,7 +3,7 @@ GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2
 # The race detector needs cgo. The product never does.
 export CGO_ENABLED = $(if $(RACE),1,0)
 
-.PHONY: build packages test lint simulate chaos pair-orders test-databases
+.PHONY: build packages test lint simulate chaos test-vm test-databases pair-orders bench soak
 
 build:
 	go build -o bin/systole ./cmd/systole
@@ -38,3 +38,11 @@ test-databases:
 # Every order of three power losses, clean stops, splits and returns, on a real pair.
 pair-orders:
 	go test -tags long -timeout 0 -v ./integration/membership -run TestEveryOrder
+
+# Needs Debian's pacemaker and corosync. For example: make bench BENCH='Race/crash -nodes 16 -runs 3'
+BENCH ?= Race
+bench:
+	go test -tags long -timeout 0 -run '^$$' -benchtime 1x ./integration/bench -bench $(BENCH)
+
+soak:
+	$(MAKE) bench BENCH=Soak

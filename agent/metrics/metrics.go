@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -121,6 +122,7 @@ func gather(ctx context.Context, agent api.Transport) ([]byte, error) {
 	p.add(1, "cluster", cluster.Cluster, "node", cluster.Node, "version", version.Number)
 	p.single("quorate", "Whether this node is in touch with a majority.", bit(state.Quorate))
 	p.single("elected", "Whether this node is the elected one.", bit(state.Quorate && cluster.Elected == cluster.Node))
+	p.single("goroutines", "How many goroutines this node's agent has.", int64(runtime.NumGoroutine()))
 	// What a node without quorum believes of the rest would raise false alarms.
 	if state.Quorate {
 		p.single("config_revision", "The revision of the configuration.", int64(snapshot.Revision))
