@@ -72,7 +72,8 @@ func fenceDeviceType(d *declaration) string {
 
 func remoteNodeType(d *declaration) string {
 	agent := cib.Agent{Class: "ocf", Provider: "pacemaker", Type: "remote"}
-	params := with(d.attributes("server", "port"), "reconnect_interval", d.Text("reconnect_interval"))
+	// Without an interval, a remote that was fenced stays out until an admin cleans up.
+	params := with(d.attributes("server", "port"), "reconnect_interval", cmp.Or(d.Text("reconnect_interval"), "10s"))
 	return d.add("resources", d.buildPrimitive(d.id(), agent, params, "30s"))
 }
 

@@ -104,7 +104,10 @@ type Controls struct {
 	Settle time.Duration `json:"settle"`
 }
 
-func defaultControls() Controls { return Controls{Tries: 1, Settle: 10 * time.Minute} }
+// DefaultSettle is the default of update_settle_secs.
+const DefaultSettle = 10 * time.Minute
+
+func defaultControls() Controls { return Controls{Tries: 1, Settle: DefaultSettle} }
 
 func (c Controls) atLeast(d Controls) Controls {
 	return Controls{max(c.Tries, d.Tries), max(c.TrySleep, d.TrySleep), max(c.PostSuccessSleep, d.PostSuccessSleep),

@@ -180,32 +180,36 @@ func (p *printer) deployment(report deploymentReport, summary *stacks.Summary, d
 // seeThrough waits for a committed deployment's effect, and rolls it back if that was asked for.
 func (a *app) seeThrough(ctx context.Context, c *ops.Cluster, d *stacks.Deployment, flags *deploymentFlags, changed bool) error {
 	timeout := cmp.Or(time.Duration(*flags.wait), d.Controls().Settle)
+	if flags.rollback && timeout == 0 { // a rollback needs a verdict
+		timeout = stack.DefaultSettle
+	}
 	if flags.noWait || timeout == 0 {
 		if leaving := d.Leaving(); len(leaving) > 0 {
 			a.warn("left disabled, until this is run again and waits: %s", strings.Join(leaving, ", "))
 		}
 		return nil
 	}
-	finish := func(d *stacks.Deployment) error {
+	mayRollBack := flags.rollback && changed
+	finish := func(d *stacks.Deployment, mayRollBack bool) error {
 		if err := a.settle(ctx, c, timeout); err != nil {
 			return err
 		}
-		warnings, err := d.Conclude(ctx)
+		warnings, err := d.Conclude(ctx, mayRollBack)
 		a.warnAll(warnings)
 		return err
 	}
-	err := finish(d)
+	err := finish(d, mayRollBack)
 	if err == nil && changed && !a.output.json {
 		return a.show(nil, func(p *printer) { p.line("The cluster has settled.") })
 	}
-	if !flags.rollback || !changed || api.CodeOf(err) != api.CodeTimeout && !errors.As(err, new(*stacks.Shortfall)) {
+	if !mayRollBack || api.CodeOf(err) != api.CodeTimeout && !errors.As(err, new(*stacks.Shortfall)) {
 		return err
 	}
 	back, failure := d.Rollback(ctx)
 	if failure != nil {
 		return problemsf("%v\nThe rollback failed too: %v", err, failure)
 	}
-	if failure = finish(back); failure != nil {
+	if failure = finish(back, false); failure != nil {
 		return problemsf("%v\nThe version before is restored, but: %v", err, failure)
 	}
 	return problemsf("%v\nThe version before is restored.", err)

@@ -2,18 +2,25 @@
 package stacks
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"systole/cli/ops"
+	"systole/cli/ops/stacks"
 	"systole/integration/lab"
+	"systole/internal/api"
 	"systole/internal/testenv"
 	"systole/scheduler"
+	"systole/stack/hot"
 )
 
 const exitProblems = 10
@@ -189,6 +196,52 @@ func TestAVersionThatDoesNotStartIsRolledBack(t *testing.T) {
 	if len(l.Active("web")) != 1 || len(l.Active("old")) != 1 || len(l.Active("new")) > 0 || configured(l, "new") || deploy(t, n, "plan", good).Changed {
 		t.Errorf("the rollback left %s after %v", l.State().Root.XML(), l.Journal())
 	}
+
+	// Without --rollback the faulty version stands, and what it drops is removed.
+	result = n.Try(command(n, "apply", journalled("web", "Delete", "setting: bad"))...)
+	if result.Code != exitProblems || configured(l, "old") || len(l.Active("web")) > 0 {
+		t.Errorf("%v left %s", result, l.State().Root.XML())
+	}
+}
+
+func TestABundleIsTriedAgainUntilTheAgentAnswers(t *testing.T) {
+	t.Parallel()
+	l := lab.Start(t, 1)
+	n := l.Node("n1")
+	n.StopAgent()
+	const bundle = "name: b\nimage: i\nmeta: {target-role: Stopped}\nupdate_settle_secs: 0\nverify_on_create: true\ntry_sleep: 0.1\n"
+	n.WriteFile("/tmp/once.yaml", bundle, 0o600)
+	n.WriteFile("/tmp/often.yaml", bundle+"tries: 600\n", 0o600)
+	ended := make(chan lab.Result)
+	go func() { ended <- n.Try("systole", "bundle", "apply", "/tmp/often.yaml") }()
+	if once := n.Try("systole", "bundle", "apply", "/tmp/once.yaml"); once.Code == 0 {
+		t.Errorf("one try with no agent gave %v", once)
+	}
+	n.StartAgent()
+	if often := <-ended; often.Code != 0 || !configured(l, "b") {
+		t.Errorf("many tries gave %v", often)
+	}
+}
+
+func TestAnApplyThatIsOvertakenChangesNothing(t *testing.T) {
+	t.Parallel()
+	l := lab.Start(t, 1)
+	template := filepath.Join(t.TempDir(), "site.yaml")
+	if err := os.WriteFile(template, []byte("heat_template_version: wallaby\nresources:\n"+journalled("mine", "Delete", "")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	overtaken := ops.Live(api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
+		if call.Method == api.Commit.Name {
+			l.Create(lab.Journalled("theirs"))
+		}
+		return l.Node("n1").Cluster().RoundTrip(ctx, call)
+	}))
+	d := stacks.Template(overtaken, hot.Options{Name: "site", Template: template}, false)
+	d.Force = true // the agent is only on the node
+	if _, err := d.Commit(t.Context()); !errors.Is(err, stacks.ErrChanged) || configured(l, "mine") || !configured(l, "theirs") {
+		t.Errorf("the apply gave %v, and left %s", err, l.State().Root.XML())
+	}
+	contains(t, l.Node("n1").Systole("stack", "list"), "no stacks")
 }
 
 // The elected node loses its power at moments around the commit, and once while its effect is under way.

@@ -75,7 +75,7 @@ func numberLibrary() []builtin {
 		{"round(number number, ndigits? int)", round},
 		{"random()", func(*call) value.Value { return value.Float(rand.Float64()) }},
 		{"random(from int, to int)", func(c *call) value.Value {
-			from, to := c.integer(0, 0), c.integer(1, 0)
+			from, to := c.exact(0, 0), c.exact(1, 0)
 			if to < from {
 				c.fail("random: the range is empty")
 			}
@@ -89,6 +89,18 @@ func (c *call) big(i int) *big.Int { return value.Big(c.arg(i)) }
 func (c *call) float(i int) float64 {
 	f, _ := value.AsFloat(c.arg(i))
 	return f
+}
+
+// exact is integer for a number that ends up in the result, and so must not be cut down to size.
+func (c *call) exact(i, fallback int) int {
+	const mostBits = 53
+	if !c.has(i) {
+		return fallback
+	}
+	if c.big(i).BitLen() > mostBits {
+		c.fail("the number has more than %d bits", mostBits)
+	}
+	return int(c.big(i).Int64())
 }
 
 // count gives an argument that cannot be negative.

@@ -74,15 +74,15 @@ func generatorLibrary() []builtin {
 		})
 	}
 	return []builtin{
-		{"range(stop int)", func(c *call) value.Value { return between(0, c.integer(0, 0), 1) }},
+		{"range(stop int)", func(c *call) value.Value { return between(0, c.exact(0, 0), 1) }},
 		{"range(start int, stop int, step? int)", func(c *call) value.Value {
-			if c.integer(2, 1) == 0 {
+			if c.exact(2, 1) == 0 {
 				c.fail("range: the step is zero")
 			}
-			return between(c.integer(0, 0), c.integer(1, 0), c.integer(2, 1))
+			return between(c.exact(0, 0), c.exact(1, 0), c.exact(2, 1))
 		}},
 		{"sequence(start? int, step? int)", func(c *call) value.Value {
-			return counting(func(i int) (value.Value, bool) { return value.Int(c.integer(0, 0) + i*c.integer(1, 1)), true })
+			return counting(func(i int) (value.Value, bool) { return value.Int(c.exact(0, 0) + i*c.exact(1, 1)), true })
 		}},
 		{".repeat(value, times? int)", func(c *call) value.Value {
 			times := c.integer(1, -1)

@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,9 +24,9 @@ func (e *Shortfall) Error() string { return strings.Join(e.Reasons, "\n") }
 func (d *Deployment) Leaving() []string { return d.plan.Next.Leaving() }
 
 // Conclude is for when the cluster has settled. It makes sure that the
-// resources run, and then removes those that have left. If they do not, the
-// error is a [*Shortfall], and nothing is removed: a rollback can still bring it back.
-func (d *Deployment) Conclude(ctx context.Context) (warnings []string, err error) {
+// resources run, or else returns a [*Shortfall], and removes those that have
+// left. After a shortfall it keeps them if a rollback is to follow.
+func (d *Deployment) Conclude(ctx context.Context, mayRollBack bool) (warnings []string, err error) {
 	state, err := d.cluster.Read(ctx)
 	if err != nil {
 		return nil, err
@@ -46,10 +47,13 @@ func (d *Deployment) Conclude(ctx context.Context) (warnings []string, err error
 			warnings = append(warnings, d.explain(now, r))
 		}
 	}
-	if len(reasons) > 0 {
-		return warnings, &Shortfall{reasons}
+	if len(reasons) == 0 {
+		return warnings, d.forget(ctx)
 	}
-	return warnings, d.forget(ctx)
+	if !mayRollBack {
+		err = d.forget(ctx)
+	}
+	return warnings, errors.Join(&Shortfall{reasons}, err)
 }
 
 func (d *Deployment) explain(now *view.Cluster, r view.Resource) string {
