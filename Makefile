@@ -46,3 +46,10 @@ bench:
 
 soak:
 	$(MAKE) bench BENCH=Soak
+
+.PHONY: fuzz-stack
+FUZZTIME ?= 2m
+fuzz-stack:
+	go test ./stack/yaql -run '^$$' -fuzz FuzzExpression -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
+	go test ./stack/hot -run '^$$' -fuzz FuzzRender -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
+	go test ./stack/value -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
