@@ -20,7 +20,7 @@ type timing struct {
 func timingFor(tolerance time.Duration) timing {
 	election := min(max(tolerance/25, 50*time.Millisecond), time.Second)
 	return timing{
-		election: election, beat: election / 3, lease: 4 * election,
+		election: election, beat: election * 2 / 5, lease: 4 * election,
 		patience: max(10*election, time.Second), stall: max(tolerance/2, time.Second),
 	}
 }
