@@ -172,7 +172,7 @@ func FuzzDocument(f *testing.F) {
 		_, _ = ReadStatus(root)
 		_ = Patch(parsed(t, sound), root)
 		_, _ = Upgrade(root)
-		if Validate(root) == nil {
+		if ValidateChange(nil, root) == nil {
 			if config, err := ReadConfig(root); err != nil || len(config.Problems) > 0 {
 				t.Errorf("a valid document cannot be read: %v", err)
 			}
