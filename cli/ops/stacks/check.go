@@ -25,7 +25,7 @@ func Validate(ctx context.Context, s *stack.Stack, force bool) (warnings []strin
 		ops.Section(root, "resources").Add("primitive", "id", id, "class", agents.ClassFence, "type", "stand-in")
 		warnings = append(warnings, id+" is not in the stack, so the cluster must have it")
 	}
-	if err := cib.Validate(root); err != nil {
+	if err := cib.ValidateChange(nil, root); err != nil {
 		return nil, api.Errorf(api.CodeInvalid, "%s", s.Mask(err.Error()))
 	}
 	doubts, err := check(ctx, s, nil, force)
