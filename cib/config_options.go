@@ -47,7 +47,9 @@ type Options struct {
 	// DeadTime is how long a node that was never seen is waited for.
 	DeadTime        time.Duration
 	RecheckInterval time.Duration
-	NoQuorum        QuorumPolicy
+	// PendingTimeout is how long a node may take to join before it is fenced; 0 is for ever.
+	PendingTimeout time.Duration
+	NoQuorum       QuorumPolicy
 
 	Fencing, StartupFencing, ConcurrentFencing bool
 	// FenceAction is TaskReboot or TaskOff.
@@ -86,6 +88,7 @@ func ReadOptions(p Pairs) Options {
 		ClusterName:     p.Get("cluster-name"),
 		Tolerance:       cmp.Or(DurationOr(p.Get("tolerance"), 0), 3*time.Second),
 		DeadTime:        DurationOr(p.Get("dc-deadtime"), 20*time.Second),
+		PendingTimeout:  DurationOr(p.Get("node-pending-timeout"), 0),
 		RecheckInterval: DurationOr(p.Get("cluster-recheck-interval"), 15*time.Minute),
 
 		Fencing:              BoolOr(fencing("enabled"), true),

@@ -63,6 +63,8 @@ type NodeState struct {
 	Remote bool
 	// InCluster is true while the node is reachable (in_ccm).
 	InCluster bool
+	// Since is when it became reachable (Unix time), where the status tells.
+	Since int64
 	// Unseen is true for a controller of whose membership nothing is known.
 	Unseen bool
 	// Online is true while its controller runs (crmd).

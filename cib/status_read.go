@@ -58,6 +58,7 @@ func readNodeState(e *Element) (NodeState, error) {
 		Fenced:        flagOrTime(e.Get("node_fenced")),
 		InMaintenance: flagOrTime(e.Get("node_in_maintenance")),
 	}
+	node.Since = integerOr(e.Get("in_ccm"), 0)
 	node.Unseen = !node.Remote && e.Get("in_ccm") == ""
 	for pair := range e.Child("transient_attributes").Child("utilization").Named("nvpair") {
 		node.Utilization = append(node.Utilization, Pair{pair.Get("name"), pair.Get("value")})

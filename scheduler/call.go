@@ -13,10 +13,12 @@ import (
 // defaultTimeout applies to an operation for which the configuration gives none.
 const defaultTimeout = 20 * time.Second
 
-// call is how a resource's agent is run for one task and interval, on any node.
+// call is how a resource's agent is run for one task and interval.
 type call struct {
 	task     cib.Task
 	interval time.Duration
+	// node is set only if a rule makes the options depend on it.
+	node *node
 	// config is nil if the operation is not configured.
 	config  *cib.OperationConfig
 	timeout time.Duration
@@ -29,9 +31,9 @@ type call struct {
 }
 
 // call resolves an operation's options: its own, then the defaults.
-func (c *cluster) call(d *definition, task cib.Task, interval time.Duration) *call {
+func (c *cluster) call(d *definition, task cib.Task, interval time.Duration, n *node) *call {
 	for _, known := range d.calls {
-		if known.task == task && known.interval == interval {
+		if known.task == task && known.interval == interval && (known.node == nil || known.node == n) {
 			return known
 		}
 	}
@@ -41,7 +43,10 @@ func (c *cluster) call(d *definition, task cib.Task, interval time.Duration) *ca
 		k.config = d.operation("migrate", 0)
 	}
 	applies := func(rule *cib.Rule) bool {
-		return c.holds(rule, cib.RuleInput{Agent: d.Agent, Task: task, Interval: interval})
+		if rule.ReadsNode() {
+			k.node = n
+		}
+		return c.holds(rule, cib.RuleInput{Attributes: n.attrs, Agent: d.Agent, Task: task, Interval: interval})
 	}
 	var options cib.Pairs
 	if k.config != nil {
@@ -157,7 +162,7 @@ func (c *cluster) callParams(r *resource, k *call, n *node) cib.Pairs {
 // describeCall gives an action the parameters and the meta attributes of its step.
 func (c *cluster) describeCall(action *cib.Action, s *step) {
 	r, n := s.r, s.node
-	k := c.call(r.definition, s.task, s.interval)
+	k := c.call(r.definition, s.task, s.interval, n)
 	action.Timeout, action.Params = k.timeout, c.callParams(r, k, n)
 	meta := append(make(cib.Pairs, 0, len(k.meta)+len(s.extra)+5), s.extra...)
 	for _, pair := range k.meta {

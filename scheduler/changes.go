@@ -98,7 +98,7 @@ func defines(op *cib.Operation) bool {
 
 // compare holds the digests of an operation against its present definition.
 func (c *cluster) compare(r *resource, op *cib.Operation, n *node, blanked bool) difference {
-	call := c.call(r.definition, op.Task, op.Interval)
+	call := c.call(r.definition, op.Task, op.Interval, n)
 	params := c.callParams(r, call, n)
 	if call.digest == "" || !call.resolved {
 		call.digest = cib.Digest(digested(params, op.Interval, call.meta))

@@ -27,8 +27,9 @@ const (
 )
 
 // responseTo reads an operation's on-fail, or gives the default for it.
-func (c *cluster) responseTo(r *resource, task cib.Task, interval time.Duration) response {
-	call := c.call(r.definition, task, interval)
+func (c *cluster) responseTo(r *resource, op *cib.Operation, n *node) response {
+	task, interval := op.Task, op.Interval
+	call := c.call(r.definition, task, interval, n)
 	switch configured := strings.ToLower(c.onFail(r, call)); configured {
 	case "ignore", "nothing":
 		return respondIgnore
@@ -167,7 +168,7 @@ func (c *cluster) blockedByFailure(r *resource, n *node) bool {
 		return false
 	}
 	for _, op := range rec.operations {
-		if op.Code != op.Expect && c.call(r.definition, op.Task, op.Interval).meta.Get("on_fail") == "block" {
+		if op.Code != op.Expect && c.call(r.definition, op.Task, op.Interval, n).meta.Get("on_fail") == "block" {
 			return true
 		}
 	}
@@ -252,7 +253,7 @@ func (c *cluster) applyThresholds(r *resource) {
 func (c *cluster) ignoresFailures(r *resource) bool {
 	for _, rec := range r.records {
 		for _, op := range rec.failures {
-			if c.responseTo(r, op.Task, op.Interval) == respondIgnore {
+			if c.responseTo(r, op, rec.node) == respondIgnore {
 				return true
 			}
 		}

@@ -1,6 +1,10 @@
 package scheduler
 
-import "systole/cib"
+import (
+	"time"
+
+	"systole/cib"
+)
 
 // readMembership finds out which nodes are up, and which must be fenced. Remote
 // and guest nodes are only prepared here: their connections' history decides.
@@ -57,6 +61,8 @@ func (c *cluster) readController(n *node) {
 		c.condemn(n, "it was refused when it tried to join")
 	case terminate && !s.InCluster && !s.Online && s.Expected != cib.JoinMember:
 		// It was asked to go, and has gone.
+	case s.Expected != cib.JoinMember && !s.Online && c.pendingTooLong(s):
+		c.condemn(n, "it has not joined within node-pending-timeout")
 	case !terminate && s.Expected != cib.JoinMember:
 		n.pending = s.InCluster || s.Online
 		n.standby = n.standby || n.pending
@@ -69,6 +75,16 @@ func (c *cluster) readController(n *node) {
 	case s.Join != cib.JoinMember:
 		n.pending, n.standby = true, true
 	}
+}
+
+func (c *cluster) pendingTooLong(s *cib.NodeState) bool {
+	// A time of 1 is only an old way of saying "true".
+	if c.options.PendingTimeout == 0 || s.Since <= 1 {
+		return false
+	}
+	deadline := time.Unix(s.Since, 0).Add(c.options.PendingTimeout)
+	c.recheck(deadline)
+	return !c.now.Before(deadline)
 }
 
 func (n *node) terminating() bool {

@@ -207,7 +207,7 @@ func (p *replay) forgive() {
 
 func (p *replay) applyFailure(op *cib.Operation, verdict verdict) {
 	r := p.r
-	response := p.responseTo(r, op.Task, op.Interval)
+	response := p.responseTo(r, op, p.node)
 	p.rec.failures = append(p.rec.failures, op)
 	switch {
 	case op.Outcome == cib.OutcomeNotInstalled:

@@ -189,6 +189,10 @@ func (b *bench) do(words []string) (output []string) {
 		b.must(b.NodeFail(args[0]))
 	case "join":
 		b.must(b.NodeUp(args[0]))
+	case "appear": // appear NODE: it is reachable from now on, but does not join.
+		b.must(b.NodeDown(args[0]))
+		state := &b.Status.Nodes[slices.IndexFunc(b.Status.Nodes, func(n cib.NodeState) bool { return n.Name == args[0] })]
+		state.InCluster, state.Since = true, b.Now.Unix()
 	case "quorum":
 		b.Status.Quorate = args[0] == "on"
 	case "ticket":
