@@ -140,6 +140,7 @@ func clusterOptions() []Option {
 		option("have-watchdog", TypeBoolean, "false", "Whether the nodes have a watchdog"),
 		option("startup-fencing", TypeBoolean, "true", "Fence nodes that were never seen; without it their resources may run twice"),
 		option("dc-deadtime", TypeDuration, "20s", "How long to wait for a node that was never seen"),
+		option("node-pending-timeout", TypeDuration, "0", "How long a node may take to join before it is fenced, in simulations of a Pacemaker CIB; live, tolerance applies"),
 		option("concurrent-fencing", TypeBoolean, "true", "Fence several nodes at once"),
 		option("priority-fencing-delay", TypeDuration, "0", "How long to wait before fencing the node whose resources have the highest priority"),
 
@@ -160,7 +161,6 @@ func clusterOptions() []Option {
 		unused("election-timeout", timers),
 		unused("join-integration-timeout crmd-integration-timeout", timers),
 		unused("join-finalization-timeout crmd-finalization-timeout", timers),
-		unused("node-pending-timeout", timers),
 		unused("cluster-delay", timers),
 		unused("transition-delay crmd-transition-delay", "attributes arrive before the actions that follow them"),
 		unused("shutdown-escalation", "a node that leaves waits for its stops, each within its own timeout"),
