@@ -245,7 +245,7 @@ func (c *cluster) applyThresholds(r *resource) {
 			continue
 		}
 		whole.thresholdReached.add(n)
-		c.banAll(whole, n, Cause{CauseFailure, r.ID + " has reached its migration-threshold on " + n.name})
+		c.banAll(whole, n, Cause{CauseFailure, r.ID + " has failed there too often (migration-threshold)"})
 	}
 }
 

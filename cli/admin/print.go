@@ -1,7 +1,7 @@
 package admin
 
 import (
-	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -80,7 +80,8 @@ func terminalSize(w io.Writer) (columns, rows int) {
 // control characters in other people's text, such as an agent's exit reason, as
 // plain signs, so that they cannot steer that terminal.
 type printer struct {
-	out    *bufio.Writer
+	to     io.Writer
+	out    bytes.Buffer
 	colour bool
 	// columns is the terminal's width, or 0; lines counts what has been printed.
 	columns, lines int
@@ -88,7 +89,7 @@ type printer struct {
 
 func newPrinter(w io.Writer) *printer {
 	columns, _ := terminalSize(w)
-	return &printer{out: bufio.NewWriter(w), columns: columns, colour: columns > 0 && os.Getenv("NO_COLOR") == ""}
+	return &printer{to: w, columns: columns, colour: columns > 0 && os.Getenv("NO_COLOR") == ""}
 }
 
 // A style travels inside a string as one rune, from the range that Unicode sets
@@ -183,7 +184,10 @@ func (p *printer) wrap(text string, margin int) []string {
 	return lines
 }
 
-func (p *printer) flush() error { return p.out.Flush() }
+func (p *printer) flush() error {
+	_, err := p.out.WriteTo(p.to)
+	return err
+}
 
 func visibleWidth(text string) int {
 	width := utf8.RuneCountInString(text)

@@ -90,27 +90,25 @@ const watchInterval = time.Second
 func (a *app) watch(ctx context.Context, full bool) error {
 	var last []byte
 	for news := view.Follow(a.cluster()); ctx.Err() == nil; _, _ = news.Next(ctx, watchInterval) {
-		var screen bytes.Buffer
 		p := newPrinter(a.stdout)
-		p.out.Reset(&screen)
 		switch cluster, err := a.view(ctx); {
 		case ctx.Err() != nil:
 			return nil
 		case err != nil && last == nil:
 			return err
 		case a.output.json && err != nil:
-			_ = writeJSON(p.out, map[string]string{"error": err.Error()})
+			_ = writeJSON(&p.out, map[string]string{"error": err.Error()})
 		case a.output.json:
-			_ = writeJSON(p.out, cluster.Overview())
+			_ = writeJSON(&p.out, cluster.Overview())
 		case err != nil:
 			p.line("%s %v", p.bad("error:"), err)
 		default:
 			p.status(cluster.Overview(), a.screenRows(full))
 		}
-		if _ = p.flush(); bytes.Equal(screen.Bytes(), last) {
+		if bytes.Equal(p.out.Bytes(), last) {
 			continue
 		}
-		last = screen.Bytes()
+		last = p.out.Bytes()
 		heading := "-- " + time.Now().Format(time.TimeOnly) + "\n"
 		if columns, _ := terminalSize(a.stdout); a.output.json {
 			heading = ""
@@ -256,9 +254,9 @@ func (p *printer) resources(margin string, resources []view.Resource) {
 
 func (p *printer) resourceRows(resources []view.Resource, withReplicas bool) (rows [][]string) {
 	for _, r := range resources {
-		what := r.Agent
+		what := r.Agent[strings.LastIndexByte(r.Agent, '/')+1:] // an image without its registry
 		if r.Kind != cib.KindPrimitive.String() {
-			what = strings.TrimSuffix(r.Kind+" of "+r.Agent, " of ")
+			what = strings.TrimSuffix(r.Kind+" of "+what, " of ")
 		}
 		where := places(r)
 		if r.State == view.Degraded && len(r.Instances) < r.Wanted {

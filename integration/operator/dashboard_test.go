@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -77,8 +78,8 @@ func (b browser) save(name string) {
 }
 
 // serveFrom runs systole dashboard on a node, and forwards a local port to it, as ssh -L would.
-func serveFrom(t *testing.T, node *lab.Node) (address, token string) {
-	node.Spawn("dashboard", "systole", "dashboard")
+func serveFrom(t *testing.T, node *lab.Node) (process *lab.Process, address, token string) {
+	process = node.Spawn("dashboard", "systole", "dashboard")
 	var printed []string
 	testenv.Eventually(t, "the dashboard prints its address", func() bool {
 		printed = regexp.MustCompile(`http://(127\.0\.0\.1:\d+)/#(\w+)\n`).FindStringSubmatch(node.Log("dashboard"))
@@ -88,21 +89,21 @@ func serveFrom(t *testing.T, node *lab.Node) (address, token string) {
 	forward.Transport = &http.Transport{DialContext: node.Dial}
 	server := httptest.NewServer(forward)
 	t.Cleanup(server.Close)
-	return server.URL, printed[2]
+	return process, server.URL, printed[2]
 }
 
 func TestDashboardFollowsAFailover(t *testing.T) {
 	l := lab.Start(t, 3)
 	n1, n2 := l.Node("n1"), l.Node("n2")
 	n1.Sh(`systole resource create postgres ocf:lab:Journal score=5 promotable db --disabled
-		for id in files address nginx; do systole resource create $id ocf:lab:Journal --group web --disabled; done
+		for id in files address nginx; do systole resource create $id ocf:lab:Journal op start timeout=5m --group web --disabled; done
 		systole resource create cache ocf:lab:Journal clone
 		systole resource create backup ocf:lab:Journal
 		systole constraint location web prefers n2=100 n3=50
 		systole constraint location db rule role=Promoted score=100 '#uname' eq n2
 		systole constraint order promote db then web
 		systole resource enable db web --wait`)
-	address, token := serveFrom(t, n1)
+	process, address, token := serveFrom(t, n1)
 
 	for _, request := range []struct {
 		method, token string
@@ -141,7 +142,7 @@ func TestDashboardFollowsAFailover(t *testing.T) {
 	page.await(`!document.querySelector("main img, #problems img, #problems b, #timeline b, #explanation b") && window.neverReloaded`)
 	page.save("failure")
 
-	n1.PowerOff()
+	process.Signal(syscall.SIGTERM)
 	page.await(`text("#link").startsWith("not live") && document.body.classList.contains("stale")`)
 }
 

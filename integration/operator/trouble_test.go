@@ -104,5 +104,5 @@ func TestTheFirstCommandNamesTheCause(t *testing.T) {
 	// A node is cut off from the majority.
 	l.Hook("power", `[ $action != reboot ] || exit 1`)
 	l.Partition(l.Controllers[:1], l.Controllers[1:])
-	says(t, n1, "systole status", 0, "(?s)n1 has no quorum.*Not heard from: n2, n3")
+	says(t, n1, "systole status", 0, "(?s)n1 has no quorum.*Not heard from: n2, n3.*db +ocf:lab:Journal +unknown")
 }

@@ -78,6 +78,8 @@ const (
 	Failed    ResourceState = "failed"
 	Blocked   ResourceState = "blocked"
 	Unmanaged ResourceState = "unmanaged"
+	// Unknown: this node has no quorum, and cannot tell what the others run.
+	Unknown ResourceState = "unknown"
 )
 
 // Resource is one configured resource, with all its instances.
@@ -301,6 +303,9 @@ func (c *Cluster) describe(config *cib.Resource, copies []*scheduler.Resource) R
 		slices.SortStableFunc(row.Instances, func(a, b Instance) int { return compareNames(a.Host, b.Host) })
 	}
 	row.State = resourceState(row, units)
+	if !c.Live.Quorate && c.Revision > 0 && (row.State == Failed || row.State == Stopped) {
+		row.State = Unknown
+	}
 	if config.Parent != nil {
 		row.Parent, row.Folded = config.Parent.ID, config.Parent.Kind != cib.KindGroup
 	}
