@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"systole/integration/lab"
+	"systole/internal/testenv"
 )
 
 func TestEditsOfARunningClusterDoNotUndoOneAnother(t *testing.T) {
@@ -42,4 +43,23 @@ func TestEditsOfARunningClusterDoNotUndoOneAnother(t *testing.T) {
 		t.Fatalf("--force has not brought the old configuration back:\n%s", now)
 	}
 	mentions(t, n1.Run("corosync-quorumtool"), "Quorate:          Yes", "n1 (local)")
+}
+
+func TestPcsFindsTheNodesAndDeletesARunningResource(t *testing.T) {
+	testenv.NeedProgram(t, "pcs", "pcs")
+	t.Parallel()
+	l := lab.Start(t, 3)
+	n1 := l.Node("n1")
+	n1.Systole("compat", "link", "--force") // Only now are there settings to list the nodes from.
+	l.Create(lab.Journalled("web"), lab.Location("web", "n1", "5"))
+	caused(t, l, 0, "start web n1")
+
+	mark := len(l.Journal())
+	n1.Sh("pcs constraint location web prefers n3=10")
+	caused(t, l, mark, "stop web n1, start web n3")
+	mentions(t, n1.Sh("pcs status; pcs status nodes corosync; pcs quorum status"), "Cluster name: lab", "Online: n1 n2 n3", "Quorate:          Yes")
+
+	mark = len(l.Journal())
+	n1.Sh("pcs resource delete web")
+	caused(t, l, mark, "stop web n3")
 }
