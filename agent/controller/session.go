@@ -119,6 +119,7 @@ func (c *Controller) Welcomed(s Session, welcome session.Welcome) {
 	for _, record := range welcome.Report.Records {
 		reported[record.History.ID] = true
 		c.takeRecord(n, record)
+		c.dropOutdatedCopies(record)
 		if c.solo() && first {
 			c.keep(record)
 		}

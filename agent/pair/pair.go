@@ -98,7 +98,7 @@ func (m *Machine) Advance(s Situation) (step Step) {
 		step = s.afterBoot()
 	case s.Votes && s.PeerVotes && s.Ready():
 		step.Alone = s.asSurvivor()
-	case !s.Led && s.Other.Verdict != liveness.Heard && s.Other.Silence >= s.Timing.Tolerance:
+	case !s.Led && !s.Ready() && (s.PeerVotes || !s.Votes) && s.Other.Verdict != liveness.Heard && s.Other.Silence >= s.Timing.Tolerance:
 		step.Problem = fmt.Sprintf("%s has started without %s, which may hold newer changes and be running services, so it stays idle; "+
 			"start %[2]s, or if that is lost, run: systole cluster force", s.Self, s.Peer)
 	}

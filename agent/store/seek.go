@@ -216,7 +216,9 @@ func voter(id raft.ServerID) raft.Server {
 }
 
 func (s *Store) describeWait(m *member, silent []string) string {
-	if m.raft.State() == raft.Leader {
+	// Half of a pair has its own way on when the other is silent, and says so itself.
+	plainlySilent := len(silent) == 1 && s.withReasons(silent) == silent[0]
+	if m.raft.State() == raft.Leader || plainlySilent && s.View().Peer(s.self) != "" {
 		return ""
 	}
 	sentence := s.self + " has no majority"

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"systole/integration/lab"
 	"systole/internal/api"
@@ -37,6 +38,25 @@ func TestASplitPairFencesTheIdleNode(t *testing.T) {
 		if moves := l.Journal()[mark:].Of("web"); len(moves) > 0 {
 			t.Fatalf("the service was disturbed: %s", moves)
 		}
+	}
+}
+
+// The ledger's copy of what runs where is up to a second late.
+func TestLosingTheNodeThatAServiceHasJustLeftDoesNotRestartIt(t *testing.T) {
+	t.Parallel()
+	l := lab.Start(t, 2)
+	left := l.Leader()
+	serving := l.Controllers[1-slices.Index(l.Controllers, left)]
+	serve(t, l, left)
+	time.Sleep(2 * time.Second) // for the copy that is to be outdated
+	l.Create(lab.Location("web", serving.Name, "INFINITY"))
+	l.AwaitActive("web", serving.Name)
+	l.Settle()
+	mark := len(l.Journal())
+	left.PowerOff()
+	awaitVoters(t, serving, serving.Name)
+	if l.Settle(); len(l.Journal()[mark:].Of("web")) > 0 {
+		t.Fatalf("the service was disturbed: %s", l.Journal()[mark:])
 	}
 }
 
