@@ -3,7 +3,7 @@ GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2
 # The race detector needs cgo. The product never does.
 export CGO_ENABLED = $(if $(RACE),1,0)
 
-.PHONY: build packages test lint simulate chaos test-vm test-databases pair-orders bench soak
+.PHONY: build packages test lint simulate chaos test-vm test-databases pair-orders bench soak fuzz
 
 build:
 	go build -o bin/systole ./cmd/systole
@@ -47,9 +47,11 @@ bench:
 soak:
 	$(MAKE) bench BENCH=Soak
 
-.PHONY: fuzz-stack
+.PHONY:
 FUZZTIME ?= 2m
-fuzz-stack:
-	go test ./stack/yaql -run '^$$' -fuzz FuzzExpression -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
-	go test ./stack/hot -run '^$$' -fuzz FuzzRender -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
-	go test ./stack/value -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
+# Runs every fuzz target, one after the other.
+FUZZTIME ?= 10m
+fuzz:
+	@grep -rEo --include='*_test.go' '^func Fuzz\w+' . | while IFS=': ' read -r file _ target; do \
+		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")" || exit; \
+	done
