@@ -26,7 +26,7 @@ func (d dateRange) Holds(in *RuleInput) bool {
 
 func (in *RuleInput) changesAt(t time.Time) {
 	if in.NextChange.IsZero() || t.Before(in.NextChange) {
-		in.NextChange = t
+		in.NextChange = t.In(in.Now.Location()) // As a later Now, it must mean the same to a date_spec.
 	}
 }
 
