@@ -25,6 +25,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
 		Setup: func(env *testscript.Env) error {
+			env.Setenv("GORACE", "atexit_sleep_ms=0") // or each command would take a second
 			env.Setenv("SYSTOLE_ROOT", machine)
 			env.Setenv("OCF_ROOT", filepath.Join(machine, "ocf"))
 			env.Setenv("CIB_file", filepath.Join(env.WorkDir, "cib.xml"))
