@@ -47,8 +47,6 @@ bench:
 soak:
 	$(MAKE) bench BENCH=Soak
 
-.PHONY:
-FUZZTIME ?= 2m
 # Runs every fuzz target, one after the other.
 FUZZTIME ?= 10m
 fuzz:
