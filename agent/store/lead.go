@@ -129,10 +129,7 @@ func (s *Store) transfer(ctx context.Context, m *member, term uint64) error {
 }
 
 // application asks the leader for a place in Raft.
-type application struct {
-	ID      raft.ServerID
-	Durable bool
-}
+type application struct{ ID raft.ServerID }
 
 // enrol gives a store the log, and then, if it is durable, its node's vote.
 func (s *Store) enrol(ctx context.Context, caller api.Caller, a application) (api.None, error) {
@@ -143,12 +140,12 @@ func (s *Store) enrol(ctx context.Context, caller api.Caller, a application) (ap
 	if _, known := settings.Find(s.View().Controllers, caller.Node); !known || nodeOf(a.ID) != caller.Node {
 		return api.None{}, api.Errorf(api.CodeDenied, "%s is not a controller of this cluster", caller.Node)
 	}
-	if err := s.addLearner(ctx, m, a.ID); err != nil || !a.Durable || m.voters()[caller.Node] == a.ID {
+	if err := s.addLearner(ctx, m, a.ID); err != nil || inMemory(a.ID) || m.voters()[caller.Node] == a.ID {
 		return api.None{}, err
 	}
 	term, needed := m.raft.CurrentTerm(), m.raft.CommitIndex()
 	for m.transport.follower(a.ID, term).matched < needed {
-		if !wake.After(ctx, m.timing.beat/8) || !m.leads(term) {
+		if !wake.After(ctx, m.timing.beat/8) || !m.leads(term) || !m.lists(a.ID) {
 			return api.None{}, errNoLeader
 		}
 	}
@@ -196,7 +193,7 @@ func (s *Store) remove(ctx context.Context, m *member, id raft.ServerID) error {
 func (s *Store) dropLearners(ctx context.Context, m *member, term uint64) error {
 	voters := m.voters()
 	for _, server := range m.servers() {
-		if voter, votes := voters[nodeOf(server.ID)]; votes && voter != server.ID && server.Suffrage != raft.Voter &&
+		if voter, votes := voters[nodeOf(server.ID)]; votes && inMemory(server.ID) &&
 			(voter == m.id || m.transport.responsive(voter, term)) && !m.transport.responsive(server.ID, term) {
 			s.membership.Lock()
 			defer s.membership.Unlock()

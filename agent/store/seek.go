@@ -172,7 +172,7 @@ func (s *Store) step(ctx context.Context, m *member, reports map[string]report) 
 func (s *Store) apply(ctx context.Context, m *member, leader string) {
 	ctx, cancel := context.WithTimeout(ctx, 4*m.timing.patience)
 	defer cancel()
-	_, err := joinCall.Call(ctx, s.client(leader, callService), application{m.id, m.volume.durable()})
+	_, err := joinCall.Call(ctx, s.client(leader, callService), application{m.id})
 	if api.CodeOf(err) == api.CodeDenied {
 		s.report(topicStanding, fmt.Sprintf("%s: %s says: %v", s.self, leader, err))
 	}

@@ -111,7 +111,7 @@ func (s *Store) fallBack(cause error, release func()) {
 }
 
 func (s *Store) useMemory() {
-	v := newMemoryVolume(identity{Node: s.self, Store: "memory-" + randomID(), Rejoining: true}, s.stateChanged)
+	v := newMemoryVolume(identity{Node: s.self, Store: memoryPrefix + randomID(), Rejoining: true}, s.stateChanged)
 	s.update(func() { s.volume = v })
 }
 

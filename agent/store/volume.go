@@ -38,6 +38,11 @@ func randomID() string { return strings.ToLower(rand.Text()[:12]) }
 
 func (i identity) serverID() raft.ServerID { return raft.ServerID(i.Node + "/" + i.Store) }
 
+// memoryPrefix begins the id of a store that is not on a disk, and so never votes.
+const memoryPrefix = "memory-"
+
+func inMemory(id raft.ServerID) bool { return strings.Contains(string(id), "/"+memoryPrefix) }
+
 // nodeOf returns the name of the node that has a server id.
 func nodeOf(id raft.ServerID) string {
 	node, _, _ := strings.Cut(string(id), "/")
