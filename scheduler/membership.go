@@ -17,8 +17,8 @@ func (c *cluster) readMembership() {
 		switch {
 		case n.state == nil:
 			n.unseen = n.kind == Controller || n.kind == Remote && n.connection != nil
-			// In maintenance mode nobody dials a remote, so its silence says nothing.
-			untried := n.kind == Remote && c.options.Maintenance
+			// Nobody dials a remote in maintenance mode, or one that is disabled, so its silence says nothing.
+			untried := n.unseen && n.kind == Remote && (c.options.Maintenance || n.connection.roleLimit == cib.RoleStopped)
 			if n.unseen && !untried && c.options.Fencing && c.options.StartupFencing {
 				n.unclean, n.fenceReason = true, "it has never been seen"
 			}
