@@ -67,9 +67,6 @@ func (c *Controller) Problems() []string {
 	if c.current != nil {
 		problems = slices.Concat(c.current.plan.Problems, problems)
 	}
-	if !c.world.Options.Fencing {
-		problems = append(problems, "Fencing is off, so a resource may run twice when a node falls silent.")
-	}
 	return problems
 }
 
