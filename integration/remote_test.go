@@ -315,7 +315,7 @@ func TestAnAttributeSetJustAfterARebootSurvives(t *testing.T) {
 			})
 		})
 		l.Settle()
-		if got := l.Leader().Run("attrd_updater", "-N", n.Name, "-n", name, "-Q"); !strings.Contains(got, `value="1"`) {
+		if got := l.Leader().Run("attrd_updater", "-N", strings.ToUpper(n.Name), "-n", name, "-Q"); !strings.Contains(got, `value="1"`) {
 			t.Fatalf("once the cluster has settled it reads %s", got)
 		}
 	}

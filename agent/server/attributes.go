@@ -3,7 +3,9 @@ package server
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
+	"strings"
 
 	"systole/cib"
 	"systole/internal/api"
@@ -12,7 +14,7 @@ import (
 
 func (s *Server) handleAttributes() {
 	api.SetAttribute.Handle(s.Mux, func(ctx context.Context, caller api.Caller, update api.AttributeUpdate) (api.None, error) {
-		update.Node = cmp.Or(update.Node, caller.Node)
+		update.Node = s.spell(cmp.Or(update.Node, caller.Node), caller)
 		if update.Node != caller.Node && !update.Publish && !s.knows(update.Node) {
 			return api.None{}, api.Errorf(api.CodeNotFound, "there is no node %s", update.Node)
 		}
@@ -34,7 +36,7 @@ func (s *Server) handleAttributes() {
 	})
 	api.GetAttributes.Handle(s.Mux, func(_ context.Context, caller api.Caller, query api.AttributeQuery) ([]api.Attribute, error) {
 		if !query.AllNodes {
-			query.Node = cmp.Or(query.Node, caller.Node)
+			query.Node = s.spell(cmp.Or(query.Node, caller.Node), caller)
 		}
 		return s.Attributes.Get(query), nil
 	})
@@ -48,6 +50,21 @@ func (s *Server) Flush(ctx context.Context) {
 	if err := s.Attributes.Flush(ctx); err != nil {
 		s.Logger.Debug("attributes have not reached every controller", "error", err)
 	}
+}
+
+// spell gives a node's name the letter case that the cluster uses. A remote caller's
+// rights were judged by the name as it was sent, so that name stands.
+func (s *Server) spell(node string, caller api.Caller) string {
+	if node == caller.Node || caller.Remote || s.knows(node) {
+		return node
+	}
+	view := s.Store.View()
+	for _, name := range slices.Concat(settings.Names(view.Controllers), slices.Sorted(maps.Keys(view.State.Members))) {
+		if strings.EqualFold(name, node) {
+			return name
+		}
+	}
+	return node
 }
 
 func (s *Server) knows(node string) bool {
