@@ -108,6 +108,13 @@ func TestWhatCannotCarryOverIsRefusedByName(t *testing.T) {
 	}
 }
 
+func TestATokenThatIsNoNumberIsNotTakenForZero(t *testing.T) {
+	_, err := parseCorosync("totem {\n token: 10000 # slow disks\n}")
+	if err == nil || !strings.Contains(err.Error(), "line 2: token") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzCorosyncConf(f *testing.F) {
 	f.Add(corosyncConf)
 	f.Add("}\n{\na:")

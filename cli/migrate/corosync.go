@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,7 +34,11 @@ func parseCorosync(text string) (*cib.Element, error) {
 		case line == "}" && len(open) > 1:
 			open = open[:len(open)-1]
 		case assigns:
-			section.Set(strings.ToLower(strings.TrimSpace(key)), strings.TrimSpace(value))
+			key, value = strings.ToLower(strings.TrimSpace(key)), strings.TrimSpace(value)
+			if _, err := strconv.ParseUint(value, 10, 32); err != nil && slices.Contains([]string{"token", "token_coefficient", "nodeid"}, key) {
+				return nil, fmt.Errorf("line %d: %s is %q, but must be a whole number, with nothing after it", i+1, key, value)
+			}
+			section.Set(key, value)
 		default:
 			return nil, fmt.Errorf("line %d: expected KEY: VALUE, SECTION { or the } of an open section", i+1)
 		}
