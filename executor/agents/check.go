@@ -27,7 +27,13 @@ func (m *Metadata) Check(params cib.Pairs) error {
 	known := m.acceptedNames()
 	for _, given := range params {
 		if !slices.Contains(known, given.Name) {
-			problems = append(problems, fmt.Errorf("%s has no parameter %q%s", m.Agent, given.Name, didYouMean(Closest(given.Name, known))))
+			hint := didYouMean(Closest(given.Name, known))
+			if _, isMeta := cib.ResourceOptions.Find(given.Name); isMeta {
+				hint = "; that is a meta attribute"
+			}
+			problems = append(problems, fmt.Errorf("%s has no parameter %q%s", m.Agent, given.Name, hint))
+		} else if err := m.checkFenceOption(given); err != nil {
+			problems = append(problems, err)
 		} else if wanted := m.Parameter(given.Name).wants(given.Value); wanted != "" {
 			problems = append(problems, fmt.Errorf("parameter %q of %s must be %s", given.Name, m.Agent, wanted))
 		}
@@ -38,6 +44,41 @@ func (m *Metadata) Check(params cib.Pairs) error {
 		}
 	}
 	return errors.Join(problems...)
+}
+
+// checkFenceOption refuses a value that would otherwise show itself only when a node must be fenced.
+func (m *Metadata) checkFenceOption(given cib.Pair) error {
+	option, found := cib.FenceDeviceOptions.Find(given.Name)
+	value := strings.TrimSpace(given.Value)
+	if !found || m.Agent.Class != ClassFence || value == "" || value == secrets.Placeholder {
+		return nil
+	}
+	switch option.Name {
+	case "pcmk_host_check":
+		option.Type, option.Choices = cib.TypeChoice, []string{"static-list", "dynamic-list", "status", "none"}
+	case "pcmk_host_map", "pcmk_delay_base":
+		isDelay := option.Name == "pcmk_delay_base"
+		if isDelay {
+			option.Type = cib.TypeDuration
+		}
+		if isDelay && !strings.ContainsAny(value, ":=") {
+			break
+		}
+		// A separator after a backslash is part of its entry.
+		for entry := range strings.FieldsSeq(strings.NewReplacer(`\ `, "_", `\;`, "_", ";", " ").Replace(value)) {
+			i := strings.IndexAny(entry, ":=")
+			// In "n1:1,n2:2", n1 would get two plugs and n2 none. A plug may have colons, as a MAC address does.
+			commaParted := strings.Contains(entry, ",") && strings.Count(entry, ":") == strings.Count(entry, ",")+1
+			if i <= 0 || i == len(entry)-1 || commaParted {
+				return fmt.Errorf("%s has the entry %q, but must be as in NODE:VALUE;NODE:VALUE", option.Name, entry)
+			}
+			if err := option.Check(entry[i+1:]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return option.Check(value)
 }
 
 func (m *Metadata) acceptedNames() []string {
