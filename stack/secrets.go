@@ -52,6 +52,18 @@ func stillPresent(root *cib.Element, places []string) []string {
 	return present
 }
 
+// Hide masks, in place, the values at some of the places that [Stack.Hidden] lists.
+func Hide(root *cib.Element, places []string) {
+	if len(places) == 0 {
+		return
+	}
+	eachValue(root, func(place string, _ *cib.Element, attr *cib.Attr) {
+		if slices.Contains(places, place) {
+			attr.Value = cib.Redacted
+		}
+	})
+}
+
 // MaskChange copies a document before and after a change, without the secrets of the stacks, or
 // anybody's parameters that are named like secrets. Where a secret differs, the copies still do.
 func MaskChange(before, after *cib.Element, stacks ...*Stack) (_, _ *cib.Element) {

@@ -24,7 +24,7 @@ func (a *app) bundleCommand() *cobra.Command {
 	reset := verb("reset ID"+settings, "Replace all of a bundle's settings, and keep the resource in it", cobra.MinimumNArgs(2),
 		"systole bundle reset site container image=nginx replicas=2")
 	change := func(cmd *cobra.Command, past string, edit func(*define.Document, define.BundleChange) error) *cobra.Command {
-		return a.editing(completing(cmd, a.ids("bundle"), nil), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
+		return a.editing(forceable(completing(cmd, a.ids("bundle"), nil)), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
 			bundle, err := parseBundle(args)
 			if *disabled {
 				bundle.Meta = pairsOf("target-role", cib.RoleStopped.String()).Fill(bundle.Meta)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,6 +41,22 @@ func (f *waitFlag) Set(value string) error {
 	}
 	*f = waitFlag(timeout)
 	return nil
+}
+
+// joinWait turns "--wait 90s" into "--wait=90s", since a flag whose value is optional does
+// not take the next word. It refuses a bare number where that could also be an argument.
+func joinWait(cmd *cobra.Command, args []string) ([]string, error) {
+	i := slices.Index(args, "--wait") + 1
+	if i == 0 || i == len(args) || new(waitFlag).Set(args[i]) != nil {
+		return args, nil
+	}
+	takesNumber := slices.ContainsFunc(strings.Fields(cmd.Use), func(word string) bool {
+		return word == "REVISION" || word == "LEVEL" || word == "[SCORE]"
+	})
+	if _, err := strconv.Atoi(args[i]); err == nil && takesNumber {
+		return nil, fmt.Errorf("write --wait=%s if %[1]s is the timeout, and otherwise put --wait last", args[i])
+	}
+	return slices.Concat(args[:i-1], []string{"--wait=" + args[i]}, args[i+1:]), nil
 }
 
 // outcome is what a change did.

@@ -44,7 +44,7 @@ func (a *app) exportCommand() *cobra.Command {
 		}
 		if !*secrets {
 			var hidden []string
-			if root, hidden = define.Mask(ctx, root); len(hidden) > 0 && !a.output.json {
+			if root, hidden = define.Mask(ctx, root, c.HiddenPlaces(ctx)); len(hidden) > 0 && !a.output.json {
 				a.warn("left out %s; an import into this cluster keeps them, and --with-secrets includes them", count(len(hidden), "secret"))
 			}
 		}
@@ -148,7 +148,7 @@ func (a *app) diffCommand() *cobra.Command {
 				return api.Errorf(api.CodeInvalid, "%s has no <configuration>", names[i])
 			}
 		}
-		diff := define.Diff(ctx, names[0], versions[0], names[1], versions[1])
+		diff := define.Diff(ctx, names[0], versions[0], names[1], versions[1], a.cluster().HiddenPlaces(ctx))
 		return a.show(map[string]string{"diff": diff}, func(p *printer) { p.diff(diff) })
 	}
 	return cmd

@@ -31,7 +31,7 @@ func (a *app) dryRun(ctx context.Context, c *ops.Cluster, change changeFunc, arg
 	var diff string
 	changed := now
 	if edited != nil {
-		diff = define.Diff(ctx, "now", now.Root, "after", edited)
+		diff = define.Diff(ctx, "now", now.Root, "after", edited, c.HiddenPlaces(ctx))
 		if changed, err = now.With(edited); err != nil {
 			return err
 		}

@@ -30,8 +30,15 @@ func (a *app) editing(cmd *cobra.Command, edit editFunc) *cobra.Command {
 			}
 			d := define.Open(draft.Root)
 			d.Force, _ = cmd.Flags().GetBool("force")
-			result, err = edit(ctx, d, args)
-			return err
+			if cmd.Flags().Lookup("force") == nil {
+				result, err = edit(ctx, d, args)
+				return err
+			}
+			earlier := d.Doubts()
+			if result, err = edit(ctx, d, args); err != nil {
+				return err
+			}
+			return d.RefuseDoubts(earlier)
 		}})
 		if !change.Changed {
 			result.message = "Nothing to change"
@@ -78,7 +85,7 @@ func (a *app) reading(cmd *cobra.Command, show func(d *define.Document, args []s
 		if err != nil {
 			return err
 		}
-		root, _ = define.Mask(cmd.Context(), root)
+		root, _ = define.Mask(cmd.Context(), root, a.cluster().HiddenPlaces(cmd.Context()))
 		return show(define.Open(root), args)
 	}
 	return cmd

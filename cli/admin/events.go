@@ -35,6 +35,9 @@ func (a *app) eventsCommand() *cobra.Command {
 		if events = slices.DeleteFunc(events, unwanted); *last > 0 && (*since == "" || cmd.Flags().Changed("last")) {
 			events = events[max(0, len(events)-int(*last)):]
 		}
+		if len(events) == 0 {
+			a.warnIfUnknown(ctx, optional(args, 0), *node)
+		}
 		var day string
 		if !*follow {
 			return a.show(events, func(p *printer) {
@@ -56,6 +59,24 @@ func (a *app) eventsCommand() *cobra.Command {
 		return nil
 	}
 	return completing(cmd, a.resources(), nil)
+}
+
+// warnIfUnknown explains an empty history by a name that the cluster does not have.
+// That is no error, since what has been removed still has its history.
+func (a *app) warnIfUnknown(ctx context.Context, resource, node string) {
+	if resource+node == "" {
+		return
+	}
+	cluster, err := a.view(ctx)
+	if err != nil {
+		return
+	}
+	if _, err = cluster.Within(resource); err == nil && node != "" {
+		err = cluster.CheckNode(node)
+	}
+	if err != nil {
+		a.warn("%v", err)
+	}
 }
 
 // eventFilter returns the test of whether an event is to be left out.

@@ -152,6 +152,9 @@ func (a *app) fenceHistoryCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if len(history) == 0 {
+			a.warnIfUnknown(cmd.Context(), "", optional(args, 0))
+		}
 		return a.show(view.Fences(history), func(p *printer) {
 			if len(history) == 0 {
 				p.line("No node has been fenced.")

@@ -74,12 +74,17 @@ func (a *app) nodePairsCommand(name, kind, short, example string) *cobra.Command
 }
 
 func (a *app) attributeCommand() *cobra.Command {
-	list := verb("list [NAME]", "Show node attributes and capacities", cobra.MaximumNArgs(1), "systole attribute list --node n1")
+	list := verb("list [NAME]", "Show node attributes and capacities, without secrets", cobra.MaximumNArgs(1), "systole attribute list --node n1")
 	only := a.nodeFlag(list, "only those of `NODE`")
 	list.RunE = func(cmd *cobra.Command, args []string) error {
 		attributes, err := a.attributes(cmd.Context(), *only, optional(args, 0))
 		if err != nil {
 			return err
+		}
+		for i, at := range attributes {
+			if cib.LooksSecret(at.Name) {
+				attributes[i].Value = cib.Redacted
+			}
 		}
 		return a.show(attributes, func(p *printer) {
 			var rows [][]string
@@ -123,6 +128,7 @@ type nodeAttribute struct {
 func (a *app) attributes(ctx context.Context, node, name string) ([]nodeAttribute, error) {
 	cluster, err := a.view(ctx)
 	if err == nil && node != "" {
+		node = cluster.SpellNode(node)
 		err = cluster.CheckNode(node)
 	}
 	if err != nil {
@@ -251,6 +257,9 @@ func (a *app) ticketCommand() *cobra.Command {
 	change := func(name, short, attribute string, value bool) *cobra.Command {
 		cmd := verb(name+" TICKET", short, cobra.ExactArgs(1), "systole ticket "+name+" site-a --wait")
 		return a.changing(cmd, func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
+			if err := a.checkTicket(ctx, args[0], name == "grant"); err != nil {
+				return outcome{}, err
+			}
 			if c.DryRun != nil {
 				return supposing(func(s *scheduler.Simulation) {
 					*map[string]*bool{"granted": &s.Ticket(args[0]).Granted, "standby": &s.Ticket(args[0]).Standby}[attribute] = value
@@ -266,6 +275,27 @@ func (a *app) ticketCommand() *cobra.Command {
 		change("standby", "Stop what depends on a ticket, without invoking a loss-policy", "standby", true),
 		change("unstandby", "End a ticket's standby", "standby", false),
 	), show)
+}
+
+// checkTicket refuses an unknown name: who believes a mistyped ticket revoked may grant
+// the real one at a second site. A grant may come before its constraints, and is only warned of.
+func (a *app) checkTicket(ctx context.Context, id string, granting bool) error {
+	cluster, err := a.view(ctx)
+	if err != nil {
+		return err
+	}
+	var known []string
+	for _, ticket := range cluster.Tickets() {
+		known = append(known, ticket.ID)
+	}
+	switch {
+	case slices.Contains(known, id):
+	case granting:
+		a.warn("no constraint names the ticket %s", id)
+	default:
+		return define.NotFound("ticket", id, known)
+	}
+	return nil
 }
 
 func ticketRows(tickets []view.Ticket) (rows [][]string) {

@@ -150,6 +150,7 @@ func (a *app) remoteRevoke() *cobra.Command {
 			if _, err := api.RevokeCredential.Call(cmd.Context(), a.cluster(), args[0]); err != nil {
 				return err
 			}
+			a.warnIfUnknown(cmd.Context(), "", args[0])
 			return a.conclude(cmd.Context(), nil, outcome{message: "Revoked the credential of " + args[0]}, 0)
 		},
 	}

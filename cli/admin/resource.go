@@ -155,6 +155,9 @@ func (a *app) switchCommand(noun, name, short, attribute, value string) *cobra.C
 		for _, arg := range args {
 			ids = append(ids, d.Members(arg)...)
 		}
+		if err := checkNoun(d, noun, ids); err != nil {
+			return outcome{}, err
+		}
 		err := each(ids, func(id string) error { return d.Switch(id, attribute, value) })
 		result, err := done(err, "%s%sd %s", strings.ToUpper(name[:1]), name[1:], strings.Join(ids, ", "))
 		return a.expecting(result, err, ids...)

@@ -86,8 +86,12 @@ func (a *app) sections() []section {
 func Main(args []string, extra ...*cobra.Command) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.root(extra...)
-	root.SetArgs(hideNegatives(args))
-	cmd, err := root.ExecuteC()
+	cmd, _, _ := root.Find(args)
+	args, err := joinWait(cmd, args)
+	if err == nil {
+		root.SetArgs(hideNegatives(args))
+		cmd, err = root.ExecuteC()
+	}
 	if err == nil {
 		return exitOK
 	}

@@ -128,7 +128,7 @@ func (a *app) deploying(cmd *cobra.Command, flags *deploymentFlags, prepare prep
 		}
 		a.warnAll(summary.Warnings)
 		report := deploymentReport{summary.Changed, summary.Revision, append([]stack.Change{}, summary.Changes...), append([]stack.Drift{}, summary.Drift...),
-			summary.Forecast.Changes, define.Diff(ctx, "now", summary.Before, "after", summary.After)}
+			summary.Forecast.Changes, define.Diff(ctx, "now", summary.Before, "after", summary.After, nil)}
 		if err := a.show(report, func(p *printer) { p.deployment(report, summary, flags.dryRun) }); err != nil || flags.dryRun || !c.IsLive() {
 			return err
 		}

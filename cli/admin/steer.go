@@ -14,6 +14,8 @@ import (
 	"systole/cli/ops/define"
 	"systole/cli/ops/procedure"
 	"systole/cli/ops/view"
+	"systole/executor/agents"
+	"systole/internal/api"
 	"systole/scheduler"
 )
 
@@ -27,7 +29,34 @@ func (a *app) resourceDeleteCommand(noun, example string) *cobra.Command {
 	cmd := verb("delete ID...", "Stop, and then remove with all constraints", cobra.MinimumNArgs(1), "systole "+noun+" delete "+example)
 	force := cmd.Flags().Bool("force", false, "remove it at once, even if it is still running")
 	return a.changing(removal(completing(cmd, a.resources())), func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
+		if noun != "resource" {
+			root, err := c.Document(ctx)
+			if err == nil {
+				err = checkNoun(define.Open(root), noun, args)
+			}
+			if err != nil {
+				return outcome{}, err
+			}
+		}
 		return done(procedure.Delete(ctx, c, args, *force, a.waiter(cmd, c)), "Deleted %s", strings.Join(args, ", "))
+	})
+}
+
+// checkNoun keeps a verb of "fence" or "bundle" from acting on another kind of resource.
+func checkNoun(d *define.Document, noun string, ids []string) error {
+	return each(ids, func(id string) error {
+		e, _, err := d.Resource(id)
+		if err != nil {
+			return err
+		}
+		holdsDevice := false
+		for inner := range cib.NewElement("").Append(e).Walk() {
+			holdsDevice = holdsDevice || inner.Get("class") == agents.ClassFence || inner.Get("template") != ""
+		}
+		if noun == "fence" && !holdsDevice || noun == "bundle" && e.Name != "bundle" {
+			return api.Errorf(api.CodeInvalid, "%s is not a %s; use systole resource for it", id, strings.Replace(noun, "fence", "fence device", 1))
+		}
+		return nil
 	})
 }
 
@@ -87,7 +116,12 @@ func (a *app) resourceClearCommand() *cobra.Command {
 	cmd := verb("clear ID [NODE]", "Lift a resource's bans, and what other tools' moves left behind", cobra.RangeArgs(1, 2), "systole resource clear web")
 	return a.editing(completing(cmd, a.resources(), a.nodes(), nil), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
 		_, _, err := d.Resource(args[0])
-		return done(err, "Removed %s", strings.Join(ops.Unpin{Resource: args[0], Node: optional(args, 1)}.Clear(d.Root), ", "))
+		node := optional(args, 1)
+		removed := ops.Unpin{Resource: args[0], Node: node}.Clear(d.Root)
+		if err == nil && len(removed) == 0 && node != "" && !slices.Contains(d.NodeNames(), node) {
+			err = define.NotFound("node", node, d.NodeNames())
+		}
+		return done(err, "Removed %s", strings.Join(removed, ", "))
 	})
 }
 

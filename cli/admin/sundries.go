@@ -16,7 +16,7 @@ func (a *app) alertCommand() *cobra.Command {
 	// change makes a verb whose first words, as many as named, are ids.
 	change := func(cmd *cobra.Command, named int, edit func(d *define.Document, id string, spec define.Alert) (outcome, error)) *cobra.Command {
 		secrets := a.secretFlag(cmd)
-		return a.editing(completing(cmd, a.ids("alert", "recipient"), nil), func(_ context.Context, d *define.Document, args []string) (_ outcome, err error) {
+		return a.editing(forceable(completing(cmd, a.ids("alert", "recipient"), nil)), func(_ context.Context, d *define.Document, args []string) (_ outcome, err error) {
 			var spec define.Alert
 			if spec.Options, err = secrets(); err != nil {
 				return outcome{}, err

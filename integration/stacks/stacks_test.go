@@ -162,6 +162,10 @@ func TestDeletionPoliciesDriftAndSecrets(t *testing.T) {
 		t.Error("a stale plan was applied")
 	}
 	shown += n.Run(command(n, "apply", stays)...)
+	shown += n.Systole("config", "export") + n.Systole("config", "diff") + n.Systole("resource", "config") +
+		n.Systole("resource", "delete", "stays", "--dry-run")
+	n.Systole("report", "/tmp/report.tar.gz")
+	shown += n.Run("tar", "-xzOf", "/tmp/report.tar.gz")
 	for _, controller := range l.Controllers {
 		shown += controller.Log("agent")
 	}

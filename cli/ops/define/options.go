@@ -8,21 +8,32 @@ import (
 	"systole/executor/agents"
 )
 
-// checkOptions doubts a name that is nearly that of a known option, since a mistyped one is
-// silently ignored. Other names may be an agent's or a rule's, unless the table is closed.
-func (d *Document) checkOptions(scope cib.OptionScope, closed bool, pairs cib.Pairs) error {
-	var known []string
+func spellings(scope cib.OptionScope) (names []string) {
 	for _, option := range scope.All() {
-		known = append(append(known, option.Name), option.Aliases...)
+		names = append(append(names, option.Name), option.Aliases...)
 	}
+	return names
+}
+
+// mistyped returns an error for a name that is nearly that of a known option, since
+// it would be silently ignored. Other names may be an agent's or a rule's.
+func mistyped(scope cib.OptionScope, name string) error {
+	if _, found := scope.Find(name); found || agents.Closest(name, spellings(scope)) == "" {
+		return nil
+	}
+	return invalid("%v", NotFound("option", name, spellings(scope)))
+}
+
+// checkOptions refuses bad values, and doubts a mistyped name, or any unknown one if the table is closed.
+func (d *Document) checkOptions(scope cib.OptionScope, closed bool, pairs cib.Pairs) error {
 	for _, pair := range pairs {
 		option, found := scope.Find(pair.Name)
 		switch {
 		case pair.Value == "":
 		case found && option.Check(pair.Value) != nil:
-			return invalid("%s: %v", pair.Name, option.Check(pair.Value))
-		case !found && (closed || agents.Closest(pair.Name, known) != ""):
-			if err := d.doubt(invalid("%v", NotFound("option", pair.Name, known))); err != nil {
+			return invalid("%v", option.Check(pair.Value))
+		case !found && (closed || mistyped(scope, pair.Name) != nil):
+			if err := d.doubt(invalid("%v", NotFound("option", pair.Name, spellings(scope)))); err != nil {
 				return err
 			}
 		}
@@ -36,6 +47,10 @@ func (d *Document) setOptions(owner *cib.Element, kind string, scope cib.OptionS
 		return err
 	}
 	for _, pair := range pairs {
+		// Whoever mistypes what is to be removed would believe it gone.
+		if _, present := Pairs(owner, kind).Lookup(pair.Name); pair.Value == "" && !present && mistyped(scope, pair.Name) != nil {
+			return mistyped(scope, pair.Name)
+		}
 		if option, found := scope.Find(pair.Name); found {
 			for _, spelling := range append(slices.Clone(option.Aliases), option.Name) {
 				if spelling != pair.Name {

@@ -12,6 +12,7 @@ import (
 
 	"systole/cib"
 	"systole/executor/agents"
+	"systole/stack"
 )
 
 // embedsSecret matches a text such as "-e DB_PASSWORD=x" or "postgres://user:x@host".
@@ -21,9 +22,11 @@ var embedsSecret = sync.OnceValue(func() *regexp.Regexp {
 
 // Mask returns a copy of a document without its secrets, and the values that it took
 // out. Beyond what [cib.Redact] knows by name, those are the parameters that an agent
-// calls private, texts that embed a password, and the web addresses that alerts go to.
-func Mask(ctx context.Context, root *cib.Element) (masked *cib.Element, secrets []string) {
+// calls private, texts that embed a password, the web addresses that alerts go to, and what
+// is at the hidden places of stacks.
+func Mask(ctx context.Context, root *cib.Element, hidden []string) (masked *cib.Element, secrets []string) {
 	masked = cib.Redact(root)
+	stack.Hide(masked, hidden)
 	described := map[cib.Agent]*agents.Metadata{}
 	for e := range masked.Walk() {
 		for i, attr := range e.Attrs {
@@ -64,9 +67,9 @@ func differing(values []string, original, masked *cib.Element) []string {
 }
 
 // Diff shows how two configurations differ, as a unified diff. A secret that differs shows as changed, but not how.
-func Diff(ctx context.Context, beforeName string, before *cib.Element, afterName string, after *cib.Element) string {
-	from, _ := Mask(ctx, before.Child("configuration"))
-	to, _ := Mask(ctx, after.Child("configuration"))
+func Diff(ctx context.Context, beforeName string, before *cib.Element, afterName string, after *cib.Element, hidden []string) string {
+	from, _ := Mask(ctx, before.Child("configuration"), hidden)
+	to, _ := Mask(ctx, after.Child("configuration"), hidden)
 	// What the earlier secrets make of the later document differs from it just where a secret has changed.
 	guess := to.Clone()
 	_ = cib.Unredact(guess, before.Child("configuration"))
@@ -117,6 +120,14 @@ func (d *Document) Import(ctx context.Context, source *cib.Element) error {
 			faults = append(faults, e.Errorf("%v", err))
 		}
 	}
+	if nodes := d.NodeNames(); len(nodes) > 0 {
+		for e := range next.Child("nodes").Named("node") {
+			if e.Get("type") != "remote" && !slices.Contains(nodes, e.Get("uname")) {
+				faults = append(faults, e.Errorf("%s is not a controller here, and an import does not add one; see systole cluster node add", e.Get("uname")))
+			}
+		}
+	}
+	earlier := d.Doubts()
 	replace(d.Root, current, next)
-	return d.doubt(errors.Join(faults...))
+	return d.doubt(errors.Join(append(faults, d.newDoubts(earlier)...)...))
 }

@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,6 +44,7 @@ func check(ctx context.Context, s *stack.Stack, nodes []string, force bool) (dou
 			doubts = append(doubts, s.Mask(fmt.Sprintf("%s: %v", subject, err)))
 		}
 	}
+	all := cib.NewElement("")
 	for _, o := range s.Objects {
 		for e := range cib.NewElement("").Append(o.Definition.Element).Walk() {
 			switch e.Name {
@@ -56,12 +58,12 @@ func check(ctx context.Context, s *stack.Stack, nodes []string, force bool) (dou
 					err = metadata.Check(define.Pairs(e, "instance_attributes"))
 				}
 				doubt(e.ID(), err)
-			case "rsc_location":
-				if node := e.Get("node"); node != "" && nodes != nil && !slices.Contains(nodes, node) {
-					doubt(e.ID(), define.NotFound("node", node, nodes))
-				}
 			}
 		}
+		all.Append(o.Definition.Element)
+	}
+	for _, found := range define.Doubts(all, nodes) {
+		doubt(found.Element.ID(), errors.New(found.Cause))
 	}
 	for _, setting := range s.Settings {
 		if _, found := cib.ClusterOptions.Find(setting.Name); !found && setting.Section == "crm_config" {

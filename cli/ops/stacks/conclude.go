@@ -93,7 +93,7 @@ func (d *Deployment) current(ctx context.Context, draft *ops.Draft) (*stack.Stac
 	if d.name == "" {
 		return d.plan.Next, nil
 	}
-	all, revision, err := List(ctx, d.cluster)
+	all, revision, err := d.cluster.Stacks(ctx)
 	if err == nil && revision != draft.Revision {
 		err = api.Errorf(api.CodeConflict, "the configuration has changed") // so the edit begins again
 	}

@@ -120,7 +120,7 @@ func (d *Deployment) afterCommit(ctx context.Context) error {
 func (d *Deployment) attempt(ctx context.Context, c *ops.Cluster) (*Summary, error) {
 	var summary *Summary
 	change, err := c.Apply(ctx, ops.Editor{Note: d.note, WithStatus: true, Change: func(draft *ops.Draft) (err error) {
-		all, revision, err := List(ctx, c)
+		all, revision, err := c.Stacks(ctx)
 		if err != nil {
 			return err
 		}

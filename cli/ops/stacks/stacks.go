@@ -15,22 +15,6 @@ import (
 	"systole/stack/hot"
 )
 
-// List returns the cluster's stacks, and the revision at which they were read. A file has none.
-func List(ctx context.Context, c *ops.Cluster) (all []*stack.Stack, revision uint64, err error) {
-	if !c.IsLive() {
-		return nil, 0, nil
-	}
-	reply, err := api.Stacks.Call(ctx, c, api.None{})
-	for _, stored := range reply.Stacks {
-		s, err := stack.FromRecord(stored.Name, stored.Record)
-		if err != nil {
-			return nil, 0, err
-		}
-		all = append(all, s)
-	}
-	return all, reply.Revision, err
-}
-
 // Read returns the stacks, and the configuration as of the same revision.
 func Read(ctx context.Context, c *ops.Cluster) ([]*stack.Stack, *cib.Element, error) {
 	for {
@@ -38,7 +22,7 @@ func Read(ctx context.Context, c *ops.Cluster) ([]*stack.Stack, *cib.Element, er
 		if err != nil {
 			return nil, nil, err
 		}
-		all, revision, err := List(ctx, c)
+		all, revision, err := c.Stacks(ctx)
 		if err != nil {
 			return nil, nil, err
 		}

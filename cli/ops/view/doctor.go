@@ -10,6 +10,7 @@ import (
 
 	"systole/cib"
 	"systole/cli/ops"
+	"systole/cli/ops/define"
 	"systole/internal/api"
 	"systole/scheduler"
 )
@@ -75,6 +76,9 @@ func (c *Cluster) checkConfiguration() Check {
 	}
 	for _, err := range slices.Concat(findings.Ignored, findings.Warnings) {
 		check.add(Warning, "%v", err)
+	}
+	for _, doubt := range define.Open(c.Root).Doubts() {
+		check.add(Warning, "%v", doubt)
 	}
 	var unwatched []string
 	for _, r := range c.resources() {

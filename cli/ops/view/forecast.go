@@ -100,6 +100,16 @@ func (s Scenario) result(a *cib.Action) cib.ExitCode {
 	return a.Expect
 }
 
+// SpellNode gives a node's name the letter case that the cluster uses.
+func (c *Cluster) SpellNode(name string) string {
+	for _, node := range c.Nodes() {
+		if strings.EqualFold(node.Name, name) {
+			return node.Name
+		}
+	}
+	return name
+}
+
 // CheckNode returns an error unless there is such a node.
 func (c *Cluster) CheckNode(name string) error {
 	var known []string

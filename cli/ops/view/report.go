@@ -37,6 +37,8 @@ type report struct {
 	names    []string
 	contents [][]byte
 	secrets  []string
+	// hidden are the places where stacks have put secrets.
+	hidden []string
 	// missing says what could not be had. A broken cluster is when a report is needed most.
 	missing bytes.Buffer
 }
@@ -44,7 +46,7 @@ type report struct {
 // Report writes a support archive, as a gzipped tar, and returns what it lacks. It holds no
 // key, and no value that any kept configuration holds as a secret, not even in the log.
 func Report(ctx context.Context, c *ops.Cluster, root paths.Root, w io.Writer, doing func(string)) (missing string, err error) {
-	r := &report{}
+	r := &report{hidden: c.HiddenPlaces(ctx)}
 	r.add("version.txt", []byte("systole "+version.Number+"\nreport format 1\n"), nil)
 	doing("reading the cluster")
 	document, err := c.CIB(ctx)
@@ -97,7 +99,7 @@ func (r *report) addDocument(ctx context.Context, name string, document *cib.Ele
 	if !r.note(name, err) {
 		return
 	}
-	masked, secrets := define.Mask(ctx, document)
+	masked, secrets := define.Mask(ctx, document, r.hidden)
 	// A digest of the parameters would let a weak password be guessed.
 	for e := range masked.Child("status").Walk() {
 		e.Unset("op-digest")
