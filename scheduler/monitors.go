@@ -31,7 +31,8 @@ func (rec *record) recurring() []*cib.Operation {
 	}
 	var running []*cib.Operation
 	for _, op := range rec.current() {
-		if op.Interval > 0 && op.Outcome != cib.OutcomeCancelled && op.Outcome != cib.OutcomePending {
+		// The entry for the last failure stays when its operation is cancelled.
+		if op.Interval > 0 && op.ID != cib.FailureSlot(rec.history.ID) && op.Outcome != cib.OutcomeCancelled && op.Outcome != cib.OutcomePending {
 			running = slices.DeleteFunc(running, func(earlier *cib.Operation) bool { return sameOperation(earlier, op) })
 			running = append(running, op)
 		}
