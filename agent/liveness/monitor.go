@@ -14,6 +14,9 @@ type Heartbeat struct {
 	// Clock is the sender's monotonic clock, and Applied its ledger's index.
 	Clock   time.Duration
 	Applied uint64
+	// Tolerance is the sender's, which sets the pace of its heartbeats. While the
+	// setting changes, a node is judged by the longer of its own and the listener's.
+	Tolerance time.Duration
 	// Ack is the latest Clock heard from the receiver's incarnation AckFor. With
 	// Shunned it does not renew the lease: the receiver is being fenced.
 	Ack     time.Duration
@@ -147,7 +150,7 @@ func (m *Monitor) wake(now time.Duration) {
 }
 
 func (m *Monitor) hears(now time.Duration, t *track) bool {
-	return t.seen() && now-t.since < m.roster.Timing.Suspicion()
+	return t.seen() && now-t.since < Timing{Tolerance: max(m.roster.Timing.Tolerance, t.last.Tolerance)}.Suspicion()
 }
 
 func (m *Monitor) overdue(now time.Duration, name string) bool {
@@ -156,7 +159,7 @@ func (m *Monitor) overdue(now time.Duration, name string) bool {
 	if !t.seen() {
 		return now-max(t.since, m.gathered) >= max(timing.Deadtime, timing.Tolerance, grace)
 	}
-	return now-t.since >= max(timing.Tolerance, grace)
+	return now-t.since >= max(timing.Tolerance, t.last.Tolerance, grace)
 }
 
 // shuns reports whether this node holds an intent against a boot.
@@ -182,6 +185,7 @@ func (m *Monitor) Beat(now time.Duration, send func(to string, beat Heartbeat)) 
 func (m *Monitor) heartbeat(now time.Duration) Heartbeat {
 	beat := m.self
 	beat.Clock, beat.Applied, beat.Trouble = now, m.roster.Ledger.Index, m.roster.Trouble
+	beat.Tolerance = m.roster.Timing.Tolerance
 	for _, c := range m.roster.Controllers {
 		if t := m.tracks[c.Name]; c.Name != m.self.From && !m.hears(now, t) {
 			beat.Missing = append(beat.Missing, Missing{c.Name, t.seen(), t.seen() && m.overdue(now, c.Name), t.off})
@@ -193,7 +197,7 @@ func (m *Monitor) heartbeat(now time.Duration) Heartbeat {
 // View returns the verdicts as of now.
 func (m *Monitor) View(now time.Duration) View {
 	m.wake(now)
-	view := View{Timing: m.roster.Timing, Voters: m.roster.Voters}
+	view := View{Timing: m.roster.Timing, Voters: m.roster.Voters, Peers: make([]Peer, 0, len(m.roster.Controllers))}
 	view.Contact = m.until(now, true, func(t *track) time.Duration { return t.answered })
 	view.Lease = m.until(now, !m.shuns(m.self.From, m.self.Boot), func(t *track) time.Duration { return t.accepted })
 	for _, c := range m.roster.Controllers {
@@ -256,7 +260,7 @@ func (m *Monitor) judge(now time.Duration, view View, peer *Peer) {
 
 // until returns one tolerance after the latest reading that a majority has acknowledged.
 func (m *Monitor) until(now time.Duration, ownVote bool, acked func(*track) time.Duration) time.Duration {
-	var acks []time.Duration
+	acks := make([]time.Duration, 0, 8)
 	for _, voter := range m.roster.Voters {
 		if voter == m.self.From && ownVote {
 			acks = append(acks, now)

@@ -135,7 +135,7 @@ func (s Situation) asSurvivor() *Alone {
 	// A peer that both logs show as holding nothing cannot be armed either.
 	harmless := !applied.MayHold() && applied.Standing != "" && !logged.MayHold() && applied.Boot == logged.Boot
 	silence := s.Other.Silence.Round(10 * time.Millisecond)
-	wait := max(s.Timing.Tolerance, logged.Grace)
+	wait := max(s.Timing.Tolerance, s.Other.Last.Tolerance, logged.Grace)
 	if !s.holdsFirstShot() {
 		wait += s.secondShotDelay()
 	}

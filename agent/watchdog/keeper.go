@@ -1,6 +1,9 @@
 package watchdog
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // retryPause is how long a device that would not open is left alone.
 const retryPause = 5 * time.Second
@@ -41,10 +44,13 @@ func (k *Keeper) Advance(s Situation) (promise time.Duration) {
 	if k.device != nil && !usable() && s.Committed == 0 {
 		k.Disarm()
 	}
-	if s.Now < s.Lease {
+	// The others count on the committed timeout, and may know a shorter tolerance
+	// than this node does. So neither the lease nor the device may outlast it.
+	timeout := cmp.Or(s.Committed, needed)
+	if s.Now < s.Lease-max(0, s.Tolerance-timeout) {
 		if k.device == nil && (s.Wanted || s.Committed > 0) && s.Now >= k.retryAt {
 			k.retryAt = s.Now + retryPause
-			k.device, k.Err = k.Open(needed)
+			k.device, k.Err = k.Open(timeout)
 		}
 		if k.device != nil {
 			k.Err = k.device.Feed()

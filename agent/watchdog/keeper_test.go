@@ -64,3 +64,17 @@ func TestAFileThatIsNoWatchdogIsRefused(t *testing.T) {
 		t.Error("it was accepted")
 	}
 }
+
+func TestALongerToleranceDoesNotStretchWhatWasCommitted(t *testing.T) {
+	var device counter
+	k := keeperOf(&device)
+	// A majority last answered at 1 s, and the agent has restarted since it promised 4 s.
+	s := Situation{Now: 2 * time.Second, Lease: 61 * time.Second, Tolerance: time.Minute, Wanted: true, Committed: 4 * time.Second}
+	if promise := k.Advance(s); promise != 0 || device.timeout != s.Committed {
+		t.Errorf("promised %s with a timeout of %s", promise, device.timeout)
+	}
+	s.Now = 5 * time.Second
+	if k.Advance(s); device.feeds != 1 {
+		t.Error("it was fed after the others have begun to count")
+	}
+}
