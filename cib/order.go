@@ -47,6 +47,9 @@ func (f FailCount) Attributes(resource string) (count, last Pair) {
 type Record struct {
 	History  History
 	Failures []FailCount
+	// Owed are the "post" notifications that the resource is waiting for: it has
+	// had the "pre" half, or has just been started.
+	Owed []Action
 }
 
 // Empty reports whether the resource is forgotten.

@@ -119,6 +119,9 @@ type Operation struct {
 	Call int
 	// Transition numbers the plan that asked for it, where the history tells.
 	Transition int
+	// Ordered is the stamp of the order that asked for it, in a running cluster. It
+	// orders operations across nodes, whatever their clocks say.
+	Ordered Stamp
 	// Outcome says whether the agent ran to its end; if so, Code is its answer.
 	Outcome Outcome
 	Code    ExitCode

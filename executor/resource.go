@@ -121,6 +121,9 @@ func (e *Executor) carryOut(r *resource, j *job) {
 	if a.Kind == cib.ActionRun && a.Interval > 0 {
 		e.addMonitor(r, *a, delay)
 	}
+	if a.Kind == cib.ActionRun && a.Interval == 0 {
+		result.Ordered = j.Order.Stamp
+	}
 	r.followLink(a, &result)
 	r.queue = slices.Delete(r.queue, 0, 1)
 	e.record(r, a, cib.Update{Finished: true, Stamp: j.Order.Stamp, Result: result})

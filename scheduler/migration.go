@@ -172,6 +172,9 @@ func movedOn(operations []*cib.Operation, since *cib.Operation, local bool) bool
 		if local || op.Changed == 0 || since.Changed == 0 {
 			later = op.Call > since.Call && since.Call >= 0
 		}
+		if !local && op.Ordered.Term != 0 && since.Ordered.Term != 0 {
+			later = op.Ordered.Compare(since.Ordered) > 0
+		}
 		switch op.Task {
 		case cib.TaskStart, cib.TaskStop, cib.TaskMigrateTo, cib.TaskMigrateFrom:
 			return later

@@ -32,13 +32,20 @@ func (c *Controller) configuration() *cib.Config {
 	return &config
 }
 
-// keep notes what a node that has just lost quorum holds.
-func (c *Controller) keep(record cib.Record) {
-	if op := latest(record.History); MayBeActive(record) {
-		c.kept[record.History.ID] = cib.TaskStart
-		if op.Task == cib.TaskPromote || op.Code.Plain() == cib.ExitPromoted {
-			c.kept[record.History.ID] = cib.TaskPromote
+// keep notes what a node that has just lost quorum holds. A later welcome can
+// only take from that: an elected node may have had the executor in between, and
+// may count on what it saw.
+func (c *Controller) keep(record cib.Record, first bool) {
+	id, op := record.History.ID, latest(record.History)
+	switch {
+	case !MayBeActive(record) || op.Task == cib.TaskMigrateTo:
+		delete(c.kept, id)
+	case op.Task == cib.TaskPromote || op.Code.Plain() == cib.ExitPromoted:
+		if first {
+			c.kept[id] = cib.TaskPromote
 		}
+	case first || c.kept[id] != "":
+		c.kept[id] = cib.TaskStart
 	}
 }
 

@@ -89,6 +89,12 @@ type Controller struct {
 	demands  []fencer.Demand
 	requests []*fencer.Demand
 
+	// mentionsMigration is as of the revision searched.
+	searched          uint64
+	mentionsMigration bool
+	// checked has the probes and stops sent since a migration could last have gone astray.
+	checked map[whereabouts]*flight
+
 	timeline timeline
 	copyAt   time.Duration
 	// kept is what a node without quorum held when it lost it, by resource.
@@ -98,7 +104,7 @@ type Controller struct {
 // New returns the controller for a Raft term, or for term 0 without quorum.
 func New(term uint64, w World) *Controller {
 	c := &Controller{term: term, world: w, byName: map[string]*node{}, fencer: fencer.New(), throttle: throttle{}}
-	c.dirty = true
+	c.dirty, c.checked = true, map[whereabouts]*flight{}
 	c.timeline.begin(term, w.Ledger)
 	if c.solo() {
 		// Orders from an earlier spell without quorum may still be in flight.

@@ -38,7 +38,7 @@ func (c *Controller) resolve(t *transition) {
 			t.ready = append(t.ready, s)
 		default:
 			if guest := c.byName[s.Node]; s.fences() && guest != nil {
-				t.fenced[s.Node], t.departing[s.Node] = true, true
+				t.fenced[s.Node], guest.gone = true, true
 				c.forgetNode(guest)
 			}
 			s.finish(true)
@@ -69,7 +69,7 @@ func (c *Controller) try(s *step, gate gate) (begun bool) {
 	case c.solo() && s.Kind != cib.ActionDepart && (s.Agent.IsConnection() && !c.isGuest(c.node(s.Resource)) || n.remote && !c.isGuest(n)):
 		s.finish(true) // a remote is the majority's to recover
 	case s.Kind == cib.ActionFence, s.Kind == cib.ActionDepart:
-		if s.Kind == cib.ActionDepart && !c.solo() && !c.locksCopied(n) {
+		if s.Kind == cib.ActionDepart && !c.solo() && (!c.locksCopied(n) || !c.harboursNothing(t, n)) {
 			return false
 		}
 		s.begin()
@@ -79,7 +79,14 @@ func (c *Controller) try(s *step, gate gate) (begun bool) {
 		// The history of a node that is away is the controller's to edit.
 		c.setRecord(n, cib.Record{History: cib.History{ID: s.Resource, Agent: s.Agent}})
 		s.finish(true)
-	case !n.ready() || gate.bars(s) || c.atLimit(n, s.Action) || !c.throttle.allow(c.world.Now, s.Action):
+	case s.IsProbe() && n.remote && n.member.Standing != "" && n.presence == down && n.host == nil && t.concerns[n.name] == 0:
+		s.finish(true) // it holds nothing, and nothing is going to connect to it: its connection is unmanaged
+	case !n.ready() || gate.unflushed || gate.bars(s):
+		return false
+	case n.repeats(s):
+		s.begin()
+		s.finish(true)
+	case c.atLimit(n, s.Action) || !c.accountedFor(s) || !c.throttle.allow(c.world.Now, s.Action):
 		return false
 	default:
 		s.begin()

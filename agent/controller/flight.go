@@ -13,6 +13,8 @@ type flight struct {
 	node *node
 	// step is the step that waits for it, or nil if no plan does.
 	step *step
+	// recheck is true for a probe that a plan waits for, though it has no step.
+	recheck bool
 }
 
 func sameAction(a, b *cib.Action) bool {
@@ -28,20 +30,29 @@ func activates(a *cib.Action) bool {
 }
 
 // send gives an order to a node that is ready.
-func (c *Controller) send(n *node, action cib.Action, s *step) {
+func (c *Controller) send(n *node, action cib.Action, s *step) *flight {
 	action.After = nil
 	if action.Task == cib.TaskStart && !c.world.Options.StartFailureIsFatal {
 		action.Meta = append(slices.Clip(action.Meta), cib.Pair{Name: "start_failure_is_fatal", Value: "false"})
 	}
+	if action.Task == cib.TaskPromote {
+		for _, other := range c.nodes {
+			clear(other.mourned)
+		}
+	}
 	f := &flight{Order: cib.Order{Stamp: c.stamp(), Action: action}, node: n, step: s}
 	n.flights = append(n.flights, f)
 	c.inFlight++
+	if (action.IsProbe() || action.Kind == cib.ActionRun && action.Task == cib.TaskStop) && c.migrates() {
+		c.checked[whereabouts{n.name, action.Resource}] = f
+	}
 
 	at := slices.IndexFunc(c.out.Deliveries, func(d Delivery) bool { return d.Session.Stamp == n.session.Stamp })
 	if at < 0 {
 		at, c.out.Deliveries = len(c.out.Deliveries), append(c.out.Deliveries, Delivery{Session: n.session})
 	}
 	c.out.Deliveries[at].Orders = append(c.out.Deliveries[at].Orders, f.Order)
+	return f
 }
 
 // finished takes the result of an order.
@@ -51,6 +62,9 @@ func (c *Controller) finished(f *flight, result cib.Operation) {
 	// A failed notification changes nothing: there is no recovery from one.
 	ok := action.Kind != cib.ActionRun || action.Task == cib.TaskNotify || result.AsExpected()
 	c.noteResult(f, result)
+	if notifies(action, "post") && noticeOf(action).task == string(cib.TaskDemote) {
+		f.node.mourned[action.Resource] = noticeOf(action)
+	}
 	if action.Kind == cib.ActionForget {
 		c.setLock(f.node, action.Resource, 0)
 	} else if ok && action.Lock != 0 {
@@ -64,10 +78,13 @@ func (c *Controller) land(f *flight, ok bool) {
 	f.node.flights = slices.DeleteFunc(f.node.flights, func(other *flight) bool { return other == f })
 	f.node.state = nil
 	c.inFlight--
+	if f.Action.Task == cib.TaskMigrateTo {
+		clear(c.checked)
+	}
 	if f.step != nil {
 		f.step.finish(ok)
 	}
-	if !ok || f.step == nil || f.step.transition != c.current {
+	if !ok || !f.recheck && (f.step == nil || f.step.transition != c.current) {
 		c.dirty = true
 	}
 }

@@ -13,10 +13,12 @@ type gate struct {
 	// exempt are the steps that lead to a connection with one of them, and so to
 	// its answer.
 	exempt map[*step]bool
+	// unflushed is true while every action must wait for a node's attributes to spread.
+	unflushed bool
 }
 
 func (n *node) unverified() bool {
-	return !n.answered && n.member.MayHold() && n.presence != unseen && n.presence != down
+	return !n.answered && !n.gone && n.member.MayHold() && n.presence != unseen && n.presence != down
 }
 
 func (c *Controller) unverifiedController() *node {
@@ -29,11 +31,13 @@ func (c *Controller) unverifiedController() *node {
 }
 
 func (c *Controller) gate() (g gate) {
+	g.unflushed = !c.solo() && slices.ContainsFunc(c.nodes, (*node).unflushed)
 	if c.solo() || !c.world.Options.Fencing || c.current == nil {
 		return g
 	}
 	if n := c.unverifiedController(); n != nil {
-		return gate{keepers: []*node{n}}
+		g.keepers = []*node{n}
+		return g
 	}
 	for _, n := range c.nodes {
 		if n.unverified() && !c.current.fenced[n.name] {

@@ -35,6 +35,8 @@ type node struct {
 	host *node
 	// doubted is true once a remote has been online in this term, or could not be connected to.
 	doubted bool
+	// gone is true from the proven end of a guest until it answers again.
+	gone bool
 
 	member   ledger.Member
 	presence presence
@@ -47,6 +49,13 @@ type node struct {
 	answered bool
 	arrival  ledger.Arrival
 	version  string
+	// flushing is true while what its reported actions wrote may not have spread.
+	flushing bool
+
+	// owed has the notifications that each resource waits for, and mourned the
+	// latest demotion that each has been told of in full.
+	owed    map[string][]cib.Action
+	mourned map[string]notice
 
 	records    map[string]cib.Record
 	uncopied   map[string]bool
@@ -61,7 +70,7 @@ func (c *Controller) node(name string) *node {
 	if n == nil {
 		member := c.world.Ledger.Members[name]
 		n = &node{name: name, remote: member.Remote, member: member, records: map[string]cib.Record{}, uncopied: map[string]bool{}}
-		n.sought = c.world.Now
+		n.sought, n.owed, n.mourned = c.world.Now, map[string][]cib.Action{}, map[string]notice{}
 		if member.Remote || !member.MayHold() {
 			n.presence = down
 		}
@@ -138,6 +147,7 @@ func (c *Controller) setPresence(n *node, p presence) {
 		return
 	}
 	c.notePresence(n, p)
+	clear(c.checked)
 	// A node that is down after its fencing is what the current plan counted on.
 	expected := p == down && n.member.Standing == ledger.Fenced && c.current != nil && c.current.fenced[n.name]
 	n.presence, n.state, n.doubted = p, nil, n.doubted || p == online
@@ -221,6 +231,8 @@ func (c *Controller) forgetNode(n *node) {
 		c.land(n.flights[0], false)
 	}
 	c.hangUp(n)
+	clear(n.owed)
+	clear(c.checked)
 	n.answered, n.cause = false, ""
 }
 
@@ -245,7 +257,7 @@ func (c *Controller) proposeDepartures() {
 	}
 	var boots []ledger.Boot
 	for _, n := range c.nodes {
-		if n.member.MayHold() && (c.current.departing[n.name] || c.disconnected(n)) {
+		if n.member.MayHold() && (c.current.departing[n.name] || n.gone || c.disconnected(n)) {
 			boots = append(boots, ledger.Boot{Node: n.name, Boot: n.member.Boot})
 		}
 	}

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"systole/agent/fencer"
@@ -58,7 +59,11 @@ func (c *Controller) awaitedController() *node {
 
 func (c *Controller) plan() {
 	status := c.status(forPlanning)
-	next := newTransition(scheduler.Schedule(c.configuration(), status, c.world.Wall))
+	config, wall := c.configuration(), c.world.Wall
+	plan := scheduler.Schedule(config, status, wall)
+	c.awaitProbes(plan)
+	next := newTransition(plan)
+	next.inspect = sync.OnceValue(func() *scheduler.State { return scheduler.Inspect(config, status, wall) })
 	c.planning = planning{recheckAt: c.world.Now + recheckInterval(c.world.Options)}
 	c.out.Planned = &Input{c.world.Ledger.Config(), status, c.world.Wall, next.remaining}
 
@@ -71,6 +76,7 @@ func (c *Controller) plan() {
 	c.deferMoves(next)
 	c.resolve(next)
 	c.adoptFlights()
+	c.payDebts()
 	c.demands = slices.DeleteFunc(c.demands, func(d fencer.Demand) bool { return !next.demands(d) })
 
 	// Without a fencing in the plan, there is nothing that a fenced node's peers must be told.
@@ -107,21 +113,20 @@ func (c *Controller) adoptFlights() {
 			}
 		}
 	}
-	type place struct{ node, resource string }
-	ready := map[place][]*step{}
+	ready := map[whereabouts][]*step{}
 	for _, s := range t.ready {
-		ready[place{s.Node, s.Resource}] = append(ready[place{s.Node, s.Resource}], s)
+		ready[whereabouts{s.Node, s.Resource}] = append(ready[whereabouts{s.Node, s.Resource}], s)
 	}
 	for _, n := range c.nodes {
 		for _, f := range n.flights {
 			if f.step != nil && !f.step.ended() && slices.Contains(c.finishing, f.step.transition) {
 				continue
 			}
-			f.step = nil
+			f.step, f.recheck = nil, false
 			if !n.attached {
 				continue // the plan has seen it in the history, as pending
 			}
-			candidates := ready[place{n.name, f.Action.Resource}]
+			candidates := ready[whereabouts{n.name, f.Action.Resource}]
 			at := slices.IndexFunc(candidates, func(s *step) bool { return s.state == api.StepWaiting && sameAction(s.Action, &f.Action) })
 			if at < 0 {
 				hold(&f.Action)

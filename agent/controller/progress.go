@@ -26,7 +26,9 @@ func (c *Controller) Idle() bool {
 // Settled reports whether there is nothing left to do.
 func (c *Controller) Settled() bool {
 	return !c.dirty && !c.stale && c.current.remaining == 0 && c.Idle() &&
-		!slices.ContainsFunc(c.nodes, func(n *node) bool { return n.open() && n.presence != online })
+		!slices.ContainsFunc(c.nodes, func(n *node) bool {
+			return n.open() && n.presence != online || !n.remote && n.presence == online && (!n.attached || n.flushing)
+		})
 }
 
 // Progress says what is left to do, and what it waits for.

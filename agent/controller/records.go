@@ -45,7 +45,10 @@ func (n *node) holdsAnything() bool {
 // takeRecord stores an executor's record. Shutdown locks are the controller's
 // to keep, since they outlive the node's boot; a start ends one.
 func (c *Controller) takeRecord(n *node, record cib.Record) {
-	record.History.ShutdownLock = 0
+	if n.owed[record.History.ID] = record.Owed; len(record.Owed) == 0 {
+		delete(n.owed, record.History.ID)
+	}
+	record.Owed, record.History.ShutdownLock = nil, 0
 	if !MayBeActive(record) {
 		record.History.ShutdownLock = n.records[record.History.ID].History.ShutdownLock
 	}

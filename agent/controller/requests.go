@@ -28,6 +28,10 @@ func (c *Controller) Cleanup(request api.CleanupRequest) (cleaned []api.Cleaned,
 				c.setRecord(n, cib.Record{History: cib.History{ID: id}})
 			} else {
 				c.send(n, cib.Action{Kind: cib.ActionForget, Resource: id, Agent: record.History.Agent, Node: n.name}, nil)
+				// A plan that knew nothing of a live connection would take its guest for dead.
+				if remote := c.byName[id]; remote != nil && remote.host == n && c.current != nil {
+					c.probe(c.current, n, id, "its history was cleared")
+				}
 			}
 		}
 	}

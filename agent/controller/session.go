@@ -24,6 +24,9 @@ type link struct {
 
 func (l *link) open() bool { return l.session.Stamp != cib.Stamp{} }
 
+// unflushed reports whether an action given now might miss what this node's have written.
+func (n *node) unflushed() bool { return n.flushing && n.presence == online }
+
 // ready reports whether the node can be given orders.
 func (n *node) ready() bool { return n.attached && n.presence == online }
 
@@ -79,6 +82,8 @@ func (c *Controller) detach(n *node) {
 	if !n.attached || c.world.Ledger.Bars(n.name, n.arrival.Boot) {
 		n.retryAt = c.world.Now + c.world.Peers.Timing.Interval()/2
 	}
+	// What waited for its results must be planned anew, or it would wait for ever.
+	c.dirty = c.dirty || n.attached && len(n.flights)+len(c.finishing) > 0
 	n.session, n.attached, n.state = Session{}, false, nil
 }
 
@@ -103,6 +108,10 @@ func (c *Controller) Welcomed(s Session, welcome session.Welcome) {
 	if n == nil {
 		return
 	}
+	if n.answered && n.arrival.Boot != welcome.Arrival.Boot && n.holdsAnything() {
+		c.abandon(n)
+	}
+	clear(c.checked)
 	n.arrival = welcome.Arrival
 	// The route, not the node's own word, says who it is.
 	n.arrival.Node, n.arrival.Remote = n.name, n.remote
@@ -113,15 +122,15 @@ func (c *Controller) Welcomed(s Session, welcome session.Welcome) {
 	}
 	first := !n.answered
 	n.attached, n.answered, n.version, n.cause, n.state = true, true, welcome.Version, "", nil
-	c.dirty = true
+	c.dirty, n.flushing, n.gone = true, welcome.Flushing, false
 
 	reported := make(map[string]bool, len(welcome.Report.Records))
 	for _, record := range welcome.Report.Records {
 		reported[record.History.ID] = true
 		c.takeRecord(n, record)
 		c.dropOutdatedCopies(record)
-		if c.solo() && first {
-			c.keep(record)
+		if c.solo() {
+			c.keep(record, first)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(n.records)) {
@@ -132,11 +141,25 @@ func (c *Controller) Welcomed(s Session, welcome session.Welcome) {
 	c.reconcileFlights(n, welcome.Report.InFlight)
 }
 
+// abandon fails what was planned for a node's last boot.
+func (c *Controller) abandon(n *node) {
+	for _, t := range c.transitions() {
+		for i := range t.steps {
+			if s := &t.steps[i]; s.Node == n.name && s.Kind == cib.ActionRun {
+				s.finish(false)
+			}
+		}
+	}
+}
+
 // Updated takes a batch of a node's updates.
 func (c *Controller) Updated(s Session, updates []cib.Update) {
 	n := c.peer(s)
 	if n == nil || !n.attached {
 		return
+	}
+	if n.flushing {
+		n.flushing, c.dirty = false, c.dirty || c.indebted()
 	}
 	for _, update := range updates {
 		if update.Record.History.ID != "" {

@@ -26,6 +26,8 @@ type step struct {
 type transition struct {
 	plan  *scheduler.Plan
 	steps []step
+	// inspect gives the state that the plan was made from.
+	inspect func() *scheduler.State
 	// unblocked have just lost their last wait. ready have been found to need a
 	// node, the fencer or the ledger, and errands are waiting for the last two.
 	unblocked, ready, errands []*step
@@ -77,8 +79,10 @@ func (s *step) ended() bool { return s.state == api.StepDone || s.state == api.S
 
 // fences reports whether the step cuts a node off: by a device, or, for a
 // guest, by the end of its container.
-func (s *step) fences() bool {
-	return s.Kind == cib.ActionFence && s.Task != cib.TaskOn || s.Task == scheduler.TaskGuestFenced
+func (s *step) fences() bool { return fences(s.Action) }
+
+func fences(a *cib.Action) bool {
+	return a.Kind == cib.ActionFence && a.Task != cib.TaskOn || a.Task == scheduler.TaskGuestFenced
 }
 
 // finish ends a step. What follows a failure is not left waiting but tainted,

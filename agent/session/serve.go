@@ -43,14 +43,19 @@ func Serve(ctx context.Context, conn net.Conn, node *Node) error {
 	defer attachment.Close()
 
 	group.Go(func() error {
-		if err := codec.Write(conn, Welcome{Arrival: node.Arrival, Version: node.Version, Report: report}); err != nil {
+		// The welcome does not wait for the flush, which may wait for a node that
+		// cannot be fenced before the welcome.
+		if err := codec.Write(conn, Welcome{Arrival: node.Arrival, Version: node.Version, Report: report, Flushing: node.Flush != nil}); err != nil {
 			return err
 		}
-		return updates.send(ctx, conn, func() {
-			if node.Flush != nil {
-				node.Flush(ctx)
-			}
-		})
+		if node.Flush == nil {
+			return updates.send(ctx, conn, func() {})
+		}
+		node.Flush(ctx)
+		if err := codec.Write(conn, []cib.Update{}); err != nil {
+			return err
+		}
+		return updates.send(ctx, conn, func() { node.Flush(ctx) })
 	})
 	group.Go(func() error { return receive(conn, attachment.Submit) })
 	group.Go(func() error {

@@ -87,7 +87,7 @@ func OnlyFound(op cib.Operation) bool {
 }
 
 func withResult(record cib.Record, a *cib.Action, result cib.Operation) cib.Record {
-	if result.Task == cib.TaskNotify {
+	if record.Owed = owed(record, a); result.Task == cib.TaskNotify {
 		return record
 	}
 	if a.Agent != (cib.Agent{}) {

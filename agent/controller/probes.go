@@ -1,0 +1,58 @@
+package controller
+
+import (
+	"slices"
+
+	"systole/cib"
+	"systole/scheduler"
+)
+
+// taskProbed labels the milestone at which a group's first probes have ended.
+const taskProbed cib.Task = "probed"
+
+// probe asks a node about a resource, outside any plan. It returns nil for a resource that the plan did not know.
+func (c *Controller) probe(t *transition, n *node, id, reason string) *flight {
+	r := t.inspect().Resource(id)
+	if r == nil {
+		return nil
+	}
+	probe := t.inspect().Action(r, cib.TaskMonitor, 0, n.name)
+	probe.Expect, probe.Reason = cib.ExitNotRunning, reason
+	return c.send(n, probe, nil)
+}
+
+// awaitProbes adds orders to a plan that was made without knowing everything, as
+// after a cleanup. The scheduler takes what it does not know to be stopped, and
+// has only starts wait for the probes. But it may also mean to promote a second
+// instance, to stop a dependent, or to count a guest as fenced. So nothing else is
+// done in a group until its probes have borne the plan out.
+func (c *Controller) awaitProbes(plan *scheduler.Plan) {
+	// A probe that follows other work is left out, so that no loop can form.
+	late, probes := make([]bool, len(plan.Actions)), map[int][]int{}
+	for i := range plan.Actions {
+		a := &plan.Actions[i]
+		late[i] = a.Kind != cib.ActionMilestone && !a.IsProbe() || fences(a) || slices.ContainsFunc(a.After, func(first int) bool { return late[first] })
+		if a.IsProbe() && !late[i] && c.node(a.Node).presence == online {
+			probes[a.Group] = append(probes[a.Group], i)
+		}
+	}
+	if len(probes) == 0 {
+		return
+	}
+	milestones := map[int]int{}
+	for i := range len(plan.Actions) {
+		a := &plan.Actions[i]
+		group, acts := a.Group, a.Kind == cib.ActionRun && !a.IsProbe()
+		if fences(a) && c.node(a.Node).remote {
+			group, acts = plan.Group(a.Node), true
+		}
+		if !acts || probes[group] == nil {
+			continue
+		}
+		if _, made := milestones[group]; !made {
+			milestones[group] = len(plan.Actions)
+			plan.Actions = append(plan.Actions, cib.Action{ID: len(plan.Actions), Task: taskProbed, After: probes[group], Group: group})
+		}
+		plan.Actions[i].After = append(plan.Actions[i].After, milestones[group])
+	}
+}
