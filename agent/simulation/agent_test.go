@@ -20,11 +20,11 @@ import (
 // agent is one run of a node's daemon: what the conductor and the pulse do, in simulated time.
 type agent struct {
 	*world
-	machine     *machine
-	name        string
-	incarnation uint64
-	began       time.Duration
-	dead        bool
+	machine       *machine
+	name          string
+	incarnation   uint64
+	began         time.Duration
+	dead, leaving bool
 
 	mind     *mind.Mind
 	monitor  *liveness.Monitor
@@ -34,9 +34,13 @@ type agent struct {
 	keeper   watchdog.Keeper
 	promise  time.Duration
 	thinking bool
-	// synced is how much of its table each peer has been sent.
-	synced map[*agent]uint64
+	// nextTurn and nextTick are made once, since they are most of the agenda.
+	nextTurn, nextTick func()
+	// feeds are in the order of the controllers. gaveUp is when a flush last ran out of time.
+	feeds  []*feed
+	gaveUp uint64
 	seen   *ledger.State
+	half
 
 	// Its view of Raft.
 	state   *ledger.State
@@ -56,9 +60,13 @@ func (m *machine) startAgent() {
 	}
 	a.mind = mind.New(m.name, boot.Identity{Boot: m.boot, Incarnation: a.incarnation})
 	a.monitor = liveness.NewMonitor(m.name, m.boot, a.incarnation, a.clock())
-	a.table, a.streams, a.synced = table.New(m.name), map[cib.Stamp]*stream{}, map[*agent]uint64{}
+	a.table, a.streams, a.held = table.New(m.name), map[cib.Stamp]*stream{}, m.paired()
+	for range m.controllers {
+		a.feeds = append(a.feeds, &feed{})
+	}
 	a.table.SetBoot(m.name, m.boot)
 	a.keeper.Open = func(timeout time.Duration) (watchdog.Device, error) { return dog{m, timeout}, nil }
+	a.nextTurn, a.nextTick = func() { a.run(a.turn) }, func() { a.run(a.tick) }
 	a.tick()
 }
 
@@ -82,14 +90,14 @@ func (a *agent) run(do func()) {
 }
 
 func (a *agent) updateRoster() {
-	a.monitor.SetRoster(liveness.Roster{Controllers: a.roster, Voters: a.voters, Timing: a.mind.Timing(), Ledger: a.state})
+	a.monitor.SetRoster(liveness.Roster{Controllers: a.roster, Voters: a.machine.voters, Timing: a.mind.Timing(), Ledger: a.state})
 }
 
 func (a *agent) tick() {
 	a.beat("")
 	a.think(nil)
 	a.syncAttributes()
-	a.after(a.mind.Timing().Interval(), func() { a.run(a.tick) })
+	a.after(a.mind.Timing().Interval(), a.nextTick)
 }
 
 func (a *agent) beat(only string) {
@@ -113,7 +121,7 @@ func (a *agent) think(news func()) {
 	}
 	if !a.thinking {
 		a.thinking = true
-		a.after(a.between(0, 300*time.Microsecond), func() { a.run(a.turn) })
+		a.after(a.between(0, 300*time.Microsecond), a.nextTurn)
 	}
 }
 
@@ -123,7 +131,8 @@ func (a *agent) turn() {
 	a.updateRoster()
 	peers := a.monitor.View(a.clock())
 	will := a.mind.Advance(mind.Senses{
-		Now: a.clock(), Wall: a.wall(), Ledger: a.state, Peers: peers, Leader: a.leader, Term: a.term, Leading: a.leading,
+		Now: a.clock(), Wall: a.wall(), Ledger: a.state, Peers: peers, Leader: a.leader, Term: a.term,
+		Leading: a.leading && !a.held, Paired: a.paired(),
 	})
 	a.tendWatchdog(peers)
 	for _, event := range will.Events {
@@ -165,27 +174,33 @@ func (a *agent) turn() {
 	if will.Planned != nil || len(will.Off) > 0 {
 		a.think(nil)
 	}
-	if will.Fate != mind.Stay {
+	if a.moved = a.moved || len(will.Events) > 0; will.Fate != mind.Stay {
 		a.meet(will.Fate)
+	} else if a.paired() {
+		a.tendPair(peers)
 	}
 }
 
 func (a *agent) meet(fate mind.Fate) {
 	m := a.machine
 	a.logf("%s: fate %d", a.name, fate)
-	a.keeper.Disarm()
+	if a.keeper.Disarm(); a.paired() {
+		a.retire()
+	}
 	m.endAgent()
 	m.beginBoot()
 	if m.cutOff && len(m.active) > 0 {
 		m.powerOff("it could not stop everything")
 	}
 	m.cutOff = false
+	clear(m.awaiting)
 	if fate == mind.Reborn {
 		m.startAgent()
 	}
 }
 
 func (a *agent) leave() {
+	a.leaving = true
 	a.setAttribute(api.AttributeUpdate{Node: a.name, Name: controller.ShutdownAttribute, Value: strconv.FormatInt(a.wall().Unix(), 10)})
 	a.think(func() { a.mind.Leave(a.wall()) })
 }
@@ -219,33 +234,6 @@ func (a *agent) followLedger() {
 	}
 }
 
-func (a *agent) setAttribute(update api.AttributeUpdate) {
-	if a.table != nil && a.table.Set(update, a.wall()) == nil {
-		a.think(nil)
-		a.syncAttributes()
-	}
-}
-
-// syncAttributes sends each peer what it lacks. Batches may overtake one another.
-func (a *agent) syncAttributes() {
-	for _, m := range a.controllers {
-		peer := m.agent
-		if peer == a || peer == nil || a.synced[peer] == a.table.Changes() || !a.linked(a.machine, m) {
-			continue
-		}
-		entries := a.table.Since(a.synced[peer], "")
-		a.synced[peer] = a.table.Changes()
-		a.after(a.latency(), func() {
-			peer.run(func() {
-				for _, entry := range entries {
-					peer.table.Merge(entry, a.name, a.wall())
-				}
-				peer.think(nil)
-			})
-		})
-	}
-}
-
 func (a *agent) ask(question fencer.Question) {
 	a.after(a.between(time.Millisecond, 100*time.Millisecond), func() {
 		power := fencer.PowerOff
@@ -260,31 +248,40 @@ func (a *agent) ask(question fencer.Question) {
 
 // fence runs a device, which may fail, be slow, or act and still report failure.
 func (a *agent) fence(attempt ledger.Attempt) {
-	took := a.between(time.Millisecond, 200*time.Millisecond)
-	if a.chance(4 * a.failures) {
-		took = a.between(0, 2*attempt.Timeout)
-	}
-	a.after(min(took, max(0, attempt.NotAfter-a.clock())), func() {
+	a.after(min(a.deviceTime(attempt.Timeout), max(0, attempt.NotAfter-a.clock())), func() {
 		a.run(func() {
 			result := ledger.Conclude{ID: attempt.ID, Devices: []string{"power"}, Error: "the device failed"}
 			if a.clock() < attempt.NotAfter && !a.chance(4*a.failures) {
-				a.shoot(a.byName[attempt.Target], attempt)
+				a.checkAttempt(attempt)
+				a.shoot(a.byName[attempt.Target])
 				if !a.chance(a.failures) {
 					result.Error = ""
 				}
 			}
+			a.result = &result
 			a.conclude(result)
 		})
 	})
 }
 
-func (w *world) shoot(target *machine, attempt ledger.Attempt) {
+func (w *world) deviceTime(timeout time.Duration) time.Duration {
+	if w.chance(4 * w.failures) {
+		return w.between(0, 2*timeout)
+	}
+	return w.between(time.Millisecond, 200*time.Millisecond)
+}
+
+func (w *world) checkAttempt(attempt ledger.Attempt) {
+	target := w.byName[attempt.Target]
 	if member := w.raft.state.Members[target.name]; member.Standing == ledger.Admitted {
 		w.violate("%s was shot while it was admitted", target.name)
 	}
 	if !slices.ContainsFunc(w.raft.state.Attempts, func(a ledger.Attempt) bool { return a.ID == attempt.ID && a.Open() }) {
 		w.violate("%s was shot by an attempt that is not open", target.name)
 	}
+}
+
+func (w *world) shoot(target *machine) {
 	w.shots++
 	if w.fabric && !target.remote && target.agent != nil {
 		w.logf("%s: cut off from its data", target.name)

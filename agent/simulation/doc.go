@@ -3,6 +3,6 @@
 // every step and recovery at the end.
 //
 // The mind, controller, fencer, liveness monitor, ledger, attribute table,
-// executor's history rules, watchdog keeper and scheduler are the real ones.
-// The network, Raft, the machines and their agents are models.
+// executor's history rules, watchdog keeper, pair's state machine and scheduler
+// are the real ones. The network, Raft and the store, the machines and their agents are models.
 package simulation

@@ -1,9 +1,14 @@
 package simulation
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"systole/cib"
+	"systole/internal/api"
 )
 
 func (w *world) pick() *machine {
@@ -31,6 +36,11 @@ func (w *world) pause(m *machine, span time.Duration) {
 	if m.powered {
 		m.pausedUntil = max(m.pausedUntil, w.now+span)
 	}
+	for _, guest := range w.machines {
+		if guest.host == m {
+			w.pause(guest, span)
+		}
+	}
 }
 
 func (w *world) routes(m *machine) (out, in []route) {
@@ -43,7 +53,7 @@ func (w *world) routes(m *machine) (out, in []route) {
 }
 
 func (w *world) administer(change func()) {
-	if w.hasMajority(w.raft.leader) {
+	if w.led() {
 		change()
 		w.configure()
 	}
@@ -56,8 +66,7 @@ type fault struct {
 
 var faults = []fault{
 	{"power loss", func(w *world, m *machine) {
-		m.powerOff("fault")
-		w.after(2*w.span(), m.powerOn)
+		w.cutPower(m)
 	}},
 	{"crash of the agent", func(w *world, m *machine) {
 		m.endAgent()
@@ -103,8 +112,8 @@ var faults = []fault{
 		}
 	}},
 	{"death of a service", func(w *world, m *machine) {
-		if id := append([]string{database}, singles...)[w.IntN(1+len(singles))]; len(m.queues[id]) == 0 {
-			delete(m.active, id)
+		if id := w.services()[w.IntN(len(w.services()))]; len(m.queues[id]) == 0 {
+			m.lose(id)
 		}
 	}},
 	{"broken session", func(_ *world, m *machine) {
@@ -113,7 +122,7 @@ var faults = []fault{
 		}
 	}},
 	{"election", func(w *world, m *machine) {
-		if !m.remote && w.hasMajority(m.agent) {
+		if !m.remote && w.electable(m.agent) {
 			w.elect(m.agent)
 		}
 	}},
@@ -123,16 +132,78 @@ var faults = []fault{
 	{"standby", func(w *world, m *machine) {
 		w.administer(func() { w.standby[m.name] = !w.standby[m.name] })
 	}},
+	{"maintenance", func(w *world, _ *machine) {
+		if w.maintenance {
+			w.endMaintenance()
+		} else if w.chance(50) {
+			w.administer(func() { w.maintenance = true })
+		}
+	}},
+	{"cleanup", func(w *world, m *machine) {
+		request := api.CleanupRequest{Refresh: w.chance(70)}
+		if w.chance(50) {
+			request.Node = m.name
+		} else if known := slices.Sorted(maps.Keys(m.records)); len(known) > 0 && w.chance(50) {
+			request.Resources = []string{known[w.IntN(len(known))]}
+		}
+		if a := w.raft.leader; w.led() && a.mind.Controller != nil {
+			a.think(func() { _, _ = a.mind.Controller.Cleanup(request) })
+		}
+	}},
+	{"change of the tolerance", func(w *world, _ *machine) {
+		w.administer(func() { w.tolerance = w.between(2*time.Second, 8*time.Second) })
+	}},
+	{"loss in the middle of an action", ambush},
+	{"loss in the middle of an action", ambush},
 	{"step of the wall clock", func(w *world, _ *machine) { w.wallStep = w.between(-time.Hour, time.Hour) }},
 }
 
+func (w *world) cutPower(m *machine) {
+	if m.host != nil {
+		m.host.lose(strings.Replace(m.name, "-", "-docker-", 1))
+	}
+	m.powerOff("fault")
+	w.after(2*w.span(), m.powerOn)
+}
+
+// ambush sets work moving, and strikes where it begins, at the elected node, or at both.
+func ambush(w *world, m *machine) {
+	w.ambush = func(actor *machine) {
+		victims, leader := 1+w.IntN(3), w.raft.leader
+		w.logf("AMBUSH %d at %s", victims, actor.name)
+		if victims&1 != 0 && w.chance(50) {
+			w.cutPower(actor)
+		} else if victims&1 != 0 {
+			out, in := w.routes(cmp.Or(actor.host, actor))
+			w.sever(append(out, in...)...)
+		}
+		if next := w.controllers[w.IntN(w.size)].agent; victims&2 != 0 && next != leader && w.electable(next) {
+			w.elect(next)
+		} else if victims&2 != 0 && leader != nil {
+			w.cutPower(leader.machine)
+		}
+	}
+	w.administer(func() {
+		if w.chance(50) {
+			w.prefers[singles[w.IntN(len(singles))]] = m.name
+		} else {
+			w.standby[m.name] = !w.standby[m.name]
+		}
+	})
+}
+
+var shapes = []shape{
+	{size: 2, sharded: true}, {size: 2, remotes: 1}, {size: 2, bundled: true},
+	{size: 3, sharded: true}, {size: 3, remotes: 1}, {size: 3, bundled: true}, {size: 3, witnessed: true, remotes: 1},
+	{size: 3, watchdogs: true}, {size: 3, witnessed: true, watchdogs: true},
+	{size: 5}, {size: 5, remotes: 2},
+}
+
 func shapeOf(seed uint64) shape {
-	s := []shape{
-		{size: 3}, {size: 3, remotes: 1}, {size: 3, witnessed: true, remotes: 1}, {size: 5}, {size: 5, remotes: 2},
-		{size: 3, watchdogs: true}, {size: 3, witnessed: true, watchdogs: true},
-	}[seed%7]
-	s.answersStatus, s.fabric = seed/7%2 == 0, seed/7%6 == 1
-	s.policy = []cib.QuorumPolicy{cib.QuorumStop, cib.QuorumFreeze, cib.QuorumIgnore, cib.QuorumDemote, cib.QuorumFence}[seed/14%5]
+	s, round := shapes[seed%uint64(len(shapes))], seed/uint64(len(shapes))
+	// Two halves that cut each other off both go on, so a pair needs power fencing.
+	s.answersStatus, s.fabric = round%2 == 0, round%6 == 1 && s.size > 2 && !s.bundled
+	s.policy = []cib.QuorumPolicy{cib.QuorumStop, cib.QuorumFreeze, cib.QuorumIgnore, cib.QuorumDemote, cib.QuorumFence}[round/2%5]
 	return s
 }
 
@@ -157,7 +228,8 @@ func simulate(seed uint64, trace func(string)) *world {
 	w.loss, w.lateness, w.failures = 0, 0, 0
 	clear(w.cut)
 	clear(w.standby)
-	w.configure()
+	w.ambush, w.unsaved = nil, true
+	w.administer(func() {})
 	w.recover()
 	return w
 }

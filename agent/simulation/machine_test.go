@@ -1,9 +1,11 @@
 package simulation
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"systole/agent/ledger"
@@ -22,8 +24,10 @@ type machine struct {
 	pausedUntil     time.Duration
 	boot            uint64
 	agent           *agent
-	// state is the ledger on its disk.
-	state *ledger.State
+	disk
+	// A guest runs while its container is started on host.
+	guest bool
+	host  *machine
 	// cutOff is true from a fabric fencing until the boot ends.
 	cutOff bool
 	// resetAt is when its armed watchdog fires, or 0.
@@ -31,6 +35,13 @@ type machine struct {
 
 	// active is the truth: what runs here, and in which role.
 	active map[string]cib.Role
+	// awaiting are the changes that its database has been told are coming. told has
+	// all its notifications, in a run that is traced.
+	awaiting map[string]bool
+	told     []string
+	position position
+	// connections numbers its latest connection to each remote.
+	connections map[*machine]uint64
 
 	floor history.Floor
 	// voice is the highest term that it has taken an order in.
@@ -45,9 +56,10 @@ type machine struct {
 func (m *machine) awake() bool { return m.agent != nil && m.now >= m.pausedUntil }
 
 func (m *machine) powerOn() {
-	if !m.powered {
+	if !m.powered && (!m.guest || m.host != nil) {
 		m.logf("%s: power on", m.name)
-		m.powered, m.active = true, map[string]cib.Role{}
+		m.powered, m.active, m.awaiting = true, map[string]cib.Role{}, map[string]bool{}
+		m.connections = map[*machine]uint64{}
 		m.beginBoot()
 		m.startAgent()
 	}
@@ -63,6 +75,12 @@ func (m *machine) powerOff(why string) {
 		m.logf("%s: power off (%s)", m.name, why)
 		m.endAgent()
 		m.powered, m.cutOff, m.pausedUntil, m.resetAt, m.active, m.boot = false, false, 0, 0, nil, 0
+		m.host, m.awaiting = nil, nil
+		for _, guest := range m.machines {
+			if guest.host == m {
+				guest.powerOff("with its host")
+			}
+		}
 	}
 }
 
@@ -118,7 +136,12 @@ func (m *machine) submit(order cib.Order) error {
 
 func (m *machine) begin(order cib.Order) {
 	a := &order.Action
-	m.logf("%s: %d %s %s %s%s (%v)", m.name, a.Kind, a.Task, a.Resource, a.Meta.Get("notify_type"), a.Meta.Get("notify_operation"), order.Stamp)
+	if m.trace != nil {
+		m.logf("%s: %d %s %s %s%s (%v)", m.name, a.Kind, a.Task, a.Resource, a.Meta.Get("notify_type"), a.Meta.Get("notify_operation"), order.Stamp)
+	}
+	if a.Kind == cib.ActionForget && a.Resource == database {
+		clear(m.awaiting) // with its history go the notifications that it is owed
+	}
 	if history.EndsMonitors(a) || a.Kind == cib.ActionCancel {
 		delete(m.monitors, a.Resource)
 	}
@@ -132,13 +155,26 @@ func (m *machine) begin(order cib.Order) {
 			m.activate(a, cib.RoleStarted)
 		case cib.TaskPromote:
 			m.activate(a, cib.RolePromoted)
+		case cib.TaskMigrateTo:
+			m.spring()
+		case cib.TaskNotify:
+			m.hear(a.Meta.Get("notify_type"), a.Meta.Get("notify_operation"))
 		}
+	}
+	// A migration reaches only the boot that it set out for.
+	var bound uint64
+	if a.Task == cib.TaskMigrateTo {
+		bound = m.byName[a.Meta.Get("migrate_target")].boot
 	}
 	if a.Task == cib.TaskStart && a.Agent.IsConnection() && !m.linked(m, m.byName[a.Resource]) {
 		took = m.tolerance
 	}
 	m.later(took, func() {
 		result := m.result(a)
+		result.Ordered = order.Stamp
+		if a.Task == cib.TaskMigrateTo && !a.Agent.IsConnection() {
+			result.Code = m.migrate(a, bound)
+		}
 		m.report(a, cib.Update{Finished: true, Stamp: order.Stamp, Result: result})
 		if a.Kind == cib.ActionRun && a.Interval > 0 {
 			m.monitors[a.Resource] = a
@@ -162,6 +198,68 @@ func (m *machine) activate(a *cib.Action, role cib.Role) {
 	}
 	m.active[a.Resource] = max(role, m.active[a.Resource])
 	m.activations++
+	m.spring()
+}
+
+func (m *machine) spring() {
+	if ambush := m.ambush; ambush != nil {
+		m.ambush = nil
+		m.after(m.between(0, 60*time.Millisecond), func() { ambush(m) })
+	}
+}
+
+// migrate moves a resource as a hypervisor does: it runs on the target from the
+// end of migrate_to, which may still report failure.
+func (m *machine) migrate(a *cib.Action, bound uint64) cib.ExitCode {
+	target := m.byName[a.Meta.Get("migrate_target")]
+	if m.active[a.Resource] == cib.RoleUnknown || m.cutOff || target.cutOff || !target.powered || target.boot != bound ||
+		!m.direct(m, target) || m.chance(m.failures) {
+		return cib.ExitError
+	}
+	m.logf("%s: %s has moved to %s", m.name, a.Resource, target.name)
+	delete(m.active, a.Resource)
+	if target.active[a.Resource] = cib.RoleStarted; m.chance(m.failures) {
+		return cib.ExitError
+	}
+	return cib.ExitOK
+}
+
+func (m *machine) hear(half, change string) {
+	if m.trace != nil {
+		m.told = append(m.told, half+"-"+change)
+	}
+	if delete(m.awaiting, change); half == "pre" {
+		m.awaiting[change] = true
+	}
+}
+
+// checkNotifications expects that a settled cluster has left no database waiting.
+func (w *world) checkNotifications() {
+	for _, m := range w.machines {
+		if len(m.awaiting) > 0 && m.active[database] != cib.RoleUnknown {
+			w.violate("a notification was dropped: %s has had only the first half of %v", m.name, m.awaiting)
+		}
+	}
+}
+
+// guestIn returns the guest that a resource is the container of, or nil.
+func (w *world) guestIn(resource string) *machine {
+	if number, found := strings.CutPrefix(resource, "dbs-docker-"); found {
+		return w.byName["dbs-"+number]
+	}
+	return nil
+}
+
+// lose ends a resource behind the cluster's back. Events tell of containers and connections at once.
+func (m *machine) lose(resource string) {
+	delete(m.active, resource)
+	guest := m.guestIn(resource)
+	if guest != nil && guest.host == m {
+		guest.powerOff("its container died")
+	}
+	if a := m.monitors[resource]; a != nil && (guest != nil || a.Agent.IsConnection()) {
+		m.later(m.between(0, 50*time.Millisecond), func() { m.monitor(a) })
+	}
 }
 
 // result ends an action as its agent would.
@@ -169,25 +267,38 @@ func (m *machine) result(a *cib.Action) cib.Operation {
 	op := history.Operation(a)
 	m.calls++
 	op.Call, op.Changed, op.Digests.All = m.calls, m.wall().Unix(), digest(a)
-	remote := m.byName[a.Resource]
+	remote, guest := m.byName[a.Resource], m.guestIn(a.Resource)
 	switch {
 	case a.Kind != cib.ActionRun:
-	case a.Task == cib.TaskMonitor:
+	case a.Task == cib.TaskNotify:
+		if a.Meta.Get("notify_type") == "pre" && a.Meta.Get("notify_operation") == string(cib.TaskPromote) {
+			m.publishPosition()
+		}
+	case a.Task == cib.TaskMigrateTo && remote == nil:
+	case a.Task == cib.TaskMonitor, a.Task == cib.TaskMigrateFrom && remote == nil:
 		op.Code = map[cib.Role]cib.ExitCode{cib.RoleUnknown: cib.ExitNotRunning, cib.RolePromoted: cib.ExitPromoted}[m.active[a.Resource]]
 	case remote != nil && (a.Task == cib.TaskStart || a.Task == cib.TaskMigrateFrom):
 		if op.Code = cib.ExitError; m.linked(m, remote) {
 			op.Code, m.active[a.Resource] = cib.ExitOK, cib.RoleStarted
-			m.keepConnection(remote, remote.boot, m.now)
+			m.connections[remote] = m.unique()
+			m.keepConnection(remote, m.connections[remote], remote.boot, m.now)
 		}
-	case remote == nil && a.Task != cib.TaskNotify && m.chance(m.failures):
+	case remote == nil && m.chance(m.failures):
 		op.Code = cib.ExitError
 	case a.Task == cib.TaskStop, a.Task == cib.TaskMigrateTo:
-		delete(m.active, a.Resource)
+		if delete(m.active, a.Resource); a.Resource == database {
+			clear(m.awaiting)
+		} else if guest != nil && guest.host == m {
+			guest.powerOff("its container has stopped")
+		}
+	case a.Task == cib.TaskStart && guest != nil:
+		guest.host = m
+		guest.powerOn()
 	case a.Task == cib.TaskDemote && m.active[a.Resource] == cib.RolePromoted:
 		m.active[a.Resource] = cib.RoleStarted
 	}
-	if a.Resource == database && a.Kind == cib.ActionRun && m.active[database] != cib.RoleUnknown && m.agent != nil {
-		m.agent.setAttribute(api.AttributeUpdate{Node: m.name, Name: "master-" + database, Value: "10"})
+	if host := cmp.Or(m.host, m); a.Resource == database && a.Kind == cib.ActionRun && m.active[database] != cib.RoleUnknown && host.agent != nil && !host.remote {
+		host.agent.setAttribute(api.AttributeUpdate{Node: host.name, Name: "master-" + database, Value: "10"})
 	}
 	return op
 }
@@ -205,36 +316,39 @@ func (m *machine) report(a *cib.Action, update cib.Update) {
 		delete(m.records, a.Resource)
 	}
 	if s := m.session; s != nil {
-		s.reply(func() { s.owner.Updated(s.id, []cib.Update{update}) })
+		s.update(update)
 	}
 }
 
 func (m *machine) recur(a *cib.Action) {
 	m.later(a.Interval, func() {
-		if m.monitors[a.Resource] != a {
-			return
+		if m.monitors[a.Resource] == a {
+			m.monitor(a)
+			m.recur(a)
 		}
-		if m.agent != nil && len(m.queues[a.Resource]) == 0 {
-			if result := m.result(a); !history.Repeats(m.records[a.Resource], result) {
-				m.report(a, cib.Update{Result: result})
-			}
-		}
-		m.recur(a)
 	})
 }
 
+func (m *machine) monitor(a *cib.Action) {
+	if m.monitors[a.Resource] == a && m.agent != nil && len(m.queues[a.Resource]) == 0 {
+		if result := m.result(a); !history.Repeats(m.records[a.Resource], result) {
+			m.report(a, cib.Update{Result: result})
+		}
+	}
+}
+
 // keepConnection fails a remote's connection once nobody has reached that boot for the tolerance.
-func (m *machine) keepConnection(remote *machine, boot uint64, reached time.Duration) {
+func (m *machine) keepConnection(remote *machine, connection, boot uint64, reached time.Duration) {
 	m.later(500*time.Millisecond, func() {
-		if m.active[remote.name] == cib.RoleUnknown {
+		if m.active[remote.name] == cib.RoleUnknown || m.connections[remote] != connection {
 			return
 		}
 		if m.agent == nil || m.now-m.pausedUntil < time.Second || remote.boot == boot && remote.awake() && m.linked(m, remote) {
 			reached = m.now
 		}
 		if m.now-reached >= m.tolerance {
-			delete(m.active, remote.name)
+			m.lose(remote.name)
 		}
-		m.keepConnection(remote, boot, reached)
+		m.keepConnection(remote, connection, boot, reached)
 	})
 }

@@ -21,6 +21,12 @@ func TestTheSimulationCatchesAMissingSafeguard(t *testing.T) {
 		{"pending starts on a lost node", "agent/controller/status.go", "if withFlights &&", "if false &&", "never twice"},
 		{"the wait for a watchdog", "agent/fencer/fencer.go", "w.Now < began+a.Timeout+margin", "w.Now < began+a.Timeout+margin && !a.Watchdog", "never twice"},
 		{"the bar on admission under fire", "agent/ledger/members.go", "return s.UnderFire(node) ||", "return", "was shot while it was admitted"},
+		{"the wait for probes", "agent/controller/probes.go", "if len(probes) == 0 {", "if len(probes) >= 0 {", "never twice"},
+		{"the search for a migration gone astray", "agent/controller/migration.go", "return c.mentionsMigration", "return false", "never twice: vm"},
+		{"the notifications that are owed", "agent/controller/planning.go", "c.payDebts()", "", "a notification was dropped"},
+		{"the wait for attributes after a welcome", "agent/controller/session.go", "return n.flushing &&", "return false &&", "attributes follow actions"},
+		{"a pair's check that it is in step", "agent/pair/pair.go", "s.Votes && s.PeerVotes && s.Ready()", "s.Votes && s.PeerVotes", "acknowledged is durable"},
+		{"a pair's fencing", "agent/pair/pair.go", `s.Options.Fencing, fmt.Sprintf("silent for %s", `, `false, fmt.Sprintf("silent for %s", `, "acknowledged is durable"},
 	} {
 		t.Run(m.name, func(t *testing.T) {
 			original, err := filepath.Abs(filepath.Join("../..", m.file))

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -12,7 +13,10 @@ import (
 
 type route struct{ from, to *machine }
 
-func (w *world) direct(a, b *machine) bool { return !w.cut[route{a, b}] && !w.cut[route{b, a}] }
+func (w *world) direct(a, b *machine) bool {
+	a, b = cmp.Or(a.host, a), cmp.Or(b.host, b)
+	return a == b || !w.cut[route{a, b}] && !w.cut[route{b, a}]
+}
 
 // linked reports whether a stream can run between two agents, directly or
 // through a controller. A paused agent's kernel still takes its bytes.
@@ -55,6 +59,9 @@ type stream struct {
 	// broken ends it for both; hungUp only for the leader, whose earlier orders still arrive.
 	broken, hungUp bool
 	down, up       []func()
+	// unflushed are the updates that wait for a flush, if flushing.
+	unflushed []cib.Update
+	flushing  bool
 }
 
 func (s *stream) passable() bool {
@@ -125,24 +132,56 @@ func (a *agent) hail(id controller.Session) {
 			return
 		}
 		arrival := ledger.Arrival{Node: m.name, Boot: m.boot, Incarnation: s.target.incarnation, Watchdog: s.target.promise}
-		s.reply(func() { s.owner.Welcomed(id, session.Welcome{Arrival: arrival, Report: report}) })
+		welcome := session.Welcome{Arrival: arrival, Report: report, Flushing: !m.remote}
+		s.reply(m.position, func() { s.owner.Welcomed(id, welcome) })
+		if welcome.Flushing {
+			s.update()
+		}
 	})
 }
 
-func (s *stream) reply(news func()) {
+// update sends a batch, once the attributes have spread.
+func (s *stream) update(updates ...cib.Update) {
+	if s.unflushed = append(s.unflushed, updates...); s.flushing {
+		return
+	}
+	batch, written := s.unflushed, s.target.machine.position
+	s.unflushed, s.flushing = nil, true
+	s.target.flush(func() {
+		s.reply(written, func() { s.owner.Updated(s.id, batch) })
+		if s.flushing = false; len(s.unflushed) > 0 {
+			s.update()
+		}
+	})
+}
+
+// reply brings news of actions, the latest of which to publish a position wrote that one.
+func (s *stream) reply(written position, news func()) {
 	s.push(&s.up, s.leader, func() {
-		if !s.hungUp {
+		if m := s.target.machine; !s.hungUp && !s.broken {
+			if m.position.value == written.value {
+				m.position.heardBy = s.owner
+			}
 			s.leader.think(news)
 		}
 	})
 }
 
 func (s *stream) send(orders []cib.Order) {
+	var known []position
+	for _, m := range s.controllers {
+		if m.position.writer != nil && m.position.heardBy == s.owner && s.owner.Online(m.name) {
+			known = append(known, m.position)
+		}
+	}
 	s.push(&s.down, s.target, func() {
 		for _, order := range orders {
 			if s.target.machine.session != s || s.target.machine.submit(order) != nil {
 				s.sever()
 				return
+			}
+			if order.Action.Task == cib.TaskPromote && order.Stamp.Term != 0 {
+				s.target.machine.checkPositions(known)
 			}
 		}
 	})

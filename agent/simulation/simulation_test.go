@@ -3,20 +3,31 @@ package simulation
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"systole/cib"
+	"systole/internal/api"
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 420, "how many fault schedules to run")
+	seeds     = flag.Uint64("seeds", 440, "how many fault schedules to run")
 	firstSeed = flag.Uint64("first", 0, "the first seed")
 	tracing   = flag.Bool("steps", false, "print every step; use with -seeds 1")
 )
+
+func TestMain(m *testing.M) {
+	// A run's live heap is tiny, so at the usual setting a third of the time goes to collecting.
+	debug.SetGCPercent(1600)
+	m.Run()
+}
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	var next, failed, shots, activations atomic.Uint64
@@ -44,7 +55,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 }
 
 func TestASeedAlwaysRunsTheSameWay(t *testing.T) {
-	for seed := range uint64(14) {
+	for seed := range uint64(2 * len(shapes)) {
 		var runs [2][]string
 		for i := range runs {
 			simulate(seed, func(line string) { runs[i] = append(runs[i], line) })
@@ -58,7 +69,7 @@ func TestASeedAlwaysRunsTheSameWay(t *testing.T) {
 // quiet fails the test if a disturbance of a healthy cluster fences, starts or promotes anything.
 func quiet(t *testing.T, disturb func(*world)) {
 	t.Helper()
-	for seed := range uint64(14) {
+	for seed := range uint64(2 * len(shapes)) {
 		var trace []string
 		w := newWorld(seed, shapeOf(seed), func(line string) { trace = append(trace, line) })
 		w.recover()
@@ -103,6 +114,9 @@ func TestAStepOfTheWallClockChangesNothing(t *testing.T) {
 
 func TestOneBadLinkFencesNobody(t *testing.T) {
 	quiet(t, func(w *world) {
+		if w.paired() {
+			return // it has no other
+		}
 		a, b := w.controllers[0], w.controllers[1]
 		w.cut[route{a, b}], w.cut[route{b, a}] = true, true
 		w.runFor(time.Minute)
@@ -116,4 +130,57 @@ func TestRestartingEveryAgentRestartsNoService(t *testing.T) {
 			w.runFor(3 * time.Second)
 		}
 	})
+}
+
+func TestNoChangeOfTheToleranceDisturbsAnything(t *testing.T) {
+	quiet(t, func(w *world) {
+		for _, tolerance := range []time.Duration{time.Minute, 500 * time.Millisecond, time.Minute, 3 * time.Second} {
+			w.administer(func() { w.tolerance = tolerance })
+			w.runFor(w.between(3*time.Second, 4*time.Second))
+		}
+	})
+}
+
+func TestForgettingAnyHistoryRestartsNothing(t *testing.T) {
+	quiet(t, func(w *world) {
+		a, requests := w.raft.leader, []api.CleanupRequest{{Refresh: true}}
+		for _, m := range w.machines {
+			requests = append(requests, api.CleanupRequest{Refresh: true, Node: m.name})
+			for _, id := range slices.Sorted(maps.Keys(m.active)) {
+				requests = append(requests, api.CleanupRequest{Refresh: true, Resources: []string{id}})
+			}
+		}
+		for _, request := range requests {
+			a.think(func() { _, _ = a.mind.Controller.Cleanup(request) })
+			w.runFor(w.between(0, time.Second))
+		}
+	})
+}
+
+func TestASurvivingReplicaIsToldOfEachChangeOnce(t *testing.T) {
+	for seed := range uint64(40) {
+		var trace []string
+		w := newWorld(seed, shape{size: 3, bundled: true, answersStatus: true, policy: cib.QuorumStop}, func(line string) { trace = append(trace, line) })
+		w.recover()
+		victim, survivor := w.byName["dbs-0"], w.byName["dbs-1"]
+		if survivor.active[database] == cib.RolePromoted {
+			victim, survivor = survivor, victim
+		}
+		if seed%2 == 1 && victim.host != w.raft.leader.machine {
+			victim = victim.host
+		}
+		survivor.told, trace = nil, nil
+		w.cutPower(victim)
+		// Something else makes the controller plan again and again.
+		for range 30 {
+			w.runFor(w.between(0, 100*time.Millisecond))
+			w.administer(func() {})
+		}
+		w.recover()
+		told := slices.Sorted(slices.Values(survivor.told))
+		want := []string{"post-demote", "post-promote", "post-start", "post-stop", "pre-demote", "pre-promote", "pre-start", "pre-stop"}
+		if w.violation != "" || !slices.Equal(told, want) {
+			t.Fatalf("seed %d: %s told %v\n%s", seed, w.violation, survivor.told, strings.Join(trace, "\n"))
+		}
+	}
 }

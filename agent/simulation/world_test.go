@@ -3,6 +3,7 @@ package simulation
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 // database is the promotable clone. All other resources must run once at most.
 const database = "db"
 
-var singles = []string{"ip", "web", "queue", "cron"}
+var singles = []string{"ip", "web", "queue", "vm"}
 
 // shape is the kind of cluster that a seed runs on.
 type shape struct {
@@ -25,7 +26,11 @@ type shape struct {
 	// watchdogs stand in for the fence device.
 	watchdogs bool
 	// fabric makes the fence device cut a controller off from its data, and leave it running.
-	fabric        bool
+	fabric bool
+	// bundled puts the database into a bundle of two containers.
+	bundled bool
+	// sharded adds a clone of two unique instances.
+	sharded       bool
 	answersStatus bool
 	policy        cib.QuorumPolicy
 }
@@ -33,6 +38,7 @@ type shape struct {
 type world struct {
 	*clock
 	shape
+	// tolerance is the setting, which admins may change.
 	tolerance time.Duration
 	wallStep  time.Duration
 	counter   uint64
@@ -40,7 +46,6 @@ type world struct {
 	machines, controllers []*machine
 	byName                map[string]*machine
 	roster                []liveness.Controller
-	voters                []string
 	raft                  consensus
 
 	cut map[route]bool
@@ -48,8 +53,13 @@ type world struct {
 	loss, lateness, failures int
 
 	// What admins have set.
-	standby map[string]bool
-	prefers map[string]string
+	standby     map[string]bool
+	prefers     map[string]string
+	maintenance bool
+	// unsaved is true while that is not in the configuration.
+	unsaved bool
+	// ambush, if set, is sprung by the next action that activates a resource.
+	ambush func(*machine)
 
 	shots, activations int
 }
@@ -64,13 +74,17 @@ func newWorld(seed uint64, s shape, trace func(string)) *world {
 		m := &machine{world: w, name: fmt.Sprintf("n%d", i+1), remote: i >= s.size, witness: s.witnessed && i == s.size-1}
 		w.machines, w.byName[m.name] = append(w.machines, m), m
 		if !m.remote {
-			w.controllers, w.voters = append(w.controllers, m), append(w.voters, m.name)
+			w.controllers, w.raft.voters = append(w.controllers, m), append(w.raft.voters, m.name)
 			w.roster = append(w.roster, liveness.Controller{Name: m.name, Witness: m.witness})
 		}
 	}
+	for i := 0; s.bundled && i < 2; i++ {
+		m := &machine{world: w, name: fmt.Sprint("dbs-", i), remote: true, guest: true}
+		w.machines, w.byName[m.name] = append(w.machines, m), m
+	}
 	w.configure()
 	for _, m := range w.machines {
-		m.state = w.raft.state
+		m.state, m.logged, m.voters = w.raft.state, w.raft.state, w.raft.voters
 		w.after(w.between(0, 300*time.Millisecond), m.powerOn)
 	}
 	w.keepConsensus()
@@ -86,6 +100,8 @@ func (w *world) wall() time.Time { return time.Unix(1_800_000_000, 0).Add(w.now 
 
 func (w *world) configure() {
 	revision := api.Revision{Config: []byte(w.document())}
+	w.commitTail()
+	w.unsaved = false
 	if err := w.commit(ledger.Command{Commit: &ledger.Commit{Base: w.raft.state.Config().Number, Revision: revision}}); err != nil {
 		w.violate("cannot configure: %v", err)
 	}
@@ -95,14 +111,29 @@ func (w *world) document() string {
 	var nodes, resources, constraints strings.Builder
 	primitive := func(id string) string {
 		return fmt.Sprintf(`<primitive id="%s" class="ocf" provider="test" type="Service"><operations>
-			<op id="%[1]s-m" name="monitor" interval="2s"/></operations></primitive>`, id)
+			<op id="%[1]s-m" name="monitor" interval="2s"/></operations><meta_attributes id="%[1]s-meta">
+			<nvpair id="%[1]s-live" name="allow-migrate" value="%t"/></meta_attributes></primitive>`, id, id == "vm")
+	}
+	const inner = `<primitive id="db" class="ocf" provider="test" type="Database"><operations>
+		<op id="db-m1" name="monitor" interval="2s" role="Promoted"/>
+		<op id="db-m2" name="monitor" interval="3s" role="Unpromoted"/></operations></primitive>`
+	const meta = `<meta_attributes id="db-meta"><nvpair id="db-n" name="notify" value="true"/>`
+	dbs := `<clone id="dbs">` + meta + `<nvpair id="db-p" name="promotable" value="true"/></meta_attributes>` + inner + `</clone>`
+	if w.bundled {
+		dbs = `<bundle id="dbs"><docker image="db" replicas="2" promoted-max="1" network="host"/><network control-port="3124"/>` +
+			meta + `<nvpair id="db-t" name="container-attribute-target" value="host"/></meta_attributes>` + inner + `</bundle>`
+	}
+	if w.sharded {
+		fmt.Fprintf(&resources, `<clone id="shards"><meta_attributes id="shards-meta"><nvpair id="shards-u" name="globally-unique" value="true"/>
+			<nvpair id="shards-m" name="clone-max" value="2"/><nvpair id="shards-n" name="clone-node-max" value="2"/></meta_attributes>%s</clone>`, primitive("shard"))
 	}
 	for _, m := range w.machines {
 		switch {
+		case m.guest:
 		case m.remote:
 			fmt.Fprintf(&resources, `<primitive id="%s" class="ocf" provider="pacemaker" type="remote"><operations>
 				<op id="%[1]s-m" name="monitor" interval="1s"/></operations></primitive>`, m.name)
-			fmt.Fprintf(&constraints, `<rsc_location id="db-%s" rsc="db-clone" node="%[1]s" score="-INFINITY"/>`, m.name)
+			fmt.Fprintf(&constraints, `<rsc_location id="db-%s" rsc="dbs" node="%[1]s" score="-INFINITY"/>`, m.name)
 		case !m.witness:
 			fmt.Fprintf(&nodes, `<node id="%s" uname="%[1]s"><instance_attributes id="%[1]s-a">
 				<nvpair id="%[1]s-s" name="standby" value="%t"/></instance_attributes></node>`, m.name, w.standby[m.name])
@@ -125,22 +156,41 @@ func (w *world) document() string {
 			<nvpair id="o2" name="stonith-timeout" value="3s"/>
 			<nvpair id="o3" name="dc-deadtime" value="6s"/>
 			<nvpair id="o4" name="stonith-watchdog-timeout" value="%s"/>
+			<nvpair id="o5" name="tolerance" value="%dms"/>
+			<nvpair id="o6" name="maintenance-mode" value="%t"/>
 		</cluster_property_set></crm_config>
 		<nodes>%s</nodes>
-		<resources>%s<group id="site">%s%s</group>%s%s
-			<clone id="db-clone"><meta_attributes id="db-meta">
-				<nvpair id="db-p" name="promotable" value="true"/><nvpair id="db-n" name="notify" value="true"/></meta_attributes>
-				<primitive id="db" class="ocf" provider="test" type="Database"><operations>
-					<op id="db-m1" name="monitor" interval="2s" role="Promoted"/>
-					<op id="db-m2" name="monitor" interval="3s" role="Unpromoted"/></operations></primitive></clone>
+		<resources>%s<group id="site">%s%s</group>%s%s%s
 		</resources>
 		<constraints>%s
-			<rsc_colocation id="queue-with" rsc="queue" with-rsc="db-clone" with-rsc-role="Promoted" score="INFINITY"/>
-			<rsc_order id="queue-after" first="db-clone" first-action="promote" then="queue" then-action="start"/>
+			<rsc_colocation id="queue-with" rsc="queue" with-rsc="dbs" with-rsc-role="Promoted" score="INFINITY"/>
+			<rsc_order id="queue-after" first="dbs" first-action="promote" then="queue" then-action="start"/>
 		</constraints>
 		<rsc_defaults><meta_attributes id="defaults"><nvpair id="d1" name="resource-stickiness" value="1"/></meta_attributes></rsc_defaults>
 		</configuration></cib>`,
-		w.policy, watchdog, &nodes, &resources, primitive("ip"), primitive("web"), primitive("queue"), primitive("cron"), &constraints)
+		w.policy, watchdog, w.tolerance.Milliseconds(), w.maintenance, &nodes, &resources, primitive("ip"), primitive("web"), primitive("queue"), primitive("vm"), dbs, &constraints)
+}
+
+func (w *world) services() []string {
+	if w.sharded {
+		return append([]string{database, "shard:0", "shard:1"}, singles...)
+	}
+	return append([]string{database}, singles...)
+}
+
+// endMaintenance does as admins must: it waits until every controller is back, since
+// one that leaves during maintenance takes its services out of the cluster's sight.
+func (w *world) endMaintenance() {
+	if !w.maintenance || !w.led() {
+		return
+	}
+	away := func(m *machine) bool {
+		c := w.raft.leader.mind.Controller
+		return !m.witness && (m.agent == nil || m.agent.leaving || c == nil || !c.Online(m.name) || w.raft.state.Members[m.name].Boot != m.boot)
+	}
+	if !slices.ContainsFunc(w.controllers, away) {
+		w.administer(func() { w.maintenance = false })
+	}
 }
 
 // unhealthy says what keeps the cluster from being settled with everything running, or "".
@@ -150,7 +200,7 @@ func (w *world) unhealthy() string {
 		return "no node is elected"
 	}
 	c := leader.mind.Controller
-	if !c.Settled() || leader.state != w.raft.state {
+	if !c.Settled() || leader.state != w.raft.state || w.unsaved || len(w.raft.voters) < w.size {
 		return fmt.Sprintf("not settled: %+v", c.Progress())
 	}
 	for _, m := range w.machines {
@@ -158,7 +208,10 @@ func (w *world) unhealthy() string {
 			return m.name + " is not online"
 		}
 	}
-	for _, id := range append([]string{database}, singles...) {
+	if w.maintenance {
+		return "it is in maintenance"
+	}
+	for _, id := range w.services() {
 		count := 0
 		for _, m := range w.machines {
 			if m.active[id] == cib.RolePromoted || m.active[id] == cib.RoleStarted && id != database {
@@ -179,10 +232,14 @@ func (w *world) recover() {
 		w.runFor(time.Second)
 		trouble := w.unhealthy()
 		if trouble == "" {
+			w.checkNotifications()
 			return
 		}
 		if w.now > deadline {
 			w.violate("no recovery within %s: %s", limit, trouble)
+		}
+		if w.endMaintenance(); w.unsaved {
+			w.administer(func() {})
 		}
 		for _, m := range w.machines {
 			m.powerOn()
