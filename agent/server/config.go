@@ -83,9 +83,6 @@ func (s *Server) prepare(caller api.Caller, base api.Revision, sent []byte) (doc
 	if err := cib.ValidateChange(current, next); err != nil {
 		return nil, false, api.Errorf(api.CodeInvalid, "%v", err)
 	}
-	if err := cib.ValidateChange(current, next); err != nil {
-		return nil, false, api.Errorf(api.CodeInvalid, "%v", err)
-	}
 	changed = raiseEpoch(current, next)
 	return next.CompactXML(), changed, nil
 }
