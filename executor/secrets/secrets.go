@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"systole/cib"
 	"systole/internal/paths"
@@ -57,17 +59,31 @@ func read(resource, name string) (string, error) {
 	return value, nil
 }
 
-// Blank hides in an agent's output the given values, and those of all parameters
-// whose names suggest a secret.
+// Embedded returns the passwords in a text such as "-e DB_PASSWORD=x" or "postgres://user:x@host".
+func Embedded(text string) (found []string) {
+	for _, match := range embedded().FindAllStringSubmatch(text, -1) {
+		found = append(found, strings.Trim(match[1]+match[2]+match[3], `"'`))
+	}
+	return found
+}
+
+var embedded = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(?:pass|pwd|secret|token|api_?key)\w*(?:=(\S*)|\s+([^-\s]\S*))|://[^/\s:]*:([^/\s]*)@`)
+})
+
+// Blank hides in an agent's output the given values, those of all parameters
+// whose names suggest a secret, and the passwords that other parameters embed.
 func Blank(text string, params cib.Pairs, values []string) string {
 	if text == "" {
 		return ""
 	}
 	for _, p := range params {
-		// Hiding a very short value, such as a flag's, would only garble the text.
-		if cib.LooksSecret(p.Name) && len(p.Value) > 3 {
-			values = append(slices.Clip(values), p.Value)
+		hidden := []string{p.Value}
+		if !cib.LooksSecret(p.Name) {
+			hidden = Embedded(p.Value)
 		}
+		// Hiding a very short value, such as a flag's, would only garble the text.
+		values = append(slices.Clip(values), slices.DeleteFunc(hidden, func(value string) bool { return len(value) <= 3 })...)
 	}
 	for _, value := range values {
 		if value != "" {

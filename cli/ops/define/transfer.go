@@ -3,35 +3,29 @@ package define
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/aymanbagabas/go-udiff"
 
 	"systole/cib"
 	"systole/executor/agents"
+	"systole/executor/secrets"
 	"systole/stack"
 )
-
-// embedsSecret matches a text such as "-e DB_PASSWORD=x" or "postgres://user:x@host".
-var embedsSecret = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(pass|pwd|secret|token|api_?key)\w*(=|\s+[^-\s])|://[^/\s]*:[^/\s]*@`)
-})
 
 // Mask returns a copy of a document without its secrets, and the values that it took
 // out. Beyond what [cib.Redact] knows by name, those are the parameters that an agent
 // calls private, texts that embed a password, the web addresses that alerts go to, and what
 // is at the hidden places of stacks.
-func Mask(ctx context.Context, root *cib.Element, hidden []string) (masked *cib.Element, secrets []string) {
+func Mask(ctx context.Context, root *cib.Element, hidden []string) (masked *cib.Element, taken []string) {
 	masked = cib.Redact(root)
 	stack.Hide(masked, hidden)
 	described := map[cib.Agent]*agents.Metadata{}
 	for e := range masked.Walk() {
 		for i, attr := range e.Attrs {
 			free := attr.Name == "value" || attr.Name == "options" || attr.Name == "run-command"
-			if free && embedsSecret().MatchString(attr.Value) || e.Name == "recipient" && attr.Name == "value" && strings.Contains(attr.Value, "://") {
+			if free && len(secrets.Embedded(attr.Value)) > 0 || e.Name == "recipient" && attr.Name == "value" && strings.Contains(attr.Value, "://") {
 				e.Attrs[i].Value = cib.Redacted
 			}
 		}
