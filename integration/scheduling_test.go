@@ -77,6 +77,21 @@ func TestPromotionFollowsScoresAndEveryChangeIsAnnounced(t *testing.T) {
 	}
 }
 
+func TestARestartLeavesAResourceWhereItWas(t *testing.T) {
+	t.Parallel()
+	l := lab.Start(t, 3)
+	l.Create(lab.Journalled("web"))
+	l.Settle()
+	l.Leader().Systole("resource", "move", "web", "n3")
+	mark := len(l.Journal())
+	l.Leader().Systole("resource", "restart", "web", "--wait", "60")
+	l.Settle()
+	expectEvents(t, l.Journal()[mark:], "stop web n3, start web n3")
+	if left := l.Leader().Systole("constraint"); strings.Contains(left, "cli-") {
+		t.Errorf("it left %s", left)
+	}
+}
+
 func TestResourcesMigrateReloadAndFollowTickets(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t, 3)

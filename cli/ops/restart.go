@@ -16,7 +16,8 @@ import (
 const undoPatience = 30 * time.Second
 
 // Restart stops a resource, with all that depends on it, and starts it again. A
-// node limits the restart of a clone or bundle to the instances there. The
+// node limits the restart of a clone or bundle to the instances there. Any other
+// resource comes back on the node where it ran, if it can. The
 // configuration ends as it began, also if the context ends first.
 func (c *Cluster) Restart(ctx context.Context, id, node string, report func(api.Progress)) error {
 	if !c.IsLive() || c.DryRun != nil {
@@ -31,7 +32,7 @@ func (c *Cluster) Restart(ctx context.Context, id, node string, report func(api.
 	case !resource.Managed:
 		return api.Errorf(api.CodeInvalid, "%s is not managed, so it cannot be restarted", id)
 	}
-	hold := holdFor(resource, node)
+	hold, home := holdFor(resource, node), homeFor(resource, before[0])
 	if err := c.Edit(ctx, "stop "+id+" to restart it", func(root *cib.Element) error {
 		constraints := root.Child("configuration").Ensure("constraints")
 		constraints.Children = append(slices.DeleteFunc(constraints.Children, hold.Equal), hold)
@@ -41,19 +42,47 @@ func (c *Cluster) Restart(ctx context.Context, id, node string, report func(api.
 	}
 	stopped := c.settleAt(ctx, id, node, report, "did not stop", func(active []string) bool { return len(active) == 0 })
 
-	undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoPatience)
-	defer cancel()
-	if err := c.Edit(undo, "start "+id+" again", func(root *cib.Element) error {
-		constraints := Section(root, "constraints")
-		constraints.Children = slices.DeleteFunc(constraints.Children, hold.Equal)
-		return nil
-	}); err != nil {
-		return errors.Join(stopped, api.Errorf(api.CodeOf(err), "%s stays stopped until the constraint %s is deleted: %v", id, hold.ID(), err))
-	}
 	if stopped != nil {
-		return stopped
+		return errors.Join(stopped, c.swap(ctx, "start "+id+" again", hold, nil))
 	}
-	return c.settleAt(ctx, id, node, report, "did not start again", func(active []string) bool { return len(active) >= len(before) })
+	if err := c.swap(ctx, "start "+id+" again", hold, home); err != nil {
+		return err
+	}
+	started := c.settleAt(ctx, id, node, report, "did not start again", func(active []string) bool { return len(active) >= len(before) })
+	if home == nil {
+		return started
+	}
+	return errors.Join(started, c.swap(ctx, "end the restart of "+id, home, nil))
+}
+
+// swap removes a constraint of a restart, and adds the next if there is one, also after the context has ended.
+func (c *Cluster) swap(ctx context.Context, note string, old, next *cib.Element) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoPatience)
+	defer cancel()
+	err := c.Edit(ctx, note, func(root *cib.Element) error {
+		constraints := Section(root, "constraints")
+		constraints.Children = slices.DeleteFunc(constraints.Children, func(e *cib.Element) bool {
+			return e.ID() == old.ID() || next != nil && e.ID() == next.ID()
+		})
+		if next != nil {
+			constraints.Append(next)
+		}
+		return nil
+	})
+	if err != nil {
+		return api.Errorf(api.CodeOf(err), "the constraint %s holds %s until it is deleted: %v", old.ID(), old.Get("rsc"), err)
+	}
+	return nil
+}
+
+// homeFor returns the constraint that stands in for the stickiness which a stopped
+// resource has lost, or nil for a part of a clone or bundle.
+func homeFor(resource *scheduler.Resource, node string) *cib.Element {
+	top := Top(resource)
+	if top.Kind == cib.KindClone || top.Kind == cib.KindBundle {
+		return nil
+	}
+	return cib.NewElement("rsc_location", "id", preferPrefix+top.ID+"-for-restart", "rsc", top.ID, "node", node, "score", "INFINITY")
 }
 
 // holdFor returns the constraint that keeps a resource stopped. Unlike a
