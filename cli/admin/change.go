@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"systole/cib"
 	"systole/cli/ops"
 	"systole/cli/ops/view"
 	"systole/internal/api"
@@ -19,7 +20,7 @@ import (
 // defaultWait is how long a bare --wait waits.
 const defaultWait = 10 * time.Minute
 
-// waitFlag is the value of --wait: zero for no wait.
+// waitFlag is the value of --wait or another flag that takes a span of time: zero if it is not given.
 type waitFlag time.Duration
 
 func (f *waitFlag) Type() string { return "timeout" }
@@ -32,22 +33,26 @@ func (f *waitFlag) String() string {
 }
 
 func (f *waitFlag) Set(value string) error {
-	if _, err := strconv.Atoi(value); err == nil {
-		value += "s"
+	span, err := parseSpan(value)
+	*f = waitFlag(span)
+	return err
+}
+
+// parseSpan reads a positive duration, as the configuration spells it.
+func parseSpan(text string) (time.Duration, error) {
+	span := cib.DurationOr(text, 0)
+	if span <= 0 {
+		return 0, errors.New("it is a duration such as 90s, 5m or 2d")
 	}
-	timeout, err := time.ParseDuration(value)
-	if err != nil || timeout <= 0 {
-		return errors.New("it is a duration such as 90s or 5m")
-	}
-	*f = waitFlag(timeout)
-	return nil
+	return span, nil
 }
 
 // joinWait turns "--wait 90s" into "--wait=90s", since a flag whose value is optional does
 // not take the next word. It refuses a bare number where that could also be an argument.
 func joinWait(cmd *cobra.Command, args []string) ([]string, error) {
 	i := slices.Index(args, "--wait") + 1
-	if i == 0 || i == len(args) || new(waitFlag).Set(args[i]) != nil {
+	// An id, which begins with a letter, could be read as an ISO 8601 period.
+	if i == 0 || i == len(args) || strings.IndexAny(args[i], "0123456789") != 0 || new(waitFlag).Set(args[i]) != nil {
 		return args, nil
 	}
 	takesNumber := slices.ContainsFunc(strings.Fields(cmd.Use), func(word string) bool {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -82,7 +83,8 @@ func (a *app) warnIfUnknown(ctx context.Context, resource, node string) {
 // eventFilter returns the test of whether an event is to be left out.
 func (a *app) eventFilter(ctx context.Context, id, node, since string) (func(view.Event) bool, error) {
 	var from time.Time
-	if ago, err := time.ParseDuration(since); err == nil {
+	// Digits alone are a date, as in 20300131.
+	if ago, err := parseSpan(since); err == nil && strings.Trim(since, "0123456789") != "" {
 		from = time.Now().Add(-ago)
 	} else if from, err = time.Parse(time.RFC3339Nano, since); err != nil && since != "" {
 		if from, err = cib.ParseTime(since); err != nil {

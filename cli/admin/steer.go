@@ -99,11 +99,12 @@ func (a *app) resourceRestartCommand() *cobra.Command {
 func (a *app) resourceBanCommand() *cobra.Command {
 	cmd := verb("ban ID NODE", "Keep a resource off a node until it is cleared", cobra.ExactArgs(2), "systole resource ban web n1 --for 2h")
 	promoted := cmd.Flags().Bool("promoted", false, "ban only the promoted role")
-	lifetime := cmd.Flags().Duration("for", 0, "end the ban after `DURATION`")
+	lifetime := new(waitFlag)
+	cmd.Flags().Var(lifetime, "for", "end the ban after `DURATION`")
 	return a.editing(completing(cmd, a.resources(), a.nodes(), nil), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
 		pin := ops.Pin{Resource: args[0], Node: args[1], Promoted: *promoted}
 		if *lifetime > 0 {
-			pin.Until = time.Now().Add(*lifetime)
+			pin.Until = time.Now().Add(time.Duration(*lifetime))
 		}
 		_, _, err := d.Resource(pin.Resource)
 		pin.Ban(d.Root)

@@ -16,7 +16,7 @@ func (c *Cluster) ForgetNode(ctx context.Context, name string) error {
 	return c.Edit(ctx, "forget node "+name, func(root *cib.Element) error {
 		for node := range Section(root, "nodes").Named("node") {
 			if c.IsLive() && named(node) && node.Get("type") != "remote" {
-				return api.Errorf(api.CodeUnsupported, "%s is a controller; take it out with systole cluster remove", name)
+				return api.Errorf(api.CodeUnsupported, "%s is a controller; take it out with systole cluster node remove", name)
 			}
 		}
 		for _, section := range []*cib.Element{Section(root, "nodes"), root.Child("status")} {
