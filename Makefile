@@ -60,9 +60,6 @@ fuzz-stack:
 	go test ./stack/value -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 
 # 200 and 1,000 remote nodes, and an idle one's memory. It needs a quiet machine.
-.PHONY: bench-remotes fuzz-attrd
+.PHONY: bench-remotes
 bench-remotes:
 	go test -tags long ./integration/scale -run '^$$' -bench . -benchtime 1x -timeout 30m
-
-fuzz-attrd:
-	go test ./attrd -run '^$$' -fuzz FuzzBatch -fuzztime $(FUZZTIME)
