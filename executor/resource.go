@@ -183,6 +183,9 @@ func (e *Executor) perform(r *resource, j *job, record cib.Record, delay time.Du
 		leave()
 	}
 	result := operation(a, answer, time.Since(began))
+	if result.Reason != "" {
+		result.Reason = e.blankPrivate(a, result.Reason)
+	}
 	result.Queued = began.Sub(accepted)
 	addDigests(&result, a, metadata, began.Add(timeout(a)))
 	return result
