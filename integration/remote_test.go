@@ -68,6 +68,20 @@ func expectUndisturbed(t *testing.T, l *lab.Lab, fenced ...string) {
 	}
 }
 
+func TestAFenceCheckNamesEachNodeThatHasNoDevice(t *testing.T) {
+	l, _ := remoteLab(t)
+	n := l.Leader()
+	if got := strings.Join(strings.Fields(n.Systole("fence", "check")), " "); !strings.Contains(got, "r1 power n1, n2, n3 ok") {
+		t.Errorf("the remote was not tried: %s", got)
+	}
+	n.Systole("fence", "update", "power", "pcmk_host_list=n1,n2,m3", "--wait")
+	result := n.Try("systole", "fence", "check")
+	got := strings.Join(strings.Fields(result.Stdout), " ")
+	if result.Code == 0 || !strings.Contains(got, "n3 - n1, n2 failed: no device") || !strings.Contains(got, "r1 - n1, n2, n3 failed: no device") {
+		t.Errorf("it exits with %d, and says: %s", result.Code, got)
+	}
+}
+
 func TestARemoteIsFencedOnlyWhenNobodyReachesIt(t *testing.T) {
 	l, r := remoteLab(t)
 	n1, n2, n3 := l.Node("n1"), l.Node("n2"), l.Node("n3")

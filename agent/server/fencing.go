@@ -12,7 +12,9 @@ import (
 	"systole/agent/fencer"
 	"systole/agent/ledger"
 	"systole/cib"
+	"systole/executor/fence"
 	"systole/internal/api"
+	"systole/internal/settings"
 )
 
 // checkOwnFencing is one controller's share of [api.CheckFencing].
@@ -103,23 +105,44 @@ func (s *Server) checkFencing(ctx context.Context, caller api.Caller, _ api.None
 	return checks, ctx.Err()
 }
 
-func (s *Server) checkOwnFencing(ctx context.Context, caller api.Caller, _ api.None) ([]api.FenceCheck, error) {
-	policy := s.Conductor.World().Policy
+// maxTried bounds the nodes whose devices a check asks. Of the rest, it makes sure only that they have one.
+const maxTried = settings.MaxControllers
+
+func (s *Server) checkOwnFencing(ctx context.Context, _ api.Caller, _ api.None) ([]api.FenceCheck, error) {
+	world := s.Conductor.World()
+	policy := world.Policy
 	if policy == nil {
 		return nil, api.Errorf(api.CodeFailed, "the cluster has no configuration yet")
 	}
+	controllers := settings.Names(settings.Workers(s.Store.View().Controllers))
 	var checks []api.FenceCheck
-	for _, node := range s.identify(caller).Nodes {
-		if node.Name == s.Self || node.Witness {
-			continue
-		}
-		for _, finding := range s.Fences.Check(ctx, policy.Topology, policy.Target(node.Name), s.Self, policy.Timeout) {
-			check := api.FenceCheck{From: s.Self, Device: finding.Device, Target: node.Name, Power: finding.Power}
-			if finding.Err != nil {
-				check.Error = finding.Err.Error()
+	for i, name := range slices.Concat(controllers, remotesIn(world.Config.Resources)) {
+		target := policy.Target(name)
+		fencesItself := i < len(controllers) && world.Options.WatchdogTimeout != 0
+		switch {
+		case name == s.Self:
+		case !fencesItself && len(fence.Candidates(policy.Topology, target, "")) == 0:
+			checks = append(checks, api.FenceCheck{From: s.Self, Target: name, Error: "no device is for this node; see pcmk_host_list and pcmk_host_map"})
+		case i < maxTried:
+			for _, finding := range s.Fences.Check(ctx, policy.Topology, target, s.Self, policy.Timeout) {
+				check := api.FenceCheck{From: s.Self, Device: finding.Device, Target: name, Power: finding.Power}
+				if finding.Err != nil {
+					check.Error = finding.Err.Error()
+				}
+				checks = append(checks, check)
 			}
-			checks = append(checks, check)
 		}
 	}
 	return checks, nil
+}
+
+// remotesIn lists the remote nodes that resources connect to. Guests need no device, and are left out.
+func remotesIn(resources []*cib.Resource) (names []string) {
+	for _, r := range resources {
+		if r.Agent.IsConnection() {
+			names = append(names, r.ID)
+		}
+		names = append(names, remotesIn(r.Children)...)
+	}
+	return names
 }

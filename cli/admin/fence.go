@@ -93,7 +93,11 @@ func (a *app) fenceCheckCommand() *cobra.Command {
 			}
 		}
 		if err == nil && failed > 0 {
-			return problemsf("%d of %s failed; %s", failed, count(len(checks), "check"), view.LoginAdvice)
+			var advice string
+			if slices.ContainsFunc(checks, func(c view.FenceCheck) bool { return c.Error != "" && c.Device != "" }) {
+				advice = "; " + view.LoginAdvice
+			}
+			return problemsf("%d of %s failed%s", failed, count(len(checks), "check"), advice)
 		}
 		return err
 	}
