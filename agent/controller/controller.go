@@ -83,6 +83,7 @@ type Controller struct {
 	lastBusy *transition
 	inFlight int
 	throttle throttle
+	window   window
 
 	fencer *fencer.Fencer
 	// demands come from plans, and requests from admins.

@@ -50,6 +50,7 @@ func (c *Controller) resolve(t *transition) {
 // dispatch begins every step that can begin.
 func (c *Controller) dispatch() {
 	gate := c.gate()
+	c.window.expire(c.world.Now)
 	for _, t := range c.transitions() {
 		for again := true; again && !c.dirty; {
 			t.ready = slices.DeleteFunc(t.ready, func(s *step) bool { return s.state != api.StepWaiting || c.try(s, gate) })
@@ -62,8 +63,13 @@ func (c *Controller) dispatch() {
 
 // try begins a step, or reports that it must wait.
 func (c *Controller) try(s *step, gate gate) (begun bool) {
-	t, n := s.transition, c.node(s.Node)
+	if s.node == nil {
+		s.node = c.node(s.Node)
+	}
+	t, n := s.transition, s.node
 	switch {
+	case n.remote && s.Kind == cib.ActionRun && c.window.full():
+		return false
 	case t == c.current && c.held(s), c.solo() && !c.allowedAlone(s):
 		return false
 	case c.solo() && s.Kind != cib.ActionDepart && (s.Agent.IsConnection() && !c.isGuest(c.node(s.Resource)) || n.remote && !c.isGuest(n)):

@@ -15,6 +15,8 @@ type flight struct {
 	step *step
 	// recheck is true for a probe that a plan waits for, though it has no step.
 	recheck bool
+	// countsUntil is when it leaves the window, or 0 if it is not in it.
+	countsUntil time.Duration
 }
 
 func sameAction(a, b *cib.Action) bool {
@@ -43,6 +45,9 @@ func (c *Controller) send(n *node, action cib.Action, s *step) *flight {
 	f := &flight{Order: cib.Order{Stamp: c.stamp(), Action: action}, node: n, step: s}
 	n.flights = append(n.flights, f)
 	c.inFlight++
+	if n.remote {
+		c.window.add(c.world.Now, f)
+	}
 	if (action.IsProbe() || action.Kind == cib.ActionRun && action.Task == cib.TaskStop) && c.migrates() {
 		c.checked[whereabouts{n.name, action.Resource}] = f
 	}
@@ -78,6 +83,7 @@ func (c *Controller) land(f *flight, ok bool) {
 	f.node.flights = slices.DeleteFunc(f.node.flights, func(other *flight) bool { return other == f })
 	f.node.state = nil
 	c.inFlight--
+	c.window.remove(f)
 	if f.Action.Task == cib.TaskMigrateTo {
 		clear(c.checked)
 	}

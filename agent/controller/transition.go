@@ -10,7 +10,9 @@ import (
 type step struct {
 	*cib.Action
 	transition *transition
-	state      api.StepState
+	// node is looked up when the step is first tried.
+	node  *node
+	state api.StepState
 	// waits counts the actions before it that have not ended.
 	waits int
 	// tainted is true if one of those failed, or was tainted itself.

@@ -99,6 +99,14 @@ func newRack(t *testing.T, names ...string) *rack {
 	}))
 	t.Cleanup(func() { _ = listener.Close() })
 	go r.servePower(listener)
+	t.Cleanup(func() {
+		for _, m := range r.machines {
+			if t.Failed() {
+				output, _ := m.try("timeout 60 systole status --full || true; journalctl -n 60 -u systole")
+				t.Logf("%s:\n%s", m.name, output)
+			}
+		}
+	})
 	return r
 }
 
@@ -180,10 +188,6 @@ func (r *rack) await(what string, holds func() bool) {
 	began := time.Now()
 	for !holds() {
 		if time.Since(began) > slowPatience {
-			for _, m := range r.machines {
-				output, _ := m.try("systole status --full || true; journalctl -n 40 -u systole")
-				r.t.Logf("%s:\n%s", m.name, output)
-			}
 			r.t.Fatalf("not within %s: %s", slowPatience, what)
 		}
 		time.Sleep(time.Second)
@@ -221,7 +225,7 @@ func (m *machine) powerOn() {
 	m.onSwitch("link set " + m.name + " up master br0")
 	qemu := exec.Command("qemu-system-x86_64", "-accel", cmp.Or(os.Getenv("QEMU_ACCEL"), "tcg"), "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot",
 		"-kernel", m.image+"/vmlinuz", "-initrd", m.image+"/initrd",
-		"-append", fmt.Sprintf("root=/dev/vda rw quiet console=ttyS0 net.ifnames=0 mitigations=off systemd.default_timeout_start_sec=900 systemd.hostname=%s address=%s", m.name, m.address()),
+		"-append", fmt.Sprintf("root=/dev/vda rw quiet console=ttyS0 net.ifnames=0 mitigations=off apparmor=0 systemd.default_timeout_start_sec=900 systemd.hostname=%s address=%s", m.name, m.address()),
 		"-drive", "if=virtio,file="+m.file("qcow2"), "-drive", "if=virtio,format=raw,readonly=on,file="+m.folder+"/debs.img",
 		"-nic", fmt.Sprintf("tap,ifname=%s,script=no,downscript=no,model=virtio-net-pci,mac=02:00:00:00:00:%02x", m.name, m.number),
 		"-serial", "file:"+m.file("log"), "-device", "virtio-rng-pci", "-device", "virtio-serial",
