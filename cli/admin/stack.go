@@ -62,11 +62,12 @@ func addTemplateFlags(cmd *cobra.Command) func(args []string) (hot.Options, erro
 func rendering(cmd *cobra.Command, use func(*stack.Stack, *cib.Element) error) *cobra.Command {
 	readOptions := addTemplateFlags(cmd)
 	cmd.Args = cobra.MaximumNArgs(1)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options, err := readOptions(args)
 		if err != nil {
 			return err
 		}
+		options.LastKeyWins = cmd.Name() == "render" // which answers as Heat would
 		// The process is short-lived, and collecting its garbage would take a third of its time.
 		debug.SetGCPercent(500)
 		debug.SetMemoryLimit(128 << 20)

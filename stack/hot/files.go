@@ -16,6 +16,8 @@ type files struct {
 	texts     map[string]string
 	templates map[string]*template // nil while the template is being read
 	size      int
+	// lastKeyWins is as in [Options].
+	lastKeyWins bool
 }
 
 const maxFilesSize = 8 << 20
@@ -76,11 +78,14 @@ func (f *files) document(path string, from *place) (*value.Map, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseDocument(path, text)
+	return f.parse(path, text)
 }
 
-func parseDocument(path, text string) (*value.Map, error) {
+func (f *files) parse(path, text string) (*value.Map, error) {
 	v, err := value.Parse([]byte(text))
+	if err == nil && !f.lastKeyWins {
+		err = value.Repeated(v)
+	}
 	var bad *value.SyntaxError
 	if errors.As(err, &bad) {
 		return nil, &Error{File: path, Line: bad.Line, Message: bad.Message}
@@ -104,7 +109,7 @@ func (f *files) template(path string, from *place) (*template, error) {
 		return nil, err
 	}
 	// Heat drops the space at a template's end, so a block of text that ends it has no final newline.
-	sections, err := parseDocument(path, strings.TrimRight(text, " \t\r\n"))
+	sections, err := f.parse(path, strings.TrimRight(text, " \t\r\n"))
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,8 @@ type Options struct {
 	// Random is Result.Random of the stack's last render, so that random strings keep their values.
 	Random map[string]Random
 	Yaql   yaql.Limits
+	// LastKeyWins accepts a map that has a key twice, as Heat does.
+	LastKeyWins bool
 }
 
 // A Type makes a resource from its definition. It reports faults through Definition.Properties.
@@ -105,6 +107,7 @@ type render struct {
 func Render(options Options) (*Result, error) {
 	options.Name = cmp.Or(options.Name, "stack")
 	r := &render{Options: options, files: newFiles(), secrets: &Secrets{}, random: map[string]Random{}, expressions: map[string]*yaql.Expression{}}
+	r.files.lastKeyWins = options.LastKeyWins
 	result, err := r.run()
 	var e *Error
 	if errors.As(err, &e) {

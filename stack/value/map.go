@@ -6,6 +6,8 @@ import "slices"
 type Map struct {
 	entries []Entry
 	index   map[string]int // by Entry.id; nil while a scan is quicker
+	// repeated is the first key that the map's file gave twice, or nil.
+	repeated *SyntaxError
 }
 
 // Entry is one key of a Map.

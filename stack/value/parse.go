@@ -91,13 +91,38 @@ func (r *jsonReader) collection(isMap bool, depth int) (Value, error) {
 		if e.Value, err = r.value(depth); err != nil {
 			return nil, err
 		}
-		m.Add(e)
+		m.read(e)
 	}
 	_, err := r.Token()
 	if isMap {
 		return m, err
 	}
 	return list, err
+}
+
+// read adds an entry from a file. The last of a key wins, and [Repeated] tells of it.
+func (m *Map) read(e Entry) {
+	size := m.Len()
+	if m.Add(e); m.Len() == size && m.repeated == nil {
+		m.repeated = &SyntaxError{e.Line, "the key " + e.Name() + " is given twice, so the first would be ignored"}
+	}
+}
+
+// Repeated returns a [*SyntaxError] if a map in a parsed document has a key twice.
+func Repeated(v Value) error {
+	inner, _ := v.(List)
+	if m, isMap := v.(*Map); isMap {
+		if m.repeated != nil {
+			return m.repeated
+		}
+		inner = m.Values()
+	}
+	for _, item := range inner {
+		if err := Repeated(item); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func tooDeep(line int) error {

@@ -113,10 +113,12 @@ func (r *yamlReader) mapping(n *yaml.Node, depth int) (Value, error) {
 		default:
 			key = String(keyText(key))
 		}
-		own.Add(Entry{Key: key, Value: v, Line: pair[0].Line})
+		own.read(Entry{Key: key, Value: v, Line: pair[0].Line})
 	}
 	if merged != nil {
-		return Merge(append(merged, own)...), nil
+		all := Merge(append(merged, own)...)
+		all.repeated = own.repeated
+		return all, nil
 	}
 	return own, nil
 }
