@@ -86,8 +86,7 @@ type changeFunc func(ctx context.Context, c *ops.Cluster, args []string) (outcom
 
 // changing makes cmd a command that changes the cluster, with --dry-run and --wait.
 func (a *app) changing(cmd *cobra.Command, change changeFunc) *cobra.Command {
-	dryRun := cmd.Flags().Bool("dry-run", false, "change nothing; show the difference, and what would stop and start")
-	wait := addWaitFlag(cmd)
+	dryRun, wait := addDryRunFlag(cmd), addWaitFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, c := cmd.Context(), a.cluster()
 		if *dryRun {
@@ -100,6 +99,10 @@ func (a *app) changing(cmd *cobra.Command, change changeFunc) *cobra.Command {
 		return a.conclude(ctx, c, result, time.Duration(*wait))
 	}
 	return cmd
+}
+
+func addDryRunFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("dry-run", false, "change nothing; show the difference, and what would stop and start")
 }
 
 func addWaitFlag(cmd *cobra.Command) *waitFlag {

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -8,7 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"systole/cib"
 	"systole/cli/backup"
+	"systole/cli/ops"
+	"systole/cli/ops/define"
 	"systole/internal/api"
 	"systole/internal/durable"
 	"systole/internal/keys"
@@ -62,11 +66,14 @@ On a machine that is not set up it writes the backup's settings and key. Do that
 each controller, start the agents, and run the command once more.`,
 		Example: "systole cluster restore shop.tar.gz --wait",
 	}
-	wait := addWaitFlag(cmd)
+	dryRun, wait := addDryRunFlag(cmd), addWaitFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		saved, err := a.readBackup(args[0])
 		if err != nil {
 			return err
+		}
+		if *dryRun {
+			return a.dryRun(cmd.Context(), a.cluster(), restoring(saved), nil)
 		}
 		root := paths.FromEnvironment()
 		if _, err := os.Stat(root.Settings(settings.FileName)); errors.Is(err, os.ErrNotExist) && !settings.IsRemote(root) {
@@ -86,6 +93,21 @@ each controller, start the agents, and run the command once more.`,
 		return a.conclude(cmd.Context(), c, outcome{message: fmt.Sprintf("Restored the backup as revision %d", reply.Revision)}, time.Duration(*wait))
 	}
 	return cmd
+}
+
+// restoring is the edit that a restore amounts to, for a dry run.
+func restoring(saved api.Backup) changeFunc {
+	return func(ctx context.Context, c *ops.Cluster, _ []string) (outcome, error) {
+		source, err := cib.Parse(saved.Config)
+		if err != nil {
+			return outcome{}, err
+		}
+		return outcome{}, c.Edit(ctx, "restore", func(root *cib.Element) error {
+			d := define.Open(root)
+			d.Force = true
+			return d.Import(ctx, source)
+		})
+	}
 }
 
 func (a *app) readBackup(path string) (api.Backup, error) {

@@ -158,6 +158,10 @@ func TestAClusterIsRebuiltFromItsBackup(t *testing.T) {
 		n.StartAgent()
 	}
 	l.AwaitOnline(l.Controllers...)
+	l.Settle()
+	if got := n1.Systole("cluster", "restore", "/mnt/saved.tar.gz", "--dry-run"); !strings.Contains(got, `+    <primitive id="web"`) || len(l.State().Config.Resources) > 0 {
+		t.Errorf("the dry run changed something, or said: %s", got)
+	}
 	retry(t, n1, "cluster", "restore", "/mnt/saved.tar.gz")
 	l.AwaitOwner("web")
 	if now := membership(n1).Keys; !slices.Equal(now, key) {
