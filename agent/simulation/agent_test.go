@@ -345,3 +345,15 @@ func (a *agent) tendWatchdog(peers liveness.View) {
 		}
 	}
 }
+
+// cleanUp spares the histories that no probe would bring back.
+func (a *agent) cleanUp(request api.CleanupRequest) {
+	a.think(func() {
+		for _, m := range a.machines {
+			if one := request; (one.Node == "" || one.Node == m.name) && (!m.remote || !a.unprobed) {
+				one.Node = m.name
+				_, _ = a.mind.Controller.Cleanup(one)
+			}
+		}
+	})
+}

@@ -147,7 +147,7 @@ var faults = []fault{
 			request.Resources = []string{known[w.IntN(len(known))]}
 		}
 		if a := w.raft.leader; w.led() && a.mind.Controller != nil {
-			a.think(func() { _, _ = a.mind.Controller.Cleanup(request) })
+			a.cleanUp(request)
 		}
 	}},
 	{"change of the tolerance", func(w *world, _ *machine) {
@@ -171,6 +171,9 @@ func ambush(w *world, m *machine) {
 	w.ambush = func(actor *machine) {
 		victims, leader := 1+w.IntN(3), w.raft.leader
 		w.logf("AMBUSH %d at %s", victims, actor.name)
+		if w.quarry != "" {
+			w.administer(func() { w.prefers[w.quarry] = w.pick().name })
+		}
 		if victims&1 != 0 && w.chance(50) {
 			w.cutPower(actor)
 		} else if victims&1 != 0 {
@@ -184,8 +187,9 @@ func ambush(w *world, m *machine) {
 		}
 	}
 	w.administer(func() {
-		if w.chance(50) {
-			w.prefers[singles[w.IntN(len(singles))]] = m.name
+		if w.quarry = ""; w.chance(70) {
+			w.quarry = singles[w.IntN(len(singles))]
+			w.prefers[w.quarry] = m.name
 		} else {
 			w.standby[m.name] = !w.standby[m.name]
 		}
@@ -203,6 +207,7 @@ func shapeOf(seed uint64) shape {
 	s, round := shapes[seed%uint64(len(shapes))], seed/uint64(len(shapes))
 	// Two halves that cut each other off both go on, so a pair needs power fencing.
 	s.answersStatus, s.fabric = round%2 == 0, round%6 == 1 && s.size > 2 && !s.bundled
+	s.unprobed = round%3 == 2
 	s.policy = []cib.QuorumPolicy{cib.QuorumStop, cib.QuorumFreeze, cib.QuorumIgnore, cib.QuorumDemote, cib.QuorumFence}[round/2%5]
 	return s
 }

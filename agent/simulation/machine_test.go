@@ -156,7 +156,7 @@ func (m *machine) begin(order cib.Order) {
 		case cib.TaskPromote:
 			m.activate(a, cib.RolePromoted)
 		case cib.TaskMigrateTo:
-			m.spring()
+			m.spring(a, took)
 		case cib.TaskNotify:
 			m.hear(a.Meta.Get("notify_type"), a.Meta.Get("notify_operation"))
 		}
@@ -198,13 +198,13 @@ func (m *machine) activate(a *cib.Action, role cib.Role) {
 	}
 	m.active[a.Resource] = max(role, m.active[a.Resource])
 	m.activations++
-	m.spring()
+	m.spring(a, 0)
 }
 
-func (m *machine) spring() {
-	if ambush := m.ambush; ambush != nil {
+func (m *machine) spring(a *cib.Action, delay time.Duration) {
+	if ambush := m.ambush; ambush != nil && (m.quarry == "" || m.quarry == a.Resource) {
 		m.ambush = nil
-		m.after(m.between(0, 60*time.Millisecond), func() { ambush(m) })
+		m.after(delay+m.between(0, time.Millisecond<<m.IntN(7)), func() { ambush(m) })
 	}
 }
 

@@ -44,12 +44,11 @@ func TestTheSimulationCatchesAMissingSafeguard(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			output, _ := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-run", "PromisesHold", ".", "-seeds", "3000").CombinedOutput()
-			at := strings.Index(string(output), m.caught)
-			if at < 0 {
+			output, _ := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-run", "PromisesHold", ".", "-seeds", "20000", "-seek", m.caught).CombinedOutput()
+			if !strings.Contains(string(output), m.caught) {
 				t.Fatalf("it went unnoticed:\n%s", output)
 			}
-			caught, _, _ := strings.Cut(string(output[at:]), "\n")
+			caught, _, _ := strings.Cut(string(output[max(0, strings.Index(string(output), "seed ")):]), "\n")
 			t.Log(caught)
 		})
 	}

@@ -21,6 +21,7 @@ var (
 	seeds     = flag.Uint64("seeds", 440, "how many fault schedules to run")
 	firstSeed = flag.Uint64("first", 0, "the first seed")
 	tracing   = flag.Bool("steps", false, "print every step; use with -seeds 1")
+	sought    = flag.String("seek", "", "stop at the first violation that has this text, and ignore others")
 )
 
 func TestMain(m *testing.M) {
@@ -32,9 +33,13 @@ func TestMain(m *testing.M) {
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	var next, failed, shots, activations atomic.Uint64
 	var workers sync.WaitGroup
+	limit := uint64(10)
+	if *sought != "" {
+		limit = 1
+	}
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for n := next.Add(1) - 1; n < *seeds && failed.Load() < 10; n = next.Add(1) - 1 {
+			for n := next.Add(1) - 1; n < *seeds && failed.Load() < limit; n = next.Add(1) - 1 {
 				var trace func(string)
 				if *tracing {
 					trace = func(line string) { fmt.Println(line) }
@@ -43,7 +48,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 				w := simulate(seed, trace)
 				shots.Add(uint64(w.shots))
 				activations.Add(uint64(w.activations))
-				if w.violation != "" {
+				if w.violation != "" && strings.Contains(w.violation, *sought) {
 					failed.Add(1)
 					t.Errorf("seed %d on %+v: %.400s\nsee it with: -first %[1]d -seeds 1 -steps", seed, w.shape, w.violation)
 				}
@@ -151,7 +156,7 @@ func TestForgettingAnyHistoryRestartsNothing(t *testing.T) {
 			}
 		}
 		for _, request := range requests {
-			a.think(func() { _, _ = a.mind.Controller.Cleanup(request) })
+			a.cleanUp(request)
 			w.runFor(w.between(0, time.Second))
 		}
 	})

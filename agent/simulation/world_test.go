@@ -30,7 +30,9 @@ type shape struct {
 	// bundled puts the database into a bundle of two containers.
 	bundled bool
 	// sharded adds a clone of two unique instances.
-	sharded       bool
+	sharded bool
+	// unprobed turns discovery of the group off on remotes, as large clusters do.
+	unprobed      bool
 	answersStatus bool
 	policy        cib.QuorumPolicy
 }
@@ -58,8 +60,9 @@ type world struct {
 	maintenance bool
 	// unsaved is true while that is not in the configuration.
 	unsaved bool
-	// ambush, if set, is sprung by the next action that activates a resource.
+	// ambush, if set, is sprung by the next action that activates quarry, or anything for "".
 	ambush func(*machine)
+	quarry string
 
 	shots, activations int
 }
@@ -134,6 +137,9 @@ func (w *world) document() string {
 			fmt.Fprintf(&resources, `<primitive id="%s" class="ocf" provider="pacemaker" type="remote"><operations>
 				<op id="%[1]s-m" name="monitor" interval="1s"/></operations></primitive>`, m.name)
 			fmt.Fprintf(&constraints, `<rsc_location id="db-%s" rsc="dbs" node="%[1]s" score="-INFINITY"/>`, m.name)
+			if w.unprobed {
+				fmt.Fprintf(&constraints, `<rsc_location id="site-%s" rsc="site" node="%[1]s" score="0" resource-discovery="never"/>`, m.name)
+			}
 		case !m.witness:
 			fmt.Fprintf(&nodes, `<node id="%s" uname="%[1]s"><instance_attributes id="%[1]s-a">
 				<nvpair id="%[1]s-s" name="standby" value="%t"/></instance_attributes></node>`, m.name, w.standby[m.name])
@@ -246,7 +252,7 @@ func (w *world) recover() {
 			m.startAgent()
 		}
 		if a := w.raft.leader; w.hasMajority(a) && a.mind.Controller != nil && a.mind.Controller.Settled() {
-			a.think(func() { _, _ = a.mind.Controller.Cleanup(api.CleanupRequest{}) })
+			a.cleanUp(api.CleanupRequest{})
 		}
 	}
 }
