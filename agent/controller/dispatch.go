@@ -29,8 +29,10 @@ func (c *Controller) collect() {
 
 // resolve ends the unblocked steps that need nobody, and readies the others.
 func (c *Controller) resolve(t *transition) {
-	for i := 0; i < len(t.unblocked); i++ {
-		switch s := t.unblocked[i]; {
+	for len(t.unblocked) > 0 {
+		s := t.unblocked[0]
+		t.unblocked = t.unblocked[1:]
+		switch {
 		case s.ended():
 		case s.tainted && (!s.owed() || !MayBeActive(c.node(s.Node).records[s.Resource])):
 			s.finish(false)
@@ -44,7 +46,6 @@ func (c *Controller) resolve(t *transition) {
 			s.finish(true)
 		}
 	}
-	t.unblocked = t.unblocked[:0]
 }
 
 // dispatch begins every step that can begin.
@@ -105,11 +106,8 @@ func (c *Controller) try(s *step, gate gate) (begun bool) {
 // does not know of: one in its group, or on a node that it would let go of.
 func (c *Controller) held(s *step) bool {
 	t := s.transition
-	switch {
-	case s.Kind == cib.ActionFence:
-		return false
-	case s.Kind == cib.ActionDepart:
-		return t.heldNodes[s.Node]
+	if s.Kind == cib.ActionFence || s.Kind == cib.ActionDepart {
+		return s.Kind == cib.ActionDepart && t.heldNodes[s.Node]
 	}
 	return s.deferred() || t.heldGroups[s.Group] || s.Task == cib.TaskStop && s.Agent.IsConnection() && t.heldNodes[s.Resource]
 }

@@ -38,7 +38,7 @@ func (a *agent) syncAttributes() {
 		}
 		from, entries := f.sent, a.table.Since(f.sent, "")
 		f.sent, f.flying = a.table.Changes(), append(f.flying, from)
-		a.after(a.latency(), func() {
+		a.after(a.latency()+a.between(0, a.lag), func() {
 			peer.run(func() {
 				for _, entry := range entries {
 					peer.table.Merge(entry, a.name, a.wall())
@@ -97,7 +97,7 @@ func (m *machine) publishPosition() {
 	}
 }
 
-// checkPositions expects a promotion to see what was written by the actions that
+// checkPositions expects an action of the database to see what was written by the actions that
 // its controller knew to be over. The promise ends when a flush runs out of time.
 func (m *machine) checkPositions(known []position) {
 	reader := m.agent
@@ -114,7 +114,7 @@ func (m *machine) checkPositions(known []position) {
 			}
 		}
 		if seen < p.value {
-			m.violate("attributes follow actions: %s is promoted without the position of %s", m.name, p.writer.name)
+			m.violate("attributes follow actions: %s acts without the position of %s", m.name, p.writer.name)
 		}
 	}
 }

@@ -219,6 +219,7 @@ func simulate(seed uint64, trace func(string)) *world {
 		w.recover()
 	}
 	w.loss, w.lateness, w.failures = w.IntN(3)*5, w.IntN(3)*5, w.IntN(3)*3
+	w.lag = time.Duration(w.IntN(3)) * 300 * time.Millisecond
 	for range 3 + w.IntN(8) {
 		f, m := faults[w.IntN(len(faults))], w.pick()
 		w.logf("FAULT %s: %s", f.name, m.name)
@@ -230,7 +231,7 @@ func simulate(seed uint64, trace func(string)) *world {
 		}
 	}
 	w.logf("FAULTS END")
-	w.loss, w.lateness, w.failures = 0, 0, 0
+	w.loss, w.lateness, w.failures, w.lag = 0, 0, 0, 0
 	clear(w.cut)
 	clear(w.standby)
 	w.ambush, w.unsaved = nil, true

@@ -273,6 +273,7 @@ func (m *machine) result(a *cib.Action) cib.Operation {
 	case a.Task == cib.TaskNotify:
 		if a.Meta.Get("notify_type") == "pre" && a.Meta.Get("notify_operation") == string(cib.TaskPromote) {
 			m.publishPosition()
+			m.spring(a, 0)
 		}
 	case a.Task == cib.TaskMigrateTo && remote == nil:
 	case a.Task == cib.TaskMonitor, a.Task == cib.TaskMigrateFrom && remote == nil:

@@ -180,7 +180,7 @@ func (s *stream) send(orders []cib.Order) {
 				s.sever()
 				return
 			}
-			if order.Action.Task == cib.TaskPromote && order.Stamp.Term != 0 {
+			if order.Action.Resource == database && order.Action.Kind == cib.ActionRun && order.Stamp.Term != 0 {
 				s.target.machine.checkPositions(known)
 			}
 		}

@@ -53,6 +53,8 @@ type world struct {
 	cut map[route]bool
 	// The chances, in percent, that a message is lost or late and that an operation fails.
 	loss, lateness, failures int
+	// lag is how much longer than other messages attributes may take.
+	lag time.Duration
 
 	// What admins have set.
 	standby     map[string]bool
@@ -60,7 +62,7 @@ type world struct {
 	maintenance bool
 	// unsaved is true while that is not in the configuration.
 	unsaved bool
-	// ambush, if set, is sprung by the next action that activates quarry, or anything for "".
+	// ambush, if set, is sprung by the next action that activates quarry, or announces its promotion, or anything for "".
 	ambush func(*machine)
 	quarry string
 
