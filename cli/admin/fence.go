@@ -174,6 +174,8 @@ func (a *app) fenceHistoryCommand() *cobra.Command {
 				p.line("%s  %s of %s %s", f.Began.Local().Format(time.DateTime), f.Action, p.bold(f.Target), result)
 				if p.line("  decided by %s: %s", f.Origin, f.Reason); f.Runner != "" {
 					p.line("  run by %s", strings.TrimSuffix(f.Runner+" with "+strings.Join(f.Devices, ", "), " with "))
+				} else if len(f.Devices) > 0 {
+					p.line("  by its own %s", strings.Join(f.Devices, ", "))
 				}
 			}
 		})
