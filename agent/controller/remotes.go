@@ -25,6 +25,22 @@ func (c *Controller) doubt(n *node, state *cib.NodeState) {
 	}
 }
 
+// checkUnwatched asks after the connection of a remote that keeps a plan waiting,
+// if no monitor would tell of its loss, as when maintenance has just ended.
+func (c *Controller) checkUnwatched(n *node) {
+	tolerance, host := c.world.Peers.Timing.Tolerance, n.host
+	if host == nil || n.attached || !host.ready() || c.solo() || c.current == nil || c.world.Now < max(n.sought, n.askedAt)+tolerance {
+		return
+	}
+	watched := slices.ContainsFunc(host.records[n.name].History.Operations, func(op cib.Operation) bool {
+		return op.Interval > 0 && op.ID != cib.FailureSlot(n.name)
+	})
+	if !watched && slices.ContainsFunc(c.current.ready, func(s *step) bool { return s.Node == n.name }) {
+		n.askedAt = c.world.Now
+		c.probe(c.current, host, n.name, "its node does not answer")
+	}
+}
+
 // deferMoves notes the stops and demotions that make way for a start on a remote
 // that is not connected yet. Those that its connection itself needs go ahead.
 func (c *Controller) deferMoves(t *transition) {

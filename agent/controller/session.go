@@ -19,6 +19,8 @@ type link struct {
 	// sought is since when the node could have answered and has not.
 	sought  time.Duration
 	retryAt time.Duration
+	// askedAt is when its connection was last probed for its silence.
+	askedAt time.Duration
 	failure string
 }
 
@@ -32,6 +34,7 @@ func (n *node) ready() bool { return n.attached && n.presence == online }
 
 func (c *Controller) keepSessions() {
 	for _, n := range c.nodes {
+		c.checkUnwatched(n)
 		via, reachable := c.route(n)
 		// A remote's session outlives a gap in its connection's history, as after a cleanup.
 		if n.open() && (!reachable && (!n.remote || !n.attached || c.byName[n.session.Via].presence != online) ||

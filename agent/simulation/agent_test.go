@@ -65,6 +65,9 @@ func (m *machine) startAgent() {
 		a.feeds = append(a.feeds, &feed{})
 	}
 	a.table.SetBoot(m.name, m.boot)
+	for _, entry := range m.saved {
+		a.table.Restore(entry, m.wall())
+	}
 	a.keeper.Open = func(timeout time.Duration) (watchdog.Device, error) { return dog{m, timeout}, nil }
 	a.nextTurn, a.nextTick = func() { a.run(a.turn) }, func() { a.run(a.tick) }
 	a.tick()
@@ -72,6 +75,9 @@ func (m *machine) startAgent() {
 
 func (m *machine) endAgent() {
 	if m.agent != nil {
+		if !m.remote {
+			m.saved = append(m.saved, m.agent.table.Unsaved()...)
+		}
 		m.agent.dead, m.agent, m.session = true, nil, nil
 	}
 }

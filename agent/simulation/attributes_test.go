@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"systole/agent/controller"
+	"systole/agent/ledger"
 	"systole/internal/api"
 )
 
@@ -86,13 +87,15 @@ func (a *agent) flush(then func()) {
 type position struct {
 	writer *agent
 	value  uint64
+	// audience has the nodes that were admitted at the time.
+	audience map[string]ledger.Member
 	// heardBy is the controller that has learnt that the action which wrote it is over.
 	heardBy *controller.Controller
 }
 
 func (m *machine) publishPosition() {
 	if a := m.agent; a != nil && !m.remote {
-		m.position = position{writer: a, value: m.unique()}
+		m.position = position{writer: a, value: m.unique(), audience: a.state.Members}
 		a.setAttribute(api.AttributeUpdate{Node: m.name, Name: "position", Value: strconv.FormatUint(m.position.value, 10), Private: true})
 	}
 }
@@ -104,6 +107,7 @@ func (m *machine) checkPositions(known []position) {
 	for _, p := range known {
 		member := reader.state.Members[p.writer.name]
 		if m.remote || p.writer.dead || p.writer.gaveUp > p.value || reader.incarnation > p.value ||
+			!p.audience[m.name].MayHold() || p.audience[m.name].Boot != m.boot ||
 			!member.MayHold() || member.Boot != p.writer.machine.boot {
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"systole/agent/ledger"
+	"systole/attrd/table"
 	"systole/cib"
 	"systole/executor/history"
 	"systole/internal/api"
@@ -40,6 +41,8 @@ type machine struct {
 	awaiting map[string]bool
 	told     []string
 	position position
+	// saved are the attributes that its last agent left under /run.
+	saved []table.Entry
 	// connections numbers its latest connection to each remote.
 	connections map[*machine]uint64
 
@@ -67,6 +70,7 @@ func (m *machine) powerOn() {
 
 func (m *machine) beginBoot() {
 	m.boot, m.floor, m.voice = m.unique(), history.Floor{}, 0
+	m.saved = nil
 	m.records, m.queues, m.monitors = map[string]cib.Record{}, map[string][]cib.Order{}, map[string]*cib.Action{}
 }
 

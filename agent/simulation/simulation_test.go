@@ -189,3 +189,19 @@ func TestASurvivingReplicaIsToldOfEachChangeOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestAGuestThatDiedDuringMaintenanceIsRecovered(t *testing.T) {
+	for seed := range uint64(10) {
+		w := newWorld(seed, shape{size: 3, bundled: true, policy: cib.QuorumStop}, nil)
+		w.recover()
+		w.administer(func() { w.maintenance = true })
+		w.runFor(5 * time.Second)
+		guest := w.byName["dbs-1"]
+		w.administer(func() { w.standby[guest.host.name] = true })
+		w.cutPower(guest)
+		w.runFor(5 * time.Second)
+		if w.recover(); w.violation != "" {
+			t.Errorf("seed %d: %s", seed, w.violation)
+		}
+	}
+}
