@@ -307,20 +307,17 @@ type chore struct {
 	r      *resource
 	node   *node
 	reason string
-	// afterFencing is true if a connection's failure is cleared only once its node is fenced.
-	afterFencing bool
-	step         *step
+	step   *step
 }
 
-func (c *cluster) housekeeping(kind cib.ActionKind, r *resource, n *node, reason string) *chore {
+func (c *cluster) housekeeping(kind cib.ActionKind, r *resource, n *node, reason string) {
 	for _, known := range r.chores {
 		if known.kind == kind && known.node == n {
-			return known
+			return
 		}
 	}
 	added := &chore{kind: kind, r: r, node: n, reason: reason}
 	r.chores, c.chores = append(r.chores, added), append(c.chores, added)
-	return added
 }
 
 func (c *cluster) listChores() {
@@ -332,8 +329,16 @@ func (c *cluster) listChores() {
 			if s.task = taskDelete; !n.online {
 				s.task = TaskUnlock
 			}
-			c.orderEach(r.phases[stopping].steps, []*step{s}, gates)
-			c.orderEach([]*step{s}, r.phases[starting].steps, plain)
+			for _, stop := range r.phases[stopping].steps {
+				if stop.node == n || stop.node.online {
+					c.order(stop, s, gates)
+				} else {
+					c.order(stop, s, plain)
+				}
+			}
+			if n.online {
+				c.orderEach([]*step{s}, r.phases[starting].steps, plain)
+			}
 			if r.anonymous() {
 				c.orderEach(r.clone().phases[stopping].ends, []*step{s}, yielding)
 			}

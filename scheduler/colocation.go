@@ -164,7 +164,7 @@ func merged(own, inherited []*colocation, partner func(*colocation) *resource) [
 // sways reports whether the dependent's preferences bear on where r goes.
 func (l *colocation) sways(r *resource) bool {
 	// Moving a connection that cannot migrate would restart all that runs behind it.
-	if l.dependent.guest != nil && !l.dependent.migratable && len(r.active) == 1 {
+	if l.dependent.guest != nil && l.dependent.container == nil && !l.dependent.migratable && len(r.active) == 1 {
 		return false
 	}
 	return l.influence || len(r.active) == 0
@@ -247,6 +247,10 @@ func (c *cluster) followInstances(r *resource, l *colocation) {
 		hosts := l.hosts[l.site(n)]
 		if len(hosts) == 0 && l.score >= cib.Infinity {
 			c.adjust(r, n, -cib.Infinity, cause)
+		}
+		// Of several promoted instances, it prefers the one that is best placed.
+		if len(hosts) > 0 && l.score >= cib.Infinity && l.primaryRole == cib.RolePromoted && l.primary.Kind == cib.KindClone && l.attribute == "" {
+			c.adjust(r, n, max(0, l.primary.children[hosts[0]].scores.of(n)), cause)
 		}
 		for i := 0; i < len(hosts) && l.score < cib.Infinity; i++ {
 			meetings = append(meetings, meeting{hosts[i], n})

@@ -194,9 +194,9 @@ func (p *replay) expired(op *cib.Operation, verdict verdict) bool {
 		if p.failures(r, n) > 0 {
 			return false
 		}
-		p.clearFailures(r, n, "its failure has expired").afterFencing = r.reconnect > 0 && p.options.Fencing
+		p.clearFailures(r, n, "its failure has expired")
 	} else if r.reconnect > 0 && op.ID == cib.FailureSlot(p.rec.history.ID) {
-		p.clearFailures(r, n, "it is time to reconnect").afterFencing = p.options.Fencing
+		p.clearFailures(r, n, "it is time to reconnect")
 	}
 	return verdict != succeeded && verdict != underWay
 }
@@ -208,8 +208,8 @@ type suspect struct {
 	op  *cib.Operation
 }
 
-func (c *cluster) clearFailures(r *resource, n *node, reason string) *chore {
-	return c.housekeeping(cib.ActionClearFailures, r, n, reason)
+func (c *cluster) clearFailures(r *resource, n *node, reason string) {
+	c.housekeeping(cib.ActionClearFailures, r, n, reason)
 }
 
 // applyThresholds keeps a resource off the nodes where it has failed too often.

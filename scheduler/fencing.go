@@ -32,7 +32,8 @@ func (c *cluster) listFencing() {
 	c.orderRecovery()
 	c.listUnfencing()
 	for _, chore := range c.chores {
-		if chore.afterFencing && chore.r.guest != nil {
+		// Clearing the failure lets the node be dialled again, so it is fenced first.
+		if chore.kind == cib.ActionClearFailures && chore.r.guest != nil && chore.r.reconnect > 0 {
 			c.order(chore.r.guest.fence, chore.step, plain)
 		}
 	}
@@ -254,7 +255,12 @@ func (c *cluster) implyStops(r *resource, kind NodeKind) {
 		switch {
 		case n.replica != nil:
 			// A bundle's container always stops after what is in it.
-			if clone := r.clone(); clone != nil && clone.notify {
+			clone := r.clone()
+			if clone == nil {
+				continue
+			}
+			c.orderEach([]*step{n.fence}, clone.phases[stopping].steps, yielding)
+			if clone.notify {
 				c.order(n.fence, clone.phases[stopping].notice.after, yielding)
 			}
 		case r.requires >= requiresFencing || n.kind == Guest:

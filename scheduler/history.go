@@ -295,6 +295,7 @@ func (c *cluster) addOrphan(history *cib.History) *resource {
 	r.orphan, r.heldContainer = true, history.Container != ""
 	r.managed = r.managed && c.options.StopRemovedResources
 	c.tops = append(c.tops, r)
+	c.removedDevice = c.removedDevice || r.isFenceDevice()
 	if history.Agent.IsConnection() {
 		c.addOrphanNode(r)
 	}

@@ -138,6 +138,10 @@ func (s *spreading) byClaim() []*resource {
 		claims = append(claims, entry)
 	}
 	slices.SortStableFunc(claims, func(a, b claim) int {
+		if !a.usable && !b.usable && a.r.promise != b.r.promise {
+			// Neither has a node to keep, so the likelier to be promoted chooses first.
+			return cmp.Compare(b.r.promise, a.r.promise)
+		}
 		return cmp.Or(trueFirst(a.active, b.active), trueFirst(a.single, b.single), trueFirst(a.allowed, b.allowed),
 			cmp.Compare(b.r.promise, a.r.promise), trueFirst(a.usable, b.usable), trueFirst(a.healthy, b.healthy), cmp.Compare(b.score, a.score))
 	})

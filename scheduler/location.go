@@ -26,7 +26,11 @@ func (c *cluster) score() {
 		}
 	}
 	var open scores
+	var weighted []*node
 	for _, n := range c.nodes {
+		if n.config != nil && n.config.Score != 0 {
+			weighted = append(weighted, n)
+		}
 		if n.replica == nil {
 			open = append(open, candidate{node: n.index})
 		}
@@ -46,6 +50,7 @@ func (c *cluster) score() {
 		}
 	}
 	for _, top := range c.tops {
+		c.applyBaseScores(top, weighted)
 		c.applyHealth(top)
 		for r := range top.all() {
 			c.applyState(r)
@@ -169,6 +174,17 @@ func (r *resource) promotableClone() *resource {
 		return nil
 	}
 	return clone
+}
+
+// applyBaseScores adds the scores that nodes are configured with, which count for every resource.
+func (c *cluster) applyBaseScores(top *resource, weighted []*node) {
+	for _, n := range weighted {
+		top.eachScored(func(r *resource) {
+			if r.parent == nil || r.parent.Kind != cib.KindGroup || r == r.parent.children[0] || !r.parent.colocated {
+				c.adjust(r, n, n.config.Score, Cause{CauseOption, "the node's own score"})
+			}
+		})
+	}
 }
 
 func (c *cluster) applyHealth(top *resource) {

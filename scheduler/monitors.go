@@ -15,7 +15,8 @@ func (rec *record) current() []*cib.Operation {
 		switch {
 		case op.Task == cib.TaskStart || op.Task == cib.TaskMigrateFrom:
 			from, started = i, true
-		case op.Task == cib.TaskStop && op.Code == cib.ExitOK:
+		case op.Task == cib.TaskStop && op.Outcome != cib.OutcomePending:
+			// Even a stop that fails has ended the recurring operations.
 			from, started = i+1, false
 		case !started && (op.Task == cib.TaskPromote || op.Task == cib.TaskDemote):
 			from = i
@@ -92,7 +93,8 @@ func (c *cluster) listMonitor(r *resource, config *cib.OperationConfig) {
 	running := findOperation(rec.recurring(), config)
 	roleChanges := slices.Concat(r.phases[demoting].steps, r.phases[promoting].steps)
 	if config.Role != r.next && (config.Role != cib.RoleUnknown || r.next == cib.RolePromoted) {
-		endsAnyway := running == nil || r.mustStop && slices.Contains(rec.failures, running)
+		endsAnyway := running == nil || r.mustStop && slices.Contains(rec.failures, running) ||
+			r.restart && findOperation(rec.stale, config) != nil
 		if !endsAnyway && (config.Role != cib.RolePromoted || running.Expect == cib.ExitPromoted) {
 			cancel := c.cancel(r, running, r.target, "it does not suit the resource's next role")
 			c.orderEach([]*step{cancel}, roleChanges, plain)

@@ -66,7 +66,11 @@ func (c *cluster) notify(clone *resource, p change, variables cib.Pairs) {
 	tell := func(r *resource, on *node, extra cib.Pairs, from, to *step) {
 		s := c.run(r, cib.TaskNotify, on, true)
 		s.extra, s.reason = extra, clone.id+" is to "+string(p.task())
-		s.impossible = s.impossible || on.fence != nil
+		// A fenced guest is back by the time that an instance has started in it.
+		s.impossible = s.impossible || on.fence != nil && (on.kind != Guest || !p.rising())
+		if on.fence != nil && on.kind == Guest && p.rising() {
+			s.impossible = p == starting && from == n.before
+		}
 		c.order(from, s, plain)
 		c.order(s, to, plain)
 	}
@@ -173,5 +177,5 @@ func (c *cluster) listed(clone *resource, n *node) bool {
 	if clone.parent != nil {
 		return clone.scores.has(n) || c.options.Symmetric && n.replica == nil
 	}
-	return clone.scores.has(n) || c.options.Symmetric && n.kind == Controller && n.unclean
+	return clone.scores.has(n) || c.options.Symmetric && (n.kind == Controller || n.state == nil) && n.unclean
 }

@@ -120,12 +120,18 @@ func (c *cluster) orderResources(first *resource, firstChange change, then *reso
 		for _, s := range thens {
 			c.awaitProbes(first, s, false)
 		}
+		c.orderEach(first.strays, thens, yielding)
+	}
+	ends := c.ends(first, firstChange)
+	if link == advisory && first.Kind == cib.KindBundle && first.notify {
+		// As in Pacemaker, which is safe here: then is declared to work without first.
+		ends = first.phases[firstChange].steps
 	}
 	if interleaved(first, then, thenChange) {
 		c.interleave(first, firstChange, then, thenChange, link)
 		link = plain
 	}
-	c.orderEach(c.ends(first, firstChange), thens, link)
+	c.orderEach(ends, thens, link)
 	c.orderMigrations(first, firstChange, then, thenChange, link)
 }
 
@@ -210,6 +216,9 @@ func (c *cluster) orderInstances() {
 			var previous *resource
 			for _, instance := range clone.children {
 				if !slices.ContainsFunc(instance.phases[p].steps, (*step).planned) {
+					if clone.parent != nil && !p.rising() {
+						previous = nil // Nobody asked for a bundle's order, so only neighbours wait.
+					}
 					continue
 				}
 				if previous != nil && p.rising() {

@@ -149,7 +149,7 @@ func (c *cluster) placePrimitive(r *resource, preferred *node) {
 	case r.next > r.role && c.noQuorum == cib.QuorumFreeze:
 		r.next = r.role
 	}
-	if c.lacksFenceDevice() {
+	if c.lacksFenceDevice() && !c.removedDevice {
 		r.managed = false
 	}
 	switch {
@@ -227,9 +227,9 @@ func (c *cluster) compareNodes(a, b, current *node) int {
 		order = b.free.compare(a.free)
 	}
 	if order == 0 && c.options.Strategy != cib.StrategyMinimal {
-		order = cmp.Compare(a.load, b.load)
+		order = cmp.Or(cmp.Compare(a.load, b.load), trueFirst(a == current, b == current))
 	}
-	if order = cmp.Or(order, trueFirst(a == current, b == current)); order != 0 {
+	if order != 0 {
 		return order
 	}
 	return cmp.Compare(a.name, b.name)

@@ -93,9 +93,12 @@ func (c *cluster) probeBundle(bundle *resource, nodes []*node) {
 			if rep.connection == nil {
 				continue
 			}
-			if probe := c.probe(rep.connection, n); probe != nil && len(rep.connection.active) == 0 {
-				c.orderEach(rep.container.phases[starting].steps, []*step{probe}, gates)
+			// The connection has no address until the container has started.
+			link := gates
+			if len(rep.connection.active) > 0 {
+				link = yielding
 			}
+			c.orderEach(rep.container.phases[starting].steps, []*step{c.probe(rep.connection, n)}, link)
 		}
 		if rep.inner != nil && rep.node.online && !rep.node.unclean {
 			c.probe(rep.inner, rep.node)
@@ -107,7 +110,8 @@ func (c *cluster) probeBundle(bundle *resource, nodes []*node) {
 func (c *cluster) probe(r *resource, n *node) *step {
 	model := r.model()
 	if r.knownOn(n) || r.orphan || model.unprobed.has(n) || r.container != nil && r.guest == nil ||
-		n.isRemote() && model.controllersOnly || n.kind == Guest && r.holdsGuest() || model.exclusive && !model.scores.has(n) {
+		n.kind == Remote && model.controllersOnly && !r.holdsGuest() || n.kind == Guest && (model.controllersOnly || r.holdsGuest()) ||
+		model.exclusive && !model.scores.has(n) {
 		return nil
 	}
 	// What one instance of a clone finds bears on where the others go.
@@ -141,7 +145,7 @@ func (c *cluster) probe(r *resource, n *node) *step {
 		c.order(probe, r.migration.first(), plain)
 	}
 	for _, monitor := range r.monitors {
-		if monitor.node == n && monitor.expect == cib.ExitNotRunning {
+		if monitor.node == n && monitor.expect == cib.ExitNotRunning && r.managed {
 			c.order(probe, monitor, gates)
 		}
 	}

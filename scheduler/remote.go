@@ -99,7 +99,8 @@ func (c *cluster) orderRemotes() {
 				}
 			}
 			switch {
-			case s.implied && n.reset && (n.kind == Guest || c.reach(n) == reachComing):
+			case s.implied && n.reset && (n.kind == Guest || c.reach(n) == reachComing || c.reach(n) == reachLost):
+				// It is the fencing that takes this step, not the connection.
 			case n.container() != nil:
 				c.orderInGuest(s, n.connection, n.container())
 			default:
@@ -170,6 +171,7 @@ func (c *cluster) orderOnRemote(s *step, connection *resource, reach reach) {
 		c.orderBeforeStop(s, connection)
 		if m := connection.migration; m != nil && s.r.migration == nil && s.task == cib.TaskStop {
 			c.order(s, m.first(), yielding)
+			c.awaitProbes(s.r, m.first(), false)
 		}
 	case s.task == cib.TaskDemote && reach != reachComing:
 	case s.interval > 0 && s.kind == cib.ActionRun:

@@ -87,6 +87,8 @@ type cluster struct {
 	// devices are the fence devices; unfencing is true if any provides it.
 	devices   []*resource
 	unfencing bool
+	// removedDevice is true if history tells of a fence device that is no longer configured.
+	removedDevice bool
 
 	graph
 	matches   map[*cib.Rule][]*node

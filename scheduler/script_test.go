@@ -178,6 +178,11 @@ func (b *bench) do(words []string) (output []string) {
 		e, _ := b.find(args[0])
 		b.element(e, args[1:])
 		b.add(nil)
+	case "change": // change ID NAME=VALUE: an attribute of the element itself.
+		e, _ := b.find(args[0])
+		name, value, _ := strings.Cut(args[1], "=")
+		e.Set(name, value)
+		b.add(nil)
 	case "remove": // remove ID
 		e, parent := b.find(args[0])
 		parent.Remove(e)

@@ -69,7 +69,8 @@ func (s *step) sumUp() {
 
 // need makes a step needed; for a marker, all that it stands for.
 func (g *graph) need(s, cause *step) {
-	if s.kind == cib.ActionRun && s.node == nil {
+	// What is not managed does not restart, and so holds up nothing that follows it.
+	if s.kind == cib.ActionRun && (s.node == nil || s.task == cib.TaskStart && !s.r.managed && !s.r.blocked) {
 		return
 	}
 	if !s.needed {
