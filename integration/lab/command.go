@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -107,7 +108,13 @@ func (n *Node) Spawn(name string, argv ...string) *Process {
 	p := &Process{node: n, cmd: command(context.Background(), argv), done: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = log, log
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	n.lab.must(n.Do(p.cmd.Start))
+	off := n.boot.Load().off
+	if err := n.Do(p.cmd.Start); err != nil {
+		// A node that is being fenced at this moment takes the program with it.
+		n.await(fmt.Sprintf("the power goes, which alone would explain: %v", err), off)
+		close(p.done)
+		return p
+	}
 	go func() {
 		defer close(p.done)
 		_ = p.cmd.Wait() // Wait gives the exit code
@@ -121,10 +128,15 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 // Runs reports whether the process has not ended yet.
 func (p *Process) Runs() bool { return !closed(p.done) }
 
-// Signal sends the process a signal.
+// Signal sends the process a signal, unless it has ended.
 func (p *Process) Signal(signal syscall.Signal) {
 	p.node.lab.t.Helper()
-	p.node.lab.must(p.cmd.Process.Signal(signal))
+	if !p.Runs() {
+		return
+	}
+	if err := p.cmd.Process.Signal(signal); !errors.Is(err, os.ErrProcessDone) {
+		p.node.lab.must(err)
+	}
 }
 
 // Wait waits for the process to end, and returns its exit code, or -1 if it was killed.
