@@ -161,7 +161,8 @@ func (r *configReader) describe(resource *Resource, e *Element) {
 	for op := range r.follow(e.Child("operations")).Named("op") {
 		config, ok := r.operation(op)
 		overridden := slices.ContainsFunc(own, func(o OperationConfig) bool {
-			return o.Task == config.Task && (o.Role == RolePromoted) == (config.Role == RolePromoted)
+			return o.Task == config.Task && (o.Role == RolePromoted) == (config.Role == RolePromoted) &&
+				(o.Role == RoleStopped) == (config.Role == RoleStopped)
 		})
 		if ok && !overridden {
 			resource.Operations = append(resource.Operations, config)
@@ -220,6 +221,9 @@ func (r *configReader) bundle(e *Element) *Bundle {
 	if e.Child("primitive") != nil && !b.FirstAddress.IsValid() && b.ControlPort == "" {
 		r.problem(e, "a bundle with a primitive needs ip-range-start or control-port")
 		return nil
+	}
+	if e.Child("primitive") != nil && !b.FirstAddress.IsValid() {
+		b.ReplicasPerHost = 1 // Two on one host would share its address and the control port.
 	}
 	for port := range network.Named("port-mapping") {
 		host := cmp.Or(port.Get("port"), port.Get("range"))

@@ -37,7 +37,7 @@ func (c *cluster) addReplicas(bundle *resource) {
 		bundle.promotable, bundle.notify = inner.promotable, inner.notify
 	}
 	addresses := make([]netip.Addr, config.Replicas)
-	for i, address := 0, config.FirstAddress; i < len(addresses) && address.IsValid(); i, address = i+1, address.Next() {
+	for i, address := 0, config.FirstAddress; i < len(addresses) && address.IsValid(); i, address = i+1, nextHost(address) {
 		addresses[i] = address
 	}
 	for i, address := range addresses {
@@ -66,6 +66,15 @@ func (c *cluster) addReplicas(bundle *resource) {
 	if inner != nil {
 		bundle.children = append(bundle.children, inner)
 	}
+}
+
+// nextHost counts on from an address, past those that stand for a whole /24 network.
+func nextHost(address netip.Addr) netip.Addr {
+	address = address.Next()
+	for address.Is4() && address.As4()[3]%255 == 0 {
+		address = address.Next()
+	}
+	return address
 }
 
 // innerClone returns the clone of a bundle's primitive, or nil.

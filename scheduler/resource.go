@@ -226,8 +226,8 @@ func (c *cluster) link(r *resource) {
 	}
 	if r.isFenceDevice() {
 		c.devices = append(c.devices, r)
-		c.unfencing = c.unfencing || c.options.Fencing && r.unfences()
 	}
+	c.unfencing = c.unfencing || c.options.Fencing && (r.isFenceDevice() && r.unfences() || r.requires == requiresUnfencing)
 }
 
 // guestConnection gives the connection that the meta attribute remote-node implies.

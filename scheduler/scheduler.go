@@ -84,7 +84,7 @@ type cluster struct {
 
 	// noQuorum is the policy in force: QuorumIgnore while there is quorum.
 	noQuorum cib.QuorumPolicy
-	// devices are the fence devices; unfencing is true if any provides it.
+	// devices are the fence devices; unfencing is true if any provides it, or a resource requires it.
 	devices   []*resource
 	unfencing bool
 	// removedDevice is true if history tells of a fence device that is no longer configured.

@@ -130,13 +130,27 @@ func (c *cluster) carry(e *edge) {
 		return
 	}
 	switch {
-	case e.has(gates), e.has(holds) && first.task != cib.TaskDemote && first.r.any(isBlocked):
+	case e.has(gates), e.has(holds) && first.task != cib.TaskDemote && first.blocked():
 		c.forbid(then, first)
 	case e.has(gatesChange):
 		c.forbidChange(then, first)
 	case e.has(gatesIdle):
 		c.forbidIdle(then, first)
 	}
+}
+
+// blocked reports whether a stop cannot happen because its resource is blocked,
+// or one that has to stop before it is.
+func (s *step) blocked() bool {
+	for ; s != nil && s.r != nil; s = s.heldBy {
+		if s.r.any(isBlocked) {
+			return true
+		}
+		if s.heldBy != nil && s.heldBy.verb() != string(cib.TaskStop) {
+			break
+		}
+	}
+	return false
 }
 
 // carryBack applies what the second step of an edge means for the first.
@@ -208,6 +222,10 @@ func (c *cluster) settleResource(s *step) {
 		if s.impossible && s.node != nil {
 			c.strandDependents(r, promoting, s)
 		}
+	case cib.TaskDemote:
+		if s.needed && s.heldBy != nil {
+			c.holdPromotions(s)
+		}
 	case cib.TaskStop:
 		if !s.needed || !slices.Contains(r.phases[stopping].steps, s) {
 			return
@@ -222,6 +240,21 @@ func (c *cluster) settleResource(s *step) {
 			}
 		}
 	default:
+	}
+}
+
+// holdPromotions keeps other instances from taking the place of one whose demotion is held up.
+func (c *cluster) holdPromotions(demote *step) {
+	clone := demote.r.clone()
+	if clone == nil {
+		return
+	}
+	for other := range clone.primitives() {
+		for _, promote := range other.phases[promoting].steps {
+			if other.role != cib.RolePromoted {
+				c.forbid(promote, demote)
+			}
+		}
 	}
 }
 

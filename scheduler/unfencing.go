@@ -80,10 +80,10 @@ func (c *cluster) awaitUnfencing(r *resource, s *step, link effect) {
 
 // listUnfencing restarts what needs unfencing around each unfencing of its node.
 func (c *cluster) listUnfencing() {
+	if !c.unfencing {
+		return
+	}
 	for r := range c.primitives() {
-		if !c.unfencing && r.requires != requiresUnfencing {
-			continue
-		}
 		c.awaitUnfencing(r, r.phases[starting].steps[0], wakes)
 		if !c.needsUnfencing(r) {
 			continue
