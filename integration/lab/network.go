@@ -58,7 +58,7 @@ func (n *Node) wire(pid int) {
 func (n *Node) Unplug(networks ...int) {
 	n.lab.t.Helper()
 	for _, network := range n.lab.orAll(networks) {
-		n.lab.onSwitch("link set "+n.port(network)+" nomaster", "ip", "-batch", "-")
+		n.setCable(network, "nomaster")
 	}
 }
 
@@ -66,7 +66,15 @@ func (n *Node) Unplug(networks ...int) {
 func (n *Node) Plug(networks ...int) {
 	n.lab.t.Helper()
 	for _, network := range n.lab.orAll(networks) {
-		n.lab.onSwitch(fmt.Sprintf("link set %s master br%d", n.port(network), network), "ip", "-batch", "-")
+		n.setCable(network, fmt.Sprint("master br", network))
+	}
+}
+
+// setCable goes on if the node is being fenced at this moment, which takes its cables away.
+func (n *Node) setCable(network int, setting string) {
+	n.lab.t.Helper()
+	if err := n.lab.switchCommand("link set "+n.port(network)+" "+setting, "ip", "-batch", "-"); err != nil {
+		n.await(fmt.Sprintf("the power goes, which alone would explain: %v", err), n.boot.Load().off)
 	}
 }
 
