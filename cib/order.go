@@ -53,7 +53,7 @@ type Record struct {
 }
 
 // Empty reports whether the resource is forgotten.
-func (r *Record) Empty() bool { return len(r.History.Operations) == 0 && len(r.Failures) == 0 }
+func (r *Record) Empty() bool { return len(r.History.Operations)+len(r.Failures)+len(r.Owed) == 0 }
 
 // Report is an executor's whole state, its answer to a newly elected node.
 type Report struct {

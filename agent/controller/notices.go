@@ -129,7 +129,7 @@ func (c *Controller) attainable(s *step) bool {
 	s.ancestors(map[*step]bool{}, func(a *step) {
 		switch n := c.byName[a.Node]; {
 		case a.Kind == cib.ActionMilestone:
-		case a.Kind == cib.ActionFence, a.Kind == cib.ActionDepart, n == nil, n.presence != online, n.remote && n.host == nil:
+		case a.Kind == cib.ActionFence, a.Kind == cib.ActionDepart, n == nil, !n.ready(), n.remote && n.host == nil:
 			attainable = false
 		}
 	})

@@ -15,7 +15,7 @@ func owed(record cib.Record, a *cib.Action) []cib.Action {
 		return nil
 	case a.Task == cib.TaskStart && a.Meta.Get("notify_start_resource") != "":
 		half, about = "pre", string(cib.TaskStart)
-	case a.Task != cib.TaskNotify || record.Empty():
+	case a.Task != cib.TaskNotify:
 		return record.Owed
 	}
 	rest := slices.DeleteFunc(slices.Clone(record.Owed), func(post cib.Action) bool { return post.Meta.Get("notify_operation") == about })
