@@ -51,14 +51,24 @@ func (s *step) connects(remote *node) bool {
 }
 
 // harboursNothing reports whether a node that is about to depart has been found
-// to hold none of the migratable resources that are active nowhere else.
+// to hold none of the migratable resources that are active nowhere else, and
+// none is on its way there.
 func (c *Controller) harboursNothing(t *transition, n *node) bool {
 	if !c.migrates() {
 		return true
 	}
+	arriving := func(f *flight) bool {
+		return f.Action.Task == cib.TaskMigrateTo && f.Action.Meta.Get("migrate_target") == n.name
+	}
+	if slices.ContainsFunc(c.nodes, func(source *node) bool { return slices.ContainsFunc(source.flights, arriving) }) {
+		return false
+	}
 	absent := true
 	for _, id := range slices.Sorted(maps.Keys(n.records)) {
-		runs := func(other *node) bool { return other.presence == online && MayBeActive(other.records[id]) }
+		runs := func(other *node) bool {
+			record := other.records[id]
+			return other.presence == online && MayBeActive(record) && latest(record.History).Task != cib.TaskMigrateTo
+		}
 		absent = (!t.migratable(id) || slices.ContainsFunc(c.nodes, runs) || c.absent(t, n, id)) && absent
 	}
 	return absent

@@ -85,8 +85,9 @@ func (c *Controller) trackConnection(host *node, record cib.Record) {
 	remote.remote, remote.doubted = true, remote.doubted || len(record.Failures) > 0
 	op := latest(record.History)
 	switch {
-	case op != nil && op.Outcome == cib.OutcomeDone && op.Code == cib.ExitOK && op.Task != cib.TaskStop && op.Task != cib.TaskMigrateTo:
-		if host.answered || remote.host == nil {
+	case op != nil && op.Outcome == cib.OutcomeDone && op.Code == cib.ExitOK && op.Task != cib.TaskStop:
+		// The source of a migration keeps its link, and serves until the target has one.
+		if remote.host == nil || host.answered && op.Task != cib.TaskMigrateTo {
 			remote.host = host
 		}
 	case remote.host == host:

@@ -290,7 +290,7 @@ func (m *machine) result(a *cib.Action) cib.Operation {
 		}
 	case remote == nil && m.chance(m.failures):
 		op.Code = cib.ExitError
-	case a.Task == cib.TaskStop, a.Task == cib.TaskMigrateTo:
+	case a.Task == cib.TaskStop:
 		if delete(m.active, a.Resource); a.Resource == database {
 			clear(m.awaiting)
 		} else if guest != nil && guest.host == m {

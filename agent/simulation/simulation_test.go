@@ -205,3 +205,24 @@ func TestAGuestThatDiedDuringMaintenanceIsRecovered(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeDoesNotLeaveWithWhatIsMigratingToIt(t *testing.T) {
+	for seed := range uint64(100) {
+		w := newWorld(seed, shape{size: 3, policy: cib.QuorumStop}, nil)
+		w.recover()
+		target := w.controllers[slices.IndexFunc(w.controllers, func(m *machine) bool { return m.active["vm"] == cib.RoleUnknown })]
+		w.administer(func() { w.standby[target.name] = true })
+		w.recover()
+		// It has nothing else to stop, and leaves as soon as the machine has arrived.
+		// The source's result is still under way.
+		w.lateness = 50
+		w.administer(func() { w.standby[target.name], w.prefers["vm"] = false, target.name })
+		for deadline := w.now + time.Minute; target.active["vm"] == cib.RoleUnknown && w.now < deadline; {
+			w.runFor(time.Millisecond)
+		}
+		target.agent.leave()
+		if w.runFor(10 * time.Second); w.violation != "" || target.agent == nil && target.active["vm"] != cib.RoleUnknown {
+			t.Fatalf("seed %d: %s is gone with %v; %s", seed, target.name, target.active, w.violation)
+		}
+	}
+}
