@@ -169,7 +169,8 @@ func (c *cluster) orderFences(fences, departures []*step) {
 		}
 	}
 	if i := slices.IndexFunc(departures, func(s *step) bool { return s.node == last }); i >= 0 {
-		c.orderEach(departures, departures[i:i+1], plain)
+		// Its departure ends the plan too, so it waits for the others and for all fencing.
+		c.orderEach(slices.Concat(departures, fences), departures[i:i+1], plain)
 	}
 }
 
