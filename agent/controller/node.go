@@ -184,6 +184,8 @@ func (c *Controller) judgeController(n *node) presence {
 		n.cause = c.causeOfLoss(n, peer)
 	}
 	switch {
+	case n.attached && !n.member.MayHold() && n.holdsAnything():
+		return awaited // a later boot, which has found resources running and is about to be admitted
 	case n.member.Standing == ledger.Fenced && n.holdsAnything():
 		return lost // until a plan has told its peers what stopped
 	case n.member.Standing == ledger.Fenced, n.member.Standing == ledger.Departed, !c.configured(n):
