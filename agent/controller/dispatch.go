@@ -86,8 +86,10 @@ func (c *Controller) try(s *step, gate gate) (begun bool) {
 		// The history of a node that is away is the controller's to edit.
 		c.setRecord(n, cib.Record{History: cib.History{ID: s.Resource, Agent: s.Agent}})
 		s.finish(true)
-	case s.IsProbe() && n.remote && n.member.Standing != "" && n.presence == down && n.host == nil && t.concerns[n.name] == 0:
-		s.finish(true) // it holds nothing, and nothing is going to connect to it: its connection is unmanaged
+	case s.IsProbe() && n.remote && n.member.Standing != "" && (n.presence == down || n.presence == awaited) && n.host == nil && t.concerns[n.name] == 0:
+		// Nothing is going to connect to it: its connection is unmanaged. If it may
+		// hold resources, the gate keeps them from starting elsewhere.
+		s.finish(true)
 	case !n.ready() || gate.unflushed || gate.bars(s):
 		return false
 	case n.repeats(s):

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"systole/cib"
+	"systole/internal/api"
 )
 
 // notice identifies one announcement to a clone: its "pre" and "post" halves share it.
@@ -131,6 +132,8 @@ func (c *Controller) attainable(s *step) bool {
 		case a.Kind == cib.ActionMilestone:
 		case a.Kind == cib.ActionFence, a.Kind == cib.ActionDepart, n == nil, !n.ready(), n.remote && n.host == nil:
 			attainable = false
+		case activates(a.Action) && a.state == api.StepWaiting && slices.ContainsFunc(c.nodes, (*node).unverified):
+			attainable = false // the gate may stay shut until a new plan has dealt with that node
 		}
 	})
 	return attainable
