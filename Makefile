@@ -51,13 +51,13 @@ soak:
 FUZZTIME ?= 10m
 fuzz:
 	@grep -rEo --include='*_test.go' '^func Fuzz\w+' . | while IFS=': ' read -r file _ target; do \
-		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")" || exit; \
+		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x "$$(dirname "$$file")" || exit; \
 	done
 
 fuzz-stack:
-	go test ./stack/yaql -run '^$$' -fuzz FuzzExpression -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
-	go test ./stack/hot -run '^$$' -fuzz FuzzRender -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
-	go test ./stack/value -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
+	go test ./stack/yaql -run '^$$' -fuzz FuzzExpression -fuzztime $(FUZZTIME) -fuzzminimizetime 1x -fuzzminimizetime 1s
+	go test ./stack/hot -run '^$$' -fuzz FuzzRender -fuzztime $(FUZZTIME) -fuzzminimizetime 1x -fuzzminimizetime 1s
+	go test ./stack/value -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 1x -fuzzminimizetime 1s
 
 # 200 and 1,000 remote nodes, and an idle one's memory. It needs a quiet machine.
 .PHONY: bench-remotes

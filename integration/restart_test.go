@@ -88,3 +88,25 @@ func TestLeavingMaintenanceAfterTheClusterWasRestartedChangesNothing(t *testing.
 	setOptions(t, l, "maintenance-mode", "false")
 	expectEvents(t, l.Journal()[mark:], "")
 }
+
+func TestWhatANodeLeftRunningInMaintenanceIsNotStartedElsewhere(t *testing.T) {
+	t.Parallel()
+	l := withDatabase(t)
+	owner := l.AwaitPromoted("db")
+	l.Create(lab.Location("web", owner.Name, "100"))
+	l.AwaitActive("web", owner.Name)
+	setOptions(t, l, "maintenance-mode", "true")
+	mark := len(l.Journal())
+	owner.StopAgent()
+	if err := putProperty(t.Context(), l.Leader().Cluster(), "maintenance-mode", "false"); err != nil {
+		t.Fatal(err)
+	}
+	awaitProblem(t, l, owner.Name+" left with web still running")
+	awaitProblem(t, l, owner.Name+" left with db still running")
+	expectEvents(t, l.Journal()[mark:].Only("start", "promote"), "")
+
+	owner.PowerOff()
+	testenv.Eventually(t, "it is confirmed to be off", func() bool { return l.Leader().Try("systole", "fence", "confirm", owner.Name, "--yes").Code == 0 })
+	l.AwaitOwner("web", owner)
+	l.AwaitPromoted("db", owner)
+}

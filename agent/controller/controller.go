@@ -83,7 +83,10 @@ type Controller struct {
 	lastBusy *transition
 	inFlight int
 	throttle throttle
-	window   window
+	// surprised is true if, since the last plan, a resource has been found where
+	// none was counted on, or a node that left some running has come back.
+	surprised bool
+	window    window
 
 	fencer *fencer.Fencer
 	// demands come from plans, and requests from admins.

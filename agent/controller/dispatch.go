@@ -90,7 +90,7 @@ func (c *Controller) try(s *step, gate gate) (begun bool) {
 		// Nothing is going to connect to it: its connection is unmanaged. If it may
 		// hold resources, the gate keeps them from starting elsewhere.
 		s.finish(true)
-	case !n.ready() || gate.unflushed || gate.bars(s):
+	case !n.ready() || gate.unflushed || gate.bars(s) || gate.holder(s) != "":
 		return false
 	case n.repeats(s):
 		s.begin()

@@ -67,6 +67,7 @@ func (c *Controller) finished(f *flight, result cib.Operation) {
 	// A failed notification changes nothing: there is no recovery from one.
 	ok := action.Kind != cib.ActionRun || action.Task == cib.TaskNotify || result.AsExpected()
 	c.noteResult(f, result)
+	c.surprised = c.surprised || !ok && action.IsProbe()
 	if notifies(action, "post") && noticeOf(action).task == string(cib.TaskDemote) {
 		f.node.mourned[action.Resource] = noticeOf(action)
 	}

@@ -2,6 +2,8 @@ package controller
 
 import (
 	"slices"
+
+	"systole/agent/ledger"
 )
 
 // gate keeps resources from starting while a node that could hold them has
@@ -15,6 +17,8 @@ type gate struct {
 	exempt map[*step]bool
 	// unflushed is true while every action must wait for a node's attributes to spread.
 	unflushed bool
+	// left is what departed nodes have left running.
+	left []ledger.Holding
 }
 
 func (n *node) unverified() bool {
@@ -35,6 +39,7 @@ func (c *Controller) gate() (g gate) {
 	if c.solo() || !c.world.Options.Fencing || c.current == nil {
 		return g
 	}
+	g.left = c.holdings()
 	if n := c.unverifiedController(); n != nil {
 		g.keepers = []*node{n}
 		return g

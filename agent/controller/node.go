@@ -126,6 +126,7 @@ func (c *Controller) reviewNodes() {
 		member := c.world.Ledger.Members[n.name]
 		before := n.member
 		n.member = member
+		c.surprised = c.surprised || len(before.Left) > len(member.Left)
 		if member.Standing != before.Standing || !slices.Equal(member.Unfenced, before.Unfenced) {
 			n.state = nil
 			c.touch()
@@ -257,14 +258,15 @@ func (c *Controller) proposeDepartures() {
 	if c.current == nil {
 		return
 	}
-	var boots []ledger.Boot
+	var departure ledger.Depart
 	for _, n := range c.nodes {
 		if n.member.MayHold() && (c.current.departing[n.name] || n.gone || c.disconnected(n)) {
-			boots = append(boots, ledger.Boot{Node: n.name, Boot: n.member.Boot})
+			departure.Boots = append(departure.Boots, ledger.Boot{Node: n.name, Boot: n.member.Boot})
+			departure.Left = append(departure.Left, c.leftRunning(n)...)
 		}
 	}
-	if len(boots) > 0 {
-		c.addProposal("depart", ledger.Command{Depart: &ledger.Depart{Boots: boots}})
+	if len(departure.Boots) > 0 {
+		c.addProposal("depart", ledger.Command{Depart: &departure})
 	}
 }
 

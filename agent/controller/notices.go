@@ -132,8 +132,8 @@ func (c *Controller) attainable(s *step) bool {
 		case a.Kind == cib.ActionMilestone:
 		case a.Kind == cib.ActionFence, a.Kind == cib.ActionDepart, n == nil, !n.ready(), n.remote && n.host == nil:
 			attainable = false
-		case activates(a.Action) && a.state == api.StepWaiting && slices.ContainsFunc(c.nodes, (*node).unverified):
-			attainable = false // the gate may stay shut until a new plan has dealt with that node
+		case activates(a.Action) && a.state == api.StepWaiting && (c.surprised || s.transition.provisional || s.transition.heldGroups[a.Group]):
+			attainable = false // it was planned without knowing all that is active
 		}
 	})
 	return attainable

@@ -60,7 +60,7 @@ func (c *Controller) waiting() (reasons []string) {
 	if g := c.gate(); len(g.keepers) > 0 && slices.ContainsFunc(c.current.ready, g.bars) {
 		reasons = append(reasons, fmt.Sprintf("nothing starts until %s has answered or been fenced, since it may hold resources", g.keepers[0].name))
 	}
-	return reasons
+	return append(reasons, c.waitingForHolders()...)
 }
 
 // Problems returns what an admin should know, each as a sentence.

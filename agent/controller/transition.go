@@ -38,6 +38,8 @@ type transition struct {
 	// concerns counts, for each remote, the unended steps that fence it or act on its connection.
 	concerns map[string]int
 
+	// provisional is true if it was made while a node that may hold resources had not answered.
+	provisional bool
 	// announced are the notifications whose first half has begun.
 	announced map[notice]bool
 	// fenced are the nodes whose fencing it has seen done, and departing those that it lets go.

@@ -24,7 +24,17 @@ type Arrival struct {
 type Admit struct{ Arrivals []Arrival }
 
 // Depart records that nodes have left cleanly.
-type Depart struct{ Boots []Boot }
+type Depart struct {
+	Boots []Boot
+	Left  []Holding
+}
+
+// Holding is a resource that a node left running, because it was unmanaged.
+type Holding struct {
+	Node, Resource string
+	// OnlyPromoted is true for an instance of a clone, which may run elsewhere too.
+	OnlyPromoted bool
+}
 
 // Restart asks for a grace in which the node's silence is no failure.
 type Restart struct {
@@ -81,7 +91,8 @@ func (s *State) depart(c Depart) {
 	s.Members, s.Records = own(s.Members), own(s.Records)
 	for _, b := range c.Boots {
 		if member := s.Members[b.Node]; member.Boot == b.Boot && member.MayHold() {
-			s.Members[b.Node] = Member{Standing: Departed, Boot: b.Boot, Remote: member.Remote}
+			left := slices.DeleteFunc(slices.Clone(c.Left), func(h Holding) bool { return h.Node != b.Node })
+			s.Members[b.Node] = Member{Standing: Departed, Boot: b.Boot, Remote: member.Remote, Left: left}
 			s.keepOnlyLocks(b.Node)
 		}
 	}

@@ -80,6 +80,8 @@ type Member struct {
 	Vouched []string
 	// Unfenced are the node attributes that record this boot's unfencing.
 	Unfenced cib.Pairs
+	// Left is what it left running when it departed.
+	Left []Holding
 }
 
 // MayHold reports whether resources could be active on the node.
