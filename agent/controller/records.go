@@ -83,16 +83,26 @@ func (c *Controller) setRecord(n *node, record cib.Record) {
 func (c *Controller) trackConnection(host *node, record cib.Record) {
 	remote := c.node(record.History.ID)
 	remote.remote, remote.doubted = true, remote.doubted || len(record.Failures) > 0
-	op := latest(record.History)
 	switch {
-	case op != nil && op.Outcome == cib.OutcomeDone && op.Code == cib.ExitOK && op.Task != cib.TaskStop:
+	case connected(record):
 		// The source of a migration keeps its link, and serves until the target has one.
-		if remote.host == nil || host.answered && op.Task != cib.TaskMigrateTo {
+		if remote.host == nil || host.answered && latest(record.History).Task != cib.TaskMigrateTo {
 			remote.host = host
 		}
 	case remote.host == host:
+		// It may have been started elsewhere while this host was lost.
 		remote.host = nil
+		for _, other := range c.nodes {
+			if !other.remote && other != host && connected(other.records[remote.name]) {
+				remote.host = other
+			}
+		}
 	}
+}
+
+func connected(record cib.Record) bool {
+	op := latest(record.History)
+	return op != nil && op.Outcome == cib.OutcomeDone && op.Code == cib.ExitOK && op.Task != cib.TaskStop
 }
 
 // worthCopying returns what the ledger should hold in place of a record. A
