@@ -45,13 +45,14 @@ type Options struct {
 // daemon is a controller's agent.
 type daemon struct {
 	server.Config
-	claim    *boot.Claim
-	server   *server.Server
-	links    *proxy.Host
-	pair     *pair.Runner
-	sessions sessions
-	guard    guard
-	alerts   *alerts
+	claim     *boot.Claim
+	server    *server.Server
+	links     *proxy.Host
+	pair      *pair.Runner
+	sessions  sessions
+	guard     guard
+	numbering numbering
+	alerts    *alerts
 	// lastAttributes are this node's when its boot ended.
 	lastAttributes []api.Attribute
 	// tasks run until the agent ends. An error from one ends it.
@@ -100,6 +101,7 @@ func (d *daemon) assemble() (err error) {
 		return err
 	}
 	d.prepareAlerts()
+	d.watchNumbering()
 	if d.Executor, err = executor.New(executor.Config{
 		Recorded: func(resource string, result cib.Operation) { d.alerts.result(d.Self, resource, result) },
 		Node:     d.Self, Root: d.Root, Boot: d.claim.Boot, Logger: d.Logger, Connections: d.hostRemotes(), GuestCredential: d.credential,

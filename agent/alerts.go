@@ -14,6 +14,7 @@ import (
 	"systole/executor/alert"
 	"systole/internal/api"
 	"systole/internal/version"
+	"systole/internal/wake"
 )
 
 // alerts tells alert agents of what this controller sees. Every controller tells of
@@ -159,6 +160,9 @@ func (a *alerts) compareAttributes(node string, published func(node string) cib.
 }
 
 func (d *daemon) attributesChanged(node string) {
+	if node == d.Self {
+		wake.Nudge(d.numbering.doubt)
+	}
 	d.Conductor.AttributesChanged(node)
 	d.alerts.compareAttributes(node, d.published)
 }

@@ -47,6 +47,10 @@ func (d *daemon) followMembers(before, now *ledger.State) {
 			if name == d.Self && member.Boot == d.claim.Boot {
 				d.lastAttributes = d.ownAttributes()
 			}
+			// The tables then tell the node of this boot, should it come back with a lesser one.
+			if known, _ := d.Attributes.Published(name); known < member.Boot {
+				d.Attributes.SetBoot(name, member.Boot)
+			}
 			d.Attributes.Retire(name, member.Boot)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"systole/agent/ledger"
 	"systole/agent/watchdog"
+	"systole/internal/wake"
 )
 
 // guard holds the node's watchdog.
@@ -42,10 +43,7 @@ func (d *daemon) keepWatchdog() {
 	}
 	beats := make(chan struct{}, 1)
 	d.Pulse.Subscribe(func() {
-		select {
-		case beats <- struct{}{}:
-		default:
-		}
+		wake.Nudge(beats)
 	})
 	d.tasks = append(d.tasks, func(ctx context.Context) error {
 		for {

@@ -48,6 +48,9 @@ func (d *daemon) serveSessions() {
 		case <-ctx.Done():
 			return
 		}
+		if !d.settleNumbering() {
+			return
+		}
 		d.sessions.mu.Lock()
 		watchdog, valid := d.sessions.watchdog, d.sessions.valid
 		d.sessions.mu.Unlock()

@@ -19,6 +19,7 @@ import (
 	"systole/internal/keys"
 	"systole/internal/paths"
 	"systole/internal/settings"
+	"systole/internal/wake"
 	"systole/internal/wire"
 )
 
@@ -158,7 +159,7 @@ func (d *Daemon) change(edit func(*table.Table)) {
 	}
 	if d.table.Changes() != before {
 		for _, p := range d.peers {
-			signal(p.learned)
+			wake.Nudge(p.learned)
 		}
 	}
 	touched := d.table.Touched()
@@ -174,7 +175,7 @@ func (d *Daemon) Set(update api.AttributeUpdate) (err error) {
 		before := t.Changes()
 		if err = t.Set(update, time.Now()); t.Changes() != before {
 			for _, p := range d.peers {
-				signal(p.urgent)
+				wake.Nudge(p.urgent)
 			}
 		}
 	})
@@ -236,7 +237,7 @@ func (d *Daemon) SetControllers(controllers []settings.Controller) {
 	}
 	d.peers = peers
 	d.advance()
-	signal(d.regroup)
+	wake.Nudge(d.regroup)
 }
 
 // Protocol returns the version that a controller announced, or 0.
@@ -261,10 +262,3 @@ func (d *Daemon) LowestProtocol() int {
 // SendDatagram sends one encrypted packet to each address of a controller,
 // whatever gossip thinks of it. It never blocks, and the packet may be lost.
 func (d *Daemon) SendDatagram(node string, payload []byte) { d.gossip.send(node, payload) }
-
-func signal(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}

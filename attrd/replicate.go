@@ -10,6 +10,7 @@ import (
 
 	"systole/attrd/table"
 	"systole/internal/codec"
+	"systole/internal/wake"
 )
 
 const valuesService = "attributes"
@@ -70,7 +71,7 @@ func (d *Daemon) Flush(ctx context.Context) error {
 		for _, p := range d.peers {
 			if p.applied < goal && p.awaited() {
 				behind = true
-				signal(p.urgent)
+				wake.Nudge(p.urgent)
 			}
 		}
 		progress := d.progress
@@ -97,7 +98,7 @@ func (d *Daemon) wake(node string) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	if p := d.peers[node]; p != nil {
-		signal(p.redial)
+		wake.Nudge(p.redial)
 	}
 }
 

@@ -222,6 +222,9 @@ func TestWhatARemotesCredentialAllows(t *testing.T) {
 		}
 	}
 	expectRefusedByTheMesh(t, r, n1)
+	if got := n1.Systole("remote", "revoke", "r1", "--dry-run"); !strings.Contains(got, "web") {
+		t.Errorf("the dry run does not say what would move: %s", got)
+	}
 	expectUndisturbed(t, l)
 
 	n1.Systole("remote", "revoke", "r1")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"systole/internal/codec"
+	"systole/internal/wake"
 )
 
 // connection is a started connection resource: one link after another to the same remote.
@@ -155,7 +156,7 @@ func (s *supervisor) tick(ctx context.Context, paused bool) error {
 			s.silent = 1 // the answer came just after the beat before
 			s.endSearch()
 		}
-		signal(s.ping)
+		wake.Nudge(s.ping)
 	}
 	if paused || !s.host.config.Cluster.Quorate() {
 		// Whatever was missed, the remote gets time to be searched for and to answer.

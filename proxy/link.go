@@ -109,13 +109,6 @@ func splice(a, b net.Conn) {
 	copies.Wait()
 }
 
-func signal(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
 // broken reports whether the link has ended. A stream can learn that a moment
 // before the session does, so it asks the peer.
 func (l *link) broken() bool {

@@ -78,7 +78,10 @@ func (c *Claim) End() error { return os.Remove(c.root.Run(fileName)) }
 // Surpass closes the boot, and makes the next one greater than another. A node
 // that has lost its counter needs that if its clock is behind.
 func (c *Claim) Surpass(boot uint64) error {
-	return errors.Join(write(c.root.State(fileName), Identity{Boot: boot}), c.End())
+	if err := write(c.root.State(fileName), Identity{Boot: boot}); err != nil {
+		return err
+	}
+	return c.End()
 }
 
 func read(path string) (id Identity, ok bool) {

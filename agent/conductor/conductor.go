@@ -22,6 +22,7 @@ import (
 	"systole/agent/store"
 	"systole/cib"
 	"systole/executor/fence"
+	"systole/internal/wake"
 )
 
 // Config is what a Conductor needs.
@@ -103,6 +104,8 @@ func (c *Conductor) Observe(observer func(Turn)) { c.observers = append(c.observ
 // World returns what the node knew at its last turn. Its Config is nil until there is one.
 func (c *Conductor) World() controller.World { return *c.world.Load() }
 
+func (c *Conductor) nudge() { wake.Nudge(c.nudged) }
+
 // AttributesChanged never blocks. The next turn reads the node's attributes
 // before it takes in any later news.
 func (c *Conductor) AttributesChanged(node string) {
@@ -110,13 +113,6 @@ func (c *Conductor) AttributesChanged(node string) {
 	c.changed[node] = true
 	c.changedMu.Unlock()
 	c.nudge()
-}
-
-func (c *Conductor) nudge() {
-	select {
-	case c.nudged <- struct{}{}:
-	default:
-	}
 }
 
 // post has a function run on the conductor's goroutine, unless the context ends first.

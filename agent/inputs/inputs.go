@@ -19,6 +19,7 @@ import (
 
 	"systole/agent/controller"
 	"systole/cib"
+	"systole/internal/wake"
 )
 
 // Limits on what is kept.
@@ -27,7 +28,7 @@ const (
 	MaxBytes = 64 << 20
 )
 
-// backlog is how many inputs may wait to be written. Beyond it, new ones are dropped.
+// backlog is how many inputs may wait to be written. Beyond it, the oldest are dropped.
 const backlog = 8
 
 // pause is waited before each write, so that none competes with the plan that it records.
@@ -47,9 +48,14 @@ func NewKeeper(folder string, log *slog.Logger) *Keeper {
 
 // Keep queues an input, if its plan had any action. It never blocks.
 func (k *Keeper) Keep(input controller.Input) {
-	if input.Actions > 0 {
+	for input.Actions > 0 {
 		select {
 		case k.queue <- input:
+			return
+		default:
+		}
+		select {
+		case <-k.queue:
 		default:
 		}
 	}
@@ -62,10 +68,7 @@ func (k *Keeper) Run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case input := <-k.queue:
-			select {
-			case <-ctx.Done():
-			case <-time.After(rest):
-			}
+			wake.After(ctx, rest)
 			began := time.Now()
 			if err := errors.Join(k.write(input), k.prune()); err != nil {
 				k.log.Warn("cannot keep a scheduler input", "error", err)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"systole/agent/ledger"
+	"systole/cib"
 	"systole/internal/api"
 )
 
@@ -24,13 +25,12 @@ func (s *Server) takeBackup(ctx context.Context, _ api.Caller, _ api.None) (back
 	}
 	backup = api.Backup{
 		Key: s.Keys.Marshal(), Config: state.Config().Config, Revision: state.Config().Number, Stale: stale,
-		Stacks: state.Stacks, Generations: state.Generations,
+		Stacks: state.Stacks, Tickets: state.Tickets, Generations: state.Generations,
 	}
 	backup.Settings, err = current.Marshal()
 	return backup, err
 }
 
-// restoreBackup leaves tickets as they are: whether a site may run is never a matter of the past.
 func (s *Server) restoreBackup(ctx context.Context, caller api.Caller, backup api.Backup) (api.CommitReply, error) {
 	for {
 		state := s.Store.View().State
@@ -51,8 +51,27 @@ func (s *Server) restoreBackup(ctx context.Context, caller api.Caller, backup ap
 				}
 			}
 		}
-		if reply, err := s.commit(ctx, caller, request); api.CodeOf(err) != api.CodeConflict {
+		reply, err := s.commit(ctx, caller, request)
+		if err == nil {
+			return reply, s.restoreTickets(ctx, backup.Tickets)
+		}
+		if api.CodeOf(err) != api.CodeConflict {
 			return reply, err
 		}
 	}
+}
+
+// restoreTickets adds the tickets that the cluster lacks, and grants none:
+// whether a site may run is never a matter of the past.
+func (s *Server) restoreTickets(ctx context.Context, tickets []cib.TicketState) error {
+	for _, ticket := range tickets {
+		if slices.ContainsFunc(s.Store.View().State.Tickets, func(held cib.TicketState) bool { return held.ID == ticket.ID }) {
+			continue
+		}
+		ticket.Granted, ticket.LastGranted = false, 0
+		if err := s.Store.Propose(ctx, ledger.Command{Ticket: &api.TicketRequest{State: ticket}}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

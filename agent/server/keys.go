@@ -43,6 +43,12 @@ func (s *Server) handleKeys() {
 		secret := s.Keys.Secrets()[0]
 		return api.Rotation{Key: secret.String()}, s.spreadKey(ctx, caller, secret, phaseOnly)
 	})
+	api.CheckRotateKey.Handle(s.Mux, func(ctx context.Context, caller api.Caller, _ api.None) (api.Rotation, error) {
+		return api.Rotation{Remotes: s.remoteNodes()}, s.spreadKey(ctx, caller, keys.NewSecret(), phaseCheck)
+	})
+	api.CheckRetireKeys.Handle(s.Mux, func(ctx context.Context, caller api.Caller, _ api.None) (api.Rotation, error) {
+		return api.Rotation{}, s.spreadKey(ctx, caller, s.Keys.Secrets()[0], phaseCheck)
+	})
 }
 
 // remoteNodes lists the remote and guest nodes that may hold a credential.

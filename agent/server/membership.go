@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"net"
@@ -21,6 +22,13 @@ func (s *Server) handleMembership() {
 	api.ChangeControllers.Handle(s.Mux, s.changeControllers)
 	api.Force.Handle(s.Mux, s.force)
 	api.Rejoin.Handle(s.Mux, s.rejoin)
+	api.CheckControllers.Handle(s.Mux, s.checkControllers)
+	api.CheckForce.Handle(s.Mux, func(context.Context, api.Caller, api.None) (api.Recovery, error) {
+		return s.recovery(), cmp.Or(s.checkSettledIn(), s.Store.CheckForce())
+	})
+	api.CheckRejoin.Handle(s.Mux, func(ctx context.Context, _ api.Caller, _ api.None) (api.Recovery, error) {
+		return s.recovery(), s.Store.CheckRejoin(ctx)
+	})
 	s.handleKeys()
 	s.handleBackups()
 }
@@ -52,20 +60,40 @@ func (s *Server) showMembership(_ context.Context, caller api.Caller, _ api.None
 }
 
 func (s *Server) changeControllers(ctx context.Context, caller api.Caller, change api.ControllerChange) (api.None, error) {
+	reseat, err := s.planReseat(ctx, change)
+	if err != nil {
+		return api.None{}, err
+	}
+	if err := s.Store.Propose(ctx, ledger.Command{Reseat: &reseat}); err != nil {
+		return api.None{}, err
+	}
+	return api.None{}, s.recordNodes(ctx, caller, change.Remove)
+}
+
+// checkControllers applies a change to a copy of the ledger.
+func (s *Server) checkControllers(ctx context.Context, _ api.Caller, change api.ControllerChange) (api.None, error) {
+	reseat, err := s.planReseat(ctx, change)
+	if err == nil {
+		_, err = s.Store.View().State.Apply(0, 0, ledger.Command{Reseat: &reseat})
+	}
+	return api.None{}, err
+}
+
+func (s *Server) planReseat(ctx context.Context, change api.ControllerChange) (ledger.Reseat, error) {
 	view, next := s.Store.View(), s.Store.Settings()
 	next.Controllers = slices.Clone(next.Controllers)
 	reseat := ledger.Reseat{Base: view.State.Roster.Revision}
 	id := settings.NextID(next.Controllers)
 	if change.Remove != "" {
 		if err := s.unseat(view, &next, change.Remove); err != nil {
-			return api.None{}, err
+			return reseat, err
 		}
 		reseat.Leaving = []string{change.Remove}
 	}
 	if change.Add != "" {
 		added, err := s.newController(change, id)
 		if err != nil {
-			return api.None{}, err
+			return reseat, err
 		}
 		if next.Controllers = append(next.Controllers, added); !added.Witness {
 			reseat.Joining = []string{added.Name}
@@ -73,17 +101,14 @@ func (s *Server) changeControllers(ctx context.Context, caller api.Caller, chang
 	}
 	if change.Readdress != "" {
 		if err := s.readdress(ctx, &next, change.Readdress); err != nil {
-			return api.None{}, err
+			return reseat, err
 		}
 	}
 	if err := next.Validate(); err != nil {
-		return api.None{}, api.Errorf(api.CodeInvalid, "%v", err)
+		return reseat, api.Errorf(api.CodeInvalid, "%v", err)
 	}
 	reseat.Roster = ledger.Roster{Revision: max(next.Revision, reseat.Base) + 1, Controllers: next.Controllers}
-	if err := s.Store.Propose(ctx, ledger.Command{Reseat: &reseat}); err != nil {
-		return api.None{}, err
-	}
-	return api.None{}, s.recordNodes(ctx, caller, change.Remove)
+	return reseat, nil
 }
 
 func (s *Server) newController(change api.ControllerChange, id string) (settings.Controller, error) {
@@ -180,11 +205,26 @@ func (s *Server) recordNodes(ctx context.Context, caller api.Caller, removed str
 func (s *Server) force(ctx context.Context, _ api.Caller, _ api.None) (api.None, error) {
 	ctx, cancel := context.WithTimeout(ctx, maxPatience)
 	defer cancel()
-	// An election takes a moment, and is no reason to leave the others behind.
-	if peers := s.Pulse.View(); s.Store.View().Leader == "" && s.Pulse.Now() < peers.Timing.Tolerance {
-		return api.None{}, api.Errorf(api.CodeInvalid, "the agent of %s has only just started; give it %s to find the others", s.Self, peers.Timing.Tolerance)
+	if err := s.checkSettledIn(); err != nil {
+		return api.None{}, err
 	}
 	return api.None{}, s.Store.Force(ctx)
+}
+
+func (s *Server) checkSettledIn() error {
+	// An election takes a moment, and is no reason to leave the others behind.
+	if peers := s.Pulse.View(); s.Store.View().Leader == "" && s.Pulse.Now() < peers.Timing.Tolerance {
+		return api.Errorf(api.CodeInvalid, "the agent of %s has only just started; give it %s to find the others", s.Self, peers.Timing.Tolerance)
+	}
+	return nil
+}
+
+func (s *Server) recovery() api.Recovery {
+	view := s.Store.View()
+	holders := slices.DeleteFunc(settings.Names(view.Controllers), func(name string) bool {
+		return name == s.Self || !view.State.Members[name].MayHold()
+	})
+	return api.Recovery{Revision: view.State.Config().Number, Holders: holders}
 }
 
 func (s *Server) rejoin(ctx context.Context, _ api.Caller, _ api.None) (api.None, error) {

@@ -15,6 +15,7 @@ import (
 	"systole/agent/ledger"
 	"systole/cib"
 	"systole/internal/codec"
+	"systole/internal/wake"
 )
 
 // Hail opens a session.
@@ -47,10 +48,7 @@ func (q *queue[T]) add(items ...T) {
 	q.mu.Lock()
 	q.items = append(q.items, items...)
 	q.mu.Unlock()
-	select {
-	case q.ready <- struct{}{}:
-	default:
-	}
+	wake.Nudge(q.ready)
 }
 
 // send writes the queue out in batches, calling before ahead of each.

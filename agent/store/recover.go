@@ -95,15 +95,23 @@ func (s *Store) setAside(m *member) error {
 	})
 }
 
-// Force makes this node the only voter, in a new lineage, with whatever its
-// log holds. Changes that only other nodes hold are lost.
-func (s *Store) Force(ctx context.Context) error {
+// CheckForce says why [Store.Force] would be refused.
+func (s *Store) CheckForce() error {
 	if leader := s.View().Leader; leader != "" {
 		return api.Errorf(api.CodeInvalid, "the cluster has a majority, and %s is elected; there is nothing to force", leader)
 	}
 	current := s.Settings()
 	if self, _ := current.Controller(s.self); self.Witness {
 		return api.Errorf(api.CodeInvalid, "%s is a witness, which runs nothing; force one of the other controllers", s.self)
+	}
+	return nil
+}
+
+// Force makes this node the only voter, in a new lineage, with whatever its
+// log holds. Changes that only other nodes hold are lost.
+func (s *Store) Force(ctx context.Context) error {
+	if err := s.CheckForce(); err != nil {
+		return err
 	}
 	err := ErrOvertaken
 	for errors.Is(err, ErrOvertaken) && s.View().Leader == "" && wake.After(ctx, s.timing().beat) {
@@ -121,10 +129,10 @@ func (s *Store) Force(ctx context.Context) error {
 	return err
 }
 
-// Rejoin sets this node's store aside, so that it catches up from a controller
-// whose history has parted from its own.
-func (s *Store) Rejoin(ctx context.Context) error {
-	m := s.current()
+// CheckRejoin says why [Store.Rejoin] would be refused.
+func (s *Store) CheckRejoin(ctx context.Context) error { return s.findRival(ctx, s.current()) }
+
+func (s *Store) findRival(ctx context.Context, m *member) error {
 	if m == nil {
 		return ErrOvertaken
 	}
@@ -134,6 +142,16 @@ func (s *Store) Rejoin(ctx context.Context) error {
 	}
 	if !rival {
 		return api.Errorf(api.CodeInvalid, "%s reaches no elected node of another lineage, so there is nothing to rejoin", s.self)
+	}
+	return nil
+}
+
+// Rejoin sets this node's store aside, so that it catches up from a controller
+// whose history has parted from its own.
+func (s *Store) Rejoin(ctx context.Context) error {
+	m := s.current()
+	if err := s.findRival(ctx, m); err != nil {
+		return err
 	}
 	if err := s.setAside(m); err != nil {
 		return err

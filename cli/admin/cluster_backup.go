@@ -22,8 +22,8 @@ import (
 
 func (a *app) clusterBackup() *cobra.Command {
 	return &cobra.Command{
-		Use: "backup FILE", Short: "Save the settings, the key, the configuration and the stacks (- for standard output)", Args: cobra.ExactArgs(1),
-		Long: `Save the settings, the key, the configuration and the stacks, as a .tar.gz file.
+		Use: "backup FILE", Short: "Save the settings, the key, the configuration, the stacks and the tickets (- for standard output)", Args: cobra.ExactArgs(1),
+		Long: `Save the settings, the key, the configuration, the stacks and the tickets, as a .tar.gz file.
 
 The file holds the cluster's key and every password in its configuration. It is
 made readable only by you, and replaces no file.`,
@@ -44,14 +44,21 @@ made readable only by you, and replaces no file.`,
 				_, err = a.stdout.Write(archive)
 				return err
 			}
-			if err := durable.CreateFile(args[0], archive, 0o600); errors.Is(err, os.ErrExist) {
-				return api.Errorf(api.CodeInvalid, "%s already exists", args[0])
-			} else if err != nil {
+			if err := createPrivate(args[0], archive); err != nil {
 				return err
 			}
 			return a.conclude(cmd.Context(), nil, outcome{message: fmt.Sprintf("Saved revision %d to %s", saved.Revision, args[0])}, 0)
 		},
 	}
+}
+
+// createPrivate writes a new file that only its owner may read, whole or not at all.
+func createPrivate(path string, content []byte) error {
+	err := durable.CreateFile(path, content, 0o600)
+	if errors.Is(err, os.ErrExist) {
+		return api.Errorf(api.CodeInvalid, "%s already exists", path)
+	}
+	return err
 }
 
 func (a *app) clusterRestore() *cobra.Command {
@@ -60,7 +67,8 @@ func (a *app) clusterRestore() *cobra.Command {
 		Long: `Bring back a backup.
 
 In a running cluster this commits the backup's configuration and stacks. The
-controllers, the key and the tickets stay as they are.
+controllers and the key stay as they are, and so do the tickets that the cluster
+has. Other tickets come back without their grant, since another site may hold it now.
 
 On a machine that is not set up it writes the backup's settings and key. Do that on
 each controller, start the agents, and run the command once more.`,
@@ -89,6 +97,11 @@ each controller, start the agents, and run the command once more.`,
 		reply, err := api.RestoreBackup.Call(cmd.Context(), c, saved)
 		if err != nil {
 			return err
+		}
+		for _, ticket := range saved.Tickets {
+			if ticket.Granted {
+				a.warn("the ticket %s was granted when the backup was made; a restore grants none, since another site may hold it now", ticket.ID)
+			}
 		}
 		return a.conclude(cmd.Context(), c, outcome{message: fmt.Sprintf("Restored the backup as revision %d", reply.Revision)}, time.Duration(*wait))
 	}

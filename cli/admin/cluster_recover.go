@@ -9,18 +9,30 @@ import (
 	"systole/internal/api"
 )
 
-// drastic makes a command that may lose changes, and so does nothing without --yes.
-func (a *app) drastic(cmd *cobra.Command, method api.Method[api.None, api.None], warning, message string) *cobra.Command {
+// recovery is a step that may lose changes.
+type recovery struct {
+	method           api.Method[api.None, api.None]
+	check            api.Method[api.None, api.Recovery]
+	deed             func(api.Recovery) string
+	warning, message string
+}
+
+// drastic makes the command of a recovery, which does nothing without --yes.
+func (a *app) drastic(cmd *cobra.Command, r recovery) *cobra.Command {
 	cmd.Args = cobra.NoArgs
-	sure := cmd.Flags().Bool("yes", false, "accept the loss of changes")
+	sure, dryRun := cmd.Flags().Bool("yes", false, "accept the loss of changes"), addCheckFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if !*sure {
-			return api.Errorf(api.CodeInvalid, "%s. If you are sure, add --yes", warning)
+		if *dryRun {
+			held, err := r.check.Call(cmd.Context(), a.cluster(), api.None{})
+			return a.would(cmd.Context(), err, r.deed(held))
 		}
-		if _, err := method.Call(cmd.Context(), a.cluster(), api.None{}); err != nil {
+		if !*sure {
+			return api.Errorf(api.CodeInvalid, "%s. If you are sure, add --yes", r.warning)
+		}
+		if _, err := r.method.Call(cmd.Context(), a.cluster(), api.None{}); err != nil {
 			return err
 		}
-		return a.conclude(cmd.Context(), nil, outcome{message: message}, 0)
+		return a.conclude(cmd.Context(), nil, outcome{message: r.message}, 0)
 	}
 	return cmd
 }
@@ -39,9 +51,18 @@ The node begins a new lineage. A controller that comes back with its old store
 stays apart until you run "systole cluster rejoin" on it; a reinstalled one joins
 by itself.`,
 		Example: "systole cluster force --yes",
-	}, api.Force,
-		"this makes this node the only voter, and loses the changes that only other controllers hold; they must be off",
-		"This node now goes on alone. On each controller that comes back with its old store, run: systole cluster rejoin --yes")
+	}, recovery{
+		method: api.Force, check: api.CheckForce,
+		deed: func(held api.Recovery) string {
+			deed := fmt.Sprintf("go on alone with revision %d of the configuration", held.Revision)
+			if len(held.Holders) > 0 {
+				deed += ", and take " + strings.Join(held.Holders, ", ") + " for lost"
+			}
+			return deed
+		},
+		warning: "this makes this node the only voter, and loses the changes that only other controllers hold; they must be off",
+		message: "This node now goes on alone. On each controller that comes back with its old store, run: systole cluster rejoin --yes",
+	})
 }
 
 func (a *app) clusterRejoin() *cobra.Command {
@@ -52,32 +73,44 @@ func (a *app) clusterRejoin() *cobra.Command {
 Its store is moved to /var/lib/systole/store.old, and the changes that only it
 holds are lost. "systole cluster backup" saves them first.`,
 		Example: "systole cluster backup before-rejoin.tar.gz\nsystole cluster rejoin --yes",
-	}, api.Rejoin,
-		"this sets this node's store aside, and loses the changes that only it holds",
-		"This node has caught up, and rejoins the cluster")
+	}, recovery{
+		method: api.Rejoin, check: api.CheckRejoin,
+		deed: func(held api.Recovery) string {
+			return fmt.Sprintf("set aside this node's store, which is at revision %d, and catch up", held.Revision)
+		},
+		warning: "this sets this node's store aside, and loses the changes that only it holds",
+		message: "This node has caught up, and rejoins the cluster",
+	})
 }
 
 func (a *app) clusterKeyCommand() *cobra.Command {
 	return group("key", "Change the cluster's key", "systole cluster key rotate",
-		a.keyVerb(api.RotateKey, "rotate", "Give every controller a new key, while the cluster runs"),
-		a.keyVerb(api.RetireKeys, "retire", "Stop accepting older keys, once every remote node has been connected"))
+		a.keyVerb(api.RotateKey, api.CheckRotateKey, "rotate", "Give every controller a new key, while the cluster runs", "give every controller a new key"),
+		a.keyVerb(api.RetireKeys, api.CheckRetireKeys, "retire", "Stop accepting older keys, once every remote node has been connected", "stop accepting older keys"))
 }
 
-func (a *app) keyVerb(method api.Method[api.None, api.Rotation], verb, short string) *cobra.Command {
-	return &cobra.Command{
-		Use: verb, Short: short, Args: cobra.NoArgs, Example: "systole cluster key " + verb,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			rotation, err := method.Call(cmd.Context(), a.cluster(), api.None{})
-			if err != nil {
-				return err
-			}
-			message := fmt.Sprintf("Every controller now uses the key %s, and accepts no other", rotation.Key)
+func (a *app) keyVerb(method, check api.Method[api.None, api.Rotation], verb, short, deed string) *cobra.Command {
+	cmd := &cobra.Command{Use: verb, Short: short, Args: cobra.NoArgs, Example: "systole cluster key " + verb}
+	dryRun := addCheckFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *dryRun {
+			rotation, err := check.Call(cmd.Context(), a.cluster(), api.None{})
 			if len(rotation.Remotes) > 0 {
-				message = fmt.Sprintf("Every controller now uses the key %s. The old one is still accepted, for the sake of %s. "+
-					"A remote node gets its new credential when it is connected; once all have been, run: systole cluster key retire",
-					rotation.Key, strings.Join(rotation.Remotes, ", "))
+				deed += ", and still accept the old one for the sake of " + strings.Join(rotation.Remotes, ", ")
 			}
-			return a.conclude(cmd.Context(), nil, outcome{message: message}, 0)
-		},
+			return a.would(cmd.Context(), err, deed)
+		}
+		rotation, err := method.Call(cmd.Context(), a.cluster(), api.None{})
+		if err != nil {
+			return err
+		}
+		message := fmt.Sprintf("Every controller now uses the key %s, and accepts no other", rotation.Key)
+		if len(rotation.Remotes) > 0 {
+			message = fmt.Sprintf("Every controller now uses the key %s. The old one is still accepted, for the sake of %s. "+
+				"A remote node gets its new credential when it is connected; once all have been, run: systole cluster key retire",
+				rotation.Key, strings.Join(rotation.Remotes, ", "))
+		}
+		return a.conclude(cmd.Context(), nil, outcome{message: message}, 0)
 	}
+	return cmd
 }

@@ -1,8 +1,7 @@
 package admin
 
 import (
-	"errors"
-	"os"
+	"bytes"
 	"strings"
 	"time"
 
@@ -59,15 +58,14 @@ parameters are left out; names and addresses are not.`
 		if len(args) > 0 {
 			path = args[0]
 		}
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
+		var archive bytes.Buffer
+		bar := a.newProgress()
+		missing, err := view.Report(cmd.Context(), a.cluster(), paths.FromEnvironment(), &archive, bar.show)
+		if bar.clear(); err != nil {
 			return err
 		}
-		bar := a.newProgress()
-		missing, err := view.Report(cmd.Context(), a.cluster(), paths.FromEnvironment(), file, bar.show)
-		bar.clear()
-		if err := errors.Join(err, file.Close()); err != nil {
-			return errors.Join(err, os.Remove(path))
+		if err := createPrivate(path, archive.Bytes()); err != nil {
+			return err
 		}
 		for line := range strings.Lines(missing) {
 			a.warn("the report lacks %s", strings.TrimSpace(line))

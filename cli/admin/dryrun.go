@@ -4,12 +4,29 @@ import (
 	"context"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"systole/cib"
 	"systole/cli/ops"
 	"systole/cli/ops/define"
 	"systole/cli/ops/view"
 	"systole/scheduler"
 )
+
+const nothingChanged = "This was a dry run: nothing was changed."
+
+// addCheckFlag adds --dry-run to a change of the cluster itself, which has no difference to show.
+func addCheckFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("dry-run", false, "change nothing; make the checks, and say what would be done")
+}
+
+// would ends such a dry run, unless its checks have failed.
+func (a *app) would(ctx context.Context, err error, deed string) error {
+	if err != nil {
+		return err
+	}
+	return a.conclude(ctx, nil, outcome{message: "Would " + deed + ". " + nothingChanged}, 0)
+}
 
 // supposing is the outcome of a dry run that changes the status, not the configuration.
 func supposing(change func(*scheduler.Simulation)) (outcome, error) {
@@ -51,7 +68,7 @@ func (a *app) dryRun(ctx context.Context, c *ops.Cluster, change changeFunc, arg
 		}
 		p.forecast(forecast)
 		p.newErrors(now, forecast)
-		p.line("\nThis was a dry run: nothing was changed.")
+		p.line("\n%s", nothingChanged)
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"systole/cib"
 	"systole/cli/ops"
 	"systole/cli/ops/define"
+	"systole/cli/ops/view"
 	"systole/internal/api"
 	"systole/internal/paths"
 	"systole/internal/settings"
@@ -143,17 +144,33 @@ func (a *app) drainRemote(ctx context.Context, c *ops.Cluster, name string) erro
 }
 
 func (a *app) remoteRevoke() *cobra.Command {
-	return &cobra.Command{
+	return a.changing(&cobra.Command{
 		Use: "revoke NAME", Short: "Void a node's credential; if it runs resources, it is then fenced", Args: cobra.ExactArgs(1),
-		Example: "systole remote revoke r1",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, err := api.RevokeCredential.Call(cmd.Context(), a.cluster(), args[0]); err != nil {
-				return err
-			}
-			a.warnIfUnknown(cmd.Context(), "", args[0])
-			return a.conclude(cmd.Context(), nil, outcome{message: "Revoked the credential of " + args[0]}, 0)
-		},
+		Example: "systole remote revoke r1 --dry-run\nsystole remote revoke r1",
+	}, func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
+		a.warnIfUnknown(ctx, "", args[0])
+		if c.DryRun != nil {
+			return supposeRevoked(ctx, c, args[0])
+		}
+		_, err := api.RevokeCredential.Call(ctx, c, args[0])
+		return done(err, "Revoked the credential of %s", args[0])
+	})
+}
+
+// supposeRevoked takes a connected node for lost. Issuing a credential changes
+// nothing, and is refused for the same names as revoking one.
+func supposeRevoked(ctx context.Context, c *ops.Cluster, name string) (outcome, error) {
+	if _, err := api.IssueCredential.Call(ctx, c, name); err != nil {
+		return outcome{}, err
 	}
+	state, err := c.Read(ctx)
+	if err != nil {
+		return outcome{}, err
+	}
+	if node := state.Inspect().Node(name); node == nil || !node.Online {
+		return outcome{}, nil
+	}
+	return outcome{scenario: view.Scenario{Fail: []string{name}}}, nil
 }
 
 type remoteRow struct {

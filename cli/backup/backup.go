@@ -13,6 +13,7 @@ import (
 	"path"
 	"time"
 
+	"systole/cib"
 	"systole/internal/api"
 	"systole/internal/keys"
 	"systole/internal/settings"
@@ -30,6 +31,7 @@ type manifest struct {
 	Version     int               `json:"version"`
 	Revision    uint64            `json:"revision"`
 	Stacks      []api.Stack       `json:"stacks,omitempty"`
+	Tickets     []cib.TicketState `json:"tickets,omitempty"`
 	Generations map[string]uint64 `json:"credential_generations,omitempty"`
 }
 
@@ -44,7 +46,7 @@ func members(b *api.Backup, described *[]byte) []member {
 
 // Pack returns the archive of a backup.
 func Pack(b api.Backup) ([]byte, error) {
-	described, err := json.MarshalIndent(manifest{version, b.Revision, b.Stacks, b.Generations}, "", "  ")
+	described, err := json.MarshalIndent(manifest{version, b.Revision, b.Stacks, b.Tickets, b.Generations}, "", "  ")
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +84,7 @@ func Unpack(source io.Reader) (b api.Backup, err error) {
 	if m.Version != version {
 		return b, fmt.Errorf("the backup has version %d, and this Systole reads version %d", m.Version, version)
 	}
-	b.Revision, b.Stacks, b.Generations = m.Revision, m.Stacks, m.Generations
+	b.Revision, b.Stacks, b.Tickets, b.Generations = m.Revision, m.Stacks, m.Tickets, m.Generations
 	return b, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"testing"
 
+	"systole/cib"
 	"systole/internal/api"
 )
 
@@ -12,6 +13,7 @@ func sample(t testing.TB) (api.Backup, []byte) {
 	b := api.Backup{
 		Settings: []byte("settings"), Key: []byte("key"), Config: []byte("<cib/>"), Revision: 7,
 		Stacks: []api.Stack{{Name: "shop", Record: []byte{0, 1, 255}}}, Generations: map[string]uint64{"r1": 2},
+		Tickets: []cib.TicketState{{ID: "site", Granted: true, LastGranted: 9, Attributes: cib.Pairs{{Name: "owner", Value: "a"}}}},
 	}
 	archive, err := Pack(b)
 	if err != nil {

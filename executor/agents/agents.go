@@ -134,15 +134,6 @@ func unitFiles(unit string) []string {
 	return []string{unit}
 }
 
-// Providers lists the OCF providers.
-func Providers() []string {
-	var providers []string
-	for _, agent := range List(ClassOCF) {
-		providers = append(providers, agent.Provider)
-	}
-	return slices.Compact(providers)
-}
-
 // List returns the installed agents of a class in order. For "" it returns those
 // of every class but "service", which only repeats others.
 func List(class string) []cib.Agent {

@@ -12,6 +12,7 @@ import (
 	godbus "github.com/godbus/dbus/v5"
 
 	"systole/executor/driver"
+	"systole/internal/wake"
 )
 
 const (
@@ -64,10 +65,7 @@ func (b *bus) connection(ctx context.Context) (*dbus.Conn, error) {
 		return nil, err
 	}
 	b.conn = conn
-	select {
-	case b.connected <- struct{}{}:
-	default:
-	}
+	wake.Nudge(b.connected)
 	return conn, nil
 }
 

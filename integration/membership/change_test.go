@@ -8,7 +8,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"systole/cib"
 	"systole/integration/lab"
 	"systole/internal/api"
 	"systole/internal/testenv"
@@ -26,6 +28,11 @@ func TestControllersAreAddedReplacedAndRemovedWhileAServiceRuns(t *testing.T) {
 	refused(t, n1, "used twice", "cluster", "node", "add", "n4="+n2.Address)
 	refused(t, n1, "may still run resources", "cluster", "node", "remove", "n3")
 	refused(t, n1, "no controller n9", "cluster", "node", "remove", "n9")
+	refused(t, n1, "may still run resources", "cluster", "node", "remove", "n3", "--dry-run")
+	rehearse(t, n1, "Would add n4", "cluster", "node", "add", "n4="+n4.Address)
+	if now := membership(n1).Controllers; len(now) != 3 {
+		t.Fatalf("a dry run left the controllers %v", now)
+	}
 
 	// One controller misses the change, and the new one is late.
 	n2.StopAgent()
@@ -111,8 +118,14 @@ func TestTheKeyIsRotatedWhileAServiceRuns(t *testing.T) {
 
 	n3.StopAgent()
 	refused(t, n1, "the key is unchanged", "cluster", "key", "rotate")
+	refused(t, n1, "the key is unchanged", "cluster", "key", "rotate", "--dry-run")
 	n3.StartAgent()
 	l.AwaitOnline(l.Controllers...)
+	rehearse(t, n1, "Would give every controller a new key", "cluster", "key", "rotate")
+	rehearse(t, n1, "Would stop accepting", "cluster", "key", "retire")
+	if n1.Run("cat", path) != old {
+		t.Fatal("a dry run changed the key")
+	}
 	retry(t, n1, "cluster", "key", "rotate")
 	current := n1.Run("cat", path)
 	for _, n := range l.Controllers {
@@ -139,6 +152,9 @@ func TestAClusterIsRebuiltFromItsBackup(t *testing.T) {
 	l := lab.Start(t, 3)
 	n1 := l.Controllers[0]
 	serve(t, l, n1)
+	testenv.Eventually(t, "a ticket is granted", func() bool {
+		return n1.Cluster().SetTicket(t.Context(), "site", cib.Pairs{{Name: "granted", Value: "true"}, {Name: "standby", Value: "true"}}) == nil
+	})
 	n1.Systole("cluster", "backup", "/mnt/saved.tar.gz")
 	refused(t, n1, "already exists", "cluster", "backup", "/mnt/saved.tar.gz")
 	n1.Sh("head -c 300 /mnt/saved.tar.gz >/tmp/cut.tar.gz")
@@ -167,6 +183,30 @@ func TestAClusterIsRebuiltFromItsBackup(t *testing.T) {
 	if now := membership(n1).Keys; !slices.Equal(now, key) {
 		t.Errorf("the key is %v, not %v", now, key)
 	}
+	testenv.Eventually(t, "the ticket is back, without its grant", func() bool {
+		tickets := l.State().Status.Tickets
+		return len(tickets) == 1 && tickets[0].Standby && !tickets[0].Granted
+	})
+}
+
+func TestAReinstalledControllerWhoseClockIsBehindItsLastBootIsHeard(t *testing.T) {
+	t.Parallel()
+	l := lab.Start(t, 3)
+	n1, n3 := l.Controllers[0], l.Controllers[2]
+	n3.StopAgent()
+	ahead := time.Now().Add(24 * time.Hour).UnixNano()
+	n3.WriteFile("/var/lib/systole/boot", fmt.Sprintf("1 %d %[1]d\n", ahead), 0o600)
+	n3.StartAgent()
+	l.AwaitOnline(l.Controllers...)
+	n3.StopAgent()
+	n3.Run("rm", "-r", "/var/lib/systole")
+	n3.StartAgent()
+	l.AwaitOnline(l.Controllers...)
+	testenv.Eventually(t, "its attribute reaches the others", func() bool {
+		n3.Try("attrd_updater", "--name", "colour", "--update", "teal")
+		return strings.Contains(n1.Try("attrd_updater", "--name", "colour", "--query", "--node", n3.Name).Stdout, "teal")
+	})
+	expectFenced(t, l)
 }
 
 func TestTheWayBackFromTheLossOfAMajority(t *testing.T) {
@@ -175,11 +215,16 @@ func TestTheWayBackFromTheLossOfAMajority(t *testing.T) {
 	n1, n2, n3 := l.Controllers[0], l.Controllers[1], l.Controllers[2]
 	set(t, n1, "dc-deadtime", "3s")
 	serve(t, l, n2)
+	refused(t, n1, "nothing to rejoin", "cluster", "rejoin", "--dry-run")
 	n2.Unplug()
 	n3.Unplug()
 	n2.PowerOff()
 	n3.PowerOff()
 	awaitProblem(t, n1, "has no majority")
+	rehearse(t, n1, "take n2, n3 for lost", "cluster", "force")
+	if now := voters(n1); len(now) == 1 {
+		t.Fatalf("a dry run left the voters %v", now)
+	}
 	retry(t, n1, "cluster", "force", "--yes")
 	l.AwaitActive("web", n1.Name)
 	l.Settle()
@@ -190,6 +235,7 @@ func TestTheWayBackFromTheLossOfAMajority(t *testing.T) {
 	n3.Reboot()
 	awaitVoters(t, n1, "n1", "n2")
 	awaitProblem(t, n3, "systole cluster rejoin")
+	rehearse(t, n3, "Would set aside", "cluster", "rejoin")
 	retry(t, n3, "cluster", "rejoin", "--yes")
 	l.AwaitOnline(l.Controllers...)
 	awaitVoters(t, n3, "n1", "n2", "n3")

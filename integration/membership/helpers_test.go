@@ -62,6 +62,16 @@ func refused(t *testing.T, n *lab.Node, words string, arguments ...string) {
 	}
 }
 
+// rehearse expects words of a dry run.
+func rehearse(t *testing.T, n *lab.Node, words string, arguments ...string) {
+	t.Helper()
+	testenv.Eventually(t, "a dry run says: "+words, func() bool {
+		result := n.Try(slices.Concat([]string{"systole"}, arguments, []string{"--dry-run"})...)
+		t.Log(result)
+		return result.Code == 0 && strings.Contains(result.Stdout, words)
+	})
+}
+
 func property(name string) ops.Attribute { return ops.Attribute{Scope: ops.ScopeProperty, Name: name} }
 
 func set(t *testing.T, n *lab.Node, name, value string) {

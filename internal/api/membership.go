@@ -1,5 +1,7 @@
 package api
 
+import "systole/cib"
+
 // The methods that show and change the cluster's controllers and its key.
 var (
 	// ShowMembership answers from this node's own store and links, with or without quorum.
@@ -19,6 +21,23 @@ var (
 	// RestoreBackup commits a backup's configuration and stacks in place of the present ones.
 	RestoreBackup = Method[Backup, CommitReply]{"restore", RightAdmin, Elected, true}
 )
+
+// These refuse what the change of the same name would refuse, and change nothing. They
+// are methods of their own, so that no agent can take one for the change itself.
+var (
+	CheckControllers = Method[ControllerChange, None]{"check-controllers", RightAdmin, Elected, true}
+	CheckForce       = Method[None, Recovery]{"check-force", RightAdmin, Here, true}
+	CheckRejoin      = Method[None, Recovery]{"check-rejoin", RightAdmin, Here, true}
+	CheckRotateKey   = Method[None, Rotation]{"check-rotate-key", RightAdmin, Elected, true}
+	CheckRetireKeys  = Method[None, Rotation]{"check-retire-keys", RightAdmin, Elected, true}
+)
+
+// Recovery is what the store of a node holds, which it would go on with or give up.
+type Recovery struct {
+	Revision uint64
+	// Holders are the other controllers that may still run resources.
+	Holders []string
+}
 
 // Membership is the controllers, as one of them sees them.
 type Membership struct {
@@ -72,6 +91,7 @@ type Backup struct {
 	Revision uint64
 	Stale    bool
 	Stacks   []Stack
+	Tickets  []cib.TicketState
 	// Generations keeps revoked credentials void.
 	Generations map[string]uint64
 }
