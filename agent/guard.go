@@ -42,9 +42,7 @@ func (d *daemon) keepWatchdog() {
 		return watchdog.Open(filepath.Join(string(d.Root), "dev/watchdog"), timeout)
 	}
 	beats := make(chan struct{}, 1)
-	d.Pulse.Subscribe(func() {
-		wake.Nudge(beats)
-	})
+	d.Pulse.Subscribe(func() { wake.Nudge(beats) })
 	d.tasks = append(d.tasks, func(ctx context.Context) error {
 		for {
 			select {

@@ -205,7 +205,7 @@ func TestDatagramsFollowTheKeyAndSurviveGarbage(t *testing.T) {
 	t.Parallel()
 	nodes := cluster(t, "a", "b")
 	a, b := nodes[0], nodes[1]
-	stranger, err := net.Dial("udp", b.config.Settings.Controllers[1].GossipAddresses()[0])
+	stranger, err := net.Dial("udp", b.config.Settings.Controllers[1].MeshAddresses()[0])
 	if err != nil {
 		t.Fatal(err)
 	}

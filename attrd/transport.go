@@ -141,7 +141,7 @@ func (t *transport) setControllers(controllers []settings.Controller) error {
 	}
 	routes := map[string][]*route{}
 	for _, c := range controllers {
-		for _, address := range c.GossipAddresses() {
+		for _, address := range c.MeshAddresses() {
 			r := known[address]
 			if r == nil {
 				r = &route{address: address}
@@ -156,7 +156,7 @@ func (t *transport) setControllers(controllers []settings.Controller) error {
 	}
 	t.routes.Store(&routes)
 	if self, found := settings.Find(controllers, t.self); found {
-		return t.bind(settings.Binds(self.GossipAddresses()))
+		return t.bind(settings.Binds(self.MeshAddresses()))
 	}
 	return nil // a node that has been removed keeps its sockets until it has left
 }

@@ -199,7 +199,7 @@ func (v *validator) reference(e *Element, attr Attr, kind string) {
 		}
 		return
 	case "resource":
-		if target == nil || !isResourceName(target.Name) && target.Name != "template" && target.Name != "tag" {
+		if target == nil || !target.IsResource() && target.Name != "template" && target.Name != "tag" {
 			v.fail(e, "%s is %q, but there is no such resource, template or tag", attr.Name, attr.Value)
 		}
 		return
@@ -211,8 +211,9 @@ func (v *validator) reference(e *Element, attr Attr, kind string) {
 	}
 }
 
-func isResourceName(element string) bool {
-	_, is := resourceKind(element)
+// IsResource reports whether the element is a primitive, group, clone or bundle.
+func (e *Element) IsResource() bool {
+	_, is := resourceKind(e.Name)
 	return is
 }
 

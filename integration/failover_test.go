@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -32,13 +31,6 @@ func setOptions(t *testing.T, l *lab.Lab, namesAndValues ...string) {
 		}
 	}
 	l.Settle()
-}
-
-func awaitProblem(t *testing.T, l *lab.Lab, words string) {
-	t.Helper()
-	testenv.Eventually(t, "status says: "+words, func() bool {
-		return strings.Contains(strings.Join(l.State().Cluster.Problems, "\n"), words)
-	})
 }
 
 func expectEvents(t *testing.T, events lab.Events, want string) {
@@ -132,12 +124,12 @@ func TestNothingStartsWithoutAFenceDevice(t *testing.T) {
 	l.AwaitOnline(l.Controllers...)
 	l.Create(lab.Journalled("web"))
 	l.Settle()
-	awaitProblem(t, l, "there is no fence device")
+	l.AwaitProblem("there is no fence device")
 	expectEvents(t, l.Journal(), "")
 
 	setOptions(t, l, "fencing-enabled", "false")
 	expectEvents(t, l.Journal(), "start web n1")
-	awaitProblem(t, l, "encing is off")
+	l.AwaitProblem("encing is off")
 }
 
 func TestALeavingNodeHandsItsWorkOverAndIsNotFenced(t *testing.T) {
@@ -171,7 +163,7 @@ func TestGarbageOnAnyPortEndsNoDaemon(t *testing.T) {
 	mark, garbage := len(l.Journal()), make([]byte, 1200)
 	for _, n := range l.Controllers {
 		for _, port := range [][2]string{
-			{"tcp", n.Address + ":5410"}, {"udp", n.Address + ":5411"}, {"unix", "/run/systole/api.sock"},
+			{"tcp", n.Address + ":5410"}, {"udp", n.Address + ":5410"}, {"unix", "/run/systole/api.sock"},
 		} {
 			for range 20 {
 				conn, err := n.Dial(t.Context(), port[0], port[1])

@@ -60,7 +60,7 @@ func TestWhenFencingFailsNothingMovesUntilAnAdminConfirms(t *testing.T) {
 		t.Error("a running node was confirmed to be off")
 	}
 	owner.PowerOff()
-	awaitProblem(t, l, "wrong password")
+	l.AwaitProblem("wrong password")
 	expectEvents(t, l.Journal().Of("web"), "start web "+owner.Name)
 	if err := confirm(); err != nil {
 		t.Fatal(err)
@@ -152,7 +152,7 @@ func TestADeviceThatCallsALivingNodeOffIsNotBelieved(t *testing.T) {
 	l := lab.New(t, lab.Options{Controllers: 3})
 	l.Hook("power", `[ $action != status ] || exit 2`)
 	l.StartCluster()
-	awaitProblem(t, l, `power said "off" of a running node`)
+	l.AwaitProblem(`power said "off" of a running node`)
 	frozen := l.Followers()[0]
 	frozen.Freeze()
 	time.Sleep(time.Second)

@@ -13,6 +13,7 @@ import (
 
 	"systole/internal/codec"
 	"systole/internal/keys"
+	"systole/internal/wake"
 )
 
 // hostLink is a link as its controller holds it.
@@ -67,10 +68,8 @@ func (c *connection) try(ctx context.Context, through, address string, secured c
 		pause, longest = beat, 2*beat
 	}
 	for ; ; pause = min(pause+pause/2+5*time.Millisecond, longest) {
-		select {
-		case <-ctx.Done():
+		if !wake.After(ctx, pause) {
 			return
-		case <-time.After(pause):
 		}
 		l, err := c.secure(ctx, through, address)
 		if err != nil {

@@ -56,7 +56,7 @@ func indexOf(root *cib.Element) map[string]located {
 	index := map[string]located{}
 	for section := range root.Child("configuration").Elements() {
 		for e, parent := range section.Walk() {
-			if section.Name != "nodes" && (parent == section || isResource(e)) {
+			if section.Name != "nodes" && (parent == section || e.IsResource()) {
 				index[e.ID()] = located{e, parent}
 			}
 		}
@@ -182,7 +182,7 @@ func (p *planner) placeObjects() error {
 		}
 		departed = append(departed, left...)
 		at := slices.Index(found.parent.Children, found.Element)
-		if e, o := elements[found.ID()], p.wanted[found.ID()]; e != nil && (found.parent.Name == o.Section || o.IsResource() && isResource(found.parent)) {
+		if e, o := elements[found.ID()], p.wanted[found.ID()]; e != nil && (found.parent.Name == o.Section || o.IsResource() && found.parent.IsResource()) {
 			found.parent.Children[at] = e
 			delete(elements, found.ID())
 		} else if len(left) == 1 && left[0].release && left[0].Definition.Equal(found.Element) {

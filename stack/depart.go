@@ -15,12 +15,12 @@ func (p *planner) remnants(e *cib.Element) ([]Object, error) {
 	old := p.owned[e.ID()]
 	policy, stays := old.Policies[e.ID()], p.staying[e.ID()]
 	shell := Object{Origin: old.Origin, Section: old.Section, Definition: Definition{e.Clone()}, Leaving: policy != hot.Retain, release: policy == hot.Retain}
-	shell.Definition.Children = slices.DeleteFunc(shell.Definition.Children, isResource)
+	shell.Definition.Children = slices.DeleteFunc(shell.Definition.Children, (*cib.Element).IsResource)
 	if !stays && policy == hot.Snapshot {
 		p.snapshot(e)
 	}
 	var out []Object
-	for _, child := range slices.DeleteFunc(slices.Clone(e.Children), func(child *cib.Element) bool { return !isResource(child) }) {
+	for _, child := range slices.DeleteFunc(slices.Clone(e.Children), func(child *cib.Element) bool { return !child.IsResource() }) {
 		if p.owned[child.ID()] == nil {
 			if shell.release && !stays {
 				shell.Definition.Append(child)
@@ -42,7 +42,7 @@ func (p *planner) remnants(e *cib.Element) ([]Object, error) {
 			}
 		}
 	}
-	hollow := isResource(e) && e.Name != "primitive" && e.Name != "bundle" && len(parts(shell.Definition.Element)) == 1
+	hollow := e.IsResource() && e.Name != "primitive" && e.Name != "bundle" && len(parts(shell.Definition.Element)) == 1
 	switch {
 	case stays:
 		return out, nil
@@ -102,7 +102,7 @@ func leavingIDs(objects []Object) map[string]bool {
 func (p *planner) freeIDs(e *cib.Element) {
 	for inner := range e.Walk() {
 		old := inner.ID()
-		if old == "" || isResource(inner) || isReference(inner) || p.builder.Claim(old) == nil {
+		if old == "" || inner.IsResource() || isReference(inner) || p.builder.Claim(old) == nil {
 			continue
 		}
 		inner.Set("id", p.builder.NewID(old))
@@ -125,7 +125,7 @@ func (p *planner) disable(e *cib.Element) {
 		}
 	}
 	if !stopped {
-		at := slices.IndexFunc(e.Children, isResource)
+		at := slices.IndexFunc(e.Children, (*cib.Element).IsResource)
 		if at < 0 {
 			at = len(e.Children)
 		}

@@ -53,7 +53,7 @@ func differences(a, b *cib.Element) string {
 			name := attr.Name
 			if holder.Name == "nvpair" {
 				name = holder.Get("name")
-			} else if isResource(holder) && attr.Name == "id" {
+			} else if holder.IsResource() && attr.Name == "id" {
 				name = holder.ID()
 			}
 			count[fact{place, name, attr.Value}] += 1 - 2*side

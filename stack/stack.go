@@ -6,7 +6,6 @@ package stack
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"systole/cib"
@@ -165,15 +164,11 @@ func FromRecord(name string, record []byte) (*Stack, error) {
 	return s, nil
 }
 
-func isResource(e *cib.Element) bool {
-	return slices.Contains([]string{"primitive", "group", "clone", "master", "bundle"}, e.Name)
-}
-
 // parts lists an element and the resources inside it, outermost first.
 func parts(e *cib.Element) []*cib.Element {
 	all := []*cib.Element{e}
 	for inner := range e.Walk() {
-		if isResource(inner) {
+		if inner.IsResource() {
 			all = append(all, inner)
 		}
 	}

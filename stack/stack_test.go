@@ -95,7 +95,7 @@ func (s *site) outline() string {
 		var inner []string
 		text := e.ID()
 		for child := range e.Elements() {
-			if isResource(child) || e.Name == "constraints" {
+			if child.IsResource() || e.Name == "constraints" {
 				inner = append(inner, describe(child))
 			} else if child.Child("nvpair").Get("value") == "Stopped" {
 				text += "!"

@@ -205,9 +205,6 @@ func (r *Runner) passFirstShot(ctx context.Context) {
 			}
 			cancel()
 		}
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
-		}
+		wake.After(ctx, interval)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"systole/cli/compat/monitor"
 	"systole/internal/durable"
+	"systole/internal/wake"
 )
 
 // backgroundVariable tells crm_mon that it is the process that --daemonize has started.
@@ -86,10 +87,8 @@ func (c *call) repeatMonitor(wanted monitoring, interval time.Duration, show fun
 		if err := show(page); err != nil {
 			return err
 		}
-		select {
-		case <-c.ctx.Done():
+		if !wake.After(c.ctx, interval) {
 			return nil
-		case <-time.After(interval):
 		}
 	}
 }

@@ -14,9 +14,9 @@ import (
 	"systole/cli/compat/monitor"
 	"systole/cli/ops"
 	"systole/executor/agents"
-	"systole/executor/driver"
 	"systole/executor/fence"
 	"systole/internal/api"
+	"systole/internal/wake"
 	"systole/scheduler"
 )
 
@@ -68,7 +68,7 @@ func stonithAdmin() tool {
 				if err != nil {
 					return err
 				}
-				driver.Pause(c.ctx, length)
+				wake.After(c.ctx, length)
 			}
 			stop, err := c.limit(fenceTimeout)
 			if err != nil {

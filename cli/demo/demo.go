@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"systole/internal/api"
+	"systole/internal/wake"
 )
 
 // patience bounds the whole demo, which takes a few seconds on an idle computer.
@@ -192,10 +193,8 @@ func until(ctx context.Context, try func() error) error {
 		if err == nil {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if !wake.After(ctx, 20*time.Millisecond) {
 			return errors.Join(err, context.Cause(ctx))
-		case <-time.After(20 * time.Millisecond):
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"systole/internal/durable"
 	"systole/internal/paths"
 	"systole/internal/settings"
+	"systole/internal/wake"
 	"systole/scheduler"
 )
 
@@ -125,10 +126,8 @@ func (a Adoption) awaitNodes(ctx context.Context) (*ops.State, error) {
 			return state, nil
 		}
 		a.Waiting(waiting)
-		select {
-		case <-ctx.Done():
+		if !wake.After(ctx, 100*time.Millisecond) {
 			return nil, api.Errorf(api.CodeOf(context.Cause(ctx)), "gave up waiting: %s", waiting)
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }

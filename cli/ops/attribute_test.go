@@ -12,6 +12,7 @@ import (
 
 	"systole/cib"
 	"systole/internal/api"
+	"systole/internal/testenv"
 )
 
 // Whatever names and values are set and deleted, in whatever scope, the document
@@ -57,7 +58,7 @@ func TestAttributesBehaveLikeAMap(t *testing.T) {
 func TestANameInSeveralSetsNeedsItsSet(t *testing.T) {
 	c, _ := onDisk(t)
 	for _, set := range []string{"day", "night"} {
-		must(t, c.SetAttribute(t.Context(), Attribute{Name: "a", SetID: set}, set))
+		testenv.Must(t, c.SetAttribute(t.Context(), Attribute{Name: "a", SetID: set}, set))
 	}
 	err := c.SetAttribute(t.Context(), Attribute{Name: "a"}, "1")
 	if _, ambiguous := errors.AsType[*AmbiguousError](err); !ambiguous || !strings.Contains(err.Error(), "day, night") {
@@ -85,13 +86,13 @@ func TestUnpin(t *testing.T) {
 		{Unpin{ExpiredAt: now.Add(2 * time.Hour), Promoted: true}, "cli-ban-many-on-n1"},
 	} {
 		root, err := cib.ParseString(twoNodes)
-		must(t, err)
+		testenv.Must(t, err)
 		Section(root, "constraints").Add("rsc_location", "id", "mine", "rsc", "web", "node", "n1", "score", "-INFINITY")
 		Pin{Resource: "web", Node: "n1", Until: now.Add(time.Hour)}.Ban(root)
 		Pin{Resource: "web", Node: "n2"}.Ban(root)
 		Pin{Resource: "web", Node: "n2"}.Prefer(root)
 		Pin{Resource: "many", Node: "n1", Promoted: true, Until: now.Add(-time.Hour)}.Ban(root)
-		must(t, cib.Validate(root))
+		testenv.Must(t, cib.Validate(root))
 		if got := strings.Join(test.selection.Clear(root), " "); got != test.want {
 			t.Errorf("%+v cleared %q, want %q", test.selection, got, test.want)
 		}
@@ -101,7 +102,7 @@ func TestUnpin(t *testing.T) {
 func TestHistoryIDs(t *testing.T) {
 	c, _ := onDisk(t)
 	state, err := c.Read(t.Context())
-	must(t, err)
+	testenv.Must(t, err)
 	for _, test := range []struct {
 		id    string
 		exact bool

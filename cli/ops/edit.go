@@ -8,6 +8,7 @@ import (
 
 	"systole/cib"
 	"systole/internal/api"
+	"systole/internal/wake"
 )
 
 // Editor describes one change to the configuration.
@@ -65,10 +66,8 @@ func (c *Cluster) Apply(ctx context.Context, editor Editor) (Change, error) {
 		if api.CodeOf(err) != api.CodeConflict {
 			return change, err
 		}
-		select {
-		case <-ctx.Done():
+		if !wake.After(ctx, mathrand.N(pause)) {
 			return Change{}, context.Cause(ctx)
-		case <-time.After(mathrand.N(pause)):
 		}
 	}
 }

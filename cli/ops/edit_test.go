@@ -14,6 +14,7 @@ import (
 
 	"systole/cib"
 	"systole/internal/api"
+	"systole/internal/testenv"
 )
 
 const twoNodes = `<cib validate-with="pacemaker-3.9" admin_epoch="0" epoch="7" num_updates="3"><configuration><crm_config/>
@@ -25,16 +26,9 @@ const twoNodes = `<cib validate-with="pacemaker-3.9" admin_epoch="0" epoch="7" n
     <group id="pair"><primitive id="a" class="ocf" provider="p" type="a"/><primitive id="b" class="ocf" provider="p" type="b"/></group></clone>
 </resources><constraints/></configuration><status/></cib>`
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func onDisk(t *testing.T) (*Cluster, string) {
 	path := filepath.Join(t.TempDir(), "cib.xml")
-	must(t, os.WriteFile(path, []byte(twoNodes), 0o600))
+	testenv.Must(t, os.WriteFile(path, []byte(twoNodes), 0o600))
 	return File(path), path
 }
 
@@ -105,7 +99,7 @@ func TestNoDifferenceProvesNothingWithoutQuorum(t *testing.T) {
 func TestFileVersions(t *testing.T) {
 	c, path := onDisk(t)
 	held, err := os.Open(path)
-	must(t, err)
+	testenv.Must(t, err)
 	defer held.Close()
 	for _, step := range []struct {
 		attribute Attribute
@@ -115,9 +109,9 @@ func TestFileVersions(t *testing.T) {
 		{Attribute{Scope: ScopeTransient, Node: "n1", Name: "a"}, "7.4"},
 		{Attribute{Scope: ScopePermanent, Node: "n1", Name: "a"}, "8.0"},
 	} {
-		must(t, c.SetAttribute(t.Context(), step.attribute, "1"))
+		testenv.Must(t, c.SetAttribute(t.Context(), step.attribute, "1"))
 		root, err := c.CIB(t.Context())
-		must(t, err)
+		testenv.Must(t, err)
 		if got := root.Get("epoch") + "." + root.Get("num_updates"); got != step.want {
 			t.Errorf("after %+v: version %s, want %s", step.attribute, got, step.want)
 		}
@@ -138,7 +132,7 @@ func TestRefusedAndDryEditsChangeNothing(t *testing.T) {
 	}
 	var seen Change
 	c.DryRun = func(change Change) { seen = change }
-	must(t, c.SetAttribute(t.Context(), Attribute{Name: "a"}, "1"))
+	testenv.Must(t, c.SetAttribute(t.Context(), Attribute{Name: "a"}, "1"))
 	if !seen.Changed || seen.Before.Equal(seen.After) {
 		t.Error("the dry run shows no change")
 	}
@@ -149,14 +143,14 @@ func TestRefusedAndDryEditsChangeNothing(t *testing.T) {
 
 func TestAPipeIsReadOnceAndNeverWritten(t *testing.T) {
 	r, w, err := os.Pipe()
-	must(t, err)
+	testenv.Must(t, err)
 	defer r.Close()
 	_, err = io.WriteString(w, twoNodes)
-	must(t, errors.Join(err, w.Close()))
+	testenv.Must(t, errors.Join(err, w.Close()))
 	c := File(fmt.Sprintf("/dev/fd/%d", r.Fd()))
 	for range 2 {
 		state, err := c.Read(t.Context())
-		if must(t, err); len(state.Config.Nodes) != 2 {
+		if testenv.Must(t, err); len(state.Config.Nodes) != 2 {
 			t.Errorf("nodes: %v", state.Config.Nodes)
 		}
 	}
@@ -182,7 +176,7 @@ func TestSettle(t *testing.T) {
 		return busy, nil
 	})
 	var reports []string
-	must(t, c.Settle(t.Context(), func(p api.Progress) { reports = append(reports, Pending(p)...) }))
+	testenv.Must(t, c.Settle(t.Context(), func(p api.Progress) { reports = append(reports, Pending(p)...) }))
 	if got := strings.Join(reports, "; "); got != "start of web on n1; 2 more to come; an election" {
 		t.Errorf("reports: %s", got)
 	}

@@ -13,18 +13,10 @@ func Section(root *cib.Element, name string) *cib.Element {
 	return root.Child("configuration").Child(name)
 }
 
-func isResource(e *cib.Element) bool {
-	switch e.Name {
-	case "primitive", "group", "clone", "master", "bundle":
-		return true
-	}
-	return false
-}
-
 // FindResource returns the element of a resource at any depth, and its parent.
 func FindResource(root *cib.Element, id string) (resource, parent *cib.Element, err error) {
 	for e, parent := range Section(root, "resources").Walk() {
-		if isResource(e) && e.ID() == id {
+		if e.IsResource() && e.ID() == id {
 			return e, parent, nil
 		}
 	}

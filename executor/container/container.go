@@ -25,6 +25,7 @@ import (
 	"systole/executor/driver"
 	"systole/executor/process"
 	"systole/internal/paths"
+	"systole/internal/wake"
 )
 
 // Config is what the driver needs for guest nodes.
@@ -202,7 +203,7 @@ func execute(ctx context.Context, c *client.Client, id string, command []string)
 		if ran, err := c.ContainerExecInspect(ctx, created.ID); err != nil || !ran.Running {
 			return ran.ExitCode, string(kept), err
 		}
-		driver.Pause(ctx, 10*time.Millisecond)
+		wake.After(ctx, 10*time.Millisecond)
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"systole/executor/driver"
+	"systole/internal/wake"
 )
 
 const retryPause = 100 * time.Millisecond
@@ -132,7 +133,7 @@ func (e *engine) call(ctx context.Context, requests func(*client.Client) (driver
 		if result, known := without(); known {
 			return result
 		}
-		if !driver.Pause(ctx, retryPause) {
+		if !wake.After(ctx, retryPause) {
 			return driver.NoVerdict(ctx, fmt.Errorf("%s does not answer at %s: %w", e.name, e.host, err))
 		}
 	}

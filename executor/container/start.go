@@ -23,6 +23,7 @@ import (
 
 	"systole/cib"
 	"systole/executor/driver"
+	"systole/internal/wake"
 )
 
 // request reads the action's parameters.
@@ -62,7 +63,7 @@ func (j job) start(ctx context.Context, c *client.Client) (driver.Result, error)
 			return result, err
 		}
 		// A service that has just begun may fail its checks for a while.
-		if !driver.Pause(ctx, retryPause) {
+		if !wake.After(ctx, retryPause) {
 			return driver.Result{}, errors.New(strings.TrimSuffix("container "+j.name+" did not become healthy: "+result.Reason, ": "))
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/docker/docker/client"
 	"golang.org/x/sys/unix"
 
-	"systole/executor/driver"
+	"systole/internal/wake"
 )
 
 // engineLag is how long an engine may go on calling a dead container running.
@@ -135,7 +135,7 @@ func (d *Driver) follow(ctx context.Context, e *engine, suspect func(resource st
 			suspect(resource)
 		}
 	}
-	for ok := true; ok; ok = driver.Pause(ctx, 5*retryPause) {
+	for ok := true; ok; ok = wake.After(ctx, 5*retryPause) {
 		_ = e.try(ctx, func(c *client.Client) error {
 			messages, broken := c.Events(ctx, events.ListOptions{Filters: filters.NewArgs(filters.Arg("type", "container"))})
 			about("")

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"time"
 
 	"systole/cib"
 )
@@ -71,12 +70,3 @@ func NotRun(ctx context.Context, err error) Result {
 
 // Succeeded reports whether the action ran to its end and answered 0.
 func (r Result) Succeeded() bool { return r.Outcome == cib.OutcomeDone && r.Code.Plain() == cib.ExitOK }
-
-// Pause waits, and reports whether ctx is still live afterwards.
-func Pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
-	return ctx.Err() == nil
-}

@@ -10,9 +10,9 @@ import (
 
 	"systole/cib"
 	"systole/executor/agents"
-	"systole/executor/driver"
 	"systole/executor/process"
 	"systole/executor/secrets"
+	"systole/internal/wake"
 )
 
 // The exit codes of a fence agent. Only "status" has the second.
@@ -77,7 +77,7 @@ func complaint(exit process.Exit) string {
 func (d *device) insist(ctx context.Context, action cib.Task, target Target) (exit process.Exit, err error) {
 	for left := d.options.attempts(action); ; {
 		exit, err = d.call(ctx, action, target)
-		if left--; err == nil || left == 0 || !driver.Pause(ctx, retryPause) {
+		if left--; err == nil || left == 0 || !wake.After(ctx, retryPause) {
 			return exit, err
 		}
 	}

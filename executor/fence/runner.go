@@ -13,8 +13,8 @@ import (
 
 	"systole/cib"
 	"systole/executor/agents"
-	"systole/executor/driver"
 	"systole/executor/secrets"
+	"systole/internal/wake"
 )
 
 // ErrNoDevice is wrapped in the error of a fencing for which no device was tried.
@@ -161,7 +161,7 @@ func (r *Runner) act(ctx context.Context, configured cib.FenceDevice, target Tar
 	if shortest, longest := o.delay(action, target.Name); longest > 0 {
 		delay := shortest + rand.N(longest-shortest+1)
 		r.log.Info("delaying fencing", "target", target.Name, "device", configured.ID, "delay", delay)
-		driver.Pause(ctx, delay) // if ctx ends, the agent is not started
+		wake.After(ctx, delay) // if ctx ends, the agent is not started
 	}
 	return r.with(ctx, configured, o.timeout(action, timeout), func(ctx context.Context, d *device) error {
 		if action == cib.TaskOn && d.unfencesOnTarget() && runner != target.Name {

@@ -11,7 +11,6 @@ import (
 	"github.com/coreos/go-systemd/v22/dbus"
 	godbus "github.com/godbus/dbus/v5"
 
-	"systole/executor/driver"
 	"systole/internal/wake"
 )
 
@@ -97,7 +96,7 @@ func (b *bus) call(ctx context.Context, request func(context.Context, *dbus.Conn
 		if err == nil || isAnswer(err) {
 			return err
 		}
-		if !driver.Pause(ctx, retryPause) {
+		if !wake.After(ctx, retryPause) {
 			return fmt.Errorf("systemd did not answer: %w", err)
 		}
 	}

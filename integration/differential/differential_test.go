@@ -26,13 +26,13 @@ func TestToolsAgreeWithPacemakers(t *testing.T) {
 	}
 	ours := t.TempDir()
 	for _, path := range compat.Paths() {
-		must(t, os.Symlink(lab.Binary(t), filepath.Join(ours, filepath.Base(path))))
+		testenv.Must(t, os.Symlink(lab.Binary(t), filepath.Join(ours, filepath.Base(path))))
 	}
 	scripts, err := filepath.Glob("testdata/*.txt")
-	must(t, err)
+	testenv.Must(t, err)
 	for _, script := range scripts {
 		text, err := os.ReadFile(script)
-		must(t, err)
+		testenv.Must(t, err)
 		var fixture string
 		for i, line := range strings.Split(string(text), "\n") {
 			if name, found := strings.CutPrefix(line, "@ "); found {
@@ -45,13 +45,6 @@ func TestToolsAgreeWithPacemakers(t *testing.T) {
 				})
 			}
 		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -89,11 +82,11 @@ func (c comparison) check(t *testing.T, ours string) {
 
 func (c comparison) run(t *testing.T, tools string) outcome {
 	folder := t.TempDir()
-	must(t, os.CopyFS(folder, os.DirFS("testdata")))
+	testenv.Must(t, os.CopyFS(folder, os.DirFS("testdata")))
 	file := filepath.Join(folder, "cib.xml")
 	fixture, err := os.ReadFile(filepath.Join("testdata", c.fixture))
-	must(t, err)
-	must(t, os.WriteFile(file, fixture, 0o600))
+	testenv.Must(t, err)
+	testenv.Must(t, os.WriteFile(file, fixture, 0o600))
 
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
@@ -102,10 +95,10 @@ func (c comparison) run(t *testing.T, tools string) outcome {
 	cmd.Dir, cmd.Stdout, cmd.Stderr = folder, &stdout, &stderr
 	cmd.Env = []string{"PATH=" + tools + ":/usr/bin", "CIB_file=" + file, "CIB_shadow_dir=.", "SYSTOLE_ROOT=" + folder, "TZ=UTC"}
 	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
-		must(t, err)
+		testenv.Must(t, err)
 	}
 	document, err := os.ReadFile(file)
-	must(t, err)
+	testenv.Must(t, err)
 	return outcome{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String(), canonical(t, string(document))}
 }
 

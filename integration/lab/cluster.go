@@ -178,3 +178,11 @@ func pairs(element, id string, namesAndValues []string) *cib.Element {
 	}
 	return set
 }
+
+// AwaitProblem waits until the status names a problem in these words.
+func (l *Lab) AwaitProblem(words string) {
+	l.t.Helper()
+	testenv.Eventually(l.t, "status says: "+words, func() bool {
+		return strings.Contains(strings.Join(l.State().Cluster.Problems, "\n"), words)
+	})
+}

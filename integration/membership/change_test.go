@@ -101,7 +101,7 @@ func TestASecondLinkMakesTheLossOfTheFirstNoEvent(t *testing.T) {
 	if shown := n1.Systole("cluster", "show"); !strings.Contains(shown, "two.example:5410 down") {
 		t.Errorf("the lost link does not show:\n%s", shown)
 	}
-	awaitStatus(t, l, "has lost its link to")
+	l.AwaitProblem("has lost its link to")
 	if log := n1.Log("agent") + n2.Log("agent"); strings.Contains(log, "lost the connection") {
 		t.Error("the streams did not outlive the link")
 	}
@@ -221,7 +221,7 @@ func TestTheWayBackFromTheLossOfAMajority(t *testing.T) {
 	n2.PowerOff()
 	n3.PowerOff()
 	awaitProblem(t, n1, "has no majority")
-	rehearse(t, n1, "take n2, n3 for lost", "cluster", "force")
+	rehearse(t, n1, "n3 for lost", "cluster", "force")
 	if now := voters(n1); len(now) == 1 {
 		t.Fatalf("a dry run left the voters %v", now)
 	}

@@ -33,11 +33,6 @@ func (d disk) mount(arguments ...string) {
 	}
 }
 
-func awaitStatus(t *testing.T, l *lab.Lab, words string) {
-	t.Helper()
-	testenv.Eventually(t, "status says: "+words, func() bool { return strings.Contains(strings.Join(l.State().Cluster.Problems, "\n"), words) })
-}
-
 // exhaust fills a node's disk and writes changes, until its store has used up its reserve too.
 func exhaust(t *testing.T, l *lab.Lab, n *lab.Node) {
 	t.Helper()
@@ -62,7 +57,7 @@ func TestAFullDiskShowsAndBlocksNoFailover(t *testing.T) {
 
 	// Nothing is being written, and still it shows. The reserve then carries a failover that needs this vote.
 	full.Try("sh", "-c", "cat /dev/zero >/var/lib/systole/filler")
-	awaitStatus(t, l, "n3: the disk of /var/lib/systole is full")
+	l.AwaitProblem("n3: the disk of /var/lib/systole is full")
 	serving.PowerOff()
 	l.AwaitActive("web", full.Name)
 	serving.Reboot()
@@ -114,7 +109,7 @@ func TestANodeWithAReadOnlyDiskStillServes(t *testing.T) {
 	n3.StopAgent()
 	d.mount("-o", "remount,ro")
 	n3.StartAgent()
-	awaitStatus(t, l, "n3: the disk of /var/lib/systole is read-only")
+	l.AwaitProblem("n3: the disk of /var/lib/systole is read-only")
 	serve(t, l, n3)
 	d.mount("-o", "remount,rw")
 	testenv.Eventually(t, "the problem goes", func() bool { m := membership(n3); return m.Elected != "" && len(m.Problems) == 0 })

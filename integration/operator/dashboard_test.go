@@ -43,7 +43,7 @@ func open(t *testing.T, address string) browser {
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
-	must(t, chromedp.Do(ctx, chromedp.EmulateViewport(1440, 860), chromedp.Navigate(address)))
+	testenv.Must(t, chromedp.Do(ctx, chromedp.EmulateViewport(1440, 860), chromedp.Navigate(address)))
 	return browser{t, ctx}
 }
 
@@ -58,7 +58,7 @@ func (b browser) await(expression string) {
 	}()
 	testenv.Eventually(b.t, expression, func() bool {
 		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`(text => Boolean(`+expression+`))(s => document.querySelector(s)?.textContent ?? "")`))
-		must(b.t, err)
+		testenv.Must(b.t, err)
 		return holds
 	})
 }
@@ -72,8 +72,8 @@ func (b browser) save(name string) {
 	b.t.Helper()
 	if *screenshots != "" {
 		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-		must(b.t, err)
-		must(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o644))
+		testenv.Must(b.t, err)
+		testenv.Must(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o644))
 	}
 }
 
@@ -110,11 +110,11 @@ func TestDashboardFollowsAFailover(t *testing.T) {
 		status        int
 	}{{http.MethodGet, "", http.StatusUnauthorized}, {http.MethodGet, token[1:], http.StatusUnauthorized}, {http.MethodPost, token, http.StatusMethodNotAllowed}} {
 		sent, err := http.NewRequest(request.method, address+"/api/state", nil)
-		must(t, err)
+		testenv.Must(t, err)
 		sent.Header.Set("Authorization", "Bearer "+request.token)
 		response, err := http.DefaultClient.Do(sent)
-		must(t, err)
-		if must(t, response.Body.Close()); response.StatusCode != request.status {
+		testenv.Must(t, err)
+		if testenv.Must(t, response.Body.Close()); response.StatusCode != request.status {
 			t.Errorf("%s with the token %q: %s", request.method, request.token, response.Status)
 		}
 	}
@@ -168,14 +168,14 @@ func TestDashboardDrawsTwoHundredNodes(t *testing.T) {
 		resources.Append(add(fmt.Sprint("vm", i+1), "ocf:heartbeat:VirtualDomain", cib.Pair{Name: "resource-stickiness", Value: "1"}))
 	}
 	config, err := cib.ReadConfig(root)
-	must(t, err)
+	testenv.Must(t, err)
 	simulation := scheduler.Simulate(config, status, time.Now())
 	for range 5 {
 		simulation.Run(simulation.Plan(), nil)
 	}
 	lost := simulation.Inspect().Resource("vm9").Nodes[0]
-	must(t, simulation.NodeFail(lost))
-	must(t, simulation.NodeFail("host42"))
+	testenv.Must(t, simulation.NodeFail(lost))
+	testenv.Must(t, simulation.NodeFail("host42"))
 	var steps []api.Step
 	for _, action := range simulation.Plan().Actions {
 		steps = append(steps, api.Step{Action: action, State: api.StepWaiting})

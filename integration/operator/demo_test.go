@@ -22,24 +22,17 @@ import (
 func playground(t *testing.T) string {
 	t.Helper()
 	folder, err := os.MkdirTemp("/tmp", "play")
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(folder)) })
+	testenv.Must(t, err)
+	t.Cleanup(func() { testenv.Must(t, os.RemoveAll(folder)) })
 	program, err := os.ReadFile(lab.Binary(t))
-	must(t, err)
-	must(t, os.Chmod(folder, 0o777|os.ModeSticky))
-	must(t, os.Mkdir(filepath.Join(folder, "bin"), 0o755))
+	testenv.Must(t, err)
+	testenv.Must(t, os.Chmod(folder, 0o777|os.ModeSticky))
+	testenv.Must(t, os.Mkdir(filepath.Join(folder, "bin"), 0o755))
 	// A process that is forked meanwhile would hold the file open for writing, and nobody could run it.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	must(t, os.WriteFile(filepath.Join(folder, "bin/systole"), program, 0o755))
+	testenv.Must(t, os.WriteFile(filepath.Join(folder, "bin/systole"), program, 0o755))
 	return folder
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // demoIn prepares the demo in a playground, as a user who is not root.
@@ -89,14 +82,14 @@ func TestDemoThatIsCutShortLeavesNoProcess(t *testing.T) {
 		folder := playground(t)
 		demo := demoIn(folder)
 		output, err := demo.StdoutPipe()
-		must(t, err)
-		must(t, demo.Start())
+		testenv.Must(t, err)
+		testenv.Must(t, demo.Start())
 		for lines := bufio.NewScanner(output); lines.Scan() && !strings.HasPrefix(lines.Text(), "web runs on"); {
 		}
 		if len(running(folder)) < 8 {
 			t.Errorf("expected the demo, three machines, three agents and a service, but found %q", running(folder))
 		}
-		must(t, demo.Process.Signal(signal))
+		testenv.Must(t, demo.Process.Signal(signal))
 		if err := demo.Wait(); err == nil {
 			t.Errorf("the demo succeeded despite %s", signal)
 		}
@@ -111,11 +104,11 @@ func TestDemoThatIsCutShortLeavesNoProcess(t *testing.T) {
 func TestCommandsOnAKeptDemo(t *testing.T) {
 	folder := playground(t)
 	output, err := demoIn(folder, "--keep", "--output", "json").Output()
-	must(t, err)
+	testenv.Must(t, err)
 	var kept struct{ Folder string }
-	must(t, json.Unmarshal(output, &kept))
+	testenv.Must(t, json.Unmarshal(output, &kept))
 	t.Cleanup(func() {
-		must(t, demoIn(folder, "stop", kept.Folder).Run())
+		testenv.Must(t, demoIn(folder, "stop", kept.Folder).Run())
 		testenv.Eventually(t, "the demo's processes end", func() bool { return len(running(folder)) == 0 })
 		assertNothingLeft(t, folder)
 	})

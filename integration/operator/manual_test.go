@@ -17,7 +17,7 @@ func TestGettingStartedWorksAsWritten(t *testing.T) {
 	testenv.NeedFile(t, "/usr/lib/ocf/resource.d/heartbeat/nginx", "resource-agents")
 	testenv.NeedProgram(t, "nginx", "nginx-light")
 	page, err := os.ReadFile("../../docs/getting-started.md")
-	must(t, err)
+	testenv.Must(t, err)
 	l := lab.New(t, lab.Options{Controllers: 3, NoSetup: true, NoLinks: true})
 	installBoards(t, l)
 	for _, node := range l.Controllers {

@@ -53,7 +53,7 @@ func TestMetricsAndHealthFollowTheCluster(t *testing.T) {
 	}
 	for _, path := range []string{"../../examples/prometheus-alerts.yml", "../../docs/monitoring.md"} {
 		text, err := os.ReadFile(path)
-		must(t, err)
+		testenv.Must(t, err)
 		for _, name := range regexp.MustCompile(`systole_\w+`).FindAllString(string(text), -1) {
 			if families[name] == nil {
 				t.Errorf("%s names %s, which is not served", path, name)

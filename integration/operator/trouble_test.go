@@ -13,7 +13,7 @@ import (
 func installBoards(t *testing.T, l *lab.Lab) {
 	t.Helper()
 	tool, err := os.ReadFile("testdata/ipmitool")
-	must(t, err)
+	testenv.Must(t, err)
 	for _, node := range l.Controllers {
 		node.WriteFile("/usr/bin/ipmitool", string(tool), 0o755)
 	}

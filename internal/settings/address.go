@@ -49,10 +49,7 @@ func parseLink(address string) (link, error) {
 	return link{strings.ToLower(host), number}, nil
 }
 
-// GossipAddresses returns the UDP host:port of each link.
-func (c Controller) GossipAddresses() []string { return c.MeshAddresses() }
-
-// MeshAddresses returns the TCP host:port of each link.
+// MeshAddresses returns the host:port of each link, for streams over TCP and datagrams over UDP.
 func (c Controller) MeshAddresses() []string {
 	var endpoints []string
 	for _, address := range c.Addresses {

@@ -44,6 +44,14 @@ func NeedFile(t testing.TB, path, debianPackage string) {
 	}
 }
 
+// Must ends the test if there is an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // Patience is how long Eventually waits. It is far above what a healthy run
 // needs, so that a busy machine fails no test.
 const Patience = 90 * time.Second

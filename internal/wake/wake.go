@@ -15,11 +15,11 @@ func Nudge(c chan<- struct{}) {
 	}
 }
 
-// After sleeps, and reports whether the time ran out before the context did.
+// After sleeps, and reports whether the time ran out and the context has not.
 func After(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
-		return true
+		return ctx.Err() == nil
 	case <-ctx.Done():
 		return false
 	}

@@ -13,6 +13,7 @@ import (
 	"systole/cli/ops/define"
 	"systole/cli/ops/view"
 	"systole/internal/api"
+	"systole/internal/wake"
 	"systole/stack"
 )
 
@@ -88,12 +89,10 @@ func (d *Deployment) Commit(ctx context.Context) (*Summary, error) {
 }
 
 func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-ctx.Done():
+	if !wake.After(ctx, length) {
 		return context.Cause(ctx)
-	case <-time.After(length):
-		return nil
 	}
+	return nil
 }
 
 // afterCommit carries out verify_on_create and post_success_sleep.

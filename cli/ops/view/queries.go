@@ -10,6 +10,7 @@ import (
 	"systole/cib"
 	"systole/cli/ops"
 	"systole/internal/api"
+	"systole/internal/wake"
 	"systole/scheduler"
 )
 
@@ -105,10 +106,7 @@ func Follow(cluster api.Transport) *Follower { return &Follower{cluster: cluster
 func (f *Follower) Next(ctx context.Context, patience time.Duration) ([]Event, error) {
 	events, err := api.Events.Call(ctx, f.cluster, api.EventsRequest{After: f.after, Patience: patience})
 	if err != nil {
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(patience, time.Second)):
-		}
+		wake.After(ctx, min(patience, time.Second))
 	}
 	if len(events) > 0 {
 		f.after = events[len(events)-1].Sequence
