@@ -101,8 +101,8 @@ func TestWhatANodeLeftRunningInMaintenanceIsNotStartedElsewhere(t *testing.T) {
 	if err := putProperty(t.Context(), l.Leader().Cluster(), "maintenance-mode", "false"); err != nil {
 		t.Fatal(err)
 	}
-	l.AwaitProblem(owner.Name+" left with web still running")
-	l.AwaitProblem(owner.Name+" left with db still running")
+	l.AwaitProblem(owner.Name + " left with web still running")
+	l.AwaitProblem(owner.Name + " left with db still running")
 	expectEvents(t, l.Journal()[mark:].Only("start", "promote"), "")
 
 	owner.PowerOff()
