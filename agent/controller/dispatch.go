@@ -5,6 +5,7 @@ import (
 
 	"systole/agent/ledger"
 	"systole/cib"
+	"systole/executor/history"
 	"systole/internal/api"
 )
 
@@ -82,9 +83,12 @@ func (c *Controller) try(s *step, gate gate) (begun bool) {
 		s.begin()
 		t.errands = append(t.errands, s)
 		c.beginErrand(s)
-	case s.Kind != cib.ActionRun && (n.presence == down || n.presence == lost):
-		// The history of a node that is away is the controller's to edit.
-		c.setRecord(n, cib.Record{History: cib.History{ID: s.Resource, Agent: s.Agent}})
+	case s.Kind != cib.ActionRun && !n.attached && (n.presence == down || n.presence == lost):
+		// The history of a node that is away is the controller's to edit, except
+		// for what says that a resource may be active there.
+		if record := n.records[s.Resource]; s.Kind != cib.ActionForget || !MayBeActive(record) {
+			c.setRecord(n, history.Apply(record, s.Action, cib.Operation{}))
+		}
 		s.finish(true)
 	case s.IsProbe() && n.remote && n.member.Standing != "" && (n.presence == down || n.presence == awaited) && n.host == nil && t.concerns[n.name] == 0:
 		// Nothing is going to connect to it: its connection is unmanaged. If it may
