@@ -77,7 +77,7 @@ func (c *Controller) try(s *step, gate gate) (begun bool) {
 	case c.solo() && s.Kind != cib.ActionDepart && (s.Agent.IsConnection() && !c.isGuest(c.node(s.Resource)) || n.remote && !c.isGuest(n)):
 		s.finish(true) // a remote is the majority's to recover
 	case s.Kind == cib.ActionFence, s.Kind == cib.ActionDepart:
-		if s.Kind == cib.ActionDepart && !c.solo() && (!c.locksCopied(n) || !c.harboursNothing(t, n)) {
+		if s.Kind == cib.ActionDepart && (!c.solo() && !c.locksCopied(n) || !c.harboursNothing(t, n)) {
 			return false
 		}
 		s.begin()
