@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -129,7 +130,9 @@ func TestNothingStartsWithoutAFenceDevice(t *testing.T) {
 
 	setOptions(t, l, "fencing-enabled", "false")
 	expectEvents(t, l.Journal(), "start web n1")
-	l.AwaitProblem("encing is off")
+	if status := l.Controllers[0].Systole("status"); !strings.Contains(status, "Fencing is off") {
+		t.Errorf("status says:\n%s", status)
+	}
 }
 
 func TestALeavingNodeHandsItsWorkOverAndIsNotFenced(t *testing.T) {
