@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -125,6 +126,12 @@ func TestOptionsMeanWhatTheyMeanToDockerRun(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
+		// docker run shuffles the variables. Only the order of those with one name counts.
+		slices.SortStableFunc(fields["Env"].([]any), func(a, b any) int {
+			first, _, _ := strings.Cut(a.(string), "=")
+			second, _, _ := strings.Cut(b.(string), "=")
+			return strings.Compare(first, second)
+		})
 		return fields
 	}
 	ours := settings("ours")
