@@ -12,9 +12,10 @@ packages:
 	packaging/build dist
 
 # Whole clusters are tested one package at a time, so that they do not starve one another.
+# No result is cached, since Go cannot see that a test builds the binary.
 test:
-	go test $(if $(RACE),-race) $$(go list ./... | grep -v /integration)
-	CGO_ENABLED=0 go test -p 1 -timeout 25m ./integration/...
+	go test -count 1 $(if $(RACE),-race) $$(go list ./... | grep -v /integration)
+	CGO_ENABLED=0 go test -count 1 -p 1 -timeout 25m ./integration/...
 
 lint:
 	go vet -tags long ./...
@@ -22,22 +23,22 @@ lint:
 
 SEEDS ?= 100000
 simulate:
-	go test -tags long -timeout 0 -v ./agent/simulation -seeds $(SEEDS)
+	go test -count 1 -tags long -timeout 0 -v ./agent/simulation -seeds $(SEEDS)
 
 chaos:
-	go test -timeout 0 -v ./integration -run TestChaos -parallel 4 -chaos.faults 130 -chaos.sizes 2335
+	go test -count 1 -timeout 0 -v ./integration -run TestChaos -parallel 4 -chaos.faults 130 -chaos.sizes 2335
 
 # Needs Debian's qemu-system-x86 and qemu-utils. QEMU_ACCEL=kvm is much faster, where it works.
 test-vm:
-	go test -tags long -timeout 0 -v ./integration/packages -run VirtualMachines
+	go test -count 1 -tags long -timeout 0 -v ./integration/packages -run VirtualMachines
 
 # Needs Debian's postgresql, resource-agents-paf, mariadb-server, galera-4 and rsync.
 test-databases:
-	go test -tags long -timeout 20m -v ./integration/clients -run 'Postgres|Galera'
+	go test -count 1 -tags long -timeout 20m -v ./integration/clients -run 'Postgres|Galera'
 
 # Every order of three power losses, clean stops, splits and returns, on a real pair.
 pair-orders:
-	go test -tags long -timeout 0 -v ./integration/membership -run TestEveryOrder
+	go test -count 1 -tags long -timeout 0 -v ./integration/membership -run TestEveryOrder
 
 # Needs Debian's pacemaker and corosync. For example: make bench BENCH='Race/crash -nodes 16 -runs 3'
 BENCH ?= Race
