@@ -269,7 +269,8 @@ func TestAGuestNodeIsRecoveredByRestartingItsMachine(t *testing.T) {
 	g := l.Node("g1")
 	enrol(l, g)
 	g.PowerOff()
-	l.Hook("vm", `[ $action != stop ] || { echo off 1<>/mnt/g1/power; flock -s /mnt/g1/alive true; }`)
+	l.Hook("vm", `[ $action != stop ] || printf 'action=off\nplug=g1\nhook=hypervisor\n' | /usr/sbin/fence_lab`)
+	l.Hook("hypervisor", `note() { :; }`) // It is no fencing.
 	l.Create(lab.Journalled("vm"))
 	l.AwaitOwner("vm")
 	l.Leader().Systole("remote", "add", "g1", g.Address, "--guest", "vm")

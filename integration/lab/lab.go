@@ -91,6 +91,7 @@ func New(t testing.TB, options Options) *Lab {
 		l.add(name)
 	}
 	l.layFiles()
+	l.startStrip()
 	for _, n := range l.Nodes {
 		n.PowerOn()
 	}

@@ -63,7 +63,9 @@ func (n *Node) awaitSystemd(b *boot) {
 		name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", systemd))
 		return err == nil && string(name) == "systemd\n"
 	})
-	n.boot.Store(&boot{pid: systemd, off: b.off})
+	booted := *b
+	booted.pid = systemd
+	n.boot.Store(&booted)
 	n.Run("systemctl", "start", "multi-user.target", "dbus.service")
 }
 

@@ -2,7 +2,6 @@ package lab
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -28,8 +27,14 @@ type Node struct {
 type boot struct {
 	// pid is the host's id of the node's first process.
 	pid int
-	off chan struct{}
+	// cord is that process's input. Its second line cuts the power.
+	cord io.Writer
+	// dead is closed once nothing runs on the node, and off once the kernel has also let go of its disk.
+	dead, off chan struct{}
 }
+
+// cut takes the node's power away, if it still has any.
+func (b *boot) cut() { _, _ = io.WriteString(b.cord, "\n") }
 
 func (n *Node) String() string { return n.Name }
 
@@ -57,9 +62,6 @@ func (n *Node) PowerOn() {
 		l.t.Fatalf("%s is on already", n)
 	}
 	l.must(os.MkdirAll(l.path(n.Name), 0o755))
-	if err := syscall.Mkfifo(l.path(n.Name, "power"), 0o600); !errors.Is(err, os.ErrExist) {
-		l.must(err)
-	}
 	log := n.openLog("boot")
 	defer log.Close()
 
@@ -78,7 +80,7 @@ func (n *Node) PowerOn() {
 	l.must(err)
 
 	// The node dies with the thread that started it, so that thread waits for it.
-	b := &boot{off: make(chan struct{})}
+	b := &boot{cord: input, dead: make(chan struct{}), off: make(chan struct{})}
 	started := make(chan error)
 	go func() {
 		defer close(b.off)
@@ -89,12 +91,18 @@ func (n *Node) PowerOn() {
 	}()
 	l.must(<-started)
 	b.pid = first.Process.Pid
-	n.boot.Store(b)
 	n.wire(b.pid)
 	_, _ = io.WriteString(input, "\n")
-	if _, err := bufio.NewReader(output).ReadString('\n'); err != nil {
+	// The first process says "up", and later "down".
+	said := bufio.NewScanner(output)
+	if !said.Scan() {
 		l.t.Fatalf("%s did not boot", n)
 	}
+	go func() {
+		said.Scan()
+		close(b.dead)
+	}()
+	n.boot.Store(b)
 	if l.options.Machines {
 		n.awaitSystemd(b)
 	}
@@ -107,11 +115,7 @@ func (n *Node) PowerOff() {
 		return
 	}
 	b := n.boot.Load()
-	power, err := os.OpenFile(n.lab.path(n.Name, "power"), os.O_RDWR, 0)
-	n.lab.must(err)
-	defer power.Close()
-	_, err = power.WriteString("off\n")
-	n.lab.must(err)
+	b.cut()
 	n.await("the power goes", b.off)
 }
 

@@ -1,4 +1,5 @@
-# The first process of a node: when it ends, the kernel ends all the others.
+# Boots a node, and stays as process 1 of its namespaces. Its input and output lead to the
+# test: see PowerOn in node.go.
 # Arguments: the node's name, the lab's folder, the capabilities to drop, and the
 # node's address on each network.
 set -eu
@@ -29,10 +30,15 @@ mount --bind /proc/sys/net /proc/sys/net
 mount --rbind -o ro /proc/sys /proc/sys
 [ ! -e /proc/sysrq-trigger ] || mount --bind -o ro /dev/full /proc/sysrq-trigger
 
-for dir in etc usr var/lib var/log; do
-	mkdir -p /mnt/{files,"$node"/disk,"$node"/work}/$dir
-	mount -t overlay -o "lowerdir=/mnt/files/$dir:/$dir,upperdir=/mnt/$node/disk/$dir,workdir=/mnt/$node/work/$dir" overlay /$dir
-done
+# The node's disk holds what it changes in the lab's files, which lie over the host's.
+on_disk() {
+	mkdir -p /mnt/{files,"$node"/disk,"$node"/work}"$1"
+	mount -t overlay -o "lowerdir=/mnt/files$1:$1,upperdir=/mnt/$node/disk$1,workdir=/mnt/$node/work$1" overlay "$1"
+}
+on_disk /etc
+on_disk /usr
+on_disk /var/lib
+on_disk /var/log
 mount -t tmpfs -o mode=755 tmpfs /run
 mount -t tmpfs tmpfs /tmp
 mkdir -m 1777 /run/lock /run/resource-agents
@@ -45,13 +51,12 @@ for address; do
 done | ip -batch -
 ip link set lo up
 
-exec 8<>"/mnt/$node/power" 9>"/mnt/$node/alive"
-flock 9
 # The links go down first, so that no peer learns of the end from a closed socket.
 exec setpriv --bounding-set "$dropped" bash -c '
 	echo up
-	read -r _ <&8
+	read -r _ # the power is cut
 	ip link set group default down
 	kill -KILL -1
 	echo "$EPOCHREALTIME off - $HOSTNAME" >>/mnt/journal
+	echo down
 '

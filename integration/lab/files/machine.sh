@@ -56,13 +56,12 @@ ip link set lo up
 ) </dev/null >&2 &
 disown
 
-exec 8<>power 9>alive
-flock 9
 echo up
-read -r _ <&8
+read -r _ || true # the power is cut
 # The links go down first, so that no peer learns of the end from a closed socket.
 for ((link--; link >= 0; link--)); do ip link set eth$link down; done
 kill -KILL -1
 echo "$EPOCHREALTIME off - $node" >>"$lab/journal"
 until grep -q 'populated 0' "$cgroup/cgroup.events"; do sleep 0.01; done
 find "$cgroup" -depth -type d -delete
+echo down

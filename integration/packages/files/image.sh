@@ -55,8 +55,8 @@ chroot "$root" systemctl enable console.service
 # A fence agent for the test's power switch, which ends a machine's QEMU.
 install -m 755 /dev/stdin "$root/usr/sbin/fence_qemu" <<'END'
 #!/bin/bash
-while IFS='=' read -r key value; do
-	case $key in action) action=$value ;; plug) plug=$value ;; esac
+for line in $(cat); do
+	[[ $line != @(action|plug)=* ]] || declare "$line"
 done
 if [ "$action" = metadata ]; then
 	echo '<resource-agent name="fence_qemu" shortdesc="Power switch"><parameters><parameter name="plug"><content type="string"/></parameter></parameters><actions>'
