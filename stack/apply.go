@@ -40,11 +40,6 @@ type Plan struct {
 	Undo *Stack
 }
 
-// Refusal is the error of a stack that does not fit the cluster.
-type Refusal struct{ error }
-
-func refuse(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
-
 // located is an element of the configuration, with its parent.
 type located struct {
 	*cib.Element
@@ -64,11 +59,15 @@ func indexOf(root *cib.Element) map[string]located {
 	return index
 }
 
-func ownerOf(id string, stacks []*Stack) *Stack {
-	if i := slices.IndexFunc(stacks, func(s *Stack) bool { return s.Owns(id) }); i >= 0 {
-		return stacks[i]
+// ownersAmong maps each id that one of the stacks owns to that stack.
+func ownersAmong(stacks []*Stack) map[string]*Stack {
+	owners := map[string]*Stack{}
+	for _, s := range stacks {
+		for id := range s.owners() {
+			owners[id] = s
+		}
 	}
-	return nil
+	return owners
 }
 
 type planner struct {
@@ -132,7 +131,7 @@ func (p *planner) checkImmutable() error {
 	for _, old := range p.old.Parameters {
 		for _, now := range p.want.Parameters {
 			if now.Name == old.Name && old.Immutable != "" && now.Immutable != "" && now.Immutable != old.Immutable {
-				return refuse("parameter %s is immutable, and cannot be given a new value", now.Name)
+				return fmt.Errorf("parameter %s is immutable, and cannot be given a new value", now.Name)
 			}
 		}
 	}
@@ -141,6 +140,7 @@ func (p *planner) checkImmutable() error {
 
 // claim makes sure that each declared id is free or the stack's own.
 func (p *planner) claim(adopt bool) error {
+	foreign := ownersAmong(p.others)
 	for _, o := range p.want.Objects {
 		for _, part := range parts(o.Definition.Element) {
 			id := part.ID()
@@ -148,14 +148,14 @@ func (p *planner) claim(adopt bool) error {
 			if p.owned[id] != nil {
 				continue
 			}
-			if owner := ownerOf(id, p.others); owner != nil {
-				return refuse("%s belongs to stack %s", id, owner.Name)
+			if owner := foreign[id]; owner != nil {
+				return fmt.Errorf("%s belongs to stack %s", id, owner.Name)
 			}
 			if !exists {
 				continue
 			}
 			if !adopt {
-				return refuse("%s exists already, and does not belong to the stack; give resource %s another name, or take it over with --adopt", id, o.Resource)
+				return fmt.Errorf("%s exists already, and does not belong to the stack; give resource %s another name, or take it over with --adopt", id, o.Resource)
 			}
 			adopted := Object{Origin: o.Origin, Section: o.Section, Definition: Definition{found.Clone()}, release: true}
 			p.owned[id] = &adopted

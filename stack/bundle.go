@@ -2,6 +2,7 @@ package stack
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -178,8 +179,9 @@ func ReadBundle(path string) (*BundleFile, error) {
 // Apply makes a configuration hold the bundle as the file has it. The file may leave the meta
 // attributes and the resource inside to other tools: they stay as they are if it is silent on them.
 func (b *BundleFile) Apply(root *cib.Element, stacks []*Stack) (*Plan, error) {
-	if owner := ownerOf(b.ID, stacks); owner != nil {
-		return nil, refuse("bundle %s belongs to stack %s; change it there", b.ID, owner.Name)
+	owners := ownersAmong(stacks)
+	if owner := owners[b.ID]; owner != nil {
+		return nil, fmt.Errorf("bundle %s belongs to stack %s; change it there", b.ID, owner.Name)
 	}
 	want, old, present := *b.want, &Stack{}, indexOf(root)
 	if want.Objects = slices.Clone(want.Objects); b.Absent {
@@ -187,7 +189,7 @@ func (b *BundleFile) Apply(root *cib.Element, stacks []*Stack) (*Plan, error) {
 	}
 	if found, ok := present[b.ID]; ok {
 		if found.Name != "bundle" {
-			return nil, refuse("%s is a %s, not a bundle", b.ID, found.Name)
+			return nil, fmt.Errorf("%s is a %s, not a bundle", b.ID, found.Name)
 		}
 		known := found.Clone()
 		if !b.Absent {
@@ -201,7 +203,7 @@ func (b *BundleFile) Apply(root *cib.Element, stacks []*Stack) (*Plan, error) {
 			want.Objects[0].Definition = Definition{wanted}
 		}
 		old.Objects = append(old.Objects, Object{Section: "resources", Definition: Definition{known}})
-		if rule, ok := present[locationID(b.ID)]; ok && rule.Get("rsc") == b.ID && ownerOf(rule.ID(), stacks) == nil {
+		if rule, ok := present[locationID(b.ID)]; ok && rule.Get("rsc") == b.ID && owners[rule.ID()] == nil {
 			old.Objects = append(old.Objects, Object{Section: "constraints", Definition: Definition{rule.Clone()}})
 		}
 	}

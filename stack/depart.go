@@ -2,6 +2,7 @@ package stack
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -25,7 +26,7 @@ func (p *planner) remnants(e *cib.Element) ([]Object, error) {
 			if shell.release && !stays {
 				shell.Definition.Append(child)
 			} else if !p.staying[child.ID()] {
-				return nil, refuse("%s does not belong to the stack, but is inside %s, which does; move it out, or declare it and use --adopt", child.ID(), e.ID())
+				return nil, fmt.Errorf("%s does not belong to the stack, but is inside %s, which does; move it out, or declare it and use --adopt", child.ID(), e.ID())
 			}
 			continue
 		}
@@ -164,7 +165,7 @@ func (p *planner) checkReferences() error {
 				case strings.HasPrefix(e.ID(), "cli-ban-") || strings.HasPrefix(e.ID(), "cli-prefer-"):
 					section.Remove(e)
 				default:
-					return refuse("%s would be removed, but <%s id=%q> still names it; remove that first", id, e.Name, e.ID())
+					return fmt.Errorf("%s would be removed, but <%s id=%q> still names it; remove that first", id, e.Name, e.ID())
 				}
 			}
 		}

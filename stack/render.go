@@ -95,16 +95,18 @@ func (a *assembly) finish() *Stack {
 // declaration is one resource of a template while its type reads it.
 type declaration struct {
 	*assembly
+	// Fields is the map that is being read: the properties, or one within them.
 	*hot.Fields
-	origin Origin
-	policy hot.DeletionPolicy
+	properties *hot.Fields
+	origin     Origin
+	policy     hot.DeletionPolicy
 	// policies gathers those of the resources that this one takes in.
 	policies map[string]hot.DeletionPolicy
 }
 
 // declare runs a resource's type, and gives the id that get_resource returns.
 func (a *assembly) declare(def *hot.Definition, build func(*declaration) string) string {
-	d := &declaration{a, def.Properties, Origin{strings.Join(def.Path, "/"), def.Type}, def.Policy, map[string]hot.DeletionPolicy{}}
+	d := &declaration{a, def.Properties, def.Properties, Origin{strings.Join(def.Path, "/"), def.Type}, def.Policy, map[string]hot.DeletionPolicy{}}
 	return build(d)
 }
 
@@ -146,6 +148,7 @@ func (d *declaration) add(section string, e *cib.Element) string {
 			policies[part.ID()] = hot.Retain
 		}
 	}
+	d.remember(e)
 	d.Objects = append(d.Objects, Object{Origin: d.origin, Section: section, Definition: Definition{e}, Policies: policies})
 	return e.ID()
 }

@@ -117,7 +117,7 @@ func cloneType(d *declaration) string {
 	if d.Bool("promotable", false) {
 		meta = with(meta, "promotable", "true")
 	}
-	if meta.Get("promotable") == "true" {
+	if cib.BoolOr(meta.Get("promotable"), false) {
 		d.monitorPromoted(child)
 	}
 	return d.add("resources", d.builder.Clone(d.id(), meta, child).SetNonEmpty("description", d.Text("description")))

@@ -41,27 +41,29 @@ func (p *planner) markSecrets() {
 	p.Next.Hidden = stillPresent(p.root, hidden)
 }
 
-func stillPresent(root *cib.Element, places []string) []string {
-	var present []string
-	eachValue(root.Child("configuration"), func(place string, _ *cib.Element, _ *cib.Attr) {
-		if slices.Contains(places, place) {
-			present = append(present, place)
+// eachAt is eachValue for the attributes at some places.
+func eachAt(e *cib.Element, places []string, visit func(place string, attr *cib.Attr)) {
+	if len(places) == 0 {
+		return
+	}
+	places = slices.Sorted(slices.Values(places))
+	eachValue(e, func(place string, _ *cib.Element, attr *cib.Attr) {
+		if _, listed := slices.BinarySearch(places, place); listed {
+			visit(place, attr)
 		}
 	})
+}
+
+func stillPresent(root *cib.Element, places []string) []string {
+	var present []string
+	eachAt(root.Child("configuration"), places, func(place string, _ *cib.Attr) { present = append(present, place) })
 	slices.Sort(present)
 	return present
 }
 
 // Hide masks, in place, the values at some of the places that [Stack.Hidden] lists.
 func Hide(root *cib.Element, places []string) {
-	if len(places) == 0 {
-		return
-	}
-	eachValue(root, func(place string, _ *cib.Element, attr *cib.Attr) {
-		if slices.Contains(places, place) {
-			attr.Value = cib.Redacted
-		}
-	})
+	eachAt(root, places, func(_ string, attr *cib.Attr) { attr.Value = cib.Redacted })
 }
 
 // MaskChange copies a document before and after a change, without the secrets of the stacks, or

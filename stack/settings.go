@@ -2,6 +2,7 @@ package stack
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"systole/cib"
@@ -64,6 +65,7 @@ func (d *declaration) addSettings(key string, like Setting) {
 			d.Fail(key, "resource %s also sets %s", other.Resource, like)
 		}
 		d.checkText(pair.Name + pair.Value)
+		d.remember(cib.NewElement("nvpair", "name", pair.Name, "value", pair.Value))
 		d.Settings = append(d.Settings, like)
 	}
 }
@@ -144,7 +146,7 @@ func (p *planner) usualSet(s Setting) (*cib.Element, error) {
 		node = p.section("nodes").Add("node", "id", s.Node, "uname", s.Node, "type", "remote")
 	}
 	if node == nil {
-		return nil, refuse("resource %s sets %s, but the cluster has no such node", s.Resource, s)
+		return nil, fmt.Errorf("resource %s sets %s, but the cluster has no such node", s.Resource, s)
 	}
 	if s.Set == "utilization" {
 		return node.Add(s.Set, "id", p.builder.NewID("nodes", node.ID(), s.Set)), nil
@@ -170,7 +172,7 @@ func (p *planner) placeSettings() error {
 func (p *planner) placeSetting(s Setting) error {
 	for _, other := range p.others {
 		if other.setting(s) != nil {
-			return refuse("%s belongs to stack %s", s, other.Name)
+			return fmt.Errorf("%s belongs to stack %s", s, other.Name)
 		}
 	}
 	pair, _ := s.find(p.root)

@@ -37,7 +37,9 @@ type Stack struct {
 	Hidden   []string `json:"hidden,omitempty"`
 	Controls Controls `json:"controls"`
 
-	secrets *hot.Secrets // only of a stack that has just been rendered
+	// Only a stack that has just been rendered has these.
+	secrets *hot.Secrets
+	sources []source
 }
 
 // Parameter is a parameter of the top template.
@@ -185,6 +187,3 @@ func (s *Stack) owners() map[string]*Object {
 	}
 	return owners
 }
-
-// Owns reports whether an id is that of one of the stack's objects, or of a resource inside one.
-func (s *Stack) Owns(id string) bool { return s.owners()[id] != nil }

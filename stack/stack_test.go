@@ -191,7 +191,7 @@ func TestRemovedResourcesStopInOrderBeforeTheyAreForgotten(t *testing.T) {
 	s.expect("(theirs c d a! b!)(ab)")
 	s.forget(plan)
 	s.expect("(theirs c d)")
-	if stored := s.stacks[0]; stored.Owns("c") || stored.Snapshots["b"].Get("type") != "Dummy" || len(stored.Snapshots) != 1 {
+	if stored := s.stacks[0]; stored.owners()["c"] != nil || stored.Snapshots["b"].Get("type") != "Dummy" || len(stored.Snapshots) != 1 {
 		t.Errorf("the record is %+v", stored)
 	}
 	s.refuses(primitive("c", "Delete"), "c exists already")

@@ -40,7 +40,7 @@ func (a *app) aclCommand() *cobra.Command {
 				}
 				return d.Permit(role, permissions)
 			}),
-			a.removeCommand("delete", "role or permission", "systole acl role delete observer", "acl_role", "acl_permission")),
+			a.removeCommand("role or permission", "systole acl role delete observer", "acl_role", "acl_permission")),
 		holders("user", "acl_target", "backup"), holders("group", "acl_group", "staff"),
 	), "acls", "ACLs")
 }

@@ -43,12 +43,12 @@ func (a *app) alertCommand() *cobra.Command {
 	return a.sectionCommand(group("alert", "Run a program when a node, a fence or a resource changes", "systole alert\n"+example,
 		change(verb("create path=PROGRAM [id=ID]"+tail, "Add an alert", cobra.MinimumNArgs(1), example), 0, create),
 		change(verb("update ID [path=PROGRAM]"+tail, "Change an alert", cobra.MinimumNArgs(1), "systole alert update mail meta timeout=60s"), 1, update),
-		a.removeCommand("delete", "alert", "systole alert delete mail", "alert"),
+		a.removeCommand("alert", "systole alert delete mail", "alert"),
 		group("recipient", "Say whom an alert goes to", "systole alert recipient add mail value=ops@example.com",
 			change(verb("add ALERT value=ADDRESS [id=ID]"+tail, "Add a recipient", cobra.MinimumNArgs(1),
 				"systole alert recipient add mail value=ops@example.com", "systole alert recipient add chat --secret value"), 1, create),
 			change(verb("update ID [value=ADDRESS]"+tail, "Change a recipient", cobra.MinimumNArgs(1),
 				"systole alert recipient update mail-recipient value=night@example.com"), 1, update),
-			a.removeCommand("delete", "recipient", "systole alert recipient delete mail-recipient", "recipient")),
+			a.removeCommand("recipient", "systole alert recipient delete mail-recipient", "recipient")),
 	), "alerts", "alerts")
 }

@@ -18,14 +18,9 @@ func (a *app) attributeCommand() *cobra.Command {
 	list := verb("list [NAME]", "Show node attributes and capacities, without secrets", cobra.MaximumNArgs(1), "systole attribute list --node n1")
 	only := a.nodeFlag(list, "only those of `NODE`")
 	list.RunE = func(cmd *cobra.Command, args []string) error {
-		attributes, err := a.attributes(cmd.Context(), *only, optional(args, 0))
+		attributes, err := a.attributes(cmd.Context(), *only, optional(args, 0), true)
 		if err != nil {
 			return err
-		}
-		for i, at := range attributes {
-			if cib.LooksSecret(at.Name) {
-				attributes[i].Value = cib.Redacted
-			}
 		}
 		return a.show(attributes, func(p *printer) {
 			var rows [][]string
@@ -42,7 +37,7 @@ func (a *app) attributeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		found, err := a.attributes(cmd.Context(), node, args[0])
+		found, err := a.attributes(cmd.Context(), node, args[0], false)
 		if err != nil || len(found) == 0 {
 			return cmp.Or(err, api.Errorf(api.CodeNotFound, "%s has no attribute %q", node, args[0]))
 		}
@@ -52,7 +47,7 @@ func (a *app) attributeCommand() *cobra.Command {
 	remove := verb("delete NAME...", "Delete node attributes", cobra.MinimumNArgs(1), "systole attribute delete rack --node n1")
 	cmd := group("attribute", "Show and set the node attributes that rules read", "systole attribute\n"+set.Example, list, get,
 		a.attributeChange(set, parsePairs),
-		a.attributeChange(removal(remove), func(names []string) (cib.Pairs, error) { return unset(names), nil }))
+		a.attributeChange(removal(remove), parseNames))
 	cmd.RunE = list.RunE
 	return cmd
 }
@@ -66,7 +61,7 @@ type nodeAttribute struct {
 }
 
 // attributes lists those of a node and a name. An empty one matches all.
-func (a *app) attributes(ctx context.Context, node, name string) ([]nodeAttribute, error) {
+func (a *app) attributes(ctx context.Context, node, name string, masked bool) ([]nodeAttribute, error) {
 	cluster, err := a.view(ctx)
 	if err == nil && node != "" {
 		node = cluster.SpellNode(node)
@@ -75,9 +70,18 @@ func (a *app) attributes(ctx context.Context, node, name string) ([]nodeAttribut
 	if err != nil {
 		return nil, err
 	}
+	nodes := ops.Section(cluster.Root, "nodes")
+	if masked {
+		if nodes, _, err = a.mask(ctx, nodes); err != nil {
+			return nil, err
+		}
+	}
 	found := []nodeAttribute{}
 	add := func(owner, kind string, pairs cib.Pairs) {
 		for _, pair := range pairs {
+			if masked && cib.LooksSecret(pair.Name) {
+				pair.Value = cib.Redacted
+			}
 			if cmp.Or(node, owner) == owner && cmp.Or(name, pair.Name) == pair.Name {
 				found = append(found, nodeAttribute{owner, pair.Name, pair.Value, kind})
 			}
@@ -90,14 +94,14 @@ func (a *app) attributes(ctx context.Context, node, name string) ([]nodeAttribut
 			return nil, err
 		}
 		for _, at := range current {
-			add(at.Node, map[bool]string{true: "private", false: "transient"}[at.Private], cib.Pairs{{Name: at.Name, Value: at.Value}})
+			add(at.Node, either(at.Private, "private", "transient"), cib.Pairs{{Name: at.Name, Value: at.Value}})
 		}
 	} else {
 		for _, state := range cluster.Status.Nodes {
 			add(state.Name, "transient", state.Attributes)
 		}
 	}
-	for e := range ops.Section(cluster.Root, "nodes").Named("node") {
+	for e := range nodes.Named("node") {
 		add(e.Get("uname"), "permanent", define.Pairs(e, "instance_attributes"))
 		add(e.Get("uname"), "utilization", define.Pairs(e, "utilization"))
 	}
@@ -117,8 +121,8 @@ func (a *app) attributeChange(cmd *cobra.Command, parse func([]string) (cib.Pair
 		switch {
 		case err != nil:
 		case !*transient:
-			err = c.Edit(ctx, note(cmd, args)+" of "+node, func(root *cib.Element) error {
-				return define.Open(root).SetNodePairs(node, "instance_attributes", pairs)
+			return commit(ctx, c, note(cmd, args)+" of "+node, func(d *define.Document) (outcome, error) {
+				return done(d.SetNodePairs(node, "instance_attributes", pairs), "Updated %s", node)
 			})
 		case c.DryRun != nil:
 			return supposing(func(s *scheduler.Simulation) {

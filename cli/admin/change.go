@@ -68,8 +68,10 @@ func joinWait(cmd *cobra.Command, args []string) ([]string, error) {
 type outcome struct {
 	// message is one line for the user, such as "Created web".
 	message string
-	// result, if not nil, is added to the JSON output.
-	result any
+	// ids are those of the constraints that it made, for the JSON output.
+	ids []string
+	// warnings say why it may not have the effect that was meant.
+	warnings []string
 	// scenario is what a dry run supposes, beyond the edits that the cluster recorded.
 	scenario view.Scenario
 	// verify, if not nil, is asked after --wait whether the change had its effect.
@@ -112,21 +114,31 @@ func addWaitFlag(cmd *cobra.Command) *waitFlag {
 	return wait
 }
 
+// changeReport is what a change prints as JSON.
+type changeReport struct {
+	Message string   `json:"message"`
+	Effect  string   `json:"effect,omitempty"`
+	IDs     []string `json:"result,omitempty"`
+}
+
+// say prints the outcome of a change that has nothing to wait for.
+func (a *app) say(message string) error {
+	return a.show(changeReport{Message: message}, func(p *printer) { p.line("%s", message) })
+}
+
+// tell prints a line while a command is at work, unless it is empty or would spoil the JSON.
+func (a *app) tell(text string) error {
+	if a.output.json || text == "" {
+		return nil
+	}
+	return a.say(text)
+}
+
 // conclude prints a change's outcome, and waits for its effect if wait is not zero.
 func (a *app) conclude(ctx context.Context, c *ops.Cluster, result outcome, wait time.Duration) error {
-	report := struct {
-		Message string `json:"message"`
-		Effect  string `json:"effect,omitempty"`
-		Result  any    `json:"result,omitempty"`
-	}{Message: result.message, Result: result.result}
-	say := func(text string) error {
-		if a.output.json || text == "" {
-			return nil
-		}
-		return a.show(nil, func(p *printer) { p.line("%s", text) })
-	}
-	err := say(result.message)
-	if err == nil && wait > 0 && c.IsLive() {
+	report := changeReport{Message: result.message, IDs: result.ids}
+	err := a.tell(result.message)
+	if a.warnAll(result.warnings); err == nil && wait > 0 && c.IsLive() {
 		err = a.settle(ctx, c, wait)
 		if err == nil && result.verify != nil {
 			report.Effect, err = result.verify(ctx)
@@ -138,7 +150,7 @@ func (a *app) conclude(ctx context.Context, c *ops.Cluster, result outcome, wait
 	if a.output.json {
 		return writeJSON(a.stdout, report)
 	}
-	return say(report.Effect)
+	return a.tell(report.Effect)
 }
 
 // settle waits until the cluster has nothing left to do, and shows progress on standard error.

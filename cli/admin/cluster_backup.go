@@ -47,7 +47,7 @@ made readable only by you, and replaces no file.`,
 			if err := createPrivate(args[0], archive); err != nil {
 				return err
 			}
-			return a.conclude(cmd.Context(), nil, outcome{message: fmt.Sprintf("Saved revision %d to %s", saved.Revision, args[0])}, 0)
+			return a.say(fmt.Sprintf("Saved revision %d to %s", saved.Revision, args[0]))
 		},
 	}
 }
@@ -83,17 +83,19 @@ each controller, start the agents, and run the command once more.`,
 		if *dryRun {
 			return a.dryRun(cmd.Context(), a.cluster(), restoring(saved), nil)
 		}
-		root := paths.FromEnvironment()
+		c, root := a.cluster(), paths.FromEnvironment()
+		if err := c.NeedLive(); err != nil {
+			return err
+		}
 		if _, err := os.Stat(root.Settings(settings.FileName)); errors.Is(err, os.ErrNotExist) && !settings.IsRemote(root) {
 			if err := setUpFrom(root, saved); err != nil {
 				return err
 			}
-			return a.conclude(cmd.Context(), nil, outcome{message: fmt.Sprintf(
+			return a.say(fmt.Sprintf(
 				"Wrote %s. Once every controller has that folder and its agent runs, run this command again to restore the configuration",
-				root.Settings())}, 0)
+				root.Settings()))
 		}
 		saved.Settings, saved.Key = nil, nil
-		c := a.cluster()
 		reply, err := api.RestoreBackup.Call(cmd.Context(), c, saved)
 		if err != nil {
 			return err
@@ -124,15 +126,11 @@ func restoring(saved api.Backup) changeFunc {
 }
 
 func (a *app) readBackup(path string) (api.Backup, error) {
-	source := a.stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return api.Backup{}, err
-		}
-		defer file.Close()
-		source = file
+	source, err := a.openInput(path)
+	if err != nil {
+		return api.Backup{}, err
 	}
+	defer source.Close()
 	saved, err := backup.Unpack(source)
 	if err != nil {
 		return saved, api.Errorf(api.CodeInvalid, "%s: %v", path, err)

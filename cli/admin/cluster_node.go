@@ -27,7 +27,7 @@ func (a *app) reseating(cmd *cobra.Command, describe func(args []string) (change
 		change, deed, message := describe(args)
 		if *dryRun {
 			_, err := api.CheckControllers.Call(cmd.Context(), a.cluster(), change)
-			return a.would(cmd.Context(), err, deed)
+			return a.would(err, deed)
 		}
 		if _, err := api.ChangeControllers.Call(cmd.Context(), a.cluster(), change); err != nil {
 			return err
@@ -35,7 +35,7 @@ func (a *app) reseating(cmd *cobra.Command, describe func(args []string) (change
 		if change.Add != "" {
 			message += fmt.Sprintf(". Copy %s from this node to it, and there run: systemctl enable --now systole", paths.FromEnvironment().Settings())
 		}
-		return a.conclude(cmd.Context(), nil, outcome{message: message}, 0)
+		return a.say(message)
 	}
 	return cmd
 }

@@ -24,7 +24,7 @@ func (a *app) drastic(cmd *cobra.Command, r recovery) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *dryRun {
 			held, err := r.check.Call(cmd.Context(), a.cluster(), api.None{})
-			return a.would(cmd.Context(), err, r.deed(held))
+			return a.would(err, r.deed(held))
 		}
 		if !*sure {
 			return api.Errorf(api.CodeInvalid, "%s. If you are sure, add --yes", r.warning)
@@ -32,7 +32,7 @@ func (a *app) drastic(cmd *cobra.Command, r recovery) *cobra.Command {
 		if _, err := r.method.Call(cmd.Context(), a.cluster(), api.None{}); err != nil {
 			return err
 		}
-		return a.conclude(cmd.Context(), nil, outcome{message: r.message}, 0)
+		return a.say(r.message)
 	}
 	return cmd
 }
@@ -98,7 +98,7 @@ func (a *app) keyVerb(method, check api.Method[api.None, api.Rotation], verb, sh
 			if len(rotation.Remotes) > 0 {
 				deed += ", and still accept the old one for the sake of " + strings.Join(rotation.Remotes, ", ")
 			}
-			return a.would(cmd.Context(), err, deed)
+			return a.would(err, deed)
 		}
 		rotation, err := method.Call(cmd.Context(), a.cluster(), api.None{})
 		if err != nil {
@@ -110,7 +110,7 @@ func (a *app) keyVerb(method, check api.Method[api.None, api.Rotation], verb, sh
 				"A remote node gets its new credential when it is connected; once all have been, run: systole cluster key retire",
 				rotation.Key, strings.Join(rotation.Remotes, ", "))
 		}
-		return a.conclude(cmd.Context(), nil, outcome{message: message}, 0)
+		return a.say(message)
 	}
 	return cmd
 }

@@ -68,20 +68,13 @@ func (r membershipReport) print(p *printer) {
 	p.line("Cluster %s, as %s sees it: protocol %d, key %s", p.bold(r.Cluster), r.From, r.Protocol, strings.Join(r.Keys, ", also accepts "))
 	rows := [][]string{p.heading("NODE", "ID", "STATE", "PART", "LINKS")}
 	for _, c := range r.Controllers {
-		state := p.bad("offline")
-		if c.Online {
-			state = p.good("online")
-		}
-		rows = append(rows, []string{c.Name, c.ID, state, r.part(c), cmp.Or(c.describeLinks(p), strings.Join(c.Addresses, ", "))})
+		rows = append(rows, []string{c.Name, c.ID, p.presence(c.Online), r.part(c), cmp.Or(c.describeLinks(p), strings.Join(c.Addresses, ", "))})
 	}
 	p.table("", rows)
 }
 
 func (r membershipReport) part(c controllerRow) string {
-	parts := []string{"no vote"}
-	if c.Votes {
-		parts[0] = "voter"
-	}
+	parts := []string{either(c.Votes, "voter", "no vote")}
 	if c.Witness {
 		parts = append(parts, "witness")
 	}
@@ -107,4 +100,8 @@ func (c controllerRow) describeLinks(p *printer) string {
 		}
 	}
 	return strings.Join(links, ", ")
+}
+
+func (p *printer) presence(online bool) string {
+	return either(online, p.good("online"), p.bad("offline"))
 }

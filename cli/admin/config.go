@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"fmt"
-	"io"
 	"strconv"
 	"time"
 
@@ -43,9 +42,12 @@ func (a *app) exportCommand() *cobra.Command {
 			root.Ensure("status").Children = nil
 		}
 		if !*secrets {
-			var hidden []string
-			if root, hidden = define.Mask(ctx, root, c.HiddenPlaces(ctx)); len(hidden) > 0 && !a.output.json {
-				a.warn("left out %s; an import into this cluster keeps them, and --with-secrets includes them", count(len(hidden), "secret"))
+			var taken []string
+			if root, taken, err = a.mask(ctx, root); err != nil {
+				return err
+			}
+			if len(taken) > 0 && !a.output.json {
+				a.warn("left out %s; an import into this cluster keeps them, and --with-secrets includes them", count(len(taken), "secret"))
 			}
 		}
 		if a.output.json {
@@ -65,7 +67,7 @@ func (a *app) version(ctx context.Context, name string) (*cib.Element, error) {
 	if name != "-" {
 		return ops.File(name).Document(ctx)
 	}
-	data, err := io.ReadAll(io.LimitReader(a.stdin, cib.MaxDocumentSize+1))
+	data, err := a.readInput(name, cib.MaxDocumentSize+1)
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +150,11 @@ func (a *app) diffCommand() *cobra.Command {
 				return api.Errorf(api.CodeInvalid, "%s has no <configuration>", names[i])
 			}
 		}
-		diff := define.Diff(ctx, names[0], versions[0], names[1], versions[1], a.cluster().HiddenPlaces(ctx))
+		hidden, err := a.cluster().HiddenPlaces(ctx)
+		if err != nil {
+			return err
+		}
+		diff := define.Diff(ctx, names[0], versions[0], names[1], versions[1], hidden)
 		return a.show(map[string]string{"diff": diff}, func(p *printer) { p.diff(diff) })
 	}
 	return cmd

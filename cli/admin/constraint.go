@@ -31,7 +31,7 @@ func (a *app) constraintCommand() *cobra.Command {
 		a.constraintKind("rsc_ticket", parseTicket,
 			verb("ticket add TICKET [ROLE] ID [NAME=VALUE]... | set ID... setoptions ticket=TICKET",
 				"Let a resource run only while a ticket is granted", cobra.MinimumNArgs(2), "systole constraint ticket add site-a web loss-policy=stop")),
-		a.removeCommand("delete", "constraint", "systole constraint delete location-web-n1", define.ConstraintKinds()...),
+		a.removeCommand("constraint", "systole constraint delete location-web-n1", define.ConstraintKinds()...),
 		a.reading(completing(ref, a.resources(), nil), a.showConstraints),
 	), "constraints", a.showConstraints)
 }
@@ -58,7 +58,7 @@ func (a *app) constraintKind(kind string, parse func([]string) ([]define.Constra
 			}
 			ids = append(ids, id)
 		}
-		return outcome{message: "Added " + strings.Join(ids, ", "), result: ids, verify: a.nothingStopped}, nil
+		return outcome{message: "Added " + strings.Join(ids, ", "), ids: ids, verify: a.nothingStopped}, nil
 	})
 }
 

@@ -21,11 +21,11 @@ func addCheckFlag(cmd *cobra.Command) *bool {
 }
 
 // would ends such a dry run, unless its checks have failed.
-func (a *app) would(ctx context.Context, err error, deed string) error {
+func (a *app) would(err error, deed string) error {
 	if err != nil {
 		return err
 	}
-	return a.conclude(ctx, nil, outcome{message: "Would " + deed + ". " + nothingChanged}, 0)
+	return a.say("Would " + deed + ". " + nothingChanged)
 }
 
 // supposing is the outcome of a dry run that changes the status, not the configuration.
@@ -41,6 +41,7 @@ func (a *app) dryRun(ctx context.Context, c *ops.Cluster, change changeFunc, arg
 	if err != nil {
 		return err
 	}
+	a.warnAll(result.warnings)
 	now, err := view.Read(ctx, c)
 	if err != nil {
 		return err
@@ -48,7 +49,11 @@ func (a *app) dryRun(ctx context.Context, c *ops.Cluster, change changeFunc, arg
 	var diff string
 	changed := now
 	if edited != nil {
-		diff = define.Diff(ctx, "now", now.Root, "after", edited, c.HiddenPlaces(ctx))
+		hidden, err := c.HiddenPlaces(ctx)
+		if err != nil {
+			return err
+		}
+		diff = define.Diff(ctx, "now", now.Root, "after", edited, hidden)
 		if changed, err = now.With(edited); err != nil {
 			return err
 		}

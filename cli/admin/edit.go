@@ -23,28 +23,35 @@ type editFunc func(ctx context.Context, d *define.Document, args []string) (outc
 
 // editing makes cmd a command that commits one edit of the configuration.
 func (a *app) editing(cmd *cobra.Command, edit editFunc) *cobra.Command {
-	return a.changing(cmd, func(ctx context.Context, c *ops.Cluster, args []string) (result outcome, err error) {
-		change, err := c.Apply(ctx, ops.Editor{Note: note(cmd, args), Change: func(draft *ops.Draft) (err error) {
-			for e := range draft.Root.Walk() {
-				e.Line = 0 // The fault would be in what was typed, not on a line of the document.
-			}
-			d := define.Open(draft.Root)
-			d.Force, _ = cmd.Flags().GetBool("force")
+	return a.changing(cmd, func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
+		return commit(ctx, c, note(cmd, args), func(d *define.Document) (outcome, error) {
 			if cmd.Flags().Lookup("force") == nil {
-				result, err = edit(ctx, d, args)
-				return err
+				return edit(ctx, d, args)
 			}
+			d.Force, _ = cmd.Flags().GetBool("force")
 			earlier := d.Doubts()
-			if result, err = edit(ctx, d, args); err != nil {
-				return err
+			result, err := edit(ctx, d, args)
+			if err != nil {
+				return result, err
 			}
-			return d.RefuseDoubts(earlier)
-		}})
-		if !change.Changed {
-			result.message = "Nothing to change"
-		}
-		return result, err
+			return result, d.RefuseDoubts(earlier)
+		})
 	})
+}
+
+// commit makes one edit of the configuration, under a note for the history.
+func commit(ctx context.Context, c *ops.Cluster, note string, edit func(*define.Document) (outcome, error)) (result outcome, err error) {
+	change, err := c.Apply(ctx, ops.Editor{Note: note, Change: func(draft *ops.Draft) (err error) {
+		for e := range draft.Root.Walk() {
+			e.Line = 0 // The fault would be in what was typed, not on a line of the document.
+		}
+		result, err = edit(define.Open(draft.Root))
+		return err
+	}})
+	if !change.Changed {
+		result.message = "Nothing to change"
+	}
+	return result, err
 }
 
 // forceable adds --force, which lets an edit through that is probably a mistake.
@@ -78,14 +85,26 @@ func each(names []string, edit func(name string) error) error {
 // view reads the cluster. A file that says when it was made is seen as of then.
 func (a *app) view(ctx context.Context) (*view.Cluster, error) { return view.Read(ctx, a.cluster()) }
 
+// mask is [define.Mask] with what the cluster's stacks hide.
+func (a *app) mask(ctx context.Context, root *cib.Element) (masked *cib.Element, taken []string, err error) {
+	hidden, err := a.cluster().HiddenPlaces(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	masked, taken = define.Mask(ctx, root, hidden)
+	return masked, taken, nil
+}
+
 // reading makes cmd a command that shows part of the configuration, without its secrets.
 func (a *app) reading(cmd *cobra.Command, show func(d *define.Document, args []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		root, err := a.cluster().Document(cmd.Context())
+		if err == nil {
+			root, _, err = a.mask(cmd.Context(), root)
+		}
 		if err != nil {
 			return err
 		}
-		root, _ = define.Mask(cmd.Context(), root, a.cluster().HiddenPlaces(cmd.Context()))
 		return show(define.Open(root), args)
 	}
 	return cmd
@@ -105,7 +124,7 @@ func (a *app) expecting(result outcome, err error, ids ...string) (outcome, erro
 				return "", problemsf("%s", why)
 			}
 			if lines = append(lines, id+" is "+string(r.State)); len(r.Instances) > 0 {
-				lines[len(lines)-1] = id + map[bool]string{false: " runs on ", true: " runs: "}[r.Promotable] + places(r)
+				lines[len(lines)-1] = id + either(r.Promotable, " runs: ", " runs on ") + places(r)
 			}
 		}
 		return strings.Join(lines, "\n"), nil

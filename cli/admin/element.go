@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
+	"systole/cli/ops"
 	"systole/cli/ops/define"
 )
 
@@ -66,7 +67,7 @@ func (p *printer) outline(margin string, e *cib.Element) {
 	case "operations", "storage":
 		words = nil
 	case "primitive", "template":
-		if agent := define.AgentOf(e); agent.Class != "" {
+		if agent := ops.AgentOf(e); agent.Class != "" {
 			words = append(words, agent.String())
 		}
 		e.Attrs = slices.DeleteFunc(e.Attrs, func(a cib.Attr) bool { return a.Name == "class" || a.Name == "provider" || a.Name == "type" })
@@ -134,11 +135,11 @@ func (a *app) elementsCommand(noun, example, things string, kinds []string, sele
 				chosen, covered[e] = append(chosen, e), true
 			}
 		}
+		if err := checkNoun(d, noun, args); err != nil {
+			return err
+		}
 		for _, id := range args {
-			e, _, err := d.Find(noun, id, kinds...)
-			if err != nil {
-				return err
-			}
+			e, _, _ := d.Resource(id)
 			chosen = append(chosen, e)
 		}
 		return a.showElements(things, chosen)

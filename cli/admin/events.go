@@ -65,19 +65,24 @@ func (a *app) eventsCommand() *cobra.Command {
 // warnIfUnknown explains an empty history by a name that the cluster does not have.
 // That is no error, since what has been removed still has its history.
 func (a *app) warnIfUnknown(ctx context.Context, resource, node string) {
+	if err := a.checkNames(ctx, resource, node); api.CodeOf(err) == api.CodeNotFound {
+		a.warn("%v", err)
+	}
+}
+
+// checkNames returns an error for a resource or a node that the cluster does not have. An empty name passes.
+func (a *app) checkNames(ctx context.Context, resource, node string) error {
 	if resource+node == "" {
-		return
+		return nil
 	}
 	cluster, err := a.view(ctx)
 	if err != nil {
-		return
+		return err
 	}
 	if _, err = cluster.Within(resource); err == nil && node != "" {
-		err = cluster.CheckNode(node)
+		err = cluster.CheckNode(cluster.SpellNode(node))
 	}
-	if err != nil {
-		a.warn("%v", err)
-	}
+	return err
 }
 
 // eventFilter returns the test of whether an event is to be left out.

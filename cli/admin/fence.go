@@ -138,8 +138,14 @@ func (a *app) fencing(cmd *cobra.Command, prepare func(node string) (request api
 		} else if c.DryRun != nil {
 			return outcome{scenario: view.Scenario{Fail: args}}, nil
 		}
-		if err := a.confirm(*yes || warning == "", warning); err != nil {
-			return outcome{}, err
+		// Nobody is asked to confirm a mistyped name. With --yes, the cluster is the judge of it.
+		if !*yes && warning != "" {
+			if err := a.checkNames(ctx, "", args[0]); err != nil {
+				return outcome{}, err
+			}
+			if err := a.confirm(warning); err != nil {
+				return outcome{}, err
+			}
 		}
 		bar := a.newProgress()
 		defer bar.clear()

@@ -142,7 +142,7 @@ would, and stay in it: mend the configuration and run this again, or use --force
 		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
 		defer cancel()
 		bar := a.newProgress()
-		adoption := migrate.Adoption{Root: paths.FromEnvironment(), Cluster: ops.Local(), Waiting: bar.show}
+		adoption := migrate.Adoption{Root: paths.FromEnvironment(), Cluster: a.cluster(), Waiting: bar.show}
 		changes, err := adoption.Probe(ctx)
 		adopted := len(changes) == 0 || *force
 		if err == nil && adopted {
@@ -182,7 +182,7 @@ func (a *app) migrateBack() *cobra.Command {
 			if err != nil {
 				return api.Errorf(api.CodeInvalid, "%v", err)
 			}
-			script, err := migrate.Release(cmd.Context(), ops.Local())
+			script, err := migrate.Release(cmd.Context(), a.cluster())
 			if err == nil {
 				_, err = file.Write(script)
 			}

@@ -36,7 +36,9 @@ func (a *app) nodeSwitchCommand(name, short, attribute, value string) *cobra.Com
 	cmd := verb(name+" [NODE]...", short+"; this node if none is named", cobra.ArbitraryArgs, "systole node "+name+" n2 --wait")
 	all := cmd.Flags().Bool("all", false, "all nodes")
 	return a.editing(completing(cmd, a.nodes()), func(ctx context.Context, d *define.Document, nodes []string) (outcome, error) {
-		if *all {
+		if *all && len(nodes) > 0 {
+			return outcome{}, usagef("give either nodes or --all")
+		} else if *all {
 			nodes = d.NodeNames()
 		} else if len(nodes) == 0 {
 			here, err := a.nodeOrHere(ctx, "")
@@ -45,7 +47,7 @@ func (a *app) nodeSwitchCommand(name, short, attribute, value string) *cobra.Com
 			}
 			nodes = []string{here}
 		}
-		state := map[bool]string{true: "In ", false: "Out of "}[value != ""] + attribute
+		state := either(value != "", "In ", "Out of ") + attribute
 		result, err := done(each(nodes, func(node string) error {
 			return d.SetNodePairs(node, "instance_attributes", cib.Pairs{{Name: attribute, Value: value}})
 		}), "%s: %s", state, view.Names(nodes))

@@ -53,6 +53,20 @@ func (a *app) warn(format string, args ...any) {
 	_ = p.flush()
 }
 
+func (a *app) warnAll(warnings []string) {
+	for _, warning := range warnings {
+		a.warn("%s", warning)
+	}
+}
+
+// either picks one of two texts.
+func either(holds bool, yes, no string) string {
+	if holds {
+		return yes
+	}
+	return no
+}
+
 func writeJSON(w io.Writer, value any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
+	"systole/cli/ops"
 	"systole/cli/ops/define"
 )
 
@@ -39,7 +40,7 @@ func (a *app) propertyCommand() *cobra.Command {
 	describe.RunE = func(_ *cobra.Command, args []string) error { return a.describeProperties(optional(args, 0)) }
 	return a.listing(group("property", "Show and set the options of the whole cluster", "systole property\n"+set.Example,
 		change(forceable(completing(set, names("="))), parsePairs),
-		change(completing(remove, names("")), func(names []string) (cib.Pairs, error) { return unset(names), nil }),
+		change(completing(remove, names("")), parseNames),
 		completing(describe, names(""), nil),
 	), "properties that are set", func(d *define.Document, _ []string) error {
 		values := map[string]string{}
@@ -64,7 +65,7 @@ func (a *app) describeProperties(name string) error {
 		}
 	}
 	if len(shown) == 0 {
-		return define.NotFound("property", name, names)
+		return ops.NotFound("property", name, names)
 	}
 	return a.show(shown, func(p *printer) { p.parameters(shown, true) })
 }

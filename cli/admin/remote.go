@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"time"
 
@@ -58,25 +56,16 @@ func (a *app) remoteJoin() *cobra.Command {
 	}
 	listen := cmd.Flags().String("listen", "", "listen on `[ADDRESS:]PORT` (default: every address, port "+settings.DefaultRemotePort+")")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		source, from := a.stdin, "standard input"
-		if args[0] != "-" {
-			file, err := os.Open(args[0])
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			source, from = file, args[0]
-		}
-		credential, err := io.ReadAll(io.LimitReader(source, maxCredential))
+		credential, err := a.readInput(args[0], maxCredential)
 		if err != nil {
 			return err
 		}
 		name, err := settings.JoinAsRemote(paths.FromEnvironment(), credential, *listen)
 		if err != nil {
-			return api.Errorf(api.CodeInvalid, "cannot join with %s: %v", from, err)
+			return api.Errorf(api.CodeInvalid, "cannot join with %s: %v", either(args[0] == "-", "standard input", args[0]), err)
 		}
-		return a.conclude(cmd.Context(), nil, outcome{message: fmt.Sprintf(
-			"This machine is the remote node %s. Start its agent (systemctl reload-or-restart systole), and on a controller run: systole remote add %[1]s ADDRESS", name)}, 0)
+		return a.say(fmt.Sprintf(
+			"This machine is the remote node %s. Start its agent (systemctl reload-or-restart systole), and on a controller run: systole remote add %[1]s ADDRESS", name))
 	}
 	return cmd
 }
@@ -193,19 +182,11 @@ func (a *app) remoteList() *cobra.Command {
 			}
 			remotes := remoteRows(state.Inspect())
 			return a.show(remotes, func(p *printer) {
-				if len(remotes) == 0 {
-					p.line("There are no remote or guest nodes.")
-					return
-				}
-				rows := [][]string{p.heading("NODE", "STATE", "ADDRESS", "PORT", "GUEST OF", "CONNECTED BY")}
+				var rows [][]string
 				for _, r := range remotes {
-					standing := p.bad("offline")
-					if r.Online {
-						standing = p.good("online")
-					}
-					rows = append(rows, []string{r.Name, standing, r.Address, r.Port, cmp.Or(r.Guest, "-"), cmp.Or(r.Host, "-")})
+					rows = append(rows, []string{r.Name, p.presence(r.Online), r.Address, r.Port, cmp.Or(r.Guest, "-"), cmp.Or(r.Host, "-")})
 				}
-				p.table("", rows)
+				p.list("remote or guest nodes", rows, "NODE", "STATE", "ADDRESS", "PORT", "GUEST OF", "CONNECTED BY")
 			})
 		},
 	}

@@ -2,11 +2,13 @@ package admin
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"systole/cib"
+	"systole/cli/ops"
 	"systole/cli/ops/define"
 	"systole/executor/agents"
 )
@@ -115,10 +117,13 @@ func (a *app) createCommand(cmd *cobra.Command, fenceDevice bool) *cobra.Command
 			r.Meta = cib.Pairs{{Name: "target-role", Value: cib.RoleStopped.String()}}.Fill(r.Meta)
 		}
 		e, err := d.CreateResource(ctx, r)
+		if err == nil && fenceDevice {
+			err = checkNoun(d, "fence", args[:1])
+		}
 		if err == nil && *validate {
 			err = define.AskAgent(ctx, e)
 		}
-		result, err := done(err, "Created %s (%s)", r.ID, define.AgentOf(e))
+		result, err := done(err, "Created %s (%s)", r.ID, ops.AgentOf(e))
 		return a.expecting(result, err, r.Clone.IDFor(r.ID))
 	})
 }
@@ -142,6 +147,9 @@ func (a *app) resourceUpdateCommand(noun, example string) *cobra.Command {
 			return outcome{}, err
 		}
 		r.ID = args[0]
+		if err := checkNoun(d, noun, args[:1]); err != nil {
+			return outcome{}, err
+		}
 		result, err := done(d.UpdateResource(ctx, r.PrimitiveSpec), "Updated %s", r.ID)
 		return a.expecting(result, err, r.ID)
 	})
@@ -149,7 +157,7 @@ func (a *app) resourceUpdateCommand(noun, example string) *cobra.Command {
 
 // switchCommand makes a verb that sets or lifts one meta attribute.
 func (a *app) switchCommand(noun, name, short, attribute, value string) *cobra.Command {
-	cmd := verb(name+" ID|TAG...", short, cobra.MinimumNArgs(1), "systole "+noun+" "+name+" "+map[string]string{"resource": "web", "fence": "ipmi1"}[noun]+" --wait")
+	cmd := verb(name+" ID|TAG...", short, cobra.MinimumNArgs(1), "systole "+noun+" "+name+" "+either(noun == "fence", "ipmi1", "web")+" --wait")
 	return a.editing(completing(cmd, a.ids(append(define.ResourceKinds(), "tag")...)), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
 		var ids []string
 		for _, arg := range args {
@@ -160,8 +168,20 @@ func (a *app) switchCommand(noun, name, short, attribute, value string) *cobra.C
 		}
 		err := each(ids, func(id string) error { return d.Switch(id, attribute, value) })
 		result, err := done(err, "%s%sd %s", strings.ToUpper(name[:1]), name[1:], strings.Join(ids, ", "))
+		for _, id := range ids {
+			if holder, held := d.Inherited(id, attribute); value == "" && holdsBack(held) {
+				result.warnings = append(result.warnings, fmt.Sprintf("%s is in the %s %s, which has %s=%s; to lift that, run: systole resource %s %[3]s",
+					id, holder.Name, holder.ID(), attribute, held, name))
+			}
+		}
 		return a.expecting(result, err, ids...)
 	})
+}
+
+// holdsBack reports whether a value of target-role or is-managed keeps the cluster from running a resource.
+func holdsBack(value string) bool {
+	role, _ := cib.ParseRole(value)
+	return role == cib.RoleStopped || !cib.BoolOr(value, true)
 }
 
 func (a *app) resourcePairsCommand(name, kind, short, example string) *cobra.Command {
@@ -199,13 +219,13 @@ func (a *app) operationCommand() *cobra.Command {
 
 // removal lets a verb be called both delete and remove, as in pcs.
 func removal(cmd *cobra.Command) *cobra.Command {
-	cmd.Aliases = []string{map[string]string{"delete": "remove", "remove": "delete"}[cmd.Name()]}
+	cmd.Aliases = []string{either(cmd.Name() == "delete", "remove", "delete")}
 	return cmd
 }
 
 // removeCommand makes the verb that removes elements by id.
-func (a *app) removeCommand(use, thing, example string, names ...string) *cobra.Command {
-	cmd := verb(use+" ID...", "Remove "+thing+"s", cobra.MinimumNArgs(1), example)
+func (a *app) removeCommand(thing, example string, names ...string) *cobra.Command {
+	cmd := verb("delete ID...", "Remove "+thing+"s", cobra.MinimumNArgs(1), example)
 	return a.editing(removal(completing(cmd, a.ids(names...))), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
 		return done(each(args, func(id string) error { return d.Remove(thing, id, names...) }), "Removed %s", strings.Join(args, ", "))
 	})
@@ -214,7 +234,14 @@ func (a *app) removeCommand(use, thing, example string, names ...string) *cobra.
 func (a *app) defaultsCommand(path, section, values, rule string) *cobra.Command {
 	update := verb("update NAME=VALUE...", "Set defaults; NAME= removes one", cobra.MinimumNArgs(1),
 		"systole "+path+" update "+values, "systole "+path+" update "+values+" --rule '"+rule+"'")
-	condition := update.Flags().String("rule", "", "add a set of defaults that holds only where `RULE` does")
+	condition := update.Flags().String("rule", "", "change the set of defaults that holds only where `RULE` does")
+	remove := verb("remove ID...", "Remove sets of defaults", cobra.MinimumNArgs(1), "systole "+path+" remove "+section+"-ruled")
+	sets := a.fromDocument(func(d *define.Document) (ids []string) {
+		for set := range d.Section(section).Elements() {
+			ids = append(ids, set.ID())
+		}
+		return ids
+	})
 	cmd := group("defaults", "Show and set the defaults", "systole "+path+"\n"+update.Example,
 		a.editing(forceable(update), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
 			pairs, err := parsePairs(args)
@@ -223,7 +250,9 @@ func (a *app) defaultsCommand(path, section, values, rule string) *cobra.Command
 			}
 			return done(d.SetDefaults(section, *condition, pairs), "Updated the defaults")
 		}),
-		a.removeCommand("remove", "default set", "systole "+path+" remove "+section+"-ruled", "meta_attributes"))
+		a.editing(removal(completing(remove, sets)), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
+			return done(each(args, func(id string) error { return d.RemoveDefaults(section, id) }), "Removed %s", strings.Join(args, ", "))
+		}))
 	return a.sectionCommand(cmd, section, "defaults")
 }
 

@@ -9,7 +9,6 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -19,7 +18,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cli/ops"
-	"systole/executor/agents"
 	"systole/internal/version"
 )
 
@@ -110,6 +108,7 @@ systole explain web           # why web is where it is`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetFlagErrorFunc(suggestFlag)
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -151,6 +150,8 @@ func (a *app) adopt(cmd *cobra.Command, newContext func(context.Context) (contex
 	}
 	if cmd.HasSubCommands() && cmd.Args == nil {
 		cmd.Args = knownVerb
+	} else if cmd.Args != nil {
+		cmd.Args = worded(cmd.Args)
 	}
 	run := cmd.RunE
 	if run == nil {
@@ -164,21 +165,6 @@ func (a *app) adopt(cmd *cobra.Command, newContext func(context.Context) (contex
 		cmd.SetContext(ctx)
 		return run(cmd, args)
 	}
-}
-
-// knownVerb refuses a mistyped verb, for which cobra would print the help and succeed.
-func knownVerb(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	var verbs []string
-	for verb := range documented(cmd) {
-		verbs = append(append(verbs, verb.Name()), verb.Aliases...)
-	}
-	if near := agents.Closest(args[0], verbs); near != "" {
-		return fmt.Errorf("%s has no command %q; did you mean %s?", cmd.CommandPath(), args[0], near)
-	}
-	return fmt.Errorf("%s has no command %q", cmd.CommandPath(), args[0])
 }
 
 // group makes a noun that only holds verbs.

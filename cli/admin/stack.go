@@ -11,7 +11,6 @@ import (
 
 	"systole/cib"
 	"systole/cli/ops"
-	"systole/cli/ops/define"
 	"systole/cli/ops/stacks"
 	"systole/stack"
 	"systole/stack/hot"
@@ -128,14 +127,8 @@ func (a *app) stackValidateCommand() *cobra.Command {
 			return err
 		}
 		a.warnAll(warnings)
-		return a.conclude(cmd.Context(), ops.File(""), outcome{message: "The template is valid: " + stackSize(s) + "."}, 0)
+		return a.say("The template is valid: " + stackSize(s) + ".")
 	})
-}
-
-func (a *app) warnAll(warnings []string) {
-	for _, warning := range warnings {
-		a.warn("%s", warning)
-	}
 }
 
 func stackSize(s *stack.Stack) string {
@@ -277,7 +270,7 @@ func (a *app) stackOutputCommand() *cobra.Command {
 			return a.show(json.RawMessage(value.JSON(outputs)), func(p *printer) { p.outputs(outputs) })
 		}
 		if !outputs.Has(args[1]) {
-			return define.NotFound("output", args[1], statusOfStack(found[0], root).Outputs)
+			return ops.NotFound("output", args[1], statusOfStack(found[0], root).Outputs)
 		}
 		v := outputs.Get(args[1])
 		return a.show(json.RawMessage(value.JSON(v)), func(p *printer) { p.line("%s", outputText(v)) })
@@ -291,7 +284,7 @@ func (a *app) stackSnapshotCommand() *cobra.Command {
 	}, func(found []*stack.Stack, root *cib.Element, args []string) error {
 		definition, saved := found[0].Snapshots[args[1]]
 		if !saved {
-			return define.NotFound("snapshot", args[1], statusOfStack(found[0], root).Snapshots)
+			return ops.NotFound("snapshot", args[1], statusOfStack(found[0], root).Snapshots)
 		}
 		report := struct {
 			Definition string `json:"definition"`

@@ -199,8 +199,8 @@ func (a *app) seeThrough(ctx context.Context, c *ops.Cluster, d *stacks.Deployme
 		return err
 	}
 	err := finish(d, mayRollBack)
-	if err == nil && changed && !a.output.json {
-		return a.show(nil, func(p *printer) { p.line("The cluster has settled.") })
+	if err == nil && changed {
+		return a.tell("The cluster has settled.")
 	}
 	if !mayRollBack || api.CodeOf(err) != api.CodeTimeout && !errors.As(err, new(*stacks.Shortfall)) {
 		return err

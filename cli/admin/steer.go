@@ -101,7 +101,7 @@ func (a *app) resourceBanCommand() *cobra.Command {
 	promoted := cmd.Flags().Bool("promoted", false, "ban only the promoted role")
 	lifetime := new(waitFlag)
 	cmd.Flags().Var(lifetime, "for", "end the ban after `DURATION`")
-	return a.editing(completing(cmd, a.resources(), a.nodes(), nil), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
+	return a.editing(forceable(completing(cmd, a.resources(), a.nodes(), nil)), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
 		pin := ops.Pin{Resource: args[0], Node: args[1], Promoted: *promoted}
 		if *lifetime > 0 {
 			pin.Until = time.Now().Add(time.Duration(*lifetime))
@@ -120,7 +120,7 @@ func (a *app) resourceClearCommand() *cobra.Command {
 		node := optional(args, 1)
 		removed := ops.Unpin{Resource: args[0], Node: node}.Clear(d.Root)
 		if err == nil && len(removed) == 0 && node != "" && !slices.Contains(d.NodeNames(), node) {
-			err = define.NotFound("node", node, d.NodeNames())
+			err = ops.NotFound("node", node, d.NodeNames())
 		}
 		return done(err, "Removed %s", strings.Join(removed, ", "))
 	})
@@ -132,6 +132,9 @@ func (a *app) cleanupCommand(name, short string, refresh bool) *cobra.Command {
 	return a.changing(completing(cmd, a.resources(), nil), func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
 		id := optional(args, 0)
 		if c.DryRun != nil {
+			if err := a.checkNames(ctx, id, *node); err != nil {
+				return outcome{}, err
+			}
 			return supposing(func(s *scheduler.Simulation) { view.ClearFailures(s, id, *node) })
 		}
 		cleaned, err := c.Cleanup(ctx, ops.Cleanup{Resource: id, Node: *node, Refresh: refresh})

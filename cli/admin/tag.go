@@ -22,6 +22,6 @@ func (a *app) tagCommand() *cobra.Command {
 	return a.sectionCommand(group("tag", "Name sets of resources, for constraints and for enable and disable", "systole tag\n"+add.Example,
 		a.listEdit(completing(add, a.ids("tag"), a.resources()), (*define.Document).Tag),
 		a.listEdit(completing(drop, a.ids("tag"), a.resources()), (*define.Document).Untag),
-		a.removeCommand("delete", "tag", "systole tag delete shop", "tag"),
+		a.removeCommand("tag", "systole tag delete shop", "tag"),
 	), "tags", "tags")
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"systole/cli/ops"
-	"systole/cli/ops/define"
 	"systole/cli/ops/view"
 	"systole/scheduler"
 )
@@ -27,7 +25,11 @@ func (a *app) ticketCommand() *cobra.Command {
 			}
 			if c.DryRun != nil {
 				return supposing(func(s *scheduler.Simulation) {
-					*map[string]*bool{"granted": &s.Ticket(args[0]).Granted, "standby": &s.Ticket(args[0]).Standby}[attribute] = value
+					if ticket := s.Ticket(args[0]); attribute == "granted" {
+						ticket.Granted = value
+					} else {
+						ticket.Standby = value
+					}
 				})
 			}
 			return done(c.SetTicket(ctx, args[0], pairsOf(attribute, strconv.FormatBool(value))), "Updated the ticket %s", args[0])
@@ -58,18 +60,14 @@ func (a *app) checkTicket(ctx context.Context, id string, granting bool) error {
 	case granting:
 		a.warn("no constraint names the ticket %s", id)
 	default:
-		return define.NotFound("ticket", id, known)
+		return ops.NotFound("ticket", id, known)
 	}
 	return nil
 }
 
 func ticketRows(tickets []view.Ticket) (rows [][]string) {
 	for _, ticket := range tickets {
-		state := []string{map[bool]string{true: "granted", false: "revoked"}[ticket.Granted]}
-		if ticket.Standby {
-			state = append(state, "standby")
-		}
-		rows = append(rows, []string{ticket.ID, strings.Join(state, ", ")})
+		rows = append(rows, []string{ticket.ID, either(ticket.Granted, "granted", "revoked") + either(ticket.Standby, ", standby", "")})
 	}
 	return rows
 }

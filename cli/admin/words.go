@@ -1,15 +1,8 @@
 package admin
 
 import (
-	"bufio"
-	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
-
-	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"systole/cib"
 )
@@ -57,12 +50,15 @@ func addPairs(list *cib.Pairs, words []string) error {
 	return err
 }
 
-// unset makes the pairs that remove each of the names.
-func unset(names []string) (pairs cib.Pairs) {
-	for _, name := range names {
-		pairs = append(pairs, cib.Pair{Name: name})
+// parseNames reads names as the pairs that remove them.
+func parseNames(names []string) (pairs cib.Pairs, err error) {
+	for _, word := range names {
+		if name, _, valued := strings.Cut(word, "="); valued {
+			return nil, usagef("give the name alone, as in: %s", name)
+		}
+		pairs = append(pairs, cib.Pair{Name: word})
 	}
-	return pairs
+	return pairs, nil
 }
 
 func isPair(word string) bool { return strings.Contains(word, "=") }
@@ -124,73 +120,4 @@ func restoreNegatives(args []string) {
 			args[i] = "-" + magnitude
 		}
 	}
-}
-
-// maxSecret bounds one secret.
-const maxSecret = 64 << 10
-
-// secretFlag adds --secret, and returns what reads the values. It reads them once, however often it is called.
-func (a *app) secretFlag(cmd *cobra.Command) func() (cib.Pairs, error) {
-	specs := cmd.Flags().StringArray("secret", nil, "keep a value off the command line: read `NAME[=FILE]` from FILE, or else from a prompt or a line of standard input")
-	var pairs cib.Pairs
-	return func() (cib.Pairs, error) {
-		lines := bufio.NewScanner(a.stdin)
-		for _, spec := range (*specs)[len(pairs):] {
-			name, path, fromFile := strings.Cut(spec, "=")
-			value, err := a.readSecret(name, path, fromFile, lines)
-			value = strings.TrimRight(strings.TrimPrefix(value, "\ufeff"), "\r\n")
-			switch {
-			case err != nil:
-				return nil, usagef("--secret %s: %v", name, err)
-			case value == "" || len(value) > maxSecret:
-				return nil, usagef("--secret %s: the value must have from 1 to %d bytes", name, maxSecret)
-			}
-			pairs = append(pairs, cib.Pair{Name: name, Value: value})
-		}
-		return pairs, nil
-	}
-}
-
-func (a *app) readSecret(name, path string, fromFile bool, lines *bufio.Scanner) (string, error) {
-	if fromFile {
-		file, err := os.Open(path)
-		if err != nil {
-			// The path is left out: it is most likely the secret itself, given by mistake.
-			return "", fmt.Errorf("what follows = must be a file that holds the value: %w", err.(*os.PathError).Err) //nolint:errorlint // Open returns no other type
-		}
-		defer file.Close()
-		value, err := io.ReadAll(io.LimitReader(file, maxSecret+3))
-		return string(value), err
-	}
-	if fd, ok := a.terminalInput(); ok {
-		fmt.Fprintf(a.stderr, "%s: ", name)
-		defer fmt.Fprintln(a.stderr)
-		value, err := term.ReadPassword(fd)
-		return string(value), err
-	}
-	lines.Scan()
-	return lines.Text(), lines.Err()
-}
-
-func (a *app) terminalInput() (fd int, ok bool) {
-	file, ok := a.stdin.(*os.File)
-	if !ok {
-		return 0, false
-	}
-	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
-}
-
-// confirm asks before something that cannot be taken back. A script must say --yes.
-func (a *app) confirm(yes bool, question string) error {
-	if yes {
-		return nil
-	}
-	if _, ok := a.terminalInput(); !ok {
-		return usagef("%s Add --yes to confirm.", question)
-	}
-	fmt.Fprintf(a.stderr, "%s Type yes to go on: ", question)
-	if answer, _ := bufio.NewReader(a.stdin).ReadString('\n'); !strings.EqualFold(strings.TrimSpace(answer), "yes") {
-		return usagef("not confirmed")
-	}
-	return nil
 }

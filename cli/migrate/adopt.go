@@ -59,6 +59,9 @@ type Adoption struct {
 // until it knows what runs. It returns what would change when maintenance ends.
 // It may be called again.
 func (a Adoption) Probe(ctx context.Context) ([]scheduler.Change, error) {
+	if err := a.Cluster.NeedLive(); err != nil {
+		return nil, err
+	}
 	before, err := ops.File(a.Root.State(handoverFile)).Read(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, api.Errorf(api.CodeNotFound, "there is nothing to adopt; run this on the node where systole migrate prepare was run")

@@ -12,6 +12,7 @@ import (
 
 	"systole/cib"
 	"systole/cli/ops"
+	"systole/cli/ops/define"
 	"systole/executor/agents"
 	"systole/internal/api"
 	"systole/internal/paths"
@@ -111,14 +112,9 @@ func (r *Report) convert(tolerance time.Duration) bool {
 		changes = append(changes, cib.Pair{Name: "tolerance", Value: strconv.FormatInt(tolerance.Milliseconds(), 10) + "ms"})
 		r.note("corosync.conf", "the token timeout becomes tolerance=%v: a node is fenced after that much silence, with no wait for consensus", tolerance)
 	}
-	if err := properties(r.document).Update(changes); err != nil {
-		r.block("CIB", "%v", err)
-	}
+	d := define.Open(r.document)
+	d.SetPairs(d.EnsureSection("crm_config"), "cluster_property_set", changes)
 	return true
-}
-
-func properties(root *cib.Element) ops.Sets {
-	return ops.Sets{Root: root, Owner: ops.Section(root, "crm_config"), Kind: "cluster_property_set", DefaultSetID: "cib-bootstrap-options"}
 }
 
 func (r *Report) checkSBD(root paths.Root) {
@@ -254,8 +250,7 @@ func running(state *scheduler.State) map[string]map[string]cib.Role {
 
 // setMaintenance sets the option in the set that outranks all others.
 func setMaintenance(root *cib.Element, on bool) error {
-	sets := properties(root)
-	sets.SetID = sets.DefaultSetID
+	sets := ops.Sets{Root: root, Owner: ops.Section(root, "crm_config"), Kind: "cluster_property_set", SetID: "cib-bootstrap-options"}
 	_, _, err := sets.Put("maintenance-mode", strconv.FormatBool(on))
 	return err
 }

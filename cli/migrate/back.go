@@ -12,6 +12,9 @@ import (
 // Release puts the cluster in maintenance mode, and returns a shell script that
 // hands it to Pacemaker. The script holds the configuration, secrets included.
 func Release(ctx context.Context, c *ops.Cluster) ([]byte, error) {
+	if err := c.NeedLive(); err != nil {
+		return nil, err
+	}
 	if err := c.Edit(ctx, "hand over to Pacemaker", func(root *cib.Element) error { return setMaintenance(root, true) }); err != nil {
 		return nil, err
 	}

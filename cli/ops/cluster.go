@@ -61,10 +61,18 @@ func ShadowPath(name string) string {
 // IsLive reports whether this is a running cluster, and not a file.
 func (c *Cluster) IsLive() bool { return c.file == nil }
 
+// NeedLive returns an error for a file.
+func (c *Cluster) NeedLive() error {
+	if !c.IsLive() {
+		return api.Errorf(api.CodeUnreachable, "this needs a running cluster, not the file %s", c.file.path)
+	}
+	return nil
+}
+
 // RoundTrip passes a call to the agent.
 func (c *Cluster) RoundTrip(ctx context.Context, call api.Call) ([]byte, error) {
-	if !c.IsLive() {
-		return nil, api.Errorf(api.CodeUnreachable, "this needs a running cluster, not the file %s", c.file.path)
+	if err := c.NeedLive(); err != nil {
+		return nil, err
 	}
 	return c.agent.RoundTrip(ctx, call)
 }

@@ -5,8 +5,24 @@ import (
 	"strings"
 
 	"systole/cib"
+	"systole/executor/agents"
 	"systole/internal/api"
 )
+
+// maxListed is the most names that an error lists.
+const maxListed = 8
+
+// NotFound says that there is no such thing. It suggests the nearest of the known names, or else
+// lists them if they are few.
+func NotFound(thing, name string, known []string) error {
+	var advice string
+	if near := agents.Closest(name, known); near != "" {
+		advice = "; did you mean " + near + "?"
+	} else if len(known) > 0 && len(known) <= maxListed {
+		advice = ", only " + strings.Join(known, ", ")
+	}
+	return api.Errorf(api.CodeNotFound, "there is no %s %q%s", thing, name, advice)
+}
 
 // Section returns a part of the configuration, such as "resources", or nil.
 func Section(root *cib.Element, name string) *cib.Element {
@@ -20,7 +36,13 @@ func FindResource(root *cib.Element, id string) (resource, parent *cib.Element, 
 			return e, parent, nil
 		}
 	}
-	return nil, nil, api.Errorf(api.CodeNotFound, "there is no resource %q", id)
+	var known []string
+	for e := range Section(root, "resources").Walk() {
+		if e.IsResource() {
+			known = append(known, e.ID())
+		}
+	}
+	return nil, nil, NotFound("resource", id, known)
 }
 
 // AgentOf returns the agent that a <primitive> names itself.
@@ -37,15 +59,17 @@ func SplitInstance(id string) (resource, number string) {
 // FindNode returns the <node> of that name, in any letter case. For a remote or
 // guest node that has none yet, it adds one.
 func FindNode(root *cib.Element, name string) (*cib.Element, error) {
+	var known []string
 	for node := range Section(root, "nodes").Named("node") {
 		if strings.EqualFold(node.Get("uname"), name) {
 			return node, nil
 		}
+		known = append(known, node.Get("uname"))
 	}
 	if name != "" && connects(root, name) {
 		return root.Ensure("configuration").Ensure("nodes").Add("node", "id", name, "uname", name, "type", "remote"), nil
 	}
-	return nil, api.Errorf(api.CodeNotFound, "there is no node %q", name)
+	return nil, NotFound("node", name, known)
 }
 
 // connects reports whether a resource brings a node of that name.

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"systole/cib"
@@ -96,26 +95,4 @@ func (s Sets) Delete(name string) ([]Entry, error) {
 		entry.set.Remove(entry.pair)
 	}
 	return found, nil
-}
-
-// Update puts each of the pairs, and deletes from every set those whose value is
-// empty, as the native commands do. New names join the first set that has no rule.
-func (s Sets) Update(pairs cib.Pairs) error {
-	for _, pair := range pairs {
-		if pair.Value == "" {
-			for _, entry := range s.Find(pair.Name) {
-				entry.set.Remove(entry.pair)
-			}
-			continue
-		}
-		sets := slices.Collect(s.Owner.Named(s.Kind))
-		plain := slices.IndexFunc(sets, func(set *cib.Element) bool { return set.ID() != "" && set.Child("rule") == nil })
-		if plain >= 0 && s.Kind != "cluster_property_set" {
-			s.DefaultSetID = sets[plain].ID()
-		}
-		if _, _, err := s.Put(pair.Name, pair.Value); err != nil {
-			return err
-		}
-	}
-	return nil
 }

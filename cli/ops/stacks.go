@@ -25,10 +25,13 @@ func (c *Cluster) Stacks(ctx context.Context) (all []*stack.Stack, revision uint
 
 // HiddenPlaces returns where the stacks have put secrets, as [stack.Hide] takes them.
 // There are none for a caller who may not read the stacks.
-func (c *Cluster) HiddenPlaces(ctx context.Context) (places []string) {
-	all, _, _ := c.Stacks(ctx)
+func (c *Cluster) HiddenPlaces(ctx context.Context) (places []string, err error) {
+	all, _, err := c.Stacks(ctx)
+	if api.CodeOf(err) == api.CodeDenied {
+		return nil, nil
+	}
 	for _, s := range all {
 		places = append(places, s.Hidden...)
 	}
-	return places
+	return places, err
 }

@@ -83,7 +83,14 @@ func Top(resource *scheduler.Resource) *scheduler.Resource {
 func Instances(state *scheduler.State, id string) ([]*scheduler.Resource, error) {
 	first := state.Resource(id)
 	if first == nil {
-		return nil, api.Errorf(api.CodeNotFound, "there is no resource %q", id)
+		var known []string
+		for _, top := range state.Resources {
+			known = append(known, top.ID)
+			for _, primitive := range top.Primitives() {
+				known = append(known, primitive.Config.ID)
+			}
+		}
+		return nil, NotFound("resource", id, slices.Compact(slices.Sorted(slices.Values(known))))
 	}
 	if first.ID == id {
 		return []*scheduler.Resource{first}, nil

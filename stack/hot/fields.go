@@ -66,6 +66,24 @@ func (f *Fields) Errorf(name, format string, args ...any) error {
 	return f.place(name).errorf(format, args...)
 }
 
+// ErrorAtBest makes an error at the key that fits best, here or in a map within, or at the whole map
+// if every fit is 0. A key is rated with its text, or with that of each item of its list.
+func (f *Fields) ErrorAtBest(message string, fit func(key, text string) int) *Error {
+	at, best := f.at, 0
+	for _, each := range f.state.all {
+		for _, e := range each.values.Entries() {
+			items, _ := e.Value.(value.List)
+			for _, item := range append(value.List{e.Value}, items...) {
+				text, _ := scalarText(item)
+				if rating := fit(e.Name(), text); rating > best {
+					at, best = each.place(e.Name()), rating
+				}
+			}
+		}
+	}
+	return at.error(message)
+}
+
 // Fail records a fault at a key, or at the whole map if name is empty.
 func (f *Fields) Fail(name, format string, args ...any) {
 	if f.state.err == nil {

@@ -66,8 +66,12 @@ func (p *place) path() string {
 	return before + "." + p.step
 }
 
+func (p *place) error(message string) *Error {
+	return &Error{File: p.file, Line: p.line, Path: p.path(), Message: message}
+}
+
 func (p *place) errorf(format string, args ...any) error {
-	return &Error{File: p.file, Line: p.line, Path: p.path(), Message: fmt.Sprintf(format, args...)}
+	return p.error(fmt.Sprintf(format, args...))
 }
 
 // wrap gives this place to an error that has none yet.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"systole/cib"
-	"systole/executor/agents"
+	"systole/cli/ops"
 )
 
 // isWrapper reports whether an element runs copies of the one resource in it.
@@ -16,9 +16,7 @@ func isWrapper(e *cib.Element) bool {
 }
 
 func resourcesIn(e *cib.Element) []*cib.Element {
-	return slices.DeleteFunc(slices.Collect(e.Elements()), func(child *cib.Element) bool {
-		return !slices.Contains(ResourceKinds(), child.Name)
-	})
+	return slices.DeleteFunc(slices.Collect(e.Elements()), func(child *cib.Element) bool { return !child.IsResource() })
 }
 
 // replace puts other elements in a child's place.
@@ -89,6 +87,7 @@ func (d *Document) Ungroup(id string, members []string) error {
 	for _, e := range leaving {
 		group.Remove(e)
 		d.inherit(e, group)
+		d.inherit(e, parent)
 		d.Section("resources").Append(e)
 	}
 	d.dropIfEmpty(group)
@@ -99,7 +98,8 @@ func (d *Document) Ungroup(id string, members []string) error {
 func (d *Document) inherit(e, parent *cib.Element) {
 	own := Pairs(e, "meta_attributes")
 	for _, pair := range Pairs(parent, "meta_attributes") {
-		stopped := pair.Name == "target-role" && pair.Value == cib.RoleStopped.String()
+		role, _ := cib.ParseRole(pair.Value)
+		stopped := pair.Name == "target-role" && role == cib.RoleStopped
 		if (stopped || pair.Name == "is-managed" || pair.Name == "maintenance") && own.Get(pair.Name) == "" {
 			d.SetPairs(e, "meta_attributes", cib.Pairs{pair})
 		}
@@ -135,7 +135,7 @@ func (d *Document) CloneResource(ctx context.Context, id string, spec Clone) err
 	}
 	if spec.Promotable {
 		spec.Meta = cib.Pairs{{Name: "promotable", Value: "true"}}.Fill(spec.Meta)
-		if metadata, err := agents.Describe(ctx, AgentOf(e)); err == nil && !metadata.Supports(string(cib.TaskPromote)) && !d.Force {
+		if metadata, err := d.metadata(ctx, ops.AgentOf(e)); err == nil && !metadata.Supports(string(cib.TaskPromote)) && !d.Force {
 			return d.doubt(fmt.Errorf("%s cannot be promotable, since %s has no promote action", id, metadata.Agent))
 		}
 	}

@@ -51,32 +51,42 @@ func (d *Document) AddConstraint(c Constraint) (string, error) {
 		return "", err
 	}
 	c.Subject, c.Options = spellRoles(c.Subject), spellRoles(c.Options)
-	options := c.Options
-	if c.Kind == "rsc_colocation" || c.Kind == "rsc_location" && options.Get("score-attribute") == "" {
-		score, err := cib.ParseScore(cmp.Or(options.Get("score"), "INFINITY"))
+	if c.Kind == "rsc_colocation" || c.Kind == "rsc_location" && c.Options.Get("score-attribute") == "" {
+		score, err := cib.ParseScore(cmp.Or(c.Options.Get("score"), "INFINITY"))
 		if err != nil {
 			return "", invalid("%v", err)
 		}
-		options = cib.Pairs{{Name: "score", Value: score.String()}}.Fill(options)
+		c.Options = cib.Pairs{{Name: "score", Value: score.String()}}.Fill(c.Options)
 	}
-	id := options.Get("id")
-	twin := d.twin(c)
-	if twin != nil && (id == "" || id == twin.ID()) {
-		id = twin.ID()
+	sketch, err := c.build(cib.NewBuilder(nil), "sketch")
+	if err != nil {
+		return "", err
+	}
+	id := c.Options.Get("id")
+	if twin := d.twin(sketch, id); twin != nil {
 		// The ids inside the twin are free again.
 		twin.Children = nil
 		d.Builder = cib.NewBuilder(d.Root)
-	} else if twin = nil; id == "" {
+		e, err := c.build(d.Builder, twin.ID())
+		replace(d.Section("constraints"), twin, e)
+		return twin.ID(), err
+	}
+	if id == "" {
 		id = d.NewID(constraintStem(c)...)
 	} else if err := d.claim(id); err != nil {
 		return "", err
 	}
+	e, err := c.build(d.Builder, id)
+	d.EnsureSection("constraints").Append(e)
+	return id, err
+}
 
-	e := d.Named(c.Kind, id, c.Subject.Fill(options))
+func (c Constraint) build(b *cib.Builder, id string) (*cib.Element, error) {
+	e := b.Named(c.Kind, id, c.Subject.Fill(c.Options))
 	if c.Rule != "" {
-		rule, err := d.Rule(id, c.Rule)
+		rule, err := b.Rule(id, c.Rule)
 		if err != nil {
-			return "", invalid("%v", err)
+			return e, invalid("%v", err)
 		}
 		for _, name := range []string{"score", "score-attribute", "role"} {
 			rule.SetNonEmpty(name, e.Get(name))
@@ -86,20 +96,15 @@ func (d *Document) AddConstraint(c Constraint) (string, error) {
 	}
 	for _, set := range c.Sets {
 		if err := only("a set", set.Options, "sequential require-all action role score"); err != nil {
-			return "", err
+			return e, err
 		}
-		made := d.Identified("resource_set", spellRoles(set.Options), id, "set")
+		made := b.Identified("resource_set", spellRoles(set.Options), id, "set")
 		for _, member := range set.Members {
 			made.Add("resource_ref", "id", member)
 		}
 		e.Append(made)
 	}
-	if twin != nil {
-		replace(d.Section("constraints"), twin, e)
-	} else {
-		d.EnsureSection("constraints").Append(e)
-	}
-	return id, nil
+	return e, nil
 }
 
 // spellRoles gives each role its usual spelling, which is the only one that other tools read.
@@ -151,21 +156,36 @@ func (d *Document) checkSubject(c Constraint) error {
 	return nil
 }
 
-// twin returns the constraint that is about the same things as c, or nil.
-func (d *Document) twin(c Constraint) *cib.Element {
-	if len(c.Sets) > 0 {
-		return nil
-	}
-	subject := strings.Fields("rsc rsc-pattern node rsc-role with-rsc with-rsc-role first first-action then then-action ticket")
-	for e := range d.Section("constraints").Named(c.Kind) {
-		differs := slices.ContainsFunc(subject, func(name string) bool { return e.Get(name) != c.Subject.Get(name) })
-		role := cmp.Or(e.Get("role"), e.Child("rule").Get("role"))
+// twin returns the constraint that is about the same things as another, or nil. If an id is given, it must have that.
+func (d *Document) twin(like *cib.Element, id string) *cib.Element {
+	wanted := subject(like)
+	for e := range d.Section("constraints").Named(like.Name) {
 		// A ban or a move is lifted by "clear", which must not take a lasting constraint with it.
-		if !differs && role == c.Options.Get("role") && cib.RuleText(e.Child("rule")) == c.Rule && !strings.HasPrefix(e.ID(), "cli-") {
+		if cmp.Or(id, e.ID()) == e.ID() && !strings.HasPrefix(e.ID(), "cli-") && slices.Equal(subject(e), wanted) {
 			return e
 		}
 	}
 	return nil
+}
+
+// subject lists what a constraint is about, in the same words whichever tool wrote it.
+func subject(e *cib.Element) []string {
+	firstAction := cmp.Or(e.Get("first-action"), string(cib.TaskStart))
+	words := append(ConstraintResources(e), e.Get("rsc-pattern"), e.Get("node"), e.Get("ticket"),
+		cmp.Or(e.Get("node-attribute"), "#uname"), firstAction, cmp.Or(e.Get("then-action"), firstAction))
+	for _, text := range []string{e.Get("rsc-role"), e.Get("with-rsc-role"), cmp.Or(e.Get("role"), e.Child("rule").Get("role"))} {
+		if role, err := cib.ParseRole(text); err == nil {
+			text = cmp.Or(role, cib.RoleStarted).String()
+		}
+		words = append(words, text)
+	}
+	for rule := range e.Named("rule") {
+		words = append(words, cib.RuleText(rule))
+	}
+	for set := range e.Named("resource_set") {
+		words = slices.Concat(words, []string{""}, ConstraintResources(set), slices.Sorted(slices.Values(Options(set))))
+	}
+	return words
 }
 
 // ConstraintResources lists the resources that a constraint names.
@@ -230,6 +250,13 @@ func Options(e *cib.Element) []string {
 		if attr.Name != "id" {
 			words = append(words, Spell(cib.Pair(attr)))
 		}
+	}
+	return words
+}
+
+func spellAll(pairs cib.Pairs) (words []string) {
+	for _, pair := range pairs {
+		words = append(words, Spell(pair))
 	}
 	return words
 }

@@ -21,6 +21,8 @@ type Document struct {
 	Root *cib.Element
 	// Force lets through what is probably a mistake, but not certainly one.
 	Force bool
+
+	described agents.Cache
 }
 
 // Open prepares a <cib> element for edits, which change it in place.
@@ -29,14 +31,6 @@ func Open(root *cib.Element) *Document {
 }
 
 func invalid(format string, args ...any) error { return api.Errorf(api.CodeInvalid, format, args...) }
-
-// NotFound says that there is no such thing, and suggests the nearest of the known names.
-func NotFound(thing, name string, known []string) error {
-	if near := agents.Closest(name, known); near != "" {
-		return api.Errorf(api.CodeNotFound, "there is no %s %q; did you mean %s?", thing, name, near)
-	}
-	return api.Errorf(api.CodeNotFound, "there is no %s %q", thing, name)
-}
 
 // doubt returns an error unless the edit is forced.
 func (d *Document) doubt(err error) error {
@@ -47,9 +41,7 @@ func (d *Document) doubt(err error) error {
 }
 
 // Section returns a child of <configuration>, or nil.
-func (d *Document) Section(name string) *cib.Element {
-	return d.Root.Child("configuration").Child(name)
-}
+func (d *Document) Section(name string) *cib.Element { return ops.Section(d.Root, name) }
 
 // EnsureSection returns a child of <configuration>, which it adds if need be.
 func (d *Document) EnsureSection(name string) *cib.Element {
@@ -75,7 +67,7 @@ func (d *Document) Find(thing, id string, names ...string) (e, parent *cib.Eleme
 			return e, parent, nil
 		}
 	}
-	return nil, nil, NotFound(thing, id, d.IDs(names...))
+	return nil, nil, ops.NotFound(thing, id, d.IDs(names...))
 }
 
 // ResourceKinds lists the names of the elements that are resources.
@@ -83,7 +75,7 @@ func ResourceKinds() []string { return []string{"primitive", "group", "clone", "
 
 // Resource returns the resource with an id, and its parent.
 func (d *Document) Resource(id string) (e, parent *cib.Element, err error) {
-	return d.Find("resource", id, ResourceKinds()...)
+	return ops.FindResource(d.Root, id)
 }
 
 // claim reserves an id that the user chose.
@@ -132,12 +124,16 @@ func Pairs(owner *cib.Element, kind string) cib.Pairs {
 // SetPairs changes values in an element's sets of a kind, such as "meta_attributes".
 // An empty value removes its name. Sets under a rule, and shared ones, are left alone.
 func (d *Document) SetPairs(owner *cib.Element, kind string, pairs cib.Pairs) {
-	var sets []*cib.Element
-	for set := range owner.Named(kind) {
-		if set.Child("rule") == nil && set.Get("id-ref") == "" {
-			sets = append(sets, set)
-		}
+	sets := slices.DeleteFunc(slices.Collect(owner.Named(kind)), func(set *cib.Element) bool {
+		return set.Child("rule") != nil || set.Get("id-ref") != ""
+	})
+	for _, pair := range changePairs(sets, pairs) {
+		d.addPair(d.usualSet(owner, kind), pair)
 	}
+}
+
+// changePairs changes or removes the pairs that the sets have, and returns those that are yet to be added.
+func changePairs(sets []*cib.Element, pairs cib.Pairs) (missing cib.Pairs) {
 	for _, pair := range pairs {
 		found := false
 		for _, set := range sets {
@@ -151,25 +147,34 @@ func (d *Document) SetPairs(owner *cib.Element, kind string, pairs cib.Pairs) {
 				found = true
 			}
 		}
-		if found || pair.Value == "" {
-			continue
+		if !found && pair.Value != "" {
+			missing = append(missing, pair)
 		}
-		if len(sets) == 0 {
-			sets = append(sets, owner.Add(kind, "id", d.NewID(setStem(owner, kind))))
-		}
-		sets[0].Add("nvpair", "id", d.NewID(sets[0].ID(), pair.Name), "name", pair.Name, "value", pair.Value)
 	}
+	return missing
 }
 
-// setStem names a new set as the other tools do, so that they find it.
-func setStem(owner *cib.Element, kind string) string {
+func (d *Document) addPair(set *cib.Element, pair cib.Pair) {
+	set.Add("nvpair", "id", d.NewID(set.ID(), pair.Name), "name", pair.Name, "value", pair.Value)
+}
+
+// usualSet returns the set that takes new pairs. One that it adds is named as the other tools
+// would, so that they find it.
+func (d *Document) usualSet(owner *cib.Element, kind string) *cib.Element {
+	stem := cmp.Or(owner.ID(), owner.Name) + "-" + kind
 	switch owner.Name {
 	case "crm_config":
-		return "cib-bootstrap-options"
+		stem = "cib-bootstrap-options"
 	case "node":
-		return strings.TrimSuffix("nodes-"+owner.ID()+"-"+kind, "-instance_attributes")
+		stem = strings.TrimSuffix("nodes-"+stem, "-instance_attributes")
 	}
-	return cmp.Or(owner.ID(), owner.Name) + "-" + kind
+	for set := range owner.Named(kind) {
+		// Agents keep their state in property sets of their own.
+		if set.Child("rule") == nil && set.Get("id-ref") == "" && (owner.Name != "crm_config" || set.ID() == stem) {
+			return set
+		}
+	}
+	return owner.Add(kind, "id", d.NewID(stem))
 }
 
 // setAttributes changes an element's own attributes. An empty value removes one.
@@ -187,13 +192,17 @@ func (d *Document) NodeNames() []string {
 	for node := range d.Section("nodes").Named("node") {
 		names = append(names, node.Get("uname"))
 	}
+	listed := map[string]bool{"": true}
+	for _, name := range names {
+		listed[name] = true
+	}
 	for e := range d.Section("resources").Walk() {
 		name := Pairs(e, "meta_attributes").Get("remote-node")
-		if AgentOf(e).IsConnection() {
+		if ops.AgentOf(e).IsConnection() {
 			name = e.ID()
 		}
-		if name != "" && !slices.Contains(names, name) {
-			names = append(names, name)
+		if !listed[name] {
+			names, listed[name] = append(names, name), true
 		}
 	}
 	return names
@@ -203,7 +212,7 @@ func (d *Document) NodeNames() []string {
 func (d *Document) Node(name string) (*cib.Element, error) {
 	node, err := ops.FindNode(d.Root, name)
 	if err != nil {
-		return nil, NotFound("node", name, d.NodeNames())
+		return nil, ops.NotFound("node", name, d.NodeNames())
 	}
 	return node, nil
 }
@@ -211,7 +220,7 @@ func (d *Document) Node(name string) (*cib.Element, error) {
 // CheckNode doubts a name that no node has. A file that lists no nodes is a draft, in which any will do.
 func (d *Document) CheckNode(name string) error {
 	if known := d.NodeNames(); len(known) > 0 && !slices.Contains(known, name) {
-		return d.doubt(NotFound("node", name, known))
+		return d.doubt(ops.NotFound("node", name, known))
 	}
 	return nil
 }

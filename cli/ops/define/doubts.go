@@ -1,6 +1,7 @@
 package define
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"systole/cib"
+	"systole/cli/ops"
 	"systole/executor/agents"
 )
 
@@ -36,6 +38,7 @@ func Doubts(within *cib.Element, nodes []string) []Doubt {
 			x.operation(e)
 		case "rsc_location":
 			x.node(e, e.Get("node"))
+			x.role(e, e.Get("rsc"), cmp.Or(e.Get("role"), e.Child("rule").Get("role")))
 		case "fencing-level":
 			x.node(e, e.Get("target"))
 		case "expression":
@@ -94,7 +97,7 @@ func (x *examiner) noteRoles(e *cib.Element, promotable bool) {
 	if e == nil {
 		return
 	}
-	if slices.Contains(ResourceKinds(), e.Name) {
+	if e.IsResource() {
 		// A wrapper is given the benefit of the doubt if it may be promotable by a default or a reference.
 		_, plain := Pairs(e, "meta_attributes").Lookup("promotable")
 		promotable = promotable || isWrapper(e) && (!plain || cib.BoolOr(Pairs(e, "meta_attributes").Get("promotable"), true))
@@ -133,7 +136,7 @@ func (x *examiner) operation(op *cib.Element) {
 	switch name := op.Get("name"); {
 	case !slices.Contains(known, name):
 		if agents.Closest(name, known) != "" && name != "status" {
-			x.add(op, "%v", NotFound("action", name, known))
+			x.add(op, "%v", ops.NotFound("action", name, known))
 		}
 	case name != string(cib.TaskMonitor) && cib.DurationOr(op.Get("interval"), 0) > 0:
 		x.add(op, "a %s does not recur, so its interval must be 0", name)
@@ -147,7 +150,7 @@ func (x *examiner) node(e *cib.Element, name string) {
 		return known
 	}
 	if name != "" && len(x.nodes) > 0 && !slices.ContainsFunc(x.nodes, func(n string) bool { return strings.EqualFold(n, name) }) && !isReplica() {
-		x.add(e, "%v", NotFound("node", name, x.nodes))
+		x.add(e, "%v", ops.NotFound("node", name, x.nodes))
 	}
 }
 

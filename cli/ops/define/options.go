@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"systole/cib"
+	"systole/cli/ops"
 	"systole/executor/agents"
 )
 
@@ -15,13 +16,21 @@ func spellings(scope cib.OptionScope) (names []string) {
 	return names
 }
 
+// NoOption says that a scope has no option of that name, and suggests the nearest.
+func NoOption(scope cib.OptionScope, name string) error {
+	if scope == cib.ClusterOptions && agents.Closest(name, spellings(scope)) == "" {
+		return invalid("there is no option %q; systole property describe lists them", name)
+	}
+	return invalid("%v", ops.NotFound("option", name, spellings(scope)))
+}
+
 // mistyped returns an error for a name that is nearly that of a known option, since
 // it would be silently ignored. Other names may be an agent's or a rule's.
 func mistyped(scope cib.OptionScope, name string) error {
 	if _, found := scope.Find(name); found || agents.Closest(name, spellings(scope)) == "" {
 		return nil
 	}
-	return invalid("%v", NotFound("option", name, spellings(scope)))
+	return NoOption(scope, name)
 }
 
 // checkOptions refuses bad values, and doubts a mistyped name, or any unknown one if the table is closed.
@@ -33,7 +42,7 @@ func (d *Document) checkOptions(scope cib.OptionScope, closed bool, pairs cib.Pa
 		case found && option.Check(pair.Value) != nil:
 			return invalid("%v", option.Check(pair.Value))
 		case !found && (closed || mistyped(scope, pair.Name) != nil):
-			if err := d.doubt(invalid("%v", NotFound("option", pair.Name, spellings(scope)))); err != nil {
+			if err := d.doubt(NoOption(scope, pair.Name)); err != nil {
 				return err
 			}
 		}
@@ -113,13 +122,43 @@ func (d *Document) SetDefaults(section, rule string, pairs cib.Pairs) error {
 	if rule == "" {
 		return d.setOptions(owner, "meta_attributes", scope, pairs)
 	}
-	set := d.Set("meta_attributes", d.NewID(section, "ruled"), pairs)
-	condition, err := d.Rule(set.ID(), rule)
+	set, err := d.ruledSet(owner, rule)
 	if err != nil {
 		return invalid("%v", err)
 	}
-	// The score puts the set before the defaults that hold everywhere.
-	set.Set("score", "1").Children = slices.Insert(set.Children, 0, condition.Set("score", "INFINITY"))
-	owner.Append(set)
+	for _, pair := range changePairs([]*cib.Element{set}, pairs) {
+		d.addPair(set, pair)
+	}
+	if set.Child("nvpair") == nil {
+		owner.Remove(set)
+	}
 	return d.checkOptions(scope, false, pairs)
+}
+
+// ruledSet returns the set of defaults that has a rule, which it adds if need be.
+func (d *Document) ruledSet(section *cib.Element, rule string) (*cib.Element, error) {
+	id := d.NewID(section.Name, "ruled")
+	condition, err := d.Rule(id, rule)
+	if err != nil {
+		return nil, err
+	}
+	for set := range section.Named("meta_attributes") {
+		if cib.RuleText(set.Child("rule")) == cib.RuleText(condition) {
+			return set, nil
+		}
+	}
+	// The score puts the set before the defaults that hold everywhere.
+	return section.Add("meta_attributes", "id", id, "score", "1").Append(condition.Set("score", "INFINITY")), nil
+}
+
+// RemoveDefaults removes a set of defaults from rsc_defaults or op_defaults.
+func (d *Document) RemoveDefaults(section, id string) error {
+	var known []string
+	for set := range d.Section(section).Named("meta_attributes") {
+		if known = append(known, set.ID()); set.ID() == id {
+			d.drop(set, d.Section(section))
+			return nil
+		}
+	}
+	return ops.NotFound("set of defaults", id, known)
 }

@@ -10,15 +10,12 @@ import (
 	"time"
 
 	"systole/cib"
+	"systole/cli/ops"
 	"systole/executor"
 	"systole/executor/agents"
+	"systole/internal/api"
 	"systole/internal/paths"
 )
-
-// AgentOf returns the agent that a <primitive> or a <template> names.
-func AgentOf(e *cib.Element) cib.Agent {
-	return cib.Agent{Class: e.Get("class"), Provider: e.Get("provider"), Type: e.Get("type")}
-}
 
 // Resource describes a new primitive, and where it goes.
 type Resource struct {
@@ -79,13 +76,18 @@ func (d *Document) CreateResource(ctx context.Context, r Resource) (*cib.Element
 	return e, err
 }
 
+// metadata asks each agent once, however many resources use it.
+func (d *Document) metadata(ctx context.Context, agent cib.Agent) (*agents.Metadata, error) {
+	return d.described.Start(agent).Wait(ctx)
+}
+
 // describe finds an agent and its metadata. If the edit is forced, the full name
 // of an agent that is not installed here will do; its metadata is then empty.
 func (d *Document) describe(ctx context.Context, name string) (*agents.Metadata, error) {
 	agent, err := agents.Resolve(name)
 	if err == nil {
 		var metadata *agents.Metadata
-		if metadata, err = agents.Describe(ctx, agent); err == nil {
+		if metadata, err = d.metadata(ctx, agent); err == nil {
 			return metadata, nil
 		}
 	} else if agent, _ = agents.Parse(name); agent.Type == "" {
@@ -105,13 +107,13 @@ func (d *Document) checkParams(id string, metadata *agents.Metadata, params cib.
 func AskAgent(ctx context.Context, e *cib.Element) error {
 	const timeout = 30 * time.Second
 	result := executor.Once(ctx, executor.Config{Root: paths.FromEnvironment()}, &cib.Action{
-		Kind: cib.ActionRun, Task: "validate-all", Resource: e.ID(), Instance: e.ID(), Agent: AgentOf(e),
+		Kind: cib.ActionRun, Task: "validate-all", Resource: e.ID(), Instance: e.ID(), Agent: ops.AgentOf(e),
 		Params: Pairs(e, "instance_attributes"), Timeout: timeout,
 	})
 	if result.Outcome == cib.OutcomeDone && (result.Code == cib.ExitOK || result.Code == cib.ExitUnimplemented) {
 		return nil
 	}
-	return invalid("%s: %s refuses it (%s): %s", e.ID(), AgentOf(e), result.Code, cmp.Or(result.Reason, strings.TrimSpace(result.Stderr)))
+	return invalid("%s: %s refuses it (%s): %s", e.ID(), ops.AgentOf(e), result.Code, cmp.Or(result.Reason, strings.TrimSpace(result.Stderr)))
 }
 
 // defaultOperations returns the operations that an agent suggests, apart from those
@@ -220,7 +222,7 @@ func (d *Document) primitive(ctx context.Context, id string) (*cib.Element, *age
 		return nil, nil, nil, invalid("%s is a %s, which has no parameters or operations; name a resource in it, or use meta", id, e.Name)
 	}
 	template, _, _ := d.Find("template", e.Get("template"), "template")
-	metadata, err := d.describe(ctx, AgentOf(cmp.Or(template, e)).String())
+	metadata, err := d.describe(ctx, ops.AgentOf(cmp.Or(template, e)).String())
 	return e, metadata, Pairs(template, "instance_attributes"), err
 }
 
@@ -307,7 +309,8 @@ func (d *Document) RemoveOperations(id string, match cib.OperationSpec) error {
 	}
 	matches := matchOperations(e, match)
 	if len(matches) == 0 {
-		return NotFound("such operation of "+id+" as", string(match.Task), nil)
+		wanted := strings.Join(append([]string{string(match.Task)}, spellAll(match.Options)...), " ")
+		return api.Errorf(api.CodeNotFound, "%s has no operation %q; see systole resource config %[1]s", id, wanted)
 	}
 	for _, op := range matches {
 		e.Child("operations").Remove(op)
@@ -338,7 +341,7 @@ func (d *Document) Switch(id, name, value string) error {
 	}
 	unset := cib.Pairs{{Name: name}}
 	for inner := range e.Walk() {
-		if slices.Contains(ResourceKinds(), inner.Name) {
+		if inner.IsResource() {
 			d.SetPairs(inner, "meta_attributes", unset)
 		}
 	}
@@ -347,4 +350,14 @@ func (d *Document) Switch(id, name, value string) error {
 	}
 	d.SetPairs(e, "meta_attributes", cib.Pairs{{Name: name, Value: value}})
 	return nil
+}
+
+// Inherited returns the group, clone or bundle around a resource that has a meta attribute, with its value.
+func (d *Document) Inherited(id, name string) (holder *cib.Element, value string) {
+	for _, holder, _ = d.Resource(id); holder != nil && holder.IsResource(); _, holder, _ = d.Resource(holder.ID()) {
+		if value := Pairs(holder, "meta_attributes").Get(name); value != "" {
+			return holder, value
+		}
+	}
+	return nil, ""
 }

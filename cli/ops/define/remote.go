@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"systole/cib"
+	"systole/cli/ops"
 	"systole/internal/api"
 	"systole/internal/settings"
 )
@@ -94,11 +95,11 @@ func splitServers(list string) (servers, port string, err error) {
 func (d *Document) connection(name string) (resource *cib.Element, guest bool, err error) {
 	for e := range d.Section("resources").Walk() {
 		guest := Pairs(e, "meta_attributes").Get("remote-node") == name
-		if name != "" && (guest || e.ID() == name && AgentOf(e).IsConnection()) {
+		if name != "" && (guest || e.ID() == name && ops.AgentOf(e).IsConnection()) {
 			return e, guest, nil
 		}
 	}
-	return nil, false, NotFound("remote or guest node", name, nil)
+	return nil, false, ops.NotFound("remote or guest node", name, nil)
 }
 
 // DrainRemote has a remote or guest node's resources moved away, and a remote's connection stopped.

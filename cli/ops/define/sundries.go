@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"systole/cib"
+	"systole/cli/ops"
 	"systole/executor/agents"
 )
 
@@ -48,7 +49,7 @@ func (d *Document) AddLevel(index, target string, devices []string) error {
 		}
 	}
 	for _, device := range devices {
-		e, _, err := d.Find("fence device", device, "primitive")
+		e, _, err := d.Resource(device)
 		if err == nil && e.Get("class") != agents.ClassFence && e.Get("template") == "" {
 			err = fmt.Errorf("%s is not a fence device", device)
 		}
@@ -75,7 +76,7 @@ func (d *Document) levels(index, target string) []*cib.Element {
 func (d *Document) RemoveLevels(index, target string) error {
 	levels, topology := d.levels(index, target), d.Section("fencing-topology")
 	if len(levels) == 0 && index+target != "" {
-		return NotFound("fencing level", strings.TrimSpace(index+" "+target), nil)
+		return ops.NotFound("fencing level", strings.TrimSpace(index+" "+target), nil)
 	}
 	for _, level := range levels {
 		d.drop(level, topology)

@@ -1,6 +1,7 @@
 package define
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"systole/cib"
+	"systole/cli/ops"
 	"systole/executor/agents"
 	"systole/executor/secrets"
 	"systole/stack"
@@ -21,7 +23,11 @@ import (
 func Mask(ctx context.Context, root *cib.Element, hidden []string) (masked *cib.Element, taken []string) {
 	masked = cib.Redact(root)
 	stack.Hide(masked, hidden)
-	described := map[cib.Agent]*agents.Metadata{}
+	var cache agents.Cache
+	described, templates := map[*cib.Element]*agents.Lookup{}, map[string]*cib.Element{}
+	for template := range cmp.Or(masked.Child("configuration"), masked).Child("resources").Named("template") {
+		templates[template.ID()] = template
+	}
 	for e := range masked.Walk() {
 		for i, attr := range e.Attrs {
 			free := attr.Name == "value" || attr.Name == "options" || attr.Name == "run-command"
@@ -29,22 +35,25 @@ func Mask(ctx context.Context, root *cib.Element, hidden []string) (masked *cib.
 				e.Attrs[i].Value = cib.Redacted
 			}
 		}
-		agent := AgentOf(e)
-		if agent.Class != agents.ClassOCF || e.Child("instance_attributes") == nil {
-			continue
+		if agent := ops.AgentOf(cmp.Or(templates[e.Get("template")], e)); agent.Class == agents.ClassOCF && e.Child("instance_attributes") != nil {
+			described[e] = cache.Start(agent)
 		}
-		if _, tried := described[agent]; !tried {
-			described[agent], _ = agents.Describe(ctx, agent) // Without the agent, the names must do.
-		}
-		for pair := range e.Walk() {
-			if metadata := described[agent]; metadata != nil && pair.Name == "nvpair" {
-				if parameter := metadata.Parameter(pair.Get("name")); parameter != nil && parameter.Private {
-					pair.Set("value", cib.Redacted)
-				}
-			}
+	}
+	for e, lookup := range described {
+		// Without the agent, the names must do.
+		if metadata, err := lookup.Wait(ctx); err == nil {
+			maskPrivate(e, metadata)
 		}
 	}
 	return masked, differing(nil, root, masked)
+}
+
+func maskPrivate(resource *cib.Element, metadata *agents.Metadata) {
+	for pair := range resource.Walk() {
+		if parameter := metadata.Parameter(pair.Get("name")); pair.Name == "nvpair" && parameter != nil && parameter.Private {
+			pair.Set("value", cib.Redacted)
+		}
+	}
 }
 
 // differing appends the values of one tree that another of the same shape does not share.
@@ -102,11 +111,11 @@ func (d *Document) Import(ctx context.Context, source *cib.Element) error {
 	var faults []error
 	for e := range next.Child("resources").Walk() {
 		params, old := Pairs(e, "instance_attributes"), known[e.ID()]
-		unchanged := old != nil && AgentOf(old) == AgentOf(e) && slices.Equal(Pairs(old, "instance_attributes"), params)
+		unchanged := old != nil && ops.AgentOf(old) == ops.AgentOf(e) && slices.Equal(Pairs(old, "instance_attributes"), params)
 		if e.Name != "primitive" || e.Get("template") != "" || unchanged || d.Force {
 			continue
 		}
-		metadata, err := agents.Describe(ctx, AgentOf(e))
+		metadata, err := d.metadata(ctx, ops.AgentOf(e))
 		if err == nil {
 			err = metadata.Check(params)
 		}

@@ -3,7 +3,6 @@ package stacks
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -27,7 +26,7 @@ func Validate(ctx context.Context, s *stack.Stack, force bool) (warnings []strin
 		warnings = append(warnings, id+" is not in the stack, so the cluster must have it")
 	}
 	if err := cib.ValidateChange(nil, root); err != nil {
-		return nil, api.Errorf(api.CodeInvalid, "%s", s.Mask(err.Error()))
+		return nil, invalid(s.Locate(err))
 	}
 	doubts, err := check(ctx, s, nil, force)
 	return append(warnings, doubts...), err
@@ -39,39 +38,37 @@ func Validate(ctx context.Context, s *stack.Stack, force bool) (warnings []strin
 // them warnings. nodes are the cluster's, or nil if they are not known.
 func check(ctx context.Context, s *stack.Stack, nodes []string, force bool) (doubts []string, err error) {
 	var cache agents.Cache
-	doubt := func(subject string, err error) {
-		if err != nil {
-			doubts = append(doubts, s.Mask(fmt.Sprintf("%s: %v", subject, err)))
+	doubt := func(e *cib.Element, err error) {
+		for cause := range strings.Lines(err.Error()) {
+			doubts = append(doubts, s.Locate(e.Errorf("%s", strings.TrimSpace(cause))).Error())
 		}
 	}
 	all := cib.NewElement("")
 	for _, o := range s.Objects {
-		for e := range cib.NewElement("").Append(o.Definition.Element).Walk() {
-			switch e.Name {
-			case "docker", "podman":
-				if err := container.CheckOptions(e.Get("options")); err != nil {
-					return nil, api.Errorf(api.CodeInvalid, "%s: %s", o.ID(), s.Mask(err.Error()))
-				}
-			case "primitive":
-				metadata, err := cache.Start(define.AgentOf(e)).Wait(ctx)
-				if err == nil {
-					err = metadata.Check(define.Pairs(e, "instance_attributes"))
-				}
-				doubt(e.ID(), err)
-			}
-		}
 		all.Append(o.Definition.Element)
 	}
+	for e, parent := range all.Walk() {
+		switch e.Name {
+		case "docker", "podman":
+			if err := container.CheckOptions(e.Get("options")); err != nil {
+				return nil, invalid(s.Locate(parent.Errorf("options: %v", err)))
+			}
+		case "primitive":
+			metadata, err := cache.Start(ops.AgentOf(e)).Wait(ctx)
+			if err == nil {
+				err = metadata.Check(define.Pairs(e, "instance_attributes"))
+			}
+			if err != nil {
+				doubt(e, err)
+			}
+		}
+	}
 	for _, found := range define.Doubts(all, nodes) {
-		doubt(found.Element.ID(), errors.New(found.Cause))
+		doubt(found.Element, errors.New(found.Cause))
 	}
 	for _, setting := range s.Settings {
 		if _, found := cib.ClusterOptions.Find(setting.Name); !found && setting.Section == "crm_config" {
-			var known []string
-			for _, option := range cib.ClusterOptions.All() {
-				known = append(known, option.Name)
-			}
-			doubt(setting.Resource, define.NotFound("property", setting.Name, known))
+			doubt(cib.NewElement("nvpair"), define.NoOption(cib.ClusterOptions, setting.Name))
 		}
 	}
 	if len(doubts) > 0 && !force {
@@ -82,13 +79,12 @@ func check(ctx context.Context, s *stack.Stack, nodes []string, force bool) (dou
 
 // changed gives a plan's stack with only what the plan creates or updates.
 func changed(plan *stack.Plan) *stack.Stack {
-	same := func(subject string) bool {
-		return !slices.ContainsFunc(plan.Changes, func(c stack.Change) bool {
-			return c.Subject == subject && (c.Verb == stack.Create || c.Verb == stack.Update)
-		})
+	differs := map[string]bool{}
+	for _, c := range plan.Changes {
+		differs[c.Subject] = differs[c.Subject] || c.Verb == stack.Create || c.Verb == stack.Update
 	}
 	s := *plan.Next
-	s.Objects = slices.DeleteFunc(slices.Clone(s.Objects), func(o stack.Object) bool { return o.Leaving || same(o.ID()) })
-	s.Settings = slices.DeleteFunc(slices.Clone(s.Settings), func(setting stack.Setting) bool { return same(setting.String()) })
+	s.Objects = slices.DeleteFunc(slices.Clone(s.Objects), func(o stack.Object) bool { return o.Leaving || !differs[o.ID()] })
+	s.Settings = slices.DeleteFunc(slices.Clone(s.Settings), func(setting stack.Setting) bool { return !differs[setting.String()] })
 	return &s
 }

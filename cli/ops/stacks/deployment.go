@@ -170,7 +170,7 @@ func (d *Deployment) edit(ctx context.Context, draft *ops.Draft, all []*stack.St
 	final := draft.Root.Clone()
 	stack.Forget(final, d.plan.Next)
 	if err := cmp.Or(cib.ValidateChange(before, final), cib.ValidateChange(before, draft.Root)); err != nil {
-		return nil, invalid(err)
+		return nil, invalid(d.plan.Next.Locate(err))
 	}
 	if summary.Warnings, err = check(ctx, changed(d.plan), define.Open(final).NodeNames(), d.Force); err != nil {
 		return nil, err

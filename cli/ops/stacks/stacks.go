@@ -9,7 +9,6 @@ import (
 
 	"systole/cib"
 	"systole/cli/ops"
-	"systole/cli/ops/define"
 	"systole/internal/api"
 	"systole/stack"
 	"systole/stack/hot"
@@ -49,7 +48,7 @@ func Find(all []*stack.Stack, name string) (*stack.Stack, error) {
 	for _, s := range all {
 		names = append(names, s.Name)
 	}
-	return nil, define.NotFound("stack", name, names)
+	return nil, ops.NotFound("stack", name, names)
 }
 
 // invalid gives a fault in a template, or a stack that does not fit, the kind CodeInvalid.

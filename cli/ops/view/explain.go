@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"systole/cib"
-	"systole/cli/ops/define"
+	"systole/cli/ops"
 	"systole/scheduler"
 )
 
@@ -39,7 +39,7 @@ func (c *Cluster) NoResource(id string) error {
 	for _, r := range c.resources() {
 		known = append(known, r.ID)
 	}
-	return define.NotFound("resource", id, known)
+	return ops.NotFound("resource", id, known)
 }
 
 // Explain says why a resource, or one instance such as db:1, is where it is.

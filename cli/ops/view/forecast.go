@@ -7,7 +7,6 @@ import (
 
 	"systole/cib"
 	"systole/cli/ops"
-	"systole/cli/ops/define"
 	"systole/internal/api"
 	"systole/scheduler"
 )
@@ -117,7 +116,7 @@ func (c *Cluster) CheckNode(name string) error {
 		known = append(known, node.Name)
 	}
 	if !slices.Contains(known, name) {
-		return define.NotFound("node", name, known)
+		return ops.NotFound("node", name, known)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package view
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/json"
@@ -37,8 +38,9 @@ type report struct {
 	names    []string
 	contents [][]byte
 	secrets  []string
-	// hidden are the places where stacks have put secrets.
-	hidden []string
+	// hidden are the places where stacks have put secrets. While they are unknown, no document is safe to add.
+	hidden  []string
+	unknown error
 	// missing says what could not be had. A broken cluster is when a report is needed most.
 	missing bytes.Buffer
 }
@@ -46,7 +48,8 @@ type report struct {
 // Report writes a support archive, as a gzipped tar, and returns what it lacks. It holds no
 // key, and no value that any kept configuration holds as a secret, not even in the log.
 func Report(ctx context.Context, c *ops.Cluster, root paths.Root, w io.Writer, doing func(string)) (missing string, err error) {
-	r := &report{hidden: c.HiddenPlaces(ctx)}
+	r := &report{}
+	r.hidden, r.unknown = c.HiddenPlaces(ctx)
 	r.add("version.txt", []byte("systole "+version.Number+"\nreport format 1\n"), nil)
 	doing("reading the cluster")
 	document, err := c.CIB(ctx)
@@ -96,7 +99,7 @@ func (r *report) addJSON(name string, value any, err error) {
 }
 
 func (r *report) addDocument(ctx context.Context, name string, document *cib.Element, err error) {
-	if !r.note(name, err) {
+	if !r.note(name, cmp.Or(err, r.unknown)) {
 		return
 	}
 	masked, secrets := define.Mask(ctx, document, r.hidden)
