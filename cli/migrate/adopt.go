@@ -3,6 +3,7 @@ package migrate
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -96,13 +97,38 @@ func (a Adoption) Probe(ctx context.Context) ([]scheduler.Change, error) {
 	return changesAfterMaintenance(now.Root, now.Status)
 }
 
-// Finish ends maintenance mode.
+// Finish ends maintenance mode, and replaces the containers of Pacemaker's guests.
 func (a Adoption) Finish(ctx context.Context) error {
-	if err := a.Cluster.Edit(ctx, "take over from Pacemaker", func(root *cib.Element) error { return setMaintenance(root, false) }); err != nil {
+	now, err := a.Cluster.Read(ctx)
+	if err != nil {
 		return err
 	}
-	_, err := a.settle(ctx)
+	holds := guestHolds(now.Inspect())
+	if err := a.Cluster.Edit(ctx, "take over from Pacemaker", func(root *cib.Element) error { return takeOver(root, holds) }); err != nil {
+		return err
+	}
+	_, err = a.settle(ctx)
+	if len(holds) > 0 {
+		if err = errors.Join(err, a.lift(ctx, holds)); err == nil {
+			_, err = a.settle(ctx)
+		}
+	}
 	return errors.Join(err, os.Remove(a.Root.State(handoverFile)))
+}
+
+// lift removes constraints, also after the context has ended.
+func (a Adoption) lift(ctx context.Context, holds []*cib.Element) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ops.UndoPatience)
+	defer cancel()
+	err := a.Cluster.Edit(ctx, "start the bundles again", func(root *cib.Element) error {
+		constraints := ops.Section(root, "constraints")
+		constraints.Children = slices.DeleteFunc(constraints.Children, func(e *cib.Element) bool { return slices.ContainsFunc(holds, e.Equal) })
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%w; the bundles stay stopped until you run systole resource clear for each", err)
+	}
+	return nil
 }
 
 func (a Adoption) settle(ctx context.Context) (*ops.State, error) {

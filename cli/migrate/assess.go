@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/cli/ops"
 	"systole/cli/ops/define"
 	"systole/executor/agents"
 	"systole/internal/api"
@@ -150,10 +149,15 @@ func (r *Report) checkOptions(config *cib.Config) {
 	}
 }
 
+// everywhere returns the pairs of some sets as if all their rules held.
+func everywhere(sets cib.Blocks) cib.Pairs {
+	return sets.Fill(nil, func(*cib.Rule) bool { return true })
+}
+
 // obstacle says why a resource's agent cannot work without Corosync or Pacemaker, if it cannot.
 func obstacle(resource *cib.Resource) string {
 	const shared = "; keep Pacemaker, or use a file system that is mounted on one node at a time"
-	agent, params := resource.Agent, resource.Params.Fill(nil, func(*cib.Rule) bool { return true })
+	agent, params := resource.Agent, everywhere(resource.Params)
 	switch name := strings.TrimSuffix(agent.Type, ".service"); {
 	case name == "controld" || name == "dlm" || name == "o2cb":
 		return "DLM needs Corosync" + shared
@@ -174,12 +178,14 @@ func obstacle(resource *cib.Resource) string {
 func (r *Report) checkResources(resources []*cib.Resource) {
 	for _, resource := range resources {
 		r.checkResources(resource.Children)
-		guest := resource.Meta.Fill(nil, func(*cib.Rule) bool { return true }).Get("remote-node")
+		r.checkContainer(resource)
+		guest := everywhere(resource.Meta).Get("remote-node")
 		switch why := obstacle(resource); {
 		case why != "":
 			r.block(resource.ID, "%s", why)
 		case resource.Bundle != nil && len(resource.Children) > 0:
-			r.note(resource.ID, "its containers run pacemaker-remoted, so each must restart once, with Systole in its place")
+			r.note(resource.ID, "its containers run pacemaker-remoted, so adopt replaces each, and what runs inside is not stopped by its agent; "+
+				"to have it stop cleanly, disable the bundle before maintenance mode, and enable it after adopt")
 		case resource.Agent.IsConnection() || guest != "":
 			r.note(resource.ID, "the node %s runs pacemaker-remoted: replace that by Systole, with a credential from systole remote", cmp.Or(guest, resource.ID))
 		case resource.Kind == cib.KindPrimitive && (resource.Parent == nil || resource.Parent.Bundle == nil):
@@ -203,83 +209,4 @@ func (r *Report) checkStatus(config *cib.Config, status *cib.Status) {
 	for _, count := range state.FailCounts {
 		r.note(count.Resource, "its fail count of %v on %s is not carried over", count.Count, count.Node)
 	}
-}
-
-// forecast plays the adoption through: probes that find what Pacemaker knows to
-// be running, and then the end of maintenance.
-func forecast(document *cib.Element, config *cib.Config, status *cib.Status) ([]scheduler.Change, error) {
-	now := time.Now()
-	found := running(scheduler.Inspect(config, status, now))
-	fresh := *status
-	fresh.Nodes = slices.Clone(status.Nodes)
-	for i := range fresh.Nodes {
-		if node := &fresh.Nodes[i]; !node.Remote {
-			node.Attributes, node.Resources = carried(node.Attributes), nil
-		}
-	}
-	held, err := withMaintenance(document, true)
-	if err != nil {
-		return nil, err
-	}
-	simulation := scheduler.Simulate(held, &fresh, now)
-	simulation.Run(simulation.Plan(), func(action *cib.Action) cib.ExitCode {
-		switch role := found[action.Node][action.Resource]; {
-		case !action.IsProbe():
-			return action.Expect
-		case role == cib.RolePromoted:
-			return cib.ExitPromoted
-		case role != cib.RoleUnknown:
-			return cib.ExitOK
-		}
-		return cib.ExitNotRunning
-	})
-	return changesAfterMaintenance(document, simulation.Status)
-}
-
-// running gives the role of each active primitive, by node and by its name there.
-func running(state *scheduler.State) map[string]map[string]cib.Role {
-	roles := map[string]map[string]cib.Role{}
-	for _, node := range state.Nodes {
-		roles[node.Name] = map[string]cib.Role{}
-		for _, resource := range node.Running {
-			roles[node.Name][resource.HistoryID] = resource.Role
-		}
-	}
-	return roles
-}
-
-// setMaintenance sets the option in the set that outranks all others.
-func setMaintenance(root *cib.Element, on bool) error {
-	sets := ops.Sets{Root: root, Owner: ops.Section(root, "crm_config"), Kind: "cluster_property_set", SetID: "cib-bootstrap-options"}
-	_, _, err := sets.Put("maintenance-mode", strconv.FormatBool(on))
-	return err
-}
-
-func withMaintenance(document *cib.Element, on bool) (*cib.Config, error) {
-	document = document.Clone()
-	if err := setMaintenance(document, on); err != nil {
-		return nil, err
-	}
-	return cib.ReadConfig(document)
-}
-
-// changesAfterMaintenance leaves out the starts of fence devices, which touch no service.
-func changesAfterMaintenance(document *cib.Element, status *cib.Status) ([]scheduler.Change, error) {
-	config, err := withMaintenance(document, false)
-	if err != nil {
-		return nil, err
-	}
-	changes := append([]scheduler.Change{}, scheduler.Schedule(config, status, time.Now()).Changes()...)
-	return slices.DeleteFunc(changes, func(change scheduler.Change) bool {
-		id, _ := ops.SplitInstance(change.Resource)
-		return config.Resource(id) != nil && config.Resource(id).Agent.Class == "stonith"
-	}), nil
-}
-
-// carried keeps the transient attributes that agents and admins have set, and those of unfencing.
-func carried(attributes cib.Pairs) cib.Pairs {
-	return slices.DeleteFunc(slices.Clone(attributes), func(p cib.Pair) bool {
-		return strings.HasPrefix(p.Name, "fail-count-") || strings.HasPrefix(p.Name, "last-failure-") ||
-			slices.Contains([]string{"shutdown", "terminate", "probe_complete", "#feature-set", "#attrd-protocol"}, p.Name)
-	})
 }

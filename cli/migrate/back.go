@@ -15,14 +15,20 @@ func Release(ctx context.Context, c *ops.Cluster) ([]byte, error) {
 	if err := c.NeedLive(); err != nil {
 		return nil, err
 	}
+	state, err := c.Read(ctx)
+	if err == nil {
+		err = refuseGuests(state.Inspect())
+	}
+	if err != nil {
+		return nil, err
+	}
 	if err := c.Edit(ctx, "hand over to Pacemaker", func(root *cib.Element) error { return setMaintenance(root, true) }); err != nil {
 		return nil, err
 	}
 	if err := c.Settle(ctx, nil); err != nil {
 		return nil, err
 	}
-	state, err := c.Read(ctx)
-	if err != nil {
+	if state, err = c.Read(ctx); err != nil {
 		return nil, err
 	}
 	return handoverScript(state.Root, state.Status), nil

@@ -75,6 +75,15 @@ func promotedName(root *cib.Element) string {
 	return cib.RolePromoted.String()
 }
 
+// Hold returns a ban from all nodes, whose id says what it is for. Unlike a
+// target-role, it overrides nothing that would have to be put back.
+func Hold(resource, purpose string) *cib.Element {
+	hold := cib.NewElement("rsc_location", "id", banPrefix+resource+"-for-"+purpose, "rsc", resource)
+	hold.Add("rule", "id", hold.ID()+"-rule", "score", "-INFINITY").
+		Add("expression", "id", hold.ID()+"-expr", "attribute", "#uname", "operation", "defined")
+	return hold
+}
+
 // Unpin selects the constraints of moves and bans. An empty field matches all.
 type Unpin struct {
 	Resource, Node string

@@ -12,8 +12,8 @@ import (
 	"systole/scheduler"
 )
 
-// undoPatience is how long a restart that was interrupted may take to let its resource run again.
-const undoPatience = 30 * time.Second
+// UndoPatience is how long a change of several steps may take to clean up after an interruption.
+const UndoPatience = 30 * time.Second
 
 // Restart stops a resource, with all that depends on it, and starts it again. A
 // node limits the restart of a clone or bundle to the instances there. Any other
@@ -57,7 +57,7 @@ func (c *Cluster) Restart(ctx context.Context, id, node string, report func(api.
 
 // swap removes a constraint of a restart, and adds the next if there is one, also after the context has ended.
 func (c *Cluster) swap(ctx context.Context, note string, old, next *cib.Element) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoPatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), UndoPatience)
 	defer cancel()
 	err := c.Edit(ctx, note, func(root *cib.Element) error {
 		constraints := Section(root, "constraints")
@@ -85,22 +85,16 @@ func homeFor(resource *scheduler.Resource, node string) *cib.Element {
 	return cib.NewElement("rsc_location", "id", preferPrefix+top.ID+"-for-restart", "rsc", top.ID, "node", node, "score", "INFINITY")
 }
 
-// holdFor returns the constraint that keeps a resource stopped. Unlike a
-// target-role, it overrides nothing that would have to be put back.
+// holdFor returns the constraint that keeps a resource stopped for a restart.
 func holdFor(resource *scheduler.Resource, node string) *cib.Element {
-	top := Top(resource)
-	replicated := top.Kind == cib.KindClone || top.Kind == cib.KindBundle
-	id := resource.Config.ID
-	if replicated {
-		id = top.ID
+	switch top := Top(resource); {
+	case top.Kind != cib.KindClone && top.Kind != cib.KindBundle:
+		return Hold(resource.Config.ID, "restart")
+	case node == "":
+		return Hold(top.ID, "restart")
+	default:
+		return cib.NewElement("rsc_location", "id", banPrefix+top.ID+"-for-restart-on-"+node, "rsc", top.ID, "node", node, "score", "-INFINITY")
 	}
-	hold := cib.NewElement("rsc_location", "id", banPrefix+id+"-for-restart", "rsc", id)
-	if replicated && node != "" {
-		return hold.Set("id", hold.ID()+"-on-"+node).Set("node", node).Set("score", "-INFINITY")
-	}
-	hold.Add("rule", "id", hold.ID()+"-rule", "score", "-INFINITY").
-		Add("expression", "id", hold.ID()+"-expr", "attribute", "#uname", "operation", "defined")
-	return hold
 }
 
 func (c *Cluster) settleAt(ctx context.Context, id, node string, report func(api.Progress), otherwise string, reached func([]string) bool) error {

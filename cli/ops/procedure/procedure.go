@@ -24,9 +24,6 @@ type Waiter struct {
 	Settle  func(context.Context) error
 }
 
-// undoPatience is how long an interrupted procedure may take to clean up after itself.
-const undoPatience = 30 * time.Second
-
 // Delete stops resources, and removes them once they have stopped. Removed at
 // once, a resource would be stopped in no order, and without its own timeouts.
 func Delete(ctx context.Context, c *ops.Cluster, ids []string, force bool, wait Waiter) error {
@@ -99,7 +96,7 @@ func Move(ctx context.Context, c *ops.Cluster, id, node string, wait Waiter) (st
 	if err != nil || slices.Contains(m.from, node) {
 		return node, err
 	}
-	push := func(root *cib.Element) error { return m.push(root, now.Now.Add(wait.Timeout+undoPatience)) }
+	push := func(root *cib.Element) error { return m.push(root, now.Now.Add(wait.Timeout+ops.UndoPatience)) }
 	if err := m.rehearse(now, push); err != nil {
 		return "", err
 	}
@@ -109,7 +106,7 @@ func Move(ctx context.Context, c *ops.Cluster, id, node string, wait Waiter) (st
 	if err == nil {
 		err = wait.Settle(ctx)
 	}
-	undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoPatience)
+	undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), ops.UndoPatience)
 	defer cancel()
 	if left := c.Edit(undo, "end the move of "+m.id, m.release); left != nil {
 		return "", errors.Join(err, fmt.Errorf("%w; to remove the move's constraint, run: systole resource clear %s", left, m.id))
