@@ -52,6 +52,7 @@ func tools() []entry {
 
 		// Attributes, nodes, resources, status and fencing.
 		{"attrd_updater", sbin, attrdUpdater},
+		{"cibsecret", sbin, cibsecret},
 		{"crm_attribute", sbin, crmAttribute},
 		{"crm_failcount", sbin, crmFailcount},
 		{"crm_master", sbin, crmMaster},
