@@ -74,6 +74,8 @@ type Controller struct {
 	// nodes is in order of first mention, so that every run is the same.
 	nodes  []*node
 	byName map[string]*node
+	// reviewed is the ledger that the nodes' members are from.
+	reviewed *ledger.State
 
 	planning
 	current *transition
@@ -83,10 +85,7 @@ type Controller struct {
 	lastBusy *transition
 	inFlight int
 	throttle throttle
-	// surprised is true if, since the last plan, a resource has been found where
-	// none was counted on, or a node that left some running has come back.
-	surprised bool
-	window    window
+	window   window
 
 	fencer *fencer.Fencer
 	// demands come from plans, and requests from admins.

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"maps"
 	"slices"
 
 	"systole/agent/ledger"
@@ -21,11 +22,13 @@ func (c *Controller) collect() {
 	for _, t := range c.transitions() {
 		t.errands = slices.DeleteFunc(t.errands, c.errandDone)
 		c.resolve(t)
+		for _, name := range slices.Sorted(maps.Keys(t.fenced)) {
+			c.judge(c.node(name)) // what it held may just have been forgotten
+		}
 	}
 	before := len(c.finishing)
 	c.finishing = slices.DeleteFunc(c.finishing, func(t *transition) bool { return t.remaining == 0 })
 	c.dirty = c.dirty || len(c.finishing) < before
-	c.reviewNodes()
 }
 
 // resolve ends the unblocked steps that need nobody, and readies the others.

@@ -19,6 +19,15 @@ type flight struct {
 	countsUntil time.Duration
 }
 
+// deed is what an action does, whichever plan it is in.
+type deed struct {
+	node, resource string
+	task           cib.Task
+	interval       time.Duration
+}
+
+func deedOf(a *cib.Action) deed { return deed{a.Node, a.Resource, a.Task, a.Interval} }
+
 func sameAction(a, b *cib.Action) bool {
 	return a.Kind == b.Kind && a.Task == b.Task && a.Resource == b.Resource && a.Interval == b.Interval &&
 		a.Expect == b.Expect && slices.Equal(a.Params, b.Params) && (a.Task != cib.TaskNotify || slices.Equal(a.Meta, b.Meta))
@@ -67,7 +76,6 @@ func (c *Controller) finished(f *flight, result cib.Operation) {
 	// A failed notification changes nothing: there is no recovery from one.
 	ok := action.Kind != cib.ActionRun || action.Task == cib.TaskNotify || result.AsExpected()
 	c.noteResult(f, result)
-	c.surprised = c.surprised || !ok && action.IsProbe()
 	if notifies(action, "post") && noticeOf(action).task == string(cib.TaskDemote) {
 		f.node.mourned[action.Resource] = noticeOf(action)
 	}
@@ -109,39 +117,6 @@ func (c *Controller) reconcileFlights(n *node, orders []cib.Order) {
 		if !slices.ContainsFunc(n.flights, func(f *flight) bool { return f.Stamp == order.Stamp }) {
 			n.flights = append(n.flights, &flight{Order: order, node: n})
 			c.inFlight++
-		}
-	}
-}
-
-// An action may be repeated this often at once, and then once a second, so that
-// an agent that fails at once for ever does not keep the cluster spinning.
-const (
-	throttleBurst = 20
-	throttleEvery = time.Second
-)
-
-type throttleKey struct {
-	node, resource string
-	task           cib.Task
-}
-
-// throttle has the time at which each action's allowance is whole again.
-type throttle map[throttleKey]time.Duration
-
-func (t throttle) allow(now time.Duration, a *cib.Action) bool {
-	key := throttleKey{a.Node, a.Resource, a.Task}
-	whole := max(t[key], now) + throttleEvery
-	if whole > now+throttleBurst*throttleEvery && a.Task != cib.TaskNotify {
-		return false
-	}
-	t[key] = whole
-	return true
-}
-
-func (t throttle) sweep(now time.Duration) {
-	for key, whole := range t {
-		if whole <= now {
-			delete(t, key)
 		}
 	}
 }

@@ -122,24 +122,35 @@ func (c *Controller) reviewNodes() {
 			c.node(peer.Name)
 		}
 	}
+	news := c.reviewed != c.world.Ledger
+	c.reviewed = c.world.Ledger
 	for _, n := range c.nodes {
-		member := c.world.Ledger.Members[n.name]
-		before := n.member
-		n.member = member
-		c.surprised = c.surprised || len(before.Left) > len(member.Left)
-		if member.Standing != before.Standing || !slices.Equal(member.Unfenced, before.Unfenced) {
-			n.state = nil
-			c.touch()
-			c.dirty = c.dirty || member.Standing == ledger.Fenced && !c.fencing(n.name)
-			if !member.MayHold() && (n.remote || member.Standing == ledger.Departed) {
-				c.forgetNode(n)
-			}
+		if news {
+			c.setMember(n, c.world.Ledger.Members[n.name])
 		}
-		if n.remote {
-			c.setPresence(n, c.judgeRemote(n))
-		} else {
-			c.setPresence(n, c.judgeController(n))
-		}
+		c.judge(n)
+	}
+}
+
+func (c *Controller) setMember(n *node, member ledger.Member) {
+	before := n.member
+	n.member = member
+	if member.Standing == before.Standing && slices.Equal(member.Unfenced, before.Unfenced) {
+		return
+	}
+	n.state = nil
+	c.touch()
+	c.dirty = c.dirty || member.Standing == ledger.Fenced && !c.fencing(n.name)
+	if !member.MayHold() && (n.remote || member.Standing == ledger.Departed) {
+		c.forgetNode(n)
+	}
+}
+
+func (c *Controller) judge(n *node) {
+	if n.remote {
+		c.setPresence(n, c.judgeRemote(n))
+	} else {
+		c.setPresence(n, c.judgeController(n))
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"systole/cib"
-	"systole/internal/api"
 )
 
 // notice identifies one announcement to a clone: its "pre" and "post" halves share it.
@@ -77,64 +76,4 @@ func (c *Controller) payDebts() {
 func (t *transition) manages(id string) bool {
 	r := t.inspect().Resource(id)
 	return r != nil && r.Managed
-}
-
-// owed reports whether a step is a notification that no later plan would make
-// again: its first half has gone out, or it reports what a fencing has stopped.
-func (s *step) owed() bool {
-	if !s.notifies("post") {
-		return false
-	}
-	notice := s.notice()
-	return s.transition.announced[notice] ||
-		len(s.transition.fenced) > 0 && (notice.task == string(cib.TaskStop) || notice.task == string(cib.TaskDemote)) && s.followsFence()
-}
-
-func (s *step) followsFence() (found bool) {
-	s.ancestors(map[*step]bool{}, func(a *step) { found = found || a.afterFence })
-	return found
-}
-
-// retire cuts a replaced plan down to the notifications that it owes and what
-// leads to them, and reports whether any are left.
-//
-// One that waits for a fencing, or for a node that is gone, is let go: the new
-// plan has the same news to give, and gives it when it is true.
-func (c *Controller) retire(t *transition) bool {
-	kept := map[*step]bool{}
-	for grown := len(t.announced)+len(t.fenced) > 0; grown; {
-		grown = false
-		for i := range t.steps {
-			if s := &t.steps[i]; !s.ended() && !kept[s] && s.owed() && c.attainable(s) {
-				s.ancestors(kept, func(a *step) {
-					if a.notifies("pre") && !t.announced[a.notice()] {
-						t.announced[a.notice()], grown = true, true
-					}
-				})
-			}
-		}
-	}
-	if len(kept) == 0 {
-		return false
-	}
-	for i := range t.steps {
-		if s := &t.steps[i]; !kept[s] {
-			s.finish(false)
-		}
-	}
-	return true
-}
-
-func (c *Controller) attainable(s *step) bool {
-	attainable := true
-	s.ancestors(map[*step]bool{}, func(a *step) {
-		switch n := c.byName[a.Node]; {
-		case a.Kind == cib.ActionMilestone:
-		case a.Kind == cib.ActionFence, a.Kind == cib.ActionDepart, n == nil, !n.ready(), n.remote && n.host == nil:
-			attainable = false
-		case activates(a.Action) && a.state == api.StepWaiting && (c.surprised || s.transition.provisional || s.transition.heldGroups[a.Group]):
-			attainable = false // it was planned without knowing all that is active
-		}
-	})
-	return attainable
 }

@@ -64,12 +64,10 @@ func (c *Controller) plan() {
 	c.awaitProbes(plan)
 	next := newTransition(plan)
 	next.inspect = sync.OnceValue(func() *scheduler.State { return scheduler.Inspect(config, status, wall) })
-	next.provisional = slices.ContainsFunc(c.nodes, (*node).unverified)
 	c.planning = planning{recheckAt: c.world.Now + recheckInterval(c.world.Options)}
 	c.out.Planned = &Input{c.world.Ledger.Config(), status, c.world.Wall, next.remaining}
 
-	c.finishing = slices.DeleteFunc(c.transitions(), func(t *transition) bool { return !c.retire(t) })
-	c.surprised = false
+	c.finishing = slices.DeleteFunc(c.transitions(), func(t *transition) bool { return !c.retire(t, next) })
 	if c.current = next; next.remaining > 0 {
 		c.lastBusy = next
 	} else {

@@ -130,7 +130,6 @@ func (c *Controller) Welcomed(s Session, welcome session.Welcome) {
 	reported := make(map[string]bool, len(welcome.Report.Records))
 	for _, record := range welcome.Report.Records {
 		reported[record.History.ID] = true
-		c.surprised = c.surprised || MayBeActive(record) && !sameRecord(record, n.records[record.History.ID])
 		c.takeRecord(n, record)
 		c.dropOutdatedCopies(record)
 		if c.solo() {

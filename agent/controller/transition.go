@@ -38,8 +38,6 @@ type transition struct {
 	// concerns counts, for each remote, the unended steps that fence it or act on its connection.
 	concerns map[string]int
 
-	// provisional is true if it was made while a node that may hold resources had not answered.
-	provisional bool
 	// announced are the notifications whose first half has begun.
 	announced map[notice]bool
 	// fenced are the nodes whose fencing it has seen done, and departing those that it lets go.
@@ -122,4 +120,22 @@ func (s *step) ancestors(marked map[*step]bool, visit func(*step)) {
 			stack = append(stack, &s.transition.steps[first])
 		}
 	}
+}
+
+// behind returns the unended steps for which something holds, and all that wait for them.
+func (t *transition) behind(holds func(*step) bool) map[*step]bool {
+	var stack []*step
+	for i := range t.steps {
+		if s := &t.steps[i]; !s.ended() && holds(s) {
+			stack = append(stack, s)
+		}
+	}
+	found := map[*step]bool{}
+	for len(stack) > 0 {
+		s := stack[len(stack)-1]
+		if stack = stack[:len(stack)-1]; !s.ended() && !found[s] {
+			found[s], stack = true, append(stack, s.next...)
+		}
+	}
+	return found
 }

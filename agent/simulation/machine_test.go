@@ -162,7 +162,7 @@ func (m *machine) begin(order cib.Order) {
 		case cib.TaskMigrateTo:
 			m.spring(a, took)
 		case cib.TaskNotify:
-			m.hear(a.Meta.Get("notify_type"), a.Meta.Get("notify_operation"))
+			m.hear(a.Meta)
 		}
 	}
 	// A migration reaches only the boot that it set out for.
@@ -228,9 +228,10 @@ func (m *machine) migrate(a *cib.Action, bound uint64) cib.ExitCode {
 	return cib.ExitOK
 }
 
-func (m *machine) hear(half, change string) {
+func (m *machine) hear(notice cib.Pairs) {
+	half, change := notice.Get("notify_type"), notice.Get("notify_operation")
 	if m.trace != nil {
-		m.told = append(m.told, half+"-"+change)
+		m.told = append(m.told, half+"-"+change+" "+notice.Get("notify_"+change+"_uname"))
 	}
 	if delete(m.awaiting, change); half == "pre" {
 		m.awaiting[change] = true

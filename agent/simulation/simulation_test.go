@@ -182,9 +182,14 @@ func TestASurvivingReplicaIsToldOfEachChangeOnce(t *testing.T) {
 			w.administer(func() {})
 		}
 		w.recover()
-		told := slices.Sorted(slices.Values(survivor.told))
+		// A later plan may choose another replica to promote, and that is another change.
+		told := slices.Compact(slices.Sorted(slices.Values(survivor.told)))
+		kinds := slices.Clone(told)
+		for i := range kinds {
+			kinds[i], _, _ = strings.Cut(kinds[i], " ")
+		}
 		want := []string{"post-demote", "post-promote", "post-start", "post-stop", "pre-demote", "pre-promote", "pre-start", "pre-stop"}
-		if w.violation != "" || !slices.Equal(told, want) {
+		if w.violation != "" || len(told) < len(survivor.told) || !slices.Equal(slices.Compact(kinds), want) {
 			t.Fatalf("seed %d: %s told %v\n%s", seed, w.violation, survivor.told, strings.Join(trace, "\n"))
 		}
 	}
