@@ -138,7 +138,7 @@ func (d *Daemon) stream(ctx context.Context, p *peer, caughtUp func()) error {
 	}
 	defer conn.Close()
 	group, ctx := errgroup.WithContext(ctx)
-	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })()
+	defer context.AfterFunc(ctx, func() { wake.HangUp(conn) })()
 
 	// Reading all the time tells at once when the peer restarts.
 	answers := make(chan batch, 1)
@@ -200,7 +200,7 @@ func (d *Daemon) exchange(ctx context.Context, conn net.Conn, answers <-chan bat
 	if len(entries) > 0 {
 		// A megabyte a second is slower than any link that a cluster could run on.
 		patience := answerTimeout + time.Duration(len(entries))*200*time.Microsecond
-		timeout := time.AfterFunc(patience, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })
+		timeout := time.AfterFunc(patience, func() { wake.HangUp(conn) })
 		defer timeout.Stop()
 		if err := codec.Write(conn, batch{d.config.Boot, entries}); err != nil {
 			return err
@@ -237,7 +237,7 @@ func (d *Daemon) merge(from string, b batch) {
 // serve answers a peer's stream.
 func (d *Daemon) serve(ctx context.Context, from string, conn net.Conn) {
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })()
+	defer context.AfterFunc(ctx, func() { wake.HangUp(conn) })()
 	d.wake(from)
 	for first := true; ; first = false {
 		b, err := codec.Read[batch](conn)

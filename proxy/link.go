@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"systole/internal/codec"
+	"systole/internal/wake"
 )
 
 // Silence is counted in beats of the listener's own ticker. So a node that was
@@ -91,8 +92,7 @@ func abort(conn net.Conn) {
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)
 	}
-	_ = conn.SetDeadline(time.Unix(1, 0))
-	_ = conn.Close()
+	wake.HangUp(conn)
 }
 
 // splice copies both ways until either side ends, and closes both.
@@ -102,8 +102,7 @@ func splice(a, b net.Conn) {
 		copies.Go(func() {
 			// Sessions are mostly idle, and a host may splice a thousand.
 			_, _ = io.CopyBuffer(struct{ io.Writer }{ends[0]}, struct{ io.Reader }{ends[1]}, make([]byte, 8<<10))
-			_ = ends[0].SetDeadline(time.Unix(1, 0))
-			_ = ends[0].Close()
+			wake.HangUp(ends[0])
 		})
 	}
 	copies.Wait()

@@ -9,6 +9,7 @@ import (
 
 	"systole/cib"
 	"systole/internal/codec"
+	"systole/internal/wake"
 )
 
 // Driver is the elected node's end of a session.
@@ -23,9 +24,9 @@ func (d *Driver) Send(orders []cib.Order) { d.orders.add(orders...) }
 // Run hails the executor, and then passes on what it says until the stream
 // breaks or the context ends. It closes the connection.
 func (d *Driver) Run(ctx context.Context, conn net.Conn, hail Hail, welcomed func(Welcome), updated func([]cib.Update)) error {
-	defer hangUp(conn)
+	defer wake.HangUp(conn)
 	group, ctx := errgroup.WithContext(ctx)
-	defer context.AfterFunc(ctx, func() { hangUp(conn) })()
+	defer context.AfterFunc(ctx, func() { wake.HangUp(conn) })()
 	group.Go(func() error {
 		if err := codec.Write(conn, hail); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"systole/cib"
 	"systole/executor"
 	"systole/internal/codec"
+	"systole/internal/wake"
 )
 
 // Node is the executor's end of its sessions.
@@ -27,9 +28,9 @@ type Node struct {
 // Serve answers one session, until the stream breaks, a newer session takes
 // over or the context ends. It closes the connection.
 func Serve(ctx context.Context, conn net.Conn, node *Node) error {
-	defer hangUp(conn)
+	defer wake.HangUp(conn)
 	group, ctx := errgroup.WithContext(ctx)
-	defer context.AfterFunc(ctx, func() { hangUp(conn) })()
+	defer context.AfterFunc(ctx, func() { wake.HangUp(conn) })()
 
 	hail, err := codec.Read[Hail](conn)
 	if err != nil {

@@ -10,7 +10,6 @@ import (
 	"context"
 	"net"
 	"sync"
-	"time"
 
 	"systole/agent/ledger"
 	"systole/cib"
@@ -83,10 +82,4 @@ func receive[T any](conn net.Conn, take func([]T) error) error {
 			return err
 		}
 	}
-}
-
-// hangUp also ends reads and writes in progress, which closing a multiplexed stream does not.
-func hangUp(conn net.Conn) {
-	_ = conn.SetDeadline(time.Unix(1, 0))
-	_ = conn.Close()
 }

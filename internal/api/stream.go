@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"systole/internal/codec"
+	"systole/internal/wake"
 )
 
 type answer struct {
@@ -41,7 +42,7 @@ func (c *Client) RoundTrip(ctx context.Context, call Call) ([]byte, error) {
 		return nil, Errorf(CodeUnreachable, "%v", err)
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { hangUp(conn) })()
+	defer context.AfterFunc(ctx, func() { wake.HangUp(conn) })()
 
 	// A server may refuse and hang up before it reads, so a failed write still has an answer.
 	if err := codec.Write(conn, call); err != nil {
@@ -64,10 +65,10 @@ func (c *Client) RoundTrip(ctx context.Context, call Call) ([]byte, error) {
 func ServeConn(ctx context.Context, conn net.Conn, t Transport) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
-	defer hangUp(conn)
+	defer wake.HangUp(conn)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stop := context.AfterFunc(ctx, func() { hangUp(conn) })
+	stop := context.AfterFunc(ctx, func() { wake.HangUp(conn) })
 	call, err := codec.Read[Call](conn)
 	if !stop() || err != nil {
 		return
@@ -82,10 +83,4 @@ func ServeConn(ctx context.Context, conn net.Conn, t Transport) {
 		reply.Error = &Error{CodeOf(err), err.Error()}
 	}
 	_ = codec.Write(conn, reply) // a client that has gone needs no answer
-}
-
-// hangUp also ends a read in progress, which closing a multiplexed stream does not.
-func hangUp(conn net.Conn) {
-	_ = conn.SetReadDeadline(time.Unix(1, 0))
-	_ = conn.Close()
 }

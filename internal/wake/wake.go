@@ -1,4 +1,4 @@
-// Package wake has the two ways in which a goroutine that waits is woken.
+// Package wake has the ways in which a goroutine that waits is woken.
 package wake
 
 import (
