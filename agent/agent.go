@@ -5,7 +5,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"os"
@@ -65,9 +64,6 @@ func Run(ctx context.Context, options Options) error {
 		return runRemote(ctx, options)
 	}
 	cluster, err := settings.Load(options.Root)
-	if errors.Is(err, os.ErrNotExist) {
-		return fmt.Errorf("%w; run systole cluster setup on one node, and copy %s to the others", err, options.Root.Settings())
-	}
 	if err != nil {
 		return err
 	}

@@ -3,11 +3,10 @@
 //
 // The values live in a [table.Table]. Each controller keeps one stream to every
 // other, which begins with an exchange of both tables and then carries changes.
-// Encrypted memberlist gossip says who is active, and hints when to dial again.
+// Encrypted memberlist gossip hints when to dial again.
 package attrd
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"strconv"
@@ -246,17 +245,6 @@ func (d *Daemon) Protocol(node string) (version int) {
 		version, _ = strconv.Atoi(a.Value) // what is no number announces nothing
 	}
 	return version
-}
-
-// LowestProtocol returns the lowest version among the active controllers.
-func (d *Daemon) LowestProtocol() int {
-	lowest := d.Protocol(d.config.Self)
-	for _, node := range d.gossip.active() {
-		if version := d.Protocol(node); version > 0 {
-			lowest = min(lowest, version)
-		}
-	}
-	return cmp.Or(lowest, d.config.Mesh.Protocol())
 }
 
 // SendDatagram sends one encrypted packet to each address of a controller,

@@ -187,17 +187,12 @@ func TestAReturningNodeCatchesUp(t *testing.T) {
 	}
 }
 
-func TestTheLowestProtocolIsThatOfTheActiveNodes(t *testing.T) {
+func TestEachControllerAnnouncesItsProtocol(t *testing.T) {
 	t.Parallel()
-	nodes := cluster(t, "a", "b")
-	a := nodes[0]
-	testenv.Eventually(t, "a knows b", func() bool { return a.Protocol("b") == wire.Protocol() && len(a.gossip.active()) == 2 })
-	a.set("a", ProtocolAttribute, "9")
-	nodes[1].set("b", ProtocolAttribute, "8")
-	testenv.Eventually(t, "b's version is the lowest", func() bool { return a.LowestProtocol() == 8 })
-	a.Retire("b", 1)
-	if got := a.LowestProtocol(); got != 9 {
-		t.Errorf("without b the lowest is %d", got)
+	a := cluster(t, "a", "b")[0]
+	testenv.Eventually(t, "a knows b's", func() bool { return a.Protocol("b") == wire.Protocol() })
+	if a.Retire("b", 1); a.Protocol("b") != 0 {
+		t.Errorf("a boot that is over still announces %d", a.Protocol("b"))
 	}
 }
 

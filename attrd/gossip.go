@@ -113,15 +113,6 @@ func (g *gossip) missing() (names []string) {
 	return names
 }
 
-func (g *gossip) active() (names []string) {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	for name := range g.alive {
-		names = append(names, name)
-	}
-	return names
-}
-
 func (g *gossip) mark(set map[string]bool, name string, in bool) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()

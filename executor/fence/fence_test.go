@@ -185,7 +185,7 @@ func TestUnfencingRunsOnTheTarget(t *testing.T) {
 		t.Errorf("from another node: %v after %q", err, calls())
 	}
 	devices, err := r.Fence(t.Context(), topology, n2, "n2", cib.TaskOn, testenv.Patience)
-	if err != nil || !slices.Equal(devices, []string{"b", "c"}) || !r.UnfencesOnTarget(t.Context(), topology, n2) {
+	if err != nil || !slices.Equal(devices, []string{"b", "c"}) {
 		t.Errorf("got %v, %v", devices, err)
 	}
 }

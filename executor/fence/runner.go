@@ -118,14 +118,6 @@ func (r *Runner) unfencers(ctx context.Context, t Topology, target Target) []cib
 	})
 }
 
-// UnfencesOnTarget reports whether a target must be the runner of its own "on".
-func (r *Runner) UnfencesOnTarget(ctx context.Context, t Topology, target Target) bool {
-	return slices.ContainsFunc(r.unfencers(ctx, t, target), func(configured cib.FenceDevice) bool {
-		d, err := r.open(ctx, configured)
-		return err == nil && d.unfencesOnTarget()
-	})
-}
-
 func (r *Runner) runLevel(ctx context.Context, level []cib.FenceDevice, target Target, runner string, action cib.Task, timeout time.Duration) error {
 	for _, configured := range level {
 		if err := r.knows(ctx, configured, target, timeout); err != nil {
