@@ -85,27 +85,3 @@ func spelled(names []string) string {
 	}
 	return " " + strings.Join(names, "  ") + " "
 }
-
-// describePatience is how long the report of a failure may wait for its agent's metadata,
-// which the resource's probe or start has usually read already.
-const describePatience = 200 * time.Millisecond
-
-// blankPrivate hides in a text the parameters that an OCF agent calls private.
-func (e *Executor) blankPrivate(a *cib.Action, text string) string {
-	repeats := func(p cib.Pair) bool { return len(p.Value) > 3 && strings.Contains(text, p.Value) }
-	if a.Agent.Class != agents.ClassOCF || !slices.ContainsFunc(a.Params, repeats) {
-		return text
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), describePatience)
-	defer cancel()
-	metadata, err := e.metadata.Start(a.Agent).Wait(ctx)
-	if err != nil {
-		return text
-	}
-	for _, p := range a.Params {
-		if described := metadata.Parameter(p.Name); described != nil && described.Private && repeats(p) {
-			text = strings.ReplaceAll(text, p.Value, cib.Redacted)
-		}
-	}
-	return text
-}

@@ -273,6 +273,14 @@ func TestAPrivateParameterIsBlankedInAnExitReason(t *testing.T) {
 	if got := b.do(start).Result.Reason; got != "/srv/db refuses ******" {
 		t.Errorf("the reason is %q", got)
 	}
+
+	monitor := every(10*time.Millisecond, "other")
+	monitor.Params = start.Params
+	b.succeed(monitor)
+	b.write("other.monitor.hook", `echo "$OCF_RESKEY_pin has expired" >&2; exit 1`)
+	if got := b.next().Result.Reason; got != "****** has expired" {
+		t.Errorf("a recurring monitor's reason is %q", got)
+	}
 }
 
 func TestSecretsThatAreKeptOnTheNode(t *testing.T) {

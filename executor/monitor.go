@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/executor/driver"
 	"systole/executor/history"
 	"systole/executor/process"
 )
@@ -99,22 +98,20 @@ func (e *Executor) repeat(r *resource, m *monitor) {
 	defer interrupt()
 	r.interrupt = interrupt
 	a, record := &m.action, r.record
-	var answer driver.Result
-	var took time.Duration
+	var result cib.Operation
 	e.repeats.Add(1)
 	live := e.unlocked(func() {
 		defer e.repeats.Done()
 		defer e.pace.enter()()
 		began := time.Now()
-		answer = e.drivers.run(ctx, a, record, timeout(a))
-		took = time.Since(began)
+		answer := e.drivers.run(ctx, a, record, timeout(a))
+		result = e.operation(a, answer, time.Since(began))
 	})
 	r.interrupt = nil
 	if !live || ctx.Err() != nil {
 		m.due = true
 		return
 	}
-	result := operation(a, answer, took)
 	if m.once {
 		if !result.AsExpected() {
 			failure := &cib.Action{Kind: cib.ActionFail, Resource: a.Resource, Reason: result.Reason}

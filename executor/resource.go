@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"systole/cib"
@@ -182,10 +181,7 @@ func (e *Executor) perform(r *resource, j *job, record cib.Record, delay time.Du
 		}
 		leave()
 	}
-	result := operation(a, answer, time.Since(began))
-	if result.Reason != "" {
-		result.Reason = e.blankPrivate(a, result.Reason)
-	}
+	result := e.operation(a, answer, time.Since(began))
 	result.Queued = began.Sub(accepted)
 	addDigests(&result, a, metadata, began.Add(timeout(a)))
 	return result
@@ -200,17 +196,6 @@ func (e *Executor) advance(r *resource, j *job, change func()) bool {
 		e.journal.add(note{Record: cib.Record{History: cib.History{ID: r.name()}}, Progress: &j.Progress})
 	}
 	return e.phase == running
-}
-
-func operation(a *cib.Action, answer driver.Result, took time.Duration) cib.Operation {
-	result := history.Operation(a)
-	result.Outcome, result.Code, result.Took = answer.Outcome, answer.Code, took
-	result.Reason = process.LastLine(strings.ReplaceAll(answer.Reason, "\n", "; "))
-	if result.Reason == "" && !result.AsExpected() && !a.IsProbe() {
-		result.Reason = process.LastLine(answer.Stderr)
-	}
-	result.Digests.All = digest(a, nil)
-	return result
 }
 
 // startDelay is how long an action waits before it first runs.

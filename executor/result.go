@@ -1,0 +1,50 @@
+package executor
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"systole/cib"
+	"systole/executor/agents"
+	"systole/executor/driver"
+	"systole/executor/history"
+	"systole/executor/process"
+)
+
+// operation turns a driver's answer into a result. It is called without the lock.
+func (e *Executor) operation(a *cib.Action, answer driver.Result, took time.Duration) cib.Operation {
+	result := history.Operation(a)
+	result.Outcome, result.Code, result.Took = answer.Outcome, answer.Code, took
+	result.Reason = process.LastLine(strings.ReplaceAll(e.blankPrivate(a, answer.Reason), "\n", "; "))
+	if result.Reason == "" && !result.AsExpected() && !a.IsProbe() {
+		result.Reason = process.LastLine(e.blankPrivate(a, answer.Stderr))
+	}
+	result.Digests.All = digest(a, nil)
+	return result
+}
+
+// describePatience is how long the report of a failure may wait for its agent's metadata,
+// which the resource's probe or start has usually read already.
+const describePatience = 200 * time.Millisecond
+
+// blankPrivate hides in a text the parameters that an OCF agent calls private.
+func (e *Executor) blankPrivate(a *cib.Action, text string) string {
+	repeats := func(p cib.Pair) bool { return len(p.Value) > 3 && strings.Contains(text, p.Value) }
+	if a.Agent.Class != agents.ClassOCF || !slices.ContainsFunc(a.Params, repeats) {
+		return text
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), describePatience)
+	defer cancel()
+	metadata, err := e.metadata.Start(a.Agent).Wait(ctx)
+	if err != nil {
+		return text
+	}
+	for _, p := range a.Params {
+		if described := metadata.Parameter(p.Name); described != nil && described.Private && repeats(p) {
+			text = strings.ReplaceAll(text, p.Value, cib.Redacted)
+		}
+	}
+	return text
+}
