@@ -22,13 +22,13 @@ type guard struct {
 }
 
 func (g *guard) problems() []string {
-	if problem := g.problem.Load(); problem != nil {
+	if problem := g.problem.Load(); problem != nil && *problem != "" {
 		return []string{*problem}
 	}
 	return nil
 }
 
-// disarm lets the watchdog go for good, once the node holds nothing.
+// disarm lets the watchdog go for good, once nobody counts on it to end a service.
 func (g *guard) disarm() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -74,11 +74,11 @@ func (d *daemon) tendWatchdog() {
 		// Each half of a split pair would reset itself, or neither would.
 		situation.Wanted, problem = false, "a pair can fence by watchdog only with a witness; add one, or a fence device"
 	}
-	d.sessions.promise(g.keeper.Advance(situation))
+	promise := g.keeper.Advance(situation)
+	d.Conductor.Guarded.Store(g.keeper.Armed())
+	d.sessions.promise(promise)
 	if g.keeper.Err != nil {
 		problem = fmt.Sprintf("the watchdog of %s is not armed: %v", d.Self, g.keeper.Err)
 	}
-	if g.problem.Store(nil); problem != "" {
-		g.problem.Store(&problem)
-	}
+	g.problem.Store(&problem)
 }

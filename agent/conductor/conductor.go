@@ -65,8 +65,8 @@ const inboxSize = 4096
 type Conductor struct {
 	config Config
 	mind   *mind.Mind
-	// Paired is [mind.Senses.Paired].
-	Paired atomic.Bool
+	// Paired and Guarded are as in [mind.Senses].
+	Paired, Guarded atomic.Bool
 	// Result is that of this node's last attempt to fence, which half of a pair may be unable to commit.
 	Result atomic.Pointer[ledger.Conclude]
 
@@ -163,7 +163,7 @@ func (c *Conductor) turn(ctx context.Context) Turn {
 	view, peers := c.config.Store.View(), c.config.Pulse.View()
 	will := c.mind.Advance(mind.Senses{
 		Now: c.config.Pulse.Now(), Wall: time.Now(), Ledger: view.State, Peers: peers,
-		Leader: view.Leader, Term: view.Term, Leading: view.Leading, Paired: c.Paired.Load(),
+		Leader: view.Leader, Term: view.Term, Leading: view.Leading, Paired: c.Paired.Load(), Guarded: c.Guarded.Load(),
 	})
 	world := c.mind.World
 	c.world.Store(&world)

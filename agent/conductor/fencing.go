@@ -26,6 +26,9 @@ func (c *Conductor) fence(ctx context.Context, will *mind.Will) {
 			c.conclude(ctx, result)
 		})
 	}
+	if will.Detained {
+		c.config.Logger.Error("this node cannot leave without quorum while it runs services that it may not stop; unless quorum returns, its watchdog resets it")
+	}
 	if will.FenceSelf {
 		c.tasks.Go(func() {
 			c.config.Logger.Error("fencing this node, since it has no quorum and no-quorum-policy says so")

@@ -60,6 +60,16 @@ func (c *Controller) allowedAlone(s *step) bool {
 	return !activates(s.Action) || s.Task == kept || s.Task == cib.TaskStart && kept == cib.TaskPromote
 }
 
+// RunsServices reports whether anything is active on this node that would outlive its agent.
+func (c *Controller) RunsServices() bool {
+	for _, record := range c.node(c.world.Self).records {
+		if MayBeActive(record) && outlivesAgent(record.History.Agent) {
+			return true
+		}
+	}
+	return false
+}
+
 // StatusAlone returns the status that a controller of term 0 would show, given
 // this node's records. It is for a node that has no elected node to ask.
 func (c *Controller) StatusAlone(records []cib.Record) *cib.Status {

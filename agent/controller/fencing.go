@@ -80,5 +80,9 @@ func (c *Controller) fenceDemands() (demands []fencer.Demand) {
 		reason := "it may hold resources, and has not been reached since " + c.world.Self + " was elected"
 		demands = append(demands, fencer.Demand{Target: n.name, Action: c.world.Options.FenceAction, Reason: reason})
 	}
+	for _, n := range c.stranded() {
+		reason := "something must be stopped on it, and its connection has failed"
+		demands = append(demands, fencer.Demand{Target: n.name, Action: c.world.Options.FenceAction, Reason: reason})
+	}
 	return demands
 }

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"systole/agent/ledger"
@@ -13,25 +14,43 @@ import (
 // ledger notes what it left running, and that is not started or promoted
 // anywhere else until the node has come back or been fenced.
 
-// leftRunning returns what must run only once, and is active on a departing node.
-// A guest's own resources go with its container.
-func (c *Controller) leftRunning(n *node) (left []ledger.Holding) {
-	if c.isGuest(n) || !n.holdsAnything() {
+// leftRunning returns what must run only once, and is active on a node that the
+// plan lets go or in the guests that it leaves running.
+func (c *Controller) leftRunning(n *node) []ledger.Holding {
+	if c.isGuest(n) || !c.current.departing[n.name] {
 		return nil
 	}
-	state := c.current.inspect().Node(n.name)
-	if state == nil {
+	left := c.exclusive(n)
+	if len(left) == 0 {
 		return nil
 	}
-	for _, r := range state.Running {
-		if r.Managed || r.Agent.Class == "stonith" || r.Agent.IsConnection() || !MayBeActive(n.records[r.HistoryID]) {
-			continue
+	for _, guest := range c.current.inspect().Nodes {
+		if guest.Container != "" && MayBeActive(n.records[guest.Container]) {
+			left = append(left, c.exclusive(c.node(guest.Name))...)
 		}
-		if anonymous := r.ID != r.HistoryID; !anonymous || r.Role == cib.RolePromoted {
-			left = append(left, ledger.Holding{Node: n.name, Resource: r.HistoryID, OnlyPromoted: anonymous})
-		}
+	}
+	for i := range left {
+		left[i].Node = n.name
 	}
 	return left
+}
+
+// exclusive returns what a node may hold that no other may have as well. An
+// instance of a clone is let off only if the node has said that it is not promoted.
+func (c *Controller) exclusive(n *node) (held []ledger.Holding) {
+	records := n.withFlights()
+	for _, id := range slices.Sorted(maps.Keys(records)) {
+		record := records[id]
+		rising := slices.ContainsFunc(n.flights, func(f *flight) bool { return f.Action.Resource == id && activates(&f.Action) })
+		if !rising && !MayBeActive(record) || !outlivesAgent(record.History.Agent) {
+			continue
+		}
+		unpromoted := n.answered && !rising && plainlyRunning(record) && latest(record.History).Task != cib.TaskPromote
+		if instance := c.hasInstances(id); !instance || !unpromoted {
+			held = append(held, ledger.Holding{Resource: id, OnlyPromoted: instance})
+		}
+	}
+	return held
 }
 
 // holdings returns what departed nodes have left running.
@@ -43,9 +62,11 @@ func (c *Controller) holdings() (all []ledger.Holding) {
 }
 
 // holder returns the node that has left running what a step would activate, or "".
+// A promotion that must wait is not announced either, since that has to be fresh.
 func (g gate) holder(s *step) string {
 	at := slices.IndexFunc(g.left, func(h ledger.Holding) bool {
-		return h.Resource == s.Resource && activates(s.Action) && (!h.OnlyPromoted || s.Task == cib.TaskPromote)
+		return h.Resource == s.Resource && (s.Task == cib.TaskPromote || activates(s.Action) && !h.OnlyPromoted ||
+			s.notifies("pre") && s.notice().task == string(cib.TaskPromote))
 	})
 	if at < 0 {
 		return ""
@@ -62,5 +83,9 @@ func (c *Controller) waitingForHolders() (reasons []string) {
 			}
 		}
 	}
-	return reasons
+	slices.Sort(reasons)
+	return slices.Compact(reasons)
 }
+
+// outlivesAgent reports whether a resource goes on when Systole ends on its node.
+func outlivesAgent(agent cib.Agent) bool { return agent.Class != "stonith" && !agent.IsConnection() }

@@ -15,10 +15,11 @@ import (
 
 type whereabouts struct{ node, resource string }
 
-// migratable reports whether a resource can arrive on a node unasked. A connection cannot.
+// migratable reports whether a resource can arrive on a node unasked, as an unmanaged one
+// still may by a migration that was under way. A connection cannot.
 func (t *transition) migratable(id string) bool {
 	r := t.inspect().Resource(id)
-	return r != nil && r.Managed && cib.BoolOr(r.Meta.Get("allow-migrate"), false) && !r.Agent.IsConnection()
+	return r != nil && cib.BoolOr(r.Meta.Get("allow-migrate"), false) && !r.Agent.IsConnection()
 }
 
 // accountedFor reports whether a step may go ahead, as far as migrations go.

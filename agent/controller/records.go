@@ -22,15 +22,18 @@ func latest(history cib.History) (last *cib.Operation) {
 	return last
 }
 
-// MayBeActive is false only if the record's last word is that the resource is stopped.
+// MayBeActive is false only if the record's last word is that the resource is
+// stopped, or that the node lacks what it takes to run it.
 func MayBeActive(record cib.Record) bool {
-	op := latest(record.History)
-	if op == nil {
+	switch op := latest(record.History); {
+	case op == nil:
 		return false
+	case op.Task == cib.TaskMonitor && op.Interval == 0:
+		absent := op.Code == cib.ExitNotRunning || op.Code == cib.ExitNotInstalled || op.Code == cib.ExitInvalidParameter
+		return op.Outcome != cib.OutcomeNotInstalled && (op.Outcome != cib.OutcomeDone || !absent)
+	default:
+		return op.Task != cib.TaskStop || op.Outcome != cib.OutcomeDone || op.Code != cib.ExitOK
 	}
-	stopped := op.Task == cib.TaskStop && op.Code == cib.ExitOK ||
-		op.Task == cib.TaskMonitor && op.Interval == 0 && op.Code == cib.ExitNotRunning
-	return !stopped || op.Outcome != cib.OutcomeDone
 }
 
 func (n *node) holdsAnything() bool {

@@ -41,6 +41,31 @@ func (c *Controller) checkUnwatched(n *node) {
 	}
 }
 
+// stranded returns the remotes on which the plan must stop something before it will
+// connect to them again, as on the source of a migration. Only fencing ends that wait.
+func (c *Controller) stranded() (remotes []*node) {
+	t := c.current
+	if c.dirty || t == nil || !c.world.Options.Fencing {
+		return nil
+	}
+	for _, s := range t.ready {
+		n := s.node
+		if n == nil || s.Task != cib.TaskStop || !n.remote || n.attached || n.host != nil || !n.member.MayHold() || c.isGuest(n) || t.heldGroups[t.plan.Group(n.name)] {
+			continue
+		}
+		waiting := 0
+		for later := range t.behind(func(other *step) bool { return other == s }) {
+			if later.Kind != cib.ActionMilestone && later.Agent.IsConnection() && later.Resource == n.name {
+				waiting++
+			}
+		}
+		if waiting > 0 && waiting == t.concerns[n.name] {
+			remotes = append(remotes, n)
+		}
+	}
+	return remotes
+}
+
 // deferMoves notes the stops and demotions that make way for a start on a remote
 // that is not connected yet. Those that its connection itself needs go ahead.
 func (c *Controller) deferMoves(t *transition) {

@@ -73,7 +73,7 @@ func (c *Controller) unattainable(t, next *transition) map[*step]bool {
 
 // endorsed returns what the next plan would do after no other work than the
 // replaced one has left. Only the next knows all that has happened, and not even
-// it knows what a node that has yet to answer holds.
+// it knows what a node holds that has left, or has yet to answer.
 func (c *Controller) endorsed(t, next *transition) map[deed]bool {
 	if slices.ContainsFunc(c.nodes, (*node).unverified) {
 		return nil
@@ -88,8 +88,9 @@ func (c *Controller) endorsed(t, next *transition) map[deed]bool {
 		works := s.fences() || s.Kind == cib.ActionRun && s.Task != cib.TaskNotify && s.Interval == 0
 		return works && !left[deedOf(s.Action)]
 	})
+	gate := c.gate()
 	for i := range next.steps {
-		if s := &next.steps[i]; activates(s.Action) && !novel[s] {
+		if s := &next.steps[i]; activates(s.Action) && !novel[s] && gate.holder(s) == "" {
 			endorsed[deedOf(s.Action)] = true
 		}
 	}

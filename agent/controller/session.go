@@ -70,8 +70,12 @@ func (c *Controller) route(n *node) (via string, reachable bool) {
 
 // outdated reports whether a session's other end has been replaced or condemned.
 func (c *Controller) outdated(n *node) bool {
-	return !c.solo() && n.attached &&
-		(c.world.Ledger.Bars(n.name, n.arrival.Boot) || !n.remote && c.world.Peers.Peer(n.name).Last.Incarnation > n.arrival.Incarnation)
+	if c.solo() || !n.attached {
+		return false
+	}
+	// An admitted node is under no attempt, which spares most nodes the search.
+	barred := n.member.Standing != ledger.Admitted && c.world.Ledger.Bars(n.name, n.arrival.Boot)
+	return barred || !n.remote && c.world.Peers.Peer(n.name).Last.Incarnation > n.arrival.Incarnation
 }
 
 func (c *Controller) hangUp(n *node) {

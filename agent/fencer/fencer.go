@@ -103,8 +103,8 @@ func (d Demand) Obstacle(w World) error {
 // Fencer is the elected node's part. Make a new one for each term: its waits
 // then begin again, which is what makes them safe.
 type Fencer struct {
-	// began is when the wait for each open attempt began.
-	began map[uint64]time.Duration
+	// ends is when the wait for each open attempt is over.
+	ends map[uint64]time.Duration
 	// paused has the pause that follows each target's latest round of failures.
 	paused map[string]pause
 }
@@ -116,7 +116,7 @@ type pause struct {
 
 // New returns a fencer that has seen nothing yet.
 func New() *Fencer {
-	return &Fencer{began: map[uint64]time.Duration{}, paused: map[string]pause{}}
+	return &Fencer{ends: map[uint64]time.Duration{}, paused: map[string]pause{}}
 }
 
 // Advance returns what must be committed now for the demands to be met.
@@ -138,7 +138,7 @@ func (f *Fencer) Advance(w World, demands []Demand) (proposals []ledger.Proposal
 			active = append(active, a)
 		}
 	}
-	maps.DeleteFunc(f.began, func(id uint64, _ time.Duration) bool { return !open[id] })
+	maps.DeleteFunc(f.ends, func(id uint64, _ time.Duration) bool { return !open[id] })
 
 	for _, d := range demands {
 		if slices.ContainsFunc(active, func(a *ledger.Attempt) bool { return a.Target == d.Target || !w.Policy.Concurrent }) {
@@ -155,17 +155,8 @@ func (f *Fencer) Advance(w World, demands []Demand) (proposals []ledger.Proposal
 // end concludes an attempt that its runner has not: a watchdog has had its
 // time, or the runner's deadline has passed.
 func (f *Fencer) end(w World, a *ledger.Attempt) *ledger.Conclude {
-	began, waiting := f.began[a.ID]
-	if !waiting {
-		// The target feeds its watchdog while a majority acknowledges it, so the
-		// wait begins only once a majority is known to hold the intent.
-		if a.Watchdog && !w.Peers.Majority(func(p liveness.Peer) bool { return p.Last.Applied >= a.ID }) {
-			return nil
-		}
-		began, f.began[a.ID] = w.Now, w.Now
-	}
 	switch {
-	case w.Now < began+a.Timeout+margin:
+	case !f.waited(w, a):
 		return nil
 	case a.Watchdog && w.Peers.Peer(a.Target).Reachable() && w.Peers.Peer(a.Target).Last.Boot == a.Boot:
 		return &ledger.Conclude{ID: a.ID, At: w.Wall, Error: "its watchdog did not reset it"}
@@ -173,6 +164,28 @@ func (f *Fencer) end(w World, a *ledger.Attempt) *ledger.Conclude {
 		return &ledger.Conclude{ID: a.ID, At: w.Wall, Devices: []string{"watchdog"}}
 	}
 	return &ledger.Conclude{ID: a.ID, At: w.Wall, Error: fmt.Sprintf("%s gave no result within %s", a.Runner, a.Timeout)}
+}
+
+// waited reports whether an open attempt has had its time.
+func (f *Fencer) waited(w World, a *ledger.Attempt) bool {
+	wait := a.Timeout + margin
+	if a.Watchdog {
+		// The target feeds its watchdog while a majority acknowledges it, so the
+		// wait begins only once a majority is known to hold the intent.
+		holds := func(p liveness.Peer) bool { return p.Last.Applied >= a.ID }
+		if _, begun := f.ends[a.ID]; !begun && !w.Peers.Majority(holds) {
+			return false
+		}
+		// Linux feeds it once more when the agent dies, which may be just before the
+		// reset. The attempt's timeout covers that only if the lease is over already.
+		if !w.Peers.Majority(func(p liveness.Peer) bool { return holds(p) && p.HasLost(a.Target) }) {
+			wait += w.Ledger.Members[a.Target].Watchdog
+		}
+	}
+	if end, begun := f.ends[a.ID]; !begun || w.Now+wait < end {
+		f.ends[a.ID] = w.Now + wait
+	}
+	return w.Now >= f.ends[a.ID]
 }
 
 func (f *Fencer) attempt(w World, d Demand) *ledger.Attempt {

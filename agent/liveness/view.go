@@ -40,6 +40,11 @@ type Peer struct {
 // Reachable reports whether the peer is alive as far as anyone can tell.
 func (p Peer) Reachable() bool { return p.Verdict == Heard || p.Verdict == Relayed }
 
+// HasLost reports whether the peer, when it was last heard, had not heard a node for the tolerance.
+func (p Peer) HasLost(node string) bool {
+	return slices.ContainsFunc(p.Last.Missing, func(m Missing) bool { return m.Node == node && m.Overdue })
+}
+
 // View is the verdict on every controller, this one included. It is immutable.
 type View struct {
 	Timing Timing

@@ -34,6 +34,8 @@ type Senses struct {
 	// Paired is true while this node is half of a pair, which has its own way
 	// through the loss of quorum.
 	Paired bool
+	// Guarded is true while this node's watchdog is armed.
+	Guarded bool
 }
 
 // Fate is why the agent must end.
@@ -61,6 +63,8 @@ type Will struct {
 	Attempts []ledger.Attempt
 	// FenceSelf is set once, when a node without quorum is to fence itself.
 	FenceSelf bool
+	// Detained is set when a node without quorum would leave, but for its watchdog.
+	Detained bool
 	// StepDown is set while this node leads Raft though it has been fenced.
 	StepDown bool
 	Fate     Fate
@@ -158,6 +162,11 @@ func (m *Mind) Advance(s Senses) (will Will) {
 	}
 
 	departed := mine && member.Standing == ledger.Departed
+	// The others know nothing of a node that leaves alone, and will count on its
+	// watchdog. So one with services still running stays, for quorum or for the reset.
+	if will.MayLeave && s.Guarded && !fenced && m.Controller.RunsServices() {
+		will.MayLeave, will.Detained = false, true
+	}
 	// A fenced node ends even if a stop has failed: it has no way to mend that.
 	will.MayLeave = will.MayLeave || fenced && m.Controller != nil && m.Controller.Settled()
 	will.StepDown = fenced && s.Leading

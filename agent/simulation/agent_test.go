@@ -32,6 +32,7 @@ type agent struct {
 	outbox   ledger.Outbox
 	streams  map[cib.Stamp]*stream
 	keeper   watchdog.Keeper
+	device   watchdog.Device
 	promise  time.Duration
 	thinking bool
 	// nextTurn and nextTick are made once, since they are most of the agenda.
@@ -68,7 +69,10 @@ func (m *machine) startAgent() {
 	for _, entry := range m.saved {
 		a.table.Restore(entry, m.wall())
 	}
-	a.keeper.Open = func(timeout time.Duration) (watchdog.Device, error) { return dog{m, timeout}, nil }
+	a.keeper.Open = func(timeout time.Duration) (watchdog.Device, error) {
+		a.device = dog{m, timeout}
+		return a.device, nil
+	}
 	a.nextTurn, a.nextTick = func() { a.run(a.turn) }, func() { a.run(a.tick) }
 	a.tick()
 }
@@ -77,6 +81,9 @@ func (m *machine) endAgent() {
 	if m.agent != nil {
 		if !m.remote {
 			m.saved = append(m.saved, m.agent.table.Unsaved()...)
+		}
+		if m.agent.device != nil && m.resetAt != 0 {
+			_ = m.agent.device.Feed() // as Linux does when a process that holds it ends
 		}
 		m.agent.dead, m.agent, m.session = true, nil, nil
 	}
@@ -138,7 +145,7 @@ func (a *agent) turn() {
 	peers := a.monitor.View(a.clock())
 	will := a.mind.Advance(mind.Senses{
 		Now: a.clock(), Wall: a.wall(), Ledger: a.state, Peers: peers, Leader: a.leader, Term: a.term,
-		Leading: a.leading && !a.held, Paired: a.paired(),
+		Leading: a.leading && !a.held, Paired: a.paired(), Guarded: a.keeper.Armed(),
 	})
 	a.tendWatchdog(peers)
 	for _, event := range will.Events {

@@ -100,11 +100,11 @@ var faults = []fault{
 		}
 		w.sever(routes...)
 	}},
-	{"clean departure", func(w *world, m *machine) {
-		if a := m.agent; a != nil && !m.remote {
-			a.run(a.leave)
-			w.after(2*w.span(), m.startAgent)
-		}
+	{"clean departure", depart},
+	{"departure during maintenance", func(w *world, m *machine) {
+		w.administer(func() { w.maintenance = true })
+		w.after(w.between(0, time.Second), func() { depart(w, m) })
+		w.after(2*w.span(), w.endMaintenance)
 	}},
 	{"restart in place", func(_ *world, m *machine) {
 		if a := m.agent; a != nil && !m.remote {
@@ -156,6 +156,13 @@ var faults = []fault{
 	{"loss in the middle of an action", ambush},
 	{"loss in the middle of an action", ambush},
 	{"step of the wall clock", func(w *world, _ *machine) { w.wallStep = w.between(-time.Hour, time.Hour) }},
+}
+
+func depart(w *world, m *machine) {
+	if a := m.agent; a != nil && !m.remote {
+		a.run(a.leave)
+		w.after(2*w.span(), m.startAgent)
+	}
 }
 
 func (w *world) cutPower(m *machine) {

@@ -162,7 +162,7 @@ func (m *machine) begin(order cib.Order) {
 		case cib.TaskMigrateTo:
 			m.spring(a, took)
 		case cib.TaskNotify:
-			m.hear(a.Meta)
+			m.hear(a.Meta.Get("notify_type"), a.Meta.Get("notify_operation"))
 		}
 	}
 	// A migration reaches only the boot that it set out for.
@@ -228,10 +228,9 @@ func (m *machine) migrate(a *cib.Action, bound uint64) cib.ExitCode {
 	return cib.ExitOK
 }
 
-func (m *machine) hear(notice cib.Pairs) {
-	half, change := notice.Get("notify_type"), notice.Get("notify_operation")
+func (m *machine) hear(half, change string) {
 	if m.trace != nil {
-		m.told = append(m.told, half+"-"+change+" "+notice.Get("notify_"+change+"_uname"))
+		m.told = append(m.told, half+"-"+change)
 	}
 	if delete(m.awaiting, change); half == "pre" {
 		m.awaiting[change] = true

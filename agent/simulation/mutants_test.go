@@ -19,7 +19,7 @@ func TestTheSimulationCatchesAMissingSafeguard(t *testing.T) {
 		{"the wait for fencing", "agent/controller/dispatch.go", "!c.met(s.Action)", "!c.met(s.Action) && false", "never twice"},
 		{"the wait for answers in a new term", "agent/controller/gate.go", "return !n.answered &&", "return false &&", "never twice"},
 		{"pending starts on a lost node", "agent/controller/status.go", "if withFlights &&", "if false &&", "never twice"},
-		{"the wait for a watchdog", "agent/fencer/fencer.go", "w.Now < began+a.Timeout+margin", "w.Now < began+a.Timeout+margin && !a.Watchdog", "never twice"},
+		{"the wait for a watchdog", "agent/fencer/fencer.go", "case !f.waited(w, a):", "case !f.waited(w, a) && !a.Watchdog:", "never twice"},
 		{"the bar on admission under fire", "agent/ledger/members.go", "return s.UnderFire(node) ||", "return", "was shot while it was admitted"},
 		{"the wait for probes", "agent/controller/probes.go", "if len(probes) == 0 {", "if len(probes) >= 0 {", "never twice"},
 		{"the search for a migration gone astray", "agent/controller/migration.go", "return c.mentionsMigration", "return false", "never twice: vm"},

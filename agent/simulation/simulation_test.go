@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"systole/agent/fencer"
 	"systole/cib"
 	"systole/internal/api"
 )
@@ -173,6 +174,7 @@ func TestASurvivingReplicaIsToldOfEachChangeOnce(t *testing.T) {
 		}
 		if seed%2 == 1 && victim.host != w.raft.leader.machine {
 			victim = victim.host
+			w.isolate(victim) // a promotion would wait for the probes of a node that came back, and be announced anew
 		}
 		survivor.told, trace = nil, nil
 		w.cutPower(victim)
@@ -181,15 +183,12 @@ func TestASurvivingReplicaIsToldOfEachChangeOnce(t *testing.T) {
 			w.runFor(w.between(0, 100*time.Millisecond))
 			w.administer(func() {})
 		}
+		w.runFor(30 * time.Second)
+		clear(w.cut)
 		w.recover()
-		// A later plan may choose another replica to promote, and that is another change.
-		told := slices.Compact(slices.Sorted(slices.Values(survivor.told)))
-		kinds := slices.Clone(told)
-		for i := range kinds {
-			kinds[i], _, _ = strings.Cut(kinds[i], " ")
-		}
+		told := slices.Sorted(slices.Values(survivor.told))
 		want := []string{"post-demote", "post-promote", "post-start", "post-stop", "pre-demote", "pre-promote", "pre-start", "pre-stop"}
-		if w.violation != "" || len(told) < len(survivor.told) || !slices.Equal(slices.Compact(kinds), want) {
+		if w.violation != "" || !slices.Equal(told, want) {
 			t.Fatalf("seed %d: %s told %v\n%s", seed, w.violation, survivor.told, strings.Join(trace, "\n"))
 		}
 	}
@@ -207,6 +206,82 @@ func TestAGuestThatDiedDuringMaintenanceIsRecovered(t *testing.T) {
 		w.runFor(5 * time.Second)
 		if w.recover(); w.violation != "" {
 			t.Errorf("seed %d: %s", seed, w.violation)
+		}
+	}
+}
+
+// holder returns the machine on which a resource has a role.
+func (w *world) holder(id string, role cib.Role) *machine {
+	return w.machines[slices.IndexFunc(w.machines, func(m *machine) bool { return m.active[id] == role })]
+}
+
+func (w *world) isolate(m *machine) {
+	out, in := w.routes(m)
+	for _, r := range append(out, in...) {
+		w.cut[r] = true
+	}
+}
+
+func TestARoleInsideABundleIsHeldWhileItsHostIsAway(t *testing.T) {
+	for seed := range uint64(20) {
+		w := newWorld(seed, shape{size: 3, bundled: true, policy: cib.QuorumStop}, nil)
+		w.recover()
+		// With no node to spare, the promotion follows no start of a container.
+		spare := slices.IndexFunc(w.controllers, func(m *machine) bool { return m != w.byName["dbs-0"].host && m != w.byName["dbs-1"].host })
+		w.administer(func() { w.standby[w.controllers[spare].name] = true })
+		w.recover()
+		w.administer(func() { w.maintenance = true })
+		w.runFor(time.Second)
+		host := w.holder(database, cib.RolePromoted).host
+		host.agent.leave()
+		if w.runFor(5 * time.Second); host.agent != nil {
+			t.Fatalf("seed %d: %s has not left", seed, host.name)
+		}
+		w.endMaintenance()
+		w.runFor(20 * time.Second)
+		if w.recover(); w.violation != "" {
+			t.Errorf("seed %d: %s", seed, w.violation)
+		}
+	}
+}
+
+func TestANodeWithoutQuorumKeepsItsWatchdogWhileItsServicesRun(t *testing.T) {
+	for seed := range uint64(10) {
+		w := newWorld(seed, shape{size: 3, watchdogs: true, policy: cib.QuorumStop}, nil)
+		w.recover()
+		maintenance := seed%2 == 0
+		w.administer(func() { w.maintenance = maintenance })
+		w.runFor(time.Second)
+		m := w.holder("web", cib.RoleStarted)
+		w.isolate(m)
+		w.after(0, m.agent.leave)
+		w.runFor(2 * time.Second)
+		w.endMaintenance()
+		w.runFor(20 * time.Second)
+		clear(w.cut)
+		if w.recover(); w.violation != "" {
+			t.Errorf("seed %d: %s", seed, w.violation)
+		}
+	}
+}
+
+func TestAWatchdogIsWaitedForThoughTheEndOfTheAgentFeedsIt(t *testing.T) {
+	for seed := range uint64(10) {
+		w := newWorld(seed, shape{size: 3, watchdogs: true, policy: cib.QuorumIgnore}, nil)
+		w.recover()
+		m := w.holder("web", cib.RoleStarted)
+		elected := w.controllers[slices.IndexFunc(w.controllers, func(other *machine) bool { return other != m })].agent
+		w.elect(elected)
+		w.recover()
+		demand := &fencer.Demand{Target: m.name, Action: cib.TaskReboot, Since: w.raft.state.Index}
+		elected.mind.Controller.RequestFence(demand)
+		for deadline := w.now + time.Minute; m.resetAt-w.now > 100*time.Millisecond && w.now < deadline; {
+			w.runFor(10 * time.Millisecond)
+		}
+		m.endAgent()
+		w.runFor(20 * time.Second)
+		if w.recover(); w.violation != "" || demand.Met(w.raft.state) == nil {
+			t.Errorf("seed %d: %s; met by %v", seed, w.violation, demand.Met(w.raft.state))
 		}
 	}
 }

@@ -3,7 +3,6 @@ package simulation
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"time"
 
@@ -186,17 +185,8 @@ func (w *world) services() []string {
 	return append([]string{database}, singles...)
 }
 
-// endMaintenance does as admins must: it waits until every controller is back, since
-// one that leaves during maintenance takes its services out of the cluster's sight.
 func (w *world) endMaintenance() {
-	if !w.maintenance || !w.led() {
-		return
-	}
-	away := func(m *machine) bool {
-		c := w.raft.leader.mind.Controller
-		return !m.witness && (m.agent == nil || m.agent.leaving || c == nil || !c.Online(m.name) || w.raft.state.Members[m.name].Boot != m.boot)
-	}
-	if !slices.ContainsFunc(w.controllers, away) {
+	if w.maintenance {
 		w.administer(func() { w.maintenance = false })
 	}
 }

@@ -47,6 +47,7 @@ func (s *Store) newMember(v *volume) (*member, error) {
 
 	config := raft.DefaultConfig()
 	config.LocalID, config.Logger, config.NoLegacyTelemetry = m.id, hclog.NewNullLogger(), true
+	// Raft allows no longer lease, so a leader that is paused for one timeout steps down.
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = m.timing.election, m.timing.election, m.timing.election
 	config.CommitTimeout = time.Millisecond // the transport holds back the appends that have no news
 	config.MaxAppendEntries, config.TrailingLogs, config.ShutdownOnRemove = 32, trailingEntries, false

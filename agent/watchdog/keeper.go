@@ -62,6 +62,9 @@ func (k *Keeper) Advance(s Situation) (promise time.Duration) {
 	return 0
 }
 
+// Armed reports whether the keeper holds the device.
+func (k *Keeper) Armed() bool { return k.device != nil }
+
 // Disarm lets the watchdog go, as after a clean departure.
 func (k *Keeper) Disarm() {
 	if k.device != nil {
