@@ -125,6 +125,9 @@ func (a *app) attributeChange(cmd *cobra.Command, parse func([]string) (cib.Pair
 				return done(d.SetNodePairs(node, "instance_attributes", pairs), "Updated %s", node)
 			})
 		case c.DryRun != nil:
+			if err := a.checkNames(ctx, "", node); err != nil {
+				return outcome{}, err
+			}
 			return supposing(func(s *scheduler.Simulation) {
 				for _, pair := range pairs {
 					s.SetAttribute(node, pair.Name, pair.Value)

@@ -58,6 +58,9 @@ func createPrivate(path string, content []byte) error {
 	if errors.Is(err, os.ErrExist) {
 		return api.Errorf(api.CodeInvalid, "%s already exists", path)
 	}
+	if inner, ok := errors.AsType[*os.PathError](err); ok { // which names a temporary file
+		return fmt.Errorf("cannot write %s: %w", path, inner.Err)
+	}
 	return err
 }
 

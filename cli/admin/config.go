@@ -29,7 +29,9 @@ func (a *app) exportCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, c := cmd.Context(), a.cluster()
 		read := c.Document
-		if len(args) > 0 {
+		if len(args) > 0 && *status {
+			return usagef("only the present configuration has a status; leave out the revision or --with-status")
+		} else if len(args) > 0 {
 			read = func(ctx context.Context) (*cib.Element, error) { return a.version(ctx, args[0]) }
 		} else if *status {
 			read = c.CIB

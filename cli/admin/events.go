@@ -108,7 +108,9 @@ func (a *app) eventFilter(ctx context.Context, id, node, since string) (func(vie
 			return e.Resource == id || slices.ContainsFunc(within, func(r view.Resource) bool { return r.ID == cluster.ConfiguredID(e.Resource) })
 		}
 	}
-	return func(e view.Event) bool { return e.At.Before(from) || cmp.Or(node, e.Node) != e.Node || !about(e) }, nil
+	return func(e view.Event) bool {
+		return e.At.Before(from) || !strings.EqualFold(cmp.Or(node, e.Node), e.Node) || !about(e)
+	}, nil
 }
 
 func (a *app) streamEvents(events []view.Event, day *string) error {

@@ -188,7 +188,7 @@ func (a *app) fenceHistoryCommand() *cobra.Command {
 	}
 	cleanup := verb("cleanup [NODE]", "Forget the attempts that have ended", cobra.MaximumNArgs(1), "systole fence history cleanup")
 	cmd.AddCommand(a.changing(completing(cleanup, a.nodes(), nil), func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
-		if c.DryRun != nil {
+		if a.warnIfUnknown(ctx, "", optional(args, 0)); c.DryRun != nil {
 			return outcome{}, nil
 		}
 		return done(c.ForgetFences(ctx, optional(args, 0)), "Forgot the fencing history")

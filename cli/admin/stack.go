@@ -206,15 +206,12 @@ func (a *app) stackListCommand() *cobra.Command {
 				statuses = append(statuses, statusOfStack(s, root))
 			}
 			return a.show(statuses, func(p *printer) {
-				rows := [][]string{p.heading("STACK", "STATE", "OWNS", "DESCRIPTION")}
+				var rows [][]string
 				for i, status := range statuses {
 					summary, _, _ := strings.Cut(status.Description, "\n")
 					rows = append(rows, []string{status.Name, status.State, stackSize(all[i]), summary})
 				}
-				if len(all) == 0 {
-					rows = [][]string{{"There are no stacks."}}
-				}
-				p.table("", rows)
+				p.list("stacks", rows, "STACK", "STATE", "OWNS", "DESCRIPTION")
 			})
 		})
 }

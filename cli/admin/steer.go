@@ -85,6 +85,9 @@ func (a *app) resourceRestartCommand() *cobra.Command {
 	cmd := verb("restart ID [NODE]", "Stop a resource and start it again, with all that depends on it", cobra.RangeArgs(1, 2),
 		"systole resource restart web", "systole resource restart db-clone n2")
 	return a.changing(completing(cmd, a.resources(), a.nodes(), nil), func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
+		if err := a.checkNames(ctx, "", optional(args, 1)); err != nil {
+			return outcome{}, err
+		}
 		if c.DryRun != nil {
 			return outcome{scenario: view.Scenario{Restart: args[0], RestartOn: optional(args, 1)}}, nil
 		}

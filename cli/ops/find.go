@@ -31,10 +31,8 @@ func Section(root *cib.Element, name string) *cib.Element {
 
 // FindResource returns the element of a resource at any depth, and its parent.
 func FindResource(root *cib.Element, id string) (resource, parent *cib.Element, err error) {
-	for e, parent := range Section(root, "resources").Walk() {
-		if e.IsResource() && e.ID() == id {
-			return e, parent, nil
-		}
+	if resource, parent = findResource(Section(root, "resources"), id); resource != nil {
+		return resource, parent, nil
 	}
 	var known []string
 	for e := range Section(root, "resources").Walk() {
@@ -43,6 +41,24 @@ func FindResource(root *cib.Element, id string) (resource, parent *cib.Element, 
 		}
 	}
 	return nil, nil, NotFound("resource", id, known)
+}
+
+// findResource looks into nothing but resources, which are a small part of the document.
+func findResource(within *cib.Element, id string) (resource, parent *cib.Element) {
+	for e := range within.Elements() {
+		if !e.IsResource() {
+			continue
+		}
+		if e.ID() == id {
+			return e, within
+		}
+		if e.Name != "primitive" {
+			if resource, parent = findResource(e, id); resource != nil {
+				break
+			}
+		}
+	}
+	return resource, parent
 }
 
 // AgentOf returns the agent that a <primitive> names itself.

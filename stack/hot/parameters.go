@@ -241,7 +241,7 @@ func (s *stack) bindParameters(values map[string]given) error {
 			return err
 		}
 		if chosen[i].value == nil {
-			return p.at.errorf("the parameter has no default, and no value is given")
+			return p.at.errorf("the parameter has no default, and no value is given; give one in an environment, or as --parameter %s=VALUE", p.name)
 		}
 		if err := s.charge(chosen[i].value); err != nil {
 			return chosen[i].at.wrap(err)

@@ -87,3 +87,16 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestWhatOnlyLooksLikeASpaceIsNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"a:\n\tb: 1\n":            "line 2 is indented with a tab",
+		"a:\u00a01\nb: 2\n":       "line 1 has a no-break space",
+		"a: 1\nb:\u00a02\nc: 3\n": "line 2 has a no-break space",
+		"```yaml\na: 1\n":         "line 1: not valid YAML",
+	} {
+		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+}

@@ -24,25 +24,42 @@ func parseYAML(text []byte) (Value, error) {
 	if err := decoder.Decode(&first); errors.Is(err, io.EOF) {
 		return nil, nil
 	} else if err != nil {
-		return nil, yamlError(err)
+		return nil, yamlError(err, text)
 	}
 	if err := decoder.Decode(&second); err == nil {
 		return nil, &SyntaxError{second.Line, "a second document begins here; a file holds one"}
 	} else if !errors.Is(err, io.EOF) {
-		return nil, yamlError(err)
+		return nil, yamlError(err, text)
 	}
 	return (&yamlReader{anchors: map[*yaml.Node]Value{}}).value(first.Content[0], 0)
 }
 
-func yamlError(err error) error {
-	e := &SyntaxError{Message: strings.TrimPrefix(err.Error(), "yaml: ")}
+func yamlError(err error, text []byte) error {
+	// The library names no line for a fault in the first.
+	e := &SyntaxError{1, strings.TrimPrefix(err.Error(), "yaml: ")}
 	if rest, ok := strings.CutPrefix(e.Message, "line "); ok {
 		number, message, _ := strings.Cut(rest, ": ")
 		e.Line, _ = strconv.Atoi(number)
 		e.Message = message
+	} else if !strings.HasPrefix(e.Message, "found character") {
+		e.Line = 0
 	}
-	e.Message = "not valid YAML: " + e.Message
+	e.Message = "not valid YAML: " + e.Message + unseenCause(text, e.Line)
 	return e
+}
+
+// unseenCause names a character that looks like a space and is none, in a line or the one before it.
+func unseenCause(text []byte, line int) string {
+	for i, content := range strings.Split(string(text), "\n") {
+		switch {
+		case i+1 != line && i+2 != line:
+		case strings.HasPrefix(strings.TrimLeft(content, " "), "\t"):
+			return fmt.Sprintf("; line %d is indented with a tab, where YAML takes only spaces", i+1)
+		case strings.Contains(content, "\u00a0"):
+			return fmt.Sprintf("; line %d has a no-break space (U+00A0)", i+1)
+		}
+	}
+	return ""
 }
 
 type yamlReader struct {

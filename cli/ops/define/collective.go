@@ -52,7 +52,7 @@ func (d *Document) AddToGroup(id string, members []string, at Position) error {
 		parent.Remove(e)
 		moved = append(moved, e)
 		if parent != group {
-			d.dropIfEmpty(parent)
+			d.dropIfHollow(parent)
 		}
 	}
 	i := len(group.Children)
@@ -90,7 +90,7 @@ func (d *Document) Ungroup(id string, members []string) error {
 		d.inherit(e, parent)
 		d.Section("resources").Append(e)
 	}
-	d.dropIfEmpty(group)
+	d.dropIfHollow(group)
 	return nil
 }
 
@@ -163,6 +163,7 @@ func (d *Document) Unclone(id string) error {
 	d.inherit(inner[0], clone)
 	replace(d.Section("resources"), clone, inner[0])
 	d.renameReferences(clone.ID(), inner[0].ID())
-	d.dropReferences([]string{clone.ID()})
+	clone.Remove(inner[0])
+	d.drop(clone)
 	return nil
 }

@@ -156,7 +156,7 @@ func (d *Document) RemoveDefaults(section, id string) error {
 	var known []string
 	for set := range d.Section(section).Named("meta_attributes") {
 		if known = append(known, set.ID()); set.ID() == id {
-			d.drop(set, d.Section(section))
+			d.drop(set)
 			return nil
 		}
 	}

@@ -27,23 +27,43 @@ func (d *Document) renameReferences(from, to string) {
 // Remove deletes the element with an id and one of the names. With it go the
 // constraints and other references that would dangle, and a group or clone left empty.
 func (d *Document) Remove(thing, id string, names ...string) error {
-	e, parent, err := d.Find(thing, id, names...)
+	e, _, err := d.Find(thing, id, names...)
 	if err == nil {
-		d.drop(e, parent)
+		d.drop(e)
 	}
 	return err
 }
 
-func (d *Document) drop(e, parent *cib.Element) {
-	parent.Remove(e)
-	var gone []string
-	for inner := range cib.NewElement("").Append(e).Walk() {
-		if id := inner.ID(); id != "" && !isReference(inner) {
-			gone = append(gone, id)
+// RemoveResources is Remove for several resources, of which one may be inside another.
+func (d *Document) RemoveResources(ids []string) (err error) {
+	resources := make([]*cib.Element, len(ids))
+	for i, id := range ids {
+		if resources[i], _, err = d.Resource(id); err != nil {
+			return err
 		}
 	}
-	d.dropReferences(gone)
-	d.dropIfEmpty(parent)
+	d.drop(resources...)
+	return nil
+}
+
+// drop removes elements, then what that leaves dangling or hollow, and so on. Each round is one pass over the document.
+func (d *Document) drop(elements ...*cib.Element) {
+	for len(elements) > 0 {
+		doomed, gone := map[*cib.Element]bool{}, map[string]bool{}
+		for e := range cib.NewElement("").Append(elements...).Walk() {
+			if doomed[e] = true; e.ID() != "" && !isReference(e) {
+				gone[e.ID()] = true
+			}
+		}
+		elements = nil
+		for e := range cib.NewElement("").Append(d.Root.Child("configuration")).Walk() {
+			had := len(e.Children)
+			e.Children = slices.DeleteFunc(e.Children, func(child *cib.Element) bool { return doomed[child] })
+			if len(e.Children) < had && isHollow(e) || dangles(e, gone) {
+				elements = append(elements, e)
+			}
+		}
+	}
 }
 
 // isReference reports whether an element's id is another element's.
@@ -51,48 +71,37 @@ func isReference(e *cib.Element) bool {
 	return e.Name == "resource_ref" || e.Name == "obj_ref" || e.Name == "role"
 }
 
-// dropIfEmpty removes a container that has lost the last of what gave it meaning.
-func (d *Document) dropIfEmpty(e *cib.Element) {
-	var empty bool
+// isHollow reports whether a container that has lost a child has lost the last that gave it meaning.
+func isHollow(e *cib.Element) bool {
 	switch e.Name {
 	case "group", "clone", "master":
-		empty = len(resourcesIn(e)) == 0
+		return len(resourcesIn(e)) == 0
 	case "resource_set":
-		empty = e.Child("resource_ref") == nil
+		return e.Child("resource_ref") == nil
 	case "rsc_location", "rsc_colocation", "rsc_order", "rsc_ticket":
-		empty = e.Child("resource_set") == nil
+		return e.Child("resource_set") == nil
 	case "tag", "fencing-topology":
-		empty = len(slices.Collect(e.Elements())) == 0
+		return len(slices.Collect(e.Elements())) == 0
 	}
-	for other, parent := range d.Root.Walk() {
-		if !empty {
-			return
-		}
-		if other == e {
-			d.drop(e, parent)
-			return
-		}
+	return false
+}
+
+func (d *Document) dropIfHollow(e *cib.Element) {
+	if isHollow(e) {
+		d.drop(e)
 	}
 }
 
-func (d *Document) dropReferences(gone []string) {
-	isGone := func(id string) bool { return slices.Contains(gone, id) }
-	type place struct{ e, parent *cib.Element }
-	var dangling []place
-	for e, parent := range d.Root.Child("configuration").Walk() {
-		dangles := isReference(e) && isGone(e.ID()) || e.Name == "acl_permission" && isGone(e.Get("reference"))
-		if parent.Name == "constraints" {
-			dangles = slices.ContainsFunc(resourceAttributes(), func(name string) bool { return isGone(e.Get(name)) })
-		}
-		if devices := strings.Split(e.Get("devices"), ","); e.Name == "fencing-level" && slices.ContainsFunc(devices, isGone) {
-			// A level without one of its devices would report a node as off that still has power.
-			dangles = true
-		}
-		if dangles {
-			dangling = append(dangling, place{e, parent})
-		}
+// dangles reports whether an element names something that is gone.
+func dangles(e *cib.Element, gone map[string]bool) bool {
+	switch e.Name {
+	case "rsc_location", "rsc_colocation", "rsc_order", "rsc_ticket":
+		return slices.ContainsFunc(resourceAttributes(), func(name string) bool { return gone[e.Get(name)] })
+	case "acl_permission":
+		return gone[e.Get("reference")]
+	case "fencing-level":
+		// A level without one of its devices would report a node as off that still has power.
+		return slices.ContainsFunc(strings.Split(e.Get("devices"), ","), func(device string) bool { return gone[strings.TrimSpace(device)] })
 	}
-	for _, at := range dangling {
-		d.drop(at.e, at.parent)
-	}
+	return isReference(e) && gone[e.ID()]
 }

@@ -74,13 +74,11 @@ func (d *Document) levels(index, target string) []*cib.Element {
 
 // RemoveLevels removes the levels with an index and a target. An empty one matches all.
 func (d *Document) RemoveLevels(index, target string) error {
-	levels, topology := d.levels(index, target), d.Section("fencing-topology")
+	levels := d.levels(index, target)
 	if len(levels) == 0 && index+target != "" {
 		return ops.NotFound("fencing level", strings.TrimSpace(index+" "+target), nil)
 	}
-	for _, level := range levels {
-		d.drop(level, topology)
-	}
+	d.drop(levels...)
 	return nil
 }
 
@@ -170,7 +168,7 @@ func (d *Document) removeReferences(parent *cib.Element, ids []string) error {
 		if i < 0 {
 			return invalid("%s does not have %s", parent.ID(), id)
 		}
-		d.drop(parent.Children[i], parent)
+		d.drop(parent.Children[i])
 	}
 	return nil
 }

@@ -27,26 +27,13 @@ type Waiter struct {
 // Delete stops resources, and removes them once they have stopped. Removed at
 // once, a resource would be stopped in no order, and without its own timeouts.
 func Delete(ctx context.Context, c *ops.Cluster, ids []string, force bool, wait Waiter) error {
-	edit := func(verb string, change func(d *define.Document, id string) error) error {
-		return c.Edit(ctx, verb+" "+view.Names(ids), func(root *cib.Element) error {
-			d := define.Open(root)
-			for _, id := range ids {
-				if _, _, err := d.Resource(id); err != nil {
-					return err
-				}
-			}
-			for _, id := range ids {
-				// It may have gone with an earlier one.
-				if err := change(d, id); err != nil && api.CodeOf(err) != api.CodeNotFound {
-					return err
-				}
-			}
-			return nil
-		})
-	}
 	if c.IsLive() && c.DryRun == nil && !force {
-		if err := edit("stop, so as to delete,", func(d *define.Document, id string) error {
-			return d.Switch(id, "target-role", cib.RoleStopped.String())
+		if err := c.Edit(ctx, "stop, so as to delete, "+view.Names(ids), func(root *cib.Element) (err error) {
+			d := define.Open(root)
+			for i := 0; i < len(ids) && err == nil; i++ {
+				err = d.Switch(ids[i], "target-role", cib.RoleStopped.String())
+			}
+			return err
 		}); err != nil {
 			return err
 		}
@@ -54,7 +41,7 @@ func Delete(ctx context.Context, c *ops.Cluster, ids []string, force bool, wait 
 			return fmt.Errorf("%w\nNothing was deleted, and %s stays disabled; --force deletes it as it is", err, view.Names(ids))
 		}
 	}
-	return edit("delete", func(d *define.Document, id string) error { return d.Remove("resource", id, define.ResourceKinds()...) })
+	return c.Edit(ctx, "delete "+view.Names(ids), func(root *cib.Element) error { return define.Open(root).RemoveResources(ids) })
 }
 
 func awaitStop(ctx context.Context, c *ops.Cluster, ids []string, wait Waiter) error {
