@@ -182,15 +182,15 @@ func (f *figures) add(s stack, row string, value float64) {
 
 // print shows the medians.
 func (f *figures) print() {
-	fmt.Printf("\n%-72s%11s%11s\n", "", pacemaker, systole)
+	fmt.Printf("\n%-96s%11s%11s\n", "", pacemaker, systole)
 	for _, row := range f.rows {
 		theirs, ours := f.values[row][pacemaker], f.values[row][systole]
 		switch {
 		case len(ours) == 0:
 		case len(theirs) == 0:
-			fmt.Printf("%-72s%22.3f\n", row, median(ours))
+			fmt.Printf("%-96.96s%22.3f\n", row, median(ours))
 		default:
-			fmt.Printf("%-72s%11.3f%11.3f%9.1fx\n", row, median(theirs), median(ours), median(theirs)/median(ours))
+			fmt.Printf("%-96.96s%11.3f%11.3f%9.1fx\n", row, median(theirs), median(ours), median(theirs)/median(ours))
 		}
 	}
 }

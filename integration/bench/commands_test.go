@@ -3,78 +3,164 @@
 package bench
 
 import (
+	"bytes"
+	"errors"
+	"flag"
 	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/kballard/go-shellquote"
 
 	"systole/integration/lab"
 )
 
-// The commands to time. All but the first few also work on a file.
-var (
-	liveCommands = []string{
-		"attrd_updater -n load -U $i", "attrd_updater -n load -Q", "crm_attribute -l reboot -n mood -v $i", "crm_attribute -l reboot -n mood -G",
-		"crm_node -n", "crm_node -l", "crm_node -q", "crmadmin -D", "stonith_admin --history '*'", "crm_resource --wait",
-		"crm_resource -r g0-a --cleanup", "crm_simulate -L -s", "crm_verify -L",
-	}
-	fileCommands = []string{
-		"crm_attribute -N n1 -n rack -v $i", "crm_attribute -N n1 -n rack -G", "crm_mon -1", "crm_mon --output-as=xml", "cibadmin -Q",
-		"cibadmin -Q --xpath \"//primitive[@id='g0-a']\"", "crm_resource -r g0-a --locate", "crm_resource --list", "crm_resource -r g0-a -m -p note -v $i",
-		"crm_resource -r g0-a -m -g note", "crm_failcount -r g0-a -N n1 -G", "crm_standby -N n1 -G", "crm_ticket --info",
-	}
-	nativeCommands = []string{"status", "resource config", "constraint config", "config export", "explain g0-a", "events", "simulate"}
+var only = flag.String("only", "", "time only the rounds of commands in which this regular expression matches")
+
+// A round is repeated until it has had its time, within these counts.
+const (
+	roundTime            = time.Second
+	fewestRuns, mostRuns = 3, 41
 )
 
-// applications are groups that follow a clone, with constraints and parameters.
-func applications(count int) (resources, constraints []string) {
-	for i := range count {
-		group, clone := fmt.Sprint("g", i), fmt.Sprint("c", i)
-		resources = append(resources,
-			lab.Wrap("group", group, service(group+"-a", "1h", "setting", group)+service(group+"-b", "1h")+service(group+"-c", "1h")),
-			lab.Wrap("clone", clone, lab.Primitive(clone+"-x", "ocf:lab:Journal", "1h"), "interleave", "true"))
-		constraints = append(constraints,
-			fmt.Sprintf(`<rsc_colocation id="%s-with" rsc="%[1]s" with-rsc="%s" score="INFINITY"/><rsc_order id="%[1]s-after" first="%[2]s" then="%[1]s"/>`, group, clone))
-	}
-	return resources, constraints
+// round is a paragraph of testdata/commands.txt.
+type round struct {
+	places []string
+	steps  []step
+	// runs is the most that it is repeated.
+	runs int
 }
 
-// BenchmarkCommands times each command as a whole process, in milliseconds.
+// step is one job, as a tool of Pacemaker's and as the native command line do it.
+type step struct{ tool, native string }
+
+func readRounds(b *testing.B) (rounds []round) {
+	text, err := os.ReadFile("testdata/commands.txt")
+	if err != nil {
+		b.Fatal(err)
+	}
+	for paragraph := range strings.SplitSeq(strings.TrimSpace(string(text)), "\n\n") {
+		if strings.HasPrefix(paragraph, "#") || !regexp.MustCompile(*only).MatchString(paragraph) {
+			continue
+		}
+		lines := strings.Split(paragraph, "\n")
+		r := round{places: strings.Fields(lines[0]), runs: mostRuns}
+		if slices.Contains(r.places, "sparingly") {
+			r.runs = fewestRuns
+		}
+		for _, line := range lines[1:] {
+			tool, native, _ := strings.Cut(line, "|")
+			r.steps = append(r.steps, step{strings.TrimSpace(tool), strings.TrimSpace(native)})
+		}
+		rounds = append(rounds, r)
+	}
+	return rounds
+}
+
+// place is where commands are typed.
+type place struct {
+	name      string
+	node      *lab.Node
+	variables []string
+	// rest waits until the cluster has dealt with the last command.
+	rest func()
+}
+
+// time runs a line of the table as a whole process, and returns its milliseconds.
+func (p place) time(line string, run int) (milliseconds float64, err error) {
+	line, fails := strings.CutPrefix(line, "! ")
+	words, err := shellquote.Split(strings.NewReplacer("$NODE", p.node.Name, "$RUN", strconv.Itoa(run)).Replace(line))
+	if err != nil {
+		return 0, err
+	}
+	program := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
+	var stderr bytes.Buffer
+	err = p.node.Do(func() error {
+		command := exec.Command(words[program], words[program+1:]...)
+		command.Env, command.Stderr = slices.Concat(lab.Environment(), p.variables, words[:program]), &stderr
+		began := time.Now()
+		err := command.Run()
+		milliseconds = 1000 * time.Since(began).Seconds()
+		return err
+	})
+	if _, exited := errors.AsType[*exec.ExitError](err); fails && !exited || !fails && err != nil {
+		return 0, fmt.Errorf("%s: %s: %v\n%.400s", p.name, line, err, &stderr)
+	}
+	return milliseconds, nil
+}
+
+// repeat runs lines in order, again and again, and reports each time by the line's index.
+func (p place) repeat(b *testing.B, lines []string, runs int, note func(index int, milliseconds float64)) {
+	for run, began := 0, time.Now(); run < fewestRuns || run < runs && time.Since(began) < roundTime; run++ {
+		for i, line := range lines {
+			if line == "" {
+				continue
+			}
+			took, err := p.time(line, run)
+			if err != nil {
+				b.Error(err)
+				return
+			}
+			note(i, took)
+			p.rest()
+		}
+	}
+}
+
+// measure times a round. A native command stands beside the time of Pacemaker's tool.
+func (p place) measure(b *testing.B, s stack, r round, note record) {
+	var tools, natives []string
+	for _, step := range r.steps {
+		tools, natives = append(tools, step.tool), append(natives, "")
+		if step.native != "" {
+			natives[len(natives)-1] = "systole " + step.native
+		}
+	}
+	row := func(line string) string { return p.name + ": " + line }
+	p.repeat(b, tools, r.runs, func(i int, took float64) {
+		note(row(tools[i]), took)
+		if s == pacemaker && natives[i] != "" {
+			note(row(natives[i]), took)
+		}
+	})
+	if s == systole {
+		p.repeat(b, natives, r.runs, func(i int, took float64) { note(row(natives[i]), took) })
+	}
+}
+
+// BenchmarkCommands times each command, in milliseconds, from the start of its process to the end.
 func BenchmarkCommands(b *testing.B) {
 	var results figures
 	defer results.print()
-	for size, count := range map[string]int{"small": 1, "large": 40} {
+	rounds := readRounds(b)
+	for _, size := range []struct {
+		name         string
+		applications int
+	}{{"small", 1}, {"large", 50}} {
 		for _, s := range []stack{pacemaker, systole} {
-			b.Run(size+"/"+string(s), func(b *testing.B) {
+			b.Run(size.name+"/"+string(s), func(b *testing.B) {
 				c := start(b, s, 3, "r1")
-				resources, constraints := applications(count)
-				c.create("resources", resources...)
-				c.create("constraints", constraints...)
-				c.settle()
-				measure := func(n *lab.Node, where, prefix string, commands []string) {
-					for _, command := range commands {
-						results.add(s, fmt.Sprintf("%s, %s: %.48s", size, where, command), 1000*repeated(n, 10, prefix+command).Seconds())
-						c.settle()
+				c.addRemote(s, c.Node("r1"))
+				c.deploy(size.applications)
+				n, rest := c.follower(), c.rester()
+				prepareFiles(n)
+				for _, p := range []place{
+					{"live", n, nil, rest},
+					{"file", n, []string{"CIB_file=/tmp/cib.xml"}, func() {}},
+					{"proxy", c.Node("r1"), nil, rest},
+				} {
+					for _, r := range rounds {
+						if slices.Contains(r.places, p.name) {
+							p.measure(b, s, r, func(row string, value float64) { results.add(s, size.name+", "+row, value) })
+						}
 					}
 				}
-				n := c.follower()
-				measure(n, "live", "", append(liveCommands, fileCommands...))
-				n.Sh("cibadmin -Q >/tmp/cib.xml")
-				measure(n, "file", "CIB_file=/tmp/cib.xml ", fileCommands)
-				if s != systole {
-					return
-				}
-				measure(n, "native", "systole ", nativeCommands)
-				remote := c.Node("r1")
-				remote.RunInput(n.Systole("remote", "credential", remote.Name), "systole", "remote", "join", "-")
-				remote.StartAgent()
-				n.Systole("remote", "add", remote.Name, remote.Address, "--wait")
-				var agents []string
-				for _, command := range append(liveCommands, fileCommands...) {
-					if tool, _, _ := strings.Cut(command, " "); strings.Contains("attrd_updater crm_attribute crm_node crm_mon cibadmin", tool) {
-						agents = append(agents, command)
-					}
-				}
-				measure(remote, "proxy", "", agents)
 			})
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"systole/internal/testenv"
 )
 
-// environment is all that a node's programs inherit. Nothing comes from the host.
-func environment() []string {
+// Environment is all that a node's programs inherit. Nothing comes from the host.
+func Environment() []string {
 	return []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/var/lib", "LC_ALL=C.UTF-8", "USER=root"}
 }
 
@@ -29,7 +29,7 @@ func (r Result) String() string { return fmt.Sprintf("exit %d\n%s%s", r.Code, r.
 // command lets env find the program, since Go would look on the host.
 func command(ctx context.Context, argv []string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "/usr/bin/env", argv...)
-	cmd.Env = environment()
+	cmd.Env = Environment()
 	return cmd
 }
 

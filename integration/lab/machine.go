@@ -35,7 +35,7 @@ var machineSystem = sync.OnceValues(func() (string, error) {
 // bootCommand returns the node's first process.
 func (n *Node) bootCommand() *exec.Cmd {
 	l := n.lab
-	script, dropped, env := "boot.sh", forbiddenList(), environment()
+	script, dropped, env := "boot.sh", forbiddenList(), Environment()
 	if l.options.Machines {
 		testenv.NeedProgram(l.t, "debootstrap", "debootstrap")
 		system, err := machineSystem()
