@@ -95,17 +95,19 @@ func (a *app) mask(ctx context.Context, root *cib.Element) (masked *cib.Element,
 	return masked, taken, nil
 }
 
-// reading makes cmd a command that shows part of the configuration, without its secrets.
+// reading makes cmd a command that shows part of the configuration, without its evident
+// secrets. One that shows resources must also call [define.MaskPrivate] on them.
 func (a *app) reading(cmd *cobra.Command, show func(d *define.Document, args []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		root, err := a.cluster().Document(cmd.Context())
-		if err == nil {
-			root, _, err = a.mask(cmd.Context(), root)
-		}
 		if err != nil {
 			return err
 		}
-		return show(define.Open(root), args)
+		hidden, err := a.cluster().HiddenPlaces(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return show(define.Open(define.MaskEvident(root, hidden)), args)
 	}
 	return cmd
 }

@@ -142,6 +142,7 @@ func (a *app) elementsCommand(noun, example, things string, kinds []string, sele
 			e, _, _ := d.Resource(id)
 			chosen = append(chosen, e)
 		}
+		define.MaskPrivate(cmd.Context(), d.Root, chosen...)
 		return a.showElements(things, chosen)
 	})
 }

@@ -17,17 +17,19 @@ import (
 )
 
 // Mask returns a copy of a document without its secrets, and the values that it took
-// out. Beyond what [cib.Redact] knows by name, those are the parameters that an agent
-// calls private, texts that embed a password, the web addresses that alerts go to, and what
-// is at the hidden places of stacks.
+// out: all that [MaskEvident] and [MaskPrivate] do.
 func Mask(ctx context.Context, root *cib.Element, hidden []string) (masked *cib.Element, taken []string) {
-	masked = cib.Redact(root)
+	masked = MaskEvident(root, hidden)
+	MaskPrivate(ctx, masked, masked)
+	return masked, differing(nil, root, masked)
+}
+
+// MaskEvident returns a copy of a document without the secrets that are known without
+// asking an agent. Beyond what [cib.Redact] knows by name, those are texts that embed a
+// password, the web addresses that alerts go to, and what is at the hidden places of stacks.
+func MaskEvident(root *cib.Element, hidden []string) *cib.Element {
+	masked := cib.Redact(root)
 	stack.Hide(masked, hidden)
-	var cache agents.Cache
-	described, templates := map[*cib.Element]*agents.Lookup{}, map[string]*cib.Element{}
-	for template := range cmp.Or(masked.Child("configuration"), masked).Child("resources").Named("template") {
-		templates[template.ID()] = template
-	}
 	for e := range masked.Walk() {
 		for i, attr := range e.Attrs {
 			free := attr.Name == "value" || attr.Name == "options" || attr.Name == "run-command"
@@ -35,23 +37,32 @@ func Mask(ctx context.Context, root *cib.Element, hidden []string) (masked *cib.
 				e.Attrs[i].Value = cib.Redacted
 			}
 		}
+	}
+	return masked
+}
+
+// MaskPrivate blanks, in some parts of a document, the parameters that an agent calls
+// private. It runs the agents of those parts, all at once, to ask them.
+func MaskPrivate(ctx context.Context, root *cib.Element, parts ...*cib.Element) {
+	var cache agents.Cache
+	described, templates := map[*cib.Element]*agents.Lookup{}, map[string]*cib.Element{}
+	for template := range cmp.Or(root.Child("configuration"), root).Child("resources").Named("template") {
+		templates[template.ID()] = template
+	}
+	for e := range (&cib.Element{Children: parts}).Walk() {
 		if agent := ops.AgentOf(cmp.Or(templates[e.Get("template")], e)); agent.Class == agents.ClassOCF && e.Child("instance_attributes") != nil {
 			described[e] = cache.Start(agent)
 		}
 	}
-	for e, lookup := range described {
-		// Without the agent, the names must do.
-		if metadata, err := lookup.Wait(ctx); err == nil {
-			maskPrivate(e, metadata)
+	for resource, lookup := range described {
+		metadata, err := lookup.Wait(ctx)
+		if err != nil {
+			continue // Without the agent, the names must do.
 		}
-	}
-	return masked, differing(nil, root, masked)
-}
-
-func maskPrivate(resource *cib.Element, metadata *agents.Metadata) {
-	for pair := range resource.Walk() {
-		if parameter := metadata.Parameter(pair.Get("name")); pair.Name == "nvpair" && parameter != nil && parameter.Private {
-			pair.Set("value", cib.Redacted)
+		for pair := range resource.Walk() {
+			if parameter := metadata.Parameter(pair.Get("name")); pair.Name == "nvpair" && parameter != nil && parameter.Private {
+				pair.Set("value", cib.Redacted)
+			}
 		}
 	}
 }
