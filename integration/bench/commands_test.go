@@ -4,6 +4,7 @@ package bench
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -80,9 +81,11 @@ func (p place) time(line string, run int) (milliseconds float64, err error) {
 		return 0, err
 	}
 	program := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
 	var stderr bytes.Buffer
 	err = p.node.Do(func() error {
-		command := exec.Command(words[program], words[program+1:]...)
+		command := exec.CommandContext(ctx, words[program], words[program+1:]...)
 		command.Env, command.Stderr = slices.Concat(lab.Environment(), p.variables, words[:program]), &stderr
 		began := time.Now()
 		err := command.Run()
