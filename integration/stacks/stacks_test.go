@@ -181,7 +181,7 @@ func TestDeletionPoliciesDriftAndSecrets(t *testing.T) {
 	n.Systole("stack", "delete", "site")
 	contains(t, n.Systole("stack", "snapshot", "site", "disk"), `type="Journal"`)
 	n.Systole("stack", "delete", "site", "--purge")
-	if contains(t, n.Systole("stack", "list"), "no stacks"); configured(l, "stays") || len(l.Active("kept")) != 1 {
+	if contains(t, n.Systole("stack", "list"), "No stacks"); configured(l, "stays") || len(l.Active("kept")) != 1 {
 		t.Errorf("the deletion left %s", l.State().Root.XML())
 	}
 }
@@ -245,7 +245,7 @@ func TestAnApplyThatIsOvertakenChangesNothing(t *testing.T) {
 	if _, err := d.Commit(t.Context()); !errors.Is(err, stacks.ErrChanged) || configured(l, "mine") || !configured(l, "theirs") {
 		t.Errorf("the apply gave %v, and left %s", err, l.State().Root.XML())
 	}
-	contains(t, l.Node("n1").Systole("stack", "list"), "no stacks")
+	contains(t, l.Node("n1").Systole("stack", "list"), "No stacks")
 }
 
 // The elected node loses its power at moments around the commit, and once while its effect is under way.
