@@ -37,7 +37,7 @@ type Guard struct {
 // New returns a guard.
 func New(config Config) *Guard {
 	g := &Guard{config: config, mux: api.Mux{}}
-	for _, name := range []string{api.Identify.Name, api.Settle.Name, api.GetAttributes.Name} {
+	for _, name := range []string{api.Identify.Name, api.Settle.Name, api.GetAttributes.Name, api.ListDevices.Name} {
 		g.mux[name] = api.Handler{Serve: config.Next.RoundTrip}
 	}
 	api.Read.Handle(g.mux, g.read)

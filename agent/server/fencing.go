@@ -12,21 +12,14 @@ import (
 	"systole/agent/fencer"
 	"systole/agent/ledger"
 	"systole/cib"
-	"systole/executor/fence"
 	"systole/internal/api"
-	"systole/internal/settings"
 )
-
-// checkOwnFencing is one controller's share of [api.CheckFencing].
-var checkOwnFencing = api.Method[api.None, []api.FenceCheck]{Name: "check-own-fencing", Right: api.RightAdmin, Repeatable: true}
 
 func (s *Server) handleFencing() {
 	api.FenceNode.Handle(s.Mux, s.fenceNode)
 	api.ForgetFences.Handle(s.Mux, func(ctx context.Context, _ api.Caller, target string) (api.None, error) {
 		return api.None{}, s.Store.Propose(ctx, ledger.Command{ForgetFences: &ledger.ForgetFences{Target: target}})
 	})
-	api.CheckFencing.Handle(s.Mux, s.checkFencing)
-	checkOwnFencing.Handle(s.Mux, s.checkOwnFencing)
 }
 
 func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.FenceRequest) (result api.Fence, err error) {
@@ -88,61 +81,4 @@ func (s *Server) confirm(ctx context.Context, target, reason string) (api.Fence,
 		return record, s.ConfirmAlone(record)
 	}
 	return record, s.Store.Propose(ctx, ledger.Command{Intend: &ledger.Attempt{Fence: record}})
-}
-
-// checkFencing asks one controller at a time, since many devices take only one session.
-func (s *Server) checkFencing(ctx context.Context, caller api.Caller, _ api.None) (checks []api.FenceCheck, err error) {
-	for _, peer := range s.Pulse.View().Peers {
-		if peer.Witness || !peer.Reachable() {
-			continue
-		}
-		theirs, err := checkOwnFencing.Call(ctx, s.Peer(peer.Name, caller), api.None{})
-		if err != nil {
-			theirs = []api.FenceCheck{{From: peer.Name, Error: err.Error()}}
-		}
-		checks = append(checks, theirs...)
-	}
-	return checks, ctx.Err()
-}
-
-// maxTried bounds the nodes whose devices a check asks. Of the rest, it makes sure only that they have one.
-const maxTried = settings.MaxControllers
-
-func (s *Server) checkOwnFencing(ctx context.Context, _ api.Caller, _ api.None) ([]api.FenceCheck, error) {
-	world := s.Conductor.World()
-	policy := world.Policy
-	if policy == nil {
-		return nil, api.Errorf(api.CodeFailed, "the cluster has no configuration yet")
-	}
-	controllers := settings.Names(settings.Workers(s.Store.View().Controllers))
-	var checks []api.FenceCheck
-	for i, name := range slices.Concat(controllers, remotesIn(world.Config.Resources)) {
-		target := policy.Target(name)
-		fencesItself := i < len(controllers) && world.Options.WatchdogTimeout != 0
-		switch {
-		case name == s.Self:
-		case !fencesItself && len(fence.Candidates(policy.Topology, target, "")) == 0:
-			checks = append(checks, api.FenceCheck{From: s.Self, Target: name, Error: "no device is for this node; see pcmk_host_list and pcmk_host_map"})
-		case i < maxTried:
-			for _, finding := range s.Fences.Check(ctx, policy.Topology, target, s.Self, policy.Timeout) {
-				check := api.FenceCheck{From: s.Self, Device: finding.Device, Target: name, Power: finding.Power}
-				if finding.Err != nil {
-					check.Error = finding.Err.Error()
-				}
-				checks = append(checks, check)
-			}
-		}
-	}
-	return checks, nil
-}
-
-// remotesIn lists the remote nodes that resources connect to. Guests need no device, and are left out.
-func remotesIn(resources []*cib.Resource) (names []string) {
-	for _, r := range resources {
-		if r.Agent.IsConnection() {
-			names = append(names, r.ID)
-		}
-		names = append(names, remotesIn(r.Children)...)
-	}
-	return names
 }

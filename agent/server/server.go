@@ -68,6 +68,7 @@ func New(config Config) *Server {
 	s.handleAttributes()
 	s.handleControl()
 	s.handleFencing()
+	s.handleDevices()
 	s.handleMembership()
 	s.handleExamine()
 	config.Mesh.Handle(service, func(ctx context.Context, _ string, conn net.Conn) {

@@ -17,7 +17,6 @@ import (
 	"systole/executor/fence"
 	"systole/internal/api"
 	"systole/internal/wake"
-	"systole/scheduler"
 )
 
 const fenceTimeout = 2 * time.Minute
@@ -192,8 +191,6 @@ func (c *call) printDevices(title string, names []string) {
 	c.printf("%s found\n", monitor.Plural(len(names), "fence device"))
 }
 
-func fenceRunner() *fence.Runner { return fence.NewRunner(slog.New(slog.DiscardHandler)) }
-
 // timeLeft is how long a context with a deadline still has.
 func timeLeft(ctx context.Context) time.Duration {
 	deadline, _ := ctx.Deadline()
@@ -201,30 +198,17 @@ func timeLeft(ctx context.Context) time.Duration {
 }
 
 func (c *call) askFenceDevices(verb setting) error {
-	state, err := c.cluster().Glance(c.ctx)
+	list, err := api.ListDevices.Call(c.ctx, c.cluster(), either(verb.key == "list", verb.value, ""))
 	if err != nil {
 		return err
 	}
-	devices := scheduler.FenceDevices(state.Config, state.Status, time.Now())
-	if verb.key == "list" {
-		devices = slices.Concat(fence.Candidates(fence.Topology{Devices: devices}, fence.Target{Name: verb.value}, "")...)
-	}
-	var ids []string
-	for _, device := range devices {
-		ids = append(ids, device.ID)
-	}
-	i := slices.Index(ids, verb.value)
-	switch {
-	case verb.key == "list" || verb.key == "list-registered":
-		c.printDevices("registered fence devices", ids)
+	if verb.key == "list" || verb.key == "list-registered" {
+		c.printDevices("registered fence devices", list.IDs)
 		return nil
-	case i < 0:
-		return exitf(exitNoSuch, "there is no enabled fence device %q", verb.value)
-	case verb.key == "query":
-		return fenceRunner().Monitor(c.ctx, devices[i], timeLeft(c.ctx))
 	}
-	plugs, err := fenceRunner().Plugs(c.ctx, devices[i], timeLeft(c.ctx))
-	if err == nil {
+	question := api.DeviceQuestion{Device: verb.value, Revision: list.Revision, Plugs: verb.key == "list-targets", Timeout: timeLeft(c.ctx)}
+	plugs, err := api.AskDevice.Call(c.ctx, c.cluster(), question)
+	if err == nil && question.Plugs {
 		c.printList("fence targets", "", plugs)
 	}
 	return err
@@ -252,7 +236,8 @@ func (c *call) askFenceAgent(verb string) error {
 		}
 		params = append(params, cib.Pair{Name: name, Value: value})
 	}
-	stdout, stderr, err := fenceRunner().Validate(c.ctx, cib.FenceDevice{ID: c.value("device"), Agent: agent, Params: params}, timeLeft(c.ctx))
+	device := cib.FenceDevice{ID: c.value("device"), Agent: agent, Params: params}
+	stdout, stderr, err := fence.NewRunner(slog.New(slog.DiscardHandler)).Validate(c.ctx, device, timeLeft(c.ctx))
 	result := cib.NewElement("validate", "agent", agent.Type).SetNonEmpty("device", c.value("device")).Set("valid", strconv.FormatBool(err == nil))
 	c.emit(result.Append(commandElement(int(exitCodeOf(err)), stdout, stderr)))
 	c.infof("Validation of %s%s %s%s", agent.Type, labelled(" on ", c.value("device")), either(err == nil, "succeeded", "failed"),

@@ -160,7 +160,14 @@ func List(class string) []cib.Agent {
 
 func listFolders(class, provider string) []cib.Agent {
 	var found []cib.Agent
+	listed := map[string]bool{}
 	for _, folder := range folders(class, provider) {
+		// Most systems have several names for /usr/sbin and /usr/lib.
+		folder, err := filepath.EvalSymlinks(folder)
+		if err != nil || listed[folder] {
+			continue
+		}
+		listed[folder] = true
 		entries, _ := os.ReadDir(folder)
 		for _, entry := range entries {
 			agent := cib.Agent{Class: class, Provider: provider, Type: entry.Name()}

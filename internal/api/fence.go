@@ -14,7 +14,27 @@ var (
 	ForgetFences = Method[string, None]{"forget-fences", RightAdmin, Elected, true}
 	// CheckFencing tries each device harmlessly, from each controller, for each node.
 	CheckFencing = Method[None, []FenceCheck]{"check-fencing", RightAdmin, Here, true}
+	// ListDevices names the enabled devices that may fence a node, or all for "".
+	ListDevices = Method[string, DeviceList]{"list-devices", RightAgent, ElectedOrHere, true}
+	// AskDevice has this controller ask a device whether it works, or for its plugs.
+	AskDevice = Method[DeviceQuestion, []string]{"ask-device", RightAdmin, Here, true}
 )
+
+// DeviceList names fence devices, as of a revision.
+type DeviceList struct {
+	Revision uint64
+	IDs      []string
+}
+
+// DeviceQuestion is a harmless question to a device.
+type DeviceQuestion struct {
+	Device string
+	// Revision is the oldest configuration that the device may be taken from.
+	Revision uint64
+	// Plugs asks for the names of all that it can fence.
+	Plugs   bool
+	Timeout time.Duration
+}
 
 // FenceRequest asks for a node to be fenced.
 type FenceRequest struct {
