@@ -20,3 +20,16 @@ func NewDocument(options ...Pair) *Element {
 	}
 	return root
 }
+
+// Abridge returns a document without the sections that grow with the number of
+// resources. It shares the other sections with the original.
+func Abridge(root *Element) *Element {
+	abridged := &Element{Name: root.Name, Attrs: root.Attrs}
+	kept := abridged.Add("configuration")
+	for section := range root.Child("configuration").Elements() {
+		if section.Name != "resources" && section.Name != "constraints" && section.Name != "tags" {
+			kept.Append(section)
+		}
+	}
+	return abridged
+}

@@ -1,7 +1,6 @@
 package confine
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -12,18 +11,19 @@ import (
 
 // view is one configuration as remotes see it. Nobody changes it once it is made.
 type view struct {
-	original, text []byte
+	revision       uint64
+	text, abridged []byte
 	// secrets has the blanked values, by the id of their element.
 	secrets map[string]string
 	bundles map[string]bool
 }
 
-func newView(original []byte) (*view, error) {
-	root, err := cib.Parse(original)
+func newView(snapshot api.Snapshot) (*view, error) {
+	root, err := cib.Parse(snapshot.Config)
 	if err != nil {
 		return nil, err
 	}
-	v := &view{original: original, secrets: map[string]string{}, bundles: map[string]bool{}}
+	v := &view{revision: snapshot.Revision, secrets: map[string]string{}, bundles: map[string]bool{}}
 	ids, devices := map[string][]*cib.Element{}, map[string]bool{}
 	for e := range root.Walk() {
 		ids[e.ID()] = append(ids[e.ID()], e)
@@ -66,24 +66,27 @@ func newView(original []byte) (*view, error) {
 			hide(e)
 		}
 	}
-	v.text = root.CompactXML()
+	v.text, v.abridged = root.CompactXML(), cib.Abridge(root).CompactXML()
 	return v, nil
 }
 
-// fetch reads the cluster with this controller's own right.
+// fetch reads the cluster with this controller's own right. It asks for the whole
+// configuration only when that has changed.
 func (g *Guard) fetch(ctx context.Context, request api.ReadRequest) (*view, api.Snapshot, error) {
+	request.Abridged = true
 	snapshot, err := api.Read.Call(ctx, g.as(g.config.Self), request)
-	if err != nil {
+	if v := g.view.Load(); err != nil || v != nil && v.revision == snapshot.Revision {
+		return v, snapshot, err
+	}
+	request.Abridged = false
+	if snapshot, err = api.Read.Call(ctx, g.as(g.config.Self), request); err != nil {
 		return nil, snapshot, err
 	}
-	v := g.view.Load()
-	if v == nil || !bytes.Equal(v.original, snapshot.Config) {
-		if v, err = newView(snapshot.Config); err != nil {
-			return nil, snapshot, err
-		}
+	v, err := newView(snapshot)
+	if err == nil {
 		g.view.Store(v)
 	}
-	return v, snapshot, nil
+	return v, snapshot, err
 }
 
 func (g *Guard) read(ctx context.Context, _ api.Caller, request api.ReadRequest) (api.Snapshot, error) {
@@ -91,7 +94,9 @@ func (g *Guard) read(ctx context.Context, _ api.Caller, request api.ReadRequest)
 	if err != nil {
 		return api.Snapshot{}, err
 	}
-	snapshot.Config = v.text
+	if snapshot.Config = v.text; request.Abridged {
+		snapshot.Config = v.abridged
+	}
 	// A digest of a device's parameters would let its password be guessed at leisure.
 	for i := range snapshot.Status.Nodes {
 		node := &snapshot.Status.Nodes[i]

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"systole/agent/conductor"
@@ -58,6 +59,7 @@ type Server struct {
 	committing sync.Mutex
 	// rekeying lets one change of the key run at a time.
 	rekeying sync.Mutex
+	abridged atomic.Pointer[abridgement]
 }
 
 // New returns a server, and has the mesh bring it the calls of other controllers.

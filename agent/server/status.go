@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -38,10 +39,30 @@ func (s *Server) read(ctx context.Context, caller api.Caller, request api.ReadRe
 			snapshot.Status.Nodes[i].Resources = nil
 		}
 	}
-	if err != nil || !restricted(caller) {
-		return snapshot, err
+	switch {
+	case err == nil && restricted(caller):
+		return visible(caller, snapshot)
+	case err == nil && request.Abridged:
+		snapshot.Config, err = s.abridge(snapshot.Config)
 	}
-	return visible(caller, snapshot)
+	return snapshot, err
+}
+
+// abridgement is one configuration, whole and abridged.
+type abridgement struct{ whole, short []byte }
+
+// abridge keeps its last result, since agents read an attribute in every monitor.
+func (s *Server) abridge(config []byte) ([]byte, error) {
+	if last := s.abridged.Load(); last != nil && bytes.Equal(last.whole, config) {
+		return last.short, nil
+	}
+	root, err := cib.Parse(config)
+	if err != nil {
+		return nil, err
+	}
+	short := cib.Abridge(root).CompactXML()
+	s.abridged.Store(&abridgement{config, short})
+	return short, nil
 }
 
 func (s *Server) readConfig(ctx context.Context, leading bool) (api.Snapshot, error) {

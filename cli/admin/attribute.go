@@ -62,15 +62,19 @@ type nodeAttribute struct {
 
 // attributes lists those of a node and a name. An empty one matches all.
 func (a *app) attributes(ctx context.Context, node, name string, masked bool) ([]nodeAttribute, error) {
-	cluster, err := a.view(ctx)
-	if err == nil && node != "" {
-		node = cluster.SpellNode(node)
-		err = cluster.CheckNode(node)
-	}
+	c := a.cluster()
+	root, err := c.AttributeDocument(ctx, ops.Attribute{Scope: ops.ScopePermanent, Node: node})
 	if err != nil {
 		return nil, err
 	}
-	nodes := ops.Section(cluster.Root, "nodes")
+	if node != "" {
+		e, err := ops.FindNode(root, node)
+		if err != nil {
+			return nil, err
+		}
+		node = e.Get("uname")
+	}
+	nodes := ops.Section(root, "nodes")
 	if masked {
 		if nodes, _, err = a.mask(ctx, nodes); err != nil {
 			return nil, err
@@ -87,9 +91,9 @@ func (a *app) attributes(ctx context.Context, node, name string, masked bool) ([
 			}
 		}
 	}
-	if c := a.cluster(); c.IsLive() {
+	if c.IsLive() {
 		// The status has no private attribute, nor a value that is still dampened.
-		current, err := api.GetAttributes.Call(ctx, c, api.AttributeQuery{AllNodes: true})
+		current, err := api.GetAttributes.Call(ctx, c, api.AttributeQuery{Node: node, AllNodes: node == "", Name: name})
 		if err != nil {
 			return nil, err
 		}
@@ -97,7 +101,11 @@ func (a *app) attributes(ctx context.Context, node, name string, masked bool) ([
 			add(at.Node, either(at.Private, "private", "transient"), cib.Pairs{{Name: at.Name, Value: at.Value}})
 		}
 	} else {
-		for _, state := range cluster.Status.Nodes {
+		status, err := cib.ReadStatus(root)
+		if err != nil {
+			return nil, err
+		}
+		for _, state := range status.Nodes {
 			add(state.Name, "transient", state.Attributes)
 		}
 	}

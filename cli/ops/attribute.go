@@ -135,12 +135,28 @@ func (c *Cluster) Attributes(ctx context.Context, a Attribute) ([]Entry, error) 
 	if err != nil {
 		return nil, err
 	}
-	root, err := c.document(ctx, api.ReadRequest{WithStatus: a.Scope == ScopeTransient, NoHistory: true})
+	root, err := c.AttributeDocument(ctx, a)
 	if err != nil {
 		return nil, err
 	}
 	_, entries, err := a.find(root)
 	return entries, err
+}
+
+// AttributeDocument returns as little of the document as holds the attribute's scope and
+// knows its node, if it names one.
+func (c *Cluster) AttributeDocument(ctx context.Context, a Attribute) (*cib.Element, error) {
+	request := api.ReadRequest{WithStatus: a.Scope == ScopeTransient, NoHistory: true, Abridged: true}
+	root, err := c.document(ctx, request)
+	if err != nil || a.Node == "" || !c.IsLive() {
+		return root, err
+	}
+	if _, err := FindNode(root, a.Node); err == nil {
+		return root, nil
+	}
+	// A remote node that has no attributes yet is named only among the resources.
+	request.Abridged = false
+	return c.document(ctx, request)
 }
 
 func (a Attribute) find(root *cib.Element) (Sets, []Entry, error) {

@@ -91,6 +91,12 @@ func (c *Cluster) Document(ctx context.Context) (*cib.Element, error) {
 	return root, err
 }
 
+// Abridged is a quicker Document, which may lack the sections that [cib.Abridge] leaves out.
+func (c *Cluster) Abridged(ctx context.Context) (*cib.Element, error) {
+	root, _, err := c.fetch(ctx, api.ReadRequest{Abridged: true})
+	return root, err
+}
+
 // fetch returns the document, and what a running cluster sent beside it.
 func (c *Cluster) fetch(ctx context.Context, request api.ReadRequest) (*cib.Element, *api.Snapshot, error) {
 	if !c.IsLive() {

@@ -15,7 +15,7 @@ const electionPatience = time.Minute
 
 // Fence fences or unfences a node, or confirms that it is off. A failed attempt is an error.
 func (c *Cluster) Fence(ctx context.Context, request api.FenceRequest) (api.Fence, error) {
-	before, unread := api.Read.Call(ctx, c, withoutHistory)
+	before, unread := api.Read.Call(ctx, c, briefly)
 	attempt, err := act(ctx, c, api.FenceNode, request)
 	// Only a history that was complete before tells a new attempt from an old one.
 	if api.CodeOf(err) == api.CodeUnknown && unread == nil && before.Status.Quorate {
@@ -32,7 +32,7 @@ func (c *Cluster) Fence(ctx context.Context, request api.FenceRequest) (api.Fenc
 // error if no attempt was recorded, or if no node is elected in time.
 func (c *Cluster) awaitFence(ctx context.Context, request api.FenceRequest, earlier []api.Fence, lost error) (api.Fence, error) {
 	for heard := time.Now(); ctx.Err() == nil && time.Since(heard) < electionPatience; time.Sleep(retryPause) {
-		snapshot, err := api.Read.Call(ctx, c, withoutHistory)
+		snapshot, err := api.Read.Call(ctx, c, briefly)
 		if err != nil || !snapshot.Status.Quorate {
 			continue
 		}
@@ -58,7 +58,7 @@ func (c *Cluster) awaitFence(ctx context.Context, request api.FenceRequest, earl
 
 // FenceHistory returns the attempts against a node, or against all for "", oldest first.
 func (c *Cluster) FenceHistory(ctx context.Context, node string) ([]api.Fence, error) {
-	snapshot, err := api.Read.Call(ctx, c, withoutHistory)
+	snapshot, err := api.Read.Call(ctx, c, briefly)
 	return slices.DeleteFunc(snapshot.Cluster.Fences, func(f api.Fence) bool { return node != "" && !strings.EqualFold(f.Target, node) }), err
 }
 

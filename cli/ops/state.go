@@ -13,6 +13,7 @@ import (
 var (
 	withHistory    = api.ReadRequest{WithStatus: true}
 	withoutHistory = api.ReadRequest{WithStatus: true, NoHistory: true}
+	briefly        = api.ReadRequest{WithStatus: true, NoHistory: true, Abridged: true}
 )
 
 // CIB returns the <cib> element with its <status>, as cibadmin shows it.

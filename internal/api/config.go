@@ -27,6 +27,8 @@ type ReadRequest struct {
 	WithStatus bool
 	// NoHistory leaves the resources' histories, by far its largest part, out of the status.
 	NoHistory bool
+	// Abridged lets the configuration come as [cib.Abridge] leaves it.
+	Abridged bool
 }
 
 // Snapshot is the cluster at one moment.
