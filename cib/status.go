@@ -138,6 +138,9 @@ type Operation struct {
 	FeatureSet string
 }
 
+// IsProbe reports whether the operation only looked whether the resource was active.
+func (o *Operation) IsProbe() bool { return o.Task == TaskMonitor && o.Interval == 0 }
+
 // Digests record the parameters that an operation ran with.
 type Digests struct {
 	All string

@@ -67,8 +67,7 @@ func rendering(cmd *cobra.Command, use func(*stack.Stack, *cib.Element) error) *
 			return err
 		}
 		options.LastKeyWins = cmd.Name() == "render" // which answers as Heat would
-		// The process is short-lived, and collecting its garbage would take a third of its time.
-		debug.SetGCPercent(500)
+		// Commands seldom collect their garbage, of which a hostile template makes a lot.
 		debug.SetMemoryLimit(128 << 20)
 		s, root, err := stacks.Render(options)
 		if err != nil {

@@ -11,7 +11,6 @@ import (
 	"context"
 	"io"
 	"os"
-	"runtime/debug"
 	"slices"
 
 	"systole/cib"
@@ -95,8 +94,6 @@ func IsTool(name string) bool {
 
 // Main runs the tool of that name, which [IsTool] must know, and returns its exit code.
 func Main(name string, args []string) int {
-	// A tool keeps nearly all that it allocates until it ends, so collecting often only costs time.
-	debug.SetGCPercent(400)
 	return Run(context.Background(), name, args, os.Stdin, os.Stdout, os.Stderr)
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -17,7 +18,7 @@ import (
 // exitExpelled is the exit code after which systemd must not restart the agent.
 const exitExpelled = 100
 
-func agentCommand() *cobra.Command {
+func agentCommand(gcPercent int) *cobra.Command {
 	var node, metrics string
 	var level slog.Level
 	cmd := &cobra.Command{
@@ -30,6 +31,7 @@ SIGHUP restarts the agent from the binary on disk; resources keep running.`,
 		Example: "  systole agent\n  SYSTOLE_ROOT=/tmp/n1 systole agent --node n1",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			debug.SetGCPercent(gcPercent)
 			// The path is taken now, since an upgrade replaces the file behind it.
 			binary, err := os.Executable()
 			if err == nil && node == "" {

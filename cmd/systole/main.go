@@ -5,6 +5,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"systole/cli/admin"
 	"systole/cli/compat"
@@ -14,9 +15,12 @@ import (
 func main() { os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:])) }
 
 func run(name string, args []string) int {
+	// A command keeps nearly all that it allocates until it ends, so collecting
+	// often only costs time. The agent goes back to the usual rate.
+	usual := debug.SetGCPercent(400)
 	switch {
 	case container.IsGuestDaemon(name):
-		return admin.Main([]string{"agent"}, agentCommand())
+		return admin.Main([]string{"agent"}, agentCommand(usual))
 	case len(args) > 0 && args[0] == container.InitCommand:
 		return container.Init(args[1:])
 	case compat.IsTool(name):
@@ -24,5 +28,5 @@ func run(name string, args []string) int {
 	case len(args) > 0 && compat.IsTool(args[0]):
 		return compat.Main(args[0], args[1:])
 	}
-	return admin.Main(args, agentCommand())
+	return admin.Main(args, agentCommand(usual))
 }

@@ -65,11 +65,15 @@ func Read[T any](r io.Reader) (value T, err error) {
 	if length > MaxFrame {
 		return value, tooLarge(length)
 	}
-	body := bytes.NewBuffer(make([]byte, 0, min(length, 1<<20)+bytes.MinRead))
-	if _, err := io.CopyN(body, r, int64(length)); err != nil {
-		return value, fmt.Errorf("a message of %d bytes was cut short: %w", length, io.ErrUnexpectedEOF)
+	var body []byte
+	for len(body) < length {
+		have, room := len(body), min(length, max(16*len(body), 1<<20))
+		body = append(make([]byte, 0, room), body...)[:room]
+		if _, err := io.ReadFull(r, body[have:]); err != nil {
+			return value, fmt.Errorf("a message of %d bytes was cut short: %w", length, io.ErrUnexpectedEOF)
+		}
 	}
-	return Unmarshal[T](body.Bytes())
+	return Unmarshal[T](body)
 }
 
 func tooLarge(length int) error {

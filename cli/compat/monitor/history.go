@@ -69,7 +69,7 @@ func (r *Report) histories() (nodes []nodeHistory) {
 // all are wanted, it leaves out notifications and probes that found nothing.
 func Operated(record *cib.History, all bool) (operations []*cib.Operation) {
 	for i := range record.Operations {
-		if op := &record.Operations[i]; all || op.Task != cib.TaskNotify && (!isProbe(op) || op.Code != cib.ExitNotRunning) {
+		if op := &record.Operations[i]; all || op.Task != cib.TaskNotify && (!op.IsProbe() || op.Code != cib.ExitNotRunning) {
 			operations = append(operations, op)
 		}
 	}

@@ -219,12 +219,10 @@ func (r *Report) failures() []scheduler.Failure {
 	return failures
 }
 
-func isProbe(op *cib.Operation) bool { return op.Task == cib.TaskMonitor && op.Interval == 0 }
-
 // cannotProbe recognises a probe on a node that lacks what the resource needs.
 // That is shown beside the stopped resource, and not as a failure.
 func cannotProbe(op *cib.Operation) bool {
-	return isProbe(op) && (op.Outcome == cib.OutcomeNotInstalled || op.Code == cib.ExitNotInstalled || op.Code == cib.ExitInvalidParameter)
+	return op.IsProbe() && (op.Outcome == cib.OutcomeNotInstalled || op.Code == cib.ExitNotInstalled || op.Code == cib.ExitInvalidParameter)
 }
 
 // unprobed returns such a probe of a resource on a node, or on any for "".

@@ -196,7 +196,7 @@ func (r *Report) historyList() (o Outline) {
 	return o
 }
 
-func taskName(op *cib.Operation) string { return choose(isProbe(op), "probe", string(op.Task)) }
+func taskName(op *cib.Operation) string { return choose(op.IsProbe(), "probe", string(op.Task)) }
 
 func milliseconds(d time.Duration) string { return itoa(d.Milliseconds()) + "ms" }
 

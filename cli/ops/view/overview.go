@@ -145,6 +145,7 @@ type Cluster struct {
 
 	plan      func() *scheduler.Plan
 	resources func() []Resource
+	byID      func() map[string]Resource
 }
 
 // At returns the view of a state at a time.
@@ -152,6 +153,13 @@ func At(state *ops.State, now time.Time) *Cluster {
 	c := &Cluster{State: state, Now: now, Live: scheduler.Inspect(state.Config, state.Status, now)}
 	c.plan = sync.OnceValue(func() *scheduler.Plan { return scheduler.Schedule(state.Config, state.Status, now) })
 	c.resources = sync.OnceValue(c.listResources)
+	c.byID = sync.OnceValue(func() map[string]Resource {
+		byID := make(map[string]Resource, len(c.resources()))
+		for _, r := range slices.Backward(c.resources()) {
+			byID[r.ID] = r
+		}
+		return byID
+	})
 	return c
 }
 
@@ -225,15 +233,12 @@ func nodeState(n scheduler.Node) NodeState {
 
 // Resource returns the configured resource with an id.
 func (c *Cluster) Resource(id string) (Resource, bool) {
-	i := slices.IndexFunc(c.resources(), func(r Resource) bool { return r.ID == id })
-	if i < 0 {
-		return Resource{}, false
-	}
-	return c.resources()[i], true
+	r, known := c.byID()[id]
+	return r, known
 }
 
 func (c *Cluster) listResources() []Resource {
-	copies := map[string][]*scheduler.Resource{}
+	copies := make(map[string][]*scheduler.Resource, len(c.Live.Resources))
 	var collect func([]*scheduler.Resource)
 	collect = func(resources []*scheduler.Resource) {
 		for _, r := range resources {
@@ -243,7 +248,7 @@ func (c *Cluster) listResources() []Resource {
 	}
 	collect(c.Live.Resources)
 
-	rows := []Resource{}
+	rows := make([]Resource, 0, len(copies))
 	var add func(config *cib.Resource, depth int)
 	add = func(config *cib.Resource, depth int) {
 		row := c.describe(config, copies[config.ID])

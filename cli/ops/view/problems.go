@@ -49,9 +49,10 @@ const maxExplained = 50
 // Problems lists what is wrong, with its causes, the worst first.
 func (c *Cluster) Problems() []Problem {
 	var problems []Problem
+	said := map[string]bool{}
 	for _, text := range slices.Concat(c.Cluster.Problems, c.Live.Problems) {
-		if !slices.ContainsFunc(problems, func(p Problem) bool { return p.Text == text }) {
-			problems = append(problems, Problem{Severity: Error, Text: text})
+		if !said[text] {
+			problems, said[text] = append(problems, Problem{Severity: Error, Text: text}), true
 		}
 	}
 	problems = slices.Concat(problems, c.fenceProblems(), c.nodeProblems())
@@ -114,31 +115,35 @@ func (c *Cluster) nodeProblems() (problems []Problem) {
 	return problems
 }
 
-// failure is one way in which a resource has failed, and the nodes where it did.
-type failure struct {
+// fault is one way in which a resource has failed.
+type fault struct {
 	resource string
 	task     cib.Task
 	cause    string
-	nodes    []string
-	last     time.Time
 }
 
-func (c *Cluster) failures() []*failure {
-	var all []*failure
+// failure is a fault, and the nodes where it happened.
+type failure struct {
+	fault
+	nodes []string
+	last  time.Time
+}
+
+func (c *Cluster) failures() (all []*failure) {
+	known := map[fault]*failure{}
 	for _, f := range c.Live.Failures {
 		op := f.Operation
-		this := failure{resource: c.ConfiguredID(f.Resource), task: op.Task, cause: failureCause(c.Live.Resource(f.Resource), op)}
-		if op.Task == cib.TaskMonitor && op.Interval == 0 {
-			this.task = "probe"
+		kind := fault{c.ConfiguredID(f.Resource), op.Task, failureCause(c.Live.Resource(f.Resource), op)}
+		if op.IsProbe() {
+			kind.task = "probe"
 		}
-		i := slices.IndexFunc(all, func(o *failure) bool {
-			return o.resource == this.resource && o.task == this.task && o.cause == this.cause
-		})
-		if i < 0 {
-			i, all = len(all), append(all, &this)
+		this := known[kind]
+		if this == nil {
+			this = &failure{fault: kind}
+			known[kind], all = this, append(all, this)
 		}
-		if all[i].nodes = append(all[i].nodes, f.Node); op.Changed > max(0, all[i].last.Unix()) {
-			all[i].last = time.Unix(op.Changed, 0)
+		if this.nodes = append(this.nodes, f.Node); op.Changed > max(0, this.last.Unix()) {
+			this.last = time.Unix(op.Changed, 0)
 		}
 	}
 	return all
