@@ -363,7 +363,7 @@ func (a *agent) tendWatchdog(peers liveness.View) {
 func (a *agent) cleanUp(request api.CleanupRequest) {
 	a.think(func() {
 		for _, m := range a.machines {
-			if one := request; (one.Node == "" || one.Node == m.name) && (!m.remote || !a.unprobed) {
+			if one := request; (one.Node == "" || one.Node == m.name) && (!m.remote || m.guest || !a.unprobed) {
 				one.Node = m.name
 				_, _ = a.mind.Controller.Cleanup(one)
 			}
