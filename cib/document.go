@@ -21,13 +21,22 @@ func NewDocument(options ...Pair) *Element {
 	return root
 }
 
+// SurvivesAbridging reports whether [Abridge] keeps a section of the configuration.
+func SurvivesAbridging(section string) bool {
+	switch section {
+	case "crm_config", "nodes", "rsc_defaults", "op_defaults", "alerts", "acls", "fencing-topology":
+		return true
+	}
+	return false
+}
+
 // Abridge returns a document without the sections that grow with the number of
 // resources. It shares the other sections with the original.
 func Abridge(root *Element) *Element {
 	abridged := &Element{Name: root.Name, Attrs: root.Attrs}
 	kept := abridged.Add("configuration")
 	for section := range root.Child("configuration").Elements() {
-		if section.Name != "resources" && section.Name != "constraints" && section.Name != "tags" {
+		if SurvivesAbridging(section.Name) {
 			kept.Append(section)
 		}
 	}

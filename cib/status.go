@@ -1,6 +1,9 @@
 package cib
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Pair is a name with a value: a parameter, a meta attribute or a node attribute.
 type Pair struct{ Name, Value string }
@@ -92,6 +95,20 @@ type TicketState struct {
 	LastGranted int64
 	// Attributes are any others that crm_ticket has set.
 	Attributes Pairs
+}
+
+// Equal reports whether two states say the same.
+func (t TicketState) Equal(other TicketState) bool {
+	return t.ID == other.ID && t.Granted == other.Granted && t.Standby == other.Standby && t.LastGranted == other.LastGranted &&
+		slices.Equal(t.Attributes, other.Attributes)
+}
+
+// Ticket returns a ticket's state. One that has none is not granted.
+func (s *Status) Ticket(id string) TicketState {
+	if i := slices.IndexFunc(s.Tickets, func(t TicketState) bool { return t.ID == id }); i >= 0 {
+		return s.Tickets[i]
+	}
+	return TicketState{ID: id}
 }
 
 // History is what one node has done with one resource.

@@ -25,12 +25,30 @@ func (s *Server) handleConfig() {
 		state := s.Store.View().State
 		return api.StacksReply{Revision: state.Config().Number, Stacks: state.Stacks}, nil
 	})
-	api.SetTicket.Handle(s.Mux, func(ctx context.Context, _ api.Caller, request api.TicketRequest) (api.None, error) {
-		if request.State.ID == "" {
-			return api.None{}, api.Errorf(api.CodeInvalid, "a ticket needs a name")
-		}
-		return api.None{}, s.Store.Propose(ctx, ledger.Command{Ticket: &request})
-	})
+	api.SetTicket.Handle(s.Mux, s.setTicket)
+}
+
+// setTicket refuses a change that was made from an older state, since it could grant a revoked ticket again.
+func (s *Server) setTicket(ctx context.Context, _ api.Caller, request api.TicketRequest) (none api.None, err error) {
+	if request.State.ID == "" {
+		return none, api.Errorf(api.CodeInvalid, "a ticket needs a name")
+	}
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	status := cib.Status{Tickets: s.Store.View().State.Tickets}
+	if request.Base != nil && !request.Base.Equal(status.Ticket(request.State.ID)) {
+		return none, api.Errorf(api.CodeConflict, "the ticket %s has changed meanwhile", request.State.ID)
+	}
+	request.Base = nil
+	return none, s.propose(ctx, ledger.Command{Ticket: &request})
+}
+
+// propose waits until a command's fate is known, whatever becomes of the caller, so
+// that the lock on commits is held for that long.
+func (s *Server) propose(ctx context.Context, command ledger.Command) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	return s.Store.Propose(ctx, command)
 }
 
 func (s *Server) commit(ctx context.Context, caller api.Caller, request api.CommitRequest) (api.CommitReply, error) {
@@ -55,10 +73,7 @@ func (s *Server) commit(ctx context.Context, caller api.Caller, request api.Comm
 		return api.CommitReply{Revision: base.Number}, s.Store.Verify(ctx)
 	}
 	revision := api.Revision{At: time.Now(), User: caller.User, Node: caller.Node, Note: request.Note, Token: request.Token, Config: document}
-	// The lock is held until the commit's fate is known, whatever becomes of the caller.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-	defer cancel()
-	err = s.Store.Propose(ctx, ledger.Command{Commit: &ledger.Commit{Base: base.Number, Revision: revision, Stacks: request.Stacks}})
+	err = s.propose(ctx, ledger.Command{Commit: &ledger.Commit{Base: base.Number, Revision: revision, Stacks: request.Stacks}})
 	return api.CommitReply{Revision: base.Number + 1, Changed: true}, err
 }
 

@@ -2,7 +2,6 @@ package compat
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -81,13 +80,11 @@ func runCibadmin(c *call) error {
 		return dangerous(exitUnsafe)
 	}
 	if c.has("timeout") {
-		timeout, err := cib.ParseDuration(c.value("timeout"))
+		stop, err := c.limit(30 * time.Second)
 		if err != nil {
-			return usagef("--timeout: %w", err)
+			return err
 		}
-		var cancel context.CancelFunc
-		c.ctx, cancel = context.WithTimeout(c.ctx, cmp.Or(timeout, 30*time.Second))
-		defer cancel()
+		defer stop()
 	}
 	if verb == "query" {
 		return queryCIB(c)
@@ -129,6 +126,8 @@ func queryCIB(c *call) error {
 	read := c.cluster().Document
 	if c.mayTouchStatus() {
 		read = c.cluster().CIB
+	} else if cib.SurvivesAbridging(c.section()) && c.assumedUser() == "" {
+		read = c.cluster().Abridged
 	}
 	root, err := read(c.ctx)
 	if err != nil {
@@ -196,7 +195,7 @@ func (c *call) selection(root *cib.Element) ([]*cib.Place, error) {
 // assumedACL returns the limits that --user asks for, or nil. They come on top
 // of those that the agent puts on the real user.
 func (c *call) assumedACL(root *cib.Element) *cib.ACL {
-	name := cmp.Or(c.value("user"), os.Getenv("CIB_user"))
+	name := c.assumedUser()
 	if name == "" {
 		return nil
 	}
@@ -214,3 +213,5 @@ func (c *call) assumedACL(root *cib.Element) *cib.ACL {
 	}
 	return cib.ReadACL(root, name, groups)
 }
+
+func (c *call) assumedUser() string { return cmp.Or(c.value("user"), os.Getenv("CIB_user")) }

@@ -85,7 +85,7 @@ func runShadow(c *call) error {
 	case "diff":
 		return s.diff(root)
 	case "edit":
-		return s.interact(cmp.Or(os.Getenv("EDITOR"), "vi"), s.path)
+		return s.interact("sh", "-c", cmp.Or(os.Getenv("EDITOR"), "vi")+` "$0"`, s.path) // which may have arguments
 	case "switch":
 		return s.enter("To switch to the named shadow instance, paste the following into your shell:")
 	}

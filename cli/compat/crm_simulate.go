@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"systole/cib"
+	"systole/cli/ops"
 	"systole/scheduler"
 )
 
@@ -83,8 +84,8 @@ func runSimulate(c *call) error {
 			return err
 		}
 	}
-	if c.has("in-place") {
-		if err = s.saveCIB(c.value("xml-file")); err != nil {
+	if path := c.value("xml-file"); c.has("in-place") && path != "" && path != "-" {
+		if _, err = ops.File(path).Apply(c.ctx, ops.Editor{Unchecked: true, Change: s.writeStatus}); err != nil {
 			return err
 		}
 	}
@@ -234,6 +235,11 @@ func (s *simulation) planAndRun(execute bool) error {
 		return a.Expect
 	}))
 	s.showStatus("Revised Cluster Status", "revised_cluster_status")
+	return nil
+}
+
+func (s *simulation) writeStatus(draft *ops.Draft) error {
+	cib.WriteStatus(draft.Root, s.Status)
 	return nil
 }
 

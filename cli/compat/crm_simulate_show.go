@@ -14,11 +14,11 @@ import (
 // showList prints a heading with its lines, unless there is none or --quiet was given.
 func (s *simulation) showList(heading string, lines []string) {
 	if !s.has("quiet") {
-		s.printList(heading, lines)
+		s.printItems(heading, lines)
 	}
 }
 
-func (s *simulation) printList(heading string, lines []string) {
+func (s *simulation) printItems(heading string, lines []string) {
 	if len(lines) > 0 {
 		s.printf("\n%s:\n  * %s\n", heading, strings.Join(lines, "\n  * "))
 	}
@@ -164,7 +164,7 @@ func (s *simulation) showScores(plan *scheduler.Plan) {
 		}
 	}
 	s.emit(allocations)
-	s.printList("Allocation Scores", lines)
+	s.printItems("Allocation Scores", lines)
 }
 
 func (s *simulation) showUtilization(plan *scheduler.Plan) {
@@ -193,7 +193,7 @@ func (s *simulation) showUtilization(plan *scheduler.Plan) {
 		lines = append(lines, "Remaining: "+c.Node+" capacity:"+spell(all.Add("capacity", "node", c.Node, "comment", "Remaining"), c.Free))
 	}
 	s.emit(all)
-	s.printList("Utilization Information", lines)
+	s.printItems("Utilization Information", lines)
 }
 
 func (s *simulation) showActions(done []*cib.Action) {

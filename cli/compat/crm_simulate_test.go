@@ -2,13 +2,16 @@ package compat_test
 
 import (
 	"context"
+	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"systole/cib"
 	"systole/cli/compat"
+	"systole/internal/testenv"
 )
 
 const simulatedCIB = `<cib have-quorum="1"><configuration><crm_config/>
@@ -72,4 +75,20 @@ func TestSimulateTool(t *testing.T) {
 		}
 	}
 	t.Errorf("the graph has no start:\n%s", text)
+}
+
+func TestKeptInputsAreUnpacked(t *testing.T) {
+	for program, suffix := range map[string]string{"gzip": ".gz", "bzip2": ".bz2"} {
+		testenv.NeedProgram(t, program, program)
+		file := filepath.Join(t.TempDir(), "input")
+		if err := errors.Join(os.WriteFile(file, []byte(simulatedCIB), 0o600), exec.Command(program, file).Run()); err != nil {
+			t.Fatal(err)
+		}
+		if got := simulate(t, 0, "-u", "a", "-R", "-x", file+suffix); !strings.Contains(got, "Start my_web ( a )") {
+			t.Errorf("%s: no start in:\n%s", suffix, got)
+		}
+		if got := simulate(t, 78, "-u", "a", "-X", "-x", file+suffix); !strings.Contains(got, "is compressed") {
+			t.Errorf("%s: changing it in place gave:\n%s", suffix, got)
+		}
+	}
 }

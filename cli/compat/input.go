@@ -1,10 +1,10 @@
 package compat
 
 import (
-	"io"
 	"os"
 
 	"systole/cib"
+	"systole/cli/ops"
 )
 
 // readXML parses a file, or standard input for "-".
@@ -20,7 +20,7 @@ func (c *call) readXML(path string) (*cib.Element, error) {
 		defer file.Close()
 		source = file
 	}
-	data, err := io.ReadAll(io.LimitReader(source, cib.MaxDocumentSize+1))
+	data, err := ops.ReadLimited(source, path)
 	if err != nil {
 		return nil, err
 	}

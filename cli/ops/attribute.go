@@ -154,7 +154,13 @@ func (c *Cluster) AttributeDocument(ctx context.Context, a Attribute) (*cib.Elem
 	if _, err := FindNode(root, a.Node); err == nil {
 		return root, nil
 	}
-	// A remote node that has no attributes yet is named only among the resources.
+	// A remote node that has no attributes yet is named only among the resources,
+	// and among the members if it has ever joined.
+	identity, err := api.Identify.Call(ctx, c, api.None{})
+	if err != nil || slices.ContainsFunc(identity.Nodes, func(n api.Node) bool { return n.Remote && n.Name == a.Node }) {
+		addRemoteNode(root, a.Node)
+		return root, err
+	}
 	request.Abridged = false
 	return c.document(ctx, request)
 }

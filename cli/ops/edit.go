@@ -52,22 +52,30 @@ func (c *Cluster) Edit(ctx context.Context, note string, change func(root *cib.E
 	return err
 }
 
-// maxConflictPause bounds the wait between two attempts at an edit.
-const maxConflictPause = 200 * time.Millisecond
-
 // Apply reads the document, changes it, validates it and commits it. If someone
 // else commits in between, it starts again, so that no edit undoes another.
-func (c *Cluster) Apply(ctx context.Context, editor Editor) (Change, error) {
+func (c *Cluster) Apply(ctx context.Context, editor Editor) (change Change, err error) {
 	if !c.IsLive() && c.DryRun == nil {
 		return c.editFile(editor)
 	}
+	err = untilUncontested(ctx, func() (err error) {
+		change, err = c.attempt(ctx, editor)
+		return err
+	})
+	return change, err
+}
+
+// maxConflictPause bounds the wait between two attempts at an edit.
+const maxConflictPause = 200 * time.Millisecond
+
+// untilUncontested repeats an attempt for as long as it ends in a conflict.
+func untilUncontested(ctx context.Context, attempt func() error) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, maxConflictPause) {
-		change, err := c.attempt(ctx, editor)
-		if api.CodeOf(err) != api.CodeConflict {
-			return change, err
+		if err := attempt(); api.CodeOf(err) != api.CodeConflict {
+			return err
 		}
 		if !wake.After(ctx, mathrand.N(pause)) {
-			return Change{}, context.Cause(ctx)
+			return context.Cause(ctx)
 		}
 	}
 }

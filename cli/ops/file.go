@@ -1,12 +1,13 @@
 package ops
 
 import (
+	"compress/bzip2"
 	"compress/gzip"
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -62,13 +63,7 @@ func (f *cibFile) load(file *os.File, lock int) (*cib.Element, error) {
 	if err != nil {
 		return nil, f.fail(err)
 	}
-	var source io.Reader = file
-	if strings.HasSuffix(f.path, ".gz") && lock == unix.LOCK_SH { // as the kept scheduler inputs are
-		if source, err = gzip.NewReader(file); err != nil {
-			return nil, f.fail(err)
-		}
-	}
-	data, err := io.ReadAll(io.LimitReader(source, cib.MaxDocumentSize+1))
+	data, err := ReadLimited(file, f.path)
 	switch {
 	case err != nil:
 		return nil, f.fail(err)
@@ -76,6 +71,20 @@ func (f *cibFile) load(file *os.File, lock int) (*cib.Element, error) {
 		f.piped = data
 	}
 	return f.parse(data)
+}
+
+// ReadLimited reads as much as a document may have, and a byte more. It unpacks the
+// scheduler inputs that Systole and Pacemaker keep, whose names end in .gz and .bz2.
+func ReadLimited(source io.Reader, name string) (data []byte, err error) {
+	switch filepath.Ext(name) {
+	case ".gz":
+		if source, err = gzip.NewReader(source); err != nil {
+			return nil, err
+		}
+	case ".bz2":
+		source = bzip2.NewReader(source)
+	}
+	return io.ReadAll(io.LimitReader(source, cib.MaxDocumentSize+1))
 }
 
 func (f *cibFile) parse(data []byte) (*cib.Element, error) {
@@ -94,6 +103,9 @@ func (f *cibFile) parse(data []byte) (*cib.Element, error) {
 func (f *cibFile) update(change func(*cib.Element) (*cib.Element, error)) error {
 	if info, err := os.Stat(f.path); err == nil && !info.Mode().IsRegular() {
 		return api.Errorf(api.CodeInvalid, "%s is not a regular file, so it cannot be changed", f.path)
+	}
+	if kind := filepath.Ext(f.path); kind == ".gz" || kind == ".bz2" {
+		return api.Errorf(api.CodeInvalid, "%s is compressed, so it cannot be changed; unpack it first", f.path)
 	}
 	file, err := os.OpenFile(f.path, os.O_RDWR, 0)
 	if err != nil {

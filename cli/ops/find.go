@@ -83,9 +83,13 @@ func FindNode(root *cib.Element, name string) (*cib.Element, error) {
 		known = append(known, node.Get("uname"))
 	}
 	if name != "" && connects(root, name) {
-		return root.Ensure("configuration").Ensure("nodes").Add("node", "id", name, "uname", name, "type", "remote"), nil
+		return addRemoteNode(root, name), nil
 	}
 	return nil, NotFound("node", name, known)
+}
+
+func addRemoteNode(root *cib.Element, name string) *cib.Element {
+	return root.Ensure("configuration").Ensure("nodes").Add("node", "id", name, "uname", name, "type", "remote")
 }
 
 // connects reports whether a resource brings a node of that name.

@@ -58,17 +58,20 @@ func (c *Cluster) editTicket(ctx context.Context, id string, change func(root *c
 	if !c.IsLive() {
 		return c.Edit(ctx, "change ticket "+id, change)
 	}
-	root, err := c.document(ctx, withoutHistory)
-	if err != nil {
+	return untilUncontested(ctx, func() error {
+		root, snapshot, err := c.fetch(ctx, briefly)
+		if err != nil {
+			return err
+		}
+		cib.WriteStatus(root, &snapshot.Status)
+		if err := change(root); err != nil {
+			return err
+		}
+		request := api.TicketRequest{State: cib.TicketState{ID: id}, Delete: true, Base: new(snapshot.Status.Ticket(id))}
+		if ticket := TicketElement(root, id); ticket != nil {
+			request.State, request.Delete = cib.ReadTicketState(ticket), false
+		}
+		_, err = act(ctx, c, api.SetTicket, request)
 		return err
-	}
-	if err := change(root); err != nil {
-		return err
-	}
-	request := api.TicketRequest{State: cib.TicketState{ID: id}, Delete: true}
-	if ticket := TicketElement(root, id); ticket != nil {
-		request = api.TicketRequest{State: cib.ReadTicketState(ticket)}
-	}
-	_, err = act(ctx, c, api.SetTicket, request)
-	return err
+	})
 }

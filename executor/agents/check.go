@@ -136,7 +136,7 @@ func didYouMean(name string) string {
 
 // Closest returns the candidate that a mistyped word most resembles, or "".
 func Closest(word string, candidates []string) string {
-	best, limit := "", len(word)/3+2
+	best, limit := "", min(len(word)/3+2, max(2, len(word)-1))
 	for _, candidate := range candidates {
 		if d := distance(strings.ToLower(word), strings.ToLower(candidate)); d < limit {
 			best, limit = candidate, d

@@ -91,4 +91,7 @@ type Revision struct {
 type TicketRequest struct {
 	State  cib.TicketState
 	Delete bool
+	// Base, if set, is the state that the change was made from. If the ticket no
+	// longer has it, the call fails with CodeConflict.
+	Base *cib.TicketState
 }

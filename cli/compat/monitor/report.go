@@ -64,6 +64,9 @@ type Report struct {
 	OnlyNodes, OnlyResources []string
 	// BanPrefix narrows the bans to those whose id begins with it.
 	BanPrefix string
+
+	// failedProbes has, by resource and node, what unprobed returns.
+	failedProbes map[[2]string]*cib.Operation
 }
 
 // Header is what a report says of its own origin.
@@ -211,10 +214,11 @@ func (r *Report) failures() []scheduler.Failure {
 		return !r.showsNode(f.Node) || !r.showsHistory(f.Resource) || cannotProbe(&f.Operation)
 	})
 	if r.Status != nil {
-		order := func(f scheduler.Failure) int {
-			return slices.IndexFunc(r.Status.Nodes, func(n cib.NodeState) bool { return n.Name == f.Node })
+		order := map[string]int{}
+		for i := range r.Status.Nodes {
+			order[r.Status.Nodes[i].Name] = i
 		}
-		slices.SortStableFunc(failures, func(a, b scheduler.Failure) int { return order(a) - order(b) })
+		slices.SortStableFunc(failures, func(a, b scheduler.Failure) int { return order[a.Node] - order[b.Node] })
 	}
 	return failures
 }
@@ -227,12 +231,15 @@ func cannotProbe(op *cib.Operation) bool {
 
 // unprobed returns such a probe of a resource on a node, or on any for "".
 func (r *Report) unprobed(resource, node string) *cib.Operation {
-	for i := range r.State.Failures {
-		if f := &r.State.Failures[i]; f.Resource == resource && (node == "" || f.Node == node) && cannotProbe(&f.Operation) {
-			return &f.Operation
+	if r.failedProbes == nil {
+		r.failedProbes = map[[2]string]*cib.Operation{}
+		for _, f := range slices.Backward(r.State.Failures) {
+			if cannotProbe(&f.Operation) {
+				r.failedProbes[[2]string{f.Resource, f.Node}], r.failedProbes[[2]string{f.Resource}] = &f.Operation, &f.Operation
+			}
 		}
 	}
-	return nil
+	return r.failedProbes[[2]string{resource, node}]
 }
 
 func (r *Report) bans() []scheduler.Ban {
