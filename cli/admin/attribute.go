@@ -10,6 +10,7 @@ import (
 	"systole/cib"
 	"systole/cli/ops"
 	"systole/cli/ops/define"
+	"systole/cli/phrase"
 	"systole/internal/api"
 	"systole/scheduler"
 )
@@ -98,7 +99,7 @@ func (a *app) attributes(ctx context.Context, node, name string, masked bool) ([
 			return nil, err
 		}
 		for _, at := range current {
-			add(at.Node, either(at.Private, "private", "transient"), cib.Pairs{{Name: at.Name, Value: at.Value}})
+			add(at.Node, phrase.Either(at.Private, "private", "transient"), cib.Pairs{{Name: at.Name, Value: at.Value}})
 		}
 	} else {
 		status, err := cib.ReadStatus(root)

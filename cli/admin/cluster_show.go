@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"systole/cli/phrase"
 	"systole/internal/api"
 )
 
@@ -74,7 +75,7 @@ func (r membershipReport) print(p *printer) {
 }
 
 func (r membershipReport) part(c controllerRow) string {
-	parts := []string{either(c.Votes, "voter", "no vote")}
+	parts := []string{phrase.Either(c.Votes, "voter", "no vote")}
 	if c.Witness {
 		parts = append(parts, "witness")
 	}
@@ -103,5 +104,5 @@ func (c controllerRow) describeLinks(p *printer) string {
 }
 
 func (p *printer) presence(online bool) string {
-	return either(online, p.good("online"), p.bad("offline"))
+	return phrase.Either(online, p.good("online"), p.bad("offline"))
 }

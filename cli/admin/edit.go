@@ -11,6 +11,7 @@ import (
 	"systole/cli/ops"
 	"systole/cli/ops/define"
 	"systole/cli/ops/view"
+	"systole/cli/phrase"
 )
 
 // verb makes a command from its usage line, its summary and its examples.
@@ -126,7 +127,7 @@ func (a *app) expecting(result outcome, err error, ids ...string) (outcome, erro
 				return "", problemsf("%s", why)
 			}
 			if lines = append(lines, id+" is "+string(r.State)); len(r.Instances) > 0 {
-				lines[len(lines)-1] = id + either(r.Promotable, " runs: ", " runs on ") + places(r)
+				lines[len(lines)-1] = id + phrase.Either(r.Promotable, " runs: ", " runs on ") + places(r)
 			}
 		}
 		return strings.Join(lines, "\n"), nil

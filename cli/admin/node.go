@@ -8,6 +8,7 @@ import (
 	"systole/cib"
 	"systole/cli/ops/define"
 	"systole/cli/ops/view"
+	"systole/cli/phrase"
 )
 
 func (a *app) nodeCommand() *cobra.Command {
@@ -47,7 +48,7 @@ func (a *app) nodeSwitchCommand(name, short, attribute, value string) *cobra.Com
 			}
 			nodes = []string{here}
 		}
-		state := either(value != "", "In ", "Out of ") + attribute
+		state := phrase.Either(value != "", "In ", "Out of ") + attribute
 		result, err := done(each(nodes, func(node string) error {
 			return d.SetNodePairs(node, "instance_attributes", cib.Pairs{{Name: attribute, Value: value}})
 		}), "%s: %s", state, view.Names(nodes))

@@ -59,14 +59,6 @@ func (a *app) warnAll(warnings []string) {
 	}
 }
 
-// either picks one of two texts.
-func either(holds bool, yes, no string) string {
-	if holds {
-		return yes
-	}
-	return no
-}
-
 func writeJSON(w io.Writer, value any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

@@ -13,6 +13,7 @@ import (
 	"systole/cli/ops"
 	"systole/cli/ops/define"
 	"systole/cli/ops/view"
+	"systole/cli/phrase"
 	"systole/internal/api"
 	"systole/internal/paths"
 	"systole/internal/settings"
@@ -62,7 +63,7 @@ func (a *app) remoteJoin() *cobra.Command {
 		}
 		name, err := settings.JoinAsRemote(paths.FromEnvironment(), credential, *listen)
 		if err != nil {
-			return api.Errorf(api.CodeInvalid, "cannot join with %s: %v", either(args[0] == "-", "standard input", args[0]), err)
+			return api.Errorf(api.CodeInvalid, "cannot join with %s: %v", phrase.Either(args[0] == "-", "standard input", args[0]), err)
 		}
 		return a.say(fmt.Sprintf(
 			"This machine is the remote node %s. Start its agent (systemctl reload-or-restart systole), and on a controller run: systole remote add %[1]s ADDRESS", name))

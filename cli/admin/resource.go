@@ -10,6 +10,7 @@ import (
 	"systole/cib"
 	"systole/cli/ops"
 	"systole/cli/ops/define"
+	"systole/cli/phrase"
 	"systole/executor/agents"
 )
 
@@ -157,7 +158,7 @@ func (a *app) resourceUpdateCommand(noun, example string) *cobra.Command {
 
 // switchCommand makes a verb that sets or lifts one meta attribute.
 func (a *app) switchCommand(noun, name, short, attribute, value string) *cobra.Command {
-	cmd := verb(name+" ID|TAG...", short, cobra.MinimumNArgs(1), "systole "+noun+" "+name+" "+either(noun == "fence", "ipmi1", "web")+" --wait")
+	cmd := verb(name+" ID|TAG...", short, cobra.MinimumNArgs(1), "systole "+noun+" "+name+" "+phrase.Either(noun == "fence", "ipmi1", "web")+" --wait")
 	return a.editing(completing(cmd, a.ids(append(define.ResourceKinds(), "tag")...)), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
 		var ids []string
 		for _, arg := range args {
@@ -219,7 +220,7 @@ func (a *app) operationCommand() *cobra.Command {
 
 // removal lets a verb be called both delete and remove, as in pcs.
 func removal(cmd *cobra.Command) *cobra.Command {
-	cmd.Aliases = []string{either(cmd.Name() == "delete", "remove", "delete")}
+	cmd.Aliases = []string{phrase.Either(cmd.Name() == "delete", "remove", "delete")}
 	return cmd
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"systole/cli/ops"
 	"systole/cli/ops/view"
+	"systole/cli/phrase"
 	"systole/scheduler"
 )
 
@@ -67,7 +68,7 @@ func (a *app) checkTicket(ctx context.Context, id string, granting bool) error {
 
 func ticketRows(tickets []view.Ticket) (rows [][]string) {
 	for _, ticket := range tickets {
-		rows = append(rows, []string{ticket.ID, either(ticket.Granted, "granted", "revoked") + either(ticket.Standby, ", standby", "")})
+		rows = append(rows, []string{ticket.ID, phrase.Either(ticket.Granted, "granted", "revoked") + phrase.Either(ticket.Standby, ", standby", "")})
 	}
 	return rows
 }

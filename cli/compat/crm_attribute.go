@@ -7,6 +7,7 @@ import (
 
 	"systole/cib"
 	"systole/cli/ops"
+	"systole/cli/phrase"
 )
 
 // attributeFlags are those that crm_attribute shares with crm_master and crm_standby.
@@ -168,7 +169,7 @@ func (c *call) attributeCommand(name string, otherwise ops.Scope) error {
 	}
 	deleted, err := c.cluster().DeleteAttribute(c.ctx, a)
 	for _, entry := range deleted {
-		c.infof("Deleted %s %s: id=%s%s name=%s", scope.Section(), either(scope < ops.ScopePermanent, "option", "attribute"),
+		c.infof("Deleted %s %s: id=%s%s name=%s", scope.Section(), phrase.Either(scope < ops.ScopePermanent, "option", "attribute"),
 			entry.ID, labelled(" set=", a.SetID), entry.Name)
 	}
 	return err
@@ -206,12 +207,5 @@ func (c *call) infof(format string, args ...any) {
 	}
 }
 
-func either(holds bool, yes, no string) string {
-	if holds {
-		return yes
-	}
-	return no
-}
-
 // labelled returns the label and the value, or nothing if the value is empty.
-func labelled(label, value string) string { return either(value == "", "", label+value) }
+func labelled(label, value string) string { return phrase.Either(value == "", "", label+value) }

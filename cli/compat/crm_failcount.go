@@ -6,6 +6,7 @@ import (
 
 	"systole/cib"
 	"systole/cli/ops"
+	"systole/cli/phrase"
 )
 
 func crmFailcount() tool {
@@ -48,7 +49,7 @@ func crmFailcount() tool {
 				return err
 			}
 			name, _ := cib.FailCount{Task: task, Interval: interval}.Attributes(resource)
-			c.showValue("status", "", either(task == "", "fail-count-"+resource, name.Name), ops.FailCount(attributes, resource, task, interval).String())
+			c.showValue("status", "", phrase.Either(task == "", "fail-count-"+resource, name.Name), ops.FailCount(attributes, resource, task, interval).String())
 			return nil
 		},
 	}

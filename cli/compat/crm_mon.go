@@ -11,6 +11,7 @@ import (
 	"systole/cib"
 	"systole/cli/compat/monitor"
 	"systole/cli/ops"
+	"systole/cli/phrase"
 	"systole/internal/version"
 )
 
@@ -206,7 +207,7 @@ func (c *call) layOut(report *monitor.Report) []byte {
 		return cib.NewElement("crm_mon", "version", pacemakerVersion).Append(report.XML()...).XML()
 	case "html":
 		page := report.Outline().HTML(cmp.Or(c.value("html-title"), "Cluster Status"), c.value("html-stylesheet"))
-		return []byte(either(c.has("html-cgi"), "Content-Type: text/html\n\n", "") + page)
+		return []byte(phrase.Either(c.has("html-cgi"), "Content-Type: text/html\n\n", "") + page)
 	}
 	return []byte(report.Outline().Text())
 }

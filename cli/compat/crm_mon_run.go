@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"systole/cli/compat/monitor"
+	"systole/cli/phrase"
 	"systole/internal/durable"
 	"systole/internal/wake"
 )
@@ -34,7 +35,7 @@ func (c *call) runMonitor(wanted monitoring) error {
 		return c.startBackground()
 	case c.has("daemonize") && !once:
 		defer os.Remove(c.value("pid-file"))
-		c.format = either(c.format == "console", "text", c.format)
+		c.format = phrase.Either(c.format == "console", "text", c.format)
 		defer func() { c.format = "text" }() // The file is complete: no envelope follows.
 		return c.repeatMonitor(wanted, interval, func(page []byte) error { return durable.WriteFile(path, page, 0o644) })
 	case once || notTerminal != nil || path != "" || c.format != "console" && (c.format != "text" || c.has("output-as")):

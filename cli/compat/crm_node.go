@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"systole/cli/ops"
+	"systole/cli/phrase"
 	"systole/internal/api"
 )
 
@@ -55,7 +56,7 @@ func (c *call) showMembership(verb setting, identity *api.Identity) error {
 		}
 		c.printf("%s\n", identity.ID)
 	case "quorum":
-		c.printf("%s\n", either(identity.Quorate, "1", "0"))
+		c.printf("%s\n", phrase.Either(identity.Quorate, "1", "0"))
 	case "name-for-id":
 		i := slices.IndexFunc(controllers, func(n api.Node) bool { return n.ID == verb.value })
 		if i < 0 {
@@ -64,11 +65,11 @@ func (c *call) showMembership(verb setting, identity *api.Identity) error {
 		c.printf("%s\n", controllers[i].Name)
 	case "list":
 		for _, n := range controllers {
-			c.printf("%s %s %s\n", n.ID, n.Name, either(n.Online, "member", "lost"))
+			c.printf("%s %s %s\n", n.ID, n.Name, phrase.Either(n.Online, "member", "lost"))
 		}
 	case "partition":
 		for _, n := range controllers {
-			c.printf("%s", either(n.Online, n.Name+" ", ""))
+			c.printf("%s", phrase.Either(n.Online, n.Name+" ", ""))
 		}
 		c.printf("\n")
 	}

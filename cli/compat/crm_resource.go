@@ -11,6 +11,7 @@ import (
 
 	"systole/cib"
 	"systole/cli/ops"
+	"systole/cli/phrase"
 	"systole/internal/api"
 	"systole/scheduler"
 )
@@ -230,7 +231,7 @@ func (c *call) cleanUpResources(string) error {
 func (c *call) cleanUp(selection ops.Cleanup) error {
 	where := cmp.Or(selection.Node, "all nodes")
 	if !c.cluster().IsLive() {
-		c.printf("Dry run: skipping clean-up of %s%s due to CIB_file\n", either(selection.Resource == "", "", selection.Resource+" on "), where)
+		c.printf("Dry run: skipping clean-up of %s%s due to CIB_file\n", phrase.Either(selection.Resource == "", "", selection.Resource+" on "), where)
 		return nil
 	}
 	cleaned, err := c.cluster().Cleanup(c.ctx, selection)

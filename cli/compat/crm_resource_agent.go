@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"systole/cib"
+	"systole/cli/phrase"
 	"systole/executor"
 	"systole/executor/agents"
 	"systole/internal/paths"
@@ -54,7 +55,7 @@ func (c *call) listAgents(argument string) error {
 	class, provider, _ := strings.Cut(argument, ":")
 	types := agentTypes(agents.List(class), provider)
 	if len(types) == 0 {
-		return exitf(exitError, "No agents found for standard '%s'%s", class, either(provider == "", "", " and provider '"+provider+"'"))
+		return exitf(exitError, "No agents found for standard '%s'%s", class, phrase.Either(provider == "", "", " and provider '"+provider+"'"))
 	}
 	c.printNames(cib.NewElement("agents", "standard", class).SetNonEmpty("provider", provider), "agent", types)
 	return nil
@@ -81,7 +82,7 @@ func (c *call) showMetadata(agent cib.Agent) error {
 // forcedTask returns the task that a command runs outside the cluster's control, or "".
 func forcedTask(command string) cib.Task {
 	task, forced := strings.CutPrefix(command, "force-")
-	return cib.Task(either(forced, either(task == "check", string(cib.TaskMonitor), task), ""))
+	return cib.Task(phrase.Either(forced, phrase.Either(task == "check", string(cib.TaskMonitor), task), ""))
 }
 
 const taskValidate cib.Task = "validate-all"

@@ -7,6 +7,7 @@ import (
 
 	"systole/cib"
 	"systole/cli/ops"
+	"systole/cli/phrase"
 	"systole/executor/agents"
 	"systole/scheduler"
 )
@@ -39,11 +40,11 @@ func (v *view) holders(resource *cib.Resource, name string) []*cib.Resource {
 	switch parent := resource.Parent; {
 	case v.has("force"):
 	case parent != nil && parent.Kind == cib.KindClone && !has(resource):
-		v.sayf("Performing %s of '%s' on '%s', the parent of '%s'", either(v.verb == "set-parameter", "update", "delete"), name, parent.ID, resource.ID)
+		v.sayf("Performing %s of '%s' on '%s', the parent of '%s'", phrase.Either(v.verb == "set-parameter", "update", "delete"), name, parent.ID, resource.ID)
 		return []*cib.Resource{parent}
 	case resource.Kind == cib.KindClone && has(resource.Children[0]):
 		v.sayf("A value for '%s' already exists in child '%s', performing %s on that instead of '%s'",
-			name, resource.Children[0].ID, either(v.verb == "set-parameter", "update", "delete"), resource.ID)
+			name, resource.Children[0].ID, phrase.Either(v.verb == "set-parameter", "update", "delete"), resource.ID)
 		return resource.Children
 	case resource.Kind == cib.KindGroup:
 		return append(slices.DeleteFunc(slices.Clone(resource.Children), func(member *cib.Resource) bool { return !has(member) }), resource)
@@ -73,7 +74,7 @@ func (v *view) setParameter(name string) error {
 		if err != nil {
 			return err
 		}
-		v.sayf("Set '%s' option: id=%s%s name=%s value=%s", targets[i].ID, entry.ID, either(created, " set="+entry.SetID, ""), name, value)
+		v.sayf("Set '%s' option: id=%s%s name=%s value=%s", targets[i].ID, entry.ID, phrase.Either(created, " set="+entry.SetID, ""), name, value)
 		for _, c := range v.state.Config.Colocations {
 			dependent := v.state.Config.Resource(c.Dependent)
 			if v.has("recursive") && v.has("meta") && c.Primary == targets[i].ID && c.Score > 0 && dependent != nil && !slices.Contains(targets, dependent) {
@@ -176,7 +177,7 @@ func (v *view) ban(string) error {
 		node = promoted[0]
 	default:
 		return usagef("Resource '%s' not moved: active in %d locations%s.\nTo prevent '%[1]s' from running on a specific location, specify a node.",
-			v.id, len(active), either(v.resource().Promotable, fmt.Sprintf(" (promoted in %d)", len(promoted)), ""))
+			v.id, len(active), phrase.Either(v.resource().Promotable, fmt.Sprintf(" (promoted in %d)", len(promoted)), ""))
 	}
 	pin, err := v.pin(node)
 	if err == nil {
@@ -191,7 +192,7 @@ func (v *view) putBan(pin ops.Pin) {
 	v.sayf("WARNING: Creating rsc_location constraint '%s' with a score of -INFINITY for resource %s on %s.\n"+
 		"\tThis will prevent %[2]s from %[4]s on %[3]s until the constraint is removed using the clear option or by editing the CIB with an appropriate tool\n"+
 		"\tThis will be the case even if %[3]s is the last node in the cluster",
-		pin.BanID(), pin.Resource, pin.Node, either(pin.Promoted, "being promoted", "running"))
+		pin.BanID(), pin.Resource, pin.Node, phrase.Either(pin.Promoted, "being promoted", "running"))
 }
 
 func (v *view) clear(string) error {

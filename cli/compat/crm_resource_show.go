@@ -10,6 +10,7 @@ import (
 	"systole/cib"
 	"systole/cli/compat/monitor"
 	"systole/cli/ops"
+	"systole/cli/phrase"
 	"systole/scheduler"
 )
 
@@ -107,8 +108,8 @@ func (v *view) locate(string) error {
 	for _, instance := range slices.Backward(instances) {
 		for _, node := range slices.Backward(instance.Nodes) {
 			promoted := instance.Role == cib.RolePromoted
-			v.printf("%s\n", either(v.has("quiet"), node, "resource "+v.id+" is running on: "+node+either(promoted, " Promoted", "")))
-			list.Add("node").SetNonEmpty("state", either(promoted, "promoted", "")).Text = node
+			v.printf("%s\n", phrase.Either(v.has("quiet"), node, "resource "+v.id+" is running on: "+node+phrase.Either(promoted, " Promoted", "")))
+			list.Add("node").SetNonEmpty("state", phrase.Either(promoted, "promoted", "")).Text = node
 		}
 	}
 	if len(list.Children) == 0 && !v.has("quiet") && !v.xml() {
@@ -129,7 +130,7 @@ func (v *view) why(string) error {
 	list := cib.NewElement("reason")
 	for _, resource := range resources {
 		runs := len(resource.Nodes) > 0 && (v.node == "" || slices.Contains(resource.Nodes, v.node))
-		v.printf("Resource %s is %srunning%s\n", resource.ID, either(runs, "", "not "), labelled(" on host ", v.node))
+		v.printf("Resource %s is %srunning%s\n", resource.ID, phrase.Either(runs, "", "not "), labelled(" on host ", v.node))
 		e := list
 		if v.id == "" {
 			e = list.Ensure("resources").Add("resource", "id", resource.ID)
@@ -332,11 +333,11 @@ func (w *constraintWalk) colocations(id string, dependents bool) (items monitor.
 			items = append(items, monitor.Item{Text: other + " (id=" + c.ID + " - loop)"})
 			continue
 		}
-		role := either(c.PrimaryRole > cib.RoleStarted, c.PrimaryRole.String(), "")
+		role := phrase.Either(c.PrimaryRole > cib.RoleStarted, c.PrimaryRole.String(), "")
 		w.result.Add("rsc_colocation", "id", c.ID, "rsc", c.Dependent, "with-rsc", c.Primary, "score", c.Score.String()).
-			SetNonEmpty("rsc-role", either(c.DependentRole > cib.RoleStarted, c.DependentRole.String(), "")).SetNonEmpty("with-rsc-role", role)
+			SetNonEmpty("rsc-role", phrase.Either(c.DependentRole > cib.RoleStarted, c.DependentRole.String(), "")).SetNonEmpty("with-rsc-role", role)
 		item := monitor.Item{
-			Text:     fmt.Sprintf("%s (score=%s%s, id=%s)", other, c.Score, labelled(either(dependents, ", needs role=", ", with role="), role), c.ID),
+			Text:     fmt.Sprintf("%s (score=%s%s, id=%s)", other, c.Score, labelled(phrase.Either(dependents, ", needs role=", ", with role="), role), c.ID),
 			Children: w.locations(other),
 		}
 		if w.recursive {
@@ -345,5 +346,5 @@ func (w *constraintWalk) colocations(id string, dependents bool) (items monitor.
 		}
 		items = append(items, item)
 	}
-	return headed(either(dependents, "Resources colocated with "+id+":", "Resources "+id+" is colocated with:"), items)
+	return headed(phrase.Either(dependents, "Resources colocated with "+id+":", "Resources "+id+" is colocated with:"), items)
 }

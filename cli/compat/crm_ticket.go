@@ -7,6 +7,7 @@ import (
 	"systole/cib"
 	"systole/cli/compat/monitor"
 	"systole/cli/ops"
+	"systole/cli/phrase"
 )
 
 func crmTicket() tool {
@@ -89,21 +90,21 @@ func (c *call) showTicket(state *ops.State, t *cib.TicketState, style string) {
 		return
 	}
 	granted := "last-granted='" + monitor.Clock(t.LastGranted) + "'"
-	more := either(t.LastGranted > 0, " "+granted, "")
+	more := phrase.Either(t.LastGranted > 0, " "+granted, "")
 	if e := ticketElement(state, t.ID); style == "details" && e != nil && len(e.Attrs) > 1 {
 		var attributes []string
 		for _, a := range e.Attrs {
 			if a.Name != "id" {
-				attributes = append(attributes, either(a.Name == "last-granted", granted, a.Name+"="+a.Value))
+				attributes = append(attributes, phrase.Either(a.Name == "last-granted", granted, a.Name+"="+a.Value))
 			}
 		}
 		more = " (" + strings.Join(attributes, ", ") + ")"
 	}
-	c.printf("%s\t%s %-9s%s\n", t.ID, monitor.TicketStatus(t), either(t.Standby, "[standby]", ""), more)
+	c.printf("%s\t%s %-9s%s\n", t.ID, monitor.TicketStatus(t), phrase.Either(t.Standby, "[standby]", ""), more)
 }
 
 func (c *call) showTicketXML(state *ops.State, constraints bool, id string) error {
-	found := cib.NewElement(either(constraints, "xpath-query", "tickets"))
+	found := cib.NewElement(phrase.Either(constraints, "xpath-query", "tickets"))
 	for e := range ops.Section(state.Root, "constraints").Named("rsc_ticket") {
 		if constraints && (id == "" || e.Get("ticket") == id) {
 			found.Append(e)
@@ -116,11 +117,11 @@ func (c *call) showTicketXML(state *ops.State, constraints bool, id string) erro
 	}
 	switch {
 	case len(found.Children) == 0:
-		return exitf(exitNoSuch, "Could not %s: No such device or address", either(constraints, "show ticket constraints", "query ticket XML"))
+		return exitf(exitNoSuch, "Could not %s: No such device or address", phrase.Either(constraints, "show ticket constraints", "query ticket XML"))
 	case len(found.Children) == 1 && (constraints || id != ""):
 		found = found.Children[0]
 	}
-	c.printf("%s XML:\n\n", either(constraints, "Constraints", "State"))
+	c.printf("%s XML:\n\n", phrase.Either(constraints, "Constraints", "State"))
 	c.printXML(found)
 	return nil
 }
@@ -130,7 +131,7 @@ func (c *call) showTicketAttribute(state *ops.State, id, name string) error {
 	if !set && !c.has("default") {
 		return exitNoSuch
 	}
-	c.printf("%s\n", either(set, value, c.value("default")))
+	c.printf("%s\n", phrase.Either(set, value, c.value("default")))
 	return nil
 }
 
@@ -169,9 +170,9 @@ func (c *call) changeTicket(id string) error {
 	for _, s := range c.given {
 		switch s.key {
 		case "grant", "revoke":
-			changes = append(changes, cib.Pair{Name: "granted", Value: either(s.key == "grant", "true", "false")})
+			changes = append(changes, cib.Pair{Name: "granted", Value: phrase.Either(s.key == "grant", "true", "false")})
 		case "standby", "activate":
-			changes = append(changes, cib.Pair{Name: "standby", Value: either(s.key == "standby", "true", "false")})
+			changes = append(changes, cib.Pair{Name: "standby", Value: phrase.Either(s.key == "standby", "true", "false")})
 		case "delete-attr":
 			changes = append(changes, cib.Pair{Name: s.value})
 		case "set-attr":

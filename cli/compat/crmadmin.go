@@ -10,6 +10,7 @@ import (
 	"systole/cib"
 	"systole/cli/compat/monitor"
 	"systole/cli/ops"
+	"systole/cli/phrase"
 	"systole/internal/api"
 )
 
@@ -55,7 +56,7 @@ func (c *call) limit(otherwise time.Duration) (stop context.CancelFunc, err erro
 }
 
 func (c *call) answer(brief, full string, e *cib.Element) {
-	c.printf("%s\n", either(c.has("quiet"), brief, full))
+	c.printf("%s\n", phrase.Either(c.has("quiet"), brief, full))
 	c.emit(e)
 }
 
@@ -87,7 +88,7 @@ func (c *call) showControl(verb setting) error {
 		if err != nil {
 			return err
 		}
-		state = either(progress.Settled, "S_IDLE", "S_TRANSITION_ENGINE")
+		state = phrase.Either(progress.Settled, "S_IDLE", "S_TRANSITION_ENGINE")
 	}
 	c.answer(state, "Controller on "+node+" in state "+state+": ok", cib.NewElement("crmd", "node_name", node, "state", state, "result", "ok"))
 	return nil
@@ -102,7 +103,7 @@ func (c *call) listNodes(types string) error {
 	add := func(kind, name, id string) {
 		if strings.Contains(types, "all") || strings.Contains(types, kind) {
 			list.Add("node", "type", kind, "name", name, "id", id)
-			c.printf("%s\n", either(c.has("quiet"), name, either(c.has("bash-export"), "export "+name+"="+id, kind+" node: "+name+" ("+id+")")))
+			c.printf("%s\n", phrase.Either(c.has("quiet"), name, phrase.Either(c.has("bash-export"), "export "+name+"="+id, kind+" node: "+name+" ("+id+")")))
 		}
 	}
 	for node := range ops.Section(root, "nodes").Named("node") {

@@ -13,6 +13,7 @@ import (
 	"systole/cib"
 	"systole/cli/compat/monitor"
 	"systole/cli/ops"
+	"systole/cli/phrase"
 	"systole/executor/agents"
 	"systole/executor/fence"
 	"systole/internal/api"
@@ -123,7 +124,7 @@ func lastFenced(history []api.Fence) *api.Fence {
 }
 
 func (c *call) showFenceHistory(node string) error {
-	selected := either(node == "*", "", node)
+	selected := phrase.Either(node == "*", "", node)
 	if c.has("cleanup") {
 		c.infof("cleaning up fencing-history for node %s", node)
 		return c.cluster().ForgetFences(c.ctx, selected)
@@ -198,7 +199,7 @@ func timeLeft(ctx context.Context) time.Duration {
 }
 
 func (c *call) askFenceDevices(verb setting) error {
-	list, err := api.ListDevices.Call(c.ctx, c.cluster(), either(verb.key == "list", verb.value, ""))
+	list, err := api.ListDevices.Call(c.ctx, c.cluster(), phrase.Either(verb.key == "list", verb.value, ""))
 	if err != nil {
 		return err
 	}
@@ -240,7 +241,7 @@ func (c *call) askFenceAgent(verb string) error {
 	stdout, stderr, err := fence.NewRunner(slog.New(slog.DiscardHandler)).Validate(c.ctx, device, timeLeft(c.ctx))
 	result := cib.NewElement("validate", "agent", agent.Type).SetNonEmpty("device", c.value("device")).Set("valid", strconv.FormatBool(err == nil))
 	c.emit(result.Append(commandElement(int(exitCodeOf(err)), stdout, stderr)))
-	c.infof("Validation of %s%s %s%s", agent.Type, labelled(" on ", c.value("device")), either(err == nil, "succeeded", "failed"),
+	c.infof("Validation of %s%s %s%s", agent.Type, labelled(" on ", c.value("device")), phrase.Either(err == nil, "succeeded", "failed"),
 		labelled("\n", strings.TrimSpace(stdout+stderr)))
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"systole/cib"
+	"systole/cli/phrase"
 	"systole/internal/api"
 )
 
@@ -25,16 +26,16 @@ func Latest(fences []api.Fence) (latest []api.Fence) {
 }
 
 func fenceVerb(f *api.Fence) string {
-	return choose(f.Action == cib.TaskOn, "unfencing", choose(f.Action == cib.TaskOff, "turning off", string(f.Action))) + " of " + f.Target
+	return phrase.Either(f.Action == cib.TaskOn, "unfencing", phrase.Either(f.Action == cib.TaskOff, "turning off", string(f.Action))) + " of " + f.Target
 }
 
 func fenceOutcome(f *api.Fence) string {
-	return choose(f.State == api.FenceDone, "successful", string(f.State)) + remarks(f.Error)
+	return phrase.Either(f.State == api.FenceDone, "successful", string(f.State)) + remarks(f.Error)
 }
 
 // FenceLine words an attempt in full. label is what its time is called.
 func FenceLine(f *api.Fence, label string) string {
-	line := fenceVerb(f) + " " + fenceOutcome(f) + ":" + choose(f.Runner != "", " delegate="+f.Runner+",", "") + " client=" + fenceClient + ", origin=" + f.Origin
+	line := fenceVerb(f) + " " + fenceOutcome(f) + ":" + phrase.Either(f.Runner != "", " delegate="+f.Runner+",", "") + " client=" + fenceClient + ", origin=" + f.Origin
 	if f.State != api.FencePending {
 		line += ", " + label + "='" + Stamp(f.Ended) + "'"
 	}
@@ -44,7 +45,7 @@ func FenceLine(f *api.Fence, label string) string {
 // FenceElement returns an attempt as a <fence_event>.
 func FenceElement(f *api.Fence) *cib.Element {
 	e := cib.NewElement("fence_event", "action", string(f.Action), "target", f.Target, "client", fenceClient, "origin", cmp.Or(f.Origin, "unknown"))
-	e.Set("status", choose(f.State == api.FenceDone, "success", string(f.State)))
+	e.Set("status", phrase.Either(f.State == api.FenceDone, "success", string(f.State)))
 	if f.State == api.FencePending {
 		return e.Set("extended-status", "pending").SetNonEmpty("delegate", f.Runner)
 	}
@@ -69,8 +70,8 @@ func (r *Report) fenceList() Outline       { return r.fenceLines(PendingFences |
 func (r *Report) fenceLines(kinds Section) (o Outline) {
 	for _, f := range r.fences(kinds) {
 		line := fenceVerb(f) + given(" by ", f.Runner) + " for " + fenceClient + given("@", f.Origin) + " " + fenceOutcome(f) +
-			choose(f.State == api.FencePending, "", " at "+Stamp(f.Ended))
-		o.add(choose(r.Detail, FenceLine(f, "completed"), line))
+			phrase.Either(f.State == api.FencePending, "", " at "+Stamp(f.Ended))
+		o.add(phrase.Either(r.Detail, FenceLine(f, "completed"), line))
 	}
 	return o
 }

@@ -259,11 +259,3 @@ func Clock(unix int64) string { return time.Unix(unix, 0).Format(time.ANSIC) }
 func Stamp(at time.Time) string {
 	return strings.Replace(at.Format("2006-01-02 15:04:05 Z07:00"), " Z", "Z", 1)
 }
-
-// choose returns one of two texts.
-func choose(holds bool, yes, no string) string {
-	if holds {
-		return yes
-	}
-	return no
-}

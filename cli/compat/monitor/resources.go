@@ -8,11 +8,12 @@ import (
 	"strings"
 
 	"systole/cib"
+	"systole/cli/phrase"
 	"systole/scheduler"
 )
 
 func (r *Report) resourceHeading() string {
-	return choose(r.ByNode, "Inactive Resources:", choose(r.Inactive, "Full List of Resources:", "Active Resources:"))
+	return phrase.Either(r.ByNode, "Inactive Resources:", phrase.Either(r.Inactive, "Full List of Resources:", "Active Resources:"))
 }
 
 func (r *Report) resourceList() (o Outline) {
@@ -31,7 +32,7 @@ func (r *Report) resourceList() (o Outline) {
 		}
 	}
 	if o = append(r.countByAgent(counted, r.Inactive), o...); len(o) == 0 {
-		o.add(choose(r.ByNode, "No inactive resources", choose(r.Inactive, "No resources", "No active resources")))
+		o.add(phrase.Either(r.ByNode, "No inactive resources", phrase.Either(r.Inactive, "No resources", "No active resources")))
 	}
 	return o
 }
@@ -92,9 +93,9 @@ func activity(resource *scheduler.Resource) (role, remark string) {
 func (r *Report) line(resource *scheduler.Resource, name string, nodes []string) string {
 	state, pending := activity(resource)
 	if resource.Failed {
-		state = "FAILED" + choose(resource.Role > cib.RoleUnpromoted, " "+resource.Role.String(), "")
+		state = "FAILED" + phrase.Either(resource.Role > cib.RoleUnpromoted, " "+resource.Role.String(), "")
 	}
-	line := name + "\t(" + resource.Agent.String() + "):\t " + choose(resource.Orphan, "ORPHANED ", "") + state
+	line := name + "\t(" + resource.Agent.String() + "):\t " + phrase.Either(resource.Orphan, "ORPHANED ", "") + state
 	unclean := false
 	if len(nodes) == 1 && !r.Placeless {
 		n := r.State.Node(nodes[0])
@@ -104,9 +105,9 @@ func (r *Report) line(resource *scheduler.Resource, name string, nodes []string)
 	if op := r.unprobed(resource.HistoryID, ""); op != nil && len(nodes) == 0 && resource.Parent == nil {
 		line += " (" + op.Code.String() + ") "
 	}
-	limit := choose(disabled(resource), "disabled", choose(resource.TargetRole == cib.RoleUnpromoted && resource.Promotable, "target-role:"+resource.Meta.Get("target-role"), ""))
-	line += remarks(choose(unclean, "UNCLEAN", ""), choose(resource.LockedTo != "", "LOCKED", ""), pending, limit,
-		choose(resource.Blocked, "blocked", choose(resource.Managed, "", "unmanaged")), choose(resource.FailureIgnored, "failure ignored", ""))
+	limit := phrase.Either(disabled(resource), "disabled", phrase.Either(resource.TargetRole == cib.RoleUnpromoted && resource.Promotable, "target-role:"+resource.Meta.Get("target-role"), ""))
+	line += remarks(phrase.Either(unclean, "UNCLEAN", ""), phrase.Either(resource.LockedTo != "", "LOCKED", ""), pending, limit,
+		phrase.Either(resource.Blocked, "blocked", phrase.Either(resource.Managed, "", "unmanaged")), phrase.Either(resource.FailureIgnored, "failure ignored", ""))
 	if r.Placeless || len(nodes) > 1 {
 		line += given(" ", resource.Config.Description)
 	}
@@ -149,7 +150,7 @@ func (r *Report) countByAgent(primitives []*scheduler.Resource, withTotal bool) 
 		}
 	}
 	for _, agent := range slices.Sorted(maps.Keys(total)) {
-		of := choose(withTotal, fmt.Sprint("/", total[agent]), "")
+		of := phrase.Either(withTotal, fmt.Sprint("/", total[agent]), "")
 		for _, node := range slices.Sorted(maps.Keys(active[agent])) {
 			o.add(fmt.Sprintf("%d%s\t(%s):\tActive %s", active[agent][node], of, agent, node))
 		}
@@ -161,7 +162,7 @@ func (r *Report) countByAgent(primitives []*scheduler.Resource, withTotal bool) 
 }
 
 func (r *Report) groupItem(group *scheduler.Resource) Item {
-	item := Item{Text: "Resource Group: " + group.ID + remarks(choose(group.Managed, "", "unmanaged"), choose(disabled(group), "disabled", "")) + ":"}
+	item := Item{Text: "Resource Group: " + group.ID + remarks(phrase.Either(group.Managed, "", "unmanaged"), phrase.Either(disabled(group), "disabled", "")) + ":"}
 	members := slices.DeleteFunc(slices.Clone(group.Children), func(m *scheduler.Resource) bool { return !r.showsResource(m) })
 	if r.Brief {
 		item.Children = r.countByAgent(members, true)
@@ -185,8 +186,8 @@ func (r *Report) groupItem(group *scheduler.Resource) Item {
 // plain state gets lines of its own.
 func (r *Report) cloneItem(clone *scheduler.Resource) Item {
 	item := Item{Text: "Clone Set: " + clone.ID + " [" + clone.Config.Children[0].ID + "]" + remarks(
-		choose(clone.Promotable, "promotable", ""), choose(clone.Unique, "unique", ""),
-		choose(clone.Managed, "", "unmanaged"), choose(disabled(clone), "disabled", "")) + ":"}
+		phrase.Either(clone.Promotable, "promotable", ""), phrase.Either(clone.Unique, "unique", ""),
+		phrase.Either(clone.Managed, "", "unmanaged"), phrase.Either(disabled(clone), "disabled", "")) + ":"}
 	var promoted, started []string
 	active := 0
 	for _, instance := range clone.Children {
@@ -211,7 +212,7 @@ func (r *Report) cloneItem(clone *scheduler.Resource) Item {
 	if r.Detail {
 		return item
 	}
-	label := choose(clone.Promotable, "Unpromoted"+choose(clone.TargetRole == cib.RoleUnpromoted, " (target-role)", ""), "Started")
+	label := phrase.Either(clone.Promotable, "Unpromoted"+phrase.Either(clone.TargetRole == cib.RoleUnpromoted, " (target-role)", ""), "Started")
 	for _, role := range []struct {
 		label string
 		nodes []string
@@ -254,7 +255,7 @@ func (r *Report) stoppedLines(clone *scheduler.Resource) (o Outline) {
 		if slices.Contains(clone.Nodes, n.Name) || n.Bundle != "" || !r.State.Options.Symmetric && !r.probed(clone, n.Name) {
 			continue
 		}
-		label := "Stopped" + choose(disabled(clone), " (disabled)", "")
+		label := "Stopped" + phrase.Either(disabled(clone), " (disabled)", "")
 		if op := r.unprobed(clone.Config.Children[0].ID, n.Name); op != nil {
 			label = "Stopped (" + op.Code.String() + ")"
 		}
@@ -287,14 +288,14 @@ func uniqueBundle(bundle *scheduler.Resource) bool {
 
 func (r *Report) bundleItem(bundle *scheduler.Resource) Item {
 	several := len(bundle.Replicas) > 1
-	item := Item{Text: "Container bundle" + choose(several, " set", "") + ": " + bundle.ID + " [" + bundle.Config.Bundle.Image + "]" +
-		remarks(choose(uniqueBundle(bundle), "unique", "")) + remarks(choose(bundle.Managed, "", "unmanaged")) + ":"}
+	item := Item{Text: "Container bundle" + phrase.Either(several, " set", "") + ": " + bundle.ID + " [" + bundle.Config.Bundle.Image + "]" +
+		remarks(phrase.Either(uniqueBundle(bundle), "unique", "")) + remarks(phrase.Either(bundle.Managed, "", "unmanaged")) + ":"}
 	for i, replica := range bundle.Replicas {
 		if !slices.ContainsFunc(parts(replica), r.showsResource) {
 			continue
 		}
 		if !r.Detail {
-			name := choose(replica.Connection != nil, replica.Name, replica.Container.ID)
+			name := phrase.Either(replica.Connection != nil, replica.Name, replica.Container.ID)
 			if replica.Address != nil {
 				name += " (" + r.State.Params(replica.Address, "").Get("ip") + ")"
 			}

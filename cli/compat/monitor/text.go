@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"systole/cib"
+	"systole/cli/phrase"
 	"systole/scheduler"
 )
 
@@ -30,12 +31,12 @@ func (r *Report) Outline() Outline {
 		{Nodes, "Node List:", r.nodeList},
 		{Resources, r.resourceHeading(), r.resourceList},
 		{Attributes, "Node Attributes:", r.attributeList},
-		{Operations | FailCounts, choose(r.shows(Operations), "Operations:", "Migration Summary:"), r.historyList},
+		{Operations | FailCounts, phrase.Either(r.shows(Operations), "Operations:", "Migration Summary:"), r.historyList},
 		{Failures, "Failed Resource Actions:", r.failureList},
 		{FailedFences, "Failed Fencing Actions:", r.failedFenceList},
 		{Tickets, "Tickets:", r.ticketList},
 		{Bans, "Negative Location Constraints:", r.banList},
-		{PendingFences | DoneFences, choose(r.shows(DoneFences), "Fencing History:", "Pending Fencing Actions:"), r.fenceList},
+		{PendingFences | DoneFences, phrase.Either(r.shows(DoneFences), "Fencing History:", "Pending Fencing Actions:"), r.fenceList},
 	} {
 		if r.shows(section.shown) {
 			o.addList(section.heading, section.items())
@@ -46,16 +47,16 @@ func (r *Report) Outline() Outline {
 
 // Plural gives "1 node" or "2 nodes".
 func Plural(n int, noun string) string {
-	return fmt.Sprintf("%d %s%s", n, noun, choose(n == 1, "", "s"))
+	return fmt.Sprintf("%d %s%s", n, noun, phrase.Either(n == 1, "", "s"))
 }
 
 // given returns the prefix and the value, or nothing if the value is empty.
-func given(prefix, value string) string { return choose(value == "", "", prefix+value) }
+func given(prefix, value string) string { return phrase.Either(value == "", "", prefix+value) }
 
 // remarks gives " (a, b)" of those that are not empty.
 func remarks(all ...string) string {
 	all = slices.DeleteFunc(all, func(remark string) bool { return remark == "" })
-	return choose(len(all) == 0, "", " ("+strings.Join(all, ", ")+")")
+	return phrase.Either(len(all) == 0, "", " ("+strings.Join(all, ", ")+")")
 }
 
 func bracketed(names []string) string { return "[ " + strings.Join(names, " ") + " ]" }
@@ -69,7 +70,7 @@ func (r *Report) summary() (o Outline) {
 		o.add("Current DC: NONE")
 	} else if r.shows(Elected) {
 		o.add(fmt.Sprintf("Current DC: %s (version %s) - %spartition %s quorum", r.nodeName(n), cmp.Or(h.Version, "unknown"),
-			choose(r.mixedVersions(), "MIXED-VERSION ", ""), choose(r.State.Quorate, "with", "WITHOUT")))
+			phrase.Either(r.mixedVersions(), "MIXED-VERSION ", ""), phrase.Either(r.State.Quorate, "with", "WITHOUT")))
 	}
 	if r.shows(Times) {
 		o.add("Last updated: " + Clock(h.Now.Unix()))
@@ -79,12 +80,12 @@ func (r *Report) summary() (o Outline) {
 		configured, stopped, blocked := r.counts()
 		o.add(Plural(len(r.State.Nodes), "node") + " configured")
 		o.add(Plural(configured, "resource instance") + " configured" + remarks(
-			choose(stopped > 0, fmt.Sprint(stopped, " DISABLED"), ""),
-			choose(blocked > 0, fmt.Sprint(blocked, " BLOCKED from further action due to failure"), "")))
+			phrase.Either(stopped > 0, fmt.Sprint(stopped, " DISABLED"), ""),
+			phrase.Either(blocked > 0, fmt.Sprint(blocked, " BLOCKED from further action due to failure"), "")))
 	}
 	if options := &r.State.Options; r.shows(Options) {
-		o.add("STONITH of failed nodes " + choose(options.Fencing, "enabled", "disabled"))
-		o.add("Cluster is " + choose(options.Symmetric, "symmetric", "asymmetric"))
+		o.add("STONITH of failed nodes " + phrase.Either(options.Fencing, "enabled", "disabled"))
+		o.add("Cluster is " + phrase.Either(options.Symmetric, "symmetric", "asymmetric"))
 		o.add("No quorum policy: " + map[cib.QuorumPolicy]string{
 			cib.QuorumStop: "Stop ALL resources", cib.QuorumFreeze: "Freeze resources", cib.QuorumIgnore: "Ignore",
 			cib.QuorumDemote: "Demote promotable resources and stop all other resources", cib.QuorumFence: "Suicide",
@@ -107,21 +108,21 @@ func (r *Report) nodeName(n *scheduler.Node) string {
 func nodeCondition(n *scheduler.Node) string {
 	switch {
 	case n.Unclean:
-		return "UNCLEAN (" + choose(n.Online, "online", choose(n.Pending, "pending", "offline")) + ")"
+		return "UNCLEAN (" + phrase.Either(n.Online, "online", phrase.Either(n.Pending, "pending", "offline")) + ")"
 	case n.Pending:
 		return "pending"
 	case n.StandbyOnFail && n.Online:
 		return "standby (on-fail)"
 	case n.Standby:
-		return choose(n.Online, "standby"+choose(len(n.Running) > 0, " (with active resources)", ""), "OFFLINE (standby)")
+		return phrase.Either(n.Online, "standby"+phrase.Either(len(n.Running) > 0, " (with active resources)", ""), "OFFLINE (standby)")
 	case n.Maintenance:
-		return choose(n.Online, "maintenance", "OFFLINE (maintenance)")
+		return phrase.Either(n.Online, "maintenance", "OFFLINE (maintenance)")
 	}
-	return choose(n.Online, "online", "OFFLINE")
+	return phrase.Either(n.Online, "online", "OFFLINE")
 }
 
 func kindPrefix(n *scheduler.Node) string {
-	return choose(n.Kind == scheduler.Guest, "Guest", choose(n.Kind == scheduler.Remote, "Remote", ""))
+	return phrase.Either(n.Kind == scheduler.Guest, "Guest", phrase.Either(n.Kind == scheduler.Remote, "Remote", ""))
 }
 
 // nodeList gives a line to each node that needs one, and gathers the others.
@@ -131,7 +132,7 @@ func (r *Report) nodeList() (o Outline) {
 		condition := nodeCondition(n)
 		plain := (condition == "online" || condition == "OFFLINE") && n.Health == "green"
 		if plain && !r.ByNode && !r.Detail {
-			label := kindPrefix(n) + choose(n.Online, "Online", "OFFLINE")
+			label := kindPrefix(n) + phrase.Either(n.Online, "Online", "OFFLINE")
 			gathered[label] = append(gathered[label], n.Name)
 			continue
 		}
@@ -178,7 +179,7 @@ func (r *Report) historyList() (o Outline) {
 	for _, node := range r.histories() {
 		var resources Outline
 		for _, h := range node.resources {
-			line := h.id + ":" + choose(h.resource == nil, " orphan", fmt.Sprint(" migration-threshold=", int(h.threshold())))
+			line := h.id + ":" + phrase.Either(h.resource == nil, " orphan", fmt.Sprint(" migration-threshold=", int(h.threshold())))
 			if h.failures.Count > 0 {
 				line += fmt.Sprint(" fail-count=", int(h.failures.Count))
 			}
@@ -189,14 +190,14 @@ func (r *Report) historyList() (o Outline) {
 			for _, op := range h.operations {
 				operations.add(r.operationLine(op))
 			}
-			resources.add(line+choose(len(operations) > 0, ":", ""), operations...)
+			resources.add(line+phrase.Either(len(operations) > 0, ":", ""), operations...)
 		}
 		o.addList("Node: "+r.nodeName(node.node)+":", resources)
 	}
 	return o
 }
 
-func taskName(op *cib.Operation) string { return choose(op.IsProbe(), "probe", string(op.Task)) }
+func taskName(op *cib.Operation) string { return phrase.Either(op.IsProbe(), "probe", string(op.Task)) }
 
 func milliseconds(d time.Duration) string { return itoa(d.Milliseconds()) + "ms" }
 
@@ -239,14 +240,14 @@ func span(d time.Duration) (text string) {
 
 func (r *Report) failureList() (o Outline) {
 	for _, f := range r.failures() {
-		o.add(choose(r.Detail, technicalFailure(&f), friendlyFailure(&f)))
+		o.add(phrase.Either(r.Detail, technicalFailure(&f), friendlyFailure(&f)))
 	}
 	return o
 }
 
 func friendlyFailure(f *scheduler.Failure) string {
 	op := &f.Operation
-	line := f.Resource + " " + choose(op.Interval > 0, span(op.Interval)+"-interval ", "") + taskName(op) + " on " + f.Node
+	line := f.Resource + " " + phrase.Either(op.Interval > 0, span(op.Interval)+"-interval ", "") + taskName(op) + " on " + f.Node
 	if op.Outcome == cib.OutcomeDone {
 		line += " returned '" + op.Code.String() + "'" + remarks(op.Reason)
 	} else {
@@ -271,18 +272,18 @@ func technicalFailure(f *scheduler.Failure) string {
 }
 
 // TicketStatus is "granted" or "revoked".
-func TicketStatus(t *cib.TicketState) string { return choose(t.Granted, "granted", "revoked") }
+func TicketStatus(t *cib.TicketState) string { return phrase.Either(t.Granted, "granted", "revoked") }
 
 func (r *Report) ticketList() (o Outline) {
 	for _, t := range r.tickets() {
-		o.add(t.ID + ": " + TicketStatus(&t) + choose(t.Standby, " [standby]", "") + choose(t.LastGranted > 0, ` last-granted="`+Clock(t.LastGranted)+`"`, ""))
+		o.add(t.ID + ": " + TicketStatus(&t) + phrase.Either(t.Standby, " [standby]", "") + phrase.Either(t.LastGranted > 0, ` last-granted="`+Clock(t.LastGranted)+`"`, ""))
 	}
 	return o
 }
 
 func (r *Report) banList() (o Outline) {
 	for _, ban := range r.bans() {
-		o.add(ban.ID + "\tprevents " + ban.Resource + " from running " + choose(ban.PromotedOnly, "in Promoted role ", "") + "on " + r.nodeName(r.State.Node(ban.Node)))
+		o.add(ban.ID + "\tprevents " + ban.Resource + " from running " + phrase.Either(ban.PromotedOnly, "in Promoted role ", "") + "on " + r.nodeName(r.State.Node(ban.Node)))
 	}
 	return o
 }
@@ -311,6 +312,6 @@ func (r *Report) OneLine() (line string, well bool) {
 	}
 	configured, _, _ := r.counts()
 	return "CLUSTER OK: " + Plural(online, "node") + " online" +
-		choose(standby > 0, ", "+Plural(standby, "standby node"), "") + choose(maintenance > 0, ", "+Plural(maintenance, "maintenance node"), "") +
+		phrase.Either(standby > 0, ", "+Plural(standby, "standby node"), "") + phrase.Either(maintenance > 0, ", "+Plural(maintenance, "maintenance node"), "") +
 		", " + Plural(configured, "resource instance") + " configured", true
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"systole/cib"
+	"systole/cli/phrase"
 	"systole/scheduler"
 )
 
@@ -65,7 +66,7 @@ func (r *Report) summaryXML(e *cib.Element) {
 	}
 	if o := &r.State.Options; r.shows(Options) {
 		e.Add("cluster_options", "stonith-enabled", truth(o.Fencing), "symmetric-cluster", truth(o.Symmetric),
-			"no-quorum-policy", choose(o.NoQuorum == cib.QuorumFence, "suicide", string(o.NoQuorum)),
+			"no-quorum-policy", phrase.Either(o.NoQuorum == cib.QuorumFence, "suicide", string(o.NoQuorum)),
 			"maintenance-mode", truth(o.Maintenance), "stop-all-resources", truth(o.StopAll),
 			"stonith-timeout-ms", itoa(o.FenceTimeout.Milliseconds()), "priority-fencing-delay-ms", itoa(o.PriorityFencingDelay.Milliseconds()))
 	}
@@ -78,7 +79,7 @@ func (r *Report) nodesXML(list *cib.Element) {
 			"unclean", truth(n.Unclean), "health", n.Health)
 		e.SetNonEmpty("feature_set", r.featureSet(n)).Set("shutdown", truth(n.Shutdown)).Set("expected_up", truth(n.ExpectedUp)).
 			Set("is_dc", truth(n.Elected)).Set("resources_running", itoa(len(n.Running))).
-			Set("type", choose(n.Kind == scheduler.Controller, "member", "remote")).SetNonEmpty("id_as_resource", n.Container)
+			Set("type", phrase.Either(n.Kind == scheduler.Controller, "member", "remote")).SetNonEmpty("id_as_resource", n.Container)
 		for _, resource := range n.Running {
 			if r.ByNode && r.named(resource) {
 				e.Append(r.ResourceElement(resource))

@@ -1,0 +1,10 @@
+// Package phrase has what both command lines use to word their output.
+package phrase
+
+// Either returns one of two texts.
+func Either(holds bool, yes, no string) string {
+	if holds {
+		return yes
+	}
+	return no
+}
