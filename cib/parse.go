@@ -21,14 +21,14 @@ const (
 // CIBs and agent metadata use: a document type is skipped, and may define no
 // entities.
 func Parse(data []byte) (*Element, error) {
-	if len(data) > MaxDocumentSize {
-		return nil, &Error{Cause: fmt.Sprintf("the document is larger than the limit of %d MiB", MaxDocumentSize>>20)}
-	}
-	return ParseString(string(data))
+	return ParseString(string(data[:min(len(data), MaxDocumentSize+1)]))
 }
 
 // ParseString is [Parse] for a string, whose memory the tree then shares.
 func ParseString(text string) (*Element, error) {
+	if len(text) > MaxDocumentSize {
+		return nil, &Error{Cause: fmt.Sprintf("the document is larger than the limit of %d MiB", MaxDocumentSize>>20)}
+	}
 	p := parser{text: strings.TrimPrefix(text, "\ufeff"), line: 1}
 	if err := p.checkCharacters(); err != nil {
 		return nil, err

@@ -20,11 +20,11 @@ func (c *call) readXML(path string) (*cib.Element, error) {
 		defer file.Close()
 		source = file
 	}
-	data, err := ops.ReadLimited(source, path)
+	text, err := ops.ReadLimited(source, path)
 	if err != nil {
 		return nil, err
 	}
-	root, err := cib.Parse(data)
+	root, err := cib.ParseString(text)
 	if err != nil {
 		return nil, exitf(exitConfig, "%s: %w", path, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -33,7 +34,7 @@ func (e *FileError) Unwrap() error { return e.Err }
 type cibFile struct {
 	path string
 	// piped is the content of a pipe, which can be read only once.
-	piped []byte
+	piped string
 }
 
 func (f *cibFile) fail(err error) error {
@@ -44,7 +45,7 @@ func (f *cibFile) fail(err error) error {
 }
 
 func (f *cibFile) read() (*cib.Element, error) {
-	if f.piped != nil {
+	if f.piped != "" {
 		return f.parse(f.piped)
 	}
 	file, err := os.Open(f.path)
@@ -63,32 +64,39 @@ func (f *cibFile) load(file *os.File, lock int) (*cib.Element, error) {
 	if err != nil {
 		return nil, f.fail(err)
 	}
-	data, err := ReadLimited(file, f.path)
+	text, err := ReadLimited(file, f.path)
 	switch {
 	case err != nil:
 		return nil, f.fail(err)
 	case !info.Mode().IsRegular():
-		f.piped = data
+		f.piped = text
 	}
-	return f.parse(data)
+	return f.parse(text)
 }
 
 // ReadLimited reads as much as a document may have, and a byte more. It unpacks the
 // scheduler inputs that Systole and Pacemaker keep, whose names end in .gz and .bz2.
-func ReadLimited(source io.Reader, name string) (data []byte, err error) {
+func ReadLimited(source io.Reader, name string) (_ string, err error) {
+	var text strings.Builder
+	if file, ok := source.(*os.File); ok {
+		if info, err := file.Stat(); err == nil {
+			text.Grow(int(min(info.Size(), cib.MaxDocumentSize+1)))
+		}
+	}
 	switch filepath.Ext(name) {
 	case ".gz":
 		if source, err = gzip.NewReader(source); err != nil {
-			return nil, err
+			return "", err
 		}
 	case ".bz2":
 		source = bzip2.NewReader(source)
 	}
-	return io.ReadAll(io.LimitReader(source, cib.MaxDocumentSize+1))
+	_, err = io.Copy(&text, io.LimitReader(source, cib.MaxDocumentSize+1))
+	return text.String(), err
 }
 
-func (f *cibFile) parse(data []byte) (*cib.Element, error) {
-	root, err := cib.Parse(data)
+func (f *cibFile) parse(text string) (*cib.Element, error) {
+	root, err := cib.ParseString(text)
 	if err == nil && root.Name != "cib" {
 		err = root.Errorf("this is not a <cib>")
 	}
