@@ -48,6 +48,11 @@ bench:
 soak:
 	$(MAKE) bench BENCH=Soak
 
+# Needs Debian's pacemaker-cli-utils. For example: make oracle CIBS=cibs ORACLE='-seed 2 -kinds lose,meta'
+.PHONY: oracle
+oracle:
+	go test -count 1 -tags long -timeout 0 -v ./integration/oracle -run Mutations -cibs $(abspath $(CIBS)) $(ORACLE)
+
 # Runs every fuzz target, one after the other.
 FUZZTIME ?= 10m
 fuzz:
