@@ -138,7 +138,7 @@ func readHealth(p Pairs) Health {
 		return Health{Tracked: true, Red: -Infinity}
 	case "only-green":
 		return Health{Tracked: true, Red: -Infinity, Yellow: -Infinity}
-	case "progressive":
+	case "progressive", "custom":
 		return Health{
 			Tracked: true,
 			Base:    ScoreOr(p.Get("node-health-base"), 0),

@@ -24,8 +24,6 @@ const (
 	defaultControlPort = "3121"
 	// hostAddress in a connection's addr stands for the node that runs the container.
 	hostAddress = "#uname"
-	// externalAddress is the parameter that tells a bundle's primitive its replica's address.
-	externalAddress = "pcmk_external_ip"
 )
 
 // addReplicas expands a bundle into the resources that run it.

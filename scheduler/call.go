@@ -187,7 +187,7 @@ func (c *cluster) describeCall(action *cib.Action, s *step) {
 		}
 	}
 	if r.replica != nil && r == r.replica.inner && r.replica.address != nil {
-		action.Params = action.Params.Fill(nonEmpty(externalAddress, c.params(r.replica.address.definition, nil).Get("ip")))
+		action.Params = action.Params.Fill(nonEmpty(cib.ExternalAddress, c.params(r.replica.address.definition, nil).Get("ip")))
 	}
 	action.Meta = meta
 }

@@ -35,7 +35,7 @@ func (c *cluster) noteChanges() {
 func (c *cluster) acquit(placed bool) {
 	for _, s := range c.suspects {
 		r, n := s.r, s.rec.node
-		if !r.orphan && placed == (r.guest != nil && r.replica != nil) && s.op.Digests.All != "" && c.compare(r, s.op, n, false) != unchanged {
+		if (!r.orphan || r.parent != nil) && placed == (r.guest != nil && r.replica != nil) && s.op.Digests.All != "" && c.compare(r, s.op, n, false) != unchanged {
 			c.clearFailures(r, n, "its parameters have changed since it failed")
 		}
 	}
@@ -101,30 +101,19 @@ func (c *cluster) compare(r *resource, op *cib.Operation, n *node, blanked bool)
 	call := c.call(r.definition, op.Task, op.Interval, n)
 	params := c.callParams(r, call, n)
 	if call.digest == "" || !call.resolved {
-		call.digest = cib.Digest(digested(params, op.Interval, call.meta))
+		call.digest = cib.Digest(cib.Digested(params, op.Interval, call.meta))
 	}
 	digests := op.Digests
 	restartHolds := digests.Restart == "" || digests.Restart == cib.Digest(among(params, digests.RestartNames, true))
 	switch {
 	case digests.All == call.digest && restartHolds:
 		return unchanged
-	case blanked && digests.Secure != "" && digests.Secure == c.secureDigest(r, op, n, digested(params, op.Interval, call.meta)):
+	case blanked && digests.Secure != "" && digests.Secure == c.secureDigest(r, op, n, cib.Digested(params, op.Interval, call.meta)):
 		return unchanged
 	case digests.Restart != "" && restartHolds:
 		return reloadable
 	}
 	return changed
-}
-
-// digested gives what the digest of an operation covers.
-func digested(params cib.Pairs, interval time.Duration, meta cib.Pairs) cib.Pairs {
-	if _, implicit := params.Lookup(externalAddress); implicit {
-		params = among(params, externalAddress, false)
-	}
-	if interval > 0 {
-		return params.Fill(nonEmpty("CRM_meta_timeout", meta.Get("timeout")))
-	}
-	return params
 }
 
 // secureDigest leaves out the secrets, which a shared copy of a CIB has blanked.

@@ -163,8 +163,9 @@ func merged(own, inherited []*colocation, partner func(*colocation) *resource) [
 
 // sways reports whether the dependent's preferences bear on where r goes.
 func (l *colocation) sways(r *resource) bool {
-	// Moving a connection that cannot migrate would restart all that runs behind it.
-	if l.dependent.guest != nil && l.dependent.container == nil && !l.dependent.migratable && len(r.active) == 1 {
+	// Moving a connection that cannot migrate would restart all that runs behind it,
+	// unless that has failed, and restarts anyway.
+	if d := l.dependent; d.guest != nil && (d.container == nil || d.replica != nil) && !d.migratable && len(r.active) == 1 && !r.failed {
 		return false
 	}
 	return l.influence || len(r.active) == 0
@@ -361,6 +362,12 @@ func (c *cluster) addWeighted(table scores, l *colocation, source *resource, wei
 			delta = cib.Score(math.Copysign(1, weight*float64(score)))
 		}
 		switch sum := e.score.Add(delta); {
+		case source.container == how.placing && source.replica != nil:
+			// A replica avoids a node that cannot hold its connection, unless it is drawn to
+			// a remote one: it would move there as soon as it had started elsewhere.
+			if e.score <= 0 || !n.isRemote() {
+				e.score = sum
+			}
 		case !how.gentle || sum >= 0 || e.score < 0:
 			e.score = sum
 		case e.score > 0:

@@ -26,6 +26,12 @@ const (
 	respondFence
 )
 
+// passesOver reports whether a failure counts as a success. A stop does if its
+// container is restarted, which stops the resource for certain.
+func (r response) passesOver(op *cib.Operation) bool {
+	return r == respondIgnore || r == respondRestartContainer && op.Task == cib.TaskStop
+}
+
 // responseTo reads an operation's on-fail, or gives the default for it.
 func (c *cluster) responseTo(r *resource, op *cib.Operation, n *node) response {
 	task, interval := op.Task, op.Interval
@@ -78,9 +84,21 @@ func (c *cluster) onFail(r *resource, k *call) string {
 	}
 	for i := range r.Operations {
 		op := &r.Operations[i]
-		value := op.Attributes.Get("on-fail")
-		if !op.Enabled && op.Task == k.task && op.Interval == k.interval ||
-			op.Enabled && k.task == cib.TaskDemote && watchesPromoted(op) && value != "demote" {
+		if !op.Enabled && op.Task == k.task && op.Interval == k.interval {
+			return op.Attributes.Get("on-fail")
+		}
+	}
+	if k.task == cib.TaskDemote {
+		return r.promotedOnFail()
+	}
+	return ""
+}
+
+// promotedOnFail gives the on-fail of the promoted role's monitor, which a demotion shares.
+func (d *definition) promotedOnFail() string {
+	for i := range d.Operations {
+		op := &d.Operations[i]
+		if value := op.Attributes.Get("on-fail"); op.Enabled && watchesPromoted(op) && value != "demote" {
 			return value
 		}
 	}
@@ -181,7 +199,7 @@ func (p *replay) expired(op *cib.Operation, verdict verdict) bool {
 	if op.ID == cib.FailureSlot(p.rec.history.ID) && (op.Task == cib.TaskStart || op.Task == cib.TaskMonitor) {
 		p.suspects = append(p.suspects, suspect{r, p.rec, op})
 	}
-	if r.failureTimeout == 0 || op.Changed == 0 || isProbe(op) && op.Code == cib.ExitNotInstalled {
+	if r.failureTimeout == 0 || op.Changed == 0 {
 		return false
 	}
 	// A lost remote node is fenced before it is tried again, however long that takes.
@@ -249,11 +267,11 @@ func (c *cluster) applyThresholds(r *resource) {
 	}
 }
 
-// ignoresFailures reports whether the resource has a failure with on-fail=ignore.
+// ignoresFailures reports whether the resource has a failure that counts as a success.
 func (c *cluster) ignoresFailures(r *resource) bool {
 	for _, rec := range r.records {
 		for _, op := range rec.failures {
-			if c.responseTo(r, op, rec.node) == respondIgnore {
+			if c.responseTo(r, op, rec.node).passesOver(op) {
 				return true
 			}
 		}

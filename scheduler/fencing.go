@@ -12,9 +12,13 @@ import (
 func (c *cluster) listFencing() {
 	c.condemnUnreachable()
 	var fences, departures []*step
+	idle := len(c.tops) > 0 && !slices.ContainsFunc(c.tops, func(r *resource) bool { return r.any(isManaged) })
 	for _, n := range c.nodes {
 		switch {
 		case n.kind == Guest:
+		case n.unclean && c.canFence(n) && idle:
+			// Fencing would free nothing to be recovered, and the admin may be at work on the node.
+			c.problem("%s will be fenced (%s) once any resource is managed.", n.name, n.fenceReason)
 		case n.unclean && c.canFence(n):
 			fences = append(fences, c.fence(n))
 		case n.unclean:
@@ -39,12 +43,15 @@ func (c *cluster) listFencing() {
 	}
 }
 
-func (c *cluster) lacksFenceDevice() bool {
+// lacksFenceDevice is like needsFenceDevice, but a removed device counts until it is forgotten.
+func (c *cluster) lacksFenceDevice() bool { return c.needsFenceDevice() && !c.removedDevice }
+
+func (c *cluster) needsFenceDevice() bool {
 	return c.options.Fencing && len(c.devices) == 0 && !c.options.HaveWatchdog && c.options.WatchdogTimeout == 0
 }
 
 func (c *cluster) checkFencing() {
-	if c.lacksFenceDevice() && len(c.tops) > 0 {
+	if c.needsFenceDevice() && len(c.tops) > 0 {
 		c.problem("Nothing can start: fencing is enabled, but there is no fence device. Add one, or set fencing-enabled=false.")
 	}
 }
@@ -214,7 +221,7 @@ func (c *cluster) awaitFences(r *resource, fenced []*node, all *step) {
 		link = yielding // Stopping a guest's container can depend on a start.
 	}
 	cleared := func(n *node) bool {
-		return !c.considered(r, n) || r.knownOn(n) && (!r.anonymous() || r.parent.Kind != cib.KindGroup)
+		return !c.considered(r, n) || r.knownOn(n) && (!r.anonymous() || r.parent.Kind != cib.KindGroup || r.record(n) != nil)
 	}
 	switch {
 	case r.requires >= requiresFencing:
@@ -235,7 +242,7 @@ func (c *cluster) awaitFences(r *resource, fenced []*node, all *step) {
 // for, even if it is then ruled out.
 func (c *cluster) considered(r *resource, n *node) bool {
 	r = r.model()
-	return r.scores.has(n) || c.options.Symmetric && r.controllersOnly && n.replica == nil
+	return r.scores.has(n) || c.options.Symmetric && r.controllersOnly && (n.replica == nil || n.config != nil)
 }
 
 // implyStops has fencing take the place of a resource's stops on fenced nodes of one kind.
@@ -266,6 +273,10 @@ func (c *cluster) implyStops(r *resource, kind NodeKind) {
 			}
 		case r.requires >= requiresFencing || n.kind == Guest:
 			c.order(n.fence, s, link)
+			if slices.Contains(r.strays, s) {
+				// The source of a migration is dealt with before its target is.
+				c.orderEach([]*step{n.fence}, r.phases[stopping].steps, yielding)
+			}
 			if s.task == cib.TaskStop && r.parent != nil && r.replica == nil {
 				c.orderEach([]*step{n.fence}, r.top().phases[stopping].steps, link&yielding)
 			}

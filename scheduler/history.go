@@ -3,7 +3,6 @@ package scheduler
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"systole/cib"
 )
@@ -262,7 +261,7 @@ func (c *cluster) anonymousInstance(first *resource, n *node) *resource {
 		if instance := clone.children[clone.firstIdle]; len(instance.active) == 0 && !instance.any(isBlocked) {
 			// An instance that needs no fencing is given up with its node, and must
 			// not keep the clone from starting another.
-			if first.requires < requiresFencing && (!n.online || n.unclean) && n.kind != Guest && !instance.orphan {
+			if instance.requires < requiresFencing && (!n.online || n.unclean) && n.kind != Guest && !instance.orphan {
 				break
 			}
 			return member(instance)
@@ -272,86 +271,6 @@ func (c *cluster) anonymousInstance(first *resource, n *node) *resource {
 }
 
 func isBlocked(r *resource) bool { return r.blocked }
-
-func (c *cluster) addOrphanInstance(clone *resource) *resource {
-	instance := c.addInstance(clone)
-	for r := range instance.all() {
-		r.orphan = true
-	}
-	return instance
-}
-
-func (c *cluster) addOrphan(history *cib.History) *resource {
-	shadowed := c.byName[history.ID]
-	for _, top := range c.tops {
-		if shadowed != nil && top.orphan && top.id == history.ID {
-			return top
-		}
-	}
-	r := c.build(c.define(&cib.Resource{ID: history.ID, Agent: history.Agent}, nil), nil, -1)
-	if shadowed != nil {
-		c.byName[history.ID] = shadowed
-	}
-	r.orphan, r.heldContainer = true, history.Container != ""
-	r.managed = r.managed && c.options.StopRemovedResources
-	c.tops = append(c.tops, r)
-	c.removedDevice = c.removedDevice || r.isFenceDevice()
-	if history.Agent.IsConnection() {
-		c.addOrphanNode(r)
-	}
-	return r
-}
-
-// addOrphanNode brings back a remote node whose connection has left the
-// configuration, so that what runs on it is stopped first.
-func (c *cluster) addOrphanNode(connection *resource) {
-	n := c.node(connection.id)
-	if n == nil {
-		n = c.addNode(connection.id, connection.id, Remote)
-		n.index = int32(len(c.nodes) - 1)
-		if i := slices.IndexFunc(c.status.Nodes, func(s cib.NodeState) bool { return s.Name == n.name }); i >= 0 {
-			n.state = &c.status.Nodes[i]
-			c.late = append(c.late, n)
-		}
-		c.readAttributes(n)
-	}
-	if n.isRemote() {
-		n.connection, connection.guest, n.shutdown = connection, n, true
-	}
-}
-
-func (c *cluster) adoptContainer(orphan, container *resource) {
-	if container == nil || orphan.container != nil || !container.isPrimitive() {
-		return
-	}
-	orphan.container = container
-	container.launched = append(container.launched, orphan)
-	if orphan.guest != nil {
-		orphan.guest.kind = Guest
-	}
-}
-
-// readLock keeps a resource for a node that was shut down cleanly, or lets it go
-// once the lock has run out.
-func (c *cluster) readLock(r *resource, n *node, history *cib.History) {
-	if !c.options.ShutdownLock || history.ShutdownLock == 0 {
-		return
-	}
-	if c.lockHolds(history.ShutdownLock) {
-		r.lock = n
-		return
-	}
-	c.housekeeping(cib.ActionForget, r, n, "its shutdown lock has expired")
-}
-
-func (c *cluster) lockHolds(since int64) bool {
-	if c.options.ShutdownLockLimit == 0 {
-		return true
-	}
-	end := time.Unix(since, 0).Add(c.options.ShutdownLockLimit)
-	c.recheck(end.Add(time.Second))
-	return !c.now.After(end)
-}
 
 // markActive records that a resource is, or may be, active on a node.
 func (c *cluster) markActive(r *resource, n *node) {

@@ -16,6 +16,8 @@ type spreading struct {
 	// count holds the instances on each node, by the node's index.
 	// reserved is the part of it that is only set aside.
 	count, reserved []int
+	// unwelcome are the nodes where the whole has a negative score, which no stickiness outweighs.
+	unwelcome nodeSet
 
 	// ranking lists the nodes to shortlist from, if ranked, until each has its quota.
 	ranking, list scores
@@ -27,6 +29,7 @@ type spreading struct {
 // there, and go first, so that a new instance never pushes an active one away.
 func (c *cluster) spread(whole *resource, limit, perNode int) {
 	s := &spreading{cluster: c, whole: whole, limit: limit, perNode: perNode, count: make([]int, len(c.nodes)), reserved: make([]int, len(c.nodes))}
+	s.findUnwelcome()
 	s.rankNodes()
 	instances := s.byClaim()
 	fairShare := max(1, limit/max(1, c.choices(whole)))
@@ -44,6 +47,19 @@ func (c *cluster) spread(whole *resource, limit, perNode int) {
 		if n := s.place(instance, nil); n != nil {
 			s.placed++
 			s.count[n.index]++
+		}
+	}
+}
+
+func (s *spreading) findUnwelcome() {
+	if !slices.ContainsFunc(s.whole.scores, func(e candidate) bool { return -cib.Infinity < e.score && e.score < 0 }) {
+		return
+	}
+	table := slices.Clone(s.whole.scores)
+	s.mergePartners(table, s.whole, 1, listening{placing: s.whole, gentle: true})
+	for _, e := range table {
+		if e.score < 0 {
+			s.unwelcome.add(s.nodes[e.node])
 		}
 	}
 }
@@ -106,9 +122,14 @@ func (s *spreading) place(instance *resource, preferred *node) *node {
 	}
 	for r := range instance.all() {
 		for i := range r.scores {
-			if e := &r.scores[i]; s.count[e.node] >= s.perNode && e.score > -cib.Infinity {
+			switch e, n := &r.scores[i], s.nodes[r.scores[i].node]; {
+			case e.score <= -cib.Infinity:
+			case s.count[e.node] >= s.perNode:
 				e.score = -cib.Infinity
-				s.credit(r, s.nodes[e.node], -cib.Infinity, Cause{CauseOption, "another instance runs there"})
+				s.credit(r, n, -cib.Infinity, Cause{CauseOption, "another instance runs there"})
+			case s.unwelcome.has(n):
+				e.score = -cib.Infinity
+				s.credit(r, n, -cib.Infinity, Cause{CauseOption, s.whole.id + " has a negative score there"})
 			}
 		}
 	}
@@ -117,7 +138,7 @@ func (s *spreading) place(instance *resource, preferred *node) *node {
 }
 
 // byClaim sorts the instances by their claim to a node: the active before the
-// idle, and the healthy and well placed before the others.
+// idle, unless they are banned where they are, and the healthy and well placed before the others.
 func (s *spreading) byClaim() []*resource {
 	type claim struct {
 		r                        *resource
@@ -142,8 +163,9 @@ func (s *spreading) byClaim() []*resource {
 			// Neither has a node to keep, so the likelier to be promoted chooses first.
 			return cmp.Compare(b.r.promise, a.r.promise)
 		}
-		return cmp.Or(trueFirst(a.active, b.active), trueFirst(a.single, b.single), trueFirst(a.allowed, b.allowed),
-			cmp.Compare(b.r.promise, a.r.promise), trueFirst(a.usable, b.usable), trueFirst(a.healthy, b.healthy), cmp.Compare(b.score, a.score))
+		return cmp.Or(trueFirst(a.allowed || !a.active, b.allowed || !b.active), trueFirst(a.active, b.active),
+			trueFirst(a.single, b.single), cmp.Compare(b.r.promise, a.r.promise), trueFirst(a.usable, b.usable),
+			trueFirst(a.healthy, b.healthy), cmp.Compare(b.score, a.score))
 	})
 	instances := make([]*resource, len(claims))
 	for i, entry := range claims {

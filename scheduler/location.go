@@ -215,29 +215,11 @@ func (c *cluster) applyState(r *resource) {
 		for _, n := range r.active {
 			c.adjust(r, n, cib.Infinity, Cause{CauseOption, "it is not managed"})
 		}
-	} else if len(r.active) == 1 {
+	} else if len(r.active) == 1 && r.stickiness > 0 {
+		// A negative stickiness would drive it from node to node for ever.
 		c.adjust(r, r.active[0], r.stickiness, Cause{Kind: CauseStickiness})
 	}
 	c.applyLock(r)
-}
-
-// applyLock keeps a resource from being recovered elsewhere while its node is shut down.
-func (c *cluster) applyLock(r *resource) {
-	if !c.options.ShutdownLock || r.isFenceDevice() || r.guest != nil || r.top().replicated() {
-		return
-	}
-	switch n := r.current(); {
-	case r.lock != nil && n != nil:
-		c.housekeeping(cib.ActionForget, r, r.lock, "it is active, so its shutdown lock is void")
-		r.lock = nil
-	case len(r.active) == 1 && n.shutdown && !n.unclean && c.lockHolds(unixTime(n.attrs["shutdown"])):
-		r.lock = n
-	}
-	for i := 0; r.lock != nil && i < len(r.scores); i++ {
-		if n := c.nodes[r.scores[i].node]; n != r.lock {
-			c.adjust(r, n, -cib.Infinity, Cause{CauseOption, "it is locked to " + r.lock.name + ", which was shut down"})
-		}
-	}
 }
 
 // confine keeps off remote nodes what only a controller can run: fence devices,

@@ -59,7 +59,7 @@ func (c *cluster) readController(n *node) {
 		c.condemn(n, "it has never been seen")
 	case s.Join == cib.JoinBanned:
 		c.condemn(n, "it was refused when it tried to join")
-	case terminate && !s.InCluster && !s.Online && s.Expected != cib.JoinMember:
+	case terminate && !s.InCluster && !s.Online && s.Join != cib.JoinMember:
 		// It was asked to go, and has gone.
 	case s.Expected != cib.JoinMember && !s.Online && c.pendingTooLong(s):
 		c.condemn(n, "it has not joined within node-pending-timeout")
@@ -99,6 +99,7 @@ func (c *cluster) readRemote(n *node) {
 		return
 	}
 	n.online = connection.role == cib.RoleStarted
+	n.maintenance = n.maintenance || connection.maintenance
 	// A node that has asked to leave waits for the stop of its connection.
 	if asked := n.attrs["shutdown"]; asked != "" && asked != "0" && connection.managed {
 		connection.next = cib.RoleStopped

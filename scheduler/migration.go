@@ -15,10 +15,12 @@ type migration struct {
 	abandoned bool
 }
 
+// mayMigrate reports whether r is healthy, and can be reached at both ends to the last.
 func (r *resource) mayMigrate() bool {
 	source := r.current()
 	return r.migratable && r.managed && !r.migrationBroken && !r.failed && !r.startPending && len(r.dangling) == 0 &&
-		r.role == cib.RoleStarted && r.target != nil && !source.unclean && !r.target.unclean
+		r.role == cib.RoleStarted && r.target != nil && !source.unclean && !r.target.unclean &&
+		(source.connection == nil || source.connection.next != cib.RoleStopped)
 }
 
 func (c *cluster) listMigration(r *resource, resuming bool) {
@@ -76,11 +78,7 @@ func (c *cluster) abandonMigration(r *resource) {
 
 // orderMigrations extends an order between two resources to their migrations,
 // which start and stop them at once.
-func (c *cluster) orderMigrations(first *resource, firstChange change, then *resource, thenChange change, link effect) {
-	if m := first.migration; m != nil && firstChange == stopping && link == advisory {
-		// Cleaning up the source is no reason to wait; the arrival is.
-		c.orderEach([]*step{m.from}, then.phases[thenChange].steps, advisory|yielding)
-	}
+func (c *cluster) orderMigrations(first *resource, firstChange change, then *resource, thenChange change) {
 	if then.migration == nil || first == then {
 		return
 	}
@@ -92,6 +90,8 @@ func (c *cluster) orderMigrations(first *resource, firstChange change, then *res
 	case firstChange == stopping && thenChange == stopping:
 		c.orderEach(first.phases[stopping].ends, []*step{begin}, unlessMigrating)
 		c.awaitProbes(first, begin, false)
+	case firstChange.rising() && then.migration.to == nil:
+		// Half of it has run, and it must not be left hanging.
 	case firstChange.rising() && thenChange == starting, firstChange == demoting && thenChange == stopping:
 		c.orderEach(first.phases[firstChange].ends, []*step{begin}, yielding)
 	}
@@ -117,7 +117,7 @@ func (p *replay) applyMigration(op *cib.Operation) {
 		return
 	}
 	p.role = cib.RoleStarted
-	onTarget := !targetMovedOn && target != nil && target.online
+	onTarget := !targetMovedOn && target != nil && target.seemsOnline()
 	if onTarget {
 		p.markActive(r, target)
 	}
@@ -147,12 +147,18 @@ func (p *replay) applyFailedMigration(op *cib.Operation) {
 	}
 	switch {
 	case len(there) > 0 && !movedOn(there, since, local):
-		if other.online {
+		if other.seemsOnline() {
 			p.markActive(p.r, other)
 		}
 	case op.Task == cib.TaskMigrateTo && !movedOn(p.rec.operations, op, true):
 		p.r.dangling = append(p.r.dangling, p.node)
 	}
+}
+
+// seemsOnline is online for use while history is read. The history of a remote
+// node's connection may be yet to come, so its own state stands in for that.
+func (n *node) seemsOnline() bool {
+	return n.online || n.isRemote() && n.state != nil && n.state.InCluster && !n.wasFenced && !n.unclean
 }
 
 func findHalf(operations []*cib.Operation, task cib.Task, of *cib.Operation) *cib.Operation {

@@ -25,15 +25,16 @@ func (rec *record) current() []*cib.Operation {
 	return rec.operations[from:]
 }
 
-// recurring returns the recurring operations that a node is running for a resource.
-func (rec *record) recurring() []*cib.Operation {
+// recurring returns the recurring operations that a node is running for a
+// resource, with or without those that have yet to give their first result.
+func (rec *record) recurring(pending bool) []*cib.Operation {
 	if rec == nil || !rec.node.heard {
 		return nil
 	}
 	var running []*cib.Operation
 	for _, op := range rec.current() {
 		// The entry for the last failure stays when its operation is cancelled.
-		if op.Interval > 0 && op.ID != cib.FailureSlot(rec.history.ID) && op.Outcome != cib.OutcomeCancelled && op.Outcome != cib.OutcomePending {
+		if op.Interval > 0 && op.ID != cib.FailureSlot(rec.history.ID) && op.Outcome != cib.OutcomeCancelled && (pending || op.Outcome != cib.OutcomePending) {
 			running = slices.DeleteFunc(running, func(earlier *cib.Operation) bool { return sameOperation(earlier, op) })
 			running = append(running, op)
 		}
@@ -59,7 +60,7 @@ func (c *cluster) recurs(d *definition, config *cib.OperationConfig) bool {
 	}
 	_, changesRole := changeOf(config.Task)
 	for i := range d.Operations {
-		if other := &d.Operations[i]; other != config && other.Enabled && other.Task == config.Task && other.Interval == config.Interval {
+		if other := &d.Operations[i]; other != config && other.Task == config.Task && other.Interval == config.Interval {
 			// A node tells operations apart by these two alone.
 			c.problem("The %s of %s every %v is not run: it is configured twice.", config.Task, d.ID, config.Interval)
 			return false
@@ -73,7 +74,7 @@ func (c *cluster) recurs(d *definition, config *cib.OperationConfig) bool {
 // and cancels the others.
 func (c *cluster) listMonitors(r *resource) {
 	c.cancelObsolete(r)
-	if r.maintenance || r.blocked && r.failed {
+	if r.maintenance || r.blocked {
 		return
 	}
 	for i := range r.Operations {
@@ -90,10 +91,10 @@ func (c *cluster) listMonitors(r *resource) {
 
 func (c *cluster) listMonitor(r *resource, config *cib.OperationConfig) {
 	rec := r.record(r.target)
-	running := findOperation(rec.recurring(), config)
+	running := findOperation(rec.recurring(false), config)
 	roleChanges := slices.Concat(r.phases[demoting].steps, r.phases[promoting].steps)
 	if config.Role != r.next && (config.Role != cib.RoleUnknown || r.next == cib.RolePromoted) {
-		endsAnyway := running == nil || r.mustStop && slices.Contains(rec.failures, running) ||
+		endsAnyway := running == nil || r.mustStop && r.next == cib.RolePromoted && findOperation(rec.failures, config) != nil ||
 			r.restart && findOperation(rec.stale, config) != nil
 		if !endsAnyway && (config.Role != cib.RolePromoted || running.Expect == cib.ExitPromoted) {
 			cancel := c.cancel(r, running, r.target, "it does not suit the resource's next role")
@@ -115,7 +116,7 @@ func (c *cluster) listMonitor(r *resource, config *cib.OperationConfig) {
 
 func (c *cluster) addMonitor(r *resource, config *cib.OperationConfig, n *node, needed bool) *step {
 	monitor := c.run(r, config.Task, n, needed)
-	monitor.interval, monitor.needed = config.Interval, needed
+	monitor.interval, monitor.needed = config.Interval, needed && !n.unclean
 	r.monitors = append(r.monitors, monitor)
 	return monitor
 }
@@ -128,7 +129,7 @@ func (c *cluster) listStoppedMonitor(r *resource, config *cib.OperationConfig) {
 	}
 	for _, n := range c.nodes {
 		rec := r.record(n)
-		running := findOperation(rec.recurring(), config)
+		running := findOperation(rec.recurring(false), config)
 		if n == r.target && r.next != cib.RoleStopped {
 			if running != nil {
 				c.orderEach([]*step{c.cancel(r, running, n, "the resource is to run here")}, r.phases[starting].steps, plain)
@@ -156,11 +157,11 @@ func (c *cluster) cancelObsolete(r *resource) {
 		if !n.usable() && !n.maintenance || !slices.Contains(r.active, n) || r.orphan && !r.maintenance {
 			continue
 		}
-		for _, op := range rec.recurring() {
+		for _, op := range rec.recurring(true) {
 			switch {
 			case r.maintenance || n.maintenance:
 				c.cancel(r, op, n, "the resource is in maintenance")
-			case c.options.CancelRemovedActions && r.target != nil && !r.blocked && r.operation(op.Task, op.Interval) == nil:
+			case c.options.CancelRemovedActions && r.target != nil && !(r.blocked && r.failed) && r.operation(op.Task, op.Interval) == nil:
 				c.orderEach(r.phases[stopping].steps, []*step{c.cancel(r, op, n, "it is no longer configured")}, plain)
 			}
 		}

@@ -37,6 +37,9 @@ func (c *cluster) addNotice(clone *resource, p change) {
 func (c *cluster) listNotifications() {
 	for _, top := range c.tops {
 		clone := cmp.Or(top.innerClone(), top)
+		if clone != top && top.notify {
+			top.tellParts()
+		}
 		if clone.Kind != cib.KindClone || !clone.notify {
 			continue
 		}
@@ -63,6 +66,16 @@ func (c *cluster) notify(clone *resource, p change, variables cib.Pairs) {
 		return slices.Concat(variables, nonEmpty("notify_type", when, "notify_operation", string(p.task())))
 	}
 	pre, post := about("pre"), about("post")
+	// Once a node is fenced, that is the one stop that agents are told of, as they are by Pacemaker.
+	fenced := clone.fencedStop()
+	var heard *step
+	abridged := variables
+	if fenced != nil {
+		if abridged = withStop(variables, fenced); p == stopping {
+			post, heard = withStop(post, fenced), c.marker(clone, "post_notify_fenced")
+			heard.shown = true
+		}
+	}
 	tell := func(r *resource, on *node, extra cib.Pairs, from, to *step) {
 		s := c.run(r, cib.TaskNotify, on, true)
 		s.extra, s.reason = extra, clone.id+" is to "+string(p.task())
@@ -76,10 +89,12 @@ func (c *cluster) notify(clone *resource, p change, variables cib.Pairs) {
 	}
 	for r := range clone.primitives() {
 		for _, s := range r.phases[p].steps {
-			s.extra = variables
+			if s.extra = variables; s.wokenBy == nil {
+				s.extra = abridged
+			}
 		}
 		for _, monitor := range r.monitors {
-			c.order(n.told, monitor, plain)
+			c.orderEach([]*step{n.told, heard}, []*step{monitor}, plain)
 		}
 		start := r.phases[starting].steps[0]
 		if p.rising() {
@@ -98,9 +113,38 @@ func (c *cluster) notify(clone *resource, p change, variables cib.Pairs) {
 			}
 			if p == demoting && !stop.impossible || !stop.needed {
 				tell(r, stop.node, post, n.after, n.told)
+			} else if heard != nil && stop.wokenBy != nil && !stop.impossible {
+				// One that stops only for another resource's sake hears of the fencing at once, and of nothing else.
+				tell(r, stop.node, withStop(nonEmpty("notify_type", "post", "notify_operation", "stop"), fenced), fenced.node.fence, heard)
 			}
 		}
 	}
+}
+
+// fencedStop returns a clone's stop on the first node that is fenced, or nil.
+func (r *resource) fencedStop() (first *step) {
+	for member := range r.primitives() {
+		for _, stop := range member.phases[stopping].steps {
+			if stop.implied && stop.node.fence != nil && (first == nil || stop.node.index < first.node.index) {
+				first = stop
+			}
+		}
+	}
+	return first
+}
+
+// tellParts has the parts of a bundle with notifications start knowing where they were fenced.
+func (r *resource) tellParts() {
+	for _, part := range r.children {
+		if stop := part.fencedStop(); stop != nil && part.isPrimitive() && cib.BoolOr(part.meta.Get("notify"), false) {
+			part.phases[starting].steps[0].extra = withStop(nil, stop)
+		}
+	}
+}
+
+// withStop has the variables name one stop alone.
+func withStop(variables cib.Pairs, stop *step) cib.Pairs {
+	return nonEmpty("notify_stop_resource", stop.r.id, "notify_stop_uname", stop.node.name).Fill(variables)
 }
 
 // announced reports whether instances are told of a step. They are told of a stop
@@ -177,5 +221,5 @@ func (c *cluster) listed(clone *resource, n *node) bool {
 	if clone.parent != nil {
 		return clone.scores.has(n) || c.options.Symmetric && n.replica == nil
 	}
-	return clone.scores.has(n) || c.options.Symmetric && (n.kind == Controller || n.state == nil) && n.unclean
+	return clone.scores.has(n) || c.options.Symmetric && (n.kind == Controller || !n.heard) && n.unclean
 }

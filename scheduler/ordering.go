@@ -57,7 +57,7 @@ func (c *cluster) orderConstraint(o *cib.Ordering) {
 	for _, first := range firsts {
 		least := first.minimum
 		if o.AnyInstance {
-			least = 1
+			least = max(1, least)
 		}
 		switch {
 		case o.AnyOf != nil:
@@ -71,7 +71,12 @@ func (c *cluster) orderConstraint(o *cib.Ordering) {
 		}
 	}
 	if o.AnyOf != nil && then != nil {
-		c.orderSome(firsts, 1, firstChange, then, thenChange, forward&^wakes)
+		// Once none of the set can run, neither does what follows it, symmetrical or not.
+		link := forward &^ wakes
+		if link == gatesChange {
+			link = gates
+		}
+		c.orderSome(firsts, 1, firstChange, then, thenChange, link)
 	}
 }
 
@@ -124,15 +129,22 @@ func (c *cluster) orderResources(first *resource, firstChange change, then *reso
 	}
 	ends := c.ends(first, firstChange)
 	if link == advisory && first.Kind == cib.KindBundle && first.notify {
-		// As in Pacemaker, which is safe here: then is declared to work without first.
+		// As in Pacemaker, which is safe here: each is declared to work without the other.
+		if firstChange == stopping {
+			return
+		}
 		ends = first.phases[firstChange].steps
 	}
 	if interleaved(first, then, thenChange) {
 		c.interleave(first, firstChange, then, thenChange, link)
-		link = plain
+		if link&wakes != 0 {
+			link = relays
+		} else {
+			link = plain
+		}
 	}
 	c.orderEach(ends, thens, link)
-	c.orderMigrations(first, firstChange, then, thenChange, link)
+	c.orderMigrations(first, firstChange, then, thenChange)
 }
 
 // ends returns the steps that end a change. A promotion that will not happen
@@ -216,8 +228,10 @@ func (c *cluster) orderInstances() {
 			var previous *resource
 			for _, instance := range clone.children {
 				if !slices.ContainsFunc(instance.phases[p].steps, (*step).planned) {
-					if clone.parent != nil && !p.rising() {
-						previous = nil // Nobody asked for a bundle's order, so only neighbours wait.
+					// Only neighbours wait for changes of role and for a bundle's stops, and none for one that is blocked.
+					blocked := slices.ContainsFunc(instance.phases[p].steps, (*step).wanted)
+					if p == promoting || p == demoting || clone.parent != nil && p == stopping || blocked {
+						previous = nil
 					}
 					continue
 				}

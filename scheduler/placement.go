@@ -149,7 +149,7 @@ func (c *cluster) placePrimitive(r *resource, preferred *node) {
 	case r.next > r.role && c.noQuorum == cib.QuorumFreeze:
 		r.next = r.role
 	}
-	if c.lacksFenceDevice() && !c.removedDevice {
+	if c.lacksFenceDevice() {
 		r.managed = false
 	}
 	switch {
@@ -311,17 +311,18 @@ func (c *cluster) byNeed() []*resource {
 		needs[i] = need{r, c.wishes(r)}
 	}
 	score := func(n need, on *node) cib.Score {
-		if on == nil {
+		switch {
+		case on == nil:
 			return -cib.Infinity
+		case !on.usable():
+			return min(0, n.scores.of(on)) // A node that is out of use draws nothing, but its bans still count.
 		}
 		return n.scores.of(on)
 	}
 	slices.SortStableFunc(needs, func(a, b need) int {
 		order := cmp.Or(cmp.Compare(b.r.priority, a.r.priority), cmp.Compare(score(b, b.r.current()), score(a, a.r.current())))
 		for i := 0; order == 0 && i < len(c.nodes); i++ {
-			if n := c.nodes[i]; n.usable() {
-				order = cmp.Compare(score(b, n), score(a, n))
-			}
+			order = cmp.Compare(score(b, c.nodes[i]), score(a, c.nodes[i]))
 		}
 		return order
 	})

@@ -63,12 +63,14 @@ func (c *cluster) probeAnonymous(clone *resource, nodes []*node) {
 	for _, instance := range slices.Backward(clone.children) {
 		placed[instance.location()] = instance
 	}
+	// Where none is placed, the probe is that of one whose start it can spare.
+	first := max(0, slices.IndexFunc(clone.children, func(r *resource) bool { return r.location() != nil }))
 	for _, n := range nodes {
 		instance := placed[n]
 		if here := clone.instanceOn[n]; len(here) > 0 {
 			instance = here[0]
 		} else if instance == nil {
-			instance = clone.children[0]
+			instance = clone.children[first]
 		}
 		for r := range instance.primitives() {
 			c.probe(r, n)
@@ -95,7 +97,7 @@ func (c *cluster) probeBundle(bundle *resource, nodes []*node) {
 			}
 			// The connection has no address until the container has started.
 			link := gates
-			if len(rep.connection.active) > 0 {
+			if len(rep.connection.active)+len(rep.container.active) > 0 {
 				link = yielding
 			}
 			c.orderEach(rep.container.phases[starting].steps, []*step{c.probe(rep.connection, n)}, link)
@@ -112,6 +114,11 @@ func (c *cluster) probe(r *resource, n *node) *step {
 	if r.knownOn(n) || r.orphan || model.unprobed.has(n) || r.container != nil && r.guest == nil ||
 		n.kind == Remote && model.controllersOnly && !r.holdsGuest() || n.kind == Guest && (model.controllersOnly || r.holdsGuest()) ||
 		model.exclusive && !model.scores.has(n) {
+		return nil
+	}
+	if n.kind == Remote && n.connection != nil && c.reach(n) == reachLost && c.canFence(n) {
+		// The fencing gives the answer that the node cannot.
+		c.condemn(n, r.id+" may be active there, and its connection cannot be recovered")
 		return nil
 	}
 	// What one instance of a clone finds bears on where the others go.
@@ -138,6 +145,11 @@ func (c *cluster) probe(r *resource, n *node) *step {
 	if !n.heard {
 		// Constraints may have the node's connection wait for this very resource.
 		link |= yielding
+	}
+	if r.replica != nil && r == r.replica.inner {
+		// No other replica can be found there, so the others go on without an answer.
+		c.orderEach([]*step{probe}, r.phases[starting].steps, link)
+		link &^= gatesIdle
 	}
 	c.orderEach([]*step{probe}, starts, link)
 	c.orderEach([]*step{probe}, r.reloads, plain)
@@ -231,21 +243,53 @@ func (c *cluster) restartsAfter(r *resource) []*step {
 			restarts = append(restarts, s.r.undoing(p)...)
 		}
 		for e := s.out; e != nil; e = e.nextOut {
-			inward := e.has(sums) && s.hasPart(e.then)
-			if e.has(wakes) && e.then.interval == 0 || e.has(sums) && !inward || inward && s.r != nil && s.r.Kind != cib.KindBundle && !s.r.contains(r) ||
-				e.then.task == cib.TaskPromote && e.then.r == s.r {
+			if e.spreadsStart(r) {
 				visit(e.then)
 			}
 		}
 	}
-	visit(r.phases[starting].steps[0])
-	if clone := r.clone(); clone != nil {
-		// An instance that is found active can change where the others go.
-		for other := range clone.primitives() {
-			if other != r && r.anonymous() && other.target == other.current() {
-				restarts = append(restarts, other.undoing(starting)...)
-			}
-		}
+	if r.parent == nil || r.parent.Kind != cib.KindClone || r.parent.location() != nil {
+		visit(r.phases[starting].steps[0])
+	}
+	for _, peer := range r.peers() {
+		restarts = append(restarts, peer.undoing(starting)...)
 	}
 	return restarts
+}
+
+// spreadsStart reports whether an edge leads on from the start of r to other starts.
+func (e *edge) spreadsStart(r *resource) bool {
+	first, then := e.first, e.then
+	switch {
+	case e.has(wakes) && then.interval == 0, then.task == cib.TaskPromote && then.r == first.r:
+		return true
+	case !e.has(sums):
+		return false
+	case first.hasPart(then):
+		return first.r != nil && first.r.Kind != cib.KindBundle && !first.r.contains(r)
+	}
+	// One member that is found active does not spare what follows its group.
+	return then.r == nil || then.r.Kind != cib.KindGroup || then.r.parent != nil
+}
+
+// peers lists the copies of r whose stops wait for its probes: containers that
+// exclude one another, the members of cloned groups, and ordered instances.
+func (r *resource) peers() (peers []*resource) {
+	if r.replica != nil && r == r.replica.container && r.parent.Bundle.ReplicasPerHost == 1 {
+		return slices.DeleteFunc(r.parent.copies(), func(peer *resource) bool { return peer == r })
+	}
+	clone := r.clone()
+	if clone == nil || r.parent == clone && !clone.ordered {
+		return nil
+	}
+	for other := range clone.primitives() {
+		stays := other.target == other.current()
+		// The members of r's own group that restart in order have no need of its probes.
+		grouped := r.parent != clone && (other.parent != r.parent || !r.parent.ordered || !stays)
+		inTurn := clone.ordered && (stays || other.instance+1 == r.instance)
+		if other != r && (grouped || inTurn) {
+			peers = append(peers, other)
+		}
+	}
+	return peers
 }

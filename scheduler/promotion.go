@@ -88,6 +88,8 @@ func (c *cluster) promote(clone *resource) {
 	}
 }
 
+func isManaged(r *resource) bool { return r.managed }
+
 func isUnmanaged(r *resource) bool { return !r.managed }
 
 // stuckPromoted reports whether an instance is promoted, and cannot be demoted.
@@ -153,7 +155,7 @@ func (l *colocation) pullOnPromotion(n *node) cib.Score {
 		if p.Kind == cib.KindGroup && l.score >= cib.Infinity && len(p.children) > 0 {
 			there = p.children[len(p.children)-1].target
 		}
-		return there != nil && l.site(there) == l.site(n) && (l.primaryRole == cib.RoleUnknown || l.primaryRole == p.serviceRole())
+		return there != nil && !p.any(isBlocked) && l.site(there) == l.site(n) && (l.primaryRole == cib.RoleUnknown || l.primaryRole == p.serviceRole())
 	})
 	switch {
 	case together && l.dependentRole == cib.RolePromoted:
@@ -178,8 +180,13 @@ func (c *cluster) rankPromotion(clone, subject *resource, candidates []*resource
 		i, _ := best.search(instance.site())
 		best[i].score = max(best[i].score, instance.promotionScore)
 	}
+	// What follows any instance has a say as well.
+	wanted := slices.Clone(clone.scores)
+	if clone == subject {
+		c.mergePartners(wanted, clone, 1, listening{placing: clone, gentle: true})
+	}
 	for i, e := range best {
-		rank[i].score = max(0, clone.scores.of(c.nodes[e.node])).Add(e.score)
+		rank[i].score = max(0, wanted.of(c.nodes[e.node])).Add(e.score)
 	}
 	for _, l := range subject.followers {
 		if l.primaryRole == cib.RolePromoted && l.sways(l.primary) {

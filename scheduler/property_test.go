@@ -43,6 +43,9 @@ type world struct {
 	nodes  []string
 	// copies holds the role of each resource on each node where it really runs.
 	copies map[placed]cib.Role
+	// reborn holds the remote and guest nodes that were fenced, or whose connections'
+	// failures were cleared, since the cluster last settled.
+	reborn map[string]bool
 	log    []string
 }
 
@@ -152,6 +155,7 @@ func (w *world) disturb() {
 // converge plans and acts until nothing is left to do.
 func (w *world) converge() {
 	w.t.Helper()
+	w.reborn = map[string]bool{}
 	for whole := 0; whole < 6; {
 		plan := w.checkedPlan()
 		if !slices.ContainsFunc(plan.Actions, func(a cib.Action) bool { return a.Kind != cib.ActionMilestone }) {
@@ -216,6 +220,9 @@ func (w *world) observe(a *cib.Action) {
 	switch {
 	case a.Kind == cib.ActionFence || a.Task == scheduler.TaskGuestFenced:
 		w.powerOff(a.Node)
+		w.reborn[a.Node] = !slices.Contains(w.nodes, a.Node)
+	case a.Kind == cib.ActionClearFailures && a.Agent.IsConnection():
+		w.reborn[a.Resource] = true
 	case a.Kind != cib.ActionRun:
 	case a.Task == cib.TaskStop:
 		delete(w.copies, here)
@@ -254,15 +261,22 @@ func (w *world) occupy(a *cib.Action, role cib.Role) {
 // checkNoReversal checks that the next plan takes nothing off a node that the last
 // has just put there, and demotes nothing that it has just promoted.
 func (w *world) checkNoReversal(finished []*cib.Action) {
-	// A node that comes back after fencing is news: it is empty, and has lost its scores.
-	if slices.ContainsFunc(finished, func(a *cib.Action) bool {
-		return a.Agent.IsConnection() && a.Task == cib.TaskStart || a.Task == scheduler.TaskGuestFenced ||
-			a.Kind == cib.ActionFence && a.Node == "far"
-	}) {
-		return
-	}
 	next := w.Plan()
+	// A reborn node is news: it comes back empty, without its scores or its failures.
+	// That excuses what is tied to it, or to a change on it.
+	excused := map[int]bool{}
+	for name, reborn := range w.reborn {
+		excused[next.Group(name)] = excused[next.Group(name)] || reborn
+	}
 	for _, change := range next.Changes() {
+		if w.reborn[change.From] || w.reborn[change.To] {
+			excused[next.Group(change.Resource)] = true
+		}
+	}
+	for _, change := range next.Changes() {
+		if excused[next.Group(change.Resource)] {
+			continue
+		}
 		for _, a := range finished {
 			arrived := a.Task == cib.TaskStart || a.Task == cib.TaskMigrateFrom
 			left := change.To != change.From

@@ -90,7 +90,7 @@ func (c *cluster) orderRemotes() {
 			if n.connection == nil {
 				return
 			}
-			if s.task == cib.TaskStart {
+			if s.task == cib.TaskStart && r.migration == nil {
 				// It is not stopped where it runs until its destination can be reached.
 				for _, stop := range r.phases[stopping].steps {
 					if stop.node != n {
@@ -136,6 +136,10 @@ func (c *cluster) orderBeforeStop(s *step, connection *resource) {
 			c.awaitProbes(s.r, stop, false)
 		}
 	}
+	if m := connection.migration; m != nil && s.r.migration == nil && s.task == cib.TaskStop {
+		c.order(s, m.first(), yielding)
+		c.awaitProbes(s.r, m.first(), false)
+	}
 }
 
 func (c *cluster) orderInGuest(s *step, connection, container *resource) {
@@ -151,7 +155,7 @@ func (c *cluster) orderInGuest(s *step, connection, container *resource) {
 			c.orderBeforeStop(s, connection)
 		}
 	case s.kind == cib.ActionForget:
-		c.orderEach(connection.phases[starting].steps, steps, yielding)
+		c.orderEach(connection.phases[starting].steps, steps, gates|yielding)
 	case s.kind == cib.ActionCancel:
 		c.orderEach(steps, connection.phases[stopping].steps, plain)
 	case s.interval > 0:
@@ -167,12 +171,10 @@ func (c *cluster) orderOnRemote(s *step, connection *resource, reach reach) {
 	switch {
 	case s.task == cib.TaskMigrateFrom && !s.node.heard:
 		c.orderEach(starts, steps, gates)
+	case s.kind != cib.ActionRun && connection.migration != nil:
+		c.orderEach(starts, steps, yielding)
 	case s.leaving() && reach != reachComing, s.kind != cib.ActionRun && reach != reachComing:
 		c.orderBeforeStop(s, connection)
-		if m := connection.migration; m != nil && s.r.migration == nil && s.task == cib.TaskStop {
-			c.order(s, m.first(), yielding)
-			c.awaitProbes(s.r, m.first(), false)
-		}
 	case s.task == cib.TaskDemote && reach != reachComing:
 	case s.interval > 0 && s.kind == cib.ActionRun:
 		c.orderEach(starts, steps, gates|wakes)

@@ -34,7 +34,8 @@ func (c *cluster) replay(r *resource, rec *record) {
 	if p.role != cib.RoleUnknown {
 		r.markKnown(p.node)
 	}
-	if p.isActive() {
+	// A migration that has yet to clean up its source may have left something there.
+	if p.isActive() || p.node.kind == Controller && slices.Contains(r.dangling, p.node) {
 		p.checkNode()
 	}
 	if p.node.unclean {
@@ -97,9 +98,12 @@ const (
 )
 
 func (p *replay) judge(op *cib.Operation) verdict {
-	code := op.Code.Plain()
-	if isProbe(op) && (op.Outcome == cib.OutcomeNotInstalled ||
-		op.Outcome == cib.OutcomeDone && (code == cib.ExitNotInstalled || code == cib.ExitInvalidParameter)) {
+	code := op.Code
+	if op.Task == cib.TaskMonitor {
+		code = code.Plain() // Only a monitor can find a resource degraded.
+	}
+	answered := op.Outcome == cib.OutcomeDone || op.Outcome == cib.OutcomeError
+	if isProbe(op) && (op.Outcome == cib.OutcomeNotInstalled || answered && (code == cib.ExitNotInstalled || code == cib.ExitInvalidParameter)) {
 		return unavailable
 	}
 	switch op.Outcome {
@@ -216,8 +220,7 @@ func (p *replay) applyFailure(op *cib.Operation, verdict verdict) {
 	case op.Outcome == cib.OutcomeNotConnected && p.node.connection != nil && p.node.connection.managed:
 		p.node.connection.failed, p.node.connection.mustStop = true, true
 	}
-	if response == respondIgnore || response == respondRestartContainer && op.Task == cib.TaskStop {
-		// Restarting its container stops it for certain.
+	if response.passesOver(op) {
 		pretended := *op
 		pretended.Code = op.Expect
 		p.applySuccess(&pretended)
@@ -353,6 +356,13 @@ func (c *cluster) recoverContainers() {
 		r := s.r
 		if s.op.Task == cib.TaskStop && (r.container.stoppedSince(s) || movedOn(s.rec.operations, s.op, true)) {
 			continue // That stop has since been made good.
+		}
+		if n := s.rec.node; r.guest != nil && len(r.container.active) == 0 && !r.container.knownOn(n) {
+			// Its history was cleared, but it ran where the guest was reached, and only its stop fences that.
+			r.container.role = cib.RoleStarted
+			c.markActive(r.container, n)
+		} else if !n.isRemote() && r.replica == nil && !slices.Contains(r.container.dangling, n) {
+			r.container.dangling = append(r.container.dangling, n)
 		}
 		r.failed, r.mustStop, r.container.restart = true, true, true
 		r.container.because(r.id + " failed in it")

@@ -208,6 +208,11 @@ func (b *bench) do(words []string) (output []string) {
 		code, err := strconv.Atoi(args[4])
 		b.must(err)
 		b.must(b.Inject(args[0], cib.Task(args[1]), cib.DurationOr(args[2], 0), args[3], cib.ExitCode(code)))
+	case "finish": // finish TASK: only the first such action of the plan is carried out.
+		a := b.firstAction(args[0])
+		b.Finish(a, a.Expect)
+	case "forget": // forget RESOURCE NODE
+		b.Finish(&cib.Action{Kind: cib.ActionForget, Resource: args[0], Instance: args[0], Node: args[1]}, cib.ExitOK)
 	case "settle":
 		b.settle()
 	case "where":
@@ -221,15 +226,22 @@ func (b *bench) do(words []string) (output []string) {
 			output = append(output, e.Chain...)
 		}
 	case "variables": // variables TASK NAME...: the meta attributes of the first such action.
-		plan := b.Plan()
-		i := slices.IndexFunc(plan.Actions, func(a cib.Action) bool { return a.Kind == cib.ActionRun && string(a.Task) == args[0] })
 		for _, name := range args[1:] {
-			output = append(output, name+"="+strconv.Quote(plan.Actions[i].Meta.Get(name)))
+			output = append(output, name+"="+strconv.Quote(b.firstAction(args[0]).Meta.Get(name)))
 		}
 	default:
 		b.t.Fatalf("unknown command %q", words[0])
 	}
 	return output
+}
+
+func (b *bench) firstAction(task string) *cib.Action {
+	actions := b.Plan().Actions
+	i := slices.IndexFunc(actions, func(a cib.Action) bool { return a.Kind == cib.ActionRun && string(a.Task) == task })
+	if i < 0 {
+		b.t.Fatalf("the plan has no %s", task)
+	}
+	return &actions[i]
 }
 
 // settle carries out plans until there is nothing left to do.

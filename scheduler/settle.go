@@ -69,8 +69,7 @@ func (s *step) sumUp() {
 
 // need makes a step needed; for a marker, all that it stands for.
 func (g *graph) need(s, cause *step) {
-	// What is not managed does not restart, and so holds up nothing that follows it.
-	if s.kind == cib.ActionRun && (s.node == nil || s.task == cib.TaskStart && !s.r.managed && !s.r.blocked) {
+	if s.kind == cib.ActionRun && s.node == nil {
 		return
 	}
 	if !s.needed {
@@ -130,13 +129,29 @@ func (c *cluster) carry(e *edge) {
 		return
 	}
 	switch {
-	case e.has(gates), e.has(holds) && first.task != cib.TaskDemote && first.blocked():
+	case e.has(gates):
 		c.forbid(then, first)
+	case e.has(holds) && first.task != cib.TaskDemote && first.blocked():
+		for _, s := range then.beneath(first.r) {
+			c.forbid(s, first)
+		}
 	case e.has(gatesChange):
 		c.forbidChange(then, first)
 	case e.has(gatesIdle):
 		c.forbidIdle(then, first)
 	}
+}
+
+// beneath gives the steps, of those that s stands for, that a resource rests on.
+// Of a clone, it needs only the instances on its own nodes, if there are any.
+func (s *step) beneath(r *resource) []*step {
+	if s.isMarker() && s.r.replicated() {
+		local := slices.DeleteFunc(slices.Clone(s.parts), func(part *step) bool { return !slices.Contains(r.active, part.site()) })
+		if len(local) > 0 {
+			return local
+		}
+	}
+	return []*step{s}
 }
 
 // blocked reports whether a stop cannot happen because its resource is blocked,
@@ -170,18 +185,19 @@ func (s *step) hasPart(other *step) bool {
 }
 
 // disturbs reports whether a step is needed, as another sees it. A migration
-// disturbs no other resource, and to a resource on one node a clone is only the
-// instances on that node.
+// disturbs only what follows its whole group, and to a resource on one node a
+// clone is only the instances on that node.
 func (s *step) disturbs(then *step) bool {
 	switch {
 	case !s.needed || s.r == nil || s.r == then.r:
 		return s.needed
 	case !s.isMarker():
 		// A start that cannot happen matters once, when the resource stops for it.
-		return !s.migrates() && (!s.impossible || len(s.r.undoing(starting)) > 0)
+		movesGroup := s.r.parent != nil && !s.r.parent.contains(then.r)
+		return (!s.migrates() || movesGroup) && (!s.impossible || len(s.r.undoing(starting)) > 0)
 	}
 	var n *node
-	if s.r.replicated() && then.r != nil && !then.r.replicated() {
+	if s.r.Kind == cib.KindClone && then.r != nil && !then.r.replicated() {
 		n = then.site()
 	}
 	return slices.ContainsFunc(s.parts, func(part *step) bool { return (n == nil || part.site() == n) && part.disturbs(then) })
@@ -206,16 +222,17 @@ func (c *cluster) settleResource(s *step) {
 	}
 	switch s.task {
 	case cib.TaskStart:
-		// What has to start again, or could not, must stop first.
+		// What has to start again, or could not, must stop first. What is not managed
+		// only passes the restart on.
 		for _, stop := range r.phases[stopping].steps {
-			if s.needed || s.impossible && r.managed && !stop.impossible {
+			if s.needed && (r.managed || r.blocked) || s.impossible && r.managed && !stop.impossible {
 				c.need(stop, s)
 			}
 			if stop.impossible && stop.needed {
 				c.forbid(s, stop)
 			}
 		}
-		if s.impossible {
+		if s.impossible && (!r.blocked || s.awaited()) {
 			c.strandDependents(r, starting, s)
 		}
 	case cib.TaskPromote:
@@ -241,6 +258,17 @@ func (c *cluster) settleResource(s *step) {
 		}
 	default:
 	}
+}
+
+// awaited reports whether another resource cannot do without a step. Until one
+// cannot, a resource whose stop has failed keeps those beside it that only share its node.
+func (s *step) awaited() bool {
+	for e := s.out; e != nil; e = e.nextOut {
+		if e.has(gates|gatesChange) && e.then.r != s.r {
+			return true
+		}
+	}
+	return false
 }
 
 // holdPromotions keeps other instances from taking the place of one whose demotion is held up.
@@ -276,7 +304,7 @@ func (c *cluster) strandDependents(r *resource, p change, cause *step) {
 		return // Placement has seen to its dependents.
 	}
 	for _, l := range top.dependents() {
-		if l.score < cib.Infinity || (l.primaryRole == cib.RolePromoted) != (p == promoting) {
+		if l.score < cib.Infinity || (l.primaryRole == cib.RolePromoted && top.promotable) != (p == promoting) {
 			continue
 		}
 		blocked := starting
@@ -284,7 +312,11 @@ func (c *cluster) strandDependents(r *resource, p change, cause *step) {
 			blocked = promoting
 		}
 		for dependent := range l.dependent.primitives() {
+			if len(dependent.active) > 0 && (top.replica != nil || top.interleave && !cause.stranded) {
+				continue // A replica keeps its address, and instances that wait for their partners stop nothing.
+			}
 			for _, s := range dependent.phases[blocked].steps {
+				s.stranded = s.stranded || !s.impossible
 				c.forbid(s, cause)
 			}
 		}
@@ -302,11 +334,22 @@ func (c *cluster) show(s *step) {
 			c.show(marker)
 		}
 	}
-	for e := s.in; e != nil; e = e.nextIn {
+	// A bundle does not begin to start for a promoted instance that was lost and cannot return.
+	idle := s.task == cib.TaskStart && s.isMarker() && s.r.Kind == cib.KindClone && s.r.parent != nil &&
+		!slices.ContainsFunc(s.parts, func(part *step) bool {
+			return part.planned() || part.wanted() && (part.r.role != cib.RolePromoted || !part.r.failed)
+		})
+	for e := s.in; e != nil && !idle; e = e.nextIn {
 		reveal(e, e.first)
 	}
 	for e := s.out; e != nil; e = e.nextOut {
 		reveal(e, e.then)
+		if p, ok := changeOf(e.then.task); ok && e.has(relays) && !e.then.shown {
+			for _, marker := range slices.Concat(e.then.r.phases[p].steps, e.then.r.phases[p].ends) {
+				marker.shown = true
+				c.show(marker)
+			}
+		}
 	}
 }
 

@@ -257,7 +257,7 @@ func (s *Simulation) record(action *cib.Action, code cib.ExitCode) {
 	op := cib.Operation{
 		ID: cib.LastSlot(action.Resource), Task: action.Task, Interval: action.Interval, Call: s.calls,
 		Code: code, Expect: action.Expect, Changed: s.Now.Unix(), FeatureSet: cib.FeatureSet,
-		Digests:       cib.Digests{All: cib.Digest(digested(action.Params, action.Interval, action.Meta))},
+		Digests:       cib.Digests{All: cib.Digest(cib.Digested(action.Params, action.Interval, action.Meta))},
 		MigrateSource: action.Meta.Get("migrate_source"), MigrateTarget: action.Meta.Get("migrate_target"),
 	}
 	if action.Task == cib.TaskReloadAgent {

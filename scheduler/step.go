@@ -20,7 +20,9 @@ type step struct {
 	// shown has a marker carry order without being needed.
 	shown bool
 	// implied is true for a step that takes effect without an agent being run.
-	implied          bool
+	implied bool
+	// stranded is true if it is impossible because of a colocation.
+	stranded         bool
 	queued, included bool
 	// wokenBy and heldBy are the steps that made this one needed, or impossible.
 	wokenBy, heldBy *step
@@ -38,7 +40,7 @@ type step struct {
 	extra cib.Pairs
 
 	in, out *edge
-	// id is the index in the plan, and waiting counts inputs while the plan is sorted.
+	// id is the index among all steps, and later in the plan. waiting counts inputs while the plan is sorted.
 	id, waiting int
 }
 
@@ -66,6 +68,8 @@ const (
 	sums
 	// shows has a marker at either end shown if the other end is planned.
 	shows
+	// relays has a whole that changes nothing pass on the order of what it follows.
+	relays
 	// yielding marks an order that is given up if it would close a loop.
 	yielding
 	// unlessMigrating drops the order if the first step is part of a migration.
@@ -104,7 +108,7 @@ func (g *graph) add(kind cib.ActionKind, task cib.Task, r *resource, n *node) *s
 	}
 	s := &g.freeSteps[0]
 	g.freeSteps = g.freeSteps[1:]
-	s.kind, s.task, s.r, s.node = kind, task, r, n
+	s.id, s.kind, s.task, s.r, s.node = len(g.steps), kind, task, r, n
 	g.steps = append(g.steps, s)
 	return s
 }

@@ -125,7 +125,7 @@ func (c *cluster) reserveCapacity(r *resource, preferred *node) *node {
 	for _, e := range r.scores {
 		if n := c.nodes[e.node]; e.score >= 0 && n.usable() {
 			fits = fits || n.free.covers(together)
-			if roomiest == nil || n.free.compare(roomiest.free) > 0 || n.free.compare(roomiest.free) == 0 && roomiest != r.current() {
+			if roomiest == nil || n.free.compare(roomiest.free) > 0 {
 				roomiest = n
 			}
 		}
