@@ -34,12 +34,12 @@ func ReadACL(root *Element, user string, groups []string) *ACL {
 	if user == "root" || user == "hacluster" || !aclsEnabled(config) {
 		return nil
 	}
-	acl := &ACL{user: user}
+	acl, roles := &ACL{user: user}, newLookup()
 	for e := range config.Child("acls").Elements() {
 		name := cmp.Or(e.Get("name"), e.ID())
 		if e.Name == "acl_target" && name == user || e.Name == "acl_group" && slices.Contains(groups, name) {
 			for role := range e.Named("role") {
-				acl.permissions = slices.AppendSeq(acl.permissions, config.Child("acls").childLike(Pair{"acl_role", role.ID()}).Named("acl_permission"))
+				acl.permissions = slices.AppendSeq(acl.permissions, roles.child(config.Child("acls"), Pair{"acl_role", role.ID()}).Named("acl_permission"))
 			}
 		}
 	}
@@ -252,7 +252,7 @@ func (m *merger) merge(actual, seen, draft *Element) *Element {
 // of it, has made one like it to hold something new, the two become one.
 func (m *merger) mergeHidden(child, draft *Element, fates alignment, absorbed map[int]bool) *Element {
 	for i, made := range draft.Children {
-		if fates.origins[i] < 0 && !absorbed[i] && !child.IsComment() && childKey(made) == childKey(child) {
+		if fates.origins[i] < 0 && !absorbed[i] && !child.IsComment() && made.Key() == child.Key() {
 			absorbed[i] = true
 			return m.merge(child, outline(child), made)
 		}

@@ -84,9 +84,6 @@ type alignment struct {
 	moved   []bool
 }
 
-// childKey is what a child is recognised by.
-func childKey(e *Element) Pair { return Pair{e.Name, e.ID()} }
-
 // alignChildren pairs children by name and id. A child that no path singles
 // out, such as a comment, is kept only if it has neither changed nor moved.
 func alignChildren(before, after *Element) alignment {
@@ -94,14 +91,14 @@ func alignChildren(before, after *Element) alignment {
 	a := alignment{make([]bool, old), make([]bool, old), make([]int, now), make([]bool, now)}
 	indexes := map[Pair][]int{}
 	for i, child := range before.Children {
-		indexes[childKey(child)] = append(indexes[childKey(child)], i)
+		indexes[child.Key()] = append(indexes[child.Key()], i)
 	}
 	for i, child := range before.Children {
-		a.nameable[i] = len(indexes[childKey(child)]) == 1 && !child.IsComment()
+		a.nameable[i] = len(indexes[child.Key()]) == 1 && !child.IsComment()
 	}
 	for i, child := range after.Children {
 		a.origins[i] = -1
-		for _, j := range indexes[childKey(child)] {
+		for _, j := range indexes[child.Key()] {
 			if was := before.Children[j]; !a.kept[j] && was.Text == child.Text && (a.nameable[j] || was.Equal(child)) {
 				a.origins[i], a.kept[j], a.moved[i] = j, true, true
 				break

@@ -60,6 +60,9 @@ func (e *Element) Get(name string) string {
 // ID returns the id attribute.
 func (e *Element) ID() string { return e.Get("id") }
 
+// Key is what an element is recognised by among its siblings: its name and its id.
+func (e *Element) Key() Pair { return Pair{e.Name, e.ID()} }
+
 // Set gives an attribute a value, keeping its position, and returns e.
 func (e *Element) Set(name, value string) *Element {
 	for i := range e.Attrs {

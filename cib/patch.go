@@ -15,34 +15,51 @@ func Patch(root, patch *Element) error {
 	if patch.Name != "diff" || patch.Get("format") != "2" {
 		return patch.Errorf(`this is not a patch; make one with crm_diff, which writes <diff format="2">`)
 	}
-	var insertions []patchStep
+	l, insertions := newLookup(), map[*Element][]patchStep{}
 	for e := range patch.Named("change") {
-		step, err := resolveChange(root, e)
+		step, err := l.resolveChange(root, e)
 		if err != nil {
 			return err
 		}
 		switch step.change.Get("operation") {
 		case "modify":
-			modifyAttributes(step.target, step.change)
+			id := step.target.ID()
+			if modifyAttributes(step.target, step.change); step.target.ID() != id {
+				l.forget(step.parent)
+			}
 		case "create", "move":
-			insertions = append(insertions, step)
+			insertions[step.parent] = append(insertions[step.parent], step)
 		case "delete":
 			if step.target != nil {
-				step.parent.Remove(step.target)
+				l.remove(step.parent, step.target)
 			}
 		}
 	}
-	for _, step := range insertions {
-		step.parent.Remove(step.target)
-	}
-	// Positions are final ones, so they are filled from the front.
-	slices.SortStableFunc(insertions, func(a, b patchStep) int { return cmp.Compare(a.position, b.position) })
-	for _, step := range insertions {
-		if siblings := step.parent.Children; !slices.Contains(siblings, step.target) { // A patch may move one element twice.
-			step.parent.Children = slices.Insert(siblings, min(step.position, len(siblings)), step.target)
+	for parent, steps := range insertions {
+		for _, step := range steps {
+			l.remove(parent, step.target)
 		}
+		l.sweep(parent)
+		parent.Children = interleave(parent.Children, steps)
 	}
+	l.sweepAll()
 	return nil
+}
+
+// interleave puts the steps' targets among their siblings. Positions are final
+// ones, so they are filled from the front.
+func interleave(siblings []*Element, steps []patchStep) []*Element {
+	slices.SortStableFunc(steps, func(a, b patchStep) int { return cmp.Compare(a.position, b.position) })
+	all, placed := make([]*Element, 0, len(siblings)+len(steps)), map[*Element]bool{}
+	for _, step := range steps {
+		if placed[step.target] {
+			continue // A patch may move one element twice.
+		}
+		before := min(max(step.position-len(all), 0), len(siblings))
+		all, siblings = append(append(all, siblings[:before]...), step.target), siblings[before:]
+		placed[step.target] = true
+	}
+	return append(all, siblings...)
 }
 
 // patchStep is a <change> with the elements that it is about. The target of a
@@ -52,11 +69,11 @@ type patchStep struct {
 	position               int
 }
 
-func resolveChange(root, e *Element) (patchStep, error) {
+func (l *lookup) resolveChange(root, e *Element) (patchStep, error) {
 	const last = 1<<31 - 1
 	operation, path := e.Get("operation"), e.Get("path")
 	step := patchStep{change: e, position: int(min(max(integerOr(e.Get("position"), last), 0), last))}
-	step.parent, step.target = followPath(root, path)
+	step.parent, step.target = l.followPath(root, path)
 	switch {
 	case !slices.Contains([]string{"create", "modify", "move", "delete"}, operation):
 		return step, e.Errorf("operation is %q, but must be create, modify, move or delete", operation)
@@ -65,7 +82,10 @@ func resolveChange(root, e *Element) (patchStep, error) {
 	case strings.HasSuffix(path, "/comment") && operation == "move":
 		step.change = NewElement("change") // A comment that stays where it is does no harm.
 	case operation == "delete":
-		if step.parent != nil && step.position != last && step.position < len(step.parent.Children) {
+		if step.parent == nil || step.position == last {
+			break
+		}
+		if l.sweep(step.parent); step.position < len(step.parent.Children) {
 			step.target = deletedAt(step.parent.Children[step.position], step.target, path)
 		}
 	case step.target == nil:
@@ -80,7 +100,7 @@ func resolveChange(root, e *Element) (patchStep, error) {
 
 // deletedAt prefers the child at a deletion's position to the first that its path names.
 func deletedAt(child, first *Element, path string) *Element {
-	if child.IsComment() && strings.HasSuffix(path, "/comment") || first != nil && childKey(child) == childKey(first) {
+	if child.IsComment() && strings.HasSuffix(path, "/comment") || first != nil && child.Key() == first.Key() {
 		return child
 	}
 	return first
@@ -88,7 +108,7 @@ func deletedAt(child, first *Element, path string) *Element {
 
 // followPath reads what [Place.Path] writes. It returns a parent without a
 // target if only the last step leads nowhere.
-func followPath(root *Element, path string) (parent, target *Element) {
+func (l *lookup) followPath(root *Element, path string) (parent, target *Element) {
 	target = NewElement("").Append(root)
 	for path != "" {
 		rest, rooted := strings.CutPrefix(path, "/")
@@ -103,25 +123,12 @@ func followPath(root *Element, path string) (parent, target *Element) {
 		if predicate, has := strings.CutPrefix(path, "[@id='"); has {
 			key.Value, path, _ = strings.Cut(predicate, "']")
 		}
-		parent, target = target, target.childLike(key)
+		parent, target = target, l.child(target, key)
 	}
 	if parent == nil {
 		return nil, nil
 	}
 	return parent, target
-}
-
-// childLike returns the child with that name and id. Given no id, it settles for the first of that name.
-func (e *Element) childLike(key Pair) *Element {
-	for child := range e.Named(key.Name) {
-		if child.ID() == key.Value {
-			return child
-		}
-	}
-	if key.Value == "" {
-		return e.Child(key.Name)
-	}
-	return nil
 }
 
 func modifyAttributes(target, change *Element) {
@@ -140,39 +147,4 @@ func modifyAttributes(target, change *Element) {
 	if result != nil && len(attributeChanges(target, result)) == 0 {
 		target.Attrs = slices.Clone(result.Attrs)
 	}
-}
-
-// Merge gives e the attributes of update, and merges in its children by name and
-// id. As the value of an attribute NAME, NAME++ and NAME+=N add to what it was.
-func (e *Element) Merge(update *Element) {
-	for _, attr := range update.Attrs {
-		e.Set(attr.Name, Incremented(attr.Name, e.Get(attr.Name), attr.Value))
-	}
-	for _, child := range update.Children {
-		if child.IsComment() {
-			if !slices.ContainsFunc(e.Children, child.Equal) {
-				e.Append(child.Clone())
-			}
-		} else if own := e.childLike(childKey(child)); own != nil {
-			own.Merge(child)
-		} else {
-			e.Add(child.Name).Merge(child)
-		}
-	}
-}
-
-// Incremented returns old plus one for the value NAME++, old plus N for NAME+=N,
-// and any other value as it is.
-func Incremented(name, old, value string) string {
-	amount, found := strings.CutPrefix(value, name+"+=")
-	if value == name+"++" {
-		amount, found = "1", true
-	}
-	if !found {
-		return value
-	}
-	if slices.Contains([]string{"admin_epoch", "epoch", "num_updates"}, name) {
-		return decimal(integerOr(old, 0) + integerOr(amount, 0))
-	}
-	return decimal(int(ScoreOr(old, 0).Add(ScoreOr(amount, 0))))
 }

@@ -15,7 +15,7 @@ func tree(t *rapid.T, name string, depth int) *Element {
 	for _, attribute := range []string{"x", "y"} {
 		e.SetNonEmpty(attribute, rapid.SampledFrom([]string{"", "1", "2"}).Draw(t, attribute))
 	}
-	for range rapid.IntRange(0, 2*depth).Draw(t, "children") {
+	for range rapid.IntRange(0, []int{0, 2, 4, 3 * fewChildren}[depth]).Draw(t, "children") {
 		if name := rapid.SampledFrom([]string{"a", "a", "b", CommentName}).Draw(t, "name"); name == CommentName {
 			e.Append(&Element{Name: name, Text: rapid.SampledFrom([]string{"p", "q"}).Draw(t, "text")})
 		} else {
@@ -40,6 +40,21 @@ func TestAPatchTurnsOneTreeIntoTheOther(t *testing.T) {
 			t.Fatalf("got\n%swant\n%s", before.XML(), after.XML())
 		}
 	})
+}
+
+func TestMergingAddsEachChildOnce(t *testing.T) {
+	numbered := func(from, to int, value string) *Element {
+		e := NewElement("resources")
+		for i := from; i < to; i++ {
+			e.Add("primitive", "id", decimal(i), "x", value)
+		}
+		return e
+	}
+	merged := numbered(0, 2*fewChildren, "old")
+	merged.Merge(numbered(fewChildren, 3*fewChildren, "first").Append(numbered(fewChildren, 3*fewChildren, "last").Children...))
+	if want := numbered(0, fewChildren, "old").Append(numbered(fewChildren, 3*fewChildren, "last").Children...); !merged.Equal(want) {
+		t.Errorf("got\n%s", merged.XML())
+	}
 }
 
 func TestAPatchKeepsWhatHappenedSince(t *testing.T) {

@@ -61,18 +61,28 @@ func Unredact(draft, original *Element) error {
 	at := func(e, parent *Element, attribute string) place {
 		return place{cmp.Or(e.ID(), parent.ID()), e.Name, e.Get("name"), attribute}
 	}
-	known := map[place]string{}
+	wanted, known := map[string]bool{}, map[place]string{}
+	for e, parent := range draft.Walk() {
+		if slices.ContainsFunc(e.Attrs, func(attr Attr) bool { return attr.Value == Redacted }) {
+			wanted[at(e, parent, "").id] = true
+		}
+	}
 	for e, parent := range original.Walk() {
-		for _, attr := range e.Attrs {
-			known[at(e, parent, attr.Name)] = attr.Value
+		if wanted[at(e, parent, "").id] {
+			for _, attr := range e.Attrs {
+				known[at(e, parent, attr.Name)] = attr.Value
+			}
 		}
 	}
 	var missing []error
 	for e, parent := range draft.Walk() {
 		for i, attr := range e.Attrs {
-			if value, has := known[at(e, parent, attr.Name)]; attr.Value == Redacted && has {
+			if attr.Value != Redacted {
+				continue
+			}
+			if value, has := known[at(e, parent, attr.Name)]; has {
 				e.Attrs[i].Value = value
-			} else if attr.Value == Redacted {
+			} else {
 				missing = append(missing, e.Errorf("the value of %q was left out of an export; fill it in", cmp.Or(e.Get("name"), attr.Name)))
 			}
 		}

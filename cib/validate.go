@@ -97,7 +97,7 @@ func (v *validator) checkRoot(root *Element) (configuration *Element) {
 		v.fail(root, "the document must be a <cib>")
 		return nil
 	}
-	for _, name := range [...]string{"admin_epoch", "epoch", "num_updates"} {
+	for _, name := range VersionAttributes() {
 		if text, present := root.Lookup(name); present {
 			if _, err := strconv.ParseUint(text, 10, 63); err != nil {
 				v.fail(root, "%s is %q, but must be a whole number", name, text)

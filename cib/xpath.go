@@ -76,7 +76,7 @@ func (x XPath) Select(root *Element) (places []*Place, err error) {
 	}()
 	top := &Place{Element: root}
 	seen := map[*Element][]int{}
-	matches, _ := x.expression.Evaluate(&navigator{root: top, attribute: -1}).(*xpath.NodeIterator)
+	matches, _ := x.expression.Evaluate(&navigator{root: top, attribute: -1, numbers: map[*Element]uint64{}}).(*xpath.NodeIterator)
 	for matches != nil && matches.MoveNext() {
 		if place := cmp.Or(matches.Current().(*navigator).at, top); seen[place.Element] == nil {
 			seen[place.Element] = place.position()
@@ -91,6 +91,20 @@ func (x XPath) Select(root *Element) (places []*Place, err error) {
 type navigator struct {
 	root, at  *Place
 	attribute int
+	// numbers tells apart the elements that any copy of the cursor was asked about.
+	numbers map[*Element]uint64
+}
+
+// Identity implements [xpath.NodeIdentity]. Without it, the library counts a match's
+// earlier siblings, and those of all its ancestors.
+func (n *navigator) Identity() uint64 {
+	if n.at == nil {
+		return 0
+	}
+	if n.numbers[n.at.Element] == 0 {
+		n.numbers[n.at.Element] = uint64(len(n.numbers) + 1)
+	}
+	return n.numbers[n.at.Element]<<32 | uint64(n.attribute+1)
 }
 
 func (n *navigator) NodeType() xpath.NodeType {

@@ -127,16 +127,19 @@ func (e *cibEdit) create(root *cib.Element) error {
 	if e.input.Name == home.Name {
 		additions = e.input.Children
 	}
+	present := map[cib.Pair]bool{}
+	for own := range home.Elements() {
+		present[own.Key()] = true
+	}
 	for _, addition := range additions {
-		if !addition.IsComment() && slices.ContainsFunc(home.Children, func(own *cib.Element) bool { return sameIdentity(own, addition) }) {
+		if !addition.IsComment() && present[addition.Key()] {
 			return exitf(exitExists, "Call failed: File exists: <%s id=%q>", addition.Name, addition.ID())
 		}
 		home.Append(addition.Clone())
+		present[addition.Key()] = true
 	}
 	return nil
 }
-
-func sameIdentity(a, b *cib.Element) bool { return a.Name == b.Name && a.ID() == b.ID() }
 
 // find returns the first element that is in the selection, or inside it, and passes the test.
 func (e *cibEdit) find(root *cib.Element, wanted func(*cib.Element) bool) (found, parent *cib.Element, err error) {
@@ -165,9 +168,9 @@ func parentOf(place *cib.Place) *cib.Element {
 }
 
 func (e *cibEdit) modify(root *cib.Element) error {
-	target, _, err := e.find(root, func(own *cib.Element) bool { return sameIdentity(own, e.input) })
+	target, _, err := e.find(root, func(own *cib.Element) bool { return own.Key() == e.input.Key() })
 	if errors.Is(err, errNoMatch) && e.has("allow-create") {
-		if target, err = e.home(root); err == nil && !sameIdentity(target, e.input) {
+		if target, err = e.home(root); err == nil && target.Key() != e.input.Key() {
 			target = target.Add(e.input.Name)
 		}
 	}
@@ -230,18 +233,18 @@ func (e *cibEdit) delete(root *cib.Element) error {
 		return nil //nolint:nilerr // What is not there counts as deleted.
 	}
 	places, err := e.selection(root)
-	if errors.Is(err, errNoMatch) {
+	switch {
+	case errors.Is(err, errNoMatch):
 		return nil
+	case err != nil:
+		return err
+	case places[0].Parent == nil:
+		return exitf(exitSoftware, "the XPath expression matches the whole CIB; use --erase to empty it")
+	case e.verb == "delete":
+		places = places[:1]
 	}
-	for _, place := range places {
-		if place.Parent == nil {
-			return exitf(exitSoftware, "the XPath expression matches the whole CIB; use --erase to empty it")
-		}
-		if place.Parent.Remove(place.Element); e.verb == "delete" {
-			break
-		}
-	}
-	return err
+	cib.RemovePlaces(places)
+	return nil
 }
 
 func (e *cibEdit) patch(root *cib.Element) error {

@@ -42,7 +42,7 @@ func runDiff(c *call) error {
 		c.printXML(before)
 		return nil
 	}
-	if !sameIdentity(before, after) {
+	if before.Key() != after.Key() {
 		return exitf(exitData, "the documents have different roots: <%s> and <%s>", before.Name, after.Name)
 	}
 	if c.has("no-version") {

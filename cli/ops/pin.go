@@ -116,11 +116,15 @@ func (u Unpin) Clear(root *cib.Element) []string {
 
 func removePins(root *cib.Element, selects func(*cib.Element) bool) (ids []string) {
 	section := Section(root, "constraints")
-	for _, e := range slices.Collect(section.Named("rsc_location")) {
-		if (strings.HasPrefix(e.ID(), banPrefix) || strings.HasPrefix(e.ID(), preferPrefix)) && selects(e) {
-			section.Remove(e)
+	if section == nil {
+		return nil
+	}
+	section.Children = slices.DeleteFunc(section.Children, func(e *cib.Element) bool {
+		doomed := e.Name == "rsc_location" && (strings.HasPrefix(e.ID(), banPrefix) || strings.HasPrefix(e.ID(), preferPrefix)) && selects(e)
+		if doomed {
 			ids = append(ids, e.ID())
 		}
-	}
+		return doomed
+	})
 	return ids
 }

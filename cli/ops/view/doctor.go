@@ -74,7 +74,7 @@ func (c *Cluster) checkConfiguration() Check {
 	for _, err := range append(findings.Errors, findings.Ignored...) {
 		check.add(Error, "%v", err)
 	}
-	for _, err := range slices.Concat(findings.Ignored, findings.Warnings) {
+	for _, err := range findings.Warnings {
 		check.add(Warning, "%v", err)
 	}
 	for _, doubt := range define.Open(c.Root).Doubts() {

@@ -125,9 +125,9 @@ func (r *report) addHistory(ctx context.Context, c *ops.Cluster) {
 }
 
 func (r *report) write(w io.Writer) error {
-	slices.SortFunc(r.secrets, func(a, b string) int { return len(b) - len(a) })
+	slices.SortFunc(r.secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 	var replacements []string
-	for _, secret := range r.secrets {
+	for _, secret := range slices.Compact(r.secrets) {
 		inJSON, _ := json.Marshal(secret)
 		inXML := bytes.TrimPrefix(bytes.TrimSpace(cib.AppendAttribute(nil, "a", secret)), []byte("a="))
 		for _, spelling := range []string{secret, string(inJSON[1 : len(inJSON)-1]), string(inXML[1 : len(inXML)-1])} {
