@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -132,6 +133,21 @@ func TestANodeThatLeavesAfterAFailedDemotionHoldsTheRole(t *testing.T) {
 	r.expect("pre-promote promote")
 	r.confirmFenced("n2")
 	r.expect("promote", "promote db n3")
+}
+
+func TestThePromotedRoleOfAUniqueCloneIsHeldForEveryInstance(t *testing.T) {
+	r := newRig(t, `<clone id="dbs">`+metaAttributes("dbs", "promotable=true", "globally-unique=true")+primitive("db")+`</clone>`, "")
+	r.run()
+	instance := func(node string) string {
+		return slices.DeleteFunc(slices.Collect(maps.Keys(r.machine(node).state)), func(id string) bool { return id == "power" })[0]
+	}
+	r.SetAttributes("n2", cib.Pairs{{Name: "master-" + instance("n2"), Value: "10"}})
+	r.expect("promote", "promote "+instance("n2")+" n2")
+	r.SetAttributes("n3", cib.Pairs{{Name: "master-" + instance("n3"), Value: "5"}})
+	r.depart("n2")
+	r.expect("promote")
+	r.confirmFenced("n2")
+	r.expect("promote", "promote "+instance("n3")+" n3")
 }
 
 func TestANodeThatLeavesInMaintenanceHoldsWhatHasMigratedToIt(t *testing.T) {

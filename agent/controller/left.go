@@ -2,11 +2,12 @@ package controller
 
 import (
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
 	"systole/agent/ledger"
 	"systole/cib"
+	"systole/scheduler"
 )
 
 // A node that leaves does not stop what the cluster may not manage, as in
@@ -20,13 +21,13 @@ func (c *Controller) leftRunning(n *node) []ledger.Holding {
 	if c.isGuest(n) || !c.current.departing[n.name] {
 		return nil
 	}
-	left := c.exclusive(n)
+	left := c.exclusive(n, nil)
 	if len(left) == 0 {
 		return nil
 	}
 	for _, guest := range c.current.inspect().Nodes {
 		if guest.Container != "" && MayBeActive(n.records[guest.Container]) {
-			left = append(left, c.exclusive(c.node(guest.Name))...)
+			left = append(left, c.exclusive(c.node(guest.Name), c.unprobed(guest))...)
 		}
 	}
 	for i := range left {
@@ -35,22 +36,60 @@ func (c *Controller) leftRunning(n *node) []ledger.Holding {
 	return left
 }
 
-// exclusive returns what a node may hold that no other may have as well. An
-// instance of a clone is let off only if the node has said that it is not promoted.
-func (c *Controller) exclusive(n *node) (held []ledger.Holding) {
-	records := n.withFlights()
-	for _, id := range slices.Sorted(maps.Keys(records)) {
-		record := records[id]
-		rising := slices.ContainsFunc(n.flights, func(f *flight) bool { return f.Action.Resource == id && activates(&f.Action) })
-		if !rising && !MayBeActive(record) || !outlivesAgent(record.History.Agent) {
-			continue
+// unprobed returns the resources that a guest may run without a record of them, as after a cleanup.
+func (c *Controller) unprobed(guest scheduler.Node) (ids []string) {
+	for i := range c.current.steps {
+		if s := &c.current.steps[i]; s.Node == guest.Name && s.IsProbe() && !s.ended() {
+			ids = append(ids, s.Resource)
 		}
-		unpromoted := n.answered && !rising && plainlyRunning(record) && latest(record.History).Task != cib.TaskPromote
-		if instance := c.hasInstances(id); !instance || !unpromoted {
-			held = append(held, ledger.Holding{Resource: id, OnlyPromoted: instance})
+	}
+	// No probe is planned for a guest that nothing connects to.
+	if bundle := c.current.inspect().Resource(guest.Bundle); bundle != nil {
+		for _, replica := range bundle.Replicas {
+			if replica.Inner == nil || replica.Container.ID != guest.Container {
+				continue
+			}
+			if id := replica.Inner.HistoryID; latest(c.node(guest.Name).records[id].History) == nil {
+				ids = append(ids, id)
+			}
+		}
+	}
+	return ids
+}
+
+// exclusive returns what a node may hold that no other may have as well, given
+// the resources whose state there is unknown. A clone's promoted role is let off
+// only if the node has said that its instance is not promoted.
+func (c *Controller) exclusive(n *node, unknown []string) (held []ledger.Holding) {
+	for _, f := range n.flights {
+		if activates(&f.Action) && outlivesAgent(f.Action.Agent) {
+			unknown = append(unknown, f.Action.Resource)
+		}
+	}
+	ids := slices.Clone(unknown)
+	for id, record := range n.records {
+		if MayBeActive(record) && outlivesAgent(record.History.Agent) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		if !c.hasInstances(id) {
+			held = append(held, ledger.Holding{Resource: id})
+		}
+		record := n.records[id]
+		unpromoted := n.answered && !slices.Contains(unknown, id) && plainlyRunning(record) && latest(record.History).Task != cib.TaskPromote
+		if !unpromoted && c.hasInstances(unnumbered(id)) {
+			held = append(held, ledger.Holding{Resource: unnumbered(id), OnlyPromoted: true})
 		}
 	}
 	return held
+}
+
+// unnumbered returns the name that the instances of a unique clone share.
+func unnumbered(id string) string {
+	name, _, _ := strings.Cut(id, ":")
+	return name
 }
 
 // holdings returns what departed nodes have left running.
@@ -64,9 +103,15 @@ func (c *Controller) holdings() (all []ledger.Holding) {
 // holder returns the node that has left running what a step would activate, or "".
 // A promotion that must wait is not announced either, since that has to be fresh.
 func (g gate) holder(s *step) string {
+	if len(g.left) == 0 {
+		return ""
+	}
+	promotes := s.Task == cib.TaskPromote || s.notifies("pre") && s.notice().task == string(cib.TaskPromote)
 	at := slices.IndexFunc(g.left, func(h ledger.Holding) bool {
-		return h.Resource == s.Resource && (s.Task == cib.TaskPromote || activates(s.Action) && !h.OnlyPromoted ||
-			s.notifies("pre") && s.notice().task == string(cib.TaskPromote))
+		if h.OnlyPromoted {
+			return promotes && h.Resource == unnumbered(s.Resource)
+		}
+		return activates(s.Action) && h.Resource == s.Resource
 	})
 	if at < 0 {
 		return ""

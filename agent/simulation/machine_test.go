@@ -41,6 +41,8 @@ type machine struct {
 	awaiting map[string]bool
 	told     []string
 	position position
+	// lead is added to its database's promotion score.
+	lead int
 	// saved are the attributes that its last agent left under /run.
 	saved []table.Entry
 	// connections numbers its latest connection to each remote.
@@ -303,7 +305,7 @@ func (m *machine) result(a *cib.Action) cib.Operation {
 		m.active[a.Resource] = cib.RoleStarted
 	}
 	if host := cmp.Or(m.host, m); a.Resource == database && a.Kind == cib.ActionRun && m.active[database] != cib.RoleUnknown && host.agent != nil && !host.remote {
-		host.agent.setAttribute(api.AttributeUpdate{Node: host.name, Name: "master-" + database, Value: "10"})
+		host.agent.setAttribute(api.AttributeUpdate{Node: host.name, Name: "master-" + database, Value: strconv.Itoa(10 + m.lead)})
 	}
 	return op
 }

@@ -176,7 +176,8 @@ func TestASurvivingReplicaIsToldOfEachChangeOnce(t *testing.T) {
 			victim = victim.host
 			w.isolate(victim) // a promotion would wait for the probes of a node that came back, and be announced anew
 		}
-		survivor.told, trace = nil, nil
+		// In a tie, a later plan might choose the replica that has just been started again.
+		survivor.lead, survivor.told, trace = 1, nil, nil
 		w.cutPower(victim)
 		// Something else makes the controller plan again and again.
 		for range 30 {
@@ -233,6 +234,10 @@ func TestARoleInsideABundleIsHeldWhileItsHostIsAway(t *testing.T) {
 		w.administer(func() { w.maintenance = true })
 		w.runFor(time.Second)
 		host := w.holder(database, cib.RolePromoted).host
+		if seed%2 == 1 {
+			w.raft.leader.cleanUp(api.CleanupRequest{Refresh: true}) // so that the role is unknown for a moment
+			w.runFor(w.between(0, 100*time.Millisecond))
+		}
 		host.agent.leave()
 		if w.runFor(5 * time.Second); host.agent != nil {
 			t.Fatalf("seed %d: %s has not left", seed, host.name)
