@@ -54,7 +54,8 @@ func (c *cluster) noteChange(r *resource, rec *record) {
 		r.restart = r.restart || active
 		r.because("its agent has changed")
 		c.reunfence(r, n)
-		if !r.failed {
+		// A spare instance only holds the history of the first, where that is idle.
+		if !r.failed && (!r.anonymous() || !r.orphan || !r.clone().children[0].any(hasFailed)) {
 			c.housekeeping(cib.ActionForget, r, n, "its agent has changed")
 		}
 		return

@@ -233,7 +233,7 @@ func (c *cluster) followInstances(r *resource, l *colocation) {
 			if l.dependent.replicated() && l.dependent.interleave && l.score >= cib.Infinity && len(instance.children) > 0 {
 				n = instance.spokesman(true).target // Paired with a group, it needs all of it.
 			}
-			if n != nil && inRole && !instance.any(isBlocked) {
+			if n != nil && inRole && (!l.mandatory() || !instance.any(isBlocked)) {
 				l.hosts[l.site(n)] = append(l.hosts[l.site(n)], i)
 			}
 		}
@@ -290,10 +290,10 @@ const discouraged = cib.Score(math.MinInt32)
 
 // heed adds to a resource's scores those of a dependent, and of the dependent's
 // dependents, so that it goes where they can follow.
-func (c *cluster) heed(r *resource, l *colocation, gentle bool) {
+func (c *cluster) heed(r *resource, l *colocation) {
 	changed := c.borrow(r.scores)
 	defer c.giveBack(changed)
-	c.merge(changed, l, l.dependent, l.weight(), listening{placing: r, gentle: gentle})
+	c.merge(changed, l, l.dependent, l.weight(), listening{placing: r})
 	c.rescore(r, changed, Cause{CauseDependent, l.dependent.id})
 }
 

@@ -126,7 +126,7 @@ func (c *cluster) fenceGuest(n *node) {
 	n.fence.node, n.fence.needed, n.fence.reason = n, true, cmp.Or(n.fenceReason, "its container has failed or is lost")
 	container := n.container()
 	stops := container.phases[stopping].steps
-	if host := n.host(); host != nil && host.fence != nil {
+	if host := n.host(); host != nil && host.fence != nil && !host.online {
 		stops = []*step{host.fence}
 	} else if len(stops) == 0 {
 		stops = n.connection.phases[stopping].steps

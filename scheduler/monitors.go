@@ -161,7 +161,7 @@ func (c *cluster) cancelObsolete(r *resource) {
 			switch {
 			case r.maintenance || n.maintenance:
 				c.cancel(r, op, n, "the resource is in maintenance")
-			case c.options.CancelRemovedActions && r.target != nil && !(r.blocked && r.failed) && r.operation(op.Task, op.Interval) == nil:
+			case c.options.CancelRemovedActions && r.target != nil && (!r.blocked || !r.failed) && r.operation(op.Task, op.Interval) == nil:
 				c.orderEach(r.phases[stopping].steps, []*step{c.cancel(r, op, n, "it is no longer configured")}, plain)
 			}
 		}

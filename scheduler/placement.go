@@ -135,7 +135,7 @@ func (c *cluster) weigh(r *resource) {
 		}
 		for _, l := range dependents {
 			if l.mandatory() == mandatory && l.sways(r) {
-				c.heed(r, l, r.isCopy())
+				c.heed(r, l)
 			}
 		}
 	}
@@ -168,11 +168,6 @@ func (c *cluster) placePrimitive(r *resource, preferred *node) {
 	if r.guest != nil {
 		r.guest.expectConnection()
 	}
-}
-
-// isCopy reports whether r is an instance of a clone, in one, or a bundle's container.
-func (r *resource) isCopy() bool {
-	return r.instance >= 0 || r.pattern != nil || r.replica != nil && r == r.replica.container
 }
 
 func (r *resource) stopCause() Cause {

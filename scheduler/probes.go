@@ -285,7 +285,8 @@ func (r *resource) peers() (peers []*resource) {
 	for other := range clone.primitives() {
 		stays := other.target == other.current()
 		// The members of r's own group that restart in order have no need of its probes.
-		grouped := r.parent != clone && (other.parent != r.parent || !r.parent.ordered || !stays)
+		// Nor have those of an ordered group that stops for good.
+		grouped := r.parent != clone && (!r.parent.ordered || other.parent.location() != nil && (other.parent != r.parent || !stays))
 		inTurn := clone.ordered && (stays || other.instance+1 == r.instance)
 		if other != r && (grouped || inTurn) {
 			peers = append(peers, other)

@@ -151,11 +151,14 @@ func (l *colocation) pullOnPromotion(n *node) cib.Score {
 		primaries = l.primary.copies()
 	}
 	together := slices.ContainsFunc(primaries, func(p *resource) bool {
-		there := p.location()
-		if p.Kind == cib.KindGroup && l.score >= cib.Infinity && len(p.children) > 0 {
-			there = p.children[len(p.children)-1].target
+		there, blocked := p.location(), p.blocked
+		if p.Kind == cib.KindGroup && len(p.children) > 0 {
+			if blocked = p.children[0].blocked; l.score >= cib.Infinity {
+				there = p.children[len(p.children)-1].target
+			}
 		}
-		return there != nil && !p.any(isBlocked) && l.site(there) == l.site(n) && (l.primaryRole == cib.RoleUnknown || l.primaryRole == p.serviceRole())
+		// A blocked resource counts as nowhere, unless it is one instance of several.
+		return there != nil && (p != l.primary || !blocked) && l.site(there) == l.site(n) && (l.primaryRole == cib.RoleUnknown || l.primaryRole == p.serviceRole())
 	})
 	switch {
 	case together && l.dependentRole == cib.RolePromoted:
