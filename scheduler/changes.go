@@ -94,7 +94,7 @@ func (c *cluster) noteChange(r *resource, rec *record) {
 // defines reports whether a running resource still has the parameters of an operation.
 func defines(op *cib.Operation) bool {
 	return op.Interval > 0 || op.Task == cib.TaskStart || op.Task == cib.TaskMigrateFrom || op.Task == cib.TaskPromote ||
-		isProbe(op) && op.Code != cib.ExitNotRunning
+		op.IsProbe() && op.Code != cib.ExitNotRunning
 }
 
 // compare holds the digests of an operation against its present definition.
@@ -119,7 +119,7 @@ func (c *cluster) compare(r *resource, op *cib.Operation, n *node, blanked bool)
 
 // secureDigest leaves out the secrets, which a shared copy of a CIB has blanked.
 func (c *cluster) secureDigest(r *resource, op *cib.Operation, n *node, params cib.Pairs) string {
-	if compareNames(op.FeatureSet, "3.16.0") < 0 {
+	if CompareNames(op.FeatureSet, "3.16.0") < 0 {
 		if params = c.params(r.definition, n); r.isFenceDevice() {
 			params = withoutFencerOptions(params)
 		}

@@ -183,11 +183,9 @@ func (c *cluster) replayNode(n *node) {
 // onlyFoundStopped recognises most of a large status: one probe that found nothing.
 func onlyFoundStopped(history *cib.History) bool {
 	op := &history.Operations[0]
-	return len(history.Operations) == 1 && isProbe(op) && op.Outcome == cib.OutcomeDone &&
+	return len(history.Operations) == 1 && op.IsProbe() && op.Outcome == cib.OutcomeDone &&
 		op.Code == cib.ExitNotRunning && op.Expect == cib.ExitNotRunning
 }
-
-func isProbe(op *cib.Operation) bool { return op.Task == cib.TaskMonitor && op.Interval == 0 }
 
 func (r *resource) markKnown(n *node) {
 	if r.anonymous() {

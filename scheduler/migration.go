@@ -185,7 +185,7 @@ func movedOn(operations []*cib.Operation, since *cib.Operation, local bool) bool
 		case cib.TaskStart, cib.TaskStop, cib.TaskMigrateTo, cib.TaskMigrateFrom:
 			return later
 		default:
-			return later && isProbe(op) && op.Outcome == cib.OutcomeDone
+			return later && op.IsProbe() && op.Outcome == cib.OutcomeDone
 		}
 	})
 }

@@ -135,7 +135,7 @@ func (c *cluster) linkNodes() {
 		}
 	}
 	c.elected = byID[c.status.ElectedID]
-	slices.SortFunc(c.nodes, func(a, b *node) int { return compareNames(a.name, b.name) })
+	slices.SortFunc(c.nodes, func(a, b *node) int { return CompareNames(a.name, b.name) })
 	for i, n := range c.nodes {
 		n.index = int32(i)
 		c.readAttributes(n)
@@ -195,8 +195,8 @@ func health(attrs map[string]string, colours cib.Health) cib.Score {
 	return cib.Score(max(-int64(cib.Infinity), min(sum, int64(cib.Infinity))))
 }
 
-// compareNames sorts as people do: in any letter case, and node2 before node10.
-func compareNames(a, b string) int {
+// CompareNames sorts as people do: in any letter case, and node2 before node10.
+func CompareNames(a, b string) int {
 	for a != "" && b != "" {
 		if i, j := digits(a), digits(b); i > 0 && j > 0 {
 			x, y := strings.TrimLeft(a[:i], "0"), strings.TrimLeft(b[:j], "0")

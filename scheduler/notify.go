@@ -200,19 +200,31 @@ func (c *cluster) notifyVariables(clone *resource) cib.Pairs {
 	both("slave", byRole[cib.RoleUnpromoted])
 	set("inactive_resource", byRole[cib.RoleStopped].instances)
 
-	var all, available, hosts []string
+	var available []string
 	for _, n := range c.nodes {
-		all, hosts = append(all, n.name), append(hosts, cmp.Or(n.host(), n).name)
 		if c.listed(clone, n) {
 			available = append(available, n.name)
 		}
 	}
-	set("all_uname", all)
+	names, hosts := c.allNodes()
+	variables = append(variables, cib.Pair{Name: "notify_all_uname", Value: names})
 	set("available_uname", available)
 	if clone.hostAttributes {
-		set("all_hosts", hosts)
+		variables = append(variables, cib.Pair{Name: "notify_all_hosts", Value: hosts})
 	}
 	return variables
+}
+
+// allNodes spells the names of all nodes, and of their hosts, once for all clones.
+func (c *cluster) allNodes() (names, hosts string) {
+	if c.spelledNodes == "" {
+		var names, hosts []string
+		for _, n := range c.nodes {
+			names, hosts = append(names, n.name), append(hosts, cmp.Or(n.host(), n).name)
+		}
+		c.spelledNodes, c.spelledHosts = spaced(names), spaced(hosts)
+	}
+	return c.spelledNodes, c.spelledHosts
 }
 
 // listed reports whether a node is among those that an agent is told are available.

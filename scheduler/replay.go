@@ -103,7 +103,7 @@ func (p *replay) judge(op *cib.Operation) verdict {
 		code = code.Plain() // Only a monitor can find a resource degraded.
 	}
 	answered := op.Outcome == cib.OutcomeDone || op.Outcome == cib.OutcomeError
-	if isProbe(op) && (op.Outcome == cib.OutcomeNotInstalled || answered && (code == cib.ExitNotInstalled || code == cib.ExitInvalidParameter)) {
+	if op.IsProbe() && (op.Outcome == cib.OutcomeNotInstalled || answered && (code == cib.ExitNotInstalled || code == cib.ExitInvalidParameter)) {
 		return unavailable
 	}
 	switch op.Outcome {
@@ -123,11 +123,11 @@ func (p *replay) judge(op *cib.Operation) verdict {
 func (p *replay) judgeCode(op *cib.Operation, code cib.ExitCode) verdict {
 	switch code {
 	case cib.ExitOK, cib.ExitPromoted:
-		if code == op.Expect || isProbe(op) {
+		if code == op.Expect || op.IsProbe() {
 			return succeeded
 		}
 	case cib.ExitNotRunning:
-		if code == op.Expect || isProbe(op) || !p.r.managed {
+		if code == op.Expect || op.IsProbe() || !p.r.managed {
 			return succeeded
 		}
 	case cib.ExitNotConfigured:
@@ -157,7 +157,7 @@ func (p *replay) applyPending(op *cib.Operation) {
 		}
 	default:
 	}
-	if p.r.pending == nil && !isProbe(op) {
+	if p.r.pending == nil && !op.IsProbe() {
 		p.r.pending = op
 	}
 }
@@ -283,7 +283,7 @@ func describeFailure(op *cib.Operation, n *node) string {
 		result = op.Outcome.String()
 	}
 	task := string(op.Task)
-	if isProbe(op) {
+	if op.IsProbe() {
 		task = "probe"
 	}
 	return fmt.Sprintf("its %s failed on %s (%s)", task, n.name, result)

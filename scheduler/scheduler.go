@@ -96,6 +96,8 @@ type cluster struct {
 	recheckAt time.Time
 	problems  []string
 	reported  map[string]bool
+	// spelledNodes and spelledHosts are what allNodes has worked out.
+	spelledNodes, spelledHosts string
 	// explaining keeps the cause of every score, which planning has no use for.
 	explaining bool
 }

@@ -18,8 +18,10 @@ type Simulation struct {
 	Status *cib.Status
 	Now    time.Time
 
-	nodes map[string]int
-	calls int
+	// nodes has each node's place in the status, and histories those within each node.
+	nodes     map[string]int
+	histories map[string]map[historyName]int
+	calls     int
 }
 
 // Simulate starts from a copy of a status.
@@ -41,7 +43,7 @@ func (s *Simulation) index() {
 	if s.nodes != nil {
 		return
 	}
-	s.nodes = map[string]int{}
+	s.nodes, s.histories = map[string]int{}, map[string]map[historyName]int{}
 	for i, n := range s.Status.Nodes {
 		s.nodes[n.Name] = i
 		for _, history := range n.Resources {
@@ -123,6 +125,7 @@ func (s *Simulation) NodeFail(name string) error {
 func (s *Simulation) wipe(name string) {
 	state := s.state(name)
 	*state = cib.NodeState{ID: state.ID, Name: name, Remote: state.Remote, Join: cib.JoinDown, Expected: cib.JoinDown}
+	delete(s.histories, name)
 }
 
 // SetAttribute gives a node a transient attribute, or takes it away if the value is empty.
@@ -221,16 +224,30 @@ func (s *Simulation) fence(action *cib.Action) {
 
 func (s *Simulation) history(action *cib.Action) *cib.History {
 	state := s.state(action.Node)
-	i := slices.IndexFunc(state.Resources, func(h cib.History) bool { return h.ID == action.Resource })
-	if i < 0 && action.Resource != action.Instance {
-		// Old histories number the instances of anonymous clones.
-		i = slices.IndexFunc(state.Resources, func(h cib.History) bool { return baseName(h.ID) == action.Resource })
+	places := s.histories[action.Node]
+	if places == nil {
+		places = map[historyName]int{}
+		for i, h := range slices.Backward(state.Resources) {
+			places[historyName{h.ID, true}], places[historyName{baseName(h.ID), false}] = i, i
+		}
+		s.histories[action.Node] = places
 	}
-	if i < 0 {
+	i, found := places[historyName{action.Resource, true}]
+	if !found && action.Resource != action.Instance {
+		// Old histories number the instances of anonymous clones.
+		i, found = places[historyName{action.Resource, false}]
+	}
+	if !found {
 		i = len(state.Resources)
-		state.Resources = append(state.Resources, cib.History{ID: action.Resource})
+		state.Resources, places[historyName{action.Resource, true}] = append(state.Resources, cib.History{ID: action.Resource}), i
 	}
 	return &state.Resources[i]
+}
+
+// historyName is a history's id: exact, or else without its instance number.
+type historyName struct {
+	id    string
+	exact bool
 }
 
 func (s *Simulation) erase(action *cib.Action, doomed func(cib.Operation) bool) {

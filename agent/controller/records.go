@@ -28,7 +28,7 @@ func MayBeActive(record cib.Record) bool {
 	switch op := latest(record.History); {
 	case op == nil:
 		return false
-	case op.Task == cib.TaskMonitor && op.Interval == 0:
+	case op.IsProbe():
 		absent := op.Code == cib.ExitNotRunning || op.Code == cib.ExitNotInstalled || op.Code == cib.ExitInvalidParameter
 		return op.Outcome != cib.OutcomeNotInstalled && (op.Outcome != cib.OutcomeDone || !absent)
 	default:

@@ -44,7 +44,7 @@ func failed(record cib.Record, request api.CleanupRequest) bool {
 		return request.Task == "" || f.Task == request.Task && f.Interval == request.Interval
 	}
 	return slices.ContainsFunc(record.Failures, matches) || slices.ContainsFunc(record.History.Operations, func(op cib.Operation) bool {
-		found := op.Task == cib.TaskMonitor && op.Interval == 0 && op.Outcome == cib.OutcomeDone &&
+		found := op.IsProbe() && op.Outcome == cib.OutcomeDone &&
 			slices.Contains([]cib.ExitCode{cib.ExitOK, cib.ExitNotRunning, cib.ExitPromoted}, op.Code.Plain())
 		return op.ID == cib.FailureSlot(record.History.ID) && !found && matches(cib.FailCount{Task: op.Task, Interval: op.Interval})
 	})

@@ -83,7 +83,7 @@ func Started(record cib.Record) bool {
 // OnlyFound reports whether an operation is a probe that found a healthy resource.
 func OnlyFound(op cib.Operation) bool {
 	code := op.Code.Plain()
-	return op.Task == cib.TaskMonitor && op.Interval == 0 && op.Outcome == cib.OutcomeDone && (code == cib.ExitOK || code == cib.ExitPromoted)
+	return op.IsProbe() && op.Outcome == cib.OutcomeDone && (code == cib.ExitOK || code == cib.ExitPromoted)
 }
 
 func withResult(record cib.Record, a *cib.Action, result cib.Operation) cib.Record {

@@ -174,7 +174,7 @@ func scores(e scheduler.Explanation) []Score {
 		return n.Score
 	}
 	nodes := slices.SortedFunc(slices.Values(e.Nodes), func(a, b scheduler.NodeScore) int {
-		return cmp.Or(cmp.Compare(effective(b), effective(a)), compareNames(a.Node, b.Node))
+		return cmp.Or(cmp.Compare(effective(b), effective(a)), scheduler.CompareNames(a.Node, b.Node))
 	})
 	rows := []Score{}
 	for _, n := range nodes {

@@ -132,7 +132,7 @@ func (r Resource) Hosts(role cib.Role) []string {
 			hosts = append(hosts, instance.Host)
 		}
 	}
-	slices.SortFunc(hosts, compareNames)
+	slices.SortFunc(hosts, scheduler.CompareNames)
 	return hosts
 }
 
@@ -202,15 +202,9 @@ func (c *Cluster) Nodes() []Node {
 	}
 	rank := []string{"controller", "witness", "remote", "guest"}
 	slices.SortFunc(nodes, func(a, b Node) int {
-		return cmp.Or(slices.Index(rank, a.Kind)-slices.Index(rank, b.Kind), compareNames(a.Name, b.Name))
+		return cmp.Or(slices.Index(rank, a.Kind)-slices.Index(rank, b.Kind), scheduler.CompareNames(a.Name, b.Name))
 	})
 	return nodes
-}
-
-// compareNames puts n2 before n10.
-func compareNames(a, b string) int {
-	stem := func(name string) string { return strings.TrimRight(name, "0123456789") }
-	return cmp.Or(cmp.Compare(stem(a), stem(b)), len(a)-len(b), cmp.Compare(a, b))
 }
 
 func nodeState(n scheduler.Node) NodeState {
@@ -305,7 +299,7 @@ func (c *Cluster) describe(config *cib.Resource, copies []*scheduler.Resource) R
 		for _, unit := range units {
 			row.Instances = append(row.Instances, c.instances(unit, "")...)
 		}
-		slices.SortStableFunc(row.Instances, func(a, b Instance) int { return compareNames(a.Host, b.Host) })
+		slices.SortStableFunc(row.Instances, func(a, b Instance) int { return scheduler.CompareNames(a.Host, b.Host) })
 	}
 	row.State = resourceState(row, units)
 	if !c.Live.Quorate && c.Revision > 0 && (row.State == Failed || row.State == Stopped) {

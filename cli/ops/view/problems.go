@@ -177,7 +177,7 @@ func failureCause(r *scheduler.Resource, op cib.Operation) string {
 }
 
 func (c *Cluster) failureText(f *failure) string {
-	slices.SortFunc(f.nodes, compareNames)
+	slices.SortFunc(f.nodes, scheduler.CompareNames)
 	return fmt.Sprintf("The %s of %s failed on %s%s: %s", f.task, f.resource, Names(slices.Compact(f.nodes)), c.ago(f.last), f.cause)
 }
 

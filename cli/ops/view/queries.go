@@ -145,6 +145,6 @@ func CheckFencing(ctx context.Context, c *ops.Cluster) ([]FenceCheck, error) {
 		}
 		checks[i].From = append(checks[i].From, answer.From)
 	}
-	slices.SortStableFunc(checks, func(a, b FenceCheck) int { return compareNames(a.Target, b.Target) })
+	slices.SortStableFunc(checks, func(a, b FenceCheck) int { return scheduler.CompareNames(a.Target, b.Target) })
 	return checks, err
 }
