@@ -3,7 +3,7 @@ GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2
 # The race detector needs cgo. The product never does.
 export CGO_ENABLED = $(if $(RACE),1,0)
 
-.PHONY: build packages test lint simulate chaos test-vm test-databases pair-orders bench soak fuzz
+.PHONY: build packages test lint simulate chaos test-vm test-databases pair-orders bench bench-remotes soak oracle fuzz
 
 build:
 	go build -o bin/systole ./cmd/systole
@@ -49,7 +49,6 @@ soak:
 	$(MAKE) bench BENCH=Soak
 
 # Needs Debian's pacemaker-cli-utils. For example: make oracle CIBS=cibs ORACLE='-seed 2 -kinds lose,meta'
-.PHONY: oracle
 oracle:
 	go test -count 1 -tags long -timeout 0 -v ./integration/oracle -run Mutations -cibs $(abspath $(CIBS)) $(ORACLE)
 
@@ -60,12 +59,6 @@ fuzz:
 		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x "$$(dirname "$$file")" || exit; \
 	done
 
-fuzz-stack:
-	go test ./stack/yaql -run '^$$' -fuzz FuzzExpression -fuzztime $(FUZZTIME) -fuzzminimizetime 1x -fuzzminimizetime 1s
-	go test ./stack/hot -run '^$$' -fuzz FuzzRender -fuzztime $(FUZZTIME) -fuzzminimizetime 1x -fuzzminimizetime 1s
-	go test ./stack/value -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 1x -fuzzminimizetime 1s
-
 # 200 and 1,000 remote nodes, and an idle one's memory. It needs a quiet machine.
-.PHONY: bench-remotes
 bench-remotes:
 	go test -tags long ./integration/scale -run '^$$' -bench . -benchtime 1x -timeout 30m

@@ -78,7 +78,11 @@ func (c *cluster) abandonMigration(r *resource) {
 
 // orderMigrations extends an order between two resources to their migrations,
 // which start and stop them at once.
-func (c *cluster) orderMigrations(first *resource, firstChange change, then *resource, thenChange change) {
+func (c *cluster) orderMigrations(first *resource, firstChange change, then *resource, thenChange change, link effect) {
+	if m := first.migration; m != nil && firstChange == stopping && link == advisory {
+		// Cleaning up the source is no reason to wait; the arrival is.
+		c.orderEach([]*step{m.from}, then.phases[thenChange].steps, advisory|yielding)
+	}
 	if then.migration == nil || first == then {
 		return
 	}

@@ -144,7 +144,7 @@ func (c *cluster) orderResources(first *resource, firstChange change, then *reso
 		}
 	}
 	c.orderEach(ends, thens, link)
-	c.orderMigrations(first, firstChange, then, thenChange)
+	c.orderMigrations(first, firstChange, then, thenChange, link)
 }
 
 // ends returns the steps that end a change. A promotion that will not happen
