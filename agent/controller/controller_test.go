@@ -214,6 +214,19 @@ func TestARemoteThatDiesAsTheSourceOfAMigrationIsFenced(t *testing.T) {
 	}
 }
 
+func TestWhatMayHaveMigratedToACondemnedRemoteWaitsForItsFencing(t *testing.T) {
+	r := newRig(t, remote("r1")+primitive("vm", "allow-migrate=true"), prefers("r1", "n2")+prefers("vm", "n3"))
+	r.expect("start", "start r1 n2", "start vm n3")
+	r.RequestFence(&fencer.Demand{Target: "r1", Action: cib.TaskOff})
+	r.run()
+	r.find("vm", "n3", cib.ExitNotRunning)
+	r.expect("start")
+	r.commit(ledger.Command{Conclude: &ledger.Conclude{ID: r.Ledger.Attempts[0].ID}})
+	if r.run(); !slices.Contains(r.did, "start vm n3") {
+		t.Errorf("it did %q", r.did)
+	}
+}
+
 // BenchmarkIdleTurn is what each heartbeat costs the elected node of a settled
 // cluster, with 1,000 remotes and a full history of fencing.
 func BenchmarkIdleTurn(b *testing.B) {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"systole/agent/ledger"
 	"systole/cib"
 )
 
@@ -78,8 +79,12 @@ func (c *Controller) harboursNothing(t *transition, n *node) bool {
 // absent probes a node that has a resource down as stopped, unless it has just
 // been asked, and reports whether that is over. A probe that finds anything ends the plan.
 func (c *Controller) absent(t *transition, n *node, id string) bool {
-	if record, known := n.records[id]; !known || MayBeActive(record) || n.presence != online {
+	if record, known := n.records[id]; !known || MayBeActive(record) {
 		return true
+	}
+	if n.presence != online {
+		// A plan may count on a condemned remote again, but it cannot be asked until the attempt is over.
+		return !n.remote || n.member.Standing != ledger.Condemned || c.isGuest(n)
 	}
 	place := whereabouts{n.name, id}
 	if c.checked[place] == nil && n.ready() {
