@@ -283,6 +283,19 @@ func TestAPrivateParameterIsBlankedInAnExitReason(t *testing.T) {
 	}
 }
 
+func TestEveryParameterIsBlankedWhileTheMetadataIsLate(t *testing.T) {
+	root := t.TempDir()
+	t.Setenv("OCF_ROOT", root+"/ocf")
+	b := start(t, Config{Root: paths.Root(root)}, 1)
+	b.write("ocf/resource.d/test/Test", strings.Replace(agentScript, "meta-data ]; then", "meta-data ]; then while [ -d "+root+" ]; do sleep 0.05; done", 1))
+	b.write("db.stop.hook", `echo "ocf-exit-reason:$OCF_RESKEY_pin is refused" >&2; exit 1`)
+	stop := action("db", cib.TaskStop)
+	stop.Params = cib.Pairs{{Name: "pin", Value: "4711"}}
+	if got := b.do(stop).Result.Reason; got != "****** is refused" {
+		t.Errorf("the reason is %q", got)
+	}
+}
+
 func TestSecretsThatAreKeptOnTheNode(t *testing.T) {
 	root := t.TempDir()
 	t.Setenv(paths.RootVariable, root)

@@ -29,7 +29,8 @@ func (e *Executor) operation(a *cib.Action, answer driver.Result, took time.Dura
 // which the resource's probe or start has usually read already.
 const describePatience = 200 * time.Millisecond
 
-// blankPrivate hides in a text the parameters that an OCF agent calls private.
+// blankPrivate hides in a text the parameters that an OCF agent calls private. While
+// the agent has not said which those are, it hides them all.
 func (e *Executor) blankPrivate(a *cib.Action, text string) string {
 	repeats := func(p cib.Pair) bool { return len(p.Value) > 3 && strings.Contains(text, p.Value) }
 	if a.Agent.Class != agents.ClassOCF || !slices.ContainsFunc(a.Params, repeats) {
@@ -38,11 +39,13 @@ func (e *Executor) blankPrivate(a *cib.Action, text string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), describePatience)
 	defer cancel()
 	metadata, err := e.metadata.Start(a.Agent).Wait(ctx)
-	if err != nil {
+	late := err != nil && ctx.Err() != nil
+	if err != nil && !late {
 		return text
 	}
+	private := func(name string) bool { p := metadata.Parameter(name); return p != nil && p.Private }
 	for _, p := range a.Params {
-		if described := metadata.Parameter(p.Name); described != nil && described.Private && repeats(p) {
+		if repeats(p) && (late || private(p.Name)) {
 			text = strings.ReplaceAll(text, p.Value, cib.Redacted)
 		}
 	}

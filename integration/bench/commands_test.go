@@ -92,8 +92,11 @@ func (p place) time(line string, run int) (milliseconds float64, err error) {
 		milliseconds = 1000 * time.Since(began).Seconds()
 		return err
 	})
-	if _, exited := errors.AsType[*exec.ExitError](err); fails && !exited || !fails && err != nil {
-		return 0, fmt.Errorf("%s: %s: %v\n%.400s", p.name, line, err, &stderr)
+	switch _, exited := errors.AsType[*exec.ExitError](err); {
+	case fails && err == nil:
+		return 0, fmt.Errorf("%s: %s should have failed", p.name, line)
+	case err != nil && (!fails || !exited):
+		return 0, fmt.Errorf("%s: %s: %w\n%.400s", p.name, line, err, &stderr)
 	}
 	return milliseconds, nil
 }
