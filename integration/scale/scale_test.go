@@ -34,18 +34,16 @@ func measure(b *testing.B, controllers, remotes, resourcesEach int) {
 	f.expect(resources)
 
 	first := f.elected()
-	var reads []time.Duration
-	for range 5 {
+	var statuses []time.Duration
+	for range 21 {
 		began = time.Now()
-		_, err := api.Read.Call(b.Context(), f.cluster(first), api.ReadRequest{WithStatus: true})
-		f.must(err)
-		reads = append(reads, time.Since(began))
+		f.run(first, "status")
+		statuses = append(statuses, time.Since(began))
 	}
-	slices.Sort(reads)
-	report("status-call-ms", reads[len(reads)/2])
-	began = time.Now()
-	f.run(first, "status")
-	report("status-command-ms", time.Since(began))
+	b.Log("status, from the moment that all had settled:", statuses)
+	slices.Sort(statuses)
+	report("status-median-ms", statuses[len(statuses)/2])
+	report("status-slowest-ms", statuses[len(statuses)-1])
 
 	b.ReportMetric(f.memory(first, "VmRSS"), "elected-MiB")
 	b.ReportMetric(f.memory(first, "VmHWM"), "elected-peak-MiB")
