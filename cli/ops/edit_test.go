@@ -186,3 +186,19 @@ func TestSettle(t *testing.T) {
 		t.Errorf("running out of time: %v", err)
 	}
 }
+
+func TestAStatusIsOfTheSameRevisionAsItsConfiguration(t *testing.T) {
+	cluster, s, mux := inMemory()
+	api.Read.Handle(mux, func(context.Context, api.Caller, api.ReadRequest) (api.Snapshot, error) {
+		s.Lock()
+		defer s.Unlock()
+		s.Revision++
+		s.Status.ElectedID = fmt.Sprint(s.Revision)
+		return s.Snapshot, nil
+	})
+	state, err := cluster.Read(t.Context())
+	testenv.Must(t, err)
+	if state.Status.ElectedID != fmt.Sprint(state.Revision) {
+		t.Errorf("revision %d came with the status of %s", state.Revision, state.Status.ElectedID)
+	}
+}

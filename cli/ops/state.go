@@ -1,9 +1,12 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"systole/cib"
 	"systole/internal/api"
@@ -45,7 +48,30 @@ func (c *Cluster) Read(ctx context.Context) (*State, error) { return c.read(ctx,
 // status may lack their histories.
 func (c *Cluster) Glance(ctx context.Context) (*State, error) { return c.read(ctx, withoutHistory) }
 
+// read asks a running cluster for the status apart, so that the agent encodes that
+// while the configuration is being parsed here.
 func (c *Cluster) read(ctx context.Context, request api.ReadRequest) (*State, error) {
+	if !c.IsLive() {
+		return c.readAtOnce(ctx, request)
+	}
+	var apart errgroup.Group
+	var snapshot api.Snapshot
+	apart.Go(func() (err error) {
+		snapshot, err = api.Read.Call(ctx, c, api.ReadRequest{WithStatus: true, NoHistory: request.NoHistory, Abridged: true})
+		return err
+	})
+	state, err := c.readAtOnce(ctx, api.ReadRequest{})
+	switch err := cmp.Or(apart.Wait(), err); {
+	case err != nil:
+		return nil, err
+	case snapshot.Revision != state.Revision:
+		return c.readAtOnce(ctx, request)
+	}
+	state.Status, state.Cluster = &snapshot.Status, snapshot.Cluster
+	return state, nil
+}
+
+func (c *Cluster) readAtOnce(ctx context.Context, request api.ReadRequest) (*State, error) {
 	root, snapshot, err := c.fetch(ctx, request)
 	if err != nil {
 		return nil, err

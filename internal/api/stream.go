@@ -12,7 +12,7 @@ import (
 
 type answer struct {
 	Error *Error
-	Body  []byte
+	Body  codec.Shared
 }
 
 // Client makes calls over connections that it dials, one call at a time on each.

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
@@ -35,8 +36,23 @@ func Unmarshal[T any](data []byte) (value T, err error) {
 	if err := checkShape(data); err != nil {
 		return value, err
 	}
-	err = msgpack.Unmarshal(data, &value)
+	decoder := msgpack.GetDecoder()
+	defer msgpack.PutDecoder(decoder)
+	decoder.Reset(bytes.NewBuffer(data))
+	err = decoder.Decode(&value)
 	return value, err
+}
+
+// Shared is a []byte that is not copied when it is decoded: it shares the memory of its message.
+type Shared []byte
+
+// DecodeMsgpack implements [msgpack.CustomDecoder], for [Unmarshal] alone.
+func (s *Shared) DecodeMsgpack(decoder *msgpack.Decoder) error {
+	length, err := decoder.DecodeBytesLen()
+	if length > 0 {
+		*s = slices.Clip(decoder.Buffered().(*bytes.Buffer).Next(length))
+	}
+	return err
 }
 
 // Write sends a value as one frame: a length, then the encoding.

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"reflect"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -37,4 +38,12 @@ func TestHistoriesAreEncodedAsTheLibraryWould(t *testing.T) {
 	encodesAsTheLibraryWould(t, func(v cib.Operation) operation { return operation(v) })
 	encodesAsTheLibraryWould(t, func(v cib.Digests) digests { return digests(v) })
 	encodesAsTheLibraryWould(t, func(v cib.Stamp) stamp { return stamp(v) })
+}
+
+func TestHistoriesRoundTrip(t *testing.T) {
+	want := []cib.History{{ID: "a", Operations: []cib.Operation{{Call: 1}, {Call: 2, Digests: cib.Digests{All: "x"}}}}, {ID: "b"}}
+	data, _ := Marshal(want)
+	if got, err := Unmarshal[[]cib.History](data); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, %v", got, err)
+	}
 }
