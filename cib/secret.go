@@ -43,13 +43,11 @@ func secrets(e *Element) iter.Seq[*Element] {
 	}
 }
 
-// Redact returns a copy of a document, or of a part of one, without its secrets.
-func Redact(e *Element) *Element {
-	e = e.Clone()
+// Redact blanks the secrets in a document, or in a part of one.
+func Redact(e *Element) {
 	for pair := range secrets(e) {
 		pair.Set("value", Redacted)
 	}
-	return e
 }
 
 // Unredact puts back into a draft the secrets that [Redact] took from the

@@ -125,7 +125,8 @@ func TestUpgradeKeepsTheMeaning(t *testing.T) {
 
 func TestSecretsLeaveAnExportAndComeBack(t *testing.T) {
 	root := parsed(t, sound)
-	export := Redact(root)
+	export := root.Clone()
+	Redact(export)
 	if strings.Contains(string(export.XML()), "hush") || Unredact(export.Clone(), NewDocument()) == nil {
 		t.Fatal("the secret is in the export, or its placeholder is accepted without it")
 	}

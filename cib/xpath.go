@@ -3,7 +3,10 @@ package cib
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/antchfx/xpath"
 )
@@ -24,6 +27,24 @@ func CompileXPath(text string) (XPath, error) {
 		return XPath{}, fmt.Errorf("%q is not an XPath expression: %w", text, err)
 	}
 	return XPath{expression}, nil
+}
+
+// confinedPath matches a path that goes only downwards from a named element, and whose
+// predicates compare attributes with literals.
+var confinedPath = sync.OnceValue(func() *regexp.Regexp {
+	const step = `[a-z_-]+(\[(@[\w-]+|'[^']*'|"[^"]*"|=|!=| |and|or)*\])*`
+	return regexp.MustCompile(`^(/cib/configuration)?//?` + step + `(//?` + step + `)*$`)
+})
+
+// StaysInConfiguration reports whether an XPath expression is sure to give the same
+// result whatever the status is. It errs towards false.
+func StaysInConfiguration(expression string) bool {
+	if !confinedPath().MatchString(expression) {
+		return false
+	}
+	first := strings.FieldsFunc(expression, func(c rune) bool { return c == '/' || c == '[' })[0]
+	shared := slices.Contains([]string{"instance_attributes", "utilization", "nvpair"}, first)
+	return strings.HasPrefix(expression, "/cib/configuration/") || shapes()[first] != nil && !shared
 }
 
 // Place is an element together with the way to it from the root.

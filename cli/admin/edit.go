@@ -1,11 +1,13 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"systole/cib"
 	"systole/cli/ops"
@@ -100,15 +102,18 @@ func (a *app) mask(ctx context.Context, root *cib.Element) (masked *cib.Element,
 // secrets. One that shows resources must also call [define.MaskPrivate] on them.
 func (a *app) reading(cmd *cobra.Command, show func(d *define.Document, args []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var stacks errgroup.Group
+		var hidden []string
+		stacks.Go(func() (err error) {
+			hidden, err = a.cluster().HiddenPlaces(cmd.Context())
+			return err
+		})
 		root, err := a.cluster().Document(cmd.Context())
-		if err != nil {
+		if err := cmp.Or(err, stacks.Wait()); err != nil {
 			return err
 		}
-		hidden, err := a.cluster().HiddenPlaces(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return show(define.Open(define.MaskEvident(root, hidden)), args)
+		define.MaskEvident(root, hidden)
+		return show(define.Open(root), args)
 	}
 	return cmd
 }

@@ -169,7 +169,12 @@ func (c *call) section() string {
 	return ""
 }
 
-func (c *call) mayTouchStatus() bool { return c.section() == "" || c.section() == "status" }
+func (c *call) mayTouchStatus() bool {
+	if c.has("xpath") && c.assumedUser() == "" {
+		return !cib.StaysInConfiguration(c.value("xpath"))
+	}
+	return c.section() == "" || c.section() == "status"
+}
 
 var errNoMatch = exitf(exitNoSuch, "Call failed: No such device or address")
 

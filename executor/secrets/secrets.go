@@ -61,6 +61,9 @@ func read(resource, name string) (string, error) {
 
 // Embedded returns the passwords in a text such as "-e DB_PASSWORD=x" or "postgres://user:x@host".
 func Embedded(text string) (found []string) {
+	if !strings.ContainsAny(text, "=@ \t\n\f\r") {
+		return nil // Most values are one word.
+	}
 	for _, match := range embedded().FindAllStringSubmatch(text, -1) {
 		found = append(found, strings.Trim(match[1]+match[2]+match[3], `"'`))
 	}

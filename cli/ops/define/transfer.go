@@ -19,18 +19,19 @@ import (
 // Mask returns a copy of a document without its secrets, and the values that it took
 // out: all that [MaskEvident] and [MaskPrivate] do.
 func Mask(ctx context.Context, root *cib.Element, hidden []string) (masked *cib.Element, taken []string) {
-	masked = MaskEvident(root, hidden)
+	masked = root.Clone()
+	MaskEvident(masked, hidden)
 	MaskPrivate(ctx, masked, masked)
 	return masked, differing(nil, root, masked)
 }
 
-// MaskEvident returns a copy of a document without the secrets that are known without
+// MaskEvident blanks the secrets in a document that are known without
 // asking an agent. Beyond what [cib.Redact] knows by name, those are texts that embed a
 // password, the web addresses that alerts go to, and what is at the hidden places of stacks.
-func MaskEvident(root *cib.Element, hidden []string) *cib.Element {
-	masked := cib.Redact(root)
-	stack.Hide(masked, hidden)
-	for e := range masked.Walk() {
+func MaskEvident(root *cib.Element, hidden []string) {
+	cib.Redact(root)
+	stack.Hide(root, hidden)
+	for e := range root.Walk() {
 		for i, attr := range e.Attrs {
 			free := attr.Name == "value" || attr.Name == "options" || attr.Name == "run-command"
 			if free && len(secrets.Embedded(attr.Value)) > 0 || e.Name == "recipient" && attr.Name == "value" && strings.Contains(attr.Value, "://") {
@@ -38,7 +39,6 @@ func MaskEvident(root *cib.Element, hidden []string) *cib.Element {
 			}
 		}
 	}
-	return masked
 }
 
 // MaskPrivate blanks, in some parts of a document, the parameters that an agent calls
