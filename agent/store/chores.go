@@ -112,7 +112,7 @@ func (s *Store) checkSpace(d *disk) string {
 
 // probe reads a page from the device itself, to find one that hangs or fails.
 func (d *disk) probe() error {
-	file, err := os.OpenFile(d.databasePath(), os.O_RDONLY|unix.O_DIRECT, 0)
+	file, err := os.OpenFile(d.databasePath(), os.O_RDONLY|unix.O_DIRECT|unix.O_NOATIME, 0) // a new access time would be a write
 	if err != nil {
 		return nil // some file systems have no direct reads
 	}
