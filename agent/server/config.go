@@ -99,5 +99,8 @@ func (s *Server) prepare(caller api.Caller, base api.Revision, sent []byte) (doc
 		return nil, false, api.Errorf(api.CodeInvalid, "%v", err)
 	}
 	changed = raiseEpoch(current, next)
-	return next.CompactXML(), changed, nil
+	if document = next.CompactXML(); changed {
+		s.keepAbridged(document, next) // which spares the next read a parse
+	}
+	return document, changed, nil
 }

@@ -60,9 +60,13 @@ func (s *Server) abridge(config []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	short := cib.Abridge(root).CompactXML()
+	return s.keepAbridged(config, root), nil
+}
+
+func (s *Server) keepAbridged(config []byte, parsed *cib.Element) []byte {
+	short := cib.Abridge(parsed).CompactXML()
 	s.abridged.Store(&abridgement{config, short})
-	return short, nil
+	return short
 }
 
 func (s *Server) readConfig(ctx context.Context, leading bool) (api.Snapshot, error) {
