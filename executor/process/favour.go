@@ -1,30 +1,56 @@
 package process
 
 import (
+	"bytes"
 	"os"
-	"strconv"
-	"strings"
+	"runtime"
 	"sync"
 	"syscall"
 )
 
-// favours says whether this process is shielded from the OOM killer, and
-// whether it is preferred by the CPU scheduler, as its unit arranges.
-var favours = sync.OnceValues(func() (shielded, preferred bool) {
-	adjustment, _ := os.ReadFile("/proc/self/oom_score_adj")
+const oomAdjustment = "/proc/self/oom_score_adj"
+
+// favours gives this process's shield against the OOM killer and its nice value,
+// as its unit arranges them. Either is zero if it is no favour.
+var favours = sync.OnceValues(func() (shield []byte, nice int) {
+	if adjustment, _ := os.ReadFile(oomAdjustment); bytes.HasPrefix(adjustment, []byte("-")) {
+		shield = adjustment
+	}
 	// The system call gives 20 minus the nice value.
 	priority, _ := syscall.Getpriority(syscall.PRIO_PROCESS, 0)
-	return strings.HasPrefix(string(adjustment), "-"), priority > 20
+	return shield, min(0, 20-priority)
 })
 
-// withdrawFavours keeps a child, and so the service that it starts, from
-// inheriting them. A child that has already ended needs nothing.
-func withdrawFavours(pid int) {
-	shielded, preferred := favours()
-	if shielded {
-		_ = os.WriteFile("/proc/"+strconv.Itoa(pid)+"/oom_score_adj", []byte("0"), 0)
+// forks counts the children that are being started, while which the shield is down.
+var forks struct {
+	sync.Mutex
+	count int
+}
+
+// withoutFavours gives them up while a child is started, so that neither it nor the
+// service that it starts inherits them. Taking them from the child would come too late
+// for what it has started by then.
+func withoutFavours(start func()) {
+	shield, nice := favours()
+	if nice < 0 {
+		// A nice value belongs to one thread.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		_ = syscall.Setpriority(syscall.PRIO_PROCESS, 0, 0)
+		defer func() { _ = syscall.Setpriority(syscall.PRIO_PROCESS, 0, nice) }()
 	}
-	if preferred {
-		_ = syscall.Setpriority(syscall.PRIO_PGRP, pid, 0)
+	if shield != nil {
+		countFork(+1, 1, []byte("0"))
+		defer countFork(-1, 0, shield)
+	}
+	start()
+}
+
+// countFork changes the count, and writes the adjustment if that makes it a given number.
+func countFork(change, when int, adjustment []byte) {
+	forks.Lock()
+	defer forks.Unlock()
+	if forks.count += change; forks.count == when {
+		_ = os.WriteFile(oomAdjustment, adjustment, 0)
 	}
 }
