@@ -1,8 +1,6 @@
 package scheduler
 
 import (
-	"slices"
-
 	"systole/cib"
 )
 
@@ -13,10 +11,7 @@ func (c *cluster) applyTickets() {
 		if r == nil {
 			continue
 		}
-		var ticket cib.TicketState
-		if i := slices.IndexFunc(c.status.Tickets, func(t cib.TicketState) bool { return t.ID == dependency.Ticket }); i >= 0 {
-			ticket = c.status.Tickets[i]
-		}
+		ticket := c.status.Ticket(dependency.Ticket)
 		if ticket.Granted && !ticket.Standby {
 			continue
 		}

@@ -170,7 +170,7 @@ func (c *call) attributeCommand(name string, otherwise ops.Scope) error {
 	deleted, err := c.cluster().DeleteAttribute(c.ctx, a)
 	for _, entry := range deleted {
 		c.infof("Deleted %s %s: id=%s%s name=%s", scope.Section(), phrase.Either(scope < ops.ScopePermanent, "option", "attribute"),
-			entry.ID, labelled(" set=", a.SetID), entry.Name)
+			entry.ID, phrase.Labelled(" set=", a.SetID), entry.Name)
 	}
 	return err
 }
@@ -196,7 +196,7 @@ func (c *call) showValue(scope, id, name, value string) {
 	if c.has("quiet") {
 		c.printf("%s\n", value)
 	} else {
-		c.printf("scope=%s %s name=%s value=%s\n", scope, labelled("id=", id), name, value)
+		c.printf("scope=%s %s name=%s value=%s\n", scope, phrase.Labelled("id=", id), name, value)
 	}
 }
 
@@ -206,6 +206,3 @@ func (c *call) infof(format string, args ...any) {
 		c.printf(format+"\n", args...)
 	}
 }
-
-// labelled returns the label and the value, or nothing if the value is empty.
-func labelled(label, value string) string { return phrase.Either(value == "", "", label+value) }

@@ -184,7 +184,7 @@ func editing(change func(*view, string) error) func(*call, string) error {
 		command, _ := c.resourceCommand()
 		var v *view
 		_, err := c.cluster().Apply(c.ctx, ops.Editor{
-			Note:       "crm_resource --" + command.key() + labelled(" ", argument) + labelled(" --resource ", c.value("resource")),
+			Note:       "crm_resource --" + command.key() + phrase.Labelled(" ", argument) + phrase.Labelled(" --resource ", c.value("resource")),
 			WithStatus: command.key() == "move" || command.key() == "ban",
 			Change: func(draft *ops.Draft) error {
 				state, err := draft.State()

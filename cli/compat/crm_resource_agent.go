@@ -27,7 +27,7 @@ func (c *call) listProviders(agentType string) error {
 		}
 	}
 	if len(providers) == 0 {
-		return exitf(exitNoSuch, "No OCF providers found%s", labelled(" for ", agentType))
+		return exitf(exitNoSuch, "No OCF providers found%s", phrase.Labelled(" for ", agentType))
 	}
 	c.printNames(cib.NewElement("providers", "standard", agents.ClassOCF).SetNonEmpty("agent", agentType), "provider", providers)
 	return nil
@@ -153,11 +153,11 @@ func (c *call) runOnce(verb, level, id string, action *cib.Action) error {
 	result := executor.Once(c.ctx, executor.Config{Root: paths.FromEnvironment(), Node: action.Node}, action)
 	e.Add("agent-status", "code", strconv.Itoa(int(result.Code)), "message", result.Code.String(),
 		"execution_code", strconv.Itoa(int(result.Outcome)), "execution_message", result.Outcome.String()).SetNonEmpty("reason", result.Reason)
-	subject := "Operation " + verb + labelled(" for ", id) + " (" + action.Agent.String() + ")"
+	subject := "Operation " + verb + phrase.Labelled(" for ", id) + " (" + action.Agent.String() + ")"
 	if result.Outcome == cib.OutcomeDone {
-		c.printf("%s returned %d (%s%s)\n", subject, int(result.Code), result.Code, labelled(": ", result.Reason))
+		c.printf("%s returned %d (%s%s)\n", subject, int(result.Code), result.Code, phrase.Labelled(": ", result.Reason))
 	} else {
-		c.printf("%s could not be executed (%s%s)\n", subject, result.Outcome, labelled(": ", result.Reason))
+		c.printf("%s could not be executed (%s%s)\n", subject, result.Outcome, phrase.Labelled(": ", result.Reason))
 	}
 	if output := result.Stdout + result.Stderr; output != "" {
 		e.Append(commandElement(int(result.Code), result.Stdout, result.Stderr))

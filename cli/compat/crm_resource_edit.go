@@ -92,7 +92,7 @@ func (v *view) deleteParameter(name string) error {
 			return err
 		}
 		for _, entry := range deleted {
-			v.sayf("Deleted '%s' option: id=%s%s name=%s", target.ID, entry.ID, labelled(" set=", v.value("set-name")), name)
+			v.sayf("Deleted '%s' option: id=%s%s name=%s", target.ID, entry.ID, phrase.Labelled(" set=", v.value("set-name")), name)
 		}
 	}
 	return nil

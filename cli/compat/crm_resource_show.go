@@ -130,7 +130,7 @@ func (v *view) why(string) error {
 	list := cib.NewElement("reason")
 	for _, resource := range resources {
 		runs := len(resource.Nodes) > 0 && (v.node == "" || slices.Contains(resource.Nodes, v.node))
-		v.printf("Resource %s is %srunning%s\n", resource.ID, phrase.Either(runs, "", "not "), labelled(" on host ", v.node))
+		v.printf("Resource %s is %srunning%s\n", resource.ID, phrase.Either(runs, "", "not "), phrase.Labelled(" on host ", v.node))
 		e := list
 		if v.id == "" {
 			e = list.Ensure("resources").Add("resource", "id", resource.ID)
@@ -337,7 +337,7 @@ func (w *constraintWalk) colocations(id string, dependents bool) (items monitor.
 		w.result.Add("rsc_colocation", "id", c.ID, "rsc", c.Dependent, "with-rsc", c.Primary, "score", c.Score.String()).
 			SetNonEmpty("rsc-role", phrase.Either(c.DependentRole > cib.RoleStarted, c.DependentRole.String(), "")).SetNonEmpty("with-rsc-role", role)
 		item := monitor.Item{
-			Text:     fmt.Sprintf("%s (score=%s%s, id=%s)", other, c.Score, labelled(phrase.Either(dependents, ", needs role=", ", with role="), role), c.ID),
+			Text:     fmt.Sprintf("%s (score=%s%s, id=%s)", other, c.Score, phrase.Labelled(phrase.Either(dependents, ", needs role=", ", with role="), role), c.ID),
 			Children: w.locations(other),
 		}
 		if w.recursive {

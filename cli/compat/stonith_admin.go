@@ -241,7 +241,7 @@ func (c *call) askFenceAgent(verb string) error {
 	stdout, stderr, err := fence.NewRunner(slog.New(slog.DiscardHandler)).Validate(c.ctx, device, timeLeft(c.ctx))
 	result := cib.NewElement("validate", "agent", agent.Type).SetNonEmpty("device", c.value("device")).Set("valid", strconv.FormatBool(err == nil))
 	c.emit(result.Append(commandElement(int(exitCodeOf(err)), stdout, stderr)))
-	c.infof("Validation of %s%s %s%s", agent.Type, labelled(" on ", c.value("device")), phrase.Either(err == nil, "succeeded", "failed"),
-		labelled("\n", strings.TrimSpace(stdout+stderr)))
+	c.infof("Validation of %s%s %s%s", agent.Type, phrase.Labelled(" on ", c.value("device")), phrase.Either(err == nil, "succeeded", "failed"),
+		phrase.Labelled("\n", strings.TrimSpace(stdout+stderr)))
 	return err
 }

@@ -8,3 +8,6 @@ func Either(holds bool, yes, no string) string {
 	}
 	return no
 }
+
+// Labelled returns the label and the value, or nothing if the value is empty.
+func Labelled(label, value string) string { return Either(value == "", "", label+value) }

@@ -69,7 +69,7 @@ func (r *Report) fenceList() Outline       { return r.fenceLines(PendingFences |
 
 func (r *Report) fenceLines(kinds Section) (o Outline) {
 	for _, f := range r.fences(kinds) {
-		line := fenceVerb(f) + given(" by ", f.Runner) + " for " + fenceClient + given("@", f.Origin) + " " + fenceOutcome(f) +
+		line := fenceVerb(f) + phrase.Labelled(" by ", f.Runner) + " for " + fenceClient + phrase.Labelled("@", f.Origin) + " " + fenceOutcome(f) +
 			phrase.Either(f.State == api.FencePending, "", " at "+Stamp(f.Ended))
 		o.add(phrase.Either(r.Detail, FenceLine(f, "completed"), line))
 	}

@@ -109,7 +109,7 @@ func (r *Report) line(resource *scheduler.Resource, name string, nodes []string)
 	line += remarks(phrase.Either(unclean, "UNCLEAN", ""), phrase.Either(resource.LockedTo != "", "LOCKED", ""), pending, limit,
 		phrase.Either(resource.Blocked, "blocked", phrase.Either(resource.Managed, "", "unmanaged")), phrase.Either(resource.FailureIgnored, "failure ignored", ""))
 	if r.Placeless || len(nodes) > 1 {
-		line += given(" ", resource.Config.Description)
+		line += phrase.Labelled(" ", resource.Config.Description)
 	}
 	if len(nodes) > 1 && !r.Placeless {
 		line += " " + bracketed(nodes)

@@ -50,9 +50,6 @@ func Plural(n int, noun string) string {
 	return fmt.Sprintf("%d %s%s", n, noun, phrase.Either(n == 1, "", "s"))
 }
 
-// given returns the prefix and the value, or nothing if the value is empty.
-func given(prefix, value string) string { return phrase.Either(value == "", "", prefix+value) }
-
 // remarks gives " (a, b)" of those that are not empty.
 func remarks(all ...string) string {
 	all = slices.DeleteFunc(all, func(remark string) bool { return remark == "" })
@@ -74,7 +71,7 @@ func (r *Report) summary() (o Outline) {
 	}
 	if r.shows(Times) {
 		o.add("Last updated: " + Clock(h.Now.Unix()))
-		o.add("Last change:  " + h.Changed + given(" by ", h.User) + given(" via ", h.Client) + given(" on ", h.Origin))
+		o.add("Last change:  " + h.Changed + phrase.Labelled(" by ", h.User) + phrase.Labelled(" via ", h.Client) + phrase.Labelled(" on ", h.Origin))
 	}
 	if r.shows(Counts) {
 		configured, stopped, blocked := r.counts()
@@ -141,7 +138,7 @@ func (r *Report) nodeList() (o Outline) {
 			line += " (health is " + strings.ToUpper(n.Health) + ")"
 		}
 		if r.Detail {
-			line += given(", feature set ", r.featureSet(n))
+			line += phrase.Labelled(", feature set ", r.featureSet(n))
 		}
 		if !r.ByNode {
 			o.add(line)
@@ -251,12 +248,12 @@ func friendlyFailure(f *scheduler.Failure) string {
 	if op.Outcome == cib.OutcomeDone {
 		line += " returned '" + op.Code.String() + "'" + remarks(op.Reason)
 	} else {
-		line += " could not be executed (" + op.Outcome.String() + given(": ", op.Reason) + ")"
+		line += " could not be executed (" + op.Outcome.String() + phrase.Labelled(": ", op.Reason) + ")"
 	}
 	if op.Changed > 0 {
 		line += " at " + Clock(op.Changed)
 	}
-	return line + given(" after ", span(op.Took))
+	return line + phrase.Labelled(" after ", span(op.Took))
 }
 
 func technicalFailure(f *scheduler.Failure) string {
