@@ -13,11 +13,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"systole/agent/boot"
-	"systole/agent/conductor"
-	"systole/agent/controller"
-	"systole/agent/mind"
+	"systole/agent/core"
+	"systole/agent/core/controller"
+	"systole/agent/heartbeat"
 	"systole/agent/pair"
-	"systole/agent/pulse"
+	"systole/agent/runner"
 	"systole/agent/server"
 	"systole/agent/store"
 	"systole/attrd"
@@ -105,17 +105,17 @@ func (d *daemon) assemble() (err error) {
 		return err
 	}
 	d.Fences = d.Executor.Fencer()
-	d.Pulse = pulse.New(pulse.Config{
+	d.Heartbeats = heartbeat.New(heartbeat.Config{
 		Self: d.Self, Identity: d.claim.Identity, Store: d.Store.View, Problems: d.Problems,
 		Send: func(node string, payload []byte) { d.Attributes.SendDatagram(node, payload) },
 	})
-	d.Conductor = conductor.New(conductor.Config{
-		Self: d.Self, Identity: d.claim.Identity, Store: d.Store, Pulse: d.Pulse, Fences: d.Fences, Logger: d.Logger,
+	d.Runner = runner.New(runner.Config{
+		Self: d.Self, Identity: d.claim.Identity, Store: d.Store, Heartbeats: d.Heartbeats, Fences: d.Fences, Logger: d.Logger,
 		Attributes: d.published, Dial: d.dial, Updated: d.alerts.remoteResults,
 	})
 	if d.Attributes, err = attrd.New(attrd.Config{
 		Self: d.Self, Boot: d.claim.Boot, Root: d.Root, Settings: d.Settings, Keys: d.Keys, Mesh: d.Mesh, Logger: d.Logger,
-		OnChange: d.attributesChanged, OnDatagram: d.Pulse.Receive,
+		OnChange: d.attributesChanged, OnDatagram: d.Heartbeats.Receive,
 	}); err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func (d *daemon) assemble() (err error) {
 	if err != nil {
 		return err
 	}
-	d.tasks = append(d.tasks, d.Mesh.Run, d.Store.Run, d.Attributes.Run, d.Pulse.Run, d.server.Run,
+	d.tasks = append(d.tasks, d.Mesh.Run, d.Store.Run, d.Attributes.Run, d.Heartbeats.Run, d.server.Run,
 		func(ctx context.Context) error {
 			d.Executor.Run(ctx)
 			return nil
@@ -160,7 +160,7 @@ func (d *daemon) dial(ctx context.Context, s controller.Session) (net.Conn, erro
 	return d.Mesh.Dial(ctx, s.Node, sessionService)
 }
 
-// live runs the tasks and the conductor, and then does what the node's fate calls for.
+// live runs the tasks and the runner, and then does what the node's reason calls for.
 func (d *daemon) live(ctx context.Context, signals <-chan os.Signal) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -174,20 +174,20 @@ func (d *daemon) live(ctx context.Context, signals <-chan os.Signal) error {
 	})
 	d.Logger.Info("the agent has started", "node", d.Self, "cluster", d.Settings.Cluster)
 
-	fate := d.Conductor.Run(running)
-	if fate != mind.Stay {
+	reason := d.Runner.Run(running)
+	if reason != core.Stay {
 		d.guard.disarm()
 		d.retire(running)
 	}
 	stop(nil)
 	err := group.Wait()
 	switch {
-	case fate == mind.Left:
+	case reason == core.Left:
 		d.Logger.Info("this node has left the cluster")
 		return errors.Join(d.bequeath(), d.claim.End())
-	case fate == mind.Expelled:
+	case reason == core.Expelled:
 		return errors.Join(ErrExpelled, d.claim.End())
-	case fate == mind.Reborn:
+	case reason == core.Restart:
 		return errors.Join(ErrRestart, d.claim.End())
 	case errors.Is(context.Cause(ctx), ErrRestart):
 		return ErrRestart

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"systole/agent/conductor"
-	"systole/agent/controller"
-	"systole/agent/ledger"
-	"systole/agent/liveness"
+	"systole/agent/core/controller"
+	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
+	"systole/agent/runner"
 	"systole/cib"
 	"systole/executor/alert"
 	"systole/internal/api"
@@ -23,7 +23,7 @@ import (
 type alerts struct {
 	*alert.Sender
 	began time.Time
-	// These are the conductor's goroutine's.
+	// These are the runner's goroutine's.
 	revision uint64
 	ledger   *ledger.State
 	members  map[string]bool
@@ -64,7 +64,7 @@ func (a *alerts) remoteResults(s controller.Session, updates []cib.Update) {
 
 func (d *daemon) followAlerts() {
 	a, configured := d.alerts, false
-	d.Conductor.Observe(func(turn conductor.Turn) {
+	d.Runner.Observe(func(turn runner.Turn) {
 		state := turn.World.Ledger
 		if revision := state.Config(); revision.Number != a.revision {
 			root, _ := cib.Parse(revision.Config) // status tells of one that cannot be read
@@ -82,7 +82,7 @@ func (d *daemon) followAlerts() {
 	})
 }
 
-func (a *alerts) compareMembers(turn conductor.Turn, published func(node string) cib.Pairs) {
+func (a *alerts) compareMembers(turn runner.Turn, published func(node string) cib.Pairs) {
 	first, state := a.members == nil, turn.World.Ledger
 	if first {
 		a.members = map[string]bool{}
@@ -163,6 +163,6 @@ func (d *daemon) attributesChanged(node string) {
 	if node == d.Self {
 		wake.Nudge(d.numbering.doubt)
 	}
-	d.Conductor.AttributesChanged(node)
+	d.Runner.AttributesChanged(node)
 	d.alerts.compareAttributes(node, d.published)
 }

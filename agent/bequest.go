@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"systole/agent/controller"
+	"systole/agent/core/controller"
 	"systole/internal/api"
 	"systole/internal/codec"
 )

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"systole/agent/conductor"
+	"systole/agent/core/ledger"
 	"systole/agent/inputs"
-	"systole/agent/ledger"
+	"systole/agent/runner"
 	"systole/internal/settings"
 )
 
@@ -17,9 +17,9 @@ func (d *daemon) followLedger() {
 	var tolerance time.Duration
 	var controllers []settings.Controller
 	seen := &ledger.State{}
-	d.Conductor.Observe(func(turn conductor.Turn) {
+	d.Runner.Observe(func(turn runner.Turn) {
 		timing := turn.Timing()
-		d.Pulse.SetTiming(timing)
+		d.Heartbeats.SetTiming(timing)
 		if timing.Tolerance != tolerance {
 			tolerance = timing.Tolerance
 			d.Mesh.SetTolerance(tolerance)
@@ -42,7 +42,7 @@ func (d *daemon) followMembers(before, now *ledger.State) {
 		case was.Boot == member.Boot && was.MayHold() == member.MayHold() && was.Standing != "":
 		case member.MayHold():
 			d.Attributes.SetBoot(name, member.Boot)
-			d.Conductor.AttributesChanged(name)
+			d.Runner.AttributesChanged(name)
 		default:
 			if name == d.Self && member.Boot == d.claim.Boot {
 				d.lastAttributes = d.ownAttributes()
@@ -58,8 +58,8 @@ func (d *daemon) followMembers(before, now *ledger.State) {
 
 // logEvents writes the timeline to the log of the node that makes it.
 func (d *daemon) logEvents() {
-	d.Conductor.Observe(func(turn conductor.Turn) {
-		for _, event := range turn.Will.Events {
+	d.Runner.Observe(func(turn runner.Turn) {
+		for _, event := range turn.Output.Events {
 			level := slog.LevelInfo
 			if event.Failed {
 				level = slog.LevelWarn
@@ -77,9 +77,9 @@ func (d *daemon) logEvents() {
 func (d *daemon) keepInputs() {
 	keeper := inputs.NewKeeper(d.Root.State("inputs"), d.Logger)
 	d.tasks = append(d.tasks, keeper.Run)
-	d.Conductor.Observe(func(turn conductor.Turn) {
-		if turn.Will.Planned != nil {
-			keeper.Keep(*turn.Will.Planned)
+	d.Runner.Observe(func(turn runner.Turn) {
+		if turn.Output.Planned != nil {
+			keeper.Keep(*turn.Output.Planned)
 		}
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/agent/watchdog"
 	"systole/internal/wake"
 )
@@ -42,7 +42,7 @@ func (d *daemon) keepWatchdog() {
 		return watchdog.Open(filepath.Join(string(d.Root), "dev/watchdog"), timeout)
 	}
 	beats := make(chan struct{}, 1)
-	d.Pulse.Subscribe(func() { wake.Nudge(beats) })
+	d.Heartbeats.Subscribe(func() { wake.Nudge(beats) })
 	d.tasks = append(d.tasks, func(ctx context.Context) error {
 		for {
 			select {
@@ -59,12 +59,12 @@ func (d *daemon) tendWatchdog() {
 	g := &d.guard
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	world, member := d.Conductor.World(), d.Store.View().State.Members[d.Self]
+	world, member := d.Runner.World(), d.Store.View().State.Members[d.Self]
 	if g.retired || world.Config == nil {
 		return
 	}
-	peers := d.Pulse.View()
-	situation := watchdog.Situation{Now: d.Pulse.Now(), Lease: peers.Lease, Tolerance: peers.Timing.Tolerance}
+	peers := d.Heartbeats.View()
+	situation := watchdog.Situation{Now: d.Heartbeats.Now(), Lease: peers.Lease, Tolerance: peers.Timing.Tolerance}
 	if member.Boot == d.claim.Boot {
 		situation.Wanted = member.Standing == ledger.Admitted && world.Options.Fencing && world.Options.WatchdogTimeout != 0
 		situation.Committed = member.Watchdog
@@ -75,7 +75,7 @@ func (d *daemon) tendWatchdog() {
 		situation.Wanted, problem = false, "a pair can fence by watchdog only with a witness; add one, or a fence device"
 	}
 	promise := g.keeper.Advance(situation)
-	d.Conductor.Guarded.Store(g.keeper.Armed())
+	d.Runner.Guarded.Store(g.keeper.Armed())
 	d.sessions.promise(promise)
 	if g.keeper.Err != nil {
 		problem = fmt.Sprintf("the watchdog of %s is not armed: %v", d.Self, g.keeper.Err)

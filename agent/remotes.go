@@ -8,10 +8,10 @@ import (
 	"syscall"
 	"time"
 
-	"systole/agent/confine"
 	"systole/agent/connection"
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/agent/remote"
+	"systole/agent/remoteauth"
 	"systole/agent/supervisor"
 	"systole/cib"
 	"systole/internal/api"
@@ -62,7 +62,7 @@ type hosting struct{ *daemon }
 
 // hostRemotes makes the controller's end of its links, and returns their driver.
 func (d *daemon) hostRemotes() connection.Driver {
-	guard := confine.New(confine.Config{
+	guard := remoteauth.New(remoteauth.Config{
 		Self:     api.Caller{Right: api.RightAdmin, User: "root", Node: d.Self},
 		IsRemote: func(node string) bool { return d.Store.View().State.Members[node].Remote },
 		Next: api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
@@ -91,10 +91,10 @@ func (h hosting) linked(remote string, boot uint64) {
 }
 
 func (h hosting) Tolerance() time.Duration {
-	return cmp.Or(h.Conductor.World().Peers.Timing.Tolerance, wire.DefaultTolerance)
+	return cmp.Or(h.Runner.World().Peers.Timing.Tolerance, wire.DefaultTolerance)
 }
 func (h hosting) Controllers() []string           { return settings.Names(h.Store.View().Controllers) }
-func (h hosting) Quorate() bool                   { return !h.Conductor.World().Peers.Isolated }
+func (h hosting) Quorate() bool                   { return !h.Runner.World().Peers.Isolated }
 func (h hosting) Generation(remote string) uint64 { return h.Store.View().State.Generations[remote] }
 
 func (h hosting) Boot(remote string) uint64 {
@@ -121,7 +121,7 @@ func (h hosting) Addresses(node string) (hosts []string) {
 		}
 		return hosts
 	}
-	if config := h.Conductor.World().Config; config != nil {
+	if config := h.Runner.World().Config; config != nil {
 		if resource := config.Resource(node); resource != nil && resource.Agent.IsConnection() {
 			return connection.Servers(node, resource.Params.Fill(nil, func(*cib.Rule) bool { return false }))
 		}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/agent/session"
 	"systole/internal/version"
 )

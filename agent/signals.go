@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
-	"systole/agent/conductor"
-	"systole/agent/controller"
-	"systole/agent/ledger"
+	"systole/agent/core/controller"
+	"systole/agent/core/ledger"
+	"systole/agent/runner"
 	"systole/agent/supervisor"
 	"systole/internal/api"
 )
@@ -44,8 +44,8 @@ func (d *daemon) obey(ctx context.Context, signals <-chan os.Signal, stop contex
 		case <-ctx.Done():
 			return
 		case <-alive:
-			// systemd hears from the agent only while its conductor is turning.
-			if d.Conductor.Do(ctx, func(conductor.Turn) {}) == nil {
+			// systemd hears from the agent only while its runner is turning.
+			if d.Runner.Do(ctx, func(runner.Turn) {}) == nil {
 				supervisor.Alive()
 			}
 		case sig := <-signals:
@@ -73,14 +73,14 @@ func (d *daemon) leave(ctx context.Context) {
 	if err := d.Attributes.Set(update); err != nil {
 		d.Logger.Warn("cannot tell the cluster that this node is leaving", "error", err)
 	}
-	_ = d.Conductor.Do(ctx, func(turn conductor.Turn) { turn.Leave(now) })
+	_ = d.Runner.Do(ctx, func(turn runner.Turn) { turn.Leave(now) })
 }
 
 // askForGrace keeps the cluster from fencing this node while its agent restarts.
 // Without a grace the restart still goes ahead: it takes far less than the tolerance.
 func (d *daemon) askForGrace(ctx context.Context) {
 	d.Logger.Info("restarting in place; resources keep running")
-	tolerance := d.Pulse.View().Timing.Tolerance
+	tolerance := d.Heartbeats.View().Timing.Tolerance
 	ctx, cancel := context.WithTimeout(ctx, tolerance)
 	defer cancel()
 	restart := ledger.Restart{Node: d.Self, Boot: d.claim.Boot, Incarnation: d.claim.Incarnation, Grace: max(minGrace, 10*tolerance)}
@@ -94,7 +94,7 @@ func (d *daemon) handOver(ctx context.Context) {
 	if view := d.Store.View(); !view.Leading || len(view.Voters) < 2 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, d.Pulse.View().Timing.Tolerance)
+	ctx, cancel := context.WithTimeout(ctx, d.Heartbeats.View().Timing.Tolerance)
 	defer cancel()
 	if err := d.Store.Handover(ctx); err != nil {
 		d.Logger.Debug("no other node took over", "error", err)
@@ -103,7 +103,7 @@ func (d *daemon) handOver(ctx context.Context) {
 
 // retire is the last step of leaving: the others must be able to go on without this node.
 func (d *daemon) retire(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, d.Pulse.View().Timing.Tolerance)
+	ctx, cancel := context.WithTimeout(ctx, d.Heartbeats.View().Timing.Tolerance)
 	defer cancel()
 	if err := d.Store.Retire(ctx); err != nil {
 		d.Logger.Debug("no other node took over", "error", err)

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/cli/ops"
 	"systole/integration/lab"
 	"systole/internal/testenv"
+	"systole/ops"
 )
 
 func putProperty(ctx context.Context, c *ops.Cluster, name, value string) error {

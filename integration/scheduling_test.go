@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/cli/ops"
 	"systole/integration/lab"
 	"systole/internal/api"
 	"systole/internal/testenv"
+	"systole/ops"
 )
 
 func putPair(t *testing.T, l *lab.Lab, resource, kind, name, value string) {

@@ -17,7 +17,7 @@ import (
 	"strconv"
 	"time"
 
-	"systole/agent/controller"
+	"systole/agent/core/controller"
 	"systole/cib"
 	"systole/internal/wake"
 )

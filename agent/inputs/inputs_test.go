@@ -4,7 +4,7 @@ import (
 	"log/slog"
 	"testing"
 
-	"systole/agent/controller"
+	"systole/agent/core/controller"
 )
 
 func TestAFullQueueDropsItsOldestInputs(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"systole/agent/boot"
-	"systole/agent/ledger"
-	"systole/agent/liveness"
+	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
 	"systole/agent/store"
 	"systole/cib"
 	"systole/internal/api"

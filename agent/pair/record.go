@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/internal/api"
 )
 

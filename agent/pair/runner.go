@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"systole/agent/boot"
-	"systole/agent/conductor"
-	"systole/agent/ledger"
-	"systole/agent/pulse"
+	"systole/agent/core/ledger"
+	"systole/agent/heartbeat"
+	"systole/agent/runner"
 	"systole/agent/store"
 	"systole/cib"
 	"systole/executor/fence"
@@ -22,44 +22,44 @@ import (
 
 // Config is what a Runner needs.
 type Config struct {
-	Self      string
-	Identity  boot.Identity
-	Store     *store.Store
-	Pulse     *pulse.Pulse
-	Conductor *conductor.Conductor
-	Fences    *fence.Runner
-	Logger    *slog.Logger
+	Self       string
+	Identity   boot.Identity
+	Store      *store.Store
+	Heartbeats *heartbeat.Service
+	Runner     *runner.Runner
+	Fences     *fence.Runner
+	Logger     *slog.Logger
 }
 
 // Runner runs a [Machine] against the real world.
 type Runner struct {
 	Config
 	machine Machine
-	// turned and moved follow the conductor's turns: each one, and those that may have moved work.
+	// turned and moved follow the runner's turns: each one, and those that may have moved work.
 	turned, moved chan struct{}
 	problem       atomic.Pointer[string]
 	// abort ends the fencing that is under way, if any.
 	abort atomic.Pointer[context.CancelFunc]
 }
 
-// NewRunner returns a runner that follows the conductor. Call it before the
-// store and the conductor run.
+// NewRunner returns a runner that follows the runner. Call it before the
+// store and the runner run.
 func NewRunner(config Config) *Runner {
 	r := &Runner{Config: config, turned: make(chan struct{}, 1), moved: make(chan struct{}, 1)}
 	r.problem.Store(new(""))
 	var seen store.View
-	r.Conductor.Observe(func(turn conductor.Turn) {
+	r.Runner.Observe(func(turn runner.Turn) {
 		paired := turn.Store.Peer(r.Self) != ""
-		if was := r.Conductor.Paired.Swap(paired); paired || was {
+		if was := r.Runner.Paired.Swap(paired); paired || was {
 			wake.Nudge(r.turned)
 		}
-		if paired && turn.Store.Leading && (len(turn.Will.Events) > 0 || turn.Store.State != seen.State || !seen.Leading) {
+		if paired && turn.Store.Leading && (len(turn.Output.Events) > 0 || turn.Store.State != seen.State || !seen.Leading) {
 			wake.Nudge(r.moved)
 		}
 		seen = turn.Store
 	})
 	if r.Store.View().Peer(r.Self) != "" {
-		r.Conductor.Paired.Store(true)
+		r.Runner.Paired.Store(true)
 		r.Store.Hold()
 	}
 	return r
@@ -103,11 +103,11 @@ func (r *Runner) Run(ctx context.Context) error {
 
 func (r *Runner) situation() (Situation, bool) {
 	half, paired := r.Store.Half()
-	peers, world := r.Pulse.View(), r.Conductor.World()
+	peers, world := r.Heartbeats.View(), r.Runner.World()
 	s := Situation{
-		Self: r.Self, Identity: r.Identity, Now: r.Pulse.Now(), Half: half,
+		Self: r.Self, Identity: r.Identity, Now: r.Heartbeats.Now(), Half: half,
 		Other: peers.Peer(half.Peer), Timing: peers.Timing, Options: world.Options, Slowest: r.Fences.Slowest(),
-		Result: r.Conductor.Result.Load(),
+		Result: r.Runner.Result.Load(),
 	}
 	if policy := world.Policy; policy != nil && !s.Other.Reachable() {
 		s.PeersDelay = fence.LongestDelay(policy.Topology, policy.Target(r.Self), half.Peer, policy.Action)
@@ -147,7 +147,7 @@ func (r *Runner) goAlone(ctx context.Context, s Situation, alone Alone) error {
 		r.Logger.Warn("fencing the other node of the pair", "node", s.Peer, "cause", alone.Reason)
 		done := api.Fence{Action: s.Options.FenceAction, Reason: alone.Reason, Runner: r.Self, Began: time.Now()}
 		var err error
-		done.Devices, err = r.Conductor.FenceNow(ctx, s.Peer)
+		done.Devices, err = r.Runner.FenceNow(ctx, s.Peer)
 		done.Ended = time.Now()
 		return Record(s, &done, done.Ended), err
 	})
@@ -155,7 +155,7 @@ func (r *Runner) goAlone(ctx context.Context, s Situation, alone Alone) error {
 	case err == nil:
 		r.Logger.Warn("going on without the other node of the pair", "node", s.Peer, "cause", alone.Reason)
 	case !errors.Is(err, store.ErrOvertaken):
-		r.machine.Failed(r.Pulse.Now(), err)
+		r.machine.Failed(r.Heartbeats.Now(), err)
 	}
 	return err
 }
@@ -188,7 +188,7 @@ func (r *Runner) passFirstShot(ctx context.Context) {
 		var status *cib.Status
 		var config *cib.Config
 		var view store.View
-		_ = r.Conductor.Do(ctx, func(turn conductor.Turn) {
+		_ = r.Runner.Do(ctx, func(turn runner.Turn) {
 			if c := turn.Elected(); c != nil {
 				status, config, view = c.Status(), turn.World.Config, turn.Store
 			}
@@ -197,7 +197,7 @@ func (r *Runner) passFirstShot(ctx context.Context) {
 		if status == nil || peer == "" {
 			continue
 		}
-		interval := r.Pulse.View().Timing.Interval()
+		interval := r.Heartbeats.View().Timing.Interval()
 		if node := Deserving(scheduler.Inspect(config, status, time.Now()), view.State, r.Self, peer); node != view.State.FirstShot.Node {
 			limited, cancel := context.WithTimeout(ctx, 30*interval)
 			if r.Store.Propose(limited, ledger.Command{Term: view.Term, FirstShot: &ledger.FirstShot{Node: node}}) != nil {

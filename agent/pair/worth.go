@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/cib"
 	"systole/scheduler"
 )

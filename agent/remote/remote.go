@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"systole/agent/boot"
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/agent/session"
 	"systole/executor"
 	"systole/internal/api"

@@ -45,7 +45,7 @@ func (s *Server) handleAttributes() {
 // Flush waits until the other controllers have this node's attributes. One that
 // takes longer than the tolerance is lost, and catches up before it is used again.
 func (s *Server) Flush(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, s.Conductor.World().Peers.Timing.Tolerance)
+	ctx, cancel := context.WithTimeout(ctx, s.Runner.World().Peers.Timing.Tolerance)
 	defer cancel()
 	if err := s.Attributes.Flush(ctx); err != nil {
 		s.Logger.Debug("attributes have not reached every controller", "error", err)
@@ -71,7 +71,7 @@ func (s *Server) knows(node string) bool {
 	view := s.Store.View()
 	_, controller := settings.Find(view.Controllers, node)
 	_, member := view.State.Members[node]
-	config := s.Conductor.World().Config
+	config := s.Runner.World().Config
 	return controller || member || config != nil && (slices.ContainsFunc(config.Nodes, func(n cib.Node) bool { return n.Name == node }) ||
 		config.Resource(node) != nil && config.Resource(node).Agent.IsConnection())
 }

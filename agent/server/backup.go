@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/cib"
 	"systole/internal/api"
 )

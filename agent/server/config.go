@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/cib"
 	"systole/internal/api"
 )
@@ -43,7 +43,7 @@ func (s *Server) setTicket(ctx context.Context, _ api.Caller, request api.Ticket
 	return none, s.propose(ctx, ledger.Command{Ticket: &request})
 }
 
-// propose waits until a command's fate is known, whatever becomes of the caller, so
+// propose waits until a command's reason is known, whatever becomes of the caller, so
 // that the lock on commits is held for that long.
 func (s *Server) propose(ctx context.Context, command ledger.Command) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"systole/agent/conductor"
-	"systole/agent/controller"
-	"systole/agent/ledger"
+	"systole/agent/core/controller"
+	"systole/agent/core/ledger"
+	"systole/agent/runner"
 	"systole/cib"
 	"systole/internal/api"
 )
@@ -18,7 +18,7 @@ func (s *Server) handleControl() {
 	api.Settle.Handle(s.Mux, s.settle)
 	api.Events.Handle(s.Mux, s.events)
 	api.CurrentPlan.Handle(s.Mux, func(ctx context.Context, _ api.Caller, _ api.None) (steps []api.Step, err error) {
-		err = s.awaitElected(ctx, func(c *controller.Controller, _ conductor.Turn) bool {
+		err = s.awaitElected(ctx, func(c *controller.Controller, _ runner.Turn) bool {
 			steps = c.Steps()
 			return true
 		})
@@ -46,7 +46,7 @@ const obeyPatience = 2 * time.Second
 // command has the controller give orders, and waits for the status to show them.
 func (s *Server) command(ctx context.Context, give func(*controller.Controller) error) error {
 	refusal := errNotElected
-	if err := s.Conductor.Do(ctx, func(turn conductor.Turn) {
+	if err := s.Runner.Do(ctx, func(turn runner.Turn) {
 		if c := turn.Elected(); c != nil {
 			refusal = give(c)
 		}
@@ -56,14 +56,14 @@ func (s *Server) command(ctx context.Context, give func(*controller.Controller) 
 	if refusal == nil {
 		ctx, cancel := context.WithTimeout(ctx, obeyPatience)
 		defer cancel()
-		_ = s.awaitElected(ctx, func(c *controller.Controller, _ conductor.Turn) bool { return c.Obeyed() })
+		_ = s.awaitElected(ctx, func(c *controller.Controller, _ runner.Turn) bool { return c.Obeyed() })
 	}
 	return refusal
 }
 
 func (s *Server) settle(ctx context.Context, _ api.Caller, request api.SettleRequest) (progress api.Progress, err error) {
 	deadline := time.Now().Add(min(request.Patience, maxPatience))
-	err = s.awaitElected(ctx, func(c *controller.Controller, _ conductor.Turn) bool {
+	err = s.awaitElected(ctx, func(c *controller.Controller, _ runner.Turn) bool {
 		if !c.Settled() && time.Now().Before(deadline) {
 			return false
 		}
@@ -75,7 +75,7 @@ func (s *Server) settle(ctx context.Context, _ api.Caller, request api.SettleReq
 
 func (s *Server) events(ctx context.Context, _ api.Caller, request api.EventsRequest) (events []api.Event, err error) {
 	deadline := time.Now().Add(min(request.Patience, maxPatience))
-	err = s.Conductor.Await(ctx, func(turn conductor.Turn) bool {
+	err = s.Runner.Await(ctx, func(turn runner.Turn) bool {
 		if events = ledger.EventsAfter(turn.World.Ledger.Events, request.After); turn.Controller != nil {
 			events = turn.Controller.Events(request.After)
 		}

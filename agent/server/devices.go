@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"systole/agent/conductor"
+	"systole/agent/runner"
 	"systole/cib"
 	"systole/executor/fence"
 	"systole/internal/api"
@@ -26,7 +26,7 @@ func (s *Server) devices(ctx context.Context, revision uint64) (devices []cib.Fe
 	if revision == 0 {
 		return nil, errNoConfiguration
 	}
-	err = s.Conductor.Await(ctx, func(turn conductor.Turn) bool {
+	err = s.Runner.Await(ctx, func(turn runner.Turn) bool {
 		if turn.World.Policy == nil || turn.World.Ledger.Config().Number < revision {
 			return false
 		}
@@ -66,7 +66,7 @@ var errNoConfiguration = api.Errorf(api.CodeFailed, "the cluster has no configur
 
 // checkFencing asks one controller at a time, since many devices take only one session.
 func (s *Server) checkFencing(ctx context.Context, caller api.Caller, _ api.None) (checks []api.FenceCheck, err error) {
-	for _, peer := range s.Pulse.View().Peers {
+	for _, peer := range s.Heartbeats.View().Peers {
 		if peer.Witness || !peer.Reachable() {
 			continue
 		}
@@ -83,7 +83,7 @@ func (s *Server) checkFencing(ctx context.Context, caller api.Caller, _ api.None
 const maxTried = settings.MaxControllers
 
 func (s *Server) checkOwnFencing(ctx context.Context, _ api.Caller, _ api.None) ([]api.FenceCheck, error) {
-	world := s.Conductor.World()
+	world := s.Runner.World()
 	policy := world.Policy
 	if policy == nil {
 		return nil, errNoConfiguration

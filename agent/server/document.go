@@ -94,7 +94,7 @@ func (s *Server) recordControllers(ctx context.Context, view store.View) error {
 	request := api.CommitRequest{Base: base.Number, Config: base.Config, Token: rand.Text(), Note: "add the new controllers"}
 	if base.Number == 0 {
 		request.Config, request.Note = firstDocument(s.Settings.Cluster).CompactXML(), "create the cluster"
-	} else if config := s.Conductor.World().Config; config != nil && !slices.ContainsFunc(view.Controllers, func(c settings.Controller) bool {
+	} else if config := s.Runner.World().Config; config != nil && !slices.ContainsFunc(view.Controllers, func(c settings.Controller) bool {
 		return !c.Witness && !slices.ContainsFunc(config.Nodes, func(n cib.Node) bool { return n.Name == c.Name })
 	}) {
 		return nil

@@ -32,7 +32,7 @@ func (s *Server) handleExamine() {
 func (s *Server) examine(ctx context.Context, caller api.Caller, _ api.None) ([]api.Examination, error) {
 	ctx, cancel := context.WithTimeout(ctx, examinePatience)
 	defer cancel()
-	peers := s.Pulse.View().Peers
+	peers := s.Heartbeats.View().Peers
 	all := make([]api.Examination, len(peers))
 	var asking sync.WaitGroup
 	for i, peer := range peers {
@@ -60,7 +60,7 @@ func (s *Server) examineSelf(context.Context, api.Caller, api.None) (api.Examina
 			e.BrokenLinks = append(e.BrokenLinks, api.BrokenLink{Peer: link.Peer, Address: link.Address, Error: link.Error})
 		}
 	}
-	if config := s.Conductor.World().Config; config != nil {
+	if config := s.Runner.World().Config; config != nil {
 		e.MissingAgents = missingAgents(nil, config.Resources)
 	}
 	var disk unix.Statfs_t

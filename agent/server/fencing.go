@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"systole/agent/conductor"
-	"systole/agent/controller"
-	"systole/agent/fencer"
-	"systole/agent/ledger"
+	"systole/agent/core/controller"
+	"systole/agent/core/fencer"
+	"systole/agent/core/ledger"
+	"systole/agent/runner"
 	"systole/cib"
 	"systole/internal/api"
 )
@@ -40,7 +40,7 @@ func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.F
 	demand := &fencer.Demand{Target: request.Target, Reason: reason}
 	var owner *controller.Controller
 	var obstacle error
-	if err := s.Conductor.Do(ctx, func(turn conductor.Turn) {
+	if err := s.Runner.Do(ctx, func(turn runner.Turn) {
 		if owner = turn.Elected(); owner != nil {
 			demand.Action, demand.Since = cmp.Or(request.Action, turn.World.Options.FenceAction), turn.World.Ledger.Index
 			owner.RequestFence(demand)
@@ -49,9 +49,9 @@ func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.F
 		return result, cmp.Or(err, errNotElected)
 	}
 	defer func() {
-		_ = s.Conductor.Do(context.WithoutCancel(ctx), func(conductor.Turn) { owner.WithdrawFence(demand) })
+		_ = s.Runner.Do(context.WithoutCancel(ctx), func(runner.Turn) { owner.WithdrawFence(demand) })
 	}()
-	err = s.Conductor.Await(ctx, func(turn conductor.Turn) bool {
+	err = s.Runner.Await(ctx, func(turn runner.Turn) bool {
 		if met := demand.Met(turn.World.Ledger); met != nil {
 			result = met.Fence
 			return true
@@ -69,7 +69,7 @@ func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.F
 // confirm takes an admin's word that a node is off, unless the node is heard.
 func (s *Server) confirm(ctx context.Context, target, reason string) (api.Fence, error) {
 	member := s.Store.View().State.Members[target]
-	if peer := s.Pulse.View().Peer(target); peer.Reachable() {
+	if peer := s.Heartbeats.View().Peer(target); peer.Reachable() {
 		return api.Fence{}, api.Errorf(api.CodeInvalid, "%s is running: its heartbeats are arriving. Power it off first", target)
 	}
 	now := time.Now()

@@ -53,7 +53,7 @@ func (s *Server) handleKeys() {
 
 // remoteNodes lists the remote and guest nodes that may hold a credential.
 func (s *Server) remoteNodes() []string {
-	members, config := s.Store.View().State.Members, s.Conductor.World().Config
+	members, config := s.Store.View().State.Members, s.Runner.World().Config
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(members)), func(node string) bool {
 		removed := !members[node].MayHold() && config != nil && config.Resource(node) == nil
 		return !members[node].Remote || removed
@@ -76,7 +76,7 @@ func (s *Server) spreadKey(ctx context.Context, caller api.Caller, secret keys.S
 		}
 		// Gossip takes up a change by itself, and its packets may be under way.
 		if phase == phaseAccept || phase == phaseUse {
-			time.Sleep(s.Pulse.View().Timing.Suspicion())
+			time.Sleep(s.Heartbeats.View().Timing.Suspicion())
 		}
 	}
 	return nil

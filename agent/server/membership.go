@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/agent/store"
 	"systole/cib"
 	"systole/internal/api"
@@ -117,7 +117,7 @@ func (s *Server) newController(change api.ControllerChange, id string) (settings
 		return added, api.Errorf(api.CodeInvalid, "%v", err)
 	}
 	added.ID, added.Witness = id, change.Witness
-	config := s.Conductor.World().Config
+	config := s.Runner.World().Config
 	if config == nil {
 		return added, errNotElected
 	}
@@ -137,7 +137,7 @@ func (s *Server) unseat(view store.View, next *settings.Settings, name string) e
 		return api.Errorf(api.CodeNotFound, "there is no controller %s", name)
 	}
 	next.Controllers = slices.DeleteFunc(next.Controllers, func(c settings.Controller) bool { return c.Name == name })
-	peers, voters, heard := s.Pulse.View(), 0, 0
+	peers, voters, heard := s.Heartbeats.View(), 0, 0
 	for _, voter := range view.Voters {
 		if voter != name {
 			if voters++; peers.Peer(voter).Reachable() {
@@ -161,7 +161,7 @@ func (s *Server) readdress(ctx context.Context, next *settings.Settings, text st
 	if at < 0 {
 		return api.Errorf(api.CodeNotFound, "there is no controller %s", wanted.Name)
 	}
-	if s.Pulse.View().Peer(wanted.Name).Reachable() && !s.answers(ctx, next.Controllers[at], wanted.MeshAddresses()) {
+	if s.Heartbeats.View().Peer(wanted.Name).Reachable() && !s.answers(ctx, next.Controllers[at], wanted.MeshAddresses()) {
 		return api.Errorf(api.CodeInvalid,
 			"%s is running, so it must keep an address that works; add the new one first, and drop the old in a second step", wanted.Name)
 	}
@@ -173,7 +173,7 @@ func (s *Server) readdress(ctx context.Context, next *settings.Settings, text st
 // addresses that it already has. A link that is up does not show that, since
 // the controller may have dialled it.
 func (s *Server) answers(ctx context.Context, c settings.Controller, addresses []string) bool {
-	dialer := net.Dialer{Timeout: s.Pulse.View().Timing.Tolerance}
+	dialer := net.Dialer{Timeout: s.Heartbeats.View().Timing.Tolerance}
 	return slices.ContainsFunc(c.MeshAddresses(), func(address string) bool {
 		if !slices.Contains(addresses, address) {
 			return false
@@ -213,7 +213,7 @@ func (s *Server) force(ctx context.Context, _ api.Caller, _ api.None) (api.None,
 
 func (s *Server) checkSettledIn() error {
 	// An election takes a moment, and is no reason to leave the others behind.
-	if peers := s.Pulse.View(); s.Store.View().Leader == "" && s.Pulse.Now() < peers.Timing.Tolerance {
+	if peers := s.Heartbeats.View(); s.Store.View().Leader == "" && s.Heartbeats.Now() < peers.Timing.Tolerance {
 		return api.Errorf(api.CodeInvalid, "the agent of %s has only just started; give it %s to find the others", s.Self, peers.Timing.Tolerance)
 	}
 	return nil
@@ -233,7 +233,7 @@ func (s *Server) rejoin(ctx context.Context, _ api.Caller, _ api.None) (api.None
 	err := s.Store.Rejoin(ctx)
 	if code := api.CodeOf(err); err == nil || code == api.CodeTimeout {
 		// All else in the agent remembers the old lineage, so it restarts in place once it has answered.
-		time.AfterFunc(s.Pulse.View().Timing.Interval(), func() { _ = syscall.Kill(os.Getpid(), syscall.SIGHUP) })
+		time.AfterFunc(s.Heartbeats.View().Timing.Interval(), func() { _ = syscall.Kill(os.Getpid(), syscall.SIGHUP) })
 	}
 	return api.None{}, err
 }

@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"systole/agent/conductor"
-	"systole/agent/controller"
-	"systole/agent/pulse"
+	"systole/agent/core/controller"
+	"systole/agent/heartbeat"
+	"systole/agent/runner"
 	"systole/agent/store"
 	"systole/attrd"
 	"systole/executor"
@@ -40,8 +40,8 @@ type Config struct {
 	Attributes *attrd.Daemon
 	Executor   *executor.Executor
 	Fences     *fence.Runner
-	Pulse      *pulse.Pulse
-	Conductor  *conductor.Conductor
+	Heartbeats *heartbeat.Service
+	Runner     *runner.Runner
 	Logger     *slog.Logger
 	// Problems returns what is wrong with this node.
 	Problems func() []string
@@ -149,7 +149,7 @@ func (s *Server) RoundTrip(ctx context.Context, call api.Call) ([]byte, error) {
 // patience is how long a call waits for an elected node. A read does not wait
 // for one that cannot come.
 func (s *Server) patience(route api.Route) time.Duration {
-	peers := s.Pulse.View()
+	peers := s.Heartbeats.View()
 	switch {
 	case route == api.Elected:
 		return 2*peers.Timing.Tolerance + 2*time.Second
@@ -184,11 +184,11 @@ func (s *Server) tryElected(ctx context.Context, view store.View, handler api.Ha
 	return s.Peer(view.Leader, call.Caller).RoundTrip(ctx, call)
 }
 
-// awaitElected is [conductor.Conductor.Await] for a call that needs this node's
+// awaitElected is [runner.Runner.Await] for a call that needs this node's
 // controller. It fails if the node ceases to be the elected one.
-func (s *Server) awaitElected(ctx context.Context, holds func(*controller.Controller, conductor.Turn) bool) error {
+func (s *Server) awaitElected(ctx context.Context, holds func(*controller.Controller, runner.Turn) bool) error {
 	var deposed error
-	err := s.Conductor.Await(ctx, func(turn conductor.Turn) bool {
+	err := s.Runner.Await(ctx, func(turn runner.Turn) bool {
 		if c := turn.Elected(); c != nil {
 			return holds(c, turn)
 		}
@@ -198,7 +198,7 @@ func (s *Server) awaitElected(ctx context.Context, holds func(*controller.Contro
 		deposed = errNotElected
 		return true
 	})
-	if errors.Is(err, conductor.ErrStopped) {
+	if errors.Is(err, runner.ErrStopped) {
 		return errNotElected
 	}
 	return errors.Join(err, deposed)

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"systole/agent/conductor"
-	"systole/agent/controller"
-	"systole/agent/ledger"
+	"systole/agent/core/controller"
+	"systole/agent/core/ledger"
+	"systole/agent/runner"
 	"systole/cib"
 	"systole/internal/api"
 )
@@ -70,8 +70,8 @@ func (s *Server) keepAbridged(config []byte, parsed *cib.Element) []byte {
 }
 
 func (s *Server) readConfig(ctx context.Context, leading bool) (api.Snapshot, error) {
-	if leading && s.Conductor.World().Config == nil {
-		if err := s.awaitElected(ctx, func(*controller.Controller, conductor.Turn) bool { return true }); err != nil {
+	if leading && s.Runner.World().Config == nil {
+		if err := s.awaitElected(ctx, func(*controller.Controller, runner.Turn) bool { return true }); err != nil {
 			return api.Snapshot{}, err
 		}
 	}
@@ -82,7 +82,7 @@ func (s *Server) readConfig(ctx context.Context, leading bool) (api.Snapshot, er
 	}
 	snapshot := api.Snapshot{Revision: revision.Number, Config: revision.Config, Status: cib.Status{Quorate: leading}}
 	if leading {
-		snapshot.Status.ElectedID = s.Conductor.World().Policy.Target(s.Self).ID
+		snapshot.Status.ElectedID = s.Runner.World().Policy.Target(s.Self).ID
 	}
 	return snapshot, nil
 }
@@ -90,7 +90,7 @@ func (s *Server) readConfig(ctx context.Context, leading bool) (api.Snapshot, er
 func (s *Server) readStatus(ctx context.Context, caller api.Caller) (snapshot api.Snapshot, err error) {
 	cluster := &snapshot.Cluster
 	cluster.Identity = s.identify(caller)
-	err = s.Conductor.Await(ctx, func(turn conductor.Turn) bool {
+	err = s.Runner.Await(ctx, func(turn runner.Turn) bool {
 		if turn.World.Config == nil {
 			return false
 		}
@@ -142,10 +142,10 @@ func distrusted(w controller.World) (problems []string) {
 
 // identify answers from the ledger and the heartbeats, without the controller.
 func (s *Server) identify(caller api.Caller) api.Identity {
-	view, peers := s.Store.View(), s.Pulse.View()
+	view, peers := s.Store.View(), s.Heartbeats.View()
 	identity := api.Identity{Cluster: s.Settings.Cluster, Node: caller.Node, ID: caller.Node, Elected: view.Leader}
 	// An election is no loss of quorum.
-	identity.Quorate = view.Leader != "" || view.State.Config().Number > 0 && s.Pulse.Now() < peers.Contact
+	identity.Quorate = view.Leader != "" || view.State.Config().Number > 0 && s.Heartbeats.Now() < peers.Contact
 	for _, c := range view.Controllers {
 		admitted := c.Witness || view.State.Members[c.Name].Standing == ledger.Admitted
 		identity.Nodes = append(identity.Nodes, api.Node{

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/cib"
 	"systole/executor"
 	"systole/internal/codec"

@@ -11,7 +11,7 @@ import (
 	"net"
 	"sync"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/cib"
 	"systole/internal/codec"
 	"systole/internal/wake"

@@ -6,18 +6,18 @@ import (
 	"time"
 
 	"systole/agent/boot"
-	"systole/agent/controller"
-	"systole/agent/fencer"
-	"systole/agent/ledger"
-	"systole/agent/liveness"
-	"systole/agent/mind"
+	"systole/agent/core"
+	"systole/agent/core/controller"
+	"systole/agent/core/fencer"
+	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
 	"systole/agent/watchdog"
 	"systole/attrd/table"
 	"systole/cib"
 	"systole/internal/api"
 )
 
-// agent is one run of a node's daemon: what the conductor and the pulse do, in simulated time.
+// agent is one run of a node's daemon: what the runner and the pulse do, in simulated time.
 type agent struct {
 	*world
 	machine       *machine
@@ -26,7 +26,7 @@ type agent struct {
 	began         time.Duration
 	dead, leaving bool
 
-	mind     *mind.Mind
+	core     *core.Node
 	monitor  *liveness.Monitor
 	table    *table.Table
 	outbox   ledger.Outbox
@@ -59,7 +59,7 @@ func (m *machine) startAgent() {
 	if m.agent = a; m.remote {
 		return
 	}
-	a.mind = mind.New(m.name, boot.Identity{Boot: m.boot, Incarnation: a.incarnation})
+	a.core = core.New(m.name, boot.Identity{Boot: m.boot, Incarnation: a.incarnation})
 	a.monitor = liveness.NewMonitor(m.name, m.boot, a.incarnation, a.clock())
 	a.table, a.streams, a.held = table.New(m.name), map[cib.Stamp]*stream{}, m.paired()
 	for range m.controllers {
@@ -103,14 +103,14 @@ func (a *agent) run(do func()) {
 }
 
 func (a *agent) updateRoster() {
-	a.monitor.SetRoster(liveness.Roster{Controllers: a.roster, Voters: a.machine.voters, Timing: a.mind.Timing(), Ledger: a.state})
+	a.monitor.SetRoster(liveness.Roster{Controllers: a.roster, Voters: a.machine.voters, Timing: a.core.Timing(), Ledger: a.state})
 }
 
 func (a *agent) tick() {
 	a.beat("")
 	a.think(nil)
 	a.syncAttributes()
-	a.after(a.mind.Timing().Interval(), a.nextTick)
+	a.after(a.core.Timing().Interval(), a.nextTick)
 }
 
 func (a *agent) beat(only string) {
@@ -143,60 +143,60 @@ func (a *agent) turn() {
 	a.followLedger()
 	a.updateRoster()
 	peers := a.monitor.View(a.clock())
-	will := a.mind.Advance(mind.Senses{
+	out := a.core.Advance(core.Input{
 		Now: a.clock(), Wall: a.wall(), Ledger: a.state, Peers: peers, Leader: a.leader, Term: a.term,
 		Leading: a.leading && !a.held, Paired: a.paired(), Guarded: a.keeper.Armed(),
 	})
 	a.tendWatchdog(peers)
-	for _, event := range will.Events {
+	for _, event := range out.Events {
 		a.logf("%s: event: %s (%s)", a.name, event.Text, event.Cause)
 	}
-	if will.Planned != nil && will.Planned.Actions > 0 && a.trace != nil {
-		for _, s := range a.mind.Controller.Steps() {
+	if out.Planned != nil && out.Planned.Actions > 0 && a.trace != nil {
+		for _, s := range a.core.Controller.Steps() {
 			a.logf("%s: plan: %d %s %s on %s after %v: %s", a.name, s.Action.ID, s.Action.Task, s.Action.Resource, s.Action.Node, s.Action.After, s.State)
 		}
 	}
-	for _, id := range will.HangUp {
+	for _, id := range out.HangUp {
 		a.streams[id.Stamp].hungUp = true
 		delete(a.streams, id.Stamp)
 	}
-	for _, id := range will.Hail {
+	for _, id := range out.Hail {
 		a.hail(id)
 	}
-	for _, delivery := range will.Deliveries {
+	for _, delivery := range out.Deliveries {
 		if s := a.streams[delivery.Session.Stamp]; s != nil {
 			s.send(delivery.Orders)
 		}
 	}
-	for _, p := range will.Proposals {
+	for _, p := range out.Proposals {
 		if a.outbox.Take(a.clock(), p.Key) {
 			a.propose(p.Command, func(err error) { a.outbox.Done(a.clock(), p.Key, err) })
 		}
 	}
-	for _, off := range will.Off {
+	for _, off := range out.Off {
 		a.monitor.SawOff(a.clock(), off.Node, off.Boot)
 		a.beat("")
 	}
-	for _, question := range will.Ask {
+	for _, question := range out.Ask {
 		a.ask(question)
 	}
-	for _, attempt := range will.Attempts {
+	for _, attempt := range out.Attempts {
 		a.fence(attempt)
 	}
-	a.leading = a.leading && !will.StepDown
-	if will.Planned != nil || len(will.Off) > 0 {
+	a.leading = a.leading && !out.StepDown
+	if out.Planned != nil || len(out.Off) > 0 {
 		a.think(nil)
 	}
-	if a.moved = a.moved || len(will.Events) > 0; will.Fate != mind.Stay {
-		a.meet(will.Fate)
+	if a.moved = a.moved || len(out.Events) > 0; out.Exit != core.Stay {
+		a.meet(out.Exit)
 	} else if a.paired() {
 		a.tendPair(peers)
 	}
 }
 
-func (a *agent) meet(fate mind.Fate) {
+func (a *agent) meet(reason core.ExitReason) {
 	m := a.machine
-	a.logf("%s: fate %d", a.name, fate)
+	a.logf("%s: reason %d", a.name, reason)
 	if a.keeper.Disarm(); a.paired() {
 		a.retire()
 	}
@@ -207,7 +207,7 @@ func (a *agent) meet(fate mind.Fate) {
 	}
 	m.cutOff = false
 	clear(m.awaiting)
-	if fate == mind.Reborn {
+	if reason == core.Restart {
 		m.startAgent()
 	}
 }
@@ -215,7 +215,7 @@ func (a *agent) meet(fate mind.Fate) {
 func (a *agent) leave() {
 	a.leaving = true
 	a.setAttribute(api.AttributeUpdate{Node: a.name, Name: controller.ShutdownAttribute, Value: strconv.FormatInt(a.wall().Unix(), 10)})
-	a.think(func() { a.mind.Leave(a.wall()) })
+	a.think(func() { a.core.Leave(a.wall()) })
 }
 
 func (a *agent) restart() {
@@ -243,7 +243,7 @@ func (a *agent) followLedger() {
 		for _, pair := range published {
 			attributes = append(attributes, cib.Pair(pair))
 		}
-		a.mind.SetAttributes(node, attributes)
+		a.core.SetAttributes(node, attributes)
 	}
 }
 
@@ -255,7 +255,7 @@ func (a *agent) ask(question fencer.Question) {
 		} else if a.byName[question.Node].powered {
 			power = fencer.PowerOn
 		}
-		a.run(func() { a.think(func() { a.mind.Inquiry.Answer(a.clock(), question, power) }) })
+		a.run(func() { a.think(func() { a.core.Inquiry.Answer(a.clock(), question, power) }) })
 	})
 }
 
@@ -365,7 +365,7 @@ func (a *agent) cleanUp(request api.CleanupRequest) {
 		for _, m := range a.machines {
 			if one := request; (one.Node == "" || one.Node == m.name) && (!m.remote || m.guest || !a.unprobed) {
 				one.Node = m.name
-				_, _ = a.mind.Controller.Cleanup(one)
+				_, _ = a.core.Controller.Cleanup(one)
 			}
 		}
 	})

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
-	"systole/agent/controller"
-	"systole/agent/ledger"
+	"systole/agent/core/controller"
+	"systole/agent/core/ledger"
 	"systole/internal/api"
 )
 
@@ -73,7 +73,7 @@ func (a *agent) flush(then func()) {
 		switch a.syncAttributes(); {
 		case !behind():
 			then()
-		case a.now-began >= a.mind.Timing().Tolerance:
+		case a.now-began >= a.core.Timing().Tolerance:
 			a.gaveUp = a.unique()
 			then()
 		default:

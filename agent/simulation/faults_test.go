@@ -146,7 +146,7 @@ var faults = []fault{
 		} else if known := slices.Sorted(maps.Keys(m.records)); len(known) > 0 && w.chance(50) {
 			request.Resources = []string{known[w.IntN(len(known))]}
 		}
-		if a := w.raft.leader; w.led() && a.mind.Controller != nil {
+		if a := w.raft.leader; w.led() && a.core.Controller != nil {
 			a.cleanUp(request)
 		}
 	}},

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/attrd/table"
 	"systole/cib"
 	"systole/executor/history"

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"systole/agent/controller"
-	"systole/agent/ledger"
+	"systole/agent/core/controller"
+	"systole/agent/core/ledger"
 	"systole/agent/session"
 	"systole/cib"
 )
@@ -118,7 +118,7 @@ func (s *stream) watch() {
 }
 
 func (a *agent) hail(id controller.Session) {
-	s := &stream{world: a.world, id: id, owner: a.mind.Controller, leader: a, target: a.byName[id.Node].agent}
+	s := &stream{world: a.world, id: id, owner: a.core.Controller, leader: a, target: a.byName[id.Node].agent}
 	if a.streams[id.Stamp] = s; s.target == nil {
 		a.after(a.latency(), s.sever)
 		return

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"systole/agent/boot"
-	"systole/agent/ledger"
-	"systole/agent/liveness"
+	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
 	"systole/agent/pair"
 	"systole/agent/store"
 	"systole/internal/api"
@@ -56,7 +56,7 @@ func (a *agent) situation(peers liveness.View) pair.Situation {
 	h.InTouch = a.leader == peer.name || a.leading && h.PeerVotes && a.hasMajority(a)
 	return pair.Situation{
 		Self: a.name, Identity: boot.Identity{Boot: m.boot, Incarnation: a.incarnation}, Now: a.clock(), Half: h, Result: a.result,
-		Other: peers.Peer(peer.name), Timing: peers.Timing, Options: a.mind.World.Options,
+		Other: peers.Peer(peer.name), Timing: peers.Timing, Options: a.core.World.Options,
 	}
 }
 
@@ -80,9 +80,9 @@ func (a *agent) tendPair(peers liveness.View) {
 	case step.Arm:
 		a.machine.armed = s.Boot
 	}
-	if c := a.mind.Controller; a.moved && c != nil && c.Term() != 0 && a.now >= a.weighAt {
+	if c := a.core.Controller; a.moved && c != nil && c.Term() != 0 && a.now >= a.weighAt {
 		a.moved, a.weighAt = false, a.now+5*peers.Timing.Interval()
-		node := pair.Deserving(scheduler.Inspect(a.mind.World.Config, c.Status(), a.wall()), a.state, a.name, s.Peer)
+		node := pair.Deserving(scheduler.Inspect(a.core.World.Config, c.Status(), a.wall()), a.state, a.name, s.Peer)
 		if node != a.state.FirstShot.Node {
 			a.propose(ledger.Command{Term: c.Term(), FirstShot: &ledger.FirstShot{Node: node}}, func(error) { a.moved = true })
 		}

@@ -4,13 +4,13 @@ import (
 	"slices"
 	"time"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/internal/api"
 )
 
 // consensus models what Raft promises and no more: one log, and a leader that a
 // majority reaches. A deposed leader may believe in itself for a while, and a
-// proposal's fate may stay unknown.
+// proposal's reason may stay unknown.
 type consensus struct {
 	state *ledger.State
 	term  uint64

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"systole/agent/fencer"
+	"systole/agent/core/fencer"
 	"systole/cib"
 	"systole/internal/api"
 )
@@ -279,7 +279,7 @@ func TestAWatchdogIsWaitedForThoughTheEndOfTheAgentFeedsIt(t *testing.T) {
 		w.elect(elected)
 		w.recover()
 		demand := &fencer.Demand{Target: m.name, Action: cib.TaskReboot, Since: w.raft.state.Index}
-		elected.mind.Controller.RequestFence(demand)
+		elected.core.Controller.RequestFence(demand)
 		for deadline := w.now + time.Minute; m.resetAt-w.now > 100*time.Millisecond && w.now < deadline; {
 			w.runFor(10 * time.Millisecond)
 		}

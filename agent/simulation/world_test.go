@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"systole/agent/ledger"
-	"systole/agent/liveness"
+	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
 	"systole/cib"
 	"systole/internal/api"
 )
@@ -194,10 +194,10 @@ func (w *world) endMaintenance() {
 // unhealthy says what keeps the cluster from being settled with everything running, or "".
 func (w *world) unhealthy() string {
 	leader := w.raft.leader
-	if !w.hasMajority(leader) || leader.mind.Controller == nil || leader.mind.Controller.Term() != w.raft.term {
+	if !w.hasMajority(leader) || leader.core.Controller == nil || leader.core.Controller.Term() != w.raft.term {
 		return "no node is elected"
 	}
-	c := leader.mind.Controller
+	c := leader.core.Controller
 	if !c.Settled() || leader.state != w.raft.state || w.unsaved || len(w.raft.voters) < w.size {
 		return fmt.Sprintf("not settled: %+v", c.Progress())
 	}
@@ -243,7 +243,7 @@ func (w *world) recover() {
 			m.powerOn()
 			m.startAgent()
 		}
-		if a := w.raft.leader; w.hasMajority(a) && a.mind.Controller != nil && a.mind.Controller.Settled() {
+		if a := w.raft.leader; w.hasMajority(a) && a.core.Controller != nil && a.core.Controller.Settled() {
 			a.cleanUp(api.CleanupRequest{})
 		}
 	}

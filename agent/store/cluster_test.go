@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/cib"
 	"systole/internal/api"
 	"systole/internal/keys"

@@ -14,7 +14,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/cib"
 	"systole/internal/api"
 	"systole/internal/testenv"

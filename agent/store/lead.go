@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/internal/api"
 	"systole/internal/settings"
 	"systole/internal/wake"

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/internal/api"
 	"systole/internal/wake"
 	"systole/internal/wire"

@@ -18,7 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/internal/api"
 	"systole/internal/paths"
 	"systole/internal/settings"

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"systole/agent/ledger"
+	"systole/agent/core/ledger"
 	"systole/internal/api"
 	"systole/internal/settings"
 	"systole/internal/testenv"
@@ -35,7 +35,7 @@ func TestAChangeFromAnyNodeIsAppliedThereBeforeItReturns(t *testing.T) {
 	}
 }
 
-// verdict proposes until the fate of a command is known.
+// verdict proposes until the reason of a command is known.
 func (c *cluster) verdict(n *node, command ledger.Command) (code api.Code) {
 	testenv.Eventually(c, "a verdict", func() bool {
 		code = api.CodeOf(n.Propose(c.Context(), command))

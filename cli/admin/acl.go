@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"systole/cli/ops/define"
+	"systole/ops/define"
 )
 
 func (a *app) aclCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"systole/cli/ops/view"
+	"systole/ops/view"
 )
 
 func TestEveryCommandHasASummaryAndExamplesThatParse(t *testing.T) {

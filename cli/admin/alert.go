@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops/define"
+	"systole/ops/define"
 )
 
 func (a *app) alertCommand() *cobra.Command {

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/ops/define"
-	"systole/cli/phrase"
 	"systole/internal/api"
+	"systole/internal/phrase"
+	"systole/ops"
+	"systole/ops/define"
 	"systole/scheduler"
 )
 

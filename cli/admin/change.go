@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/ops/view"
 	"systole/internal/api"
+	"systole/ops"
+	"systole/ops/view"
 )
 
 // defaultWait is how long a bare --wait waits.

@@ -11,13 +11,13 @@ import (
 
 	"systole/cib"
 	"systole/cli/backup"
-	"systole/cli/ops"
-	"systole/cli/ops/define"
 	"systole/internal/api"
 	"systole/internal/durable"
 	"systole/internal/keys"
 	"systole/internal/paths"
 	"systole/internal/settings"
+	"systole/ops"
+	"systole/ops/define"
 )
 
 func (a *app) clusterBackup() *cobra.Command {

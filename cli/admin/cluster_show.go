@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"systole/cli/phrase"
 	"systole/internal/api"
+	"systole/internal/phrase"
 )
 
 type membershipReport struct {

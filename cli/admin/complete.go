@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"systole/cli/ops/define"
 	"systole/executor/agents"
+	"systole/ops/define"
 )
 
 // completionPatience bounds what a press of Tab waits for.

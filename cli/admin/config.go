@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/ops/define"
-	"systole/cli/ops/view"
 	"systole/internal/api"
+	"systole/ops"
+	"systole/ops/define"
+	"systole/ops/view"
 )
 
 func (a *app) configCommand() *cobra.Command {

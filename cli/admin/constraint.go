@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops/define"
+	"systole/ops/define"
 )
 
 func (a *app) constraintCommand() *cobra.Command {

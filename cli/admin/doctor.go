@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"systole/cli/ops/view"
+	"systole/ops/view"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/ops/define"
-	"systole/cli/ops/view"
+	"systole/ops"
+	"systole/ops/define"
+	"systole/ops/view"
 	"systole/scheduler"
 )
 

@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/ops/define"
-	"systole/cli/ops/view"
-	"systole/cli/phrase"
+	"systole/internal/phrase"
+	"systole/ops"
+	"systole/ops/define"
+	"systole/ops/view"
 )
 
 // verb makes a command from its usage line, its summary and its examples.

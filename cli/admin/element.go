@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/ops/define"
+	"systole/ops"
+	"systole/ops/define"
 )
 
 // element is a part of the configuration, in the form that the commands show.

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops/view"
 	"systole/internal/api"
+	"systole/ops/view"
 )
 
 func (a *app) eventsCommand() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops"
 	"systole/internal/api"
+	"systole/ops"
 )
 
 // The exit codes. They are stable: scripts depend on them.

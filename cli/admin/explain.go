@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops/view"
 	"systole/internal/api"
 	"systole/internal/paths"
+	"systole/ops/view"
 	"systole/scheduler"
 )
 

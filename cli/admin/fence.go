@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/ops/define"
-	"systole/cli/ops/view"
 	"systole/executor/agents"
 	"systole/internal/api"
+	"systole/ops"
+	"systole/ops/define"
+	"systole/ops/view"
 )
 
 func (a *app) fenceCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"systole/cib"
-	"systole/cli/ops"
+	"systole/ops"
 )
 
 // openInput opens a file, or standard input for "-".

@@ -16,10 +16,10 @@ import (
 	"systole/cib"
 	"systole/cli/compat"
 	"systole/cli/migrate"
-	"systole/cli/ops"
-	"systole/cli/ops/view"
 	"systole/internal/api"
 	"systole/internal/paths"
+	"systole/ops"
+	"systole/ops/view"
 	"systole/scheduler"
 )
 

@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops/define"
-	"systole/cli/ops/view"
-	"systole/cli/phrase"
+	"systole/internal/phrase"
+	"systole/ops/define"
+	"systole/ops/view"
 )
 
 func (a *app) nodeCommand() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/ops/define"
+	"systole/ops"
+	"systole/ops/define"
 )
 
 func (a *app) propertyCommand() *cobra.Command {

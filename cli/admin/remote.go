@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/ops/define"
-	"systole/cli/ops/view"
-	"systole/cli/phrase"
 	"systole/internal/api"
 	"systole/internal/paths"
+	"systole/internal/phrase"
 	"systole/internal/settings"
+	"systole/ops"
+	"systole/ops/define"
+	"systole/ops/view"
 	"systole/scheduler"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"systole/cli/ops/view"
 	"systole/internal/paths"
+	"systole/ops/view"
 )
 
 func (a *app) reportCommand() *cobra.Command {

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/ops/define"
-	"systole/cli/phrase"
 	"systole/executor/agents"
+	"systole/internal/phrase"
+	"systole/ops"
+	"systole/ops/define"
 )
 
 func (a *app) resourceCommand() *cobra.Command {

@@ -1,4 +1,4 @@
-// Package admin is the native command line: a thin face on cli/ops that parses
+// Package admin is the native command line: a thin face on ops that parses
 // arguments and prints results.
 //
 // Every command keeps the same conventions. What it prints goes through
@@ -17,8 +17,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"systole/cli/ops"
 	"systole/internal/version"
+	"systole/ops"
 )
 
 // app is what the commands of one run share.

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/ops/stacks"
+	"systole/ops"
+	"systole/ops/stacks"
 	"systole/stack"
 	"systole/stack/hot"
 	"systole/stack/value"

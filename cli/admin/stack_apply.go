@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"systole/cli/ops"
-	"systole/cli/ops/define"
-	"systole/cli/ops/stacks"
 	"systole/internal/api"
+	"systole/ops"
+	"systole/ops/define"
+	"systole/ops/stacks"
 	"systole/scheduler"
 	"systole/stack"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops/view"
+	"systole/ops/view"
 )
 
 // viewing makes cmd a command that shows something of the cluster's state.

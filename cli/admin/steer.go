@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/ops/define"
-	"systole/cli/ops/procedure"
-	"systole/cli/ops/view"
 	"systole/executor/agents"
 	"systole/internal/api"
+	"systole/ops"
+	"systole/ops/define"
+	"systole/ops/procedure"
+	"systole/ops/view"
 	"systole/scheduler"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"systole/cli/ops/define"
+	"systole/ops/define"
 )
 
 // listEdit makes a verb that takes a name and a list of others.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"systole/cli/ops"
-	"systole/cli/ops/view"
-	"systole/cli/phrase"
+	"systole/internal/phrase"
+	"systole/ops"
+	"systole/ops/view"
 	"systole/scheduler"
 )
 

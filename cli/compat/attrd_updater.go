@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"systole/cib"
-	"systole/cli/ops"
 	"systole/internal/api"
+	"systole/ops"
 )
 
 func attrdUpdater() tool {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"systole/cib"
-	"systole/cli/ops"
+	"systole/ops"
 )
 
 // cibEdit is one of cibadmin's commands that change the document.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"systole/cib"
-	"systole/cli/ops"
 	"systole/executor/secrets"
+	"systole/ops"
 )
 
 func cibsecret() tool {

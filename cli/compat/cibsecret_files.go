@@ -15,10 +15,10 @@ import (
 	"strings"
 
 	"systole/cib"
-	"systole/cli/ops"
 	"systole/executor/secrets"
 	"systole/internal/durable"
 	"systole/internal/paths"
+	"systole/ops"
 )
 
 // nodeSecret is a parameter that each node keeps in a file. One without a value is to be removed.

@@ -1,5 +1,5 @@
 // Package compat is Systole under the names of Pacemaker's tools, for the agents,
-// scripts and clients that call them. Each tool is a thin face on cli/ops that
+// scripts and clients that call them. Each tool is a thin face on ops that
 // keeps the flags, exit codes and machine-read output of Pacemaker 2.1.
 //
 // A tool declares its flags and returns its errors; [Main] parses, gives help,
@@ -14,7 +14,7 @@ import (
 	"slices"
 
 	"systole/cib"
-	"systole/cli/ops"
+	"systole/ops"
 )
 
 // The folders in which clients look for the tools.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"systole/cli/ops"
 	"systole/internal/api"
+	"systole/ops"
 )
 
 const noCorosync = "there is no Corosync; see systole cluster --help"

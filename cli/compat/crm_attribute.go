@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/phrase"
+	"systole/internal/phrase"
+	"systole/ops"
 )
 
 // attributeFlags are those that crm_attribute shares with crm_master and crm_standby.

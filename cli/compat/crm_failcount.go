@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/phrase"
+	"systole/internal/phrase"
+	"systole/ops"
 )
 
 func crmFailcount() tool {

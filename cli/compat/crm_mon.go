@@ -10,9 +10,9 @@ import (
 
 	"systole/cib"
 	"systole/cli/compat/monitor"
-	"systole/cli/ops"
-	"systole/cli/phrase"
+	"systole/internal/phrase"
 	"systole/internal/version"
+	"systole/ops"
 )
 
 func crmMon() tool {

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"systole/cli/compat/monitor"
-	"systole/cli/phrase"
 	"systole/internal/durable"
+	"systole/internal/phrase"
 	"systole/internal/wake"
 )
 

@@ -4,9 +4,9 @@ import (
 	"os"
 	"slices"
 
-	"systole/cli/ops"
-	"systole/cli/phrase"
 	"systole/internal/api"
+	"systole/internal/phrase"
+	"systole/ops"
 )
 
 func crmNode() tool {

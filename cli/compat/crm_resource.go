@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/phrase"
 	"systole/internal/api"
+	"systole/internal/phrase"
+	"systole/ops"
 	"systole/scheduler"
 )
 

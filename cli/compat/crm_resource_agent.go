@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"systole/cib"
-	"systole/cli/phrase"
 	"systole/executor"
 	"systole/executor/agents"
 	"systole/internal/paths"
+	"systole/internal/phrase"
 )
 
 func (c *call) listStandards(string) error {

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/phrase"
 	"systole/executor/agents"
+	"systole/internal/phrase"
+	"systole/ops"
 	"systole/scheduler"
 )
 

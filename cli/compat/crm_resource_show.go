@@ -9,8 +9,8 @@ import (
 
 	"systole/cib"
 	"systole/cli/compat/monitor"
-	"systole/cli/ops"
-	"systole/cli/phrase"
+	"systole/internal/phrase"
+	"systole/ops"
 	"systole/scheduler"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"systole/cib"
-	"systole/cli/ops"
+	"systole/ops"
 )
 
 func crmShadow() tool {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/cli/ops"
+	"systole/ops"
 	"systole/scheduler"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"systole/cib"
 	"systole/cli/compat/monitor"
-	"systole/cli/ops"
-	"systole/cli/phrase"
+	"systole/internal/phrase"
+	"systole/ops"
 )
 
 func crmTicket() tool {

@@ -9,9 +9,9 @@ import (
 
 	"systole/cib"
 	"systole/cli/compat/monitor"
-	"systole/cli/ops"
-	"systole/cli/phrase"
 	"systole/internal/api"
+	"systole/internal/phrase"
+	"systole/ops"
 )
 
 func crmadmin() tool {

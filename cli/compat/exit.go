@@ -6,8 +6,8 @@ import (
 	"io/fs"
 
 	"systole/cib"
-	"systole/cli/ops"
 	"systole/internal/api"
+	"systole/ops"
 )
 
 // exitCode is one of Pacemaker's exit codes. Returned as an error, it ends a

@@ -4,7 +4,7 @@ import (
 	"os"
 
 	"systole/cib"
-	"systole/cli/ops"
+	"systole/ops"
 )
 
 // readXML parses a file, or standard input for "-".

@@ -12,12 +12,12 @@ import (
 
 	"systole/cib"
 	"systole/cli/compat/monitor"
-	"systole/cli/ops"
-	"systole/cli/phrase"
 	"systole/executor/agents"
 	"systole/executor/fence"
 	"systole/internal/api"
+	"systole/internal/phrase"
 	"systole/internal/wake"
+	"systole/ops"
 )
 
 const fenceTimeout = 2 * time.Minute

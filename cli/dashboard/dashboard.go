@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"time"
 
-	"systole/cli/ops"
-	"systole/cli/ops/view"
 	"systole/internal/api"
+	"systole/ops"
+	"systole/ops/view"
 )
 
 //go:embed assets

@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/cli/ops"
 	"systole/internal/api"
 	"systole/internal/durable"
 	"systole/internal/paths"
 	"systole/internal/settings"
 	"systole/internal/wake"
+	"systole/ops"
 	"systole/scheduler"
 )
 

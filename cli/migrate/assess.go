@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/cli/ops/define"
 	"systole/executor/agents"
 	"systole/internal/api"
 	"systole/internal/paths"
 	"systole/internal/settings"
+	"systole/ops/define"
 	"systole/scheduler"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"systole/cib"
-	"systole/cli/ops"
+	"systole/ops"
 )
 
 // Release puts the cluster in maintenance mode, and returns a shell script that

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"systole/cib"
-	"systole/cli/ops"
 	"systole/executor/container"
 	"systole/internal/api"
+	"systole/ops"
 	"systole/scheduler"
 )
 

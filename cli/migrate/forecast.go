@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/cli/ops"
+	"systole/ops"
 	"systole/scheduler"
 )
 

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/cli/ops"
 	"systole/internal/api"
 	"systole/internal/paths"
 	"systole/internal/testenv"
+	"systole/ops"
 )
 
 // Cluster returns the cluster as tools on this node see it. It serves as an

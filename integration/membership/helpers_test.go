@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/cli/ops"
 	"systole/integration/lab"
 	"systole/internal/api"
 	"systole/internal/testenv"
+	"systole/ops"
 )
 
 // membership returns what a node knows, or nothing if it does not answer.

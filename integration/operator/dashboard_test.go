@@ -20,10 +20,10 @@ import (
 
 	"systole/cib"
 	"systole/cli/dashboard"
-	"systole/cli/ops"
 	"systole/integration/lab"
 	"systole/internal/api"
 	"systole/internal/testenv"
+	"systole/ops"
 	"systole/scheduler"
 )
 

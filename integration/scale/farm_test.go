@@ -27,14 +27,14 @@ import (
 
 	"systole/agent/remote"
 	"systole/cib"
-	"systole/cli/ops"
-	"systole/cli/ops/define"
 	"systole/executor/driver"
 	"systole/integration/lab"
 	"systole/internal/api"
 	"systole/internal/paths"
 	"systole/internal/settings"
 	"systole/internal/testenv"
+	"systole/ops"
+	"systole/ops/define"
 )
 
 // fenceAgent asks the test to end a node, and waits until it has.

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"systole/cli/ops/define"
 	"systole/internal/api"
 	"systole/internal/paths"
 	"systole/internal/wire"
+	"systole/ops/define"
 )
 
 func BenchmarkRemotes200(b *testing.B)  { measure(b, 3, 200, 5) }

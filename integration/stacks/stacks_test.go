@@ -14,11 +14,11 @@ import (
 	"testing"
 	"time"
 
-	"systole/cli/ops"
-	"systole/cli/ops/stacks"
 	"systole/integration/lab"
 	"systole/internal/api"
 	"systole/internal/testenv"
+	"systole/ops"
+	"systole/ops/stacks"
 	"systole/scheduler"
 	"systole/stack/hot"
 )

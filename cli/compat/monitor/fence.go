@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"systole/cib"
-	"systole/cli/phrase"
 	"systole/internal/api"
+	"systole/internal/phrase"
 )
 
 // fenceClient is who asks for fencing, as far as the history tells.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"systole/cib"
-	"systole/cli/phrase"
+	"systole/internal/phrase"
 	"systole/scheduler"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/cli/phrase"
+	"systole/internal/phrase"
 	"systole/scheduler"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/cli/phrase"
+	"systole/internal/phrase"
 	"systole/scheduler"
 )
 

@@ -1,0 +1,88 @@
+package controller
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"systole/agent/core/fencer"
+	"systole/agent/core/ledger"
+	"systole/cib"
+	"systole/scheduler"
+)
+
+func answers(d fencer.Demand, a *cib.Action) bool {
+	return a.Kind == cib.ActionFence && d.Target == a.Node && (d.Action == cib.TaskOn) == (a.Task == cib.TaskOn)
+}
+
+// demands reports whether the plan still wants what an earlier one demanded.
+func (t *transition) demands(d fencer.Demand) bool {
+	return slices.ContainsFunc(t.ready, func(s *step) bool { return answers(d, s.Action) })
+}
+
+// fencing reports whether the current plan is waiting for a node to be cut off.
+func (c *Controller) fencing(name string) bool {
+	return slices.ContainsFunc(c.demands, func(d fencer.Demand) bool { return d.Target == name && d.Action != cib.TaskOn })
+}
+
+func (c *Controller) demand(a *cib.Action) {
+	if slices.ContainsFunc(c.demands, func(d fencer.Demand) bool { return answers(d, a) }) {
+		return
+	}
+	d := fencer.Demand{Target: a.Node, Action: a.Task, Reason: cmp.Or(c.node(a.Node).cause, a.Reason), Since: c.world.Ledger.Index}
+	if a.Task == cib.TaskOn {
+		d.Unfenced = cib.Pairs{
+			{Name: scheduler.UnfencedAttribute, Value: strconv.FormatInt(c.world.Wall.Unix(), 10)},
+			{Name: scheduler.DigestsAttribute, Value: a.Meta.Get("digests_all")},
+			{Name: scheduler.SecureDigestsAttribute, Value: a.Meta.Get("digests_secure")},
+		}
+	}
+	c.demands = append(c.demands, d)
+}
+
+// met reports whether a plan's fencing has been done, and then drops its demand.
+func (c *Controller) met(a *cib.Action) bool {
+	at := slices.IndexFunc(c.demands, func(d fencer.Demand) bool { return answers(d, a) })
+	if at < 0 {
+		return false
+	}
+	// A fenced node has been given no action since, whenever that was.
+	fenced := a.Task != cib.TaskOn && c.world.Ledger.Members[a.Node].Standing == ledger.Fenced
+	if !fenced && c.demands[at].Met(c.world.Ledger) == nil {
+		return false
+	}
+	c.demands = slices.Delete(c.demands, at, at+1)
+	return true
+}
+
+// RequestFence adds an admin's demand, which stands until it is withdrawn.
+func (c *Controller) RequestFence(d *fencer.Demand) { c.requests = append(c.requests, d) }
+
+// WithdrawFence ends an admin's demand. An attempt that is committed goes on.
+func (c *Controller) WithdrawFence(d *fencer.Demand) {
+	c.requests = slices.DeleteFunc(c.requests, func(other *fencer.Demand) bool { return other == d })
+}
+
+func (c *Controller) fenceDemands() (demands []fencer.Demand) {
+	l := c.world.Ledger
+	for _, d := range c.demands {
+		// While the plan is out of date, a node that has come back is given the benefit of the doubt.
+		if d.Met(l) == nil && (d.Action == cib.TaskOn || l.Members[d.Target].Standing != ledger.Fenced) && (!c.dirty || c.node(d.Target).cause != "") {
+			demands = append(demands, d)
+		}
+	}
+	for _, d := range c.requests {
+		if d.Met(l) == nil {
+			demands = append(demands, *d)
+		}
+	}
+	for _, n := range c.hopeless() {
+		reason := "it may hold resources, and has not been reached since " + c.world.Self + " was elected"
+		demands = append(demands, fencer.Demand{Target: n.name, Action: c.world.Options.FenceAction, Reason: reason})
+	}
+	for _, n := range c.stranded() {
+		reason := "something must be stopped on it, and its connection has failed"
+		demands = append(demands, fencer.Demand{Target: n.name, Action: c.world.Options.FenceAction, Reason: reason})
+	}
+	return demands
+}

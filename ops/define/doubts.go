@@ -1,0 +1,174 @@
+package define
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"systole/cib"
+	"systole/executor/agents"
+	"systole/ops"
+)
+
+// Doubt is a part of a configuration that is valid, and is probably a mistake,
+// since it would be without effect or would fail only when it is needed.
+type Doubt struct {
+	Element *cib.Element
+	Cause   string
+}
+
+func (d Doubt) Error() string { return d.Element.Errorf("%s", d.Cause).Error() }
+
+// Doubts examines a configuration, or a part of one. nodes are the cluster's, or
+// empty if they are not known.
+func Doubts(within *cib.Element, nodes []string) []Doubt {
+	x := examiner{nodes: nodes, promotable: map[string]bool{}}
+	x.noteRoles(within, false)
+	for e, parent := range within.Walk() {
+		switch e.Name {
+		case "cluster_property_set":
+			x.names(e, cib.ClusterOptions)
+		case "meta_attributes":
+			x.names(e, metaScope(parent))
+		case "op":
+			x.operation(e)
+		case "rsc_location":
+			x.node(e, e.Get("node"))
+			x.role(e, e.Get("rsc"), cmp.Or(e.Get("role"), e.Child("rule").Get("role")))
+		case "fencing-level":
+			x.node(e, e.Get("target"))
+		case "expression":
+			if e.Get("attribute") == "#uname" && slices.Contains([]string{"eq", "ne"}, e.Get("operation")) && e.Get("value-source") == "" {
+				x.node(e, e.Get("value"))
+			}
+		case "rsc_colocation":
+			x.role(e, e.Get("rsc"), e.Get("rsc-role"))
+			x.role(e, e.Get("with-rsc"), e.Get("with-rsc-role"))
+		case "rsc_order":
+			x.role(e, e.Get("first"), e.Get("first-action"))
+			x.role(e, e.Get("then"), e.Get("then-action"))
+		case "port-mapping":
+			x.ports(e)
+		case "storage-mapping":
+			if !path.IsAbs(e.Get("target-dir")) {
+				x.add(e, "target-dir is %q, but must be an absolute path", e.Get("target-dir"))
+			}
+		}
+	}
+	return x.found
+}
+
+// Doubts examines the whole configuration.
+func (d *Document) Doubts() []Doubt {
+	return Doubts(d.Root.Child("configuration"), d.NodeNames())
+}
+
+// RefuseDoubts returns an error for the doubts that are not among earlier ones,
+// so that what was forced once does not stand in the way of every later change.
+func (d *Document) RefuseDoubts(earlier []Doubt) error {
+	return d.doubt(errors.Join(d.newDoubts(earlier)...))
+}
+
+func (d *Document) newDoubts(earlier []Doubt) (faults []error) {
+	for _, doubt := range d.Doubts() {
+		if !slices.ContainsFunc(earlier, func(old Doubt) bool { return old.Element.ID() == doubt.Element.ID() && old.Cause == doubt.Cause }) {
+			faults = append(faults, doubt)
+		}
+	}
+	return faults
+}
+
+type examiner struct {
+	nodes []string
+	// promotable has an entry for each resource.
+	promotable map[string]bool
+	found      []Doubt
+}
+
+func (x *examiner) add(e *cib.Element, format string, args ...any) {
+	x.found = append(x.found, Doubt{e, fmt.Sprintf(format, args...)})
+}
+
+func (x *examiner) noteRoles(e *cib.Element, promotable bool) {
+	if e == nil {
+		return
+	}
+	if e.IsResource() {
+		// A wrapper is given the benefit of the doubt if it may be promotable by a default or a reference.
+		_, plain := Pairs(e, "meta_attributes").Lookup("promotable")
+		promotable = promotable || isWrapper(e) && (!plain || cib.BoolOr(Pairs(e, "meta_attributes").Get("promotable"), true))
+		x.promotable[e.ID()] = promotable
+	}
+	for _, child := range e.Children {
+		x.noteRoles(child, promotable)
+	}
+}
+
+func metaScope(owner *cib.Element) cib.OptionScope {
+	switch {
+	case owner == nil:
+	case owner.Name == "op" || owner.Name == "op_defaults":
+		return cib.OperationOptions
+	case owner.Name == "alert" || owner.Name == "recipient":
+		return cib.AlertOptions
+	}
+	return cib.ResourceOptions
+}
+
+// names doubts those that are nearly an option's. Any other may be an agent's or a rule's.
+func (x *examiner) names(set *cib.Element, scope cib.OptionScope) {
+	for pair := range set.Named("nvpair") {
+		if err := mistyped(scope, pair.Get("name")); err != nil {
+			x.add(pair, "%v", err)
+		}
+	}
+}
+
+func (x *examiner) operation(op *cib.Element) {
+	var known []string
+	for _, task := range plannedTasks() {
+		known = append(known, string(task))
+	}
+	switch name := op.Get("name"); {
+	case !slices.Contains(known, name):
+		if agents.Closest(name, known) != "" && name != "status" {
+			x.add(op, "%v", ops.NotFound("action", name, known))
+		}
+	case name != string(cib.TaskMonitor) && cib.DurationOr(op.Get("interval"), 0) > 0:
+		x.add(op, "a %s does not recur, so its interval must be 0", name)
+	}
+}
+
+func (x *examiner) node(e *cib.Element, name string) {
+	isReplica := func() bool {
+		i := strings.LastIndex(name, "-")
+		_, known := x.promotable[name[:max(i, 0)]]
+		return known
+	}
+	if name != "" && len(x.nodes) > 0 && !slices.ContainsFunc(x.nodes, func(n string) bool { return strings.EqualFold(n, name) }) && !isReplica() {
+		x.add(e, "%v", ops.NotFound("node", name, x.nodes))
+	}
+}
+
+// role doubts a role, or an action, that only a promotable resource has.
+func (x *examiner) role(e *cib.Element, id, word string) {
+	role, _ := cib.ParseRole(word)
+	needs := role == cib.RolePromoted || role == cib.RoleUnpromoted || word == string(cib.TaskPromote) || word == string(cib.TaskDemote)
+	if promotable, known := x.promotable[id]; needs && known && !promotable {
+		x.add(e, "%s is not promotable, so %q never applies to it", id, word)
+	}
+}
+
+func (x *examiner) ports(e *cib.Element) {
+	for _, name := range []string{"port", "internal-port", "range"} {
+		for port := range strings.FieldsFuncSeq(e.Get(name), func(r rune) bool { return r == '-' }) {
+			if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+				x.add(e, "%s is %q, but a port is from 1 to 65535", name, e.Get(name))
+			}
+		}
+	}
+}

@@ -1,0 +1,164 @@
+package define
+
+import (
+	"slices"
+	"strconv"
+
+	"systole/cib"
+	"systole/executor/agents"
+	"systole/ops"
+)
+
+func spellings(scope cib.OptionScope) (names []string) {
+	for _, option := range scope.All() {
+		names = append(append(names, option.Name), option.Aliases...)
+	}
+	return names
+}
+
+// NoOption says that a scope has no option of that name, and suggests the nearest.
+func NoOption(scope cib.OptionScope, name string) error {
+	if scope == cib.ClusterOptions && agents.Closest(name, spellings(scope)) == "" {
+		return invalid("there is no option %q; systole property describe lists them", name)
+	}
+	return invalid("%v", ops.NotFound("option", name, spellings(scope)))
+}
+
+// mistyped returns an error for a name that is nearly that of a known option, since
+// it would be silently ignored. Other names may be an agent's or a rule's.
+func mistyped(scope cib.OptionScope, name string) error {
+	if _, found := scope.Find(name); found || agents.Closest(name, spellings(scope)) == "" {
+		return nil
+	}
+	return NoOption(scope, name)
+}
+
+// checkOptions refuses bad values, and doubts a mistyped name, or any unknown one if the table is closed.
+func (d *Document) checkOptions(scope cib.OptionScope, closed bool, pairs cib.Pairs) error {
+	for _, pair := range pairs {
+		option, found := scope.Find(pair.Name)
+		switch {
+		case pair.Value == "":
+		case found && option.Check(pair.Value) != nil:
+			return invalid("%v", option.Check(pair.Value))
+		case !found && (closed || mistyped(scope, pair.Name) != nil):
+			if err := d.doubt(NoOption(scope, pair.Name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// setOptions is SetPairs for names that have other spellings, which it removes.
+func (d *Document) setOptions(owner *cib.Element, kind string, scope cib.OptionScope, pairs cib.Pairs) error {
+	if err := d.checkOptions(scope, scope == cib.ClusterOptions, pairs); err != nil {
+		return err
+	}
+	for _, pair := range pairs {
+		// Whoever mistypes what is to be removed would believe it gone.
+		if _, present := Pairs(owner, kind).Lookup(pair.Name); pair.Value == "" && !present && mistyped(scope, pair.Name) != nil {
+			return mistyped(scope, pair.Name)
+		}
+		if option, found := scope.Find(pair.Name); found {
+			for _, spelling := range append(slices.Clone(option.Aliases), option.Name) {
+				if spelling != pair.Name {
+					d.SetPairs(owner, kind, cib.Pairs{{Name: spelling}})
+				}
+			}
+		}
+	}
+	d.SetPairs(owner, kind, pairs)
+	return nil
+}
+
+// SetProperties changes cluster properties. An empty value removes one.
+func (d *Document) SetProperties(pairs cib.Pairs) error {
+	return d.setOptions(d.EnsureSection("crm_config"), "cluster_property_set", cib.ClusterOptions, pairs)
+}
+
+// SetResourcePairs changes a resource's meta_attributes or utilization.
+func (d *Document) SetResourcePairs(id, kind string, pairs cib.Pairs) error {
+	e, _, err := d.Resource(id)
+	if err != nil {
+		return err
+	}
+	if kind == "utilization" {
+		return d.setUtilization(e, pairs)
+	}
+	return d.setOptions(e, kind, cib.ResourceOptions, pairs)
+}
+
+// SetNodePairs changes a node's instance_attributes or utilization.
+func (d *Document) SetNodePairs(name, kind string, pairs cib.Pairs) error {
+	e, err := d.Node(name)
+	if err != nil {
+		return err
+	}
+	if kind == "utilization" {
+		return d.setUtilization(e, pairs)
+	}
+	d.SetPairs(e, kind, pairs)
+	return nil
+}
+
+func (d *Document) setUtilization(owner *cib.Element, pairs cib.Pairs) error {
+	for _, pair := range pairs {
+		if _, err := strconv.ParseUint(pair.Value, 10, 31); err != nil && pair.Value != "" {
+			return invalid("%s must be a whole number, not %q", pair.Name, pair.Value)
+		}
+	}
+	d.SetPairs(owner, "utilization", pairs)
+	return nil
+}
+
+// SetDefaults changes the defaults in rsc_defaults or op_defaults: those that hold
+// everywhere, or those that hold where a rule does.
+func (d *Document) SetDefaults(section, rule string, pairs cib.Pairs) error {
+	scope, owner := cib.ResourceOptions, d.EnsureSection(section)
+	if section == "op_defaults" {
+		scope = cib.OperationOptions
+	}
+	if rule == "" {
+		return d.setOptions(owner, "meta_attributes", scope, pairs)
+	}
+	set, err := d.ruledSet(owner, rule)
+	if err != nil {
+		return invalid("%v", err)
+	}
+	for _, pair := range changePairs([]*cib.Element{set}, pairs) {
+		d.addPair(set, pair)
+	}
+	if set.Child("nvpair") == nil {
+		owner.Remove(set)
+	}
+	return d.checkOptions(scope, false, pairs)
+}
+
+// ruledSet returns the set of defaults that has a rule, which it adds if need be.
+func (d *Document) ruledSet(section *cib.Element, rule string) (*cib.Element, error) {
+	id := d.NewID(section.Name, "ruled")
+	condition, err := d.Rule(id, rule)
+	if err != nil {
+		return nil, err
+	}
+	for set := range section.Named("meta_attributes") {
+		if cib.RuleText(set.Child("rule")) == cib.RuleText(condition) {
+			return set, nil
+		}
+	}
+	// The score puts the set before the defaults that hold everywhere.
+	return section.Add("meta_attributes", "id", id, "score", "1").Append(condition.Set("score", "INFINITY")), nil
+}
+
+// RemoveDefaults removes a set of defaults from rsc_defaults or op_defaults.
+func (d *Document) RemoveDefaults(section, id string) error {
+	var known []string
+	for set := range d.Section(section).Named("meta_attributes") {
+		if known = append(known, set.ID()); set.ID() == id {
+			d.drop(set)
+			return nil
+		}
+	}
+	return ops.NotFound("set of defaults", id, known)
+}

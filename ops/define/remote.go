@@ -1,0 +1,139 @@
+package define
+
+import (
+	"errors"
+	"net"
+	"slices"
+	"strings"
+
+	"systole/cib"
+	"systole/internal/api"
+	"systole/internal/settings"
+	"systole/ops"
+)
+
+// Remote describes a remote or guest node.
+type Remote struct {
+	Name string
+	// Address is ADDRESS[:PORT][,ADDRESS...], or empty if the name is the address.
+	Address string
+	// Guest is the resource that runs the machine, for a guest node.
+	Guest string
+}
+
+// reconnectInterval lets a new remote come back by itself after it was fenced
+// or shut down. Pacemaker's default leaves it out until an admin cleans up.
+const reconnectInterval = "10s"
+
+// AddRemote adds a connection to a remote node, or makes a resource a guest node.
+func (d *Document) AddRemote(r Remote) error {
+	server, port, err := splitServers(r.Address)
+	if err != nil {
+		return api.Errorf(api.CodeInvalid, "%s: %v", r.Name, err)
+	}
+	_, _, absent := d.connection(r.Name)
+	for node := range d.Section("nodes").Named("node") {
+		if strings.EqualFold(node.Get("uname"), r.Name) && node.Get("type") != "remote" {
+			absent = nil
+		}
+	}
+	if absent == nil {
+		return api.Errorf(api.CodeInvalid, "there is a node %s already", r.Name)
+	}
+	if err := errors.Join(settings.CheckNodeName(r.Name), d.Claim(r.Name)); err != nil {
+		return api.Errorf(api.CodeInvalid, "%v", err)
+	}
+	if r.Guest != "" {
+		machine, _, err := d.Find("primitive", r.Guest, "primitive")
+		if err != nil {
+			return err
+		}
+		if present := Pairs(machine, "meta_attributes").Get("remote-node"); present != "" {
+			return api.Errorf(api.CodeInvalid, "%s is the guest node %s already", r.Guest, present)
+		}
+		d.SetPairs(machine, "meta_attributes", guestMeta(r.Name, server, port))
+		return nil
+	}
+	connection := d.Primitive(cib.PrimitiveSpec{
+		ID: r.Name, Agent: cib.Agent{Class: "ocf", Provider: "pacemaker", Type: "remote"},
+		Params: slices.DeleteFunc(
+			cib.Pairs{{Name: "server", Value: server}, {Name: "port", Value: port}, {Name: "reconnect_interval", Value: reconnectInterval}},
+			func(p cib.Pair) bool { return p.Value == "" }),
+		Operations: []cib.OperationSpec{
+			{Task: cib.TaskStart, Options: cib.Pairs{{Name: "timeout", Value: "20s"}}},
+			{Task: cib.TaskMonitor, Options: cib.Pairs{{Name: "interval", Value: "60s"}, {Name: "timeout", Value: "30s"}}},
+		},
+	})
+	d.EnsureSection("resources").Append(connection)
+	return nil
+}
+
+func guestMeta(name, server, port string) cib.Pairs {
+	return cib.Pairs{{Name: "remote-node", Value: name}, {Name: "remote-addr", Value: server}, {Name: "remote-port", Value: port}}
+}
+
+// splitServers parts the hosts from their one port, which is empty for the default.
+func splitServers(list string) (servers, port string, err error) {
+	var hosts []string
+	for address := range strings.FieldsFuncSeq(list, func(c rune) bool { return c == ',' }) {
+		if address, err = settings.RemoteAddress(address, port); err != nil {
+			return "", "", err
+		}
+		host, own, _ := net.SplitHostPort(address)
+		if len(hosts) > 0 && own != port {
+			return "", "", api.Errorf(api.CodeInvalid, "a node listens on one port, not on %s and %s; give it with the first address", port, own)
+		}
+		hosts, port = append(hosts, host), own
+	}
+	if port == settings.DefaultRemotePort {
+		port = ""
+	}
+	return strings.Join(hosts, ","), port, nil
+}
+
+// connection returns the resource that brings a node, and whether the node is its guest.
+func (d *Document) connection(name string) (resource *cib.Element, guest bool, err error) {
+	for e := range d.Section("resources").Walk() {
+		guest := Pairs(e, "meta_attributes").Get("remote-node") == name
+		if name != "" && (guest || e.ID() == name && ops.AgentOf(e).IsConnection()) {
+			return e, guest, nil
+		}
+	}
+	return nil, false, ops.NotFound("remote or guest node", name, nil)
+}
+
+// DrainRemote has a remote or guest node's resources moved away, and a remote's connection stopped.
+func (d *Document) DrainRemote(name string) error {
+	resource, guest, err := d.connection(name)
+	if err != nil {
+		return err
+	}
+	if !guest {
+		d.SetPairs(resource, "meta_attributes", cib.Pairs{{Name: "target-role", Value: "Stopped"}})
+		return nil
+	}
+	node, err := d.Node(name)
+	if err == nil {
+		d.SetPairs(node, "instance_attributes", cib.Pairs{{Name: "standby", Value: "on"}})
+	}
+	return err
+}
+
+// RemoveRemote removes a remote or guest node, with its attributes and the
+// constraints and fence levels that name it. A guest's machine stays.
+func (d *Document) RemoveRemote(name string) error {
+	resource, guest, err := d.connection(name)
+	if err != nil {
+		return err
+	}
+	for section, attribute := range map[string]string{"nodes": "uname", "constraints": "node", "fencing-topology": "target"} {
+		if parent := d.Section(section); parent != nil {
+			parent.Children = slices.DeleteFunc(parent.Children, func(e *cib.Element) bool { return e.Get(attribute) == name })
+		}
+	}
+	if guest {
+		d.SetPairs(resource, "meta_attributes", append(guestMeta("", "", ""), cib.Pair{Name: "remote-connect-timeout"}))
+		return nil
+	}
+	return d.Remove("remote node", name, "primitive")
+}

@@ -1,0 +1,147 @@
+package define
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"systole/cib"
+	"systole/executor/agents"
+	"systole/executor/secrets"
+	"systole/ops"
+	"systole/stack"
+)
+
+// Mask returns a copy of a document without its secrets, and the values that it took
+// out: all that [MaskEvident] and [MaskPrivate] do.
+func Mask(ctx context.Context, root *cib.Element, hidden []string) (masked *cib.Element, taken []string) {
+	masked = root.Clone()
+	MaskEvident(masked, hidden)
+	MaskPrivate(ctx, masked, masked)
+	return masked, differing(nil, root, masked)
+}
+
+// MaskEvident blanks the secrets in a document that are known without
+// asking an agent. Beyond what [cib.Redact] knows by name, those are texts that embed a
+// password, the web addresses that alerts go to, and what is at the hidden places of stacks.
+func MaskEvident(root *cib.Element, hidden []string) {
+	cib.Redact(root)
+	stack.Hide(root, hidden)
+	for e := range root.Walk() {
+		for i, attr := range e.Attrs {
+			free := attr.Name == "value" || attr.Name == "options" || attr.Name == "run-command"
+			if free && len(secrets.Embedded(attr.Value)) > 0 || e.Name == "recipient" && attr.Name == "value" && strings.Contains(attr.Value, "://") {
+				e.Attrs[i].Value = cib.Redacted
+			}
+		}
+	}
+}
+
+// MaskPrivate blanks, in some parts of a document, the parameters that an agent calls
+// private. It runs the agents of those parts, all at once, to ask them.
+func MaskPrivate(ctx context.Context, root *cib.Element, parts ...*cib.Element) {
+	var cache agents.Cache
+	described, templates := map[*cib.Element]*agents.Lookup{}, map[string]*cib.Element{}
+	for template := range cmp.Or(root.Child("configuration"), root).Child("resources").Named("template") {
+		templates[template.ID()] = template
+	}
+	for e := range (&cib.Element{Children: parts}).Walk() {
+		if agent := ops.AgentOf(cmp.Or(templates[e.Get("template")], e)); agent.Class == agents.ClassOCF && e.Child("instance_attributes") != nil {
+			described[e] = cache.Start(agent)
+		}
+	}
+	for resource, lookup := range described {
+		metadata, err := lookup.Wait(ctx)
+		if err != nil {
+			continue // Without the agent, the names must do.
+		}
+		for pair := range resource.Walk() {
+			if parameter := metadata.Parameter(pair.Get("name")); pair.Name == "nvpair" && parameter != nil && parameter.Private {
+				pair.Set("value", cib.Redacted)
+			}
+		}
+	}
+}
+
+// differing appends the values of one tree that another of the same shape does not share.
+func differing(values []string, original, masked *cib.Element) []string {
+	for _, attr := range original.Attrs {
+		if masked.Get(attr.Name) != attr.Value {
+			values = append(values, attr.Value)
+		}
+	}
+	for i, child := range original.Children {
+		values = differing(values, child, masked.Children[i])
+	}
+	return values
+}
+
+// Diff shows how two configurations differ, as a unified diff. A secret that differs shows as changed, but not how.
+func Diff(ctx context.Context, beforeName string, before *cib.Element, afterName string, after *cib.Element, hidden []string) string {
+	from, _ := Mask(ctx, before.Child("configuration"), hidden)
+	to, _ := Mask(ctx, after.Child("configuration"), hidden)
+	// What the earlier secrets make of the later document differs from it just where a secret has changed.
+	guess := to.Clone()
+	_ = cib.Unredact(guess, before.Child("configuration"))
+	markChanged(to, guess, after.Child("configuration"))
+	return udiff.Unified(beforeName, afterName, string(from.XML()), string(to.XML()))
+}
+
+func markChanged(shown, guess, actual *cib.Element) {
+	for i, attr := range actual.Attrs {
+		if was := guess.Get(attr.Name); was != attr.Value && was != cib.Redacted {
+			shown.Attrs[i].Value += " (changed)"
+		}
+	}
+	for i, child := range actual.Children {
+		markChanged(shown.Children[i], guess.Children[i], child)
+	}
+}
+
+// Import replaces the configuration by that of another <cib>. Secrets that were left
+// out of an export are kept, and each new or changed primitive is checked against its agent.
+func (d *Document) Import(ctx context.Context, source *cib.Element) error {
+	if source.Name != "cib" || source.Child("configuration") == nil {
+		return invalid("%v", source.Errorf("this is not a <cib> with a <configuration>"))
+	}
+	next, current := source.Child("configuration").Clone(), d.Root.Ensure("configuration")
+	if err := cib.Unredact(next, current); err != nil {
+		return invalid("%v", err)
+	}
+	if err := cib.Validate(cib.NewElement("cib").Append(next)); err != nil {
+		return invalid("%v", err)
+	}
+	known := map[string]*cib.Element{}
+	for e := range current.Child("resources").Walk() {
+		known[e.ID()] = e
+	}
+	var faults []error
+	for e := range next.Child("resources").Walk() {
+		params, old := Pairs(e, "instance_attributes"), known[e.ID()]
+		unchanged := old != nil && ops.AgentOf(old) == ops.AgentOf(e) && slices.Equal(Pairs(old, "instance_attributes"), params)
+		if e.Name != "primitive" || e.Get("template") != "" || unchanged || d.Force {
+			continue
+		}
+		metadata, err := d.metadata(ctx, ops.AgentOf(e))
+		if err == nil {
+			err = metadata.Check(params)
+		}
+		if err != nil {
+			faults = append(faults, e.Errorf("%v", err))
+		}
+	}
+	if nodes := d.NodeNames(); len(nodes) > 0 {
+		for e := range next.Child("nodes").Named("node") {
+			if e.Get("type") != "remote" && !slices.Contains(nodes, e.Get("uname")) {
+				faults = append(faults, e.Errorf("%s is not a controller here, and an import does not add one; see systole cluster node add", e.Get("uname")))
+			}
+		}
+	}
+	earlier := d.Doubts()
+	replace(d.Root, current, next)
+	return d.doubt(errors.Join(append(faults, d.newDoubts(earlier)...)...))
+}

@@ -1,0 +1,235 @@
+// Package procedure holds the changes that take several commits, with a wait for
+// the cluster between them.
+package procedure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"systole/cib"
+	"systole/internal/api"
+	"systole/ops"
+	"systole/ops/define"
+	"systole/ops/view"
+)
+
+// Waiter waits for a cluster to settle.
+type Waiter struct {
+	// Timeout is the longest that Settle takes.
+	Timeout time.Duration
+	Settle  func(context.Context) error
+}
+
+// Delete stops resources, and removes them once they have stopped. Removed at
+// once, a resource would be stopped in no order, and without its own timeouts.
+func Delete(ctx context.Context, c *ops.Cluster, ids []string, force bool, wait Waiter) error {
+	if c.IsLive() && c.DryRun == nil && !force {
+		if err := c.Edit(ctx, "stop, so as to delete, "+view.Names(ids), func(root *cib.Element) (err error) {
+			d := define.Open(root)
+			for i := 0; i < len(ids) && err == nil; i++ {
+				err = d.Switch(ids[i], "target-role", cib.RoleStopped.String())
+			}
+			return err
+		}); err != nil {
+			return err
+		}
+		if err := awaitStop(ctx, c, ids, wait); err != nil {
+			return fmt.Errorf("%w\nNothing was deleted, and %s stays disabled; --force deletes it as it is", err, view.Names(ids))
+		}
+	}
+	return c.Edit(ctx, "delete "+view.Names(ids), func(root *cib.Element) error { return define.Open(root).RemoveResources(ids) })
+}
+
+func awaitStop(ctx context.Context, c *ops.Cluster, ids []string, wait Waiter) error {
+	if err := wait.Settle(ctx); err != nil {
+		return err
+	}
+	cluster, err := view.Read(ctx, c)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if r, _ := cluster.Resource(id); len(r.Instances) > 0 {
+			return errors.New(cluster.Shortfall(id))
+		}
+	}
+	return nil
+}
+
+// move is one resource's way to another node.
+type move struct {
+	id, to string
+	// role is RolePromoted if that is what moves.
+	role cib.Role
+	from []string
+}
+
+// Move moves a resource to a node, or for "" to the best other one, and returns where
+// it is then. The constraint that does it is removed again, and ends by itself if this
+// process dies. A move that would fail or be undone is refused before anything stops.
+func Move(ctx context.Context, c *ops.Cluster, id, node string, wait Waiter) (string, error) {
+	if !c.IsLive() && c.DryRun == nil {
+		return "", api.Errorf(api.CodeInvalid, "a move needs a running cluster; in a file, use a location constraint")
+	}
+	now, err := view.Read(ctx, c)
+	if err != nil {
+		return "", err
+	}
+	m, err := prepare(now, id, node)
+	if err != nil || slices.Contains(m.from, node) {
+		return node, err
+	}
+	push := func(root *cib.Element) error { return m.push(root, now.Now.Add(wait.Timeout+ops.UndoPatience)) }
+	if err := m.rehearse(now, push); err != nil {
+		return "", err
+	}
+	if err = c.Edit(ctx, "move "+m.id, push); c.DryRun != nil {
+		return "", err
+	}
+	if err == nil {
+		err = wait.Settle(ctx)
+	}
+	undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), ops.UndoPatience)
+	defer cancel()
+	if left := c.Edit(undo, "end the move of "+m.id, m.release); left != nil {
+		return "", errors.Join(err, fmt.Errorf("%w; to remove the move's constraint, run: systole resource clear %s", left, m.id))
+	}
+	if err == nil {
+		err = wait.Settle(ctx)
+	}
+	if err == nil {
+		now, err = view.Read(ctx, c)
+	}
+	if err != nil {
+		return "", err
+	}
+	if !m.arrived(now) {
+		return "", fmt.Errorf("%s did not move.\n%s", m.id, m.why(now))
+	}
+	return view.Names(m.hosts(now)), nil
+}
+
+func prepare(now *view.Cluster, id, node string) (*move, error) {
+	r, known := now.Resource(id)
+	if !known {
+		return nil, now.NoResource(id)
+	}
+	if node != "" {
+		if err := now.CheckNode(node); err != nil {
+			return nil, err
+		}
+	}
+	for r.Parent != "" {
+		r, _ = now.Resource(r.Parent)
+	}
+	m := &move{id: r.ID, to: node}
+	if r.Promotable {
+		m.role = cib.RolePromoted
+	}
+	switch m.from = m.hosts(now); len(m.from) {
+	case 0:
+		return nil, api.Errorf(api.CodeInvalid, "there is nothing to move.\n%s", m.why(now))
+	case 1:
+		return m, nil
+	}
+	return nil, api.Errorf(api.CodeInvalid, "%s runs on several nodes; to take it off one, run: systole resource ban %[1]s NODE", m.id)
+}
+
+func (m *move) hosts(cluster *view.Cluster) []string {
+	r, _ := cluster.Resource(m.id)
+	return r.Hosts(m.role)
+}
+
+func (m *move) arrived(cluster *view.Cluster) bool {
+	hosts := m.hosts(cluster)
+	return len(hosts) > 0 && !slices.Contains(hosts, m.from[0]) && (m.to == "" || slices.Contains(hosts, m.to))
+}
+
+// why explains a resource, with the scores of the nodes that the move is about.
+func (m *move) why(cluster *view.Cluster) string {
+	explanation, _ := cluster.Explain(m.id)
+	return strings.TrimSpace(strings.Join(explanation.Lines, "\n") + "\n" + m.scores(cluster, m.hosts(cluster)))
+}
+
+// scores says what the resource thinks of the nodes that the move is about, and of some more.
+func (m *move) scores(cluster *view.Cluster, more []string) string {
+	explanation, _ := cluster.Explain(m.id)
+	var lines []string
+	for _, score := range explanation.Scores {
+		for _, node := range score.Nodes {
+			if m.role != cib.RolePromoted && (node == m.to || slices.Contains(m.from, node) || slices.Contains(more, node)) {
+				lines = append(lines, fmt.Sprintf("  %s: %s", node, strings.Join(score.Causes, "; ")))
+			}
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// constraintID begins as those do that "resource clear" removes.
+func (m *move) constraintID() string { return "cli-prefer-" + m.id + "-move" }
+
+func (m *move) release(root *cib.Element) error {
+	if err := define.Open(root).Remove("constraint", m.constraintID(), "rsc_location"); api.CodeOf(err) != api.CodeNotFound {
+		return err
+	}
+	return nil
+}
+
+func (m *move) push(root *cib.Element, until time.Time) error {
+	if err := m.release(root); err != nil {
+		return err
+	}
+	elsewhere := fmt.Sprintf("#uname eq %q", m.from[0])
+	if m.to != "" {
+		elsewhere = fmt.Sprintf("#uname ne %q", m.to)
+	}
+	options := cib.Pairs{{Name: "id", Value: m.constraintID()}, {Name: "score", Value: "-INFINITY"}}
+	if m.role == cib.RolePromoted {
+		options = append(options, cib.Pair{Name: "role", Value: m.role.String()})
+	}
+	_, err := define.Open(root).AddConstraint(define.Constraint{
+		Kind: "rsc_location", Subject: cib.Pairs{{Name: "rsc", Value: m.id}}, Options: options,
+		Rule: fmt.Sprintf("%s and date lt %q", elsewhere, until.UTC().Format(ops.PinTime)),
+	})
+	return err
+}
+
+// rehearse plays the move out: first with its constraint, and then without it again.
+func (m *move) rehearse(now *view.Cluster, push func(*cib.Element) error) error {
+	pushed := now.Root.Clone()
+	if err := push(pushed); err != nil {
+		return err
+	}
+	moved, err := settled(now, pushed)
+	if err != nil {
+		return err
+	}
+	if !m.arrived(moved) {
+		return api.Errorf(api.CodeInvalid, "%s cannot move, so nothing was changed. If it were tried:\n%s", m.id, m.why(moved))
+	}
+	// An agent sets its promotion scores anew when it is promoted or demoted, which no
+	// simulation knows. Where constraints are to blame, the real move finds out too.
+	released, err := settled(moved, now.Root)
+	if err != nil || m.role == cib.RolePromoted || m.arrived(released) {
+		return err
+	}
+	torn, err := moved.With(now.Root)
+	if err != nil {
+		return err
+	}
+	return api.Errorf(api.CodeInvalid, "%s would move back, so nothing was changed. The scores:\n%s\n"+
+		"Give it more stickiness (systole resource meta %[1]s resource-stickiness=SCORE), or change its constraints", m.id, m.scores(torn, m.hosts(moved)))
+}
+
+func settled(cluster *view.Cluster, root *cib.Element) (*view.Cluster, error) {
+	cluster, err := cluster.With(root)
+	if err != nil {
+		return nil, err
+	}
+	forecast, err := cluster.Forecast(view.Scenario{})
+	return forecast.After, err
+}

@@ -1,0 +1,184 @@
+package view
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"systole/cib"
+	"systole/internal/api"
+	"systole/internal/paths"
+	"systole/internal/settings"
+	"systole/internal/version"
+	"systole/ops"
+	"systole/ops/define"
+)
+
+// The bounds of a report.
+const (
+	reportInputs   = 10
+	reportLogLines = "20000"
+	// minScrubbed is the length below which a secret would match too much other text.
+	minScrubbed = 4
+)
+
+// report gathers the files of a support archive, and the secrets to keep out of them.
+type report struct {
+	names    []string
+	contents [][]byte
+	secrets  []string
+	// hidden are the places where stacks have put secrets. While they are unknown, no document is safe to add.
+	hidden  []string
+	unknown error
+	// missing says what could not be had. A broken cluster is when a report is needed most.
+	missing bytes.Buffer
+}
+
+// Report writes a support archive, as a gzipped tar, and returns what it lacks. It holds no
+// key, and no value that any kept configuration holds as a secret, not even in the log.
+func Report(ctx context.Context, c *ops.Cluster, root paths.Root, w io.Writer, doing func(string)) (missing string, err error) {
+	r := &report{}
+	r.hidden, r.unknown = c.HiddenPlaces(ctx)
+	r.add("version.txt", []byte("systole "+version.Number+"\nreport format 1\n"), nil)
+	doing("reading the cluster")
+	document, err := c.CIB(ctx)
+	r.addDocument(ctx, "cib.xml", document, err)
+	cluster, err := Read(ctx, c)
+	if r.note("status.json", err) {
+		r.addJSON("status.json", cluster.Overview(), nil)
+		r.addJSON("fencing.json", Fences(cluster.Cluster.Fences), nil)
+	}
+	events, err := Follow(c).Next(ctx, 0)
+	r.addJSON("events.json", events, err)
+	checks, err := Doctor(ctx, c, doing)
+	r.addJSON("doctor.json", checks, err)
+	doing("reading the history and the log")
+	r.addHistory(ctx, c)
+	members, err := os.ReadFile(root.Settings(settings.FileName))
+	r.add(settings.FileName, members, err)
+	inputs, _ := os.ReadDir(root.State("inputs"))
+	for _, input := range inputs[max(0, len(inputs)-reportInputs):] {
+		document, err := ops.File(root.State("inputs", input.Name())).CIB(ctx)
+		r.addDocument(ctx, "inputs/"+strings.TrimSuffix(input.Name(), ".gz"), document, err)
+	}
+	if root == "/" {
+		log, err := exec.CommandContext(ctx, "journalctl", "--unit=systole", "--lines="+reportLogLines, "--output=short-iso-precise", "--no-pager").Output()
+		r.add("journal.txt", log, err)
+	}
+	r.add("missing.txt", r.missing.Bytes(), nil)
+	return r.missing.String(), errors.Join(ctx.Err(), r.write(w))
+}
+
+func (r *report) note(name string, err error) bool {
+	if err != nil {
+		fmt.Fprintf(&r.missing, "%s: %v\n", name, err)
+	}
+	return err == nil
+}
+
+func (r *report) add(name string, content []byte, err error) {
+	if r.note(name, err) {
+		r.names, r.contents = append(r.names, name), append(r.contents, content)
+	}
+}
+
+func (r *report) addJSON(name string, value any, err error) {
+	content, failed := json.MarshalIndent(value, "", "  ")
+	r.add(name, content, errors.Join(err, failed))
+}
+
+func (r *report) addDocument(ctx context.Context, name string, document *cib.Element, err error) {
+	if !r.note(name, cmp.Or(err, r.unknown)) {
+		return
+	}
+	masked, secrets := define.Mask(ctx, document, r.hidden)
+	// A digest of the parameters would let a weak password be guessed.
+	for e := range masked.Child("status").Walk() {
+		e.Unset("op-digest")
+		e.Unset("op-restart-digest")
+		if e.Get("name") == "#digests-all" {
+			e.Set("value", cib.Redacted)
+		}
+	}
+	r.secrets = append(r.secrets, secrets...)
+	r.add(name, masked.XML(), nil)
+}
+
+func (r *report) addHistory(ctx context.Context, c *ops.Cluster) {
+	revisions, err := api.Revisions.Call(ctx, c, api.RevisionsRequest{})
+	r.addJSON("history.json", Revisions(revisions), err)
+	for _, revision := range revisions {
+		document, err := Configuration(ctx, c, revision.Number)
+		r.addDocument(ctx, fmt.Sprintf("history/%d.xml", revision.Number), document, err)
+	}
+}
+
+func (r *report) write(w io.Writer) error {
+	slices.SortFunc(r.secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	var replacements []string
+	for _, secret := range slices.Compact(r.secrets) {
+		inJSON, _ := json.Marshal(secret)
+		inXML := bytes.TrimPrefix(bytes.TrimSpace(cib.AppendAttribute(nil, "a", secret)), []byte("a="))
+		for _, spelling := range []string{secret, string(inJSON[1 : len(inJSON)-1]), string(inXML[1 : len(inXML)-1])} {
+			if len(secret) >= minScrubbed {
+				replacements = append(replacements, spelling, cib.Redacted)
+			}
+		}
+	}
+	scrub := strings.NewReplacer(replacements...)
+	zipped := gzip.NewWriter(w)
+	archive := tar.NewWriter(zipped)
+	for i, name := range r.names {
+		content := scrub.Replace(string(r.contents[i]))
+		if err := archive.WriteHeader(&tar.Header{Name: "systole-report/" + name, Mode: 0o600, Size: int64(len(content)), ModTime: time.Now()}); err != nil {
+			return err
+		}
+		if _, err := io.WriteString(archive, content); err != nil {
+			return err
+		}
+	}
+	return errors.Join(archive.Close(), zipped.Close())
+}
+
+// Revision is one version of the configuration.
+type Revision struct {
+	Number uint64    `json:"revision"`
+	At     time.Time `json:"at"`
+	User   string    `json:"user"`
+	Node   string    `json:"node"`
+	Note   string    `json:"note"`
+}
+
+// Revisions gives revisions their stable form.
+func Revisions(revisions []api.Revision) []Revision {
+	shown := make([]Revision, len(revisions))
+	for i, r := range revisions {
+		shown[i] = Revision{r.Number, r.At, r.User, r.Node, r.Note}
+	}
+	return shown
+}
+
+// Configuration returns the document of a kept revision.
+func Configuration(ctx context.Context, c api.Transport, number uint64) (*cib.Element, error) {
+	revisions, err := api.Revisions.Call(ctx, c, api.RevisionsRequest{WithConfig: []uint64{number}})
+	if err != nil {
+		return nil, err
+	}
+	for _, revision := range revisions {
+		if revision.Number == number {
+			return cib.Parse(revision.Config)
+		}
+	}
+	return nil, api.Errorf(api.CodeNotFound, "the revision %d is not kept; see systole config history", number)
+}
