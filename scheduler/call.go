@@ -66,6 +66,11 @@ func (c *cluster) call(d *definition, task cib.Task, interval time.Duration, n *
 	return k
 }
 
+// hasOwnParams reports whether the operation adds parameters to those of its resource.
+func (k *call) hasOwnParams() bool {
+	return k.config != nil && slices.ContainsFunc(k.config.Params, func(b cib.Block) bool { return len(b.Pairs) > 0 })
+}
+
 // quickestMonitorTimeout gives the timeout of the most frequent monitor, which probes share.
 func (d *definition) quickestMonitorTimeout() string {
 	var quickest *cib.OperationConfig

@@ -111,10 +111,18 @@ func (c *cluster) compare(r *resource, op *cib.Operation, n *node, blanked bool)
 		return unchanged
 	case blanked && digests.Secure != "" && digests.Secure == c.secureDigest(r, op, n, cib.Digested(params, op.Interval, call.meta)):
 		return unchanged
-	case digests.Restart != "" && restartHolds:
-		return reloadable
+	case digests.Restart == "" || !restartHolds || call.hasOwnParams():
+		// A reload is not given the parameters of a start, so it cannot put them in force.
+		return changed
+	case digests.All == c.reloadDigest(r, n):
+		return unchanged
 	}
-	return changed
+	return reloadable
+}
+
+// reloadDigest is the digest that a reload leaves in the history, in place of the start's.
+func (c *cluster) reloadDigest(r *resource, n *node) string {
+	return cib.Digest(c.callParams(r, c.call(r.definition, cib.TaskReloadAgent, 0, n), n))
 }
 
 // secureDigest leaves out the secrets, which a shared copy of a CIB has blanked.

@@ -120,9 +120,11 @@ func (k *call) workable(onFail string) bool {
 // failCount is what a node's attributes say of the failures of one operation.
 type failCount struct {
 	// id has the instance's number, if the attribute has one.
-	id    string
-	count cib.Score
-	last  int64
+	id string
+	// operation is TASK_MILLISECONDS, or empty for a count of all operations.
+	operation string
+	count     cib.Score
+	last      int64
 }
 
 func (c *cluster) noteFailCount(n *node, attribute cib.Pair) {
@@ -135,7 +137,7 @@ func (c *cluster) noteFailCount(n *node, attribute cib.Pair) {
 	} else {
 		return
 	}
-	entry.id, _, _ = strings.Cut(name, "#")
+	entry.id, entry.operation, _ = strings.Cut(name, "#")
 	if n.failures == nil {
 		n.failures = map[string][]failCount{}
 	}
@@ -163,6 +165,13 @@ func (r *resource) recordedFailures(n *node) (count cib.Score, last int64) {
 		}
 	}
 	return count, last
+}
+
+// demotionFailed reports whether a node counts a failed demotion of a resource.
+func (r *resource) demotionFailed(n *node) bool {
+	return slices.ContainsFunc(n.failures[baseName(r.ID)], func(entry failCount) bool {
+		return entry.count > 0 && entry.operation == "demote_0" && (entry.id == r.id || r.anonymous())
+	})
 }
 
 // failures counts a resource's failures on a node, unless the last has expired.

@@ -18,6 +18,8 @@ type condition struct {
 	records  []*record
 
 	failed bool
+	// mayBePromoted is true if its demotion has failed, and no stop has succeeded since.
+	mayBePromoted bool
 	// blocked is true if it is left alone because it cannot safely be acted on.
 	blocked bool
 	// mustStop is true if it has to stop, even if it then starts in the same place.

@@ -71,11 +71,17 @@ func (c *cluster) promote(clone *resource) {
 			trueFirst(!a.any(hasFailed), !b.any(hasFailed)), cmp.Compare(b.scores.of(b.location()), a.scores.of(a.location())))
 	})
 	promoted, onNode := 0, map[*node]int{}
+	vacancies := clone.promotedMax
+	for _, instance := range clone.children {
+		if !instance.stuckPromoted() && instance.any(func(r *resource) bool { return !r.managed && r.mayBePromoted }) {
+			vacancies--
+		}
+	}
 	for _, instance := range candidates {
 		role, n := cib.RoleUnpromoted, instance.location()
 		if instance.stuckPromoted() ||
 			!instance.any(isUnmanaged) && instance.promotionScore >= 0 && promoted < clone.promotedMax && onNode[n] < clone.promotedPerNode &&
-				(c.noQuorum != cib.QuorumFreeze || instance.highestRole() == cib.RolePromoted) {
+				(c.noQuorum != cib.QuorumFreeze && promoted < vacancies || instance.highestRole() == cib.RolePromoted) {
 			role = cib.RolePromoted
 			promoted++
 			onNode[n]++

@@ -19,6 +19,8 @@ type replay struct {
 	response response
 	// failure is the operation that last failed.
 	failure *cib.Operation
+	// mayBePromoted is true from a failed demotion until an operation sets the role.
+	mayBePromoted bool
 }
 
 func (c *cluster) replay(r *resource, rec *record) {
@@ -45,6 +47,7 @@ func (c *cluster) replay(r *resource, rec *record) {
 	p.respond()
 	if p.isActive() {
 		r.failed = r.failed || p.response != respondIgnore
+		r.mayBePromoted = r.mayBePromoted || p.mayBePromoted
 		c.markActive(r, p.node)
 	}
 	r.role = max(r.role, p.role)
@@ -164,6 +167,7 @@ func (p *replay) applyPending(op *cib.Operation) {
 
 func (p *replay) applySuccess(op *cib.Operation) {
 	code := op.Code.Plain()
+	p.mayBePromoted = p.mayBePromoted && op.Task == cib.TaskMonitor && code != cib.ExitNotRunning
 	switch {
 	case code == cib.ExitNotRunning || op.Task == cib.TaskStop:
 		p.role = cib.RoleStopped
@@ -246,6 +250,8 @@ func (p *replay) roleAfterFailure(op *cib.Operation, response response) {
 	r, code := p.r, op.Code.Plain()
 	switch {
 	case op.Task == cib.TaskStop:
+		// A failed stop takes the place of a failed demotion in the history, but not in the fail counts.
+		p.mayBePromoted = p.mayBePromoted || r.demotionFailed(p.node)
 		r.bans = append(r.bans, ban{p.node, Cause{CauseFailure, describeFailure(op, p.node)}})
 	case op.Task == cib.TaskMigrateTo || op.Task == cib.TaskMigrateFrom:
 		p.applyFailedMigration(op)
@@ -253,7 +259,7 @@ func (p *replay) roleAfterFailure(op *cib.Operation, response response) {
 		p.role, r.next = cib.RolePromoted, cib.RoleStopped
 	case op.Task == cib.TaskDemote:
 		// Trying to demote it again would only fail again; a stop comes next.
-		p.role = cib.RoleUnpromoted
+		p.role, p.mayBePromoted = cib.RoleUnpromoted, code != cib.ExitNotRunning
 	case op.Task == cib.TaskPromote || code == cib.ExitPromoted || code == cib.ExitFailedPromoted:
 		p.role = cib.RolePromoted
 	}

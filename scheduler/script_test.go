@@ -213,6 +213,8 @@ func (b *bench) do(words []string) (output []string) {
 		b.Finish(a, a.Expect)
 	case "forget": // forget RESOURCE NODE
 		b.Finish(&cib.Action{Kind: cib.ActionForget, Resource: args[0], Instance: args[0], Node: args[1]}, cib.ExitOK)
+	case "reloads": // reloads RESOURCE NAME...: its agent can reload all parameters but these.
+		b.allowReload(args[0], args[1:])
 	case "settle":
 		b.settle()
 	case "where":
@@ -233,6 +235,22 @@ func (b *bench) do(words []string) (output []string) {
 		b.t.Fatalf("unknown command %q", words[0])
 	}
 	return output
+}
+
+// allowReload adds to a running resource's history what an executor records of an agent that can reload.
+func (b *bench) allowReload(id string, fixed []string) {
+	state := b.Inspect()
+	for _, n := range b.Status.Nodes {
+		params := slices.DeleteFunc(slices.Clone(state.Params(state.Resource(id), n.Name)), func(p cib.Pair) bool {
+			return !slices.Contains(fixed, p.Name)
+		})
+		for _, history := range n.Resources {
+			for i := 0; history.ID == id && i < len(history.Operations); i++ {
+				digests := &history.Operations[i].Digests
+				digests.Restart, digests.RestartNames = cib.Digest(params), strings.Join(fixed, " ")
+			}
+		}
+	}
 }
 
 func (b *bench) firstAction(task string) *cib.Action {

@@ -247,6 +247,9 @@ func (c *cluster) settleResource(s *step) {
 		if !s.needed || !slices.Contains(r.phases[stopping].steps, s) {
 			return
 		}
+		if s.impossible && r.mayBePromoted {
+			c.holdPromotions(s)
+		}
 		for _, demote := range r.phases[demoting].steps {
 			c.need(demote, s)
 		}
