@@ -76,6 +76,8 @@ type Action struct {
 	// Params are the agent's parameters. Meta are its CRM_meta_* variables,
 	// without that prefix and with underscores: timeout, on_node, notify_type.
 	Params, Meta Pairs
+	// OperationParams are those of Params that are set on the operation, not on the resource.
+	OperationParams Pairs
 	// Expect is the exit code that the rest of the plan counts on.
 	Expect ExitCode
 	// Lock is set on a stop that locks its resource to a node that is shutting

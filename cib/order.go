@@ -2,6 +2,8 @@ package cib
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"strconv"
 	"time"
 )
@@ -13,6 +15,26 @@ type Stamp struct{ Term, Sequence uint64 }
 // Compare orders stamps by term, then by sequence.
 func (s Stamp) Compare(other Stamp) int {
 	return cmp.Or(cmp.Compare(s.Term, other.Term), cmp.Compare(s.Sequence, other.Sequence))
+}
+
+// ErrStale is wrapped in the refusal of a stamp that is too old.
+var ErrStale = errors.New("a newer order has been seen")
+
+// Floor is the highest stamp that an executor has accepted.
+type Floor Stamp
+
+// Raise returns the floor after accepting a stamp, or refuses the stamp. Term 0,
+// which a node uses for its orders to itself, passes and changes nothing.
+func (f Floor) Raise(stamp Stamp) (Floor, error) {
+	switch {
+	case stamp.Term == 0:
+		return f, nil
+	case stamp.Compare(Stamp(f)) <= 0:
+		return f, fmt.Errorf("order %d of term %d is refused: %w (%d of term %d)",
+			stamp.Sequence, stamp.Term, ErrStale, f.Sequence, f.Term)
+	default:
+		return Floor(stamp), nil
+	}
 }
 
 // Order is an action on its way to an executor.

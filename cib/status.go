@@ -145,6 +145,9 @@ type Operation struct {
 	// Expect is the code that the plan counted on.
 	Expect ExitCode
 	Reason string
+	// WasPromoted is true of a failure of a resource that may have been promoted before
+	// it. A history has one slot for failures, so nothing else would remember that.
+	WasPromoted bool
 	// Changed is when this result was first seen (Unix time).
 	Changed      int64
 	Took, Queued time.Duration

@@ -131,6 +131,8 @@ func (o *Operation) read(e *Element) (err error) {
 			o.Expect = ExitCode(integerOr(expected, 0))
 		case "exit-reason":
 			o.Reason = attr.Value
+		case "was-promoted":
+			o.WasPromoted = flagOrTime(attr.Value)
 		case "last-rc-change":
 			o.Changed = integerOr(attr.Value, 0)
 		case "exec-time":

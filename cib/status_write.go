@@ -86,6 +86,7 @@ func (o *Operation) element(resource, node string) *Element {
 		"interval", decimal(o.Interval.Milliseconds()), "last-rc-change", decimal(o.Changed),
 		"exec-time", decimal(o.Took.Milliseconds()), "queue-time", decimal(o.Queued.Milliseconds()))
 	e.SetNonEmpty("migrate_source", o.MigrateSource).SetNonEmpty("migrate_target", o.MigrateTarget)
+	e.SetNonEmpty("was-promoted", choose(o.WasPromoted, "true", ""))
 	d := &o.Digests
 	e.SetNonEmpty("op-digest", d.All)
 	if d.Restart != "" {

@@ -25,7 +25,7 @@ type Attachment struct {
 // the executor's state. Every later change is passed to sink, in order, and perhaps
 // before Attach has returned. sink must neither block nor call the executor.
 //
-// A stamp that is not above all earlier ones is refused with history.ErrStale,
+// A stamp that is not above all earlier ones is refused with cib.ErrStale,
 // unless its term is 0.
 func (e *Executor) Attach(stamp cib.Stamp, sink func(cib.Update)) (*Attachment, cib.Report, error) {
 	e.mu.Lock()

@@ -11,7 +11,6 @@ import (
 	"systole/executor/container"
 	"systole/executor/driver"
 	"systole/executor/fence"
-	"systole/executor/history"
 	"systole/executor/lsb"
 	"systole/executor/ocf"
 	"systole/executor/secrets"
@@ -128,7 +127,7 @@ func notRunning(a *cib.Action) Result {
 // or not it is started: where it is started is only where it is monitored.
 func (d *drivers) fenceDevice(ctx context.Context, a *cib.Action, record cib.Record) Result {
 	switch {
-	case a.Task == cib.TaskStop, a.Task == cib.TaskMonitor && !history.Started(record):
+	case a.Task == cib.TaskStop, a.Task == cib.TaskMonitor && !deviceStarted(record.History):
 		return notRunning(a)
 	case a.IsProbe():
 		return Result{}
@@ -139,4 +138,10 @@ func (d *drivers) fenceDevice(ctx context.Context, a *cib.Action, record cib.Rec
 		return driver.NotRun(ctx, err)
 	}
 	return Result{}
+}
+
+// deviceStarted reports whether a fence device's last start here succeeded, and no stop has followed.
+func deviceStarted(history cib.History) bool {
+	last := history.Slot(cib.LastSlot(history.ID))
+	return last != nil && last.Outcome == cib.OutcomeDone && last.Code == cib.ExitOK && last.Leaves(cib.Stopped) == cib.Active
 }

@@ -4,7 +4,7 @@
 //
 // Each resource has a queue of orders and a set of monitors, and one goroutine
 // while either has work. How a class of resource is run is its driver's business;
-// what a result means for the history is the business of package history.
+// what a result means for the history is the business of package cib.
 package executor
 
 import (
@@ -19,7 +19,6 @@ import (
 	"systole/executor/agents"
 	"systole/executor/driver"
 	"systole/executor/fence"
-	"systole/executor/history"
 	"systole/internal/paths"
 )
 
@@ -65,7 +64,7 @@ type Executor struct {
 
 	mu        sync.Mutex
 	phase     phase
-	floor     history.Floor
+	floor     cib.Floor
 	calls     int
 	resources map[string]*resource
 	journal   *journal

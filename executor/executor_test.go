@@ -12,7 +12,6 @@ import (
 
 	"systole/cib"
 	"systole/executor/driver"
-	"systole/executor/history"
 	"systole/internal/paths"
 	"systole/internal/testenv"
 )
@@ -103,11 +102,11 @@ func TestOneVoice(t *testing.T) {
 	b.write("web.start.hook", "await go")
 	b.submit(action("web", cib.TaskStart))
 	ignore := func(cib.Update) {}
-	if _, _, err := b.Attach(b.stamp, ignore); !errors.Is(err, history.ErrStale) {
+	if _, _, err := b.Attach(b.stamp, ignore); !errors.Is(err, cib.ErrStale) {
 		t.Errorf("attaching with a used stamp gives %v", err)
 	}
 	fresh := cib.Order{Stamp: cib.Stamp{Term: 1, Sequence: 9}, Action: action("never", cib.TaskStart)}
-	if err := b.attachment.Submit([]cib.Order{fresh, fresh}); !errors.Is(err, history.ErrStale) {
+	if err := b.attachment.Submit([]cib.Order{fresh, fresh}); !errors.Is(err, cib.ErrStale) {
 		t.Errorf("a repeated order gives %v", err)
 	}
 
@@ -128,7 +127,7 @@ func TestOneVoice(t *testing.T) {
 	b.end()
 	own := start(t, b.config, 0)
 	own.succeed(action("web", cib.TaskStop))
-	if _, _, err := own.Attach(cib.Stamp{Term: 4, Sequence: 99}, ignore); !errors.Is(err, history.ErrStale) {
+	if _, _, err := own.Attach(cib.Stamp{Term: 4, Sequence: 99}, ignore); !errors.Is(err, cib.ErrStale) {
 		t.Errorf("after a restart and the node's own order, an old term gives %v", err)
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/executor/history"
 	"systole/internal/codec"
 )
 
@@ -67,7 +66,7 @@ type header struct {
 	Magic   [12]byte
 	Version uint32
 	Boot    uint64
-	Floor   history.Floor
+	Floor   cib.Floor
 }
 
 const (
@@ -92,15 +91,15 @@ type journal struct {
 	failed time.Time
 }
 
-func (j *journal) read() (history.Floor, []note, error) {
+func (j *journal) read() (cib.Floor, []note, error) {
 	data, err := os.ReadFile(j.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return history.Floor{}, nil, fmt.Errorf("reading the executor's notes: %w", err)
+		return cib.Floor{}, nil, fmt.Errorf("reading the executor's notes: %w", err)
 	}
 	var h header
 	rest := bytes.NewReader(data)
 	if binary.Read(rest, binary.BigEndian, &h) != nil || string(h.Magic[:]) != journalMagic || h.Boot != j.boot {
-		return history.Floor{}, nil, nil
+		return cib.Floor{}, nil, nil
 	}
 	if h.Version != journalVersion {
 		j.log.Warn("the executor's notes are of another version, so resources will be probed again", "file", j.path, "version", h.Version)
@@ -125,12 +124,12 @@ func (j *journal) read() (history.Floor, []note, error) {
 	}
 }
 
-func (j *journal) header(floor history.Floor) []byte {
+func (j *journal) header(floor cib.Floor) []byte {
 	data, _ := binary.Append(nil, binary.BigEndian, header{[12]byte([]byte(journalMagic)), journalVersion, j.boot, floor})
 	return data
 }
 
-func (j *journal) writeHeader(floor history.Floor) {
+func (j *journal) writeHeader(floor cib.Floor) {
 	if j.file != nil {
 		if _, err := j.file.WriteAt(j.header(floor), 0); err != nil {
 			j.fail(err)
@@ -160,7 +159,7 @@ func (j *journal) wantsRewrite() bool {
 }
 
 // rewrite replaces the file by one that holds each resource once.
-func (j *journal) rewrite(floor history.Floor, notes []note) {
+func (j *journal) rewrite(floor cib.Floor, notes []note) {
 	content := bytes.NewBuffer(j.header(floor))
 	err := os.MkdirAll(filepath.Dir(j.path), 0o755)
 	for _, n := range notes {

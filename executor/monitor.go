@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"systole/cib"
-	"systole/executor/history"
 	"systole/executor/process"
 )
 
@@ -116,12 +115,12 @@ func (e *Executor) repeat(r *resource, m *monitor) {
 		if !result.AsExpected() {
 			failure := &cib.Action{Kind: cib.ActionFail, Resource: a.Resource, Reason: result.Reason}
 			r.link = nil
-			e.record(r, failure, cib.Update{Result: e.numbered(history.Operation(failure))})
+			e.record(r, failure, cib.Update{Result: e.numbered(failure.Operation())})
 		}
 		return
 	}
 	m.timer.Reset(untilNext(a, time.Now()))
-	if !history.Repeats(r.record, result) {
+	if !r.record.History.Repeats(result) {
 		e.record(r, a, cib.Update{Result: e.numbered(result)})
 	}
 }

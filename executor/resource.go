@@ -9,7 +9,6 @@ import (
 
 	"systole/cib"
 	"systole/executor/driver"
-	"systole/executor/history"
 	"systole/executor/process"
 )
 
@@ -92,7 +91,7 @@ func (e *Executor) unlocked(f func()) bool {
 
 func (e *Executor) carryOut(r *resource, j *job) {
 	a := &j.Order.Action
-	if history.EndsMonitors(a) {
+	if a.EndsMonitors() {
 		r.dropMonitors(func(*monitor) bool { return true })
 	} else if a.Kind == cib.ActionCancel || a.Kind == cib.ActionRun && a.Interval > 0 {
 		r.dropMonitors(func(m *monitor) bool { return m.action.Task == a.Task && m.action.Interval == a.Interval })
@@ -102,12 +101,12 @@ func (e *Executor) carryOut(r *resource, j *job) {
 	delay := startDelay(a)
 	switch {
 	case a.Kind == cib.ActionFail:
-		result = e.numbered(history.Operation(a))
+		result = e.numbered(a.Operation())
 	case a.Kind != cib.ActionRun:
 	case a.Interval > 0 && delay > 0:
 		// No plan should wait for a delayed monitor. Until it has run, the resource
 		// is taken to be as the actions before it left it.
-		result = history.Operation(a)
+		result = a.Operation()
 		result.Code, result.Digests.All = a.Expect, digest(a, nil)
 		result = e.numbered(result)
 	default:
@@ -137,7 +136,7 @@ func (e *Executor) numbered(result cib.Operation) cib.Operation {
 
 // record enters a result in the history, notes it, and only then tells of it.
 func (e *Executor) record(r *resource, a *cib.Action, update cib.Update) {
-	r.record = history.Apply(r.record, a, update.Result)
+	r.record = r.record.Apply(a, update.Result)
 	update.Record = r.record
 	e.note(r)
 	e.publish(update)
@@ -151,7 +150,7 @@ func (e *Executor) record(r *resource, a *cib.Action, update cib.Update) {
 
 func (e *Executor) logResult(a *cib.Action, result cib.Operation) {
 	switch {
-	case !result.AsExpected() && !history.OnlyFound(result):
+	case !result.AsExpected() && !result.FoundHealthy():
 		e.log.Warn("action failed", "resource", a.Resource, "task", result.Task, "outcome", result.Outcome.String(),
 			"answer", result.Code.String(), "reason", result.Reason, "took", result.Took)
 	case a.Task != cib.TaskMonitor && a.Task != cib.TaskNotify:

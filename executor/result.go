@@ -9,13 +9,12 @@ import (
 	"systole/cib"
 	"systole/executor/agents"
 	"systole/executor/driver"
-	"systole/executor/history"
 	"systole/executor/process"
 )
 
 // operation turns a driver's answer into a result. It is called without the lock.
 func (e *Executor) operation(a *cib.Action, answer driver.Result, took time.Duration) cib.Operation {
-	result := history.Operation(a)
+	result := a.Operation()
 	result.Outcome, result.Code, result.Took = answer.Outcome, answer.Code, took
 	result.Reason = process.LastLine(strings.ReplaceAll(e.blankPrivate(a, answer.Reason), "\n", "; "))
 	if result.Reason == "" && !result.AsExpected() && !a.IsProbe() {

@@ -61,7 +61,7 @@ func FailCount(attributes []Entry, resource string, task cib.Task, interval time
 	for _, attribute := range attributes {
 		name, counts := strings.CutPrefix(attribute.Name, "fail-count-")
 		id, of, _ := strings.Cut(name, "#")
-		base, _ := SplitInstance(id)
+		base := cib.BaseName(id)
 		if counts && slices.Contains([]string{id, base}, resource) && (task == "" || of == operation) {
 			total = total.Add(cib.ScoreOr(attribute.Value, 0))
 		}

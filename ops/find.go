@@ -66,12 +66,6 @@ func AgentOf(primitive *cib.Element) cib.Agent {
 	return cib.Agent{Class: primitive.Get("class"), Provider: primitive.Get("provider"), Type: primitive.Get("type")}
 }
 
-// SplitInstance parts "db:1" into "db" and "1". The number is empty if there is none.
-func SplitInstance(id string) (resource, number string) {
-	resource, number, _ = strings.Cut(id, ":")
-	return resource, number
-}
-
 // FindNode returns the <node> of that name, in any letter case. For a remote or
 // guest node that has none yet, it adds one.
 func FindNode(root *cib.Element, name string) (*cib.Element, error) {

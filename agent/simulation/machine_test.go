@@ -11,7 +11,6 @@ import (
 	"systole/agent/core/ledger"
 	"systole/attrd/table"
 	"systole/cib"
-	"systole/executor/history"
 	"systole/internal/api"
 )
 
@@ -48,7 +47,7 @@ type machine struct {
 	// connections numbers its latest connection to each remote.
 	connections map[*machine]uint64
 
-	floor history.Floor
+	floor cib.Floor
 	// voice is the highest term that it has taken an order in.
 	voice    uint64
 	session  *stream
@@ -71,7 +70,7 @@ func (m *machine) powerOn() {
 }
 
 func (m *machine) beginBoot() {
-	m.boot, m.floor, m.voice = m.unique(), history.Floor{}, 0
+	m.boot, m.floor, m.voice = m.unique(), cib.Floor{}, 0
 	m.saved = nil
 	m.records, m.queues, m.monitors = map[string]cib.Record{}, map[string][]cib.Order{}, map[string]*cib.Action{}
 }
@@ -148,7 +147,7 @@ func (m *machine) begin(order cib.Order) {
 	if a.Kind == cib.ActionForget && a.Resource == database {
 		clear(m.awaiting) // with its history go the notifications that it is owed
 	}
-	if history.EndsMonitors(a) || a.Kind == cib.ActionCancel {
+	if a.EndsMonitors() || a.Kind == cib.ActionCancel {
 		delete(m.monitors, a.Resource)
 	}
 	took := m.between(time.Millisecond, 50*time.Millisecond)
@@ -270,7 +269,7 @@ func (m *machine) lose(resource string) {
 
 // result ends an action as its agent would.
 func (m *machine) result(a *cib.Action) cib.Operation {
-	op := history.Operation(a)
+	op := a.Operation()
 	m.calls++
 	op.Call, op.Changed, op.Digests.All = m.calls, m.wall().Unix(), digest(a)
 	remote, guest := m.byName[a.Resource], m.guestIn(a.Resource)
@@ -318,7 +317,7 @@ func digest(a *cib.Action) string {
 }
 
 func (m *machine) report(a *cib.Action, update cib.Update) {
-	update.Record = history.Apply(m.records[a.Resource], a, update.Result)
+	update.Record = m.records[a.Resource].Apply(a, update.Result)
 	if m.records[a.Resource] = update.Record; update.Record.Empty() {
 		delete(m.records, a.Resource)
 	}
@@ -338,7 +337,7 @@ func (m *machine) recur(a *cib.Action) {
 
 func (m *machine) monitor(a *cib.Action) {
 	if m.monitors[a.Resource] == a && m.agent != nil && len(m.queues[a.Resource]) == 0 {
-		if result := m.result(a); !history.Repeats(m.records[a.Resource], result) {
+		if result := m.result(a); !m.records[a.Resource].History.Repeats(result) {
 			m.report(a, cib.Update{Result: result})
 		}
 	}

@@ -102,7 +102,7 @@ func changesAfterMaintenance(document *cib.Element, status *cib.Status) ([]sched
 		simulation.Config = config
 	}
 	return slices.DeleteFunc(append(changes, simulation.Plan().Changes()...), func(change scheduler.Change) bool {
-		id, _ := ops.SplitInstance(change.Resource)
+		id := cib.BaseName(change.Resource)
 		return config.Resource(id) != nil && config.Resource(id).Agent.Class == "stonith"
 	}), nil
 }

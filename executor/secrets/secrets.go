@@ -26,7 +26,7 @@ func Expand(resource string, params cib.Pairs) (expanded cib.Pairs, values []str
 	if !slices.ContainsFunc(params, func(p cib.Pair) bool { return p.Value == Placeholder }) {
 		return params, nil, nil
 	}
-	resource, _, _ = strings.Cut(resource, ":") // a clone's instances share theirs
+	resource = cib.BaseName(resource) // a clone's instances share theirs
 	expanded = slices.Clone(params)
 	for i, p := range params {
 		if p.Value != Placeholder {

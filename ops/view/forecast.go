@@ -55,7 +55,7 @@ func (c *Cluster) Forecast(scenario Scenario) (Forecast, error) {
 	for range maxRounds {
 		plan := simulation.Plan()
 		for _, change := range plan.Changes() {
-			if id, _ := ops.SplitInstance(change.Resource); change.Verb == scheduler.Restart && slices.Contains(restarted, id) {
+			if id := cib.BaseName(change.Resource); change.Verb == scheduler.Restart && slices.Contains(restarted, id) {
 				change.Reason = "it was asked for"
 			}
 			if !change.Blocked || !slices.Contains(forecast.Changes, change) {
@@ -90,7 +90,7 @@ func (c *Cluster) Forecast(scenario Scenario) (Forecast, error) {
 }
 
 func (s Scenario) result(a *cib.Action) cib.ExitCode {
-	id, _ := ops.SplitInstance(a.Resource)
+	id := cib.BaseName(a.Resource)
 	if slices.ContainsFunc(s.Faults, func(f Fault) bool {
 		return f.Task != cib.TaskMonitor && f.Task == a.Task && f.Resource == id && (f.Node == "" || f.Node == a.Node)
 	}) {

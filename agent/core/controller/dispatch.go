@@ -6,7 +6,6 @@ import (
 
 	"systole/agent/core/ledger"
 	"systole/cib"
-	"systole/executor/history"
 	"systole/internal/api"
 )
 
@@ -90,7 +89,7 @@ func (c *Controller) try(s *step, gate gate) (begun bool) {
 		// The history of a node that is away is the controller's to edit, except
 		// for what says that a resource may be active there.
 		if record := n.records[s.Resource]; s.Kind != cib.ActionForget || !MayBeActive(record) {
-			c.setRecord(n, history.Apply(record, s.Action, cib.Operation{}))
+			c.setRecord(n, record.Apply(s.Action, cib.Operation{}))
 		}
 		s.finish(true)
 	case s.IsProbe() && n.remote && n.member.Standing != "" && (n.presence == down || n.presence == awaited) && n.host == nil && t.concerns[n.name] == 0:

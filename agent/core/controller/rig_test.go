@@ -16,7 +16,6 @@ import (
 	"systole/agent/core/liveness"
 	"systole/agent/session"
 	"systole/cib"
-	"systole/executor/history"
 	"systole/internal/api"
 )
 
@@ -230,10 +229,10 @@ func (r *rig) carryOut(order cib.Order) (ended bool) {
 func (r *rig) report(a *cib.Action, code cib.ExitCode, update cib.Update) {
 	m := r.machine(a.Node)
 	m.calls++
-	update.Result = history.Operation(a)
+	update.Result = a.Operation()
 	update.Result.Call, update.Result.Code, update.Result.Changed = m.calls, code, r.Wall.Unix()
 	update.Result.Digests.All = cib.Digest(cib.Digested(a.Params, a.Interval, a.Meta))
-	update.Record = history.Apply(m.records[a.Resource], a, update.Result)
+	update.Record = m.records[a.Resource].Apply(a, update.Result)
 	m.records[a.Resource] = update.Record
 	r.Updated(m.session, []cib.Update{update})
 }

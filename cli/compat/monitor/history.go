@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"cmp"
 	"slices"
 
 	"systole/cib"
@@ -67,13 +66,8 @@ func (r *Report) histories() (nodes []nodeHistory) {
 
 // Operated returns a history's operations in the order in which they ran. Unless
 // all are wanted, it leaves out notifications and probes that found nothing.
-func Operated(record *cib.History, all bool) (operations []*cib.Operation) {
-	for i := range record.Operations {
-		if op := &record.Operations[i]; all || op.Task != cib.TaskNotify && (!op.IsProbe() || op.Code != cib.ExitNotRunning) {
-			operations = append(operations, op)
-		}
-	}
-	// A pending operation has the call -1, and comes last.
-	slices.SortStableFunc(operations, func(a, b *cib.Operation) int { return cmp.Compare(uint(a.Call), uint(b.Call)) })
-	return operations
+func Operated(record *cib.History, all bool) []*cib.Operation {
+	return slices.DeleteFunc(record.InOrder(), func(op *cib.Operation) bool {
+		return !all && (op.Task == cib.TaskNotify || op.IsProbe() && op.Code == cib.ExitNotRunning)
+	})
 }

@@ -1,0 +1,191 @@
+package cib
+
+import "slices"
+
+// This file says how a result is recorded: which slot it goes to, and what counts
+// as a failure. The executor and the simulators share it. Every function returns a
+// new value, and leaves the slices of the old one alone.
+
+// TaskReportedFailure is the task of a failure that no operation found.
+const TaskReportedFailure Task = "asyncmon"
+
+// IsReload reports whether a task has a running resource take up new parameters.
+func (t Task) IsReload() bool { return t == TaskReload || t == TaskReloadAgent }
+
+// EndsMonitors reports whether an action ends its resource's recurring
+// operations, because their answers would mean nothing during and after it.
+func (a *Action) EndsMonitors() bool {
+	if a.Kind != ActionRun {
+		return a.Kind == ActionForget
+	}
+	return slices.Contains([]Task{TaskStop, TaskPromote, TaskDemote, TaskMigrateTo}, a.Task)
+}
+
+// Operation describes an action as a history would, with a result of success.
+// The caller adds the call number, the time, the digests and the true result.
+func (a *Action) Operation() Operation {
+	op := Operation{ID: LastSlot(a.Resource), Task: a.Task, Interval: a.Interval, Expect: a.Expect, FeatureSet: FeatureSet}
+	switch {
+	case a.Kind == ActionFail:
+		op.ID, op.Task, op.Interval = FailureSlot(a.Resource), TaskReportedFailure, 0
+		op.Code, op.Expect, op.Reason = ExitError, ExitOK, a.Reason
+	case a.Interval > 0:
+		op.ID = OperationKey(a.Resource, a.Task, a.Interval)
+	case a.Task.IsMigration():
+		op.MigrateSource, op.MigrateTarget = a.Meta.Get("migrate_source"), a.Meta.Get("migrate_target")
+	}
+	return op
+}
+
+// Apply returns the record after an action of any kind. Only ActionRun and
+// ActionFail have a result.
+func (r Record) Apply(a *Action, result Operation) Record {
+	r.History.ID = a.Resource
+	r.History = r.History.Apply(a, result)
+	switch a.Kind {
+	case ActionForget:
+		return Record{History: r.History}
+	case ActionClearFailures:
+		r.Failures = nil
+	case ActionRun, ActionFail:
+		r.Owed = owed(r, a)
+		r.Failures = counted(r.Failures, &result, a.Meta.Get("start_failure_is_fatal") != "false")
+	default:
+	}
+	return r
+}
+
+// Apply returns the history after an action of any kind. It is the part of
+// [Record.Apply] for callers that keep fail counts as node attributes.
+func (h History) Apply(a *Action, result Operation) History {
+	switch a.Kind {
+	case ActionForget:
+		return History{ID: h.ID}
+	case ActionCancel:
+		return h.without(OperationKey(a.Resource, a.Task, a.Interval))
+	case ActionClearFailures:
+		return h.without(FailureSlot(a.Resource))
+	case ActionRun, ActionFail:
+		return h.withResult(a, result)
+	default:
+		return h
+	}
+}
+
+// Repeats reports whether a recurring operation's result is the one on record.
+func (h History) Repeats(result Operation) bool {
+	last := h.Slot(result.ID)
+	return last != nil && last.Outcome == result.Outcome && last.Code == result.Code
+}
+
+func (h History) withResult(a *Action, result Operation) History {
+	if result.Task == TaskNotify {
+		return h
+	}
+	promoted := h.Presence() == Promoted
+	if !result.AsExpected() && promoted {
+		result.WasPromoted = true
+	}
+	if result.Task.IsReload() {
+		result.Task = reloadedAs(&result, promoted)
+	}
+	if a.Agent != (Agent{}) {
+		h.Agent = a.Agent
+	}
+	if container := a.Meta.Get("container"); container != "" && a.Agent.IsConnection() {
+		h.Container = container
+	}
+	failureSlot := FailureSlot(a.Resource)
+	if a.EndsMonitors() {
+		h.Operations = slices.DeleteFunc(slices.Clone(h.Operations),
+			func(op Operation) bool { return op.Interval > 0 && op.ID != failureSlot })
+	}
+	h = h.with(result)
+	if result.Task != TaskMonitor && a.Kind == ActionRun {
+		h.ShutdownLock = a.Lock
+		// What a probe found is out of date now, and its digests with it.
+		if found := h.Slot(failureSlot); found != nil && found.FoundHealthy() {
+			h = h.without(failureSlot)
+		}
+	}
+	if !result.AsExpected() {
+		result.ID = failureSlot
+		h = h.with(result)
+	}
+	return h
+}
+
+// reloadedAs names the task that a reload is recorded as. One that succeeded
+// stands for the action that gave the resource its role, with the new
+// parameters; one that failed stands for a monitor that found it failed.
+func reloadedAs(reload *Operation, promoted bool) Task {
+	switch {
+	case !reload.AsExpected():
+		return TaskMonitor
+	case promoted:
+		return TaskPromote
+	default:
+		return TaskStart
+	}
+}
+
+// FailureCount is what a result adds to its operation's fail count. Probes, reloads
+// and migrations add nothing: the scheduler recovers from those by their history alone.
+func (o *Operation) FailureCount(startIsFatal bool) int {
+	switch {
+	case o.AsExpected():
+		return 0
+	case o.Task == TaskStop, o.Task == TaskStart && startIsFatal:
+		return int(Infinity)
+	case o.Interval > 0, slices.Contains([]Task{TaskStart, TaskPromote, TaskDemote, TaskReportedFailure}, o.Task):
+		return 1
+	default:
+		return 0
+	}
+}
+
+func counted(counts []FailCount, result *Operation, startIsFatal bool) []FailCount {
+	step := result.FailureCount(startIsFatal)
+	if step == 0 {
+		return counts
+	}
+	counts = slices.Clone(counts)
+	i := slices.IndexFunc(counts, func(c FailCount) bool { return c.Task == result.Task && c.Interval == result.Interval })
+	if i < 0 {
+		i, counts = len(counts), append(counts, FailCount{Task: result.Task, Interval: result.Interval})
+	}
+	counts[i].Count, counts[i].Last = min(counts[i].Count+step, int(Infinity)), result.Changed
+	return counts
+}
+
+func (h History) with(op Operation) History {
+	h = h.without(op.ID)
+	h.Operations = append(h.Operations, op)
+	return h
+}
+
+func (h History) without(slot string) History {
+	h.Operations = slices.DeleteFunc(slices.Clone(h.Operations), func(op Operation) bool { return op.ID == slot })
+	return h
+}
+
+// owed returns the "post" notifications that a resource waits for after an
+// action. The node keeps them because no plan outlives its elected node.
+func owed(record Record, a *Action) []Action {
+	half, about := a.Meta.Get("notify_type"), a.Meta.Get("notify_operation")
+	switch {
+	case a.Task == TaskStop:
+		return nil
+	case a.Task == TaskStart && a.Meta.Get("notify_start_resource") != "":
+		half, about = "pre", string(TaskStart)
+	case a.Task != TaskNotify:
+		return record.Owed
+	}
+	rest := slices.DeleteFunc(slices.Clone(record.Owed), func(post Action) bool { return post.Meta.Get("notify_operation") == about })
+	if half != "pre" {
+		return rest
+	}
+	post := *a
+	post.Task, post.Meta = TaskNotify, Pairs{{Name: "notify_type", Value: "post"}, {Name: "notify_operation", Value: about}}.Fill(a.Meta)
+	return append(rest, post)
+}
