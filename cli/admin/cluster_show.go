@@ -7,74 +7,37 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"systole/internal/api"
 	"systole/internal/phrase"
+	"systole/ops/view"
 )
-
-type membershipReport struct {
-	Cluster     string          `json:"cluster"`
-	From        string          `json:"seen_from"`
-	Elected     string          `json:"elected"`
-	FirstShot   string          `json:"first_shot,omitempty"`
-	Protocol    int             `json:"protocol"`
-	Keys        []string        `json:"keys"`
-	Controllers []controllerRow `json:"controllers"`
-	Problems    []string        `json:"problems"`
-}
-
-type controllerRow struct {
-	Name      string    `json:"name"`
-	ID        string    `json:"id"`
-	Online    bool      `json:"online"`
-	Votes     bool      `json:"votes"`
-	Witness   bool      `json:"witness"`
-	Protocol  int       `json:"protocol"`
-	Addresses []string  `json:"addresses"`
-	Links     []linkRow `json:"links"`
-}
-
-type linkRow struct {
-	Address string `json:"address,omitempty"`
-	Via     string `json:"via,omitempty"`
-	Up      bool   `json:"up"`
-	Error   string `json:"error,omitempty"`
-}
 
 func (a *app) clusterShow() *cobra.Command {
 	return &cobra.Command{
 		Use: "show", Aliases: []string{"status"}, Args: cobra.NoArgs,
 		Short: "Show the controllers, their votes, and this node's links to them", Example: "systole cluster show",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			m, err := api.ShowMembership.Call(cmd.Context(), a.cluster(), api.None{})
+			report, err := view.ReadMembership(cmd.Context(), a.cluster())
 			if err != nil {
 				return err
 			}
-			report := membershipReport{m.Cluster, m.Self, m.Elected, m.FirstShot, m.Protocol, m.Keys, nil, append([]string{}, m.Problems...)}
-			for _, c := range m.Controllers {
-				row := controllerRow{c.Name, c.ID, c.Online, c.Votes, c.Witness, c.Protocol, c.Addresses, []linkRow{}}
-				for _, link := range c.Links {
-					row.Links = append(row.Links, linkRow(link))
-				}
-				report.Controllers = append(report.Controllers, row)
-			}
-			return a.show(report, report.print)
+			return a.show(report, func(p *printer) { p.membership(report) })
 		},
 	}
 }
 
-func (r membershipReport) print(p *printer) {
+func (p *printer) membership(r view.Membership) {
 	for _, problem := range r.Problems {
 		p.line("%s %s", p.bad("problem:"), problem)
 	}
 	p.line("Cluster %s, as %s sees it: protocol %d, key %s", p.bold(r.Cluster), r.From, r.Protocol, strings.Join(r.Keys, ", also accepts "))
 	rows := [][]string{p.heading("NODE", "ID", "STATE", "PART", "LINKS")}
 	for _, c := range r.Controllers {
-		rows = append(rows, []string{c.Name, c.ID, p.presence(c.Online), r.part(c), cmp.Or(c.describeLinks(p), strings.Join(c.Addresses, ", "))})
+		rows = append(rows, []string{c.Name, c.ID, p.presence(c.Online), controllerPart(r, c), cmp.Or(p.links(c), strings.Join(c.Addresses, ", "))})
 	}
 	p.table("", rows)
 }
 
-func (r membershipReport) part(c controllerRow) string {
+func controllerPart(r view.Membership, c view.Controller) string {
 	parts := []string{phrase.Either(c.Votes, "voter", "no vote")}
 	if c.Witness {
 		parts = append(parts, "witness")
@@ -88,7 +51,7 @@ func (r membershipReport) part(c controllerRow) string {
 	return strings.Join(parts, ", ")
 }
 
-func (c controllerRow) describeLinks(p *printer) string {
+func (p *printer) links(c view.Controller) string {
 	var links []string
 	for _, link := range c.Links {
 		switch {

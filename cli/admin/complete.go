@@ -10,6 +10,7 @@ import (
 
 	"systole/executor/agents"
 	"systole/ops/define"
+	"systole/ops/view"
 )
 
 // completionPatience bounds what a press of Tab waits for.
@@ -73,7 +74,7 @@ func agentNames(class string) lister {
 
 // parameterNames lists the parameters of the agent that is the second argument.
 func parameterNames(ctx context.Context, args []string) (names []string) {
-	if metadata, err := describeAgent(ctx, args[1]); err == nil {
+	if metadata, err := view.DescribeAgent(ctx, args[1]); err == nil {
 		for _, parameter := range metadata.Parameters {
 			if !parameter.Deprecated {
 				names = append(names, parameter.Name+"=")

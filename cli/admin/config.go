@@ -45,7 +45,7 @@ func (a *app) exportCommand() *cobra.Command {
 		}
 		if !*secrets {
 			var taken []string
-			if root, taken, err = a.mask(ctx, root); err != nil {
+			if root, taken, err = view.Mask(ctx, c, root); err != nil {
 				return err
 			}
 			if len(taken) > 0 && !a.output.json {
@@ -53,7 +53,7 @@ func (a *app) exportCommand() *cobra.Command {
 			}
 		}
 		if a.output.json {
-			return writeJSON(a.stdout, elementOf(root))
+			return writeJSON(a.stdout, view.ElementOf(root))
 		}
 		_, err = a.stdout.Write(root.XML())
 		return err
@@ -135,28 +135,10 @@ func (a *app) diffCommand() *cobra.Command {
 	cmd := verb("diff [FROM [TO]]", "Compare two revisions or files; TO is the present one, and FROM the one before it", cobra.MaximumNArgs(2),
 		"systole config diff", "systole config diff 40 42", "systole config diff cluster.xml")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx := cmd.Context()
-		state, err := a.cluster().Read(ctx)
+		diff, err := view.Difference(cmd.Context(), a.cluster(), args, a.version)
 		if err != nil {
 			return err
 		}
-		names := []string{strconv.FormatUint(max(state.Revision, 2)-1, 10), "now"}
-		versions := []*cib.Element{nil, state.Root}
-		for i := range max(1, copy(names, args)) {
-			if versions[i], err = a.version(ctx, names[i]); err != nil {
-				return err
-			}
-			// A secret that an export left out is no difference.
-			_ = cib.Unredact(versions[i], state.Root)
-			if versions[i].Child("configuration") == nil {
-				return api.Errorf(api.CodeInvalid, "%s has no <configuration>", names[i])
-			}
-		}
-		hidden, err := a.cluster().HiddenPlaces(ctx)
-		if err != nil {
-			return err
-		}
-		diff := define.Diff(ctx, names[0], versions[0], names[1], versions[1], hidden)
 		return a.show(map[string]string{"diff": diff}, func(p *printer) { p.diff(diff) })
 	}
 	return cmd

@@ -10,6 +10,7 @@ import (
 
 	"systole/cib"
 	"systole/ops/define"
+	"systole/ops/view"
 )
 
 func (a *app) constraintCommand() *cobra.Command {
@@ -198,22 +199,9 @@ func parseSets(args []string) ([]define.Constraint, error) {
 }
 
 func (a *app) showConstraints(d *define.Document, args []string) error {
-	type constraint struct {
-		element
-		Text string `json:"text"`
-	}
-	if len(args) > 0 {
-		if _, _, err := d.Resource(args[0]); err != nil {
-			return err
-		}
-	}
-	shown := []constraint{}
-	for _, kind := range define.ConstraintKinds() {
-		for e := range d.Section("constraints").Named(kind) {
-			if len(args) == 0 || slices.Contains(define.ConstraintResources(e), args[0]) {
-				shown = append(shown, constraint{elementOf(e), strings.TrimPrefix(kind, "rsc_") + " " + define.ConstraintText(e)})
-			}
-		}
+	shown, err := view.Constraints(d, optional(args, 0))
+	if err != nil {
+		return err
 	}
 	return a.show(shown, func(p *printer) {
 		var rows [][]string

@@ -6,11 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"systole/cib"
 	"systole/ops"
-	"systole/ops/define"
+	"systole/ops/change"
 	"systole/ops/view"
-	"systole/scheduler"
 )
 
 const nothingChanged = "This was a dry run: nothing was changed."
@@ -28,51 +26,30 @@ func (a *app) would(err error, deed string) error {
 	return a.say("Would " + deed + ". " + nothingChanged)
 }
 
-// supposing is the outcome of a dry run that changes the status, not the configuration.
-func supposing(change func(*scheduler.Simulation)) (outcome, error) {
-	return outcome{scenario: view.Scenario{Change: change}}, nil
+// shared takes over the outcome of a change that all faces share.
+func shared(result change.Outcome, err error) (outcome, error) {
+	return outcome{message: result.Message, warnings: result.Warnings, scenario: result.Scenario}, err
 }
 
 // dryRun makes a change on a copy. It shows how the configuration would differ, and what would follow.
-func (a *app) dryRun(ctx context.Context, c *ops.Cluster, change changeFunc, args []string) error {
-	var edited *cib.Element
-	c.DryRun = func(edit ops.Change) { edited = edit.After }
-	result, err := change(ctx, c, args)
-	if err != nil {
-		return err
-	}
-	a.warnAll(result.warnings)
-	now, err := view.Read(ctx, c)
-	if err != nil {
-		return err
-	}
-	var diff string
-	changed := now
-	if edited != nil {
-		hidden, err := c.HiddenPlaces(ctx)
-		if err != nil {
-			return err
+func (a *app) dryRun(ctx context.Context, c *ops.Cluster, makeChange changeFunc, args []string) error {
+	preview, err := change.DryRun(ctx, c, func() (view.Scenario, error) {
+		result, err := makeChange(ctx, c, args)
+		if err == nil {
+			a.warnAll(result.warnings)
 		}
-		diff = define.Diff(ctx, "now", now.Root, "after", edited, hidden)
-		if changed, err = now.With(edited); err != nil {
-			return err
-		}
-	}
-	forecast, err := changed.Forecast(result.scenario)
+		return result.scenario, err
+	})
 	if err != nil {
 		return err
 	}
-	return a.show(struct {
-		Diff     string             `json:"diff"`
-		Changes  []scheduler.Change `json:"changes"`
-		Problems []view.Problem     `json:"problems"`
-	}{diff, forecast.Changes, view.NewErrors(now, forecast.After)}, func(p *printer) {
-		if edited != nil {
-			p.diff(diff)
+	return a.show(preview, func(p *printer) {
+		if preview.Edited {
+			p.diff(preview.Diff)
 			p.line("")
 		}
-		p.forecast(forecast)
-		p.newErrors(now, forecast)
+		p.forecast(preview.Forecast)
+		p.newErrors(preview.Now, preview.Forecast)
 		p.line("\n%s", nothingChanged)
 	})
 }

@@ -1,17 +1,16 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"systole/cib"
 	"systole/internal/phrase"
 	"systole/ops"
+	"systole/ops/change"
 	"systole/ops/define"
 	"systole/ops/view"
 )
@@ -31,28 +30,25 @@ func (a *app) editing(cmd *cobra.Command, edit editFunc) *cobra.Command {
 			if cmd.Flags().Lookup("force") == nil {
 				return edit(ctx, d, args)
 			}
-			d.Force, _ = cmd.Flags().GetBool("force")
-			earlier := d.Doubts()
-			result, err := edit(ctx, d, args)
-			if err != nil {
-				return result, err
-			}
-			return result, d.RefuseDoubts(earlier)
+			var result outcome
+			force, _ := cmd.Flags().GetBool("force")
+			err := change.Doubting(d, force, func() (err error) {
+				result, err = edit(ctx, d, args)
+				return err
+			})
+			return result, err
 		})
 	})
 }
 
 // commit makes one edit of the configuration, under a note for the history.
 func commit(ctx context.Context, c *ops.Cluster, note string, edit func(*define.Document) (outcome, error)) (result outcome, err error) {
-	change, err := c.Apply(ctx, ops.Editor{Note: note, Change: func(draft *ops.Draft) (err error) {
-		for e := range draft.Root.Walk() {
-			e.Line = 0 // The fault would be in what was typed, not on a line of the document.
-		}
-		result, err = edit(define.Open(draft.Root))
+	changed, err := change.Commit(ctx, c, note, func(d *define.Document) (err error) {
+		result, err = edit(d)
 		return err
-	}})
-	if !change.Changed {
-		result.message = "Nothing to change"
+	})
+	if !changed {
+		result.message = change.Unchanged
 	}
 	return result, err
 }
@@ -88,32 +84,15 @@ func each(names []string, edit func(name string) error) error {
 // view reads the cluster. A file that says when it was made is seen as of then.
 func (a *app) view(ctx context.Context) (*view.Cluster, error) { return view.Read(ctx, a.cluster()) }
 
-// mask is [define.Mask] with what the cluster's stacks hide.
-func (a *app) mask(ctx context.Context, root *cib.Element) (masked *cib.Element, taken []string, err error) {
-	hidden, err := a.cluster().HiddenPlaces(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	masked, taken = define.Mask(ctx, root, hidden)
-	return masked, taken, nil
-}
-
 // reading makes cmd a command that shows part of the configuration, without its evident
 // secrets. One that shows resources must also call [define.MaskPrivate] on them.
 func (a *app) reading(cmd *cobra.Command, show func(d *define.Document, args []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var stacks errgroup.Group
-		var hidden []string
-		stacks.Go(func() (err error) {
-			hidden, err = a.cluster().HiddenPlaces(cmd.Context())
-			return err
-		})
-		root, err := a.cluster().Document(cmd.Context())
-		if err := cmp.Or(err, stacks.Wait()); err != nil {
+		d, err := view.Document(cmd.Context(), a.cluster())
+		if err != nil {
 			return err
 		}
-		define.MaskEvident(root, hidden)
-		return show(define.Open(root), args)
+		return show(d, args)
 	}
 	return cmd
 }

@@ -10,44 +10,14 @@ import (
 	"systole/cib"
 	"systole/ops"
 	"systole/ops/define"
+	"systole/ops/view"
 )
-
-// element is a part of the configuration, in the form that the commands show.
-type element struct {
-	Kind       string            `json:"kind"`
-	ID         string            `json:"id,omitempty"`
-	Attributes map[string]string `json:"attributes,omitempty"`
-	// Values are the pairs of a set, and Rule says when it holds.
-	Values   map[string]string `json:"values,omitempty"`
-	Rule     string            `json:"rule,omitempty"`
-	Children []element         `json:"children,omitempty"`
-}
-
-func elementOf(e *cib.Element) element {
-	shown := element{Kind: e.Name, ID: e.ID(), Attributes: map[string]string{}, Values: map[string]string{}}
-	for _, attr := range e.Attrs {
-		if attr.Name != "id" {
-			shown.Attributes[attr.Name] = attr.Value
-		}
-	}
-	for child := range e.Elements() {
-		switch child.Name {
-		case "nvpair":
-			shown.Values[cmp.Or(child.Get("name"), child.Get("id-ref"))] = child.Get("value")
-		case "rule":
-			shown.Rule = cib.RuleText(child)
-		default:
-			shown.Children = append(shown.Children, elementOf(child))
-		}
-	}
-	return shown
-}
 
 // showElements prints parts of the configuration as an outline, or says that there are no such things.
 func (a *app) showElements(things string, elements []*cib.Element) error {
-	shown := []element{}
+	shown := []view.Element{}
 	for _, e := range elements {
-		shown = append(shown, elementOf(e))
+		shown = append(shown, view.ElementOf(e))
 	}
 	return a.show(shown, func(p *printer) {
 		if len(elements) == 0 {

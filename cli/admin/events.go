@@ -72,17 +72,7 @@ func (a *app) warnIfUnknown(ctx context.Context, resource, node string) {
 
 // checkNames returns an error for a resource or a node that the cluster does not have. An empty name passes.
 func (a *app) checkNames(ctx context.Context, resource, node string) error {
-	if resource+node == "" {
-		return nil
-	}
-	cluster, err := a.view(ctx)
-	if err != nil {
-		return err
-	}
-	if _, err = cluster.Within(resource); err == nil && node != "" {
-		err = cluster.CheckNode(cluster.SpellNode(node))
-	}
-	return err
+	return view.CheckNames(ctx, a.cluster(), resource, node)
 }
 
 // eventFilter returns the test of whether an event is to be left out.

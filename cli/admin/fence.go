@@ -13,6 +13,7 @@ import (
 	"systole/executor/agents"
 	"systole/internal/api"
 	"systole/ops"
+	"systole/ops/change"
 	"systole/ops/define"
 	"systole/ops/view"
 )
@@ -33,8 +34,8 @@ func (a *app) fenceCommand() *cobra.Command {
 		a.elementsCommand("fence", "ipmi1", "fence devices", []string{"primitive"}, func(e *cib.Element) bool { return e.Get("class") == agents.ClassFence }),
 		a.createCommand(completing(create, nil, agentNames(agents.ClassFence), parameterNames), true),
 		a.resourceUpdateCommand("fence", "ipmi1 --secret password"), a.resourceDeleteCommand("fence", "ipmi1"),
-		a.switchCommand("fence", "enable", "Let devices be used", "target-role", ""),
-		a.switchCommand("fence", "disable", "Keep devices from being used", "target-role", cib.RoleStopped.String()),
+		a.switchCommand("fence", change.Enable, "Let devices be used"),
+		a.switchCommand("fence", change.Disable, "Keep devices from being used"),
 		a.fenceLevelCommand(), a.fenceCheckCommand(), a.fenceNodeCommand(), a.fenceConfirmCommand(), a.fenceHistoryCommand())
 	cmd.Aliases = []string{"stonith"}
 	return a.viewing(cmd, show)
@@ -57,9 +58,9 @@ func (a *app) fenceLevelCommand() *cobra.Command {
 			return done(d.RemoveLevels("", optional(args, 0)), "Removed the levels")
 		}),
 	), "levels", func(d *define.Document, _ []string) error {
-		levels, rows := []element{}, [][]string{}
+		levels, rows := []view.Element{}, [][]string{}
 		for e := range d.Section("fencing-topology").Named("fencing-level") {
-			levels, rows = append(levels, elementOf(e)), append(rows, []string{define.LevelTarget(e), e.Get("index"), e.Get("devices")})
+			levels, rows = append(levels, view.ElementOf(e)), append(rows, []string{define.LevelTarget(e), e.Get("index"), e.Get("devices")})
 		}
 		slices.SortFunc(rows, slices.Compare)
 		return a.show(levels, func(p *printer) { p.list("fencing levels", rows, "TARGET", "LEVEL", "DEVICES") })
@@ -133,10 +134,8 @@ func (a *app) fencing(cmd *cobra.Command, prepare func(node string) (request api
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	return a.changing(completing(cmd, a.nodes(), nil), func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
 		request, warning := prepare(args[0])
-		if c.DryRun != nil && request.Action == cib.TaskOn {
-			return outcome{scenario: view.Scenario{Up: args}}, nil
-		} else if c.DryRun != nil {
-			return outcome{scenario: view.Scenario{Fail: args}}, nil
+		if c.DryRun != nil {
+			return shared(change.Fence(ctx, c, request))
 		}
 		// Nobody is asked to confirm a mistyped name. With --yes, the cluster is the judge of it.
 		if !*yes && warning != "" {
@@ -150,8 +149,7 @@ func (a *app) fencing(cmd *cobra.Command, prepare func(node string) (request api
 		bar := a.newProgress()
 		defer bar.clear()
 		bar.show("fencing of " + request.Target)
-		attempt, err := c.Fence(ctx, request)
-		return done(err, "%s: %s done", request.Target, attempt.Action)
+		return shared(change.Fence(ctx, c, request))
 	})
 }
 

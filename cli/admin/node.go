@@ -5,10 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"systole/cib"
-	"systole/internal/phrase"
+	"systole/ops/change"
 	"systole/ops/define"
-	"systole/ops/view"
 )
 
 func (a *app) nodeCommand() *cobra.Command {
@@ -16,10 +14,10 @@ func (a *app) nodeCommand() *cobra.Command {
 	list.Aliases = []string{"status"}
 	return a.viewing(group("node", "Take nodes out of service, and bring them back", "systole node\nsystole node standby n2 --wait",
 		a.viewing(list, a.showNodes),
-		a.nodeSwitchCommand("standby", "Move all resources off nodes", "standby", "on"),
-		a.nodeSwitchCommand("unstandby", "Let nodes run resources again", "standby", ""),
-		a.nodeSwitchCommand("maintenance", "Leave the resources on nodes as they are, unwatched", "maintenance", "on"),
-		a.nodeSwitchCommand("unmaintenance", "End the maintenance of nodes", "maintenance", ""),
+		a.nodeSwitchCommand(change.Standby, "Move all resources off nodes"),
+		a.nodeSwitchCommand(change.Unstandby, "Let nodes run resources again"),
+		a.nodeSwitchCommand(change.Maintenance, "Leave the resources on nodes as they are, unwatched"),
+		a.nodeSwitchCommand(change.Unmaintenance, "End the maintenance of nodes"),
 		a.nodePairsCommand("attribute", "instance_attributes", "Set a node's permanent attributes", "rack=2"),
 		a.nodePairsCommand("utilization", "utilization", "Set a node's capacity", "cpu=8 memory=16384"),
 	), a.showNodes)
@@ -33,7 +31,8 @@ func (a *app) nodeOrHere(ctx context.Context, name string) (string, error) {
 	return a.cluster().LocalNode(ctx)
 }
 
-func (a *app) nodeSwitchCommand(name, short, attribute, value string) *cobra.Command {
+func (a *app) nodeSwitchCommand(toggle change.Switch, short string) *cobra.Command {
+	name := toggle.Verb
 	cmd := verb(name+" [NODE]...", short+"; this node if none is named", cobra.ArbitraryArgs, "systole node "+name+" n2 --wait")
 	all := cmd.Flags().Bool("all", false, "all nodes")
 	return a.editing(completing(cmd, a.nodes()), func(ctx context.Context, d *define.Document, nodes []string) (outcome, error) {
@@ -48,10 +47,7 @@ func (a *app) nodeSwitchCommand(name, short, attribute, value string) *cobra.Com
 			}
 			nodes = []string{here}
 		}
-		state := phrase.Either(value != "", "In ", "Out of ") + attribute
-		result, err := done(each(nodes, func(node string) error {
-			return d.SetNodePairs(node, "instance_attributes", cib.Pairs{{Name: attribute, Value: value}})
-		}), "%s: %s", state, view.Names(nodes))
+		result, err := shared(toggle.Nodes(d, nodes))
 		result.verify = a.nothingStopped
 		return result, err
 	})

@@ -11,6 +11,7 @@ import (
 	"systole/cib"
 	"systole/ops"
 	"systole/ops/define"
+	"systole/ops/view"
 )
 
 func (a *app) propertyCommand() *cobra.Command {
@@ -57,11 +58,11 @@ func (a *app) propertyCommand() *cobra.Command {
 
 func (a *app) describeProperties(name string) error {
 	var names []string
-	shown := []parameter{}
+	shown := []view.Parameter{}
 	for _, option := range cib.ClusterOptions.All() {
 		spellings := append([]string{option.Name}, option.Aliases...)
 		if names = append(names, spellings...); name == "" && option.NoEffect == "" || slices.Contains(spellings, name) {
-			shown = append(shown, parameter{Name: strings.Join(spellings, ", "), Type: string(option.Type), Default: option.Default, Choices: option.Choices, Summary: meaning(option)})
+			shown = append(shown, view.Parameter{Name: strings.Join(spellings, ", "), Type: string(option.Type), Default: option.Default, Choices: option.Choices, Summary: meaning(option)})
 		}
 	}
 	if len(shown) == 0 {

@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -15,9 +16,9 @@ import (
 	"systole/internal/phrase"
 	"systole/internal/settings"
 	"systole/ops"
+	"systole/ops/change"
 	"systole/ops/define"
 	"systole/ops/view"
-	"systole/scheduler"
 )
 
 // maxCredential is far above the size of any credential.
@@ -99,38 +100,13 @@ func (a *app) remoteRemove() *cobra.Command {
 		Short:   "Move a remote or guest node's resources away, remove it and revoke its credential",
 		Example: "systole remote remove r1",
 	}, func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
-		name, live := args[0], c.IsLive() && c.DryRun == nil
-		if live {
-			if err := a.drainRemote(ctx, c, name); err != nil {
-				return outcome{}, err
-			}
+		settle := func(ctx context.Context) error { return a.settle(ctx, c, drainPatience) }
+		result, err := change.RemoveRemote(ctx, c, args[0], settle)
+		if errors.As(err, new(*change.UndrainedError)) {
+			err = problemsf("%v", err)
 		}
-		err := c.Edit(ctx, "remove the node "+name, func(root *cib.Element) error { return define.Open(root).RemoveRemote(name) })
-		if err == nil && live {
-			// A connection that is still being stopped would fail without its credential.
-			if err = a.settle(ctx, c, drainPatience); err == nil {
-				_, err = api.RevokeCredential.Call(ctx, c, name)
-			}
-		}
-		return done(err, "Removed the node %s", name)
+		return shared(result, err)
 	})
-}
-
-func (a *app) drainRemote(ctx context.Context, c *ops.Cluster, name string) error {
-	if err := c.Edit(ctx, "drain the node "+name, func(root *cib.Element) error { return define.Open(root).DrainRemote(name) }); err != nil {
-		return err
-	}
-	if err := a.settle(ctx, c, drainPatience); err != nil {
-		return err
-	}
-	state, err := c.Read(ctx)
-	if err != nil {
-		return err
-	}
-	if node := state.Inspect().Node(name); node != nil && len(node.Running) > 0 {
-		return problemsf("%s is still active on %s, so the node stays, drained as far as it can be; see systole status", node.Running[0].ID, name)
-	}
-	return nil
 }
 
 func (a *app) remoteRevoke() *cobra.Command {
@@ -139,38 +115,8 @@ func (a *app) remoteRevoke() *cobra.Command {
 		Example: "systole remote revoke r1 --dry-run\nsystole remote revoke r1",
 	}, func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
 		a.warnIfUnknown(ctx, "", args[0])
-		if c.DryRun != nil {
-			return supposeRevoked(ctx, c, args[0])
-		}
-		_, err := api.RevokeCredential.Call(ctx, c, args[0])
-		return done(err, "Revoked the credential of %s", args[0])
+		return shared(change.RevokeRemote(ctx, c, args[0]))
 	})
-}
-
-// supposeRevoked takes a connected node for lost. Issuing a credential changes
-// nothing, and is refused for the same names as revoking one.
-func supposeRevoked(ctx context.Context, c *ops.Cluster, name string) (outcome, error) {
-	if _, err := api.IssueCredential.Call(ctx, c, name); err != nil {
-		return outcome{}, err
-	}
-	state, err := c.Read(ctx)
-	if err != nil {
-		return outcome{}, err
-	}
-	if node := state.Inspect().Node(name); node == nil || !node.Online {
-		return outcome{}, nil
-	}
-	return outcome{scenario: view.Scenario{Fail: []string{name}}}, nil
-}
-
-type remoteRow struct {
-	Name    string `json:"name"`
-	Online  bool   `json:"online"`
-	Address string `json:"address"`
-	Port    string `json:"port"`
-	// Guest is the resource that holds the node, and Host the controller that connects to it.
-	Guest string `json:"guest_of,omitempty"`
-	Host  string `json:"connected_by,omitempty"`
 }
 
 func (a *app) remoteList() *cobra.Command {
@@ -181,7 +127,7 @@ func (a *app) remoteList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			remotes := remoteRows(state.Inspect())
+			remotes := view.Remotes(state.Inspect())
 			return a.show(remotes, func(p *printer) {
 				var rows [][]string
 				for _, r := range remotes {
@@ -191,20 +137,4 @@ func (a *app) remoteList() *cobra.Command {
 			})
 		},
 	}
-}
-
-func remoteRows(state *scheduler.State) []remoteRow {
-	rows := []remoteRow{}
-	for _, node := range state.Nodes {
-		connection := state.Resource(node.Name)
-		if node.Kind == scheduler.Controller || connection == nil {
-			continue
-		}
-		params := state.Params(connection, node.Host)
-		rows = append(rows, remoteRow{
-			Name: node.Name, Online: node.Online, Guest: node.Container, Host: strings.Join(connection.Nodes, ","),
-			Address: cmp.Or(params.Get("addr"), params.Get("server"), node.Name), Port: cmp.Or(params.Get("port"), settings.DefaultRemotePort),
-		})
-	}
-	return rows
 }

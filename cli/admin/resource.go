@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +10,7 @@ import (
 	"systole/executor/agents"
 	"systole/internal/phrase"
 	"systole/ops"
+	"systole/ops/change"
 	"systole/ops/define"
 )
 
@@ -19,14 +19,14 @@ func (a *app) resourceCommand() *cobra.Command {
 		"systole resource create ip IPaddr2 ip=192.0.2.10 --group web\nsystole resource move web n2\nsystole resource cleanup web",
 		a.resourceListCommand(), a.resourceConfigCommand(),
 		a.resourceCreateCommand(), a.resourceUpdateCommand("resource", "ip ip=192.0.2.11 op monitor interval=5s"), a.resourceDeleteCommand("resource", "web"),
-		a.switchCommand("resource", "enable", "Let resources run", "target-role", ""),
-		a.switchCommand("resource", "disable", "Stop resources, and keep them stopped", "target-role", cib.RoleStopped.String()),
+		a.switchCommand("resource", change.Enable, "Let resources run"),
+		a.switchCommand("resource", change.Disable, "Stop resources, and keep them stopped"),
 		a.resourceRestartCommand(), a.resourceMoveCommand(), a.resourceBanCommand(), a.resourceClearCommand(),
 		a.cleanupCommand("cleanup", "Forget failures, so that resources are tried again", false),
 		a.cleanupCommand("refresh", "Forget what is known of resources, and probe them again", true),
 		a.failCountCommand(),
-		a.switchCommand("resource", "manage", "Have the cluster start and stop resources again", "is-managed", ""),
-		a.switchCommand("resource", "unmanage", "Have the cluster leave resources as they are", "is-managed", "false"),
+		a.switchCommand("resource", change.Manage, "Have the cluster start and stop resources again"),
+		a.switchCommand("resource", change.Unmanage, "Have the cluster leave resources as they are"),
 		a.resourcePairsCommand("meta", "meta_attributes", "Set a resource's meta attributes", "web resource-stickiness=100 migration-threshold=3"),
 		a.resourcePairsCommand("utilization", "utilization", "Set what a resource needs of a node's capacity", "db cpu=2 memory=4096"),
 		a.operationCommand(), a.defaultsCommand("resource defaults", "rsc_defaults", "resource-stickiness=100", "resource ocf::IPaddr2"),
@@ -157,32 +157,17 @@ func (a *app) resourceUpdateCommand(noun, example string) *cobra.Command {
 }
 
 // switchCommand makes a verb that sets or lifts one meta attribute.
-func (a *app) switchCommand(noun, name, short, attribute, value string) *cobra.Command {
+func (a *app) switchCommand(noun string, toggle change.Switch, short string) *cobra.Command {
+	name := toggle.Verb
 	cmd := verb(name+" ID|TAG...", short, cobra.MinimumNArgs(1), "systole "+noun+" "+name+" "+phrase.Either(noun == "fence", "ipmi1", "web")+" --wait")
 	return a.editing(completing(cmd, a.ids(append(define.ResourceKinds(), "tag")...)), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
-		var ids []string
-		for _, arg := range args {
-			ids = append(ids, d.Members(arg)...)
+		switched, err := toggle.Resources(d, args)
+		if wrongNoun := checkNoun(d, noun, switched.IDs); wrongNoun != nil {
+			return outcome{}, wrongNoun
 		}
-		if err := checkNoun(d, noun, ids); err != nil {
-			return outcome{}, err
-		}
-		err := each(ids, func(id string) error { return d.Switch(id, attribute, value) })
-		result, err := done(err, "%s%sd %s", strings.ToUpper(name[:1]), name[1:], strings.Join(ids, ", "))
-		for _, id := range ids {
-			if holder, held := d.Inherited(id, attribute); value == "" && holdsBack(held) {
-				result.warnings = append(result.warnings, fmt.Sprintf("%s is in the %s %s, which has %s=%s; to lift that, run: systole resource %s %[3]s",
-					id, holder.Name, holder.ID(), attribute, held, name))
-			}
-		}
-		return a.expecting(result, err, ids...)
+		result, err := shared(switched, err)
+		return a.expecting(result, err, switched.IDs...)
 	})
-}
-
-// holdsBack reports whether a value of target-role or is-managed keeps the cluster from running a resource.
-func holdsBack(value string) bool {
-	role, _ := cib.ParseRole(value)
-	return role == cib.RoleStopped || !cib.BoolOr(value, true)
 }
 
 func (a *app) resourcePairsCommand(name, kind, short, example string) *cobra.Command {

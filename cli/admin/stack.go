@@ -134,52 +134,6 @@ func stackSize(s *stack.Stack) string {
 	return count(len(s.Objects), "object") + " and " + count(len(s.Settings), "setting")
 }
 
-// stackStatus is a stack as list and show report it.
-type stackStatus struct {
-	Name string `json:"name"`
-	// State is applied, drifted, removing (something has yet to stop) or deleted (only snapshots are left).
-	State       string            `json:"state"`
-	Description string            `json:"description,omitempty"`
-	Parameters  map[string]string `json:"parameters"`
-	Owns        []ownedByStack    `json:"owns"`
-	Drift       []stack.Drift     `json:"drift"`
-	Outputs     []string          `json:"outputs"`
-	Snapshots   []string          `json:"snapshots"`
-}
-
-type ownedByStack struct {
-	Subject string `json:"subject"`
-	stack.Origin
-	Leaving bool `json:"leaving,omitempty"`
-}
-
-func statusOfStack(s *stack.Stack, root *cib.Element) stackStatus {
-	status := stackStatus{Name: s.Name, State: "applied", Description: s.Description, Parameters: map[string]string{}, Owns: []ownedByStack{},
-		Drift: append([]stack.Drift{}, s.Drift(root)...), Outputs: []string{}, Snapshots: slices.AppendSeq([]string{}, maps.Keys(s.Snapshots))}
-	slices.Sort(status.Snapshots)
-	switch {
-	case len(s.Leaving()) > 0:
-		status.State = "removing"
-	case s.Deleted:
-		status.State = "deleted"
-	case len(status.Drift) > 0:
-		status.State = "drifted"
-	}
-	for _, p := range s.Parameters {
-		status.Parameters[p.Name] = p.Value
-	}
-	for _, o := range s.Objects {
-		status.Owns = append(status.Owns, ownedByStack{o.ID(), o.Origin, o.Leaving})
-	}
-	for _, setting := range s.Settings {
-		status.Owns = append(status.Owns, ownedByStack{Subject: setting.String(), Origin: setting.Origin})
-	}
-	for _, e := range s.Output().Entries() {
-		status.Outputs = append(status.Outputs, e.Name())
-	}
-	return status
-}
-
 // readingStacks makes cmd a command that looks at the stack named by its first argument, or at all without one.
 func (a *app) readingStacks(cmd *cobra.Command, use func(found []*stack.Stack, root *cib.Element, args []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -200,9 +154,9 @@ func (a *app) readingStacks(cmd *cobra.Command, use func(found []*stack.Stack, r
 func (a *app) stackListCommand() *cobra.Command {
 	return a.readingStacks(&cobra.Command{Use: "list", Short: "List the stacks, and whether they have drifted", Example: "systole stack list", Args: cobra.NoArgs},
 		func(all []*stack.Stack, root *cib.Element, _ []string) error {
-			statuses := []stackStatus{}
+			statuses := []stacks.Status{}
 			for _, s := range all {
-				statuses = append(statuses, statusOfStack(s, root))
+				statuses = append(statuses, stacks.StatusOf(s, root))
 			}
 			return a.show(statuses, func(p *printer) {
 				var rows [][]string
@@ -218,12 +172,12 @@ func (a *app) stackListCommand() *cobra.Command {
 func (a *app) stackShowCommand() *cobra.Command {
 	return a.readingStacks(&cobra.Command{Use: "show NAME", Short: "Show a stack's parameters, what it owns, and its drift", Example: "systole stack show web", Args: cobra.ExactArgs(1)},
 		func(found []*stack.Stack, root *cib.Element, _ []string) error {
-			status := statusOfStack(found[0], root)
+			status := stacks.StatusOf(found[0], root)
 			return a.show(status, func(p *printer) { p.stackStatus(status) })
 		})
 }
 
-func (p *printer) stackStatus(status stackStatus) {
+func (p *printer) stackStatus(status stacks.Status) {
 	p.line("%s", strings.TrimSpace("Stack "+p.bold(status.Name)+" is "+status.State+".\n"+status.Description))
 	section := func(title string, rows [][]string) {
 		if len(rows) > 0 {
@@ -266,7 +220,7 @@ func (a *app) stackOutputCommand() *cobra.Command {
 			return a.show(json.RawMessage(value.JSON(outputs)), func(p *printer) { p.outputs(outputs) })
 		}
 		if !outputs.Has(args[1]) {
-			return ops.NotFound("output", args[1], statusOfStack(found[0], root).Outputs)
+			return ops.NotFound("output", args[1], stacks.StatusOf(found[0], root).Outputs)
 		}
 		v := outputs.Get(args[1])
 		return a.show(json.RawMessage(value.JSON(v)), func(p *printer) { p.line("%s", outputText(v)) })
@@ -280,7 +234,7 @@ func (a *app) stackSnapshotCommand() *cobra.Command {
 	}, func(found []*stack.Stack, root *cib.Element, args []string) error {
 		definition, saved := found[0].Snapshots[args[1]]
 		if !saved {
-			return ops.NotFound("snapshot", args[1], statusOfStack(found[0], root).Snapshots)
+			return ops.NotFound("snapshot", args[1], stacks.StatusOf(found[0], root).Snapshots)
 		}
 		report := struct {
 			Definition string `json:"definition"`

@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,10 +12,10 @@ import (
 	"systole/executor/agents"
 	"systole/internal/api"
 	"systole/ops"
+	"systole/ops/change"
 	"systole/ops/define"
 	"systole/ops/procedure"
 	"systole/ops/view"
-	"systole/scheduler"
 )
 
 // waiter returns the wait for a command that cannot do without one: as long as --wait says, or else defaultWait.
@@ -85,17 +84,11 @@ func (a *app) resourceRestartCommand() *cobra.Command {
 	cmd := verb("restart ID [NODE]", "Stop a resource and start it again, with all that depends on it", cobra.RangeArgs(1, 2),
 		"systole resource restart web", "systole resource restart db-clone n2")
 	return a.changing(completing(cmd, a.resources(), a.nodes(), nil), func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
-		if err := a.checkNames(ctx, "", optional(args, 1)); err != nil {
-			return outcome{}, err
-		}
-		if c.DryRun != nil {
-			return outcome{scenario: view.Scenario{Restart: args[0], RestartOn: optional(args, 1)}}, nil
-		}
 		ctx, cancel := context.WithTimeout(ctx, a.waiter(cmd, c).Timeout)
 		defer cancel()
 		bar := a.newProgress()
 		defer bar.clear()
-		return done(c.Restart(ctx, args[0], optional(args, 1), bar.report), "Restarted %s", args[0])
+		return shared(change.Restart(ctx, c, args[0], optional(args, 1), bar.report))
 	})
 }
 
@@ -109,9 +102,7 @@ func (a *app) resourceBanCommand() *cobra.Command {
 		if *lifetime > 0 {
 			pin.Until = time.Now().Add(time.Duration(*lifetime))
 		}
-		_, _, err := d.Resource(pin.Resource)
-		pin.Ban(d.Root)
-		result, err := done(cmp.Or(err, d.CheckNode(pin.Node)), "Banned %s from %s; to lift it: systole resource clear %[1]s", pin.Resource, pin.Node)
+		result, err := shared(change.Ban(d, pin))
 		return a.expecting(result, err, pin.Resource)
 	})
 }
@@ -119,13 +110,7 @@ func (a *app) resourceBanCommand() *cobra.Command {
 func (a *app) resourceClearCommand() *cobra.Command {
 	cmd := verb("clear ID [NODE]", "Lift a resource's bans, and what other tools' moves left behind", cobra.RangeArgs(1, 2), "systole resource clear web")
 	return a.editing(completing(cmd, a.resources(), a.nodes(), nil), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
-		_, _, err := d.Resource(args[0])
-		node := optional(args, 1)
-		removed := ops.Unpin{Resource: args[0], Node: node}.Clear(d.Root)
-		if err == nil && len(removed) == 0 && node != "" && !slices.Contains(d.NodeNames(), node) {
-			err = ops.NotFound("node", node, d.NodeNames())
-		}
-		return done(err, "Removed %s", strings.Join(removed, ", "))
+		return shared(change.Clear(d, args[0], optional(args, 1)))
 	})
 }
 
@@ -133,19 +118,7 @@ func (a *app) cleanupCommand(name, short string, refresh bool) *cobra.Command {
 	cmd := verb(name+" [ID]", short, cobra.MaximumNArgs(1), "systole resource "+name+" web --wait", "systole resource "+name+" --node n2")
 	node := a.nodeFlag(cmd, "only on `NODE`")
 	return a.changing(completing(cmd, a.resources(), nil), func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
-		id := optional(args, 0)
-		if c.DryRun != nil {
-			if err := a.checkNames(ctx, id, *node); err != nil {
-				return outcome{}, err
-			}
-			return supposing(func(s *scheduler.Simulation) { view.ClearFailures(s, id, *node) })
-		}
-		cleaned, err := c.Cleanup(ctx, ops.Cleanup{Resource: id, Node: *node, Refresh: refresh})
-		var what []string
-		for _, history := range cleaned {
-			what = append(what, history.Resource+" on "+history.Node)
-		}
-		result, err := done(err, "Forgot the history of: %s", cmp.Or(view.Names(what), "nothing, since nothing has failed"))
+		result, err := shared(change.Cleanup(ctx, c, ops.Cleanup{Resource: optional(args, 0), Node: *node, Refresh: refresh}))
 		return a.expecting(result, err, args...)
 	})
 }
@@ -159,22 +132,9 @@ func (a *app) nodeFlag(cmd *cobra.Command, usage string) *string {
 func (a *app) failCountCommand() *cobra.Command {
 	cmd := verb("failcount [ID]", "Show how often resources have failed on each node", cobra.MaximumNArgs(1), "systole resource failcount web")
 	return a.viewing(completing(cmd, a.resources(), nil), func(cluster *view.Cluster, args []string) error {
-		type failCount struct {
-			Resource  string    `json:"resource"`
-			Node      string    `json:"node"`
-			Count     cib.Score `json:"count"`
-			Threshold cib.Score `json:"threshold"`
-			Last      time.Time `json:"last"`
-		}
-		within, err := cluster.Within(optional(args, 0))
+		counts, err := cluster.FailCounts(optional(args, 0))
 		if err != nil {
 			return err
-		}
-		counts := []failCount{}
-		for _, f := range cluster.Live.FailCounts {
-			if slices.ContainsFunc(within, func(r view.Resource) bool { return r.ID == cluster.ConfiguredID(f.Resource) }) {
-				counts = append(counts, failCount{f.Resource, f.Node, f.Count, f.Threshold, time.Unix(f.Last, 0)})
-			}
 		}
 		return a.show(counts, func(p *printer) {
 			var rows [][]string

@@ -148,3 +148,18 @@ func CheckFencing(ctx context.Context, c *ops.Cluster) ([]FenceCheck, error) {
 	slices.SortStableFunc(checks, func(a, b FenceCheck) int { return scheduler.CompareNames(a.Target, b.Target) })
 	return checks, err
 }
+
+// CheckNames returns an error for a resource or a node that the cluster does not have. An empty name passes.
+func CheckNames(ctx context.Context, c *ops.Cluster, resource, node string) error {
+	if resource+node == "" {
+		return nil
+	}
+	cluster, err := Read(ctx, c)
+	if err != nil {
+		return err
+	}
+	if _, err = cluster.Within(resource); err == nil && node != "" {
+		err = cluster.CheckNode(cluster.SpellNode(node))
+	}
+	return err
+}
