@@ -24,6 +24,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -45,6 +46,8 @@ type Options struct {
 	Others []string
 	// Networks is how many networks join the nodes: 1 (the default), 2 or 3.
 	Networks int
+	// Impairable lets [Lab.Impair] delay and drop packets. It costs the test processor time.
+	Impairable bool
 	// NoLinks leaves Pacemaker's tool names out altogether.
 	NoLinks bool
 	// KeepPacemaker leaves Pacemaker's own programs in place.
@@ -66,7 +69,8 @@ type Lab struct {
 	t       testing.TB
 	options Options
 	// switchPID is the process whose network namespace holds the bridges.
-	switchPID int
+	switchPID  int
+	impairment atomic.Pointer[Impairment]
 }
 
 // New powers the nodes on and gives the controllers their settings. No agent runs yet.

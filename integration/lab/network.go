@@ -44,14 +44,22 @@ func (l *Lab) onSwitch(input string, argv ...string) {
 
 // wire gives a booting node its cables. It keeps its hardware addresses from
 // boot to boot, as its peers' caches expect.
-func (n *Node) wire(pid int) {
+func (n *Node) wire(pid int, off <-chan struct{}) {
 	for network := range n.lab.options.Networks {
 		port := n.port(network)
 		// The cable of the boot before may not have gone yet.
 		_ = n.lab.switchCommand("link delete "+port, "ip", "-batch", "-")
-		n.lab.onSwitch(fmt.Sprintf("link add %s up master br%d type veth peer eth%[2]d address 02:00:00:00:%02[2]x:%02x netns %d",
-			port, network, n.number, pid), "ip", "-batch", "-")
+		if n.lab.options.Impairable {
+			n.wireImpairable(network, pid, off)
+			continue
+		}
+		n.lab.onSwitch(fmt.Sprintf("link add %s up master br%d type veth peer eth%[2]d address %s netns %d",
+			port, network, n.hardwareAddress(network), pid), "ip", "-batch", "-")
 	}
+}
+
+func (n *Node) hardwareAddress(network int) string {
+	return fmt.Sprintf("02:00:00:00:%02x:%02x", network, n.number)
 }
 
 // Unplug drops the node's packets on those networks, or on all. Its own link stays up.

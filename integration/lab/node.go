@@ -91,7 +91,7 @@ func (n *Node) PowerOn() {
 	}()
 	l.must(<-started)
 	b.pid = first.Process.Pid
-	n.wire(b.pid)
+	n.wire(b.pid, b.off)
 	_, _ = io.WriteString(input, "\n")
 	// The first process says "up", and later "down".
 	said := bufio.NewScanner(output)
