@@ -37,6 +37,8 @@ type Options struct {
 	Node   string
 	Root   paths.Root
 	Logger *slog.Logger
+	// LogProblems returns what is wrong with the log itself.
+	LogProblems func(node string) []string
 	// Metrics is the address at which a controller serves Prometheus, or empty for none.
 	Metrics string
 }
@@ -80,7 +82,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	defer func() { _ = d.claim.Release() }()
 	signals := catchSignals()
-	if err := d.assemble(); err != nil {
+	if err := d.assemble(options); err != nil {
 		return err
 	}
 	defer d.links.Close() // after the executor has ended, which would take this for a failure
@@ -88,8 +90,10 @@ func Run(ctx context.Context, options Options) error {
 	return d.live(ctx, signals)
 }
 
-func (d *daemon) assemble() (err error) {
-	d.Problems = func() []string { return slices.Concat(d.Store.View().Problems, d.pair.Problems(), d.guard.problems()) }
+func (d *daemon) assemble(options Options) (err error) {
+	d.Problems = func() []string {
+		return slices.Concat(d.Store.View().Problems, d.pair.Problems(), d.guard.problems(), options.LogProblems(d.Self))
+	}
 	if d.Mesh, err = wire.NewMesh(wire.Config{Self: d.Self, Settings: d.Settings, Keys: d.Keys, Logger: d.Logger}); err != nil {
 		return err
 	}

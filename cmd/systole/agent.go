@@ -40,13 +40,17 @@ SIGHUP restarts the agent from the binary on disk; resources keep running.`,
 			if err != nil {
 				return err
 			}
-			logger := supervisor.Logger(level)
-			err = agent.Run(cmd.Context(), agent.Options{Node: node, Root: paths.FromEnvironment(), Logger: logger, Metrics: metrics})
+			log := supervisor.OpenLog(level)
+			err = agent.Run(cmd.Context(), agent.Options{
+				Node: node, Root: paths.FromEnvironment(), Logger: log.Logger, LogProblems: log.Problems, Metrics: metrics,
+			})
+			log.Flush()
 			switch {
 			case errors.Is(err, agent.ErrRestart):
 				return fmt.Errorf("cannot restart from %s: %w", binary, syscall.Exec(binary, os.Args, os.Environ()))
 			case errors.Is(err, agent.ErrExpelled):
-				logger.Error(err.Error())
+				log.Error(err.Error())
+				log.Flush()
 				os.Exit(exitExpelled)
 			}
 			return err
