@@ -48,8 +48,7 @@ func ReadACL(root *Element, user string, groups []string) *ACL {
 
 // aclsEnabled errs towards restriction: it counts a set whatever its rule says.
 func aclsEnabled(config *Element) bool {
-	r := &configReader{Config: &Config{}, section: config, rules: map[string]*Rule{}}
-	pairs := r.properties(config.Child("crm_config"))
+	pairs := Sets{Root: config, Owner: config.Child("crm_config"), Kind: PropertySet}.Blocks()
 	always := pairs.Fill(nil, func(*Rule) bool { return false })
 	return BoolOr(always.Get("enable-acl"), false) || slices.ContainsFunc(pairs, func(b Block) bool {
 		return b.Rule != nil && BoolOr(b.Pairs.Get("enable-acl"), false)

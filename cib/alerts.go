@@ -33,11 +33,11 @@ type Alert struct {
 
 // ReadAlerts returns the enabled alerts of a <cib>, with its rules evaluated now.
 func ReadAlerts(root *Element, now time.Time) []Alert {
-	r := &configReader{Config: &Config{}, section: root.Child("configuration"), rules: map[string]*Rule{}}
+	r := newConfigReader(root)
 	// A recipient's settings come before its alert's.
-	settings := func(name string, owners ...*Element) (pairs Pairs) {
+	settings := func(kind SetKind, owners ...*Element) (pairs Pairs) {
 		for _, owner := range owners {
-			pairs = r.blocks(owner, name).Fill(pairs, func(rule *Rule) bool { return rule.Holds(&RuleInput{Now: now}) })
+			pairs = r.blocks(owner, kind).Fill(pairs, func(rule *Rule) bool { return rule.Holds(&RuleInput{Now: now}) })
 		}
 		return pairs
 	}
@@ -48,10 +48,10 @@ func ReadAlerts(root *Element, now time.Time) []Alert {
 			recipients = []*Element{nil}
 		}
 		for _, recipient := range recipients {
-			meta := settings("meta_attributes", recipient, e)
+			meta := settings(MetaAttributes, recipient, e)
 			alert := Alert{
 				ID: cmp.Or(recipient.ID(), e.ID()), Path: e.Get("path"), Recipient: recipient.Get("value"),
-				Variables:       settings("instance_attributes", recipient, e),
+				Variables:       settings(InstanceAttributes, recipient, e),
 				Timeout:         cmp.Or(max(DurationOr(meta.Get("timeout"), 0), 0), 30*time.Second),
 				TimestampFormat: cmp.Or(meta.Get("timestamp-format"), "%H:%M:%S.%06N"),
 			}

@@ -9,11 +9,15 @@ import (
 
 // Builder makes configuration elements, and gives each an id that no other
 // element has. It checks nothing else: validate the document afterwards.
-type Builder struct{ taken map[string]bool }
+type Builder struct {
+	root   *Element
+	reader *configReader
+	taken  map[string]bool
+}
 
 // NewBuilder returns a builder that avoids the ids in a document, which may be nil.
 func NewBuilder(root *Element) *Builder {
-	b := &Builder{taken: map[string]bool{}}
+	b := &Builder{root: root, reader: newConfigReader(root), taken: map[string]bool{}}
 	for e := range cmp.Or(root.Child("configuration"), root).Walk() {
 		// A node's id is a number, which is no XML id.
 		if e.Name != "node" {
@@ -74,16 +78,16 @@ func (b *Builder) Named(name, id string, attributes Pairs) *Element {
 	return e
 }
 
-// AddSet gives owner a set of pairs, such as its "meta_attributes", unless there are none.
-func (b *Builder) AddSet(owner *Element, kind string, pairs Pairs) {
+// AddSet gives owner a set of pairs, such as its meta attributes, unless there are none.
+func (b *Builder) AddSet(owner *Element, kind SetKind, pairs Pairs) {
 	if len(pairs) > 0 {
-		owner.Append(b.Set(kind, b.NewID(owner.ID(), kind), pairs))
+		owner.Append(b.Set(kind, b.NewID(owner.ID(), string(kind)), pairs))
 	}
 }
 
 // Set makes a set of pairs with the given id.
-func (b *Builder) Set(kind, id string, pairs Pairs) *Element {
-	set := b.Named(kind, id, nil)
+func (b *Builder) Set(kind SetKind, id string, pairs Pairs) *Element {
+	set := b.Named(string(kind), id, nil)
 	for _, pair := range pairs {
 		set.Add("nvpair", "id", b.NewID(id, pair.Name), "name", pair.Name, "value", pair.Value)
 	}
@@ -107,7 +111,7 @@ func (b *Builder) Operation(resource string, spec OperationSpec) *Element {
 	op := b.Named("op", id, Pairs{{"name", string(spec.Task)}, {"interval", interval}})
 	for _, option := range spec.Options {
 		if option.Name == "OCF_CHECK_LEVEL" {
-			b.AddSet(op, "instance_attributes", Pairs{option})
+			b.AddSet(op, InstanceAttributes, Pairs{option})
 		} else {
 			op.SetNonEmpty(option.Name, option.Value)
 		}
@@ -128,9 +132,9 @@ func (b *Builder) Primitive(spec PrimitiveSpec) *Element {
 	e := b.Named("primitive", spec.ID, Pairs{
 		{"class", spec.Agent.Class}, {"provider", spec.Agent.Provider}, {"type", spec.Agent.Type}, {"description", spec.Description},
 	})
-	b.AddSet(e, "instance_attributes", spec.Params)
-	b.AddSet(e, "meta_attributes", spec.Meta)
-	b.AddSet(e, "utilization", spec.Utilization)
+	b.AddSet(e, InstanceAttributes, spec.Params)
+	b.AddSet(e, MetaAttributes, spec.Meta)
+	b.AddSet(e, Utilization, spec.Utilization)
 	for _, op := range spec.Operations {
 		e.Ensure("operations").Append(b.Operation(spec.ID, op))
 	}
@@ -140,7 +144,7 @@ func (b *Builder) Primitive(spec PrimitiveSpec) *Element {
 // Group makes a <group>.
 func (b *Builder) Group(id string, meta Pairs, members ...*Element) *Element {
 	e := b.Named("group", id, nil)
-	b.AddSet(e, "meta_attributes", meta)
+	b.AddSet(e, MetaAttributes, meta)
 	return e.Append(members...)
 }
 
@@ -148,7 +152,7 @@ func (b *Builder) Group(id string, meta Pairs, members ...*Element) *Element {
 // promotable=true makes it promotable.
 func (b *Builder) Clone(id string, meta Pairs, child *Element) *Element {
 	e := b.Named("clone", id, nil)
-	b.AddSet(e, "meta_attributes", meta)
+	b.AddSet(e, MetaAttributes, meta)
 	return e.Append(child)
 }
 
@@ -181,7 +185,7 @@ func (b *Builder) Bundle(spec BundleSpec) *Element {
 	for _, mount := range spec.Storage {
 		e.Ensure("storage").Append(b.StorageMapping(spec.ID, mount))
 	}
-	b.AddSet(e, "meta_attributes", spec.Meta)
+	b.AddSet(e, MetaAttributes, spec.Meta)
 	if spec.Primitive != nil {
 		e.Append(spec.Primitive)
 	}

@@ -1,6 +1,7 @@
 package cib
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -52,15 +53,10 @@ func ReadConfig(root *Element) (*Config, error) {
 	if section == nil {
 		return nil, errors.New("the document has no <configuration>")
 	}
-	r := &configReader{
-		Config:  &Config{resources: map[string]*Resource{}},
-		section: section,
-		rules:   map[string]*Rule{},
-		aliases: map[string][]string{},
-	}
-	r.Properties = r.properties(section.Child("crm_config"))
-	r.ResourceDefaults = r.blocks(section.Child("rsc_defaults"), "meta_attributes")
-	r.OperationDefaults = r.blocks(section.Child("op_defaults"), "meta_attributes")
+	r := newConfigReader(root)
+	r.Properties = r.blocks(section.Child("crm_config"), PropertySet)
+	r.ResourceDefaults = r.blocks(section.Child("rsc_defaults"), MetaAttributes)
+	r.OperationDefaults = r.blocks(section.Child("op_defaults"), MetaAttributes)
 	r.readNodes(section.Child("nodes"))
 	r.readResources(section.Child("resources"))
 	r.readTags(section.Child("tags"))
@@ -78,6 +74,16 @@ type configReader struct {
 	rules map[string]*Rule
 	// aliases maps each tag and template to the ids that it stands for.
 	aliases map[string][]string
+}
+
+// newConfigReader returns a reader for a <cib>, or for a part of one.
+func newConfigReader(root *Element) *configReader {
+	return &configReader{
+		Config:  &Config{resources: map[string]*Resource{}},
+		section: cmp.Or(root.Child("configuration"), root),
+		rules:   map[string]*Rule{},
+		aliases: map[string][]string{},
+	}
 }
 
 func (r *configReader) problem(e *Element, format string, args ...any) {
@@ -154,8 +160,8 @@ func (r *configReader) readNodes(section *Element) {
 		r.Nodes = append(r.Nodes, Node{
 			ID: e.ID(), Name: e.Get("uname"), Remote: kind == "remote", Observer: kind == "ping",
 			Score:       r.score(e, "score"),
-			Attributes:  r.blocks(e, "instance_attributes"),
-			Utilization: r.blocks(e, "utilization"),
+			Attributes:  r.blocks(e, InstanceAttributes),
+			Utilization: r.blocks(e, Utilization),
 		})
 	}
 }

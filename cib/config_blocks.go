@@ -50,10 +50,20 @@ func (p Pairs) Fill(more Pairs) Pairs {
 	return filled
 }
 
-// blocks reads the children of parent that have the given name.
-func (r *configReader) blocks(parent *Element, name string) Blocks {
+// firstOf returns the pair that has the first of the names that any has.
+func (p Pairs) firstOf(names []string) (Pair, bool) {
+	for _, name := range names {
+		if value, found := p.Lookup(name); found {
+			return Pair{name, value}, true
+		}
+	}
+	return Pair{}, false
+}
+
+// blocks reads an element's sets of a kind, in order of precedence. Nothing else decides that order.
+func (r *configReader) blocks(owner *Element, kind SetKind) Blocks {
 	var blocks Blocks
-	for e := range parent.Named(name) {
+	for e := range owner.Sets(kind) {
 		if e = r.follow(e); e == nil {
 			continue
 		}
@@ -68,6 +78,11 @@ func (r *configReader) blocks(parent *Element, name string) Blocks {
 	// Of blocks with the same score, the last prevails, as it does in Pacemaker.
 	slices.Reverse(blocks)
 	slices.SortStableFunc(blocks, func(a, b Block) int { return cmp.Compare(b.Score, a.Score) })
+	// The set that the tools write to comes first, whatever its score.
+	if i := slices.IndexFunc(blocks, func(b Block) bool { return b.ID == BootstrapOptions }); kind == PropertySet && i > 0 {
+		first := blocks[i]
+		blocks = slices.Insert(slices.Delete(blocks, i, i+1), 0, first)
+	}
 	return blocks
 }
 
@@ -82,17 +97,6 @@ func (r *configReader) pairs(block *Element) Pairs {
 		}
 	}
 	return pairs
-}
-
-// properties reads the cluster options. The set that the tools write to comes
-// first, whatever its score.
-func (r *configReader) properties(section *Element) Blocks {
-	blocks := r.blocks(section, "cluster_property_set")
-	if i := slices.IndexFunc(blocks, func(b Block) bool { return b.ID == "cib-bootstrap-options" }); i > 0 {
-		first := blocks[i]
-		blocks = slices.Insert(slices.Delete(blocks, i, i+1), 0, first)
-	}
-	return blocks
 }
 
 // rule reads a <rule>, or gives nil for one that cannot be read. Rules that say

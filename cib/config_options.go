@@ -2,6 +2,7 @@ package cib
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -41,6 +42,9 @@ type Options struct {
 	// Pairs are the options as written, those that Systole does not know included.
 	Pairs       Pairs
 	ClusterName string
+	// readAt is when the date rules were evaluated, and is zero if the options have none.
+	// nextChange is when one of them may next change its result, and is zero for never.
+	readAt, nextChange time.Time
 
 	// Tolerance is how long a node may be silent before it is fenced.
 	Tolerance time.Duration
@@ -77,52 +81,87 @@ type Options struct {
 
 // Options resolves the cluster options. A value that cannot be read counts as unset.
 func (c *Config) Options(now time.Time) Options {
-	return ReadOptions(c.Properties.Fill(nil, func(rule *Rule) bool { return rule.Holds(&RuleInput{Now: now}) }))
+	in := &RuleInput{Now: now}
+	options := ReadOptions(c.Properties.Fill(nil, func(rule *Rule) bool { return rule.Holds(in) }))
+	if slices.ContainsFunc(c.Properties, func(b Block) bool { return b.Rule != nil && b.Rule.ReadsTime() }) {
+		options.readAt, options.nextChange = now.Round(0), in.NextChange
+	}
+	return options
 }
 
+// OutdatedAt reports whether a date rule may have changed the options by now, or the clock was set back past their reading.
+func (o *Options) OutdatedAt(now time.Time) bool {
+	return now.Before(o.readAt) || !o.nextChange.IsZero() && !now.Before(o.nextChange)
+}
+
+// clusterValues reads cluster options by their names in the table, which gives their other spellings and their defaults.
+type clusterValues Pairs
+
+func (v clusterValues) text(name string) string { return ClusterOptions.Written(Pairs(v), name) }
+
+func clusterDefault(name string) string {
+	option, _ := ClusterOptions.Find(name)
+	return option.Default
+}
+
+func (v clusterValues) boolean(name string) bool {
+	return BoolOr(v.text(name), BoolOr(clusterDefault(name), false))
+}
+
+func (v clusterValues) duration(name string) time.Duration {
+	return DurationOr(v.text(name), DurationOr(clusterDefault(name), 0))
+}
+
+func (v clusterValues) score(name string) Score {
+	return ScoreOr(v.text(name), ScoreOr(clusterDefault(name), 0))
+}
+
+// limit reads a limit on actions, for which 0 and negative numbers mean none.
+func (v clusterValues) limit(name string) int { return max(0, int(v.score(name))) }
+
 // ReadOptions types the options, under the names of Pacemaker 2 or 3.
-func ReadOptions(p Pairs) Options {
-	fencing := func(name string) string { return cmp.Or(p.Get("fencing-"+name), p.Get("stonith-"+name)) }
+func ReadOptions(pairs Pairs) Options {
+	v := clusterValues(pairs)
 	o := Options{
-		Pairs:           p,
-		ClusterName:     p.Get("cluster-name"),
-		Tolerance:       cmp.Or(DurationOr(p.Get("tolerance"), 0), 3*time.Second),
-		DeadTime:        DurationOr(p.Get("dc-deadtime"), 20*time.Second),
-		PendingTimeout:  DurationOr(p.Get("node-pending-timeout"), 0),
-		RecheckInterval: DurationOr(p.Get("cluster-recheck-interval"), 15*time.Minute),
+		Pairs:           pairs,
+		ClusterName:     v.text("cluster-name"),
+		Tolerance:       cmp.Or(v.duration("tolerance"), DurationOr(clusterDefault("tolerance"), 0)),
+		DeadTime:        v.duration("dc-deadtime"),
+		PendingTimeout:  v.duration("node-pending-timeout"),
+		RecheckInterval: v.duration("cluster-recheck-interval"),
 
-		Fencing:              BoolOr(fencing("enabled"), true),
-		StartupFencing:       BoolOr(p.Get("startup-fencing"), true),
-		ConcurrentFencing:    BoolOr(p.Get("concurrent-fencing"), true),
+		Fencing:              v.boolean("stonith-enabled"),
+		StartupFencing:       v.boolean("startup-fencing"),
+		ConcurrentFencing:    v.boolean("concurrent-fencing"),
 		FenceAction:          TaskReboot,
-		FenceTimeout:         DurationOr(fencing("timeout"), time.Minute),
-		PriorityFencingDelay: DurationOr(p.Get("priority-fencing-delay"), 0),
-		HaveWatchdog:         BoolOr(p.Get("have-watchdog"), false),
-		WatchdogTimeout:      DurationOr(fencing("watchdog-timeout"), 0),
+		FenceTimeout:         v.duration("stonith-timeout"),
+		PriorityFencingDelay: v.duration("priority-fencing-delay"),
+		HaveWatchdog:         v.boolean("have-watchdog"),
+		WatchdogTimeout:      v.duration("stonith-watchdog-timeout"),
 
-		Symmetric:            BoolOr(p.Get("symmetric-cluster"), true),
-		Maintenance:          BoolOr(p.Get("maintenance-mode"), false),
-		StopAll:              BoolOr(p.Get("stop-all-resources"), false),
-		Probes:               BoolOr(p.Get("enable-startup-probes"), true),
-		StartFailureIsFatal:  BoolOr(p.Get("start-failure-is-fatal"), true),
-		StopRemovedResources: BoolOr(cmp.Or(p.Get("stop-removed-resources"), p.Get("stop-orphan-resources")), true),
-		CancelRemovedActions: BoolOr(cmp.Or(p.Get("cancel-removed-actions"), p.Get("stop-orphan-actions")), true),
-		ShutdownLock:         BoolOr(p.Get("shutdown-lock"), false),
-		ShutdownLockLimit:    DurationOr(p.Get("shutdown-lock-limit"), 0),
-		Strategy:             oneOf(p.Get("placement-strategy"), StrategyDefault, StrategyUtilization, StrategyBalanced, StrategyMinimal),
-		Health:               readHealth(p),
+		Symmetric:            v.boolean("symmetric-cluster"),
+		Maintenance:          v.boolean("maintenance-mode"),
+		StopAll:              v.boolean("stop-all-resources"),
+		Probes:               v.boolean("enable-startup-probes"),
+		StartFailureIsFatal:  v.boolean("start-failure-is-fatal"),
+		StopRemovedResources: v.boolean("stop-orphan-resources"),
+		CancelRemovedActions: v.boolean("stop-orphan-actions"),
+		ShutdownLock:         v.boolean("shutdown-lock"),
+		ShutdownLockLimit:    v.duration("shutdown-lock-limit"),
+		Strategy:             oneOf(v.text("placement-strategy"), StrategyDefault, StrategyUtilization, StrategyBalanced, StrategyMinimal),
+		Health:               v.health(),
 
-		BatchLimit:      max(0, int(ScoreOr(p.Get("batch-limit"), 0))),
-		NodeActionLimit: max(0, int(ScoreOr(p.Get("node-action-limit"), 0))),
-		MigrationLimit:  max(0, int(ScoreOr(p.Get("migration-limit"), 0))),
+		BatchLimit:      v.limit("batch-limit"),
+		NodeActionLimit: v.limit("node-action-limit"),
+		MigrationLimit:  v.limit("migration-limit"),
 	}
-	if strings.HasPrefix(fencing("watchdog-timeout"), "-") {
+	if strings.HasPrefix(v.text("stonith-watchdog-timeout"), "-") {
 		o.WatchdogTimeout = -1
 	}
-	if oneOf(fencing("action"), TaskReboot, TaskOff, "poweroff") != TaskReboot {
+	if oneOf(v.text("stonith-action"), TaskReboot, TaskOff, "poweroff") != TaskReboot {
 		o.FenceAction = TaskOff
 	}
-	o.NoQuorum = oneOf(p.Get("no-quorum-policy"), QuorumStop, QuorumFreeze, QuorumIgnore, QuorumDemote, QuorumFence, "suicide")
+	o.NoQuorum = oneOf(v.text("no-quorum-policy"), QuorumStop, QuorumFreeze, QuorumIgnore, QuorumDemote, QuorumFence, "suicide")
 	if o.NoQuorum == "suicide" {
 		o.NoQuorum = QuorumFence
 	}
@@ -132,8 +171,8 @@ func ReadOptions(p Pairs) Options {
 	return o
 }
 
-func readHealth(p Pairs) Health {
-	switch oneOf(p.Get("node-health-strategy"), "none", "migrate-on-red", "only-green", "progressive", "custom") {
+func (v clusterValues) health() Health {
+	switch oneOf(v.text("node-health-strategy"), "none", "migrate-on-red", "only-green", "progressive", "custom") {
 	case "migrate-on-red":
 		return Health{Tracked: true, Red: -Infinity}
 	case "only-green":
@@ -141,10 +180,10 @@ func readHealth(p Pairs) Health {
 	case "progressive", "custom":
 		return Health{
 			Tracked: true,
-			Base:    ScoreOr(p.Get("node-health-base"), 0),
-			Green:   ScoreOr(p.Get("node-health-green"), 0),
-			Yellow:  ScoreOr(p.Get("node-health-yellow"), 0),
-			Red:     ScoreOr(p.Get("node-health-red"), -Infinity),
+			Base:    v.score("node-health-base"),
+			Green:   v.score("node-health-green"),
+			Yellow:  v.score("node-health-yellow"),
+			Red:     v.score("node-health-red"),
 		}
 	}
 	return Health{}

@@ -154,9 +154,9 @@ func (r *configReader) describe(resource *Resource, e *Element) {
 	if class := e.Get("class"); class != "" {
 		resource.Agent = Agent{class, e.Get("provider"), e.Get("type")}
 	}
-	resource.Meta = append(resource.Meta, r.blocks(e, "meta_attributes")...)
-	resource.Params = append(resource.Params, r.blocks(e, "instance_attributes")...)
-	resource.Utilization = append(resource.Utilization, r.blocks(e, "utilization")...)
+	resource.Meta = append(resource.Meta, r.blocks(e, MetaAttributes)...)
+	resource.Params = append(resource.Params, r.blocks(e, InstanceAttributes)...)
+	resource.Utilization = append(resource.Utilization, r.blocks(e, Utilization)...)
 	own := resource.Operations
 	for op := range r.follow(e.Child("operations")).Named("op") {
 		config, ok := r.operation(op)
@@ -174,7 +174,7 @@ func (r *configReader) operation(e *Element) (OperationConfig, bool) {
 	op := OperationConfig{
 		ID: e.ID(), Task: Task(e.Get("name")),
 		Attributes: make(Pairs, 0, len(e.Attrs)),
-		Meta:       r.blocks(e, "meta_attributes"), Params: r.blocks(e, "instance_attributes"),
+		Meta:       r.blocks(e, MetaAttributes), Params: r.blocks(e, InstanceAttributes),
 	}
 	for _, attr := range e.Attrs {
 		if attr.Name != "id" {

@@ -12,12 +12,7 @@ func NewDocument(options ...Pair) *Element {
 		config.Add(section)
 	}
 	root.Add("status")
-	if len(options) > 0 {
-		set := config.Child("crm_config").Add("cluster_property_set", "id", "cib-bootstrap-options")
-		for _, option := range options {
-			set.Add("nvpair", "id", set.ID()+"-"+option.Name, "name", option.Name, "value", option.Value)
-		}
-	}
+	NewBuilder(root).SetPairs(config.Child("crm_config"), PropertySet, options)
 	return root
 }
 

@@ -42,6 +42,9 @@ func (o Option) Check(value string) error {
 		wanted = attributeShape{kind: "boolean"}.check(value)
 	case TypeInteger:
 		wanted = attributeShape{kind: "score"}.check(value)
+		if wanted == "" && o.Name == "clone-max" {
+			return checkInstanceCount(o.Name, value)
+		}
 	case TypeDuration:
 		wanted = o.checkDuration(value)
 	case TypeChoice:
@@ -51,6 +54,14 @@ func (o Option) Check(value string) error {
 	}
 	if wanted != "" {
 		return fmt.Errorf("%s is %q, but must be %s", o.Name, value, wanted)
+	}
+	return nil
+}
+
+// checkInstanceCount refuses more instances of a clone, or replicas of a bundle, than the cluster would run.
+func checkInstanceCount(name, value string) error {
+	if ScoreOr(value, 0) > MaxInstances {
+		return fmt.Errorf("%s is %s, but the limit is %d", name, value, MaxInstances)
 	}
 	return nil
 }
@@ -93,6 +104,37 @@ func (s OptionScope) Find(name string) (Option, bool) {
 		}
 	}
 	return Option{}, false
+}
+
+// Spellings lists the names under which an option may be written, the one that prevails first.
+// That is the newer: Pacemaker 3's name of a cluster option, and the present name of any other.
+func (s OptionScope) Spellings(name string) []string {
+	option, known := s.Find(name)
+	if !known {
+		return []string{name}
+	}
+	if s == ClusterOptions {
+		return append(slices.Clone(option.Aliases), option.Name)
+	}
+	return append([]string{option.Name}, option.Aliases...)
+}
+
+// Written returns what the pairs say of an option, under whichever spelling prevails, or "".
+func (s OptionScope) Written(pairs Pairs, name string) string {
+	for _, spelling := range s.Spellings(name) {
+		if value := pairs.Get(spelling); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// Obeyed returns the pairs without those that another spelling of the same option overrides.
+func (s OptionScope) Obeyed(pairs Pairs) Pairs {
+	return slices.DeleteFunc(slices.Clone(pairs), func(pair Pair) bool {
+		winner, _ := pairs.firstOf(s.Spellings(pair.Name))
+		return winner.Name != pair.Name
+	})
 }
 
 // option makes a table's row. names are the name and then the aliases.

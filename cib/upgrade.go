@@ -73,14 +73,14 @@ func (u *upgrader) clusterOptions() {
 		"default-migration-threshold": {"rsc_defaults", "migration-threshold"},
 		"is-managed-default":          {"rsc_defaults", "is-managed"},
 	}
-	for set := range u.config.Child("crm_config").Named("cluster_property_set") {
+	for set := range u.config.Child("crm_config").Sets(PropertySet) {
 		for _, pair := range slices.Collect(set.Named("nvpair")) {
 			name := strings.ReplaceAll(pair.Get("name"), "_", "-")
 			if option, known := ClusterOptions.Find(name); known && name != pair.Get("name") || strings.HasPrefix(name, "crmd-") && known {
 				pair.Set("name", option.Name)
 			}
 			if move, moved := moves[name]; moved {
-				defaults := u.config.Ensure(move.Name).Add("meta_attributes", "id", u.ids.NewID(move.Name, move.Value))
+				defaults := u.config.Ensure(move.Name).Add(string(MetaAttributes), "id", u.ids.NewID(move.Name, move.Value))
 				if rule := set.Child("rule"); rule != nil {
 					defaults.Add("rule", "id-ref", cmp.Or(rule.ID(), rule.Get("id-ref")))
 				}
@@ -123,14 +123,14 @@ func (u *upgrader) elements() {
 func (u *upgrader) requires(resource *Element) {
 	for op := range resource.Child("operations").Named("op") {
 		if value := op.Get("requires"); value != "" && op.Get("name") == "start" {
-			u.ids.AddSet(resource, "meta_attributes", Pairs{{"requires", value}})
+			u.ids.AddSet(resource, MetaAttributes, Pairs{{"requires", value}})
 		}
 		op.Unset("requires")
 	}
 }
 
 func (u *upgrader) fenceOptions(resource *Element) {
-	for set := range resource.Named("instance_attributes") {
+	for set := range resource.Sets(InstanceAttributes) {
 		for _, pair := range slices.Collect(set.Named("nvpair")) {
 			name := pair.Get("name")
 			if action, old := strings.CutSuffix(name, "_cmd"); old && strings.HasPrefix(name, "pcmk_") {

@@ -268,6 +268,10 @@ func (v *validator) meaning(e, parent *Element) {
 		v.exactlyOne(e, "<primitive>", "<group>")
 	case "bundle":
 		v.exactlyOne(e, "<docker>", "<podman>")
+	case "docker", "podman":
+		if err := checkInstanceCount("replicas", e.Get("replicas")); err != nil {
+			v.fail(e, "%v", err)
+		}
 	case "port-mapping":
 		v.exactlyOne(e, "port", "range")
 	case "storage-mapping":
@@ -292,7 +296,7 @@ func (v *validator) meaning(e, parent *Element) {
 		v.fenceLevel(e)
 	case "acl_permission":
 		v.exactlyOne(e, "xpath", "reference", "object-type")
-	case "cluster_property_set", "meta_attributes":
+	case string(PropertySet), string(MetaAttributes):
 		v.options(e, parent)
 	}
 }
@@ -356,20 +360,12 @@ func (v *validator) fenceLevel(e *Element) {
 
 // options checks the values in a set of cluster options or meta attributes.
 func (v *validator) options(set, owner *Element) {
-	scope := ResourceOptions
-	switch owner.Name {
-	case "crm_config":
-		scope = ClusterOptions
-	case "op", "op_defaults":
-		scope = OperationOptions
-	case "alert", "recipient":
-		scope = AlertOptions
-	}
+	scope, _ := ScopeOf(owner, set.SetKind())
 	for pair := range set.Named("nvpair") {
 		name, value := pair.Get("name"), cmp.Or(pair.Get("value"), "#default")
 		option, known := scope.Find(name)
 		switch {
-		case !known && set.ID() == "cib-bootstrap-options":
+		case !known && set.ID() == BootstrapOptions:
 			v.warn(pair, "there is no cluster option %q", name)
 		case !known || strings.EqualFold(value, "#default"):
 		case option.NoEffect != "":

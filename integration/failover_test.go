@@ -17,7 +17,7 @@ import (
 
 func putProperty(ctx context.Context, c *ops.Cluster, name, value string) error {
 	return c.Edit(ctx, "set a property", func(root *cib.Element) error {
-		sets := ops.Sets{Root: root, Owner: ops.Section(root, "crm_config"), Kind: "cluster_property_set", DefaultSetID: "cib-bootstrap-options"}
+		sets := cib.Sets{Root: root, Owner: ops.Section(root, "crm_config"), Kind: "cluster_property_set"}
 		_, _, err := sets.Put(name, value)
 		return err
 	})

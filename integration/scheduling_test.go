@@ -21,7 +21,7 @@ func putPair(t *testing.T, l *lab.Lab, resource, kind, name, value string) {
 	if err := l.Leader().Cluster().Edit(t.Context(), "change a resource", func(root *cib.Element) error {
 		owner, _, err := ops.FindResource(root, resource)
 		if err == nil {
-			_, _, err = ops.Sets{Root: root, Owner: owner, Kind: kind}.Put(name, value)
+			_, _, err = cib.Sets{Root: root, Owner: owner, Kind: cib.SetKind(kind)}.Put(name, value)
 		}
 		return err
 	}); err != nil {

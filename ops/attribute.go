@@ -31,6 +31,18 @@ func (s Scope) Section() string {
 	return [...]string{"crm_config", "rsc_defaults", "op_defaults", "nodes", "nodes", "status"}[s]
 }
 
+func (s Scope) kind() cib.SetKind {
+	switch s {
+	case ScopeProperty:
+		return cib.PropertySet
+	case ScopeResourceDefaults, ScopeOperationDefaults:
+		return cib.MetaAttributes
+	case ScopeUtilization:
+		return cib.Utilization
+	}
+	return cib.InstanceAttributes
+}
+
 // Attribute selects cluster properties, defaults or node attributes.
 type Attribute struct {
 	Scope Scope
@@ -39,31 +51,24 @@ type Attribute struct {
 	// Name selects one attribute, and Pattern, a regular expression, several. A
 	// query with neither selects all.
 	Name, Pattern string
-	// SetID and PairID are as in [Sets].
+	// SetID and PairID are as in [cib.Sets].
 	SetID, PairID string
 }
 
 // Sets returns the sets in which the attribute is kept, and adds their owner to
 // the document if need be. The Node must be named.
-func (a Attribute) Sets(root *cib.Element) (Sets, error) {
-	sets := Sets{Root: root, SetID: a.SetID, PairID: a.PairID, Kind: "instance_attributes"}
+func (a Attribute) Sets(root *cib.Element) (cib.Sets, error) {
+	sets := cib.Sets{Root: root, SetID: a.SetID, PairID: a.PairID, Kind: a.Scope.kind()}
 	if a.Scope < ScopePermanent {
 		sets.Owner = root.Ensure("configuration").Ensure(a.Scope.Section())
-		sets.Kind, sets.DefaultSetID = "meta_attributes", a.Scope.Section()+"-options"
-		if a.Scope == ScopeProperty {
-			sets.Kind, sets.DefaultSetID = "cluster_property_set", "cib-bootstrap-options"
-		}
 		return sets, nil
 	}
 	node, err := FindNode(root, a.Node)
 	if err != nil {
 		return sets, err
 	}
-	sets.Owner, sets.DefaultSetID = node, a.Scope.Section()+"-"+node.ID()
-	switch a.Scope {
-	case ScopeUtilization:
-		sets.Kind, sets.DefaultSetID = "utilization", sets.DefaultSetID+"-utilization"
-	case ScopeTransient:
+	sets.Owner = node
+	if a.Scope == ScopeTransient {
 		sets.Owner = transientOwner(root, node)
 	}
 	return sets, nil
@@ -123,13 +128,13 @@ func (a Attribute) derived() bool {
 }
 
 // Attributes returns the selected attributes. Private ones are left out.
-func (c *Cluster) Attributes(ctx context.Context, a Attribute) ([]Entry, error) {
+func (c *Cluster) Attributes(ctx context.Context, a Attribute) ([]cib.Entry, error) {
 	if c.gossiped(a) && !a.derived() {
 		values, err := api.GetAttributes.Call(ctx, c, api.AttributeQuery{Node: a.Node, Name: a.Name})
 		if len(values) == 0 || values[0].Private {
 			return nil, err
 		}
-		return []Entry{{Name: values[0].Name, Value: values[0].Value}}, err
+		return []cib.Entry{{Name: values[0].Name, Value: values[0].Value}}, err
 	}
 	a, err := c.withNode(ctx, a)
 	if err != nil {
@@ -165,13 +170,13 @@ func (c *Cluster) AttributeDocument(ctx context.Context, a Attribute) (*cib.Elem
 	return c.document(ctx, request)
 }
 
-func (a Attribute) find(root *cib.Element) (Sets, []Entry, error) {
+func (a Attribute) find(root *cib.Element) (cib.Sets, []cib.Entry, error) {
 	selects, err := a.selects()
 	if err != nil {
-		return Sets{}, nil, err
+		return cib.Sets{}, nil, err
 	}
 	sets, err := a.Sets(root)
-	return sets, slices.DeleteFunc(sets.Find(""), func(e Entry) bool { return !selects(e.Name) }), err
+	return sets, slices.DeleteFunc(sets.Find(""), func(e cib.Entry) bool { return !selects(e.Name) }), err
 }
 
 // SetAttribute gives the selected attributes a value. "value++" and "value+=N"
@@ -191,19 +196,21 @@ func (c *Cluster) SetAttribute(ctx context.Context, a Attribute, value string) e
 		case err != nil:
 			return err
 		case a.Pattern == "" && len(found) > 1:
-			return &AmbiguousError{found}
+			return &cib.AmbiguousError{Entries: found}
+		case a.Pattern == "" && len(found) == 0 && a.Name == "":
+			return api.Errorf(api.CodeInvalid, "a new attribute needs a name")
 		case a.Pattern == "" && len(found) == 0:
 			_, _, err = sets.Put(a.Name, cib.Incremented("value", "", value))
 		}
 		for _, entry := range found {
-			entry.pair.Set("value", cib.Incremented("value", entry.Value, value))
+			entry.SetValue(cib.Incremented("value", entry.Value, value))
 		}
 		return err
 	})
 }
 
 // DeleteAttribute deletes the selected attributes, and returns those that the document held.
-func (c *Cluster) DeleteAttribute(ctx context.Context, a Attribute) (deleted []Entry, err error) {
+func (c *Cluster) DeleteAttribute(ctx context.Context, a Attribute) (deleted []cib.Entry, err error) {
 	if c.gossiped(a) {
 		_, err := act(ctx, c, api.SetAttribute, api.AttributeUpdate{Node: a.Node, Name: a.Name, Pattern: a.Pattern, Delete: true})
 		return nil, err
@@ -217,11 +224,11 @@ func (c *Cluster) DeleteAttribute(ctx context.Context, a Attribute) (deleted []E
 			return err
 		}
 		if a.Pattern == "" && len(deleted) > 1 {
-			return &AmbiguousError{deleted}
+			return &cib.AmbiguousError{Entries: deleted}
 		}
 		_, deleted, err = a.find(root)
 		for _, entry := range deleted {
-			entry.set.Remove(entry.pair)
+			entry.Remove()
 		}
 		return err
 	})

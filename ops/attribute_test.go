@@ -61,7 +61,7 @@ func TestANameInSeveralSetsNeedsItsSet(t *testing.T) {
 		testenv.Must(t, c.SetAttribute(t.Context(), Attribute{Name: "a", SetID: set}, set))
 	}
 	err := c.SetAttribute(t.Context(), Attribute{Name: "a"}, "1")
-	if _, ambiguous := errors.AsType[*AmbiguousError](err); !ambiguous || !strings.Contains(err.Error(), "day, night") {
+	if _, ambiguous := errors.AsType[*cib.AmbiguousError](err); !ambiguous || !strings.Contains(err.Error(), "day, night") {
 		t.Errorf("setting: %v", err)
 	}
 	if deleted, err := c.DeleteAttribute(t.Context(), Attribute{Name: "a", SetID: "day"}); err != nil || len(deleted) != 1 {
@@ -121,7 +121,7 @@ func TestHistoryIDs(t *testing.T) {
 }
 
 func TestFailCount(t *testing.T) {
-	attributes := []Entry{
+	attributes := []cib.Entry{
 		{Name: "fail-count-db:0#monitor_10000", Value: "2"}, {Name: "fail-count-db:1#monitor_10000", Value: "3"},
 		{Name: "fail-count-db:1#start_0", Value: "1"}, {Name: "fail-count-db2#start_0", Value: "INFINITY"},
 		{Name: "last-failure-db:1#start_0", Value: "1700000000"},

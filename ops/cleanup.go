@@ -55,7 +55,7 @@ func (c *Cluster) Fail(ctx context.Context, request api.FailRequest) error {
 
 // FailCount sums the failures of a resource on a node: of one operation, or of
 // all if the task is empty. The instances of a unique clone count together.
-func FailCount(attributes []Entry, resource string, task cib.Task, interval time.Duration) (total cib.Score) {
+func FailCount(attributes []cib.Entry, resource string, task cib.Task, interval time.Duration) (total cib.Score) {
 	exact, _ := cib.FailCount{Task: task, Interval: interval}.Attributes("")
 	operation := strings.TrimPrefix(exact.Name, "fail-count-#")
 	for _, attribute := range attributes {

@@ -214,7 +214,7 @@ func (b *BundleFile) Apply(root *cib.Element, stacks []*Stack) (*Plan, error) {
 func keepMeta(to, from *cib.Element) {
 	primitive := to.Child("primitive")
 	to.Remove(primitive)
-	to.Append(slices.Collect(from.Named("meta_attributes"))...)
+	to.Append(slices.Collect(from.Sets(cib.MetaAttributes))...)
 	if primitive != nil {
 		to.Append(primitive)
 	}

@@ -121,8 +121,8 @@ func fenceLevelType(d *declaration) string {
 func alertType(d *declaration) string {
 	d.Require("path")
 	addSets := func(e *cib.Element, from *declaration) *cib.Element {
-		d.builder.AddSet(e, "meta_attributes", from.pairs("meta"))
-		d.builder.AddSet(e, "instance_attributes", from.pairs("params"))
+		d.builder.AddSet(e, cib.MetaAttributes, from.pairs("meta"))
+		d.builder.AddSet(e, cib.InstanceAttributes, from.pairs("params"))
 		return e
 	}
 	e := d.builder.Named("alert", d.id(), d.attributes("path", "description"))

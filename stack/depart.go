@@ -120,7 +120,7 @@ func (p *planner) disable(e *cib.Element) {
 	const role = "target-role"
 	stopped := false
 	for inner, parent := range e.Walk() {
-		if parent.Name == "meta_attributes" && inner.Get("name") == role {
+		if parent.SetKind() == cib.MetaAttributes && inner.Get("name") == role {
 			inner.Set("value", "Stopped")
 			stopped = stopped || slices.Contains(e.Children, parent) && parent.Child("rule") == nil
 		}
@@ -130,7 +130,7 @@ func (p *planner) disable(e *cib.Element) {
 		if at < 0 {
 			at = len(e.Children)
 		}
-		set := p.builder.Set("meta_attributes", p.builder.NewID(e.ID(), "leaving"), cib.Pairs{{Name: role, Value: "Stopped"}})
+		set := p.builder.Set(cib.MetaAttributes, p.builder.NewID(e.ID(), "leaving"), cib.Pairs{{Name: role, Value: "Stopped"}})
 		e.Children = slices.Insert(e.Children, at, set)
 	}
 }

@@ -35,9 +35,9 @@ func (s *Stack) Drift(root *cib.Element) []Drift {
 		}
 	}
 	for _, setting := range s.Settings {
-		if pair, _ := setting.find(root); pair == nil {
+		if pair, exists := setting.lookup(root); !exists {
 			drift = append(drift, Drift{setting.String(), removed})
-		} else if pair.Get("value") != setting.Value {
+		} else if pair.Value != setting.Value {
 			drift = append(drift, Drift{setting.String(), "was changed"})
 		}
 	}

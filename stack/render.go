@@ -249,8 +249,8 @@ func (s *Stack) External() []string {
 func Zones(root *cib.Element) []string {
 	var zones []string
 	for node := range root.Child("configuration").Child("nodes").Named("node") {
-		if pair, _ := (Setting{Node: node.Get("uname"), Set: "instance_attributes", Name: "zone"}).find(root); pair != nil {
-			zones = append(zones, pair.Get("value"))
+		if pair, exists := (cib.Sets{Root: root, Owner: node, Kind: cib.InstanceAttributes}).Lookup("zone"); exists {
+			zones = append(zones, pair.Value)
 		}
 	}
 	slices.Sort(zones)

@@ -14,13 +14,12 @@ import (
 type Setting struct {
 	Origin
 	// Section is crm_config, rsc_defaults or op_defaults, unless Node is set.
-	Section string `json:"section,omitempty"`
-	Node    string `json:"node,omitempty"`
-	// Set is the kind of set, such as instance_attributes.
-	Set    string             `json:"set"`
-	Name   string             `json:"name"`
-	Value  string             `json:"value"`
-	Policy hot.DeletionPolicy `json:"policy"`
+	Section string             `json:"section,omitempty"`
+	Node    string             `json:"node,omitempty"`
+	Set     cib.SetKind        `json:"set"`
+	Name    string             `json:"name"`
+	Value   string             `json:"value"`
+	Policy  hot.DeletionPolicy `json:"policy"`
 	// Before is the value that the stack found, and puts back when it lets go.
 	Before *string `json:"before,omitempty"`
 }
@@ -34,7 +33,7 @@ func (s Setting) String() string {
 		return "resource default " + s.Name
 	case s.Section == "op_defaults":
 		return "operation default " + s.Name
-	case s.Set == "utilization":
+	case s.Set == cib.Utilization:
 		return "utilization " + s.Name + " of " + s.Node
 	}
 	return "attribute " + s.Name + " of " + s.Node
@@ -42,11 +41,10 @@ func (s Setting) String() string {
 
 // isCalled reports whether a name is the setting's, in the spelling of Pacemaker 2 or 3.
 func (s Setting) isCalled(name string) bool {
-	if name == s.Name || s.Section != "crm_config" {
+	if s.Section != "crm_config" {
 		return name == s.Name
 	}
-	option, known := cib.ClusterOptions.Find(s.Name)
-	return known && (option.Name == name || slices.Contains(option.Aliases, name))
+	return slices.Contains(cib.ClusterOptions.Spellings(s.Name), name)
 }
 
 func (s *Stack) setting(like Setting) *Setting {
@@ -72,15 +70,15 @@ func (d *declaration) addSettings(key string, like Setting) {
 
 func propertiesType(d *declaration) string {
 	d.Require("values")
-	d.addSettings("values", Setting{Section: "crm_config", Set: "cluster_property_set"})
+	d.addSettings("values", Setting{Section: "crm_config", Set: cib.PropertySet})
 	return d.origin.Resource
 }
 
 func nodeAttributesType(d *declaration) string {
 	d.Require("node")
 	for _, node := range d.Texts("node") {
-		d.addSettings("attributes", Setting{Node: node, Set: "instance_attributes"})
-		d.addSettings("utilization", Setting{Node: node, Set: "utilization"})
+		d.addSettings("attributes", Setting{Node: node, Set: cib.InstanceAttributes})
+		d.addSettings("utilization", Setting{Node: node, Set: cib.Utilization})
 	}
 	return d.origin.Resource
 }
@@ -89,10 +87,10 @@ func nodeAttributesType(d *declaration) string {
 func (d *declaration) defaults(section string) string {
 	d.Require("values")
 	if !d.Has("rule") {
-		d.addSettings("values", Setting{Section: section, Set: "meta_attributes"})
+		d.addSettings("values", Setting{Section: section, Set: cib.MetaAttributes})
 		return d.origin.Resource
 	}
-	set := d.builder.Set("meta_attributes", d.id(), d.pairs("values"))
+	set := d.builder.Set(cib.MetaAttributes, d.id(), d.pairs("values"))
 	set.Children = slices.Insert(set.Children, 0, d.rule(set.ID(), "rule").Set("score", "INFINITY"))
 	// Without a score, an earlier set that has no rule would always win.
 	return d.add(section, set.Set("score", d.score("1")))
@@ -107,51 +105,32 @@ func findNode(root *cib.Element, name string) *cib.Element {
 	return nil
 }
 
-// plainSets lists the sets of the setting's kind that have no rule.
-func (s Setting) plainSets(root *cib.Element) []*cib.Element {
-	holder := root.Child("configuration").Child(s.Section)
+// owner returns the section or the node that holds the setting, or nil.
+func (s Setting) owner(root *cib.Element) *cib.Element {
 	if s.Node != "" {
-		holder = findNode(root, s.Node)
+		return findNode(root, s.Node)
 	}
-	return slices.DeleteFunc(slices.Collect(holder.Named(s.Set)), func(set *cib.Element) bool {
-		return set.Child("rule") != nil || set.Get("id-ref") != ""
-	})
+	return root.Child("configuration").Child(s.Section)
 }
 
-func (s Setting) find(root *cib.Element) (pair, set *cib.Element) {
-	for _, set := range s.plainSets(root) {
-		for pair := range set.Named("nvpair") {
-			if s.isCalled(pair.Get("name")) {
-				return pair, set
-			}
-		}
-	}
-	return nil, nil
+// lookup returns the pair that decides the setting in a configuration, in the spelling that it has there.
+func (s Setting) lookup(root *cib.Element) (cib.Pair, bool) {
+	return cib.Sets{Root: root, Owner: s.owner(root), Kind: s.Set}.Lookup(s.Name)
 }
 
-// usualSet is where a new value goes.
-func (p *planner) usualSet(s Setting) (*cib.Element, error) {
-	// Agents keep their state in property sets of their own.
-	for _, set := range s.plainSets(p.root) {
-		if s.Section != "crm_config" || set.ID() == "cib-bootstrap-options" {
-			return set, nil
-		}
+// setsFor returns the sets that hold a setting, and adds their section or remote node if need be.
+func (p *planner) setsFor(s Setting) (cib.Sets, error) {
+	owner := s.owner(p.root)
+	switch {
+	case owner != nil:
+	case s.Node == "":
+		owner = p.section(s.Section)
+	case indexOf(p.root)[s.Node].Get("type") == "remote":
+		owner = p.section("nodes").Add("node", "id", s.Node, "uname", s.Node, "type", "remote")
+	default:
+		return cib.Sets{}, fmt.Errorf("resource %s sets %s, but the cluster has no such node", s.Resource, s)
 	}
-	if s.Node == "" {
-		id := cmp.Or(map[string]string{"crm_config": "cib-bootstrap-options"}[s.Section], s.Section+"-options")
-		return p.section(s.Section).Add(s.Set, "id", p.builder.NewID(id)), nil
-	}
-	node := findNode(p.root, s.Node)
-	if node == nil && indexOf(p.root)[s.Node].Get("type") == "remote" {
-		node = p.section("nodes").Add("node", "id", s.Node, "uname", s.Node, "type", "remote")
-	}
-	if node == nil {
-		return nil, fmt.Errorf("resource %s sets %s, but the cluster has no such node", s.Resource, s)
-	}
-	if s.Set == "utilization" {
-		return node.Add(s.Set, "id", p.builder.NewID("nodes", node.ID(), s.Set)), nil
-	}
-	return node.Add(s.Set, "id", p.builder.NewID("nodes", node.ID())), nil
+	return p.builder.Sets(owner, s.Set), nil
 }
 
 func (p *planner) placeSettings() error {
@@ -175,46 +154,48 @@ func (p *planner) placeSetting(s Setting) error {
 			return fmt.Errorf("%s belongs to stack %s", s, other.Name)
 		}
 	}
-	pair, _ := s.find(p.root)
+	sets, err := p.setsFor(s)
+	if err != nil {
+		return err
+	}
+	present, exists := sets.Lookup(s.Name)
+	s.Before = nil
 	if old := p.old.setting(s); old != nil {
 		s.Before = old.Before
-	} else if s.Before = nil; pair != nil {
-		s.Before = new(pair.Get("value"))
+	} else if exists {
+		s.Before = &present.Value
 	}
-	switch {
-	case pair == nil:
-		set, err := p.usualSet(s)
-		if err != nil {
-			return err
-		}
-		pair = set.Add("nvpair", "id", p.builder.NewID(set.ID(), s.Name), "name", s.Name)
+	if !exists {
 		p.note(Create, s.String(), s.Origin)
-	case pair.Get("value") != s.Value:
+	} else if present.Value != s.Value {
 		p.note(Update, s.String(), s.Origin)
 	}
-	p.placed = append(p.placed, pair.Set("value", s.Value))
+	for _, entry := range sets.Set(cmp.Or(present.Name, s.Name), s.Value) {
+		p.placed = append(p.placed, entry.Element())
+	}
 	p.Next.Settings = append(p.Next.Settings, s)
 	return nil
 }
 
 // dropSetting lets go of a setting. A value that somebody has changed since is theirs, and stays.
 func (p *planner) dropSetting(s Setting) {
-	pair, set := s.find(p.root)
-	if pair == nil {
+	sets := p.builder.Sets(s.owner(p.root), s.Set)
+	present, exists := sets.Lookup(s.Name)
+	if !exists {
 		return
 	}
-	if s.Policy == hot.Retain || pair.Get("value") != s.Value {
+	if s.Policy == hot.Retain || present.Value != s.Value {
 		p.note(Release, s.String(), s.Origin)
 		return
 	}
-	if s.Policy == hot.Snapshot {
-		p.snapshot(pair)
+	if written := sets.Find(present.Name); s.Policy == hot.Snapshot && len(written) > 0 {
+		p.snapshot(written[0].Element())
 	}
 	if s.Before != nil {
-		pair.Set("value", *s.Before)
+		sets.Set(present.Name, *s.Before)
 		p.note(Restore, s.String(), s.Origin)
 		return
 	}
-	set.Remove(pair)
+	sets.Unset(s.Name)
 	p.note(Remove, s.String(), s.Origin)
 }

@@ -189,6 +189,7 @@ func (n *Node) perceive(in Input) {
 	}
 	revision := in.Ledger.Config()
 	if revision.Number == n.revision {
+		n.followDateRules()
 		return
 	}
 	n.revision = revision.Number
@@ -203,6 +204,19 @@ func (n *Node) perceive(in Input) {
 	}
 	w.Config, w.Options = config, config.Options(in.Wall)
 	w.Policy = fencer.NewPolicy(config, w.Options, in.Wall)
+}
+
+// followDateRules reads the cluster options again when their date rules may have changed them.
+func (n *Node) followDateRules() {
+	w := &n.World
+	if !w.Options.OutdatedAt(w.Wall) {
+		return
+	}
+	before := w.Options.Pairs
+	w.Options = w.Config.Options(w.Wall)
+	if !slices.Equal(before, w.Options.Pairs) {
+		w.Policy = fencer.NewPolicy(w.Config, w.Options, w.Wall)
+	}
 }
 
 // Timing returns the timers that the configuration sets.

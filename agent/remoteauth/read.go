@@ -47,7 +47,7 @@ func newView(snapshot api.Snapshot) (*view, error) {
 			e.Set("value", cib.Redacted)
 		}
 		for child := range e.Elements() {
-			if child.Name != "meta_attributes" {
+			if child.SetKind() != cib.MetaAttributes {
 				hide(child)
 			}
 		}

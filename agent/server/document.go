@@ -60,8 +60,9 @@ func raiseEpoch(current, next *cib.Element) (changed bool) {
 func firstDocument(cluster string) *cib.Element {
 	root := cib.NewDocument(cib.Pair{Name: "cluster-name", Value: cluster})
 	// A resource stays where it runs unless something prefers another node.
-	root.Child("configuration").Ensure("rsc_defaults").Add("meta_attributes", "id", "build-resource-defaults").
-		Add("nvpair", "id", "build-resource-stickiness", "name", "resource-stickiness", "value", "1")
+	defaults := cib.Sets{Root: root, Owner: root.Child("configuration").Ensure("rsc_defaults"), Kind: cib.MetaAttributes}
+	defaults.SetID, defaults.PairID = "build-resource-defaults", "build-resource-stickiness"
+	defaults.Set("resource-stickiness", "1")
 	return root
 }
 

@@ -68,7 +68,7 @@ func (a *app) attributeChange(cmd *cobra.Command, parse func([]string) (cib.Pair
 			return shared(change.TransientAttributes(ctx, c, node, pairs))
 		}
 		return commit(ctx, c, note(cmd, args)+" of "+node, func(d *define.Document) (outcome, error) {
-			return done(d.SetNodePairs(node, "instance_attributes", pairs), "Updated %s", node)
+			return done(d.SetNodePairs(node, cib.InstanceAttributes, pairs), "Updated %s", node)
 		})
 	})
 }

@@ -44,11 +44,11 @@ func (p *printer) outline(margin string, e *cib.Element) {
 	case "op":
 		words = []string{"op", e.Get("name")}
 		e.Unset("name")
-	case "instance_attributes", "meta_attributes", "utilization":
+	case string(cib.InstanceAttributes), string(cib.MetaAttributes), string(cib.Utilization):
 		if len(e.Children)+len(define.Options(e)) == 0 {
 			return
 		}
-		if words[0] = strings.NewReplacer("instance_attributes", "params", "_attributes", "").Replace(e.Name); margin != "" {
+		if words[0] = strings.NewReplacer(string(cib.InstanceAttributes), "params", "_attributes", "").Replace(e.Name); margin != "" {
 			words = words[:1]
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"systole/cib"
 	"systole/ops/change"
 	"systole/ops/define"
 )
@@ -18,8 +19,8 @@ func (a *app) nodeCommand() *cobra.Command {
 		a.nodeSwitchCommand(change.Unstandby, "Let nodes run resources again"),
 		a.nodeSwitchCommand(change.Maintenance, "Leave the resources on nodes as they are, unwatched"),
 		a.nodeSwitchCommand(change.Unmaintenance, "End the maintenance of nodes"),
-		a.nodePairsCommand("attribute", "instance_attributes", "Set a node's permanent attributes", "rack=2"),
-		a.nodePairsCommand("utilization", "utilization", "Set a node's capacity", "cpu=8 memory=16384"),
+		a.nodePairsCommand("attribute", cib.InstanceAttributes, "Set a node's permanent attributes", "rack=2"),
+		a.nodePairsCommand("utilization", cib.Utilization, "Set a node's capacity", "cpu=8 memory=16384"),
 	), a.showNodes)
 }
 
@@ -53,7 +54,7 @@ func (a *app) nodeSwitchCommand(toggle change.Switch, short string) *cobra.Comma
 	})
 }
 
-func (a *app) nodePairsCommand(name, kind, short, example string) *cobra.Command {
+func (a *app) nodePairsCommand(name string, kind cib.SetKind, short, example string) *cobra.Command {
 	cmd := verb(name+" NODE NAME=VALUE...", short+"; NAME= removes one", cobra.MinimumNArgs(2), "systole node "+name+" n1 "+example)
 	return a.editing(completing(cmd, a.nodes(), nil), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
 		pairs, err := parsePairs(args[1:])

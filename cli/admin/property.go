@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -43,16 +44,19 @@ func (a *app) propertyCommand() *cobra.Command {
 		change(forceable(completing(set, names("="))), parsePairs),
 		change(completing(remove, names("")), parseNames),
 		completing(describe, names(""), nil),
-	), "properties that are set", func(d *define.Document, _ []string) error {
-		values := map[string]string{}
-		for _, pair := range define.Pairs(d.Section("crm_config"), "cluster_property_set") {
-			values[pair.Name] = pair.Value
+	), "properties that are set", a.listProperties)
+}
+
+// listProperties shows the values that the cluster obeys now.
+func (a *app) listProperties(d *define.Document, _ []string) error {
+	values := map[string]string{}
+	for _, pair := range d.Properties(time.Now()) {
+		values[pair.Name] = pair.Value
+	}
+	return a.show(values, func(p *printer) {
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			p.line("%s", define.Spell(cib.Pair{Name: name, Value: values[name]}))
 		}
-		return a.show(values, func(p *printer) {
-			for _, name := range slices.Sorted(maps.Keys(values)) {
-				p.line("%s", define.Spell(cib.Pair{Name: name, Value: values[name]}))
-			}
-		})
 	})
 }
 

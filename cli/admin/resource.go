@@ -27,8 +27,8 @@ func (a *app) resourceCommand() *cobra.Command {
 		a.failCountCommand(),
 		a.switchCommand("resource", change.Manage, "Have the cluster start and stop resources again"),
 		a.switchCommand("resource", change.Unmanage, "Have the cluster leave resources as they are"),
-		a.resourcePairsCommand("meta", "meta_attributes", "Set a resource's meta attributes", "web resource-stickiness=100 migration-threshold=3"),
-		a.resourcePairsCommand("utilization", "utilization", "Set what a resource needs of a node's capacity", "db cpu=2 memory=4096"),
+		a.resourcePairsCommand("meta", cib.MetaAttributes, "Set a resource's meta attributes", "web resource-stickiness=100 migration-threshold=3"),
+		a.resourcePairsCommand("utilization", cib.Utilization, "Set what a resource needs of a node's capacity", "db cpu=2 memory=4096"),
 		a.operationCommand(), a.defaultsCommand("resource defaults", "rsc_defaults", "resource-stickiness=100", "resource ocf::IPaddr2"),
 		a.groupCommand(), a.ungroupCommand("ungroup"),
 		a.cloneCommand("clone", "Run a resource or a group on several nodes"),
@@ -170,7 +170,7 @@ func (a *app) switchCommand(noun string, toggle change.Switch, short string) *co
 	})
 }
 
-func (a *app) resourcePairsCommand(name, kind, short, example string) *cobra.Command {
+func (a *app) resourcePairsCommand(name string, kind cib.SetKind, short, example string) *cobra.Command {
 	cmd := verb(name+" ID NAME=VALUE...", short+"; NAME= removes one", cobra.MinimumNArgs(2), "systole resource "+name+" "+example)
 	return a.editing(forceable(completing(cmd, a.resources(), nil)), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
 		pairs, err := parsePairs(args[1:])

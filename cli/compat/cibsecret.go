@@ -103,13 +103,13 @@ func (c *call) dropSecret(secret nodeSecret, value string) error {
 	return nil
 }
 
-func parameterSets(root *cib.Element, resource string) (ops.Sets, error) {
+func parameterSets(root *cib.Element, resource string) (cib.Sets, error) {
 	owner, _, err := ops.FindResource(root, resource)
 	if err == nil && owner.Name != "primitive" {
 		// The nodes look for the file under the name of the resource that they run.
 		err = usagef("%s is a %s; name the primitive in it", resource, owner.Name)
 	}
-	return ops.Sets{Root: root, Owner: owner, Kind: "instance_attributes"}, err
+	return cib.Sets{Root: root, Owner: owner, Kind: cib.InstanceAttributes}, err
 }
 
 func (c *call) configuredSecret(secret nodeSecret) (string, error) {
@@ -127,7 +127,7 @@ func (c *call) configuredSecret(secret nodeSecret) (string, error) {
 	case 1:
 		return found[0].Value, err
 	default:
-		return "", &ops.AmbiguousError{Entries: found}
+		return "", &cib.AmbiguousError{Entries: found}
 	}
 }
 

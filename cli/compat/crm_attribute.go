@@ -181,7 +181,7 @@ func (c *call) showAttributes(a ops.Attribute) error {
 	case err != nil:
 		return err
 	case len(entries) == 0 && c.has("default"):
-		entries = []ops.Entry{{Name: a.Name, Value: c.value("default")}}
+		entries = []cib.Entry{{Name: a.Name, Value: c.value("default")}}
 	case len(entries) == 0:
 		return exitf(exitNoSuch, "Error performing operation: No such device or address")
 	}

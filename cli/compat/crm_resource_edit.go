@@ -17,19 +17,19 @@ func (v *view) sayf(format string, args ...any) {
 }
 
 // setKind is the kind of set that the flags ask for.
-func (v *view) setKind() string {
+func (v *view) setKind() cib.SetKind {
 	switch v.last("meta", "utilization").key {
 	case "meta":
-		return "meta_attributes"
+		return cib.MetaAttributes
 	case "utilization":
-		return "utilization"
+		return cib.Utilization
 	}
-	return "instance_attributes"
+	return cib.InstanceAttributes
 }
 
-func (v *view) sets(resource *cib.Resource) ops.Sets {
+func (v *view) sets(resource *cib.Resource) cib.Sets {
 	owner, _, _ := ops.FindResource(v.state.Root, resource.ID) // What a bundle implies has no element, and so no sets.
-	return ops.Sets{Root: v.state.Root, Owner: owner, Kind: v.setKind(), SetID: v.value("set-name"), PairID: v.value("nvpair")}
+	return cib.Sets{Root: v.state.Root, Owner: owner, Kind: v.setKind(), SetID: v.value("set-name"), PairID: v.value("nvpair")}
 }
 
 // holders returns the resources on which a value must change for the change to
@@ -53,7 +53,7 @@ func (v *view) holders(resource *cib.Resource, name string) []*cib.Resource {
 }
 
 func (v *view) targets(name string) []*cib.Resource {
-	if v.setKind() != "meta_attributes" {
+	if v.setKind() != cib.MetaAttributes {
 		return []*cib.Resource{v.resource().Config}
 	}
 	return v.holders(v.resource().Config, name)

@@ -199,9 +199,9 @@ func (v *view) showParameter(name string) error {
 	resource := v.resource()
 	pairs := resource.Meta
 	switch v.setKind() {
-	case "utilization":
+	case cib.Utilization:
 		pairs = v.seen.Utilization(resource)
-	case "instance_attributes":
+	case cib.InstanceAttributes:
 		pairs = v.seen.Params(resource, strings.Join(resource.Nodes, " "))
 	}
 	if value, set := pairs.Lookup(name); set {

@@ -7,7 +7,6 @@ import (
 
 	"systole/cib"
 	"systole/internal/api"
-	"systole/ops"
 )
 
 // exitCode is one of Pacemaker's exit codes. Returned as an error, it ends a
@@ -96,7 +95,7 @@ func exitCodeOf(err error) exitCode {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return code
 	}
-	if _, ok := errors.AsType[*ops.AmbiguousError](err); ok {
+	if _, ok := errors.AsType[*cib.AmbiguousError](err); ok {
 		return exitMultiple
 	}
 	switch api.CodeOf(err) {

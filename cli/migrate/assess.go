@@ -112,7 +112,7 @@ func (r *Report) convert(tolerance time.Duration) bool {
 		r.note("corosync.conf", "the token timeout becomes tolerance=%v: a node is fenced after that much silence, with no wait for consensus", tolerance)
 	}
 	d := define.Open(r.document)
-	d.SetPairs(d.EnsureSection("crm_config"), "cluster_property_set", changes)
+	d.SetPairs(d.EnsureSection("crm_config"), cib.PropertySet, changes)
 	return true
 }
 

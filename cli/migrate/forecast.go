@@ -56,7 +56,7 @@ func running(state *scheduler.State) map[string]map[string]cib.Role {
 
 // setMaintenance sets the option in the set that outranks all others.
 func setMaintenance(root *cib.Element, on bool) error {
-	sets := ops.Sets{Root: root, Owner: ops.Section(root, "crm_config"), Kind: "cluster_property_set", SetID: "cib-bootstrap-options"}
+	sets := cib.Sets{Root: root, Owner: ops.Section(root, "crm_config"), Kind: cib.PropertySet, SetID: cib.BootstrapOptions}
 	_, _, err := sets.Put("maintenance-mode", strconv.FormatBool(on))
 	return err
 }

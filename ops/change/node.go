@@ -23,7 +23,7 @@ var (
 // Nodes applies the switch to nodes.
 func (s Switch) Nodes(d *define.Document, nodes []string) (Outcome, error) {
 	for _, node := range nodes {
-		if err := d.SetNodePairs(node, "instance_attributes", cib.Pairs{{Name: s.Attribute, Value: s.Value}}); err != nil {
+		if err := d.SetNodePairs(node, cib.InstanceAttributes, cib.Pairs{{Name: s.Attribute, Value: s.Value}}); err != nil {
 			return Outcome{}, err
 		}
 	}

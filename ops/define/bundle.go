@@ -80,7 +80,7 @@ func (d *Document) UpdateBundle(c BundleChange) error {
 	for _, mount := range c.Storage {
 		e.Ensure("storage").Append(d.StorageMapping(c.ID, mount))
 	}
-	d.SetPairs(e, "meta_attributes", c.Meta)
+	d.SetPairs(e, cib.MetaAttributes, c.Meta)
 	return nil
 }
 

@@ -96,12 +96,12 @@ func (d *Document) Ungroup(id string, members []string) error {
 
 // inherit keeps a resource stopped or unmanaged when it leaves the parent that made it so.
 func (d *Document) inherit(e, parent *cib.Element) {
-	own := Pairs(e, "meta_attributes")
-	for _, pair := range Pairs(parent, "meta_attributes") {
+	own := d.Values(e, cib.MetaAttributes)
+	for _, pair := range d.Values(parent, cib.MetaAttributes) {
 		role, _ := cib.ParseRole(pair.Value)
 		stopped := pair.Name == "target-role" && role == cib.RoleStopped
 		if (stopped || pair.Name == "is-managed" || pair.Name == "maintenance") && own.Get(pair.Name) == "" {
-			d.SetPairs(e, "meta_attributes", cib.Pairs{pair})
+			d.SetPairs(e, cib.MetaAttributes, cib.Pairs{pair})
 		}
 	}
 }

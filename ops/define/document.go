@@ -108,75 +108,6 @@ func only(what string, options cib.Pairs, allowed string) error {
 	return nil
 }
 
-// Pairs returns what an element's own sets of a kind say, leaving out those under a rule.
-func Pairs(owner *cib.Element, kind string) cib.Pairs {
-	var pairs cib.Pairs
-	for set := range owner.Named(kind) {
-		for pair := range set.Named("nvpair") {
-			if _, named := pair.Lookup("name"); named && set.Child("rule") == nil {
-				pairs = pairs.Fill(cib.Pairs{{Name: pair.Get("name"), Value: pair.Get("value")}})
-			}
-		}
-	}
-	return pairs
-}
-
-// SetPairs changes values in an element's sets of a kind, such as "meta_attributes".
-// An empty value removes its name. Sets under a rule, and shared ones, are left alone.
-func (d *Document) SetPairs(owner *cib.Element, kind string, pairs cib.Pairs) {
-	sets := slices.DeleteFunc(slices.Collect(owner.Named(kind)), func(set *cib.Element) bool {
-		return set.Child("rule") != nil || set.Get("id-ref") != ""
-	})
-	for _, pair := range changePairs(sets, pairs) {
-		d.addPair(d.usualSet(owner, kind), pair)
-	}
-}
-
-// changePairs changes or removes the pairs that the sets have, and returns those that are yet to be added.
-func changePairs(sets []*cib.Element, pairs cib.Pairs) (missing cib.Pairs) {
-	for _, pair := range pairs {
-		found := false
-		for _, set := range sets {
-			for _, e := range slices.Collect(set.Named("nvpair")) {
-				if e.Get("name") != pair.Name {
-					continue
-				}
-				if e.Set("value", pair.Value); pair.Value == "" {
-					set.Remove(e)
-				}
-				found = true
-			}
-		}
-		if !found && pair.Value != "" {
-			missing = append(missing, pair)
-		}
-	}
-	return missing
-}
-
-func (d *Document) addPair(set *cib.Element, pair cib.Pair) {
-	set.Add("nvpair", "id", d.NewID(set.ID(), pair.Name), "name", pair.Name, "value", pair.Value)
-}
-
-// usualSet returns the set that takes new pairs. One that it adds is named as the other tools
-// would, so that they find it.
-func (d *Document) usualSet(owner *cib.Element, kind string) *cib.Element {
-	stem := cmp.Or(owner.ID(), owner.Name) + "-" + kind
-	switch owner.Name {
-	case "crm_config":
-		stem = "cib-bootstrap-options"
-	case "node":
-		stem = strings.TrimSuffix("nodes-"+stem, "-instance_attributes")
-	}
-	for set := range owner.Named(kind) {
-		// Agents keep their state in property sets of their own.
-		if set.Child("rule") == nil && set.Get("id-ref") == "" && (owner.Name != "crm_config" || set.ID() == stem) {
-			return set
-		}
-	}
-	return owner.Add(kind, "id", d.NewID(stem))
-}
-
 // setAttributes changes an element's own attributes. An empty value removes one.
 func setAttributes(e *cib.Element, attributes cib.Pairs) {
 	for _, pair := range attributes {
@@ -197,7 +128,7 @@ func (d *Document) NodeNames() []string {
 		listed[name] = true
 	}
 	for e := range d.Section("resources").Walk() {
-		name := Pairs(e, "meta_attributes").Get("remote-node")
+		name := d.Values(e, cib.MetaAttributes).Get("remote-node")
 		if ops.AgentOf(e).IsConnection() {
 			name = e.ID()
 		}

@@ -26,14 +26,13 @@ func (d Doubt) Error() string { return d.Element.Errorf("%s", d.Cause).Error() }
 // Doubts examines a configuration, or a part of one. nodes are the cluster's, or
 // empty if they are not known.
 func Doubts(within *cib.Element, nodes []string) []Doubt {
-	x := examiner{nodes: nodes, promotable: map[string]bool{}}
+	x := examiner{document: cib.NewBuilder(within), nodes: nodes, promotable: map[string]bool{}}
 	x.noteRoles(within, false)
 	for e, parent := range within.Walk() {
+		if scope, holdsOptions := cib.ScopeOf(parent, e.SetKind()); holdsOptions {
+			x.names(e, scope)
+		}
 		switch e.Name {
-		case "cluster_property_set":
-			x.names(e, cib.ClusterOptions)
-		case "meta_attributes":
-			x.names(e, metaScope(parent))
 		case "op":
 			x.operation(e)
 		case "rsc_location":
@@ -83,7 +82,8 @@ func (d *Document) newDoubts(earlier []Doubt) (faults []error) {
 }
 
 type examiner struct {
-	nodes []string
+	document *cib.Builder
+	nodes    []string
 	// promotable has an entry for each resource.
 	promotable map[string]bool
 	found      []Doubt
@@ -98,25 +98,13 @@ func (x *examiner) noteRoles(e *cib.Element, promotable bool) {
 		return
 	}
 	if e.IsResource() {
-		// A wrapper is given the benefit of the doubt if it may be promotable by a default or a reference.
-		_, plain := Pairs(e, "meta_attributes").Lookup("promotable")
-		promotable = promotable || isWrapper(e) && (!plain || cib.BoolOr(Pairs(e, "meta_attributes").Get("promotable"), true))
+		// A wrapper is given the benefit of the doubt if it may be promotable by a default or a rule.
+		promotable = promotable || isWrapper(e) && cib.BoolOr(x.document.Values(e, cib.MetaAttributes).Get("promotable"), true)
 		x.promotable[e.ID()] = promotable
 	}
 	for _, child := range e.Children {
 		x.noteRoles(child, promotable)
 	}
-}
-
-func metaScope(owner *cib.Element) cib.OptionScope {
-	switch {
-	case owner == nil:
-	case owner.Name == "op" || owner.Name == "op_defaults":
-		return cib.OperationOptions
-	case owner.Name == "alert" || owner.Name == "recipient":
-		return cib.AlertOptions
-	}
-	return cib.ResourceOptions
 }
 
 // names doubts those that are nearly an option's. Any other may be an agent's or a rule's.

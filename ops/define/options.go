@@ -1,8 +1,8 @@
 package define
 
 import (
-	"slices"
 	"strconv"
+	"time"
 
 	"systole/cib"
 	"systole/executor/agents"
@@ -50,52 +50,52 @@ func (d *Document) checkOptions(scope cib.OptionScope, closed bool, pairs cib.Pa
 	return nil
 }
 
-// setOptions is SetPairs for names that have other spellings, which it removes.
-func (d *Document) setOptions(owner *cib.Element, kind string, scope cib.OptionScope, pairs cib.Pairs) error {
+// setOptions changes cluster options or meta attributes, after checking them.
+func (d *Document) setOptions(sets cib.Sets, pairs cib.Pairs) error {
+	scope, _ := cib.ScopeOf(sets.Owner, sets.Kind)
 	if err := d.checkOptions(scope, scope == cib.ClusterOptions, pairs); err != nil {
 		return err
 	}
 	for _, pair := range pairs {
 		// Whoever mistypes what is to be removed would believe it gone.
-		if _, present := Pairs(owner, kind).Lookup(pair.Name); pair.Value == "" && !present && mistyped(scope, pair.Name) != nil {
-			return mistyped(scope, pair.Name)
-		}
-		if option, found := scope.Find(pair.Name); found {
-			for _, spelling := range append(slices.Clone(option.Aliases), option.Name) {
-				if spelling != pair.Name {
-					d.SetPairs(owner, kind, cib.Pairs{{Name: spelling}})
-				}
-			}
+		if err := mistyped(scope, pair.Name); err != nil && pair.Value == "" && len(sets.Find(pair.Name)) == 0 {
+			return err
 		}
 	}
-	d.SetPairs(owner, kind, pairs)
+	sets.Change(pairs)
 	return nil
+}
+
+// Properties returns the cluster properties that are set, with the values that the cluster obeys at a time.
+func (d *Document) Properties(now time.Time) cib.Pairs {
+	config := cib.Config{Properties: d.Sets(d.Section("crm_config"), cib.PropertySet).Blocks()}
+	return cib.ClusterOptions.Obeyed(config.Options(now).Pairs)
 }
 
 // SetProperties changes cluster properties. An empty value removes one.
 func (d *Document) SetProperties(pairs cib.Pairs) error {
-	return d.setOptions(d.EnsureSection("crm_config"), "cluster_property_set", cib.ClusterOptions, pairs)
+	return d.setOptions(d.Sets(d.EnsureSection("crm_config"), cib.PropertySet), pairs)
 }
 
 // SetResourcePairs changes a resource's meta_attributes or utilization.
-func (d *Document) SetResourcePairs(id, kind string, pairs cib.Pairs) error {
+func (d *Document) SetResourcePairs(id string, kind cib.SetKind, pairs cib.Pairs) error {
 	e, _, err := d.Resource(id)
 	if err != nil {
 		return err
 	}
-	if kind == "utilization" {
+	if kind == cib.Utilization {
 		return d.setUtilization(e, pairs)
 	}
-	return d.setOptions(e, kind, cib.ResourceOptions, pairs)
+	return d.setOptions(d.Sets(e, kind), pairs)
 }
 
 // SetNodePairs changes a node's instance_attributes or utilization.
-func (d *Document) SetNodePairs(name, kind string, pairs cib.Pairs) error {
+func (d *Document) SetNodePairs(name string, kind cib.SetKind, pairs cib.Pairs) error {
 	e, err := d.Node(name)
 	if err != nil {
 		return err
 	}
-	if kind == "utilization" {
+	if kind == cib.Utilization {
 		return d.setUtilization(e, pairs)
 	}
 	d.SetPairs(e, kind, pairs)
@@ -108,31 +108,27 @@ func (d *Document) setUtilization(owner *cib.Element, pairs cib.Pairs) error {
 			return invalid("%s must be a whole number, not %q", pair.Name, pair.Value)
 		}
 	}
-	d.SetPairs(owner, "utilization", pairs)
+	d.SetPairs(owner, cib.Utilization, pairs)
 	return nil
 }
 
 // SetDefaults changes the defaults in rsc_defaults or op_defaults: those that hold
 // everywhere, or those that hold where a rule does.
 func (d *Document) SetDefaults(section, rule string, pairs cib.Pairs) error {
-	scope, owner := cib.ResourceOptions, d.EnsureSection(section)
-	if section == "op_defaults" {
-		scope = cib.OperationOptions
-	}
+	defaults := d.Sets(d.EnsureSection(section), cib.MetaAttributes)
 	if rule == "" {
-		return d.setOptions(owner, "meta_attributes", scope, pairs)
+		return d.setOptions(defaults, pairs)
 	}
-	set, err := d.ruledSet(owner, rule)
+	set, err := d.ruledSet(defaults.Owner, rule)
 	if err != nil {
 		return invalid("%v", err)
 	}
-	for _, pair := range changePairs([]*cib.Element{set}, pairs) {
-		d.addPair(set, pair)
+	defaults.SetID = set.ID()
+	err = d.setOptions(defaults, pairs)
+	if len(defaults.Find("")) == 0 {
+		defaults.Owner.Remove(set)
 	}
-	if set.Child("nvpair") == nil {
-		owner.Remove(set)
-	}
-	return d.checkOptions(scope, false, pairs)
+	return err
 }
 
 // ruledSet returns the set of defaults that has a rule, which it adds if need be.
@@ -142,19 +138,19 @@ func (d *Document) ruledSet(section *cib.Element, rule string) (*cib.Element, er
 	if err != nil {
 		return nil, err
 	}
-	for set := range section.Named("meta_attributes") {
+	for set := range section.Sets(cib.MetaAttributes) {
 		if cib.RuleText(set.Child("rule")) == cib.RuleText(condition) {
 			return set, nil
 		}
 	}
 	// The score puts the set before the defaults that hold everywhere.
-	return section.Add("meta_attributes", "id", id, "score", "1").Append(condition.Set("score", "INFINITY")), nil
+	return section.Add(string(cib.MetaAttributes), "id", id, "score", "1").Append(condition.Set("score", "INFINITY")), nil
 }
 
 // RemoveDefaults removes a set of defaults from rsc_defaults or op_defaults.
 func (d *Document) RemoveDefaults(section, id string) error {
 	var known []string
-	for set := range d.Section(section).Named("meta_attributes") {
+	for set := range d.Section(section).Sets(cib.MetaAttributes) {
 		if known = append(known, set.ID()); set.ID() == id {
 			d.drop(set)
 			return nil

@@ -108,7 +108,7 @@ func AskAgent(ctx context.Context, e *cib.Element) error {
 	const timeout = 30 * time.Second
 	result := executor.Once(ctx, executor.Config{Root: paths.FromEnvironment()}, &cib.Action{
 		Kind: cib.ActionRun, Task: "validate-all", Resource: e.ID(), Instance: e.ID(), Agent: ops.AgentOf(e),
-		Params: Pairs(e, "instance_attributes"), Timeout: timeout,
+		Params: cib.Sets{Root: e, Owner: e, Kind: cib.InstanceAttributes}.Values(), Timeout: timeout,
 	})
 	if result.Outcome == cib.OutcomeDone && (result.Code == cib.ExitOK || result.Code == cib.ExitUnimplemented) {
 		return nil
@@ -223,22 +223,22 @@ func (d *Document) primitive(ctx context.Context, id string) (*cib.Element, *age
 	}
 	template, _, _ := d.Find("template", e.Get("template"), "template")
 	metadata, err := d.describe(ctx, ops.AgentOf(cmp.Or(template, e)).String())
-	return e, metadata, Pairs(template, "instance_attributes"), err
+	return e, metadata, d.Values(template, cib.InstanceAttributes), err
 }
 
 // UpdateResource changes a resource's parameters, operations and meta attributes.
 // An empty value removes a name. An operation replaces the options of the one it matches.
 func (d *Document) UpdateResource(ctx context.Context, change cib.PrimitiveSpec) error {
-	if err := d.SetResourcePairs(change.ID, "meta_attributes", change.Meta); err != nil || len(change.Params)+len(change.Operations) == 0 {
+	if err := d.SetResourcePairs(change.ID, cib.MetaAttributes, change.Meta); err != nil || len(change.Params)+len(change.Operations) == 0 {
 		return err
 	}
 	e, metadata, inherited, err := d.primitive(ctx, change.ID)
 	if err != nil {
 		return err
 	}
-	before := metadata.Check(Pairs(e, "instance_attributes").Fill(inherited))
-	d.SetPairs(e, "instance_attributes", change.Params)
-	if err := newFaults(before, metadata.Check(Pairs(e, "instance_attributes").Fill(inherited))); err != nil && !d.Force {
+	before := metadata.Check(d.Values(e, cib.InstanceAttributes).Fill(inherited))
+	d.SetPairs(e, cib.InstanceAttributes, change.Params)
+	if err := newFaults(before, metadata.Check(d.Values(e, cib.InstanceAttributes).Fill(inherited))); err != nil && !d.Force {
 		return d.doubt(fmt.Errorf("%s: %w", change.ID, err))
 	}
 	for _, op := range change.Operations {
@@ -284,7 +284,7 @@ func (d *Document) updateOperation(e *cib.Element, metadata *agents.Metadata, op
 	}
 	for _, option := range spellRoles(op.Options) {
 		if option.Name == "OCF_CHECK_LEVEL" {
-			d.SetPairs(matches[0], "instance_attributes", cib.Pairs{option})
+			d.SetPairs(matches[0], cib.InstanceAttributes, cib.Pairs{option})
 		} else {
 			setAttributes(matches[0], cib.Pairs{option})
 		}
@@ -342,20 +342,20 @@ func (d *Document) Switch(id, name, value string) error {
 	unset := cib.Pairs{{Name: name}}
 	for inner := range e.Walk() {
 		if inner.IsResource() {
-			d.SetPairs(inner, "meta_attributes", unset)
+			d.SetPairs(inner, cib.MetaAttributes, unset)
 		}
 	}
 	if value == "" && isWrapper(parent) {
-		d.SetPairs(parent, "meta_attributes", unset)
+		d.SetPairs(parent, cib.MetaAttributes, unset)
 	}
-	d.SetPairs(e, "meta_attributes", cib.Pairs{{Name: name, Value: value}})
+	d.SetPairs(e, cib.MetaAttributes, cib.Pairs{{Name: name, Value: value}})
 	return nil
 }
 
 // Inherited returns the group, clone or bundle around a resource that has a meta attribute, with its value.
 func (d *Document) Inherited(id, name string) (holder *cib.Element, value string) {
 	for _, holder, _ = d.Resource(id); holder != nil && holder.IsResource(); _, holder, _ = d.Resource(holder.ID()) {
-		if value := Pairs(holder, "meta_attributes").Get(name); value != "" {
+		if value := d.Values(holder, cib.MetaAttributes).Get(name); value != "" {
 			return holder, value
 		}
 	}

@@ -48,10 +48,10 @@ func (d *Document) AddRemote(r Remote) error {
 		if err != nil {
 			return err
 		}
-		if present := Pairs(machine, "meta_attributes").Get("remote-node"); present != "" {
+		if present := d.Values(machine, cib.MetaAttributes).Get("remote-node"); present != "" {
 			return api.Errorf(api.CodeInvalid, "%s is the guest node %s already", r.Guest, present)
 		}
-		d.SetPairs(machine, "meta_attributes", guestMeta(r.Name, server, port))
+		d.SetPairs(machine, cib.MetaAttributes, guestMeta(r.Name, server, port))
 		return nil
 	}
 	connection := d.Primitive(cib.PrimitiveSpec{
@@ -94,7 +94,7 @@ func splitServers(list string) (servers, port string, err error) {
 // connection returns the resource that brings a node, and whether the node is its guest.
 func (d *Document) connection(name string) (resource *cib.Element, guest bool, err error) {
 	for e := range d.Section("resources").Walk() {
-		guest := Pairs(e, "meta_attributes").Get("remote-node") == name
+		guest := d.Values(e, cib.MetaAttributes).Get("remote-node") == name
 		if name != "" && (guest || e.ID() == name && ops.AgentOf(e).IsConnection()) {
 			return e, guest, nil
 		}
@@ -109,12 +109,12 @@ func (d *Document) DrainRemote(name string) error {
 		return err
 	}
 	if !guest {
-		d.SetPairs(resource, "meta_attributes", cib.Pairs{{Name: "target-role", Value: "Stopped"}})
+		d.SetPairs(resource, cib.MetaAttributes, cib.Pairs{{Name: "target-role", Value: "Stopped"}})
 		return nil
 	}
 	node, err := d.Node(name)
 	if err == nil {
-		d.SetPairs(node, "instance_attributes", cib.Pairs{{Name: "standby", Value: "on"}})
+		d.SetPairs(node, cib.InstanceAttributes, cib.Pairs{{Name: "standby", Value: "on"}})
 	}
 	return err
 }
@@ -132,7 +132,7 @@ func (d *Document) RemoveRemote(name string) error {
 		}
 	}
 	if guest {
-		d.SetPairs(resource, "meta_attributes", append(guestMeta("", "", ""), cib.Pair{Name: "remote-connect-timeout"}))
+		d.SetPairs(resource, cib.MetaAttributes, append(guestMeta("", "", ""), cib.Pair{Name: "remote-connect-timeout"}))
 		return nil
 	}
 	return d.Remove("remote node", name, "primitive")

@@ -97,8 +97,8 @@ func (d *Document) fillAlert(e *cib.Element, spec Alert) error {
 	if e.Get(main) == "" || e.Name == "alert" && !filepath.IsAbs(e.Get(main)) {
 		return invalid("an alert needs path=/ABSOLUTE/PROGRAM, and a recipient needs value=ADDRESS")
 	}
-	d.SetPairs(e, "instance_attributes", spec.Options)
-	d.SetPairs(e, "meta_attributes", spec.Meta)
+	d.SetPairs(e, cib.InstanceAttributes, spec.Options)
+	d.SetPairs(e, cib.MetaAttributes, spec.Meta)
 	return nil
 }
 

@@ -50,7 +50,7 @@ func MaskPrivate(ctx context.Context, root *cib.Element, parts ...*cib.Element) 
 		templates[template.ID()] = template
 	}
 	for e := range (&cib.Element{Children: parts}).Walk() {
-		if agent := ops.AgentOf(cmp.Or(templates[e.Get("template")], e)); agent.Class == agents.ClassOCF && e.Child("instance_attributes") != nil {
+		if agent := ops.AgentOf(cmp.Or(templates[e.Get("template")], e)); agent.Class == agents.ClassOCF && e.Child(string(cib.InstanceAttributes)) != nil {
 			described[e] = cache.Start(agent)
 		}
 	}
@@ -120,9 +120,10 @@ func (d *Document) Import(ctx context.Context, source *cib.Element) error {
 		known[e.ID()] = e
 	}
 	var faults []error
+	imported := cib.NewBuilder(next)
 	for e := range next.Child("resources").Walk() {
-		params, old := Pairs(e, "instance_attributes"), known[e.ID()]
-		unchanged := old != nil && ops.AgentOf(old) == ops.AgentOf(e) && slices.Equal(Pairs(old, "instance_attributes"), params)
+		params, old := imported.Values(e, cib.InstanceAttributes), known[e.ID()]
+		unchanged := old != nil && ops.AgentOf(old) == ops.AgentOf(e) && slices.Equal(d.Values(old, cib.InstanceAttributes), params)
 		if e.Name != "primitive" || e.Get("template") != "" || unchanged || d.Force {
 			continue
 		}

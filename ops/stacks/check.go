@@ -47,6 +47,7 @@ func check(ctx context.Context, s *stack.Stack, nodes []string, force bool) (dou
 	for _, o := range s.Objects {
 		all.Append(o.Definition.Element)
 	}
+	declared := cib.NewBuilder(all)
 	for e, parent := range all.Walk() {
 		switch e.Name {
 		case "docker", "podman":
@@ -56,7 +57,7 @@ func check(ctx context.Context, s *stack.Stack, nodes []string, force bool) (dou
 		case "primitive":
 			metadata, err := cache.Start(ops.AgentOf(e)).Wait(ctx)
 			if err == nil {
-				err = metadata.Check(define.Pairs(e, "instance_attributes"))
+				err = metadata.Check(declared.Values(e, cib.InstanceAttributes))
 			}
 			if err != nil {
 				doubt(e, err)

@@ -9,7 +9,6 @@ import (
 	"systole/internal/api"
 	"systole/internal/phrase"
 	"systole/ops"
-	"systole/ops/define"
 )
 
 // Attribute is one value of one node.
@@ -69,9 +68,10 @@ func Attributes(ctx context.Context, c *ops.Cluster, node, name string, masked b
 			add(state.Name, "transient", state.Attributes)
 		}
 	}
+	document := cib.NewBuilder(root)
 	for e := range nodes.Named("node") {
-		add(e.Get("uname"), "permanent", define.Pairs(e, "instance_attributes"))
-		add(e.Get("uname"), "utilization", define.Pairs(e, "utilization"))
+		add(e.Get("uname"), "permanent", document.Values(e, cib.InstanceAttributes))
+		add(e.Get("uname"), "utilization", document.Values(e, cib.Utilization))
 	}
 	slices.SortStableFunc(found, func(a, b Attribute) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Name, b.Name)) })
 	return found, nil
