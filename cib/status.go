@@ -38,6 +38,11 @@ type Status struct {
 	// Succession is true in a running Systole cluster, where the next elected node
 	// takes up a plan's actions. The elected node then need not be the last to go.
 	Succession bool
+	// WindingDown is true when a node without quorum plans how to give up what it holds.
+	// It counts on no fencing, not even its own, which may fail.
+	WindingDown bool
+	// Leaving is true if that node is also leaving, so that it stops what it holds whatever no-quorum-policy says.
+	Leaving bool
 	// FeatureSet is the crm_feature_set of whoever wrote the status.
 	FeatureSet string
 	// Blanked is true for a copy whose secrets may have been blanked, as in a bug
@@ -77,6 +82,10 @@ type NodeState struct {
 	Join, Expected Join
 	// Fenced marks a remote node that was fenced since it was last connected.
 	Fenced bool
+	// Vacant marks a remote node that is known to hold nothing, so that a connection to it may fail without a fencing.
+	Vacant bool
+	// Doubtful marks a remote node that may well be dead. A plan tries to connect to it, and gives it no resource.
+	Doubtful bool
 	// InMaintenance marks a remote node that was told it is in maintenance.
 	InMaintenance bool
 	// Attributes are the transient attributes. Fail counts, "shutdown" and

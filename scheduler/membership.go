@@ -23,7 +23,7 @@ func (c *cluster) readMembership() {
 				n.unclean, n.fenceReason = true, "it has never been seen"
 			}
 		case n.isRemote():
-			n.wasFenced = n.state.Fenced
+			n.wasFenced, n.doubtful = n.state.Fenced || n.state.Vacant, n.state.Doubtful
 			n.maintenance = n.maintenance || n.connection != nil && !n.connection.managed
 			n.discovery = cib.BoolOr(n.attrs["resource-discovery-enabled"], true) || n.kind == Remote && !c.options.Fencing
 		default:

@@ -38,6 +38,7 @@ type node struct {
 
 	online, pending, shutdown bool
 	standby, standbyOnFail    bool
+	doubtful                  bool
 	maintenance, expectedUp   bool
 	// unclean means that it must be fenced, for the reason given.
 	unclean     bool
@@ -83,7 +84,7 @@ func (n *node) host() *node {
 
 // usable reports whether a node can run resources at all.
 func (n *node) usable() bool {
-	return n.online && !n.shutdown && !n.unclean && !n.standby && !n.maintenance && (n.config == nil || !n.config.Observer)
+	return n.online && !n.shutdown && !n.unclean && !n.standby && !n.doubtful && !n.maintenance && (n.config == nil || !n.config.Observer)
 }
 
 func (c *cluster) node(name string) *node {

@@ -81,6 +81,8 @@ func (n *node) obstacle() string {
 		return "shutting down"
 	case n.pending:
 		return "still joining"
+	case n.doubtful:
+		return "not connected yet, and may be dead"
 	case n.standby:
 		return "in standby"
 	case n.maintenance:

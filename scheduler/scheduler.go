@@ -113,8 +113,14 @@ func newCluster(config *cib.Config, status *cib.Status, now time.Time) *cluster 
 		noQuorum:   cib.QuorumIgnore,
 	}
 	c.options = cib.ReadOptions(config.Properties.Fill(nil, c.timely))
+	if status.WindingDown {
+		c.options.Fencing = false
+	}
 	if !status.Quorate {
 		c.noQuorum = c.options.NoQuorum
+		if status.Leaving || status.WindingDown && c.noQuorum == cib.QuorumFence {
+			c.noQuorum = cib.QuorumStop
+		}
 		if c.noQuorum == cib.QuorumFence && !status.WasQuorate {
 			// Nodes that are still waiting for their peers have nothing to give up.
 			c.noQuorum = cib.QuorumStop
