@@ -51,7 +51,7 @@ type daemon struct {
 	links     *proxy.Host
 	pair      *pair.Runner
 	sessions  sessions
-	guard     guard
+	guard     watchdogHolder
 	numbering numbering
 	alerts    *alerts
 	// lastAttributes are this node's when its boot ended.

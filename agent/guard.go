@@ -9,19 +9,20 @@ import (
 	"time"
 
 	"systole/agent/core/ledger"
-	"systole/agent/watchdog"
+	"systole/agent/core/watchdog"
+	"systole/agent/guard"
 	"systole/internal/wake"
 )
 
-// guard holds the node's watchdog.
-type guard struct {
+// watchdogHolder holds the node's watchdog.
+type watchdogHolder struct {
 	mu      sync.Mutex
 	keeper  watchdog.Keeper
 	retired bool
 	problem atomic.Pointer[string]
 }
 
-func (g *guard) problems() []string {
+func (g *watchdogHolder) problems() []string {
 	if problem := g.problem.Load(); problem != nil && *problem != "" {
 		return []string{*problem}
 	}
@@ -29,7 +30,7 @@ func (g *guard) problems() []string {
 }
 
 // disarm lets the watchdog go for good, once nobody counts on it to end a service.
-func (g *guard) disarm() {
+func (g *watchdogHolder) disarm() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.keeper.Disarm()
@@ -39,7 +40,7 @@ func (g *guard) disarm() {
 // keepWatchdog looks after the watchdog on each heartbeat.
 func (d *daemon) keepWatchdog() {
 	d.guard.keeper.Open = func(timeout time.Duration) (watchdog.Device, error) {
-		return watchdog.Open(filepath.Join(string(d.Root), "dev/watchdog"), timeout)
+		return guard.Open(filepath.Join(string(d.Root), "dev/watchdog"), d.Root.Run("watchdog.feeder"), timeout)
 	}
 	beats := make(chan struct{}, 1)
 	d.Heartbeats.Subscribe(func() { wake.Nudge(beats) })

@@ -15,6 +15,8 @@ type FenceDevice struct {
 	Params Pairs
 	// Unfences is true if the device has provides=unfencing.
 	Unfences bool
+	// Meta are its meta attributes.
+	Meta Pairs
 	// Banned lists the nodes that location constraints keep from running it.
 	Banned []string
 }

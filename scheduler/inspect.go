@@ -303,7 +303,7 @@ func FenceDevices(config *cib.Config, status *cib.Status, now time.Time) []cib.F
 		if r.instance > 0 || r.roleLimit == cib.RoleStopped {
 			continue
 		}
-		device := cib.FenceDevice{ID: r.ID, Agent: r.Agent, Params: c.params(r.definition, c.elected), Unfences: r.unfences()}
+		device := cib.FenceDevice{ID: r.ID, Agent: r.Agent, Params: c.params(r.definition, c.elected), Unfences: r.unfences(), Meta: r.meta}
 		for _, n := range c.nodes {
 			score, allowed := cib.Score(0), c.options.Symmetric
 			for _, l := range locations {

@@ -11,7 +11,7 @@ import (
 	"systole/agent/core/fencer"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
-	"systole/agent/watchdog"
+	"systole/agent/core/watchdog"
 	"systole/attrd/table"
 	"systole/cib"
 	"systole/internal/api"
@@ -320,6 +320,8 @@ type dog struct {
 }
 
 func (d dog) Timeout() time.Duration { return d.timeout }
+
+func (d dog) Rewind(time.Duration) error { return nil }
 
 func (d dog) Feed() error {
 	if d.resetAt == 0 {

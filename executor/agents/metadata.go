@@ -33,6 +33,8 @@ type Parameter struct {
 	Deprecated                            bool
 	// Obsoletes names an older parameter that may stand in for this one.
 	Obsoletes string
+	// Usage is a fence agent's option for it, such as "-n, --plug=[id]".
+	Usage string
 }
 
 // Action is an action that an agent advertises, with its suggested settings.
@@ -98,7 +100,7 @@ func readParameter(e *cib.Element) Parameter {
 		Type: content.Get("type"), Default: content.Get("default"), Obsoletes: e.Get("obsoletes"),
 		Required: flag(e, "required"), Unique: flag(e, "unique") || e.Get("unique-group") != "",
 		Reloadable: flag(e, "reloadable"), Private: flag(e, "private"),
-		Deprecated: flag(e, "deprecated") || e.Child("deprecated") != nil,
+		Deprecated: flag(e, "deprecated") || e.Child("deprecated") != nil, Usage: e.Child("getopt").Get("mixed"),
 	}
 	for option := range content.Named("option") {
 		p.Choices = append(p.Choices, option.Get("value"))

@@ -54,6 +54,8 @@ type Cluster struct {
 	Problems []string
 	// Fences is the fencing history, oldest first.
 	Fences []Fence
+	// Fencing is what is known of the fence devices and watchdogs.
+	Fencing FencingFacts
 	// Changed is the configuration's revision, without its Config.
 	Changed Revision
 }

@@ -16,6 +16,10 @@ var (
 	CheckFencing = Method[None, []FenceCheck]{"check-fencing", RightAdmin, Here, true}
 	// ListDevices names the enabled devices that may fence a node, or all for "".
 	ListDevices = Method[string, DeviceList]{"list-devices", RightAgent, ElectedOrHere, true}
+	// FenceWays returns the ways to fence a node, in the order in which they are tried. Each is a list of devices.
+	FenceWays = Method[string, [][]string]{"fence-ways", RightAdmin, Elected, true}
+	// RecordDrill records how a drill of one way ended.
+	RecordDrill = Method[Drill, None]{"record-drill", RightAdmin, Elected, true}
 	// AskDevice has this controller ask a device whether it works, or for its plugs.
 	AskDevice = Method[DeviceQuestion, []string]{"ask-device", RightAdmin, Here, true}
 )
@@ -44,6 +48,8 @@ type FenceRequest struct {
 	// Confirm runs no device: the admin vouches that the node is off.
 	Confirm bool
 	Reason  string
+	// Only makes it a drill: one attempt, with one of the ways that [FenceWays] gives.
+	Only []string
 }
 
 // FenceState is how far an attempt has come.
@@ -72,6 +78,8 @@ type Fence struct {
 	Devices      []string
 	Error        string
 	Began, Ended time.Time
+	// Took is how long the devices took, by the runner's clock, or 0 if that is not known.
+	Took time.Duration
 }
 
 // FenceCheck is one device's answer about one node.

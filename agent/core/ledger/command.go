@@ -23,6 +23,7 @@ type Command struct {
 	Restart      *Restart
 	Vouch        *Vouch
 	Distrust     *Distrust
+	Assess       *Assess
 	Intend       *Attempt
 	Conclude     *Conclude
 	ForgetFences *ForgetFences
@@ -64,6 +65,8 @@ func (s *State) apply(c Command) error {
 		s.vouch(*c.Vouch)
 	case c.Distrust != nil:
 		s.distrust(*c.Distrust)
+	case c.Assess != nil:
+		s.assess(*c.Assess)
 	case c.Intend != nil:
 		return s.intend(*c.Intend)
 	case c.Conclude != nil:

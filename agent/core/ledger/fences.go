@@ -17,9 +17,13 @@ type Conclude struct {
 	Devices []string
 	Error   string
 	At      time.Time
+	// Took is how long the devices took, and Findings what they showed of themselves.
+	Took     time.Duration
+	Findings []api.DeviceFinding
 }
 
 // ForgetFences drops the ended attempts against Target, or against all for "".
+// It also drops the findings of probes, so that the devices are asked again.
 type ForgetFences struct{ Target string }
 
 // intend records an attempt, whose ID becomes its index in the log. One that
@@ -42,13 +46,14 @@ func (s *State) intend(a Attempt) error {
 }
 
 func (s *State) conclude(c Conclude) {
+	s.assess(Assess{Set: c.Findings})
 	at := slices.IndexFunc(s.Attempts, func(a Attempt) bool { return a.ID == c.ID && a.Open() })
 	if at < 0 {
 		return
 	}
 	s.Attempts = slices.Clone(s.Attempts)
 	a := &s.Attempts[at]
-	a.State, a.Devices, a.Error, a.Ended = api.FenceDone, c.Devices, c.Error, c.At
+	a.State, a.Devices, a.Error, a.Ended, a.Took = api.FenceDone, c.Devices, c.Error, c.At, c.Took
 	if c.Error != "" {
 		a.State = api.FenceFailed
 	}
@@ -82,5 +87,8 @@ func (s *State) trimAttempts() {
 func (s *State) forgetFences(c ForgetFences) {
 	s.Attempts = slices.DeleteFunc(slices.Clone(s.Attempts), func(a Attempt) bool {
 		return !a.Open() && (c.Target == "" || c.Target == a.Target)
+	})
+	s.Findings = slices.DeleteFunc(slices.Clone(s.Findings), func(f api.DeviceFinding) bool {
+		return (f.Kind == api.NoAnswer || f.Kind == api.SaidOff) && (c.Target == "" || c.Target == f.Node)
 	})
 }

@@ -3,6 +3,8 @@ package ledger
 import (
 	"slices"
 	"time"
+
+	"systole/agent/core/watchdog"
 )
 
 // Boot names one boot of one node.
@@ -18,6 +20,7 @@ type Arrival struct {
 	Incarnation uint64
 	Remote      bool
 	Watchdog    time.Duration
+	Disks       watchdog.DiskSet
 }
 
 // Admit lets nodes be given actions. It passes over those that [State.Bars].
@@ -65,8 +68,8 @@ func (s *State) Bars(node string, boot uint64) bool {
 // Admits reports whether the ledger already says all that an arrival would.
 func (s *State) Admits(a Arrival) bool {
 	member := s.Members[a.Node]
-	return member.Standing == Admitted && member.Boot == a.Boot && member.Watchdog == a.Watchdog &&
-		(member.Grace == 0 || member.GraceFor == a.Incarnation)
+	promised := member.Watchdog == a.Watchdog && member.Disks == a.Disks
+	return member.Standing == Admitted && member.Boot == a.Boot && promised && (member.Grace == 0 || member.GraceFor == a.Incarnation)
 }
 
 func (s *State) admit(c Admit) {
@@ -82,7 +85,7 @@ func (s *State) admit(c Admit) {
 		if member.GraceFor != a.Incarnation {
 			member.Grace, member.GraceFor = 0, 0
 		}
-		member.Standing, member.Remote, member.Watchdog = Admitted, a.Remote, a.Watchdog
+		member.Standing, member.Remote, member.Watchdog, member.Disks = Admitted, a.Remote, a.Watchdog, a.Disks
 		s.Members[a.Node] = member
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"systole/agent/core/watchdog"
 	"systole/cib"
 	"systole/internal/api"
 )
@@ -30,8 +31,10 @@ type State struct {
 	Members map[string]Member
 	// Attempts are the open attempts to fence and the latest ended ones, oldest first.
 	Attempts []Attempt
-	// Distrusted are the devices that once said "off" of a living node.
+	// Distrusted are the devices whose "off" once proved false, and no longer ends a wait.
 	Distrusted []string
+	// Findings are what is known of how each fence device serves each node.
+	Findings []api.DeviceFinding
 	// Generations has the lowest valid credential of each remote that has had one revoked.
 	Generations map[string]uint64
 
@@ -72,6 +75,8 @@ type Member struct {
 	Remote bool
 	// Watchdog is the timeout of the node's armed watchdog, or 0.
 	Watchdog time.Duration
+	// Disks are the shared disks that may keep that watchdog fed.
+	Disks watchdog.DiskSet
 	// Grace is how long its restarting agent may be silent, or 0. GraceFor is
 	// the incarnation that asked.
 	Grace    time.Duration
@@ -102,6 +107,10 @@ type Attempt struct {
 	Incarnation uint64
 	NotAfter    time.Duration
 	Timeout     time.Duration
+	// RunnerBoot is the boot of that incarnation.
+	RunnerBoot uint64
+	// Only, in a drill, are the devices to use.
+	Only []string
 	// Watchdog is true if the target is to fence itself.
 	Watchdog bool
 	// Unfenced becomes the member's, if the attempt unfences it.

@@ -1,8 +1,6 @@
 package watchdog
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 )
@@ -11,11 +9,17 @@ type counter struct {
 	timeout time.Duration
 	armed   bool
 	feeds   int
+	rewound time.Duration
 }
 
 func (c *counter) Timeout() time.Duration { return c.timeout }
 func (c *counter) Feed() error            { c.feeds++; return nil }
 func (c *counter) Disarm() error          { c.armed = false; return nil }
+
+func (c *counter) Rewind(timeout time.Duration) error {
+	c.rewound = timeout
+	return nil
+}
 
 func keeperOf(c *counter) *Keeper {
 	return &Keeper{Open: func(timeout time.Duration) (Device, error) {
@@ -52,16 +56,6 @@ func TestFeedingEndsWithTheLeaseAndDisarmingWaitsForTheLedger(t *testing.T) {
 	s.Committed = 0
 	if k.Advance(s); device.armed {
 		t.Error("it stayed armed")
-	}
-}
-
-func TestAFileThatIsNoWatchdogIsRefused(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "watchdog")
-	if err := os.WriteFile(path, nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := Open(path, time.Second); err == nil {
-		t.Error("it was accepted")
 	}
 }
 

@@ -1,0 +1,139 @@
+// Package watchdog decides when a node's watchdog is armed and fed, and so by when
+// the others can count on its reset. It does no I/O.
+//
+// A node feeds its watchdog only while it holds a lease. It gets one from a majority
+// that acknowledges its heartbeats, or from shared disks that hold no message for it.
+package watchdog
+
+import (
+	"cmp"
+	"time"
+)
+
+// retryPause is how long a device that would not open is left alone.
+const retryPause = 5 * time.Second
+
+// ResetTimeout is what a watchdog is set to when its node must reset at once.
+const ResetTimeout = time.Second
+
+// Device is an armed watchdog.
+type Device interface {
+	// Timeout is what the device said it would wait when it was opened, which may be more than was asked.
+	Timeout() time.Duration
+	// Rewind starts the count again from a timeout, which holds until the next Rewind.
+	Rewind(timeout time.Duration) error
+	Feed() error
+	Disarm() error
+}
+
+// Timeout is what to ask of a watchdog: long enough that a freeze under the
+// tolerance resets nobody.
+func Timeout(tolerance time.Duration) time.Duration {
+	return (tolerance + 2*time.Second - 1).Truncate(time.Second)
+}
+
+// Situation is what decides whether a watchdog is armed and fed.
+type Situation struct {
+	// Now and Lease are readings of the monotonic clock. Until Lease, no majority
+	// has given up on this node.
+	Now, Lease time.Duration
+	Tolerance  time.Duration
+	// Wanted is true if the configuration asks for a watchdog, and this boot is admitted.
+	Wanted bool
+	// Committed is the timeout that the ledger counts on for this boot, or 0.
+	Committed time.Duration
+	// Grace is what the ledger adds to Committed while this run of the agent restarts, or 0.
+	Grace time.Duration
+	// Disks is what the node has read from its shared disks.
+	Disks Disks
+}
+
+// leased reports whether the watchdog may be fed. The others count on the committed
+// timeout, and may know a shorter tolerance than this node does, so the lease may not outlast it.
+func (s Situation) leased(timeout time.Duration) bool {
+	return s.Now < s.Lease-max(0, s.Tolerance-timeout) || s.Now < s.Disks.lease(timeout)
+}
+
+// Keeper arms, feeds and disarms a node's watchdog.
+type Keeper struct {
+	// Open arms the device. It is called only once the node is in good standing,
+	// so a start-up that fails never leads to a reset.
+	Open func(timeout time.Duration) (Device, error)
+	// Err says why the watchdog is not armed, though it is wanted.
+	Err error
+
+	device  Device
+	retryAt time.Duration
+	// grace is what the device's count has been lengthened by.
+	grace time.Duration
+	// resetting is true once a message has been obeyed. Nothing undoes that.
+	resetting bool
+}
+
+// Advance does what is due, and returns the timeout that the node can promise
+// the cluster, or 0.
+func (k *Keeper) Advance(s Situation) (promise time.Duration) {
+	if s.Disks.ordersReset() && s.Committed > 0 {
+		k.reset()
+	}
+	if k.resetting {
+		return s.Committed
+	}
+	needed := max(Timeout(s.Tolerance), s.Disks.timeout())
+	usable := func() bool { return k.device != nil && s.Wanted && k.device.Timeout() >= needed }
+	if !s.Wanted && s.Committed == 0 {
+		k.Err = nil
+	}
+	// A promise is taken back before the device is let go or given another timeout.
+	if k.device != nil && !usable() && s.Committed == 0 {
+		k.Disarm()
+	}
+	if timeout := cmp.Or(s.Committed, needed); s.leased(timeout) {
+		if k.device == nil && (s.Wanted || s.Committed > 0) && s.Now >= k.retryAt {
+			k.retryAt = s.Now + retryPause
+			k.device, k.Err = k.Open(timeout)
+		}
+		k.feed(s.Grace)
+	}
+	if usable() && (s.Committed == 0 || s.Committed == k.device.Timeout()) {
+		return k.device.Timeout()
+	}
+	return 0
+}
+
+func (k *Keeper) feed(grace time.Duration) {
+	if k.device == nil {
+		return
+	}
+	if grace != k.grace {
+		k.grace = grace
+		// A device that cannot wait that long keeps its timeout, which errs on the safe side.
+		_ = k.device.Rewind(k.device.Timeout() + grace)
+	}
+	k.Err = k.device.Feed()
+}
+
+// reset has the watchdog fire as soon as it can. Without a device, the one that the
+// last run of the agent armed is still counting.
+func (k *Keeper) reset() {
+	if !k.resetting && k.device != nil {
+		k.Err = k.device.Rewind(ResetTimeout)
+	}
+	k.resetting = true
+}
+
+// Armed reports whether the keeper holds the device.
+func (k *Keeper) Armed() bool { return k.device != nil }
+
+// Resetting reports whether the keeper has obeyed a message on a shared disk.
+func (k *Keeper) Resetting() bool { return k.resetting }
+
+// AwaitsGrace reports whether the watchdog is armed, and would not yet wait for a restart of the agent.
+func (k *Keeper) AwaitsGrace() bool { return k.device != nil && k.grace == 0 }
+
+// Disarm lets the watchdog go, as after a clean departure.
+func (k *Keeper) Disarm() {
+	if k.device != nil && !k.resetting {
+		k.Err, k.device, k.retryAt, k.grace = k.device.Disarm(), nil, 0, 0
+	}
+}

@@ -1,0 +1,135 @@
+// Package guard makes a node fence itself. It holds the kernel's watchdog and reads
+// the node's slots on the shared disks, as [watchdog.Keeper] decides.
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"systole/agent/core/watchdog"
+)
+
+const (
+	// feederTimeout is what a watchdog that cannot be stopped is set to while the agent does
+	// not hold it. It outlasts the rest of a shutdown, once the feeder has been killed.
+	feederTimeout = 10 * time.Minute
+	// feederPatience is how long a feeder may take to let go of the device.
+	feederPatience = 3 * time.Second
+	// feeder feeds its standard output for as long as the file $0 exists.
+	feeder = `while [ -e "$0" ]; do echo; sleep 1; done`
+)
+
+// device is an open watchdog of the kernel's.
+type device struct {
+	file    *os.File
+	timeout time.Duration
+	// feederFile exists while a feeder is to hold the device in the agent's place.
+	feederFile string
+}
+
+// Open arms the kernel's watchdog at a path, and refuses one that might not reset the machine.
+// feederFile is a path that a reboot removes.
+func Open(path, feederFile string, timeout time.Duration) (watchdog.Device, error) {
+	file, err := takeOver(path, feederFile)
+	if err != nil {
+		return nil, err
+	}
+	d := &device{file: file, feederFile: feederFile}
+	if err = d.checkAbilities(); err == nil {
+		err = d.setTimeout(timeout)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), d.Disarm())
+	}
+	return d, nil
+}
+
+// takeOver opens the device, after it has told any feeder to end.
+func takeOver(path, feederFile string) (*os.File, error) {
+	deadline := time.Now()
+	if os.Remove(feederFile) == nil {
+		deadline = deadline.Add(feederPatience)
+	}
+	for {
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if !errors.Is(err, unix.EBUSY) {
+			return file, err
+		}
+		if time.Now().After(deadline) {
+			return nil, fmt.Errorf("%w; stop what holds it, such as sbd or systemd's RuntimeWatchdogSec", err)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+func (d *device) checkAbilities() error {
+	const advice = "; name another device in SYSTOLE_WATCHDOG"
+	info, err := unix.IoctlGetWatchdogInfo(int(d.file.Fd()))
+	if err != nil {
+		return fmt.Errorf("it is no watchdog: %w", err)
+	}
+	driver := unix.ByteSliceToString(info.Identity[:])
+	switch {
+	case info.Options&unix.WDIOF_ALARMONLY != 0:
+		return fmt.Errorf("%s only raises an alarm, and cannot reset the machine%s", driver, advice)
+	case info.Options&unix.WDIOF_MAGICCLOSE == 0 && d.stop():
+		return fmt.Errorf("%s stops when the agent dies, and would then not reset the machine%s", driver, advice)
+	}
+	return nil
+}
+
+// setTimeout goes by the timeout that is read back, since some devices have a fixed one.
+func (d *device) setTimeout(timeout time.Duration) error {
+	_ = d.Rewind(timeout)
+	seconds, err := unix.IoctlGetUint32(int(d.file.Fd()), unix.WDIOC_GETTIMEOUT)
+	d.timeout = time.Duration(seconds) * time.Second
+	if err == nil && d.timeout < timeout {
+		return fmt.Errorf("it waits only %s, and %s are needed", d.timeout, timeout)
+	}
+	return err
+}
+
+// stop reports whether the device can be stopped. Linux refuses if its driver has nowayout.
+func (d *device) stop() bool {
+	return !errors.Is(unix.IoctlSetPointerInt(int(d.file.Fd()), unix.WDIOC_SETOPTIONS, unix.WDIOS_DISABLECARD), unix.EBUSY)
+}
+
+func (d *device) Timeout() time.Duration { return d.timeout }
+
+func (d *device) Rewind(timeout time.Duration) error {
+	return unix.IoctlSetPointerInt(int(d.file.Fd()), unix.WDIOC_SETTIMEOUT, int(timeout/time.Second))
+}
+
+func (d *device) Feed() error {
+	_, err := d.file.Write([]byte{0})
+	return err
+}
+
+// Disarm stops the device. One that cannot be stopped goes to a feeder, which outlives the agent.
+func (d *device) Disarm() error {
+	if !d.stop() {
+		return errors.Join(d.startFeeder(), d.file.Close())
+	}
+	_, err := d.file.WriteString("V")
+	return errors.Join(err, d.file.Close())
+}
+
+func (d *device) startFeeder() error {
+	_ = d.Rewind(feederTimeout) // the feeder is quick enough for any timeout
+	if err := os.WriteFile(d.feederFile, nil, 0o600); err != nil {
+		return err
+	}
+	process := exec.Command("/bin/sh", "-c", feeder, d.feederFile)
+	process.Stdout, process.Dir, process.SysProcAttr = d.file, "/", &syscall.SysProcAttr{Setsid: true}
+	if err := process.Start(); err != nil {
+		return fmt.Errorf("the watchdog cannot be stopped, and nothing feeds it: %w", err)
+	}
+	go func() { _ = process.Wait() }()
+	return nil
+}
