@@ -16,6 +16,8 @@ import (
 	"systole/agent/core"
 	"systole/agent/core/controller"
 	"systole/agent/heartbeat"
+	"systole/agent/logbook"
+	"systole/agent/nodecalls"
 	"systole/agent/pair"
 	"systole/agent/runner"
 	"systole/agent/server"
@@ -48,6 +50,7 @@ type daemon struct {
 	server.Config
 	claim     *boot.Claim
 	server    *server.Server
+	book      *logbook.Book
 	links     *proxy.Host
 	pair      *pair.Runner
 	sessions  sessions
@@ -62,8 +65,10 @@ type daemon struct {
 
 // Run is the agent. It returns once the node has left the cluster, or cannot go on.
 func Run(ctx context.Context, options Options) error {
+	book, finishLog := keepLog(&options)
+	defer finishLog()
 	if settings.IsRemote(options.Root) {
-		return runRemote(ctx, options)
+		return runRemote(ctx, options, book)
 	}
 	cluster, err := settings.Load(options.Root)
 	if err != nil {
@@ -74,6 +79,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	d := &daemon{Config: server.Config{Self: self.Name, Root: options.Root, Settings: cluster, Logger: options.Logger}}
+	d.book = book
 	if d.Keys, err = keys.Load(options.Root); err != nil {
 		return err
 	}
@@ -124,6 +130,8 @@ func (d *daemon) assemble(options Options) (err error) {
 		return err
 	}
 	d.server = server.New(d.Config)
+	d.server.DialRemote = d.links.Dial
+	nodecalls.Node{Name: d.Self, Root: d.Root, Book: d.book}.Handle(d.server.Mux)
 	listener, err := api.ListenLocal(d.Root.Socket())
 	if err != nil {
 		return err

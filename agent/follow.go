@@ -68,6 +68,9 @@ func (d *daemon) logEvents() {
 			if event.Cause != "" {
 				attributes = append(attributes, slog.String("cause", event.Cause))
 			}
+			if event.Act != "" {
+				attributes = append(attributes, slog.String("after", event.Act))
+			}
 			d.Logger.LogAttrs(context.Background(), level, event.Text, attributes...)
 		}
 	})

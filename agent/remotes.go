@@ -10,6 +10,7 @@ import (
 
 	"systole/agent/connection"
 	"systole/agent/core/ledger"
+	"systole/agent/logbook"
 	"systole/agent/remote"
 	"systole/agent/remoteauth"
 	"systole/agent/supervisor"
@@ -23,7 +24,7 @@ import (
 )
 
 // runRemote is the agent of a remote or guest node. It obeys the same signals as a controller's.
-func runRemote(ctx context.Context, options Options) error {
+func runRemote(ctx context.Context, options Options, book *logbook.Book) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	signals, leave := catchSignals(), make(chan struct{})
@@ -50,7 +51,9 @@ func runRemote(ctx context.Context, options Options) error {
 			}
 		}
 	}()
-	err := remote.Run(ctx, remote.Config{Root: options.Root, Version: version.Number, Logger: options.Logger, Leave: leave, Ready: supervisor.Ready})
+	err := remote.Run(ctx, remote.Config{
+		Root: options.Root, Version: version.Number, Logger: options.Logger, Book: book, Leave: leave, Ready: supervisor.Ready,
+	})
 	if err == nil && errors.Is(context.Cause(ctx), ErrRestart) {
 		return ErrRestart
 	}

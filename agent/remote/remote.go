@@ -16,6 +16,8 @@ import (
 
 	"systole/agent/boot"
 	"systole/agent/core/ledger"
+	"systole/agent/logbook"
+	"systole/agent/nodecalls"
 	"systole/agent/session"
 	"systole/executor"
 	"systole/internal/api"
@@ -29,6 +31,8 @@ type Config struct {
 	Root    paths.Root
 	Version string
 	Logger  *slog.Logger
+	// Book, if set, is the log that controllers may read.
+	Book *logbook.Book
 	// Leave asks the agent to have its resources moved away, and then to end.
 	Leave <-chan struct{}
 	// Ready, if set, is called once the agent listens.
@@ -64,12 +68,14 @@ func runBoot(ctx context.Context, config Config) error {
 	node := &session.Node{
 		Arrival: ledger.Arrival{Node: name, Boot: claim.Boot, Incarnation: claim.Incarnation, Remote: true}, Version: config.Version,
 	}
+	calls, book := api.Mux{}, cmp.Or(config.Book, logbook.New(config.Root.State("log")))
+	nodecalls.Node{Name: name, Root: config.Root, Book: book}.Handle(calls)
 	behind := make(chan uint64, 1)
 	links := proxy.NewServer(proxy.ServerConfig{
 		Credential: self.Credential, Boot: claim.Boot, Logger: log,
-		Session: func(ctx context.Context, conn net.Conn) {
+		Session: nodecalls.Split(calls, func(ctx context.Context, conn net.Conn) {
 			log.Debug("session ended", "error", session.Serve(ctx, conn, node))
-		},
+		}),
 		Behind: func(boot uint64) {
 			select {
 			case behind <- boot:

@@ -1,8 +1,10 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"systole/agent/core/ledger"
@@ -29,7 +31,7 @@ func (s *Server) handleConfig() {
 }
 
 // setTicket refuses a change that was made from an older state, since it could grant a revoked ticket again.
-func (s *Server) setTicket(ctx context.Context, _ api.Caller, request api.TicketRequest) (none api.None, err error) {
+func (s *Server) setTicket(ctx context.Context, caller api.Caller, request api.TicketRequest) (none api.None, err error) {
 	if request.State.ID == "" {
 		return none, api.Errorf(api.CodeInvalid, "a ticket needs a name")
 	}
@@ -40,7 +42,10 @@ func (s *Server) setTicket(ctx context.Context, _ api.Caller, request api.Ticket
 		return none, api.Errorf(api.CodeConflict, "the ticket %s has changed meanwhile", request.State.ID)
 	}
 	request.Base = nil
-	return none, s.propose(ctx, ledger.Command{Ticket: &request})
+	act := newAct(ctx, caller, describeTicket(status.Ticket(request.State.ID), request))
+	// A ticket manager such as booth renews a ticket's expiry every few minutes.
+	act.Steers, act.Routine = true, act.Routine || strings.HasPrefix(act.What, "change ") && !attended(act.Origin)
+	return none, s.propose(ctx, ledger.Command{Ticket: &request, Acts: []api.Act{act}})
 }
 
 // propose waits until a command's reason is known, whatever becomes of the caller, so
@@ -48,7 +53,13 @@ func (s *Server) setTicket(ctx context.Context, _ api.Caller, request api.Ticket
 func (s *Server) propose(ctx context.Context, command ledger.Command) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	return s.Store.Propose(ctx, command)
+	err := s.Store.Propose(ctx, command)
+	if code := api.CodeOf(err); err == nil || code == api.CodeUnknown || code == api.CodeTimeout {
+		for _, act := range command.Acts {
+			s.logAct(act)
+		}
+	}
+	return err
 }
 
 func (s *Server) commit(ctx context.Context, caller api.Caller, request api.CommitRequest) (api.CommitReply, error) {
@@ -72,8 +83,13 @@ func (s *Server) commit(ctx context.Context, caller api.Caller, request api.Comm
 	if !changed && len(request.Stacks) == 0 {
 		return api.CommitReply{Revision: base.Number}, s.Store.Verify(ctx)
 	}
-	revision := api.Revision{At: time.Now(), User: caller.User, Node: caller.Node, Note: request.Note, Token: request.Token, Config: document}
-	err = s.propose(ctx, ledger.Command{Commit: &ledger.Commit{Base: base.Number, Revision: revision, Stacks: request.Stacks}})
+	act := newAct(ctx, caller, cmp.Or(request.Note, "change the configuration"))
+	act.Revision, act.Steers = base.Number+1, true
+	revision := api.Revision{
+		At: act.At, User: act.Actor(), Node: act.Node, Note: request.Note, Token: request.Token, Config: document, Routine: act.Routine,
+	}
+	commit := &ledger.Commit{Base: base.Number, Revision: revision, Stacks: request.Stacks}
+	err = s.propose(ctx, ledger.Command{Commit: commit, Acts: []api.Act{act}})
 	return api.CommitReply{Revision: base.Number + 1, Changed: true}, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"systole/agent/store"
@@ -69,6 +70,9 @@ func firstDocument(cluster string) *cib.Element {
 // Run has the elected node write the first configuration, and add each new
 // controller to it. It returns when the context ends.
 func (s *Server) Run(ctx context.Context) error {
+	var auditing sync.WaitGroup
+	defer auditing.Wait()
+	auditing.Go(func() { s.commitLateActs(ctx) })
 	var done store.View
 	for {
 		view := s.Store.View()

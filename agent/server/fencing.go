@@ -13,6 +13,7 @@ import (
 	"systole/agent/runner"
 	"systole/cib"
 	"systole/internal/api"
+	"systole/internal/phrase"
 )
 
 func (s *Server) handleFencing() {
@@ -29,7 +30,8 @@ func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.F
 	if !slices.Contains([]cib.Task{"", cib.TaskReboot, cib.TaskOff, cib.TaskOn}, request.Action) {
 		return result, api.Errorf(api.CodeInvalid, "%q is no fencing action: use reboot, off or on", request.Action)
 	}
-	reason := cmp.Or(request.Reason, fmt.Sprintf("%s on %s asked for it", caller.User, caller.Node))
+	act := newAct(ctx, caller, "")
+	reason := cmp.Or(request.Reason, fmt.Sprintf("%s on %s asked for it", act.Actor(), act.Node)+phrase.Labelled(": ", act.Origin.Reason))
 	if request.Confirm {
 		return s.confirm(ctx, request.Target, reason)
 	}

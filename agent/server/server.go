@@ -55,6 +55,10 @@ type Server struct {
 	Mux api.Mux
 	// ConfirmAlone records an admin's word that a node is off, when none is elected.
 	ConfirmAlone func(api.Fence) error
+	// DialRemote opens a stream to a remote node, through a controller that hosts its connection.
+	DialRemote func(ctx context.Context, host, node string) (net.Conn, error)
+	// lateActs wait to enter the audit trail.
+	lateActs chan api.Act
 	// committing lets one commit be prepared at a time; all but one would conflict.
 	committing sync.Mutex
 	// rekeying lets one change of the key run at a time.
@@ -64,7 +68,8 @@ type Server struct {
 
 // New returns a server, and has the mesh bring it the calls of other controllers.
 func New(config Config) *Server {
-	s := &Server{Config: config, Mux: api.Mux{}}
+	s := &Server{Config: config, Mux: api.Mux{}, lateActs: make(chan api.Act, maxLateActs)}
+	api.Audit.Handle(s.Mux, s.readAudit)
 	s.handleConfig()
 	s.handleStatus()
 	s.handleAttributes()
@@ -91,8 +96,14 @@ func (s *Server) Peer(name string, caller api.Caller) api.Transport {
 
 var errNotElected = api.Errorf(api.CodeNoQuorum, "this node is no longer the elected one")
 
-func (s *Server) serveForwarded(ctx context.Context, call api.Call) ([]byte, error) {
+// find returns the handler of a call that its caller may make. What the handler changes enters the audit trail.
+func (s *Server) find(call api.Call) (api.Handler, error) {
 	handler, err := s.Mux.Find(call)
+	return s.audited(call.Method, handler), err
+}
+
+func (s *Server) serveForwarded(ctx context.Context, call api.Call) ([]byte, error) {
+	handler, err := s.find(call)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +116,10 @@ func (s *Server) serveForwarded(ctx context.Context, call api.Call) ([]byte, err
 // RoundTrip answers a call, here or on the elected node. It waits out an election.
 func (s *Server) RoundTrip(ctx context.Context, call api.Call) ([]byte, error) {
 	call.Caller = s.authorize(call.Caller)
-	handler, err := s.Mux.Find(call)
+	if call.To != "" && call.To != s.Self {
+		return s.callNode(ctx, call)
+	}
+	handler, err := s.find(call)
 	if err != nil {
 		return nil, err
 	}

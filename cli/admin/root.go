@@ -17,6 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"systole/internal/api"
 	"systole/internal/version"
 	"systole/ops"
 )
@@ -28,6 +29,8 @@ type app struct {
 	// output and file are the values of --output and --file.
 	output outputFlag
 	file   string
+	// reason is the value of --reason.
+	reason reasonFlag
 	// started is false until the command line has been accepted.
 	started bool
 }
@@ -43,6 +46,8 @@ func (a *app) sections() []section {
 		{"See what is happening:", []*cobra.Command{
 			a.statusCommand(),
 			a.eventsCommand(),
+			a.logsCommand(),
+			a.auditCommand(),
 			a.explainCommand(),
 			a.simulateCommand(),
 			a.dashboardCommand(),
@@ -114,6 +119,7 @@ systole explain web           # why web is where it is`,
 	root.SetErr(a.stderr)
 	root.PersistentFlags().VarP(&a.output, "output", "o", "print as `FORMAT`: text or json")
 	root.PersistentFlags().StringVarP(&a.file, "file", "f", "", "work on the CIB in `FILE`, not on the running cluster")
+	root.PersistentFlags().Var(&a.reason, "reason", "record `TEXT` in the audit trail as the reason for the change")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
 
 	cobra.EnableCommandSorting = false
@@ -162,7 +168,7 @@ func (a *app) adopt(cmd *cobra.Command, newContext func(context.Context) (contex
 		restoreNegatives(args)
 		ctx, stop := newContext(cmd.Context())
 		defer stop()
-		cmd.SetContext(ctx)
+		cmd.SetContext(api.WithOrigin(ctx, api.Origin{Reason: string(a.reason)}))
 		return run(cmd, args)
 	}
 }

@@ -101,6 +101,7 @@ const (
 	EventResource EventKind = "resource"
 	EventConfig   EventKind = "config"
 	EventElection EventKind = "election"
+	EventAdmin    EventKind = "admin"
 )
 
 // Event is one line of the cluster's timeline.
@@ -112,6 +113,8 @@ type Event struct {
 	// Text says what happened, and Cause why.
 	Text, Cause string
 	Failed      bool
+	// Act is the admin's act that led to it, if one did.
+	Act string
 }
 
 // EventsRequest asks for the events whose Sequence is above After.

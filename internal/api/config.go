@@ -85,6 +85,8 @@ type Revision struct {
 	Note       string
 	Token      string
 	Config     []byte
+	// Routine is true if a resource agent made it.
+	Routine bool
 }
 
 // TicketRequest changes one ticket's state.

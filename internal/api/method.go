@@ -67,7 +67,10 @@ type Call struct {
 	Method     string
 	Repeatable bool
 	Caller     Caller
-	Body       []byte
+	Origin     Origin
+	// To names the node that is to answer, if not the one that the method's route leads to. See [On].
+	To   string
+	Body []byte
 }
 
 // Transport carries calls to whoever answers them.
@@ -87,7 +90,8 @@ func (m Method[Request, Reply]) Call(ctx context.Context, t Transport, request R
 	if err != nil {
 		return reply, err
 	}
-	if body, err = t.RoundTrip(ctx, Call{Method: m.Name, Repeatable: m.Repeatable, Body: body}); err != nil {
+	call := Call{Method: m.Name, Repeatable: m.Repeatable, Origin: OriginOf(ctx), Body: body}
+	if body, err = t.RoundTrip(ctx, call); err != nil {
 		return reply, err
 	}
 	return codec.Unmarshal[Reply](body)
@@ -110,7 +114,7 @@ func (m Method[Request, Reply]) Handle(mux Mux, answer func(context.Context, Cal
 		if err != nil {
 			return nil, Errorf(CodeInvalid, "%s: %v", m.Name, err)
 		}
-		reply, err := answer(ctx, call.Caller, request)
+		reply, err := answer(WithOrigin(ctx, call.Origin), call.Caller, request)
 		if err != nil {
 			return nil, err
 		}

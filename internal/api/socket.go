@@ -60,6 +60,7 @@ func ServeLocal(ctx context.Context, listener *net.UnixListener, node string, t 
 			caller.Node = node
 			ServeConn(ctx, conn, TransportFunc(func(ctx context.Context, call Call) ([]byte, error) {
 				call.Caller = caller
+				call.Origin = believable(call)
 				return t.RoundTrip(ctx, call)
 			}))
 		})

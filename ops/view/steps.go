@@ -98,13 +98,19 @@ type Event struct {
 	Text     string        `json:"text"`
 	Cause    string        `json:"cause,omitempty"`
 	Failed   bool          `json:"failed,omitempty"`
+	// Act is the admin's act that led to it, and Next a command that shows more.
+	Act  string `json:"act,omitempty"`
+	Next string `json:"next,omitempty"`
 }
 
 // Events gives events their stable form.
 func Events(events []api.Event) []Event {
 	shown := make([]Event, len(events))
 	for i, e := range events {
-		shown[i] = Event{e.Sequence, e.At, e.Kind, e.Node, e.Resource, e.Text, e.Cause, e.Failed}
+		shown[i] = Event{e.Sequence, e.At, e.Kind, e.Node, e.Resource, e.Text, e.Cause, e.Failed, e.Act, ""}
+		if e.Failed && e.Resource != "" {
+			shown[i].Next = logsCommand(e.Resource, e.Node)
+		}
 	}
 	return shown
 }

@@ -73,6 +73,7 @@ func (c *Controller) plan() {
 	} else {
 		c.throttle.sweep(c.world.Now)
 	}
+	c.timeline.act.plannedWith(c.world.Now, next.remaining+c.inFlight > 0)
 	c.deferMoves(next)
 	c.resolve(next)
 	c.adoptFlights()

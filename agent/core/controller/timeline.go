@@ -16,6 +16,7 @@ type timeline struct {
 	// sequence has the term in its upper half, so that it grows across elections.
 	sequence uint64
 	events   []api.Event
+	act      actInForce
 }
 
 func (t *timeline) begin(term uint64, l *ledger.State) { t.sequence = max(term<<32, lastSequence(l)) }
@@ -40,6 +41,9 @@ func (c *Controller) Events(after uint64) []api.Event {
 
 func (c *Controller) note(event api.Event) {
 	t := &c.timeline
+	if event.Failed || event.Kind == api.EventNode {
+		t.act = actInForce{}
+	}
 	t.sequence++
 	event.Sequence = t.sequence
 	if event.At.IsZero() {
@@ -76,6 +80,7 @@ func (c *Controller) noteLedger(before *ledger.State) {
 			})
 		}
 	}
+	c.noteActs(before)
 	wasOpen := map[uint64]bool{}
 	for i := range before.Attempts {
 		if a := &before.Attempts[i]; a.Open() {
@@ -137,6 +142,7 @@ func describe(result cib.Operation) string {
 func (c *Controller) noteResult(f *flight, result cib.Operation) {
 	a := &f.Action
 	event := api.Event{Kind: api.EventResource, Node: a.Node, Resource: a.Resource, Cause: a.Reason}
+	event.Act = c.timeline.act.behind(f, c.term)
 	switch code := result.Code.Plain(); {
 	case a.Kind == cib.ActionFail:
 		event.Text, event.Failed = fmt.Sprintf("%s on %s was declared failed", a.Resource, a.Node), true

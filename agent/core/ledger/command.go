@@ -15,6 +15,8 @@ type Command struct {
 	// Protocol is set on a command that older builds would not apply alike. It is
 	// not logged until the state's Protocol has reached it.
 	Protocol int
+	// Acts enter the audit trail, unless the command is refused. They may also come without a change.
+	Acts []api.Act
 
 	Commit       *Commit
 	Ticket       *api.TicketRequest
@@ -45,6 +47,9 @@ func (s *State) Apply(index, term uint64, c Command) (*State, error) {
 	}
 	if err := next.apply(c); err != nil {
 		return &unchanged, err
+	}
+	for _, act := range c.Acts {
+		next.Audit.add(act)
 	}
 	return &next, nil
 }
@@ -83,6 +88,7 @@ func (s *State) apply(c Command) error {
 		s.FirstShot = FirstShot{c.FirstShot.Node, s.Index}
 	case c.Upgrade != nil:
 		s.Protocol = max(s.Protocol, c.Upgrade.Protocol)
+	case len(c.Acts) > 0:
 	default:
 		return api.Errorf(api.CodeUnsupported, "the log holds a command that this version does not know")
 	}

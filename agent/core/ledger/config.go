@@ -39,19 +39,37 @@ func (s *State) commit(c Commit) error {
 		return api.Errorf(api.CodeConflict, "the configuration is now at revision %d, not %d", current, c.Base)
 	}
 	c.Revision.Number = c.Base + 1
-	first, size := len(s.Revisions), len(c.Revision.Config)
-	for first > 0 && len(s.Revisions)-first+1 < MaxRevisions {
-		// The revision before is always kept, so that a change can be rolled back.
-		if size += len(s.Revisions[first-1].Config); size > MaxRevisionBytes && first < len(s.Revisions) {
-			break
-		}
-		first--
-	}
-	s.Revisions = slices.Concat(s.Revisions[first:], []api.Revision{c.Revision})
+	s.Revisions = trimRevisions(slices.Concat(s.Revisions, []api.Revision{c.Revision}))
 	for _, stack := range c.Stacks {
 		s.Stacks = put(s.Stacks, stack, len(stack.Record) == 0, func(s api.Stack) string { return s.Name })
 	}
 	return nil
+}
+
+// keptRoutine is how many of the newest revisions stay in turn even if agents made them, so that
+// a commit that is sent again is still recognised.
+const keptRoutine = 10
+
+// trimRevisions drops revisions until the rest are within the limits: first those that agents made,
+// and then the oldest. The last two always stay, so that a change can be rolled back.
+func trimRevisions(revisions []api.Revision) []api.Revision {
+	size := 0
+	for _, revision := range revisions {
+		size += len(revision.Config)
+	}
+	for len(revisions) > MaxRevisions || size > MaxRevisionBytes && len(revisions) > 2 {
+		drop := 0
+		for i := range len(revisions) - keptRoutine {
+			// The revision before an admin's is what a rollback of that change needs.
+			if next := revisions[i+1]; revisions[i].Routine && (next.Routine || next.Number != revisions[i].Number+1) {
+				drop = i
+				break
+			}
+		}
+		size -= len(revisions[drop].Config)
+		revisions = slices.Delete(revisions, drop, drop+1)
+	}
+	return revisions
 }
 
 func (s *State) setTicket(t api.TicketRequest) {

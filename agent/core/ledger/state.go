@@ -42,6 +42,7 @@ type State struct {
 	// resource. It lets a newly elected node plan for a dead one, and proves nothing.
 	Records map[string]map[string]cib.Record
 	Events  []api.Event
+	Audit   Trail
 }
 
 // Config returns the current configuration. Before the first commit its Number is 0.

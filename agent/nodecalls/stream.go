@@ -1,0 +1,51 @@
+package nodecalls
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net"
+
+	"systole/internal/api"
+	"systole/internal/codec"
+)
+
+// opening is the first message on a stream from a controller to a remote node. Any other than
+// this one begins a session, and has no such field.
+type opening struct{ NodeCall bool }
+
+// Client returns a transport to a remote node, over the streams that dial opens to it.
+func Client(dial func(context.Context) (net.Conn, error)) api.Transport {
+	return api.NewClient(func(ctx context.Context) (net.Conn, error) {
+		conn, err := dial(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if err := codec.Write(conn, opening{NodeCall: true}); err != nil {
+			_ = conn.Close()
+			return nil, err
+		}
+		return conn, nil
+	})
+}
+
+// Split returns what a remote node does with a stream from a controller: it answers the call of
+// a [Client], and hands any other stream on whole. The controller vouches for the caller.
+func Split(calls api.Transport, session func(context.Context, net.Conn)) func(context.Context, net.Conn) {
+	return func(ctx context.Context, conn net.Conn) {
+		var read bytes.Buffer
+		if first, err := codec.Read[opening](io.TeeReader(conn, &read)); err == nil && first.NodeCall {
+			api.ServeConn(ctx, conn, calls)
+			return
+		}
+		session(ctx, rewound{conn, io.MultiReader(&read, conn)})
+	}
+}
+
+// rewound is a connection whose first bytes are read once more.
+type rewound struct {
+	net.Conn
+	whole io.Reader
+}
+
+func (r rewound) Read(p []byte) (int, error) { return r.whole.Read(p) }

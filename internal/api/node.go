@@ -1,0 +1,78 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"systole/cib"
+)
+
+// The methods that any node answers for itself, whether it is a controller or a remote. Call them through [On].
+var (
+	// ReadLog returns entries of the node's log, oldest first.
+	ReadLog = Method[LogQuery, LogPage]{"read-log", RightAdmin, Here, true}
+	// RunAction runs one action of an agent with a shell trace, outside the cluster's control.
+	RunAction = Method[cib.Action, ActionResult]{"run-action", RightAdmin, Here, false}
+	// SupportFiles returns the node's files for a support report. They may hold secrets.
+	SupportFiles = Method[None, []File]{"support-files", RightAdmin, Here, true}
+)
+
+// On returns a transport whose calls are answered by one node. They reach it through the given transport.
+func On(t Transport, node string) Transport {
+	return TransportFunc(func(ctx context.Context, call Call) ([]byte, error) {
+		call.To = node
+		return t.RoundTrip(ctx, call)
+	})
+}
+
+// LogEntry is one message of Systole's, or one run of an agent.
+type LogEntry struct {
+	// Sequence grows with each entry of one node.
+	Sequence uint64    `json:"sequence"`
+	At       time.Time `json:"at"`
+	Node     string    `json:"node"`
+	// Level is debug, info, warn or error.
+	Level string `json:"level"`
+	// Resource and Action are set if the entry is about them. A monitor that runs once has the action "probe".
+	Resource string `json:"resource,omitempty"`
+	Action   string `json:"action,omitempty"`
+	Text     string `json:"text"`
+	// Output is what the agent printed, without secrets.
+	Output string `json:"output,omitempty"`
+}
+
+// LogQuery selects entries of one node's log. An empty field matches all.
+type LogQuery struct {
+	// After is the Next of an earlier page.
+	After uint64
+	Since time.Time
+	// Resources are ids without instance numbers.
+	Resources []string
+	Action    string
+	// Last keeps only that many of the newest.
+	Last int
+}
+
+// LogPage is the answer to a [LogQuery].
+type LogPage struct {
+	Entries []LogEntry
+	// Next is the After with which to ask for later entries.
+	Next uint64
+}
+
+// ActionResult is how an agent's run ended.
+type ActionResult struct {
+	Outcome cib.Outcome
+	Code    cib.ExitCode
+	Reason  string
+	Took    time.Duration
+	// Output is what the agent printed, without secrets.
+	Output string
+}
+
+// File is one file of a node, or the reason why it could not be read.
+type File struct {
+	Name    string
+	Content []byte
+	Error   string
+}
