@@ -78,6 +78,11 @@ type Action struct {
 	Params, Meta Pairs
 	// OperationParams are those of Params that are set on the operation, not on the resource.
 	OperationParams Pairs
+	// Removed is true if the resource is no longer configured, so that the action has no parameters.
+	// On an ActionForget it has the node let go of the resource, running or not.
+	Removed bool
+	// StopTimeout and DemoteTimeout are the resource's, for its node to remember in case it is removed.
+	StopTimeout, DemoteTimeout time.Duration
 	// Expect is the exit code that the rest of the plan counts on.
 	Expect ExitCode
 	// Lock is set on a stop that locks its resource to a node that is shutting

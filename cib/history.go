@@ -116,7 +116,7 @@ func (h History) MayBeActive() bool { return h.Presence() >= Active }
 // Healthy reports whether the last operation found the resource running, or left it so.
 func (h History) Healthy() bool {
 	last := h.Latest()
-	return last != nil && last.answersRunning() && h.MayBeActive()
+	return last != nil && last.AnswersRunning() && h.MayBeActive()
 }
 
 // Leaves returns where an operation leaves a resource, given where it stood before.
@@ -170,9 +170,16 @@ func (o *Operation) Unavailable() bool {
 }
 
 // FoundHealthy reports whether the operation is a probe that found the resource running well.
-func (o *Operation) FoundHealthy() bool { return o.IsProbe() && o.answersRunning() }
+func (o *Operation) FoundHealthy() bool { return o.IsProbe() && o.AnswersRunning() }
 
-func (o *Operation) answersRunning() bool {
+// CouldNotRun reports whether the operation is a stop whose agent could not be
+// executed. The resource may still be active, but its node is not at fault.
+func (o *Operation) CouldNotRun() bool {
+	return o.Task == TaskStop && o.Outcome == OutcomeErrorHard && o.Code == ExitNotInstalled
+}
+
+// AnswersRunning reports whether the agent gave the answer of a healthy resource, in either role.
+func (o *Operation) AnswersRunning() bool {
 	code := o.Code.Plain()
 	return o.Outcome == OutcomeDone && (code == ExitOK || code == ExitPromoted)
 }

@@ -32,7 +32,7 @@ func (e *Executor) lookUp(a *cib.Action) *agents.Lookup {
 // addDigests records which changes of parameters a reload could take. Without
 // metadata it records nothing, and every change then means a restart.
 func addDigests(result *cib.Operation, a *cib.Action, lookup *agents.Lookup, deadline time.Time) {
-	if lookup == nil || result.Code.Plain() != cib.ExitOK && result.Code.Plain() != cib.ExitPromoted {
+	if lookup == nil || !result.AnswersRunning() {
 		return
 	}
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
@@ -52,16 +52,28 @@ func addDigests(result *cib.Operation, a *cib.Action, lookup *agents.Lookup, dea
 	}
 }
 
+// reloadTask returns the action in which an agent takes up new parameters, or "" if it has none.
+func reloadTask(m *agents.Metadata) cib.Task {
+	switch {
+	case m.Supports(string(cib.TaskReloadAgent)):
+		return cib.TaskReloadAgent
+	case m.Supports(string(cib.TaskReload)) && !m.Modern:
+		return cib.TaskReload
+	default:
+		return ""
+	}
+}
+
 // restartNames lists the parameters that a reload cannot change: in OCF 1.1 those
 // not marked reloadable, and before that the unique ones.
 func restartNames(m *agents.Metadata) (names []string, reloads bool) {
-	modern := m.Supports(string(cib.TaskReloadAgent))
+	task := reloadTask(m)
 	for _, p := range m.Parameters {
-		if modern && !p.Reloadable || !modern && p.Unique {
+		if task == cib.TaskReloadAgent && !p.Reloadable || task == cib.TaskReload && p.Unique {
 			names = append(names, p.Name)
 		}
 	}
-	return names, modern || m.Supports(string(cib.TaskReload)) && !m.Modern
+	return names, task != ""
 }
 
 func privateNames(m *agents.Metadata) []string {

@@ -30,6 +30,7 @@ func timeout(a *cib.Action) time.Duration { return cmp.Or(max(a.Timeout, 0), def
 type drivers struct {
 	ocf, systemd, containers, connections Driver
 	fencer                                *fence.Runner
+	secrets                               secretMemory
 }
 
 func newDrivers(config Config, log *slog.Logger) *drivers {
@@ -80,7 +81,7 @@ func (d *drivers) run(ctx context.Context, a *cib.Action, record cib.Record, lim
 
 // withSecrets gives the driver the action's secrets, and keeps them out of its result.
 func (d *drivers) withSecrets(ctx context.Context, a *cib.Action, record cib.Record) Result {
-	params, values, err := secrets.Expand(a.Resource, a.Params)
+	params, values, err := d.secrets.expand(a)
 	// A stop is still tried, since its failure would fence the node.
 	if err != nil && a.Task != cib.TaskStop {
 		return Result{Outcome: cib.OutcomeNoSecrets, Code: cib.ExitInvalidParameter, Reason: err.Error()}
@@ -88,6 +89,9 @@ func (d *drivers) withSecrets(ctx context.Context, a *cib.Action, record cib.Rec
 	told := *a
 	told.Params = params
 	result := d.dispatch(ctx, &told, record)
+	if a.Task == cib.TaskStop && result.Succeeded() {
+		d.secrets.forget(a.Resource)
+	}
 	result.Reason, result.Stderr = secrets.Blank(result.Reason, params, values), secrets.Blank(result.Stderr, params, values)
 	return result
 }
@@ -111,7 +115,9 @@ func (d *drivers) dispatch(ctx context.Context, a *cib.Action, record cib.Record
 	case class == agents.ClassFence:
 		return d.fenceDevice(ctx, a, record)
 	default:
-		return Result{Outcome: cib.OutcomeNotInstalled, Code: cib.ExitNotInstalled, Reason: "there is no resource class " + class}
+		return Result{
+			Outcome: cib.OutcomeNotInstalled, Code: cib.ExitNotInstalled, Reason: "there is no resource class " + class, Unrunnable: true,
+		}
 	}
 }
 

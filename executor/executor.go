@@ -1,6 +1,6 @@
 // Package executor runs actions on this node. It owns the node's recurring
-// monitors, its history and its fail counts, and notes them under /run, so that a
-// restart of the daemon disturbs no service.
+// monitors, its history, its fail counts and the definition that each resource runs
+// with. It notes them under /run, so that a restart of the daemon disturbs no service.
 //
 // Each resource has a queue of orders and a set of monitors, and one goroutine
 // while either has work. How a class of resource is run is its driver's business;
@@ -14,6 +14,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"systole/cib"
 	"systole/executor/agents"
@@ -36,7 +37,7 @@ type (
 type Config struct {
 	Node string
 	Root paths.Root
-	// Boot names this boot of the node. Notes from another are discarded.
+	// Boot names this boot of the node. Of another's notes, only what may still run is kept.
 	Boot   uint64
 	Logger *slog.Logger
 	// Connections runs ocf:pacemaker:remote. Links die with the process, so after a
@@ -68,6 +69,7 @@ type Executor struct {
 	calls     int
 	resources map[string]*resource
 	journal   *journal
+	tidy      *time.Timer
 	attached  *Attachment
 }
 
@@ -96,7 +98,10 @@ func New(config Config) (*Executor, error) {
 	for _, n := range notes {
 		e.restore(n)
 	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	e.journal.rewrite(e.floor, e.notes())
+	e.tidy = time.AfterFunc(tidyAfter, e.tidyJournal)
 	return e, nil
 }
 
@@ -123,6 +128,7 @@ func (e *Executor) Run(ctx context.Context) {
 		r.pauseMonitors()
 	}
 	e.detach()
+	e.tidy.Stop()
 	e.journal.close()
 	e.mu.Unlock()
 	e.repeats.Wait()

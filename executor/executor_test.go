@@ -266,9 +266,10 @@ func TestAPrivateParameterIsBlankedInAnExitReason(t *testing.T) {
 	b := start(t, Config{Root: paths.Root(root)}, 1)
 	b.write("ocf/resource.d/test/Test", strings.Replace(agentScript, "<parameters>", `<parameters><parameter name="pin" private="1"/>`, 1))
 	b.write("db.start.hook", `echo "ocf-exit-reason:$OCF_RESKEY_path refuses $OCF_RESKEY_pin" >&2; exit 1`)
-	b.succeed(action("other", cib.TaskStart)) // so that the metadata has been read
-	start := action("db", cib.TaskStart)
+	start := action("other", cib.TaskStart)
 	start.Params = cib.Pairs{{Name: "path", Value: "/srv/db"}, {Name: "pin", Value: "4711"}}
+	b.succeed(start) // so that the metadata has been read
+	start.Resource = "db"
 	if got := b.do(start).Result.Reason; got != "/srv/db refuses ******" {
 		t.Errorf("the reason is %q", got)
 	}

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"systole/cib"
+	"systole/executor/instance"
 	"systole/internal/codec"
 )
 
@@ -23,6 +23,8 @@ type note struct {
 	Queue    []*job
 	Monitors []cib.Action
 	Link     *cib.Action
+	// Running is missing from the notes of the first release.
+	Running *instance.Instance
 	// Calls is the node's last call number when the note was made.
 	Calls int
 	// Progress makes a short note, which changes only that of the first job in the last one.
@@ -30,7 +32,7 @@ type note struct {
 }
 
 func (r *resource) note() note {
-	n := note{Record: r.record, Queue: r.queue, Link: r.link}
+	n := note{Record: r.record, Queue: r.queue, Link: r.link, Running: r.running}
 	for _, m := range r.monitors {
 		n.Monitors = append(n.Monitors, m.action)
 	}
@@ -38,7 +40,7 @@ func (r *resource) note() note {
 }
 
 func (n note) empty() bool {
-	return n.Record.Empty() && len(n.Queue) == 0 && len(n.Monitors) == 0 && n.Link == nil
+	return n.Record.Empty() && len(n.Queue) == 0 && len(n.Monitors) == 0 && n.Link == nil && n.Running == nil
 }
 
 func (e *Executor) notes() []note {
@@ -59,6 +61,19 @@ func (e *Executor) note(r *resource) {
 	n := r.note()
 	n.Calls = e.calls
 	e.journal.add(n)
+	e.tidy.Reset(tidyAfter)
+}
+
+// tidyAfter is how long the journal must be at rest before its superseded notes are
+// dropped. They may hold a password that has since been taken out of the configuration.
+const tidyAfter = 2 * time.Second
+
+func (e *Executor) tidyJournal() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.phase != ended && e.journal.size > e.journal.compact {
+		e.journal.rewrite(e.floor, e.notes())
+	}
 }
 
 // header opens the journal. It is overwritten in place, which works on a full disk.
@@ -98,30 +113,65 @@ func (j *journal) read() (cib.Floor, []note, error) {
 	}
 	var h header
 	rest := bytes.NewReader(data)
-	if binary.Read(rest, binary.BigEndian, &h) != nil || string(h.Magic[:]) != journalMagic || h.Boot != j.boot {
+	if binary.Read(rest, binary.BigEndian, &h) != nil || string(h.Magic[:]) != journalMagic {
 		return cib.Floor{}, nil, nil
 	}
-	if h.Version != journalVersion {
+	var notes []note
+	if h.Version == journalVersion {
+		notes = j.readNotes(rest)
+	} else {
 		j.log.Warn("the executor's notes are of another version, so resources will be probed again", "file", j.path, "version", h.Version)
-		return h.Floor, nil, nil
 	}
-	last := map[string]note{}
+	if h.Boot != j.boot {
+		return cib.Floor{}, leftRunning(notes), nil
+	}
+	return h.Floor, notes, nil
+}
+
+// leftRunning keeps of an earlier boot's notes only the instances. The file does not
+// outlast the kernel, so that boot ended with Systole alone, and may have left
+// unmanaged resources running. Their probes will tell.
+func leftRunning(notes []note) (kept []note) {
+	for _, n := range notes {
+		if n.Running != nil && !n.Running.Agent.IsConnection() {
+			kept = append(kept, note{Record: cib.Record{History: cib.History{ID: n.Record.History.ID}}, Running: n.Running})
+		}
+	}
+	return kept
+}
+
+func (j *journal) readNotes(rest *bytes.Reader) []note {
+	last, ordered := map[string]note{}, map[string][]cib.Action{}
 	for {
 		// Only the final note can be cut short, and nothing was done on its strength.
 		n, err := codec.Read[note](rest)
+		if err != nil && rest.Len() > 0 {
+			j.log.Warn("the executor's notes are damaged, so resources will be probed again", "file", j.path, "error", err)
+			return nil
+		}
 		if err != nil {
-			if rest.Len() > 0 {
-				j.log.Warn("the executor's notes are damaged, so resources will be probed again", "file", j.path, "error", err)
-				clear(last)
-			}
-			return h.Floor, slices.Collect(maps.Values(last)), nil
+			return withInstances(last, ordered)
 		}
 		if id := n.Record.History.ID; n.Progress == nil {
 			last[id] = n
+			if len(n.Queue) > 0 {
+				ordered[id] = append(ordered[id], n.Queue[0].Order.Action)
+			}
 		} else if queue := last[id].Queue; len(queue) > 0 {
 			queue[0].Progress = *n.Progress
 		}
 	}
+}
+
+// withInstances completes the notes that do not say what runs, from the actions that the journal has seen.
+func withInstances(last map[string]note, ordered map[string][]cib.Action) (notes []note) {
+	for id, n := range last {
+		if n.Running == nil {
+			n.Running = instance.Infer(n.Record.History, slices.Concat(n.Monitors, ordered[id]))
+		}
+		notes = append(notes, n)
+	}
+	return notes
 }
 
 func (j *journal) header(floor cib.Floor) []byte {

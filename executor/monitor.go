@@ -96,15 +96,15 @@ func (e *Executor) repeat(r *resource, m *monitor) {
 	ctx, interrupt := context.WithCancel(process.Track(context.Background(), process.Tracker{Tied: true}))
 	defer interrupt()
 	r.interrupt = interrupt
-	a, record := &m.action, r.record
+	a, c := &m.action, e.newCall(r, &m.action)
 	var result cib.Operation
 	e.repeats.Add(1)
 	live := e.unlocked(func() {
 		defer e.repeats.Done()
 		defer e.pace.enter()()
 		began := time.Now()
-		answer := e.drivers.run(ctx, a, record, timeout(a))
-		result = e.operation(a, answer, time.Since(began))
+		answer := c.ask(ctx)
+		result = c.result(answer, time.Since(began))
 	})
 	r.interrupt = nil
 	if !live || ctx.Err() != nil {
@@ -120,8 +120,11 @@ func (e *Executor) repeat(r *resource, m *monitor) {
 		return
 	}
 	m.timer.Reset(untilNext(a, time.Now()))
+	r.running = c.leaves(&result)
 	if !r.record.History.Repeats(result) {
 		e.record(r, a, cib.Update{Result: e.numbered(result)})
+	} else if r.running != c.running {
+		e.note(r)
 	}
 }
 

@@ -9,12 +9,15 @@ import (
 
 	"systole/cib"
 	"systole/executor/driver"
+	"systole/executor/instance"
 	"systole/executor/process"
 )
 
 // resource is the state of one resource, guarded by the executor's lock.
 type resource struct {
 	record cib.Record
+	// running is the definition that the resource runs with, or nil.
+	running *instance.Instance
 	// queue holds the unfinished orders. Only the first may have begun.
 	queue    []*job
 	monitors []*monitor
@@ -24,6 +27,8 @@ type resource struct {
 	relink bool
 	// suspected is true while an event has yet to be followed by a monitor.
 	suspected bool
+	// recall is true while a probe is due for an instance that has lost its history.
+	recall bool
 	// busy is true while a goroutine works for the resource.
 	busy bool
 	// interrupt ends the monitor that is running, if one is.
@@ -69,6 +74,8 @@ func (e *Executor) work(r *resource) {
 			e.relink(r)
 		} else if len(r.queue) > 0 {
 			e.carryOut(r, r.queue[0])
+		} else if r.recall {
+			e.recall(r)
 		} else if m := r.dueMonitor(); m != nil {
 			e.repeat(r, m)
 		} else {
@@ -98,10 +105,12 @@ func (e *Executor) carryOut(r *resource, j *job) {
 	}
 
 	var result cib.Operation
-	delay := startDelay(a)
+	recorded, delay := a, startDelay(a)
 	switch {
 	case a.Kind == cib.ActionFail:
 		result = e.numbered(a.Operation())
+	case a.Kind == cib.ActionForget && a.Removed:
+		r.running = nil // An admin has told the cluster to let go of it.
 	case a.Kind != cib.ActionRun:
 	case a.Interval > 0 && delay > 0:
 		// No plan should wait for a delayed monitor. Until it has run, the resource
@@ -110,10 +119,12 @@ func (e *Executor) carryOut(r *resource, j *job) {
 		result.Code, result.Digests.All = a.Expect, digest(a, nil)
 		result = e.numbered(result)
 	default:
-		if record := r.record; !e.unlocked(func() { result = e.perform(r, j, record, delay) }) {
+		c := e.newCall(r, a)
+		if !e.unlocked(func() { result = e.perform(r, j, c, delay) }) {
 			return
 		}
 		result, delay = e.numbered(result), a.Interval
+		r.running, recorded = c.leaves(&result), instance.RecordedAs(a, c.told)
 	}
 
 	if a.Kind == cib.ActionRun && a.Interval > 0 {
@@ -122,9 +133,10 @@ func (e *Executor) carryOut(r *resource, j *job) {
 	if a.Kind == cib.ActionRun && a.Interval == 0 {
 		result.Ordered = j.Order.Stamp
 	}
-	r.followLink(a, &result)
+	r.followLink(recorded, &result)
 	r.queue = slices.Delete(r.queue, 0, 1)
-	e.record(r, a, cib.Update{Finished: true, Stamp: j.Order.Stamp, Result: result})
+	e.record(r, recorded, cib.Update{Finished: true, Stamp: j.Order.Stamp, Result: result})
+	e.planRecall(r)
 }
 
 // numbered gives a result its place in the node's history.
@@ -159,7 +171,7 @@ func (e *Executor) logResult(a *cib.Action, result cib.Operation) {
 }
 
 // perform runs an order's agent. It is called without the lock.
-func (e *Executor) perform(r *resource, j *job, record cib.Record, delay time.Duration) cib.Operation {
+func (e *Executor) perform(r *resource, j *job, c *call, delay time.Duration) cib.Operation {
 	a := &j.Order.Action
 	metadata := e.lookUp(a)
 	token := fmt.Sprint(e.config.Node, "/", e.config.Boot, "/", a.Resource, "/", j.Order.Stamp)
@@ -171,19 +183,31 @@ func (e *Executor) perform(r *resource, j *job, record cib.Record, delay time.Du
 	began := accepted
 	var answer driver.Result
 	if j.Progress.Deadline != 0 {
-		answer = e.resume(ctx, a, j.Progress, token, record)
+		answer = c.resume(ctx, j.Progress, token)
 	} else {
 		time.Sleep(delay)
 		leave := e.pace.enter()
-		if began = time.Now(); e.advance(r, j, func() { j.Progress.Deadline = process.Uptime() + timeout(a) }) {
-			answer = e.drivers.run(ctx, a, record, timeout(a))
-		}
+		began = time.Now()
+		answer = e.begin(ctx, r, j, c)
 		leave()
 	}
-	result := e.operation(a, answer, time.Since(began))
+	result := c.result(c.judge(ctx, answer), time.Since(began))
 	result.Queued = began.Sub(accepted)
-	addDigests(&result, a, metadata, began.Add(timeout(a)))
+	if c.told.Agent == a.Agent {
+		addDigests(&result, c.told, metadata, began.Add(timeout(a)))
+	}
 	return result
+}
+
+// begin notes that a job has begun, and then has its agent run.
+func (e *Executor) begin(ctx context.Context, r *resource, j *job, c *call) driver.Result {
+	if failure, cleared := c.clearWay(); !cleared {
+		return failure
+	}
+	if !e.advance(r, j, func() { j.Progress.Deadline = process.Uptime() + timeout(c.told) }) {
+		return driver.Result{} // The executor has ended, and records nothing more.
+	}
+	return c.ask(ctx)
 }
 
 // advance changes a job's progress and notes that, unless the job or the executor has ended.

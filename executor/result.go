@@ -12,16 +12,13 @@ import (
 	"systole/executor/process"
 )
 
-// operation turns a driver's answer into a result. It is called without the lock.
-func (e *Executor) operation(a *cib.Action, answer driver.Result, took time.Duration) cib.Operation {
-	result := a.Operation()
-	result.Outcome, result.Code, result.Took = answer.Outcome, answer.Code, took
-	result.Reason = process.LastLine(strings.ReplaceAll(e.blankPrivate(a, answer.Reason), "\n", "; "))
-	if result.Reason == "" && !result.AsExpected() && !a.IsProbe() {
-		result.Reason = process.LastLine(e.blankPrivate(a, answer.Stderr))
+// reason gives the line that explains a result, without the agent's private parameters.
+func (e *Executor) reason(told *cib.Action, answer driver.Result, result *cib.Operation) string {
+	reason := process.LastLine(strings.ReplaceAll(e.blankPrivate(told, answer.Reason), "\n", "; "))
+	if reason == "" && !result.AsExpected() && !result.IsProbe() {
+		return process.LastLine(e.blankPrivate(told, answer.Stderr))
 	}
-	result.Digests.All = digest(a, nil)
-	return result
+	return reason
 }
 
 // describePatience is how long the report of a failure may wait for its agent's metadata,

@@ -21,6 +21,8 @@ func (e *Executor) restore(n note) {
 	defer e.mu.Unlock()
 	r := e.resource(n.Record.History.ID)
 	r.record, r.queue, r.link, r.relink = n.Record, n.Queue, n.Link, n.Link != nil
+	r.running = n.Running
+	e.planRecall(r)
 	for _, action := range n.Monitors {
 		// Events were missed meanwhile, so each runs at once unless it is meant not to.
 		var first time.Duration
@@ -33,27 +35,28 @@ func (e *Executor) restore(n note) {
 
 // resume ends an action that an earlier executor began. It waits for the agent, if
 // that still runs. Where the agent's answer is lost, it gets one afresh.
-func (e *Executor) resume(ctx context.Context, a *cib.Action, p progress, token string, record cib.Record) driver.Result {
+func (c *call) resume(ctx context.Context, p progress, token string) driver.Result {
+	a := c.told
 	left := func() time.Duration { return p.Deadline - process.Uptime() }
 	if p.Process.PID == 0 {
 		p.Process, _ = process.Find(token)
 	}
 	waiting, cancel := context.WithTimeout(ctx, left())
 	defer cancel()
-	if exit, known := process.Adopt(waiting, p.Process); known && a.Agent.Class == agents.ClassOCF {
+	if exit, known := process.Adopt(waiting, p.Process); known && a.Agent.Class == agents.ClassOCF && !c.asksTwice() {
 		return ocf.Interpret(exit)
 	}
 
 	switch a.Task {
 	case cib.TaskMonitor, cib.TaskReload, cib.TaskReloadAgent:
-		return e.drivers.run(ctx, a, record, timeout(a))
+		return c.ask(ctx)
 	case cib.TaskStart, cib.TaskStop, cib.TaskPromote, cib.TaskDemote:
 		// Agents must make these safe to repeat. But one whose time has passed may no
 		// longer be wanted, and so is only checked on.
 		if left() > time.Second {
-			return e.drivers.run(ctx, a, record, left())
+			return c.runFor(ctx, left())
 		}
-		if e.reached(ctx, a, record) {
+		if c.e.reached(ctx, a, c.record) {
 			return driver.Result{}
 		}
 		return driver.Result{Outcome: cib.OutcomeTimeout, Code: cib.ExitError, Reason: "did not finish in time, across a restart of Systole"}

@@ -55,7 +55,7 @@ const crashVariable = "EXECUTOR_TO_CRASH"
 func beginAStart(root paths.Root) {
 	a := action("web", cib.TaskStart)
 	a.Timeout, _ = time.ParseDuration(os.Getenv("TIMEOUT"))
-	e, _ := New(Config{Root: root, Boot: 1})
+	e, _ := New(Config{Node: string(root), Root: root, Boot: 1})
 	attachment, _, _ := e.Attach(cib.Stamp{Term: 1}, func(cib.Update) {})
 	_ = attachment.Submit([]cib.Order{{Stamp: cib.Stamp{Term: 1, Sequence: 1}, Action: a}})
 	e.Run(context.Background())
@@ -78,6 +78,7 @@ func crashDuringStart(t *testing.T, timeout string, meanwhile func(*rig, *os.Fil
 	_ = daemon.Process.Kill()
 	_ = daemon.Wait()
 	meanwhile(b, gate)
+	b.config.Node = string(b.config.Root) // Agents are found by their node's name, and other tests have agents too.
 	if b = start(t, b.config, 2); len(b.report.InFlight) != 1 {
 		t.Fatalf("the report is %+v", b.report)
 	}

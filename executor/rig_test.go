@@ -44,6 +44,11 @@ func TestMain(m *testing.M) {
 	if err == nil {
 		err = os.WriteFile(folder+"/resource.d/test/Test", []byte(agentScript), 0o755)
 	}
+	for _, name := range []string{"Holder", "Other"} { // Neither has a "#!" line.
+		if err == nil {
+			err = os.WriteFile(folder+"/resource.d/test/"+name, []byte(holderScript), 0o755)
+		}
+	}
 	if err != nil {
 		panic(err)
 	}

@@ -169,6 +169,15 @@ func (c *cluster) describeCall(action *cib.Action, s *step) {
 	r, n := s.r, s.node
 	k := c.call(r.definition, s.task, s.interval, n)
 	action.Timeout, action.Params = k.timeout, c.callParams(r, k, n)
+	if k.hasOwnParams() {
+		action.OperationParams = k.config.Params.Fill(nil, c.on(n))
+	}
+	// A spare instance of a clone is an orphan too, but it shares the clone's definition.
+	action.Removed = r.orphan && r.parent == nil && s.kind == cib.ActionRun
+	action.StopTimeout = c.call(r.definition, cib.TaskStop, 0, n).timeout
+	if r.promotable {
+		action.DemoteTimeout = c.call(r.definition, cib.TaskDemote, 0, n).timeout
+	}
 	meta := append(make(cib.Pairs, 0, len(k.meta)+len(s.extra)+5), s.extra...)
 	for _, pair := range k.meta {
 		if s.task != cib.TaskMigrateTo || !slices.ContainsFunc(s.extra, func(p cib.Pair) bool { return p.Name == pair.Name }) {

@@ -93,8 +93,15 @@ func (c *cluster) noteChange(r *resource, rec *record) {
 
 // defines reports whether a running resource still has the parameters of an operation.
 func defines(op *cib.Operation) bool {
-	return op.Interval > 0 || op.Task == cib.TaskStart || op.Task == cib.TaskMigrateFrom || op.Task == cib.TaskPromote ||
-		op.IsProbe() && op.Code != cib.ExitNotRunning
+	switch op.Task {
+	case cib.TaskStart, cib.TaskMigrateFrom, cib.TaskPromote:
+		return true
+	case cib.TaskDemote:
+		// It has taken the start's place in the history, so nothing else would show a change.
+		return op.AsExpected()
+	default:
+		return op.Interval > 0 || op.IsProbe() && op.Code != cib.ExitNotRunning
+	}
 }
 
 // compare holds the digests of an operation against its present definition.

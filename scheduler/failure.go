@@ -70,7 +70,7 @@ func (c *cluster) responseTo(r *resource, op *cib.Operation, n *node) response {
 		return respondResetRemote
 	case task != cib.TaskStop:
 		return respondRestart
-	case c.options.Fencing:
+	case c.options.Fencing && !op.CouldNotRun():
 		return respondFence
 	}
 	return respondBlock

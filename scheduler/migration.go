@@ -18,7 +18,7 @@ type migration struct {
 // mayMigrate reports whether r is healthy, and can be reached at both ends to the last.
 func (r *resource) mayMigrate() bool {
 	source := r.current()
-	return r.migratable && r.managed && !r.migrationBroken && !r.failed && !r.startPending && len(r.dangling) == 0 &&
+	return r.migratable && r.managed && !r.migrationBroken && !r.restart && !r.failed && !r.startPending && len(r.dangling) == 0 &&
 		r.role == cib.RoleStarted && r.target != nil && !source.unclean && !r.target.unclean &&
 		(source.connection == nil || source.connection.next != cib.RoleStopped)
 }

@@ -251,7 +251,7 @@ func (p *replay) roleAfterFailure(op *cib.Operation, response response) {
 	switch {
 	case op.Task == cib.TaskStop:
 		// A failed stop takes the place of a failed demotion in the history, but not in the fail counts.
-		p.mayBePromoted = p.mayBePromoted || r.demotionFailed(p.node)
+		p.mayBePromoted = p.mayBePromoted || op.WasPromoted || r.demotionFailed(p.node)
 		r.bans = append(r.bans, ban{p.node, Cause{CauseFailure, describeFailure(op, p.node)}})
 	case op.Task == cib.TaskMigrateTo || op.Task == cib.TaskMigrateFrom:
 		p.applyFailedMigration(op)

@@ -150,6 +150,9 @@ var faults = []fault{
 			a.cleanUp(request)
 		}
 	}},
+	{"change of a parameter", changeParameter},
+	{"change of an agent", changeAgent},
+	{"removal or return of a resource", removeOrAdd},
 	{"change of the tolerance", func(w *world, _ *machine) {
 		w.administer(func() { w.tolerance = w.between(2*time.Second, 8*time.Second) })
 	}},

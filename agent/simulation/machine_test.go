@@ -11,6 +11,7 @@ import (
 	"systole/agent/core/ledger"
 	"systole/attrd/table"
 	"systole/cib"
+	"systole/executor/instance"
 	"systole/internal/api"
 )
 
@@ -35,6 +36,7 @@ type machine struct {
 
 	// active is the truth: what runs here, and in which role.
 	active map[string]cib.Role
+	things map[thing]bool
 	// awaiting are the changes that its database has been told are coming. told has
 	// all its notifications, in a run that is traced.
 	awaiting map[string]bool
@@ -49,12 +51,13 @@ type machine struct {
 
 	floor cib.Floor
 	// voice is the highest term that it has taken an order in.
-	voice    uint64
-	session  *stream
-	calls    int
-	records  map[string]cib.Record
-	queues   map[string][]cib.Order
-	monitors map[string]*cib.Action
+	voice     uint64
+	session   *stream
+	calls     int
+	records   map[string]cib.Record
+	queues    map[string][]cib.Order
+	monitors  map[string]*cib.Action
+	instances map[string]*instance.Instance
 }
 
 func (m *machine) awake() bool { return m.agent != nil && m.now >= m.pausedUntil }
@@ -63,7 +66,8 @@ func (m *machine) powerOn() {
 	if !m.powered && (!m.guest || m.host != nil) {
 		m.logf("%s: power on", m.name)
 		m.powered, m.active, m.awaiting = true, map[string]cib.Role{}, map[string]bool{}
-		m.connections = map[*machine]uint64{}
+		m.connections, m.things = map[*machine]uint64{}, map[thing]bool{}
+		m.instances = map[string]*instance.Instance{}
 		m.beginBoot()
 		m.startAgent()
 	}
@@ -72,6 +76,9 @@ func (m *machine) powerOn() {
 func (m *machine) beginBoot() {
 	m.boot, m.floor, m.voice = m.unique(), cib.Floor{}, 0
 	m.saved = nil
+	for _, id := range slices.Sorted(maps.Keys(m.instances)) {
+		m.planRecall(id)
+	}
 	m.records, m.queues, m.monitors = map[string]cib.Record{}, map[string][]cib.Order{}, map[string]*cib.Action{}
 }
 
@@ -80,7 +87,7 @@ func (m *machine) powerOff(why string) {
 		m.logf("%s: power off (%s)", m.name, why)
 		m.endAgent()
 		m.powered, m.cutOff, m.pausedUntil, m.resetAt, m.active, m.boot = false, false, 0, 0, nil, 0
-		m.host, m.awaiting = nil, nil
+		m.host, m.awaiting, m.things = nil, nil, nil
 		for _, guest := range m.machines {
 			if guest.host == m {
 				guest.powerOff("with its host")
@@ -140,7 +147,8 @@ func (m *machine) submit(order cib.Order) error {
 }
 
 func (m *machine) begin(order cib.Order) {
-	a := &order.Action
+	asked := &order.Action
+	a := m.address(asked)
 	if m.trace != nil {
 		m.logf("%s: %d %s %s %s%s (%v)", m.name, a.Kind, a.Task, a.Resource, a.Meta.Get("notify_type"), a.Meta.Get("notify_operation"), order.Stamp)
 	}
@@ -175,15 +183,15 @@ func (m *machine) begin(order cib.Order) {
 		took = m.tolerance
 	}
 	m.later(took, func() {
-		result := m.result(a)
+		result := m.result(asked, a)
 		result.Ordered = order.Stamp
 		if a.Task == cib.TaskMigrateTo && !a.Agent.IsConnection() {
 			result.Code = m.migrate(a, bound)
 		}
-		m.report(a, cib.Update{Finished: true, Stamp: order.Stamp, Result: result})
+		m.report(instance.RecordedAs(asked, a), cib.Update{Finished: true, Stamp: order.Stamp, Result: result})
 		if a.Kind == cib.ActionRun && a.Interval > 0 {
-			m.monitors[a.Resource] = a
-			m.recur(a)
+			m.monitors[a.Resource] = asked
+			m.recur(asked)
 		}
 		if m.queues[a.Resource] = m.queues[a.Resource][1:]; len(m.queues[a.Resource]) > 0 {
 			m.begin(m.queues[a.Resource][0])
@@ -200,6 +208,9 @@ func (m *machine) activate(a *cib.Action, role cib.Role) {
 		if exclusive && other != m && !other.cutOff && !m.cutOff && other.active[a.Resource] >= role {
 			m.violate("never twice: %s is %s on %s while it is on %s", a.Resource, role, m.name, other.name)
 		}
+	}
+	if holdsThings(a) {
+		m.take(thingOf(a))
 	}
 	m.active[a.Resource] = max(role, m.active[a.Resource])
 	m.activations++
@@ -223,6 +234,8 @@ func (m *machine) migrate(a *cib.Action, bound uint64) cib.ExitCode {
 	}
 	m.logf("%s: %s has moved to %s", m.name, a.Resource, target.name)
 	delete(m.active, a.Resource)
+	delete(m.things, thingOf(a))
+	target.take(thingOf(a))
 	if target.active[a.Resource] = cib.RoleStarted; m.chance(m.failures) {
 		return cib.ExitError
 	}
@@ -258,6 +271,7 @@ func (w *world) guestIn(resource string) *machine {
 // lose ends a resource behind the cluster's back. Events tell of containers and connections at once.
 func (m *machine) lose(resource string) {
 	delete(m.active, resource)
+	m.releaseAll(resource)
 	guest := m.guestIn(resource)
 	if guest != nil && guest.host == m {
 		guest.powerOff("its container died")
@@ -267,11 +281,11 @@ func (m *machine) lose(resource string) {
 	}
 }
 
-// result ends an action as its agent would.
-func (m *machine) result(a *cib.Action) cib.Operation {
-	op := a.Operation()
+// result ends an action as its agent would, which was told a in place of what was asked.
+func (m *machine) result(asked, a *cib.Action) cib.Operation {
+	op := asked.Operation()
 	m.calls++
-	op.Call, op.Changed, op.Digests.All = m.calls, m.wall().Unix(), digest(a)
+	op.Call, op.Changed, op.Digests.All = m.calls, m.wall().Unix(), instance.Digest(asked, a)
 	remote, guest := m.byName[a.Resource], m.guestIn(a.Resource)
 	switch {
 	case a.Kind != cib.ActionRun:
@@ -281,6 +295,8 @@ func (m *machine) result(a *cib.Action) cib.Operation {
 			m.spring(a, 0)
 		}
 	case a.Task == cib.TaskMigrateTo && remote == nil:
+	case (a.Task == cib.TaskMonitor || a.Task == cib.TaskMigrateFrom) && holdsThings(a) && !m.things[thingOf(a)]:
+		op.Code = cib.ExitNotRunning
 	case a.Task == cib.TaskMonitor, a.Task == cib.TaskMigrateFrom && remote == nil:
 		op.Code = map[cib.Role]cib.ExitCode{cib.RoleUnknown: cib.ExitNotRunning, cib.RolePromoted: cib.ExitPromoted}[m.active[a.Resource]]
 	case remote != nil && (a.Task == cib.TaskStart || a.Task == cib.TaskMigrateFrom):
@@ -292,6 +308,7 @@ func (m *machine) result(a *cib.Action) cib.Operation {
 	case remote == nil && m.chance(m.failures):
 		op.Code = cib.ExitError
 	case a.Task == cib.TaskStop:
+		delete(m.things, thingOf(a))
 		if delete(m.active, a.Resource); a.Resource == database {
 			clear(m.awaiting)
 		} else if guest != nil && guest.host == m {
@@ -306,14 +323,8 @@ func (m *machine) result(a *cib.Action) cib.Operation {
 	if host := cmp.Or(m.host, m); a.Resource == database && a.Kind == cib.ActionRun && m.active[database] != cib.RoleUnknown && host.agent != nil && !host.remote {
 		host.agent.setAttribute(api.AttributeUpdate{Node: host.name, Name: "master-" + database, Value: strconv.Itoa(10 + m.lead)})
 	}
+	m.remember(a, &op)
 	return op
-}
-
-func digest(a *cib.Action) string {
-	if a.Interval > 0 {
-		return cib.Digest(append(slices.Clip(a.Params), cib.Pair{Name: "CRM_meta_timeout", Value: strconv.FormatInt(a.Timeout.Milliseconds(), 10)}))
-	}
-	return cib.Digest(a.Params)
 }
 
 func (m *machine) report(a *cib.Action, update cib.Update) {
@@ -337,7 +348,7 @@ func (m *machine) recur(a *cib.Action) {
 
 func (m *machine) monitor(a *cib.Action) {
 	if m.monitors[a.Resource] == a && m.agent != nil && len(m.queues[a.Resource]) == 0 {
-		if result := m.result(a); !m.records[a.Resource].History.Repeats(result) {
+		if result := m.result(a, m.address(a)); !m.records[a.Resource].History.Repeats(result) {
 			m.report(a, cib.Update{Result: result})
 		}
 	}

@@ -15,7 +15,8 @@ import (
 // safeguard taken out of the product, and expects a broken promise.
 func TestTheSimulationCatchesAMissingSafeguard(t *testing.T) {
 	for _, m := range []struct{ name, file, safeguard, without, caught string }{
-		{"the term check", "executor/history/floor.go", "cib.Stamp(f)) <= 0", "cib.Stamp(f)) < -1", "one voice"},
+		{"the term check", "cib/order.go", "Stamp(f)) <= 0", "Stamp(f)) < -1", "one voice"},
+		{"the running instance's parameters", "executor/instance/instance.go", "if i == nil || redefines(", "if true || redefines(", "is held on"},
 		{"the wait for fencing", "agent/core/controller/dispatch.go", "!c.met(s.Action)", "!c.met(s.Action) && false", "never twice"},
 		{"the wait for answers in a new term", "agent/core/controller/gate.go", "return !n.answered &&", "return false &&", "never twice"},
 		{"pending starts on a lost node", "agent/core/controller/status.go", "if withFlights &&", "if false &&", "never twice"},

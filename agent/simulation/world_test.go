@@ -58,6 +58,7 @@ type world struct {
 	// What admins have set.
 	standby     map[string]bool
 	prefers     map[string]string
+	definitions map[string]definition
 	maintenance bool
 	// unsaved is true while that is not in the configuration.
 	unsaved bool
@@ -72,7 +73,8 @@ func newWorld(seed uint64, s shape, trace func(string)) *world {
 	w := &world{
 		clock: &clock{Rand: rand.New(rand.NewPCG(seed, 1)), trace: trace}, shape: s, tolerance: 3 * time.Second,
 		byName: map[string]*machine{}, cut: map[route]bool{}, standby: map[string]bool{}, prefers: map[string]string{},
-		raft: consensus{state: &ledger.State{}, admitted: map[ledger.Boot]bool{}},
+		definitions: map[string]definition{},
+		raft:        consensus{state: &ledger.State{}, admitted: map[ledger.Boot]bool{}},
 	}
 	for i := range s.size + s.remotes {
 		m := &machine{world: w, name: fmt.Sprintf("n%d", i+1), remote: i >= s.size, witness: s.witnessed && i == s.size-1}
@@ -114,11 +116,14 @@ func (w *world) configure() {
 func (w *world) document() string {
 	var nodes, resources, constraints strings.Builder
 	primitive := func(id string) string {
-		return fmt.Sprintf(`<primitive id="%s" class="ocf" provider="test" type="Service"><operations>
+		if w.definitions[id].absent {
+			return ""
+		}
+		return w.opening(id) + fmt.Sprintf(`<operations>
 			<op id="%[1]s-m" name="monitor" interval="2s"/></operations><meta_attributes id="%[1]s-meta">
 			<nvpair id="%[1]s-live" name="allow-migrate" value="%t"/></meta_attributes></primitive>`, id, id == "vm")
 	}
-	const inner = `<primitive id="db" class="ocf" provider="test" type="Database"><operations>
+	inner := w.opening(database) + `<operations>
 		<op id="db-m1" name="monitor" interval="2s" role="Promoted"/>
 		<op id="db-m2" name="monitor" interval="3s" role="Unpromoted"/></operations></primitive>`
 	const meta = `<meta_attributes id="db-meta"><nvpair id="db-n" name="notify" value="true"/>`
@@ -147,7 +152,7 @@ func (w *world) document() string {
 		}
 	}
 	for _, id := range singles {
-		if node := w.prefers[id]; node != "" {
+		if node := w.prefers[id]; node != "" && !w.definitions[id].absent {
 			fmt.Fprintf(&constraints, `<rsc_location id="%s-home" rsc="%[1]s" node="%s" score="100"/>`, id, node)
 		}
 	}
@@ -216,11 +221,11 @@ func (w *world) unhealthy() string {
 				count++
 			}
 		}
-		if count != 1 {
+		if count != 1 && !w.definitions[id].absent {
 			return fmt.Sprintf("%s runs %d times", id, count)
 		}
 	}
-	return ""
+	return w.leftBehind()
 }
 
 // recover does what admins would after an outage, until the cluster is healthy.

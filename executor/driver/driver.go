@@ -9,6 +9,7 @@ import (
 	"io/fs"
 
 	"systole/cib"
+	"systole/executor/process"
 )
 
 // Driver runs the actions of one class of resource.
@@ -36,6 +37,8 @@ type Result struct {
 	Reason string
 	// Stdout and Stderr are the end of what the agent printed.
 	Stdout, Stderr string
+	// Unrunnable is true if the agent, or a program that it needs, could not be executed.
+	Unrunnable bool
 }
 
 // Exit is the result of an action that ran to its end.
@@ -59,8 +62,8 @@ func NoVerdict(ctx context.Context, err error) Result {
 // NotRun is the result of an action whose program did not run to its end.
 func NotRun(ctx context.Context, err error) Result {
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return Result{Outcome: cib.OutcomeNotInstalled, Code: cib.ExitNotInstalled, Reason: err.Error()}
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, process.ErrUnrunnable):
+		return Result{Outcome: cib.OutcomeNotInstalled, Code: cib.ExitNotInstalled, Reason: err.Error(), Unrunnable: true}
 	case errors.Is(err, fs.ErrPermission):
 		return Result{Outcome: cib.OutcomeError, Code: cib.ExitNoPermission, Reason: err.Error()}
 	default:
@@ -70,3 +73,8 @@ func NotRun(ctx context.Context, err error) Result {
 
 // Succeeded reports whether the action ran to its end and answered 0.
 func (r Result) Succeeded() bool { return r.Outcome == cib.OutcomeDone && r.Code.Plain() == cib.ExitOK }
+
+// Running reports whether a monitor found its resource running well, in either role.
+func (r Result) Running() bool {
+	return (&cib.Operation{Outcome: r.Outcome, Code: r.Code}).AnswersRunning()
+}

@@ -25,6 +25,7 @@ func (Driver) Run(ctx context.Context, a *cib.Action) driver.Result {
 	}
 	exit, err := process.Run(ctx, process.Command{Path: path, Args: []string{verb}, Env: process.Environment()})
 	result := driver.Exit(translate(exit.Code))
+	result.Unrunnable = exit.LackedProgram()
 	if err != nil {
 		result = driver.NotRun(ctx, err)
 	}

@@ -64,7 +64,7 @@ func (d *Driver) Run(ctx context.Context, a *cib.Action) driver.Result {
 
 // Interpret reads the result from what an agent left.
 func Interpret(exit process.Exit) driver.Result {
-	result := driver.Result{Code: cib.ExitCode(exit.Code), Stdout: exit.Stdout, Stderr: exit.Stderr}
+	result := driver.Result{Code: cib.ExitCode(exit.Code), Stdout: exit.Stdout, Stderr: exit.Stderr, Unrunnable: exit.LackedProgram()}
 	if i := strings.LastIndex(exit.Stderr, reasonPrefix); i >= 0 {
 		line, _, _ := strings.Cut(exit.Stderr[i+len(reasonPrefix):], "\n")
 		result.Reason = process.LastLine(line)

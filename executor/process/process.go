@@ -62,13 +62,9 @@ func Run(ctx context.Context, command Command) (Exit, error) {
 	if tracker.Token != "" {
 		env = append(env[:len(env):len(env)], tokenVariable+"="+tracker.Token)
 	}
-	var child *os.Process
-	withoutFavours(func() {
-		child, err = os.StartProcess(command.Path, append([]string{command.Path}, command.Args...),
-			&os.ProcAttr{Dir: "/", Env: env, Files: files.all(), Sys: attributes})
-	})
+	child, err := start(command.Path, command.Args, &os.ProcAttr{Dir: "/", Env: env, Files: files.all(), Sys: attributes})
 	if err != nil {
-		return Exit{}, fmt.Errorf("cannot run %s: %w", command.Path, errors.Unwrap(err))
+		return Exit{}, err
 	}
 	if tracker.Started != nil {
 		tracker.Started(Identity{PID: child.Pid, StartedBy: Uptime()})
