@@ -22,6 +22,7 @@ import (
 	"systole/agent/runner"
 	"systole/agent/server"
 	"systole/agent/store"
+	"systole/agent/supervisor"
 	"systole/attrd"
 	"systole/cib"
 	"systole/executor"
@@ -87,7 +88,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer func() { _ = d.claim.Release() }()
-	signals := catchSignals()
+	signals := supervisor.Signals()
 	if err := d.assemble(options); err != nil {
 		return err
 	}

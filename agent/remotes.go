@@ -27,7 +27,7 @@ import (
 func runRemote(ctx context.Context, options Options, book *logbook.Book) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	signals, leave := catchSignals(), make(chan struct{})
+	signals, leave := supervisor.Signals(), make(chan struct{})
 	alive, stopAlive := supervisor.Ticker()
 	defer stopAlive()
 	go func() {
@@ -43,6 +43,7 @@ func runRemote(ctx context.Context, options Options, book *logbook.Book) error {
 				case sig == syscall.SIGHUP:
 					supervisor.Reloading()
 					stop(ErrRestart)
+					return // Later signals are for the next process.
 				default:
 					leaving = true
 					supervisor.Stopping()

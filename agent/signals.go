@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/signal"
 	"strconv"
 	"syscall"
 	"time"
@@ -26,12 +25,6 @@ var (
 
 // minGrace is the least time that a restarting agent is given to be heard again.
 const minGrace = 30 * time.Second
-
-func catchSignals() <-chan os.Signal {
-	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	return signals
-}
 
 // obey leaves the cluster on SIGTERM or SIGINT, and restarts in place on SIGHUP.
 func (d *daemon) obey(ctx context.Context, signals <-chan os.Signal, stop context.CancelCauseFunc) {
@@ -57,6 +50,7 @@ func (d *daemon) obey(ctx context.Context, signals <-chan os.Signal, stop contex
 				d.askForGrace(ctx)
 				d.handOver(ctx)
 				stop(ErrRestart)
+				return // Later signals are for the next process.
 			default:
 				leaving = true
 				supervisor.Stopping()

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"strconv"
 	"strings"
 
 	"systole/cib"
@@ -76,7 +75,7 @@ func FindNode(root *cib.Element, name string) (*cib.Element, error) {
 		}
 		known = append(known, node.Get("uname"))
 	}
-	if name != "" && connects(root, name) {
+	if name != "" && cib.ConnectsTo(root, name) {
 		return addRemoteNode(root, name), nil
 	}
 	return nil, NotFound("node", name, known)
@@ -84,26 +83,4 @@ func FindNode(root *cib.Element, name string) (*cib.Element, error) {
 
 func addRemoteNode(root *cib.Element, name string) *cib.Element {
 	return root.Ensure("configuration").Ensure("nodes").Add("node", "id", name, "uname", name, "type", "remote")
-}
-
-// connects reports whether a resource brings a node of that name.
-func connects(root *cib.Element, name string) bool {
-	for e := range Section(root, "resources").Walk() {
-		switch e.Name {
-		case "primitive":
-			if e.ID() == name && AgentOf(e).IsConnection() {
-				return true
-			}
-		case "nvpair":
-			if e.Get("name") == "remote-node" && e.Get("value") == name {
-				return true
-			}
-		case "bundle":
-			replica, ours := strings.CutPrefix(name, e.ID()+"-")
-			if _, err := strconv.ParseUint(replica, 10, 16); ours && err == nil && e.Child("primitive") != nil {
-				return true
-			}
-		}
-	}
-	return false
 }

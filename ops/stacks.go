@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 
+	"systole/cib"
 	"systole/internal/api"
 	"systole/stack"
 )
@@ -21,6 +22,14 @@ func (c *Cluster) Stacks(ctx context.Context) (all []*stack.Stack, revision uint
 		all = append(all, s)
 	}
 	return all, reply.Revision, err
+}
+
+// AgentState names what resource agents have written. A file has no record of that.
+func (c *Cluster) AgentState(ctx context.Context) (cib.AgentState, error) {
+	if !c.IsLive() {
+		return nil, nil
+	}
+	return api.AgentState.Call(ctx, c, api.None{})
 }
 
 // HiddenPlaces returns where the stacks have put secrets, as [stack.Hide] takes them.

@@ -223,7 +223,7 @@ func (s *Stack) Alone() (*cib.Element, *Stack, error) {
 	root := cib.NewDocument()
 	nodes := root.Child("configuration").Child("nodes")
 	for _, setting := range s.Settings {
-		if setting.Node != "" && findNode(root, setting.Node) == nil {
+		if setting.Node != "" && cib.NodeNamed(root, setting.Node) == nil {
 			nodes.Add("node", "id", fmt.Sprint(len(nodes.Children)+1), "uname", setting.Node)
 		}
 	}

@@ -96,19 +96,10 @@ func (d *declaration) defaults(section string) string {
 	return d.add(section, set.Set("score", d.score("1")))
 }
 
-func findNode(root *cib.Element, name string) *cib.Element {
-	for node := range root.Child("configuration").Child("nodes").Named("node") {
-		if node.Get("uname") == name {
-			return node
-		}
-	}
-	return nil
-}
-
 // owner returns the section or the node that holds the setting, or nil.
 func (s Setting) owner(root *cib.Element) *cib.Element {
 	if s.Node != "" {
-		return findNode(root, s.Node)
+		return cib.NodeNamed(root, s.Node)
 	}
 	return root.Child("configuration").Child(s.Section)
 }

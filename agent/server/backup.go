@@ -34,8 +34,12 @@ func (s *Server) takeBackup(ctx context.Context, _ api.Caller, _ api.None) (back
 func (s *Server) restoreBackup(ctx context.Context, caller api.Caller, backup api.Backup) (api.CommitReply, error) {
 	for {
 		state := s.Store.View().State
+		config, err := withAgentState(backup.Config, state)
+		if err != nil {
+			return api.CommitReply{}, err
+		}
 		request := api.CommitRequest{
-			Base: state.Config().Number, Config: backup.Config, Stacks: slices.Clone(backup.Stacks),
+			Base: state.Config().Number, Config: config, Stacks: slices.Clone(backup.Stacks),
 			Token: rand.Text(), Note: fmt.Sprintf("restore a backup of revision %d", backup.Revision),
 		}
 		for _, stack := range state.Stacks {
@@ -59,6 +63,18 @@ func (s *Server) restoreBackup(ctx context.Context, caller api.Caller, backup ap
 			return reply, err
 		}
 	}
+}
+
+// withAgentState gives a saved configuration what resource agents have written since.
+func withAgentState(saved []byte, state *ledger.State) ([]byte, error) {
+	next, err := cib.Parse(saved)
+	if err != nil {
+		return nil, api.Errorf(api.CodeInvalid, "the backup's configuration: %v", err)
+	}
+	if current, err := cib.Parse(state.Config().Config); err == nil {
+		state.AgentState.Keep(next, current)
+	}
+	return next.CompactXML(), nil
 }
 
 // restoreTickets adds the tickets that the cluster lacks, and grants none:

@@ -27,6 +27,9 @@ func (s *Server) handleConfig() {
 		state := s.Store.View().State
 		return api.StacksReply{Revision: state.Config().Number, Stacks: state.Stacks}, nil
 	})
+	api.AgentState.Handle(s.Mux, func(context.Context, api.Caller, api.None) (cib.AgentState, error) {
+		return s.Store.View().State.AgentState, nil
+	})
 	api.SetTicket.Handle(s.Mux, s.setTicket)
 }
 
@@ -76,47 +79,68 @@ func (s *Server) commit(ctx context.Context, caller api.Caller, request api.Comm
 	if len(request.Stacks) > 0 && caller.Right < api.RightAdmin {
 		return api.CommitReply{}, api.Errorf(api.CodeDenied, "only an admin may change stacks")
 	}
-	document, changed, err := s.prepare(caller, base, request.Config)
+	prepared, err := s.prepare(caller, base, request.Config)
 	if err != nil {
 		return api.CommitReply{}, err
 	}
-	if !changed && len(request.Stacks) == 0 {
+	if !prepared.changed && len(request.Stacks) == 0 {
 		return api.CommitReply{Revision: base.Number}, s.Store.Verify(ctx)
 	}
 	act := newAct(ctx, caller, cmp.Or(request.Note, "change the configuration"))
 	act.Revision, act.Steers = base.Number+1, true
 	revision := api.Revision{
-		At: act.At, User: act.Actor(), Node: act.Node, Note: request.Note, Token: request.Token, Config: document, Routine: act.Routine,
+		At: act.At, User: act.Actor(), Node: act.Node, Note: request.Note, Token: request.Token, Config: prepared.document, Routine: act.Routine,
 	}
-	commit := &ledger.Commit{Base: base.Number, Revision: revision, Stacks: request.Stacks}
+	commit := &ledger.Commit{Base: base.Number, Revision: revision, Stacks: request.Stacks, Stashed: prepared.stashed()}
+	if act.Routine {
+		commit.AgentWrites = cib.ChangedAttributes(prepared.current, prepared.next)
+	}
 	err = s.propose(ctx, ledger.Command{Commit: commit, Acts: []api.Act{act}})
 	return api.CommitReply{Revision: base.Number + 1, Changed: true}, err
 }
 
+// preparedCommit is a validated change: the documents before and after it, and the one to store.
+type preparedCommit struct {
+	current, next *cib.Element
+	document      []byte
+	changed       bool
+}
+
+// stashed lists the parameters that the change moves out of the configuration and onto the nodes.
+func (p preparedCommit) stashed() []cib.ParameterKey {
+	stashed := cib.StashedIn(p.next)
+	if len(stashed) == 0 || p.current == nil {
+		return nil
+	}
+	before := cib.StashedIn(p.current)
+	return slices.DeleteFunc(stashed, func(key cib.ParameterKey) bool { return slices.Contains(before, key) })
+}
+
 // prepare turns what a caller sent into the document to store.
-func (s *Server) prepare(caller api.Caller, base api.Revision, sent []byte) (document []byte, changed bool, err error) {
+func (s *Server) prepare(caller api.Caller, base api.Revision, sent []byte) (preparedCommit, error) {
 	next, err := cib.Parse(sent)
 	if err != nil {
-		return nil, false, api.Errorf(api.CodeInvalid, "%v", err)
+		return preparedCommit{}, api.Errorf(api.CodeInvalid, "%v", err)
 	}
 	var current *cib.Element
 	if base.Number > 0 {
 		if current, err = cib.Parse(base.Config); err != nil {
-			return nil, false, err
+			return preparedCommit{}, err
 		}
 	}
 	if restricted(caller) {
 		if next, err = permitted(caller, current, next); err != nil {
-			return nil, false, err
+			return preparedCommit{}, err
 		}
 	}
 	normalize(next, s.Store.View().Controllers)
 	if err := cib.ValidateChange(current, next); err != nil {
-		return nil, false, api.Errorf(api.CodeInvalid, "%v", err)
+		return preparedCommit{}, api.Errorf(api.CodeInvalid, "%v", err)
 	}
-	changed = raiseEpoch(current, next)
-	if document = next.CompactXML(); changed {
+	changed := raiseEpoch(current, next)
+	document := next.CompactXML()
+	if changed {
 		s.keepAbridged(document, next) // which spares the next read a parse
 	}
-	return document, changed, nil
+	return preparedCommit{current, next, document, changed}, nil
 }

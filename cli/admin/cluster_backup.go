@@ -120,10 +120,15 @@ func restoring(saved api.Backup) changeFunc {
 		if err != nil {
 			return outcome{}, err
 		}
+		written, err := c.AgentState(ctx)
+		if err != nil {
+			return outcome{}, err
+		}
 		return outcome{}, c.Edit(ctx, "restore", func(root *cib.Element) error {
 			d := define.Open(root)
 			d.Force = true
-			return d.Import(ctx, source)
+			_, err := d.Import(ctx, source, written)
+			return err
 		})
 	}
 }

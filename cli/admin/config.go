@@ -90,11 +90,27 @@ func (a *app) replacing(cmd *cobra.Command, trusted bool, message string) *cobra
 			}
 		}
 		d.Force = d.Force || trusted
-		if err := d.Import(ctx, source); err != nil {
+		written, err := a.cluster().AgentState(ctx)
+		if err != nil {
+			return outcome{}, err
+		}
+		kept, err := d.Import(ctx, source, written)
+		if err != nil {
 			return outcome{}, fmt.Errorf("%s: %w", args[0], err)
 		}
-		return outcome{message: fmt.Sprintf(message, args[0]), verify: a.nothingStopped}, nil
+		return outcome{message: fmt.Sprintf(message, args[0]) + describeKept(kept), verify: a.nothingStopped}, nil
 	})
+}
+
+func describeKept(kept []cib.AttributeKey) string {
+	if len(kept) == 0 {
+		return ""
+	}
+	var names []string
+	for _, key := range kept {
+		names = append(names, key.String())
+	}
+	return ". Left as resource agents wrote them: " + view.Names(names)
 }
 
 func (a *app) importCommand() *cobra.Command {

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -31,6 +30,7 @@ SIGHUP restarts the agent from the binary on disk; resources keep running.`,
 		Example: "  systole agent\n  SYSTOLE_ROOT=/tmp/n1 systole agent --node n1",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			supervisor.Signals() // From here on a signal waits for the agent, and does not end it.
 			debug.SetGCPercent(gcPercent)
 			// The path is taken now, since an upgrade replaces the file behind it.
 			binary, err := os.Executable()
@@ -47,7 +47,7 @@ SIGHUP restarts the agent from the binary on disk; resources keep running.`,
 			log.Flush()
 			switch {
 			case errors.Is(err, agent.ErrRestart):
-				return fmt.Errorf("cannot restart from %s: %w", binary, syscall.Exec(binary, os.Args, os.Environ()))
+				return fmt.Errorf("cannot restart from %s: %w", binary, supervisor.Reexecute(binary))
 			case errors.Is(err, agent.ErrExpelled):
 				log.Error(err.Error())
 				log.Flush()

@@ -18,6 +18,8 @@ var (
 	Revisions = Method[RevisionsRequest, []Revision]{"revisions", RightAdmin, ElectedOrHere, true}
 	// Stacks returns each stack's record.
 	Stacks = Method[None, StacksReply]{"stacks", RightAdmin, ElectedOrHere, true}
+	// AgentState names the permanent attributes and properties that resource agents have written.
+	AgentState = Method[None, cib.AgentState]{"agent-state", RightAgent, ElectedOrHere, true}
 	// SetTicket replaces or deletes a ticket's state.
 	SetTicket = Method[TicketRequest, None]{"set-ticket", RightAdmin, Elected, true}
 )

@@ -12,6 +12,7 @@ import (
 	"systole/cib"
 	"systole/executor"
 	"systole/executor/agents"
+	"systole/executor/container"
 	"systole/internal/api"
 	"systole/internal/paths"
 	"systole/ops"
@@ -96,8 +97,17 @@ func (d *Document) describe(ctx context.Context, name string) (*agents.Metadata,
 	return &agents.Metadata{Agent: agent}, d.doubt(err)
 }
 
+// CheckParameters holds a primitive's parameters to its agent's metadata, and a container's options to what can be carried out.
+func CheckParameters(metadata *agents.Metadata, params cib.Pairs) error {
+	err := metadata.Check(params)
+	if err == nil && agents.IsContainer(metadata.Agent) {
+		return errors.Join(container.CheckOptions(params.Get("run_opts")))
+	}
+	return err
+}
+
 func (d *Document) checkParams(id string, metadata *agents.Metadata, params cib.Pairs) error {
-	if err := metadata.Check(params); err != nil {
+	if err := CheckParameters(metadata, params); err != nil {
 		return d.doubt(fmt.Errorf("%s: %w", id, err))
 	}
 	return nil
@@ -236,9 +246,9 @@ func (d *Document) UpdateResource(ctx context.Context, change cib.PrimitiveSpec)
 	if err != nil {
 		return err
 	}
-	before := metadata.Check(d.Values(e, cib.InstanceAttributes).Fill(inherited))
+	before := CheckParameters(metadata, d.Values(e, cib.InstanceAttributes).Fill(inherited))
 	d.SetPairs(e, cib.InstanceAttributes, change.Params)
-	if err := newFaults(before, metadata.Check(d.Values(e, cib.InstanceAttributes).Fill(inherited))); err != nil && !d.Force {
+	if err := newFaults(before, CheckParameters(metadata, d.Values(e, cib.InstanceAttributes).Fill(inherited))); err != nil && !d.Force {
 		return d.doubt(fmt.Errorf("%s: %w", change.ID, err))
 	}
 	for _, op := range change.Operations {

@@ -102,47 +102,63 @@ func markChanged(shown, guess, actual *cib.Element) {
 	}
 }
 
-// Import replaces the configuration by that of another <cib>. Secrets that were left
-// out of an export are kept, and each new or changed primitive is checked against its agent.
-func (d *Document) Import(ctx context.Context, source *cib.Element) error {
+// Import replaces the configuration by that of another <cib>. Secrets that were left out of an export are
+// kept, and each new or changed primitive is checked against its agent. What resource agents have written
+// stays as it is now; Import returns the parts of that in which the source differed.
+func (d *Document) Import(ctx context.Context, source *cib.Element, written cib.AgentState) (kept []cib.AttributeKey, err error) {
 	if source.Name != "cib" || source.Child("configuration") == nil {
-		return invalid("%v", source.Errorf("this is not a <cib> with a <configuration>"))
+		return nil, invalid("%v", source.Errorf("this is not a <cib> with a <configuration>"))
 	}
 	next, current := source.Child("configuration").Clone(), d.Root.Ensure("configuration")
 	if err := cib.Unredact(next, current); err != nil {
-		return invalid("%v", err)
+		return nil, invalid("%v", err)
 	}
-	if err := cib.Validate(cib.NewElement("cib").Append(next)); err != nil {
-		return invalid("%v", err)
+	imported := cib.NewElement("cib").Append(next)
+	if err := cib.Validate(imported); err != nil {
+		return nil, invalid("%v", err)
 	}
-	known := map[string]*cib.Element{}
-	for e := range current.Child("resources").Walk() {
+	kept = written.Keep(imported, d.Root)
+	faults := slices.Concat(d.checkImportedPrimitives(ctx, next), d.checkImportedNodes(next))
+	earlier := d.Doubts()
+	replace(d.Root, current, next)
+	d.Builder = cib.NewBuilder(d.Root)
+	return kept, d.doubt(errors.Join(append(faults, d.newDoubts(earlier)...)...))
+}
+
+// checkImportedPrimitives checks those that are new, or have another agent or other parameters, against their agents.
+func (d *Document) checkImportedPrimitives(ctx context.Context, next *cib.Element) (faults []error) {
+	if d.Force {
+		return nil
+	}
+	known, imported := map[string]*cib.Element{}, cib.NewBuilder(next)
+	for e := range d.Section("resources").Walk() {
 		known[e.ID()] = e
 	}
-	var faults []error
-	imported := cib.NewBuilder(next)
 	for e := range next.Child("resources").Walk() {
+		if e.Name != "primitive" || e.Get("template") != "" {
+			continue
+		}
 		params, old := imported.Values(e, cib.InstanceAttributes), known[e.ID()]
-		unchanged := old != nil && ops.AgentOf(old) == ops.AgentOf(e) && slices.Equal(d.Values(old, cib.InstanceAttributes), params)
-		if e.Name != "primitive" || e.Get("template") != "" || unchanged || d.Force {
+		if old != nil && ops.AgentOf(old) == ops.AgentOf(e) && slices.Equal(d.Values(old, cib.InstanceAttributes), params) {
 			continue
 		}
 		metadata, err := d.metadata(ctx, ops.AgentOf(e))
 		if err == nil {
-			err = metadata.Check(params)
+			err = CheckParameters(metadata, params)
 		}
 		if err != nil {
 			faults = append(faults, e.Errorf("%v", err))
 		}
 	}
-	if nodes := d.NodeNames(); len(nodes) > 0 {
-		for e := range next.Child("nodes").Named("node") {
-			if e.Get("type") != "remote" && !slices.Contains(nodes, e.Get("uname")) {
-				faults = append(faults, e.Errorf("%s is not a controller here, and an import does not add one; see systole cluster node add", e.Get("uname")))
-			}
+	return faults
+}
+
+func (d *Document) checkImportedNodes(next *cib.Element) (faults []error) {
+	nodes := d.NodeNames()
+	for e := range next.Child("nodes").Named("node") {
+		if name := e.Get("uname"); len(nodes) > 0 && e.Get("type") != "remote" && !slices.Contains(nodes, name) {
+			faults = append(faults, e.Errorf("%s is not a controller here, and an import does not add one; see systole cluster node add", name))
 		}
 	}
-	earlier := d.Doubts()
-	replace(d.Root, current, next)
-	return d.doubt(errors.Join(append(faults, d.newDoubts(earlier)...)...))
+	return faults
 }

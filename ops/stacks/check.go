@@ -57,7 +57,7 @@ func check(ctx context.Context, s *stack.Stack, nodes []string, force bool) (dou
 		case "primitive":
 			metadata, err := cache.Start(ops.AgentOf(e)).Wait(ctx)
 			if err == nil {
-				err = metadata.Check(declared.Values(e, cib.InstanceAttributes))
+				err = define.CheckParameters(metadata, declared.Values(e, cib.InstanceAttributes))
 			}
 			if err != nil {
 				doubt(e, err)

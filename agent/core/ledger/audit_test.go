@@ -43,29 +43,3 @@ func TestARefusedCommandLeavesNoAct(t *testing.T) {
 		t.Errorf("the error is %v, and the trail has %d acts", err, s.Audit.Count)
 	}
 }
-
-func TestAgentsWritesPushNoAdminsRevisionOut(t *testing.T) {
-	s := &State{}
-	commit := func(routine bool) {
-		s = applied(t, s, Command{Commit: &Commit{Base: s.Config().Number, Revision: api.Revision{Routine: routine}}})
-	}
-	for _, routine := range []bool{false, true, true, false} {
-		commit(routine)
-	}
-	for range 5 * MaxRevisions {
-		commit(true)
-	}
-	// Revision 3 is what a rollback of revision 4 needs.
-	if got := fmt.Sprint(s.Revisions[0].Number, s.Revisions[1].Number, s.Revisions[2].Number); got != "1 3 4" {
-		t.Errorf("the oldest revisions are %s", got)
-	}
-	if len(s.Revisions) != MaxRevisions {
-		t.Errorf("%d revisions are kept", len(s.Revisions))
-	}
-	for range MaxRevisions {
-		commit(false)
-	}
-	if oldest := s.Revisions[0].Number; oldest != s.Config().Number-MaxRevisions+1 {
-		t.Errorf("after a hundred changes by admins, the oldest revision is %d", oldest)
-	}
-}

@@ -8,17 +8,27 @@ import (
 	"systole/internal/api"
 )
 
-// Limits on the kept revisions. The current one is kept whatever its size.
+// Limits on the kept revisions: those that admins made, and those that resource agents made.
 const (
 	MaxRevisions     = 100
 	MaxRevisionBytes = 8 << 20
+	// Agents' revisions are kept mainly so that a commit that is sent again is recognised.
+	MaxAgentRevisions     = 20
+	MaxAgentRevisionBytes = 2 << 20
 )
+
+// MaxAgentKeys bounds [State.AgentState].
+const MaxAgentKeys = 20000
 
 // Commit adds a revision of the configuration, if Base is still the current one.
 type Commit struct {
 	Base     uint64
 	Revision api.Revision
 	Stacks   []api.Stack
+	// AgentWrites are the attributes that the commit changes, if a resource agent made it.
+	AgentWrites []cib.AttributeKey
+	// Stashed are the parameters whose values it moves to the nodes. Earlier revisions lose them too.
+	Stashed []cib.ParameterKey
 }
 
 // Committed returns the number of the kept revision that a token made, or 0.
@@ -40,36 +50,58 @@ func (s *State) commit(c Commit) error {
 	}
 	c.Revision.Number = c.Base + 1
 	s.Revisions = trimRevisions(slices.Concat(s.Revisions, []api.Revision{c.Revision}))
+	if len(c.Stashed) > 0 {
+		stashInHistory(s.Revisions, c.Stashed)
+	}
+	s.noteAgentWrites(c.AgentWrites)
 	for _, stack := range c.Stacks {
 		s.Stacks = put(s.Stacks, stack, len(stack.Record) == 0, func(s api.Stack) string { return s.Name })
 	}
 	return nil
 }
 
-// keptRoutine is how many of the newest revisions stay in turn even if agents made them, so that
-// a commit that is sent again is still recognised.
-const keptRoutine = 10
-
-// trimRevisions drops revisions until the rest are within the limits: first those that agents made,
-// and then the oldest. The last two always stay, so that a change can be rolled back.
-func trimRevisions(revisions []api.Revision) []api.Revision {
-	size := 0
-	for _, revision := range revisions {
-		size += len(revision.Config)
-	}
-	for len(revisions) > MaxRevisions || size > MaxRevisionBytes && len(revisions) > 2 {
-		drop := 0
-		for i := range len(revisions) - keptRoutine {
-			// The revision before an admin's is what a rollback of that change needs.
-			if next := revisions[i+1]; revisions[i].Routine && (next.Routine || next.Number != revisions[i].Number+1) {
-				drop = i
-				break
-			}
+// trimRevisions drops the oldest revisions past the limits. Admins' revisions and agents' have limits of their own,
+// so that neither pushes the other out. The last two of each stay whatever their size, so that a change can be rolled back.
+func trimRevisions(revisions []api.Revision) (kept []api.Revision) {
+	admins, agents := allowance{count: MaxRevisions, bytes: MaxRevisionBytes}, allowance{count: MaxAgentRevisions, bytes: MaxAgentRevisionBytes}
+	for _, revision := range slices.Backward(revisions) {
+		limits := &admins
+		if revision.Routine {
+			limits = &agents
 		}
-		size -= len(revisions[drop].Config)
-		revisions = slices.Delete(revisions, drop, drop+1)
+		if limits.admit(len(revision.Config)) {
+			kept = append(kept, revision)
+		}
 	}
-	return revisions
+	slices.Reverse(kept)
+	return kept
+}
+
+// allowance is what is left of the limits on revisions, as they are counted from the newest.
+type allowance struct{ count, bytes, seen int }
+
+func (a *allowance) admit(size int) bool {
+	a.seen++
+	a.bytes -= size
+	return a.seen <= 2 || a.seen <= a.count && a.bytes >= 0
+}
+
+// stashInHistory takes the values of parameters out of the kept revisions, which it may change.
+func stashInHistory(revisions []api.Revision, stashed []cib.ParameterKey) {
+	for i := range revisions {
+		if root, err := cib.Parse(revisions[i].Config); err == nil && cib.Stash(root, stashed) {
+			revisions[i].Config = root.CompactXML()
+		}
+	}
+}
+
+// noteAgentWrites adds to the agents' state. Past the limit, the keys that were written first are forgotten.
+func (s *State) noteAgentWrites(keys []cib.AttributeKey) {
+	for _, key := range keys {
+		if !slices.Contains(s.AgentState, key) {
+			s.AgentState = append(slices.Clip(s.AgentState[max(0, len(s.AgentState)+1-MaxAgentKeys):]), key)
+		}
+	}
 }
 
 func (s *State) setTicket(t api.TicketRequest) {

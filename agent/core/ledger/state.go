@@ -21,6 +21,8 @@ type State struct {
 	Revisions []api.Revision
 	Stacks    []api.Stack
 	Tickets   []cib.TicketState
+	// AgentState names the attributes and properties that resource agents have written.
+	AgentState cib.AgentState
 
 	Roster    Roster
 	FirstShot FirstShot
