@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"systole/agent/core/controller"
+	"systole/cib"
 	"systole/internal/api"
 	"systole/internal/codec"
 )
@@ -31,7 +32,7 @@ func (d *daemon) ownAttributes() []api.Attribute {
 }
 
 func (d *daemon) bequeath() error {
-	if !slices.ContainsFunc(d.Executor.Records(), controller.MayBeActive) {
+	if !slices.ContainsFunc(d.Executor.Records(), func(record cib.Record) bool { return record.History.MayBeActive() }) {
 		return nil
 	}
 	content, err := codec.Marshal(bequest{1, append(d.lastAttributes, d.ownAttributes()...)})

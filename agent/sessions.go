@@ -24,7 +24,7 @@ type sessions struct {
 }
 
 // promise sets the watchdog's timeout. A change ends the open session, so that
-// the elected node hails again and commits it.
+// the elected node opens another and commits it.
 func (s *sessions) promise(watchdog time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -28,7 +28,8 @@ func (e *UnsettledError) Error() string {
 
 func (e *UnsettledError) Unwrap() error { return context.DeadlineExceeded }
 
-// Pending words what a cluster still has to do, one phrase for each thing.
+// Pending words what a cluster still has to do, one phrase for each thing. Of the
+// actions that one rule holds back, it words the first.
 func Pending(progress api.Progress) []string {
 	var phrases []string
 	for _, action := range progress.Running {
@@ -40,6 +41,12 @@ func Pending(progress api.Progress) []string {
 	}
 	if waiting := progress.Remaining - len(progress.Running); waiting > 0 {
 		phrases = append(phrases, fmt.Sprintf("%d more to come", waiting))
+	}
+	worded := map[string]bool{}
+	for _, held := range progress.Held {
+		if held.Behind == "" && !held.IsProblem && !worded[held.Rule] {
+			phrases, worded[held.Rule] = append(phrases, held.String()), true
+		}
 	}
 	return append(phrases, progress.Waiting...)
 }

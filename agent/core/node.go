@@ -150,9 +150,9 @@ func (n *Node) Advance(in Input) (out Output) {
 
 	n.choosePart(in, fenced, &out)
 	if n.Controller != nil {
-		hangUps := out.HangUp
+		closing := out.Close
 		out.Output = n.Controller.Advance(n.World)
-		out.HangUp = append(hangUps, out.HangUp...)
+		out.Close = append(closing, out.Close...)
 	}
 	if !fenced {
 		findings := n.Inquiry.Advance(n.World.World, in.Leader)
@@ -242,7 +242,7 @@ func (n *Node) choosePart(in Input, fenced bool, out *Output) {
 		term = 0
 	}
 	if n.Controller != nil && (n.Controller.Term() != term || !alone && !in.Leading) {
-		out.HangUp, n.Controller = n.Controller.Sessions(), nil
+		out.Close, n.Controller = n.Controller.Sessions(), nil
 	}
 	if n.Controller == nil && (alone || in.Leading) {
 		n.Controller = n.NewController(term)

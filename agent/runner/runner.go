@@ -82,7 +82,8 @@ type Runner struct {
 	observers []func(Turn)
 	waiters   []*waiter
 	outbox    ledger.Outbox
-	sessions  map[cib.Stamp]*openSession
+	planner   planner
+	sessions  map[cib.Stamp]*drivenSession
 }
 
 // New returns a runner that has yet to run.
@@ -90,7 +91,7 @@ func New(config Config) *Runner {
 	r := &Runner{
 		config: config, core: core.New(config.Self, config.Identity),
 		inbox: make(chan func(), inboxSize), nudged: make(chan struct{}, 1), stopped: make(chan struct{}),
-		changed: map[string]bool{}, sessions: map[cib.Stamp]*openSession{},
+		changed: map[string]bool{}, sessions: map[cib.Stamp]*drivenSession{},
 	}
 	r.world.Store(&controller.World{})
 	config.Heartbeats.Subscribe(r.nudge)
@@ -175,9 +176,7 @@ func (r *Runner) turn(ctx context.Context) Turn {
 		r.attemptOnce(ctx, "step down", r.config.Store.Handover)
 	}
 	r.fence(ctx, &out)
-	if out.Planned != nil {
-		r.nudge() // a plan may have found that it needs another
-	}
+	r.plan(ctx, out.Job)
 
 	turn := Turn{r.core, view, &out}
 	for _, observer := range r.observers {

@@ -9,17 +9,17 @@ import (
 	"systole/cib"
 )
 
-type openSession struct {
+type drivenSession struct {
 	*session.Driver
-	hangUp context.CancelFunc
+	cancel context.CancelFunc
 }
 
 func (r *Runner) keepSessions(ctx context.Context, out *core.Output) {
-	for _, s := range out.HangUp {
-		r.hangUp(s)
+	for _, s := range out.Close {
+		r.closeSession(s)
 	}
-	for _, s := range out.Hail {
-		r.hail(ctx, s)
+	for _, s := range out.Open {
+		r.openSession(ctx, s)
 	}
 	for _, delivery := range out.Deliveries {
 		if open := r.sessions[delivery.Session.Stamp]; open != nil {
@@ -28,21 +28,21 @@ func (r *Runner) keepSessions(ctx context.Context, out *core.Output) {
 	}
 }
 
-func (r *Runner) hangUp(s controller.Session) {
+func (r *Runner) closeSession(s controller.Session) {
 	if open := r.sessions[s.Stamp]; open != nil {
-		open.hangUp()
+		open.cancel()
 		delete(r.sessions, s.Stamp)
 	}
 }
 
-func (r *Runner) hail(ctx context.Context, s controller.Session) {
-	ctx, hangUp := context.WithCancel(ctx)
+func (r *Runner) openSession(ctx context.Context, s controller.Session) {
+	ctx, cancel := context.WithCancel(ctx)
 	driver, owner := session.NewDriver(), r.core.Controller
-	r.sessions[s.Stamp] = &openSession{driver, hangUp}
+	r.sessions[s.Stamp] = &drivenSession{driver, cancel}
 	r.tasks.Go(func() {
 		conn, err := r.config.Dial(ctx, s)
 		if err == nil {
-			err = driver.Run(ctx, conn, session.Hail{Stamp: s.Stamp},
+			err = driver.Run(ctx, conn, session.Hello{Stamp: s.Stamp},
 				func(welcome session.Welcome) { r.post(ctx, func() { owner.Welcomed(s, welcome) }) },
 				func(updates []cib.Update) {
 					r.post(ctx, func() { owner.Updated(s, updates) })
@@ -53,7 +53,7 @@ func (r *Runner) hail(ctx context.Context, s controller.Session) {
 		}
 		r.post(ctx, func() {
 			r.config.Logger.Debug("session ended", "node", s.Node, "error", err)
-			r.hangUp(s)
+			r.closeSession(s)
 			owner.Closed(s, err)
 		})
 	})

@@ -21,14 +21,14 @@ func NewDriver() *Driver { return &Driver{newQueue[cib.Order]()} }
 // Send queues orders. It never blocks.
 func (d *Driver) Send(orders []cib.Order) { d.orders.add(orders...) }
 
-// Run hails the executor, and then passes on what it says until the stream
+// Run greets the executor, and then passes on what it says until the stream
 // breaks or the context ends. It closes the connection.
-func (d *Driver) Run(ctx context.Context, conn net.Conn, hail Hail, welcomed func(Welcome), updated func([]cib.Update)) error {
+func (d *Driver) Run(ctx context.Context, conn net.Conn, hello Hello, welcomed func(Welcome), updated func([]cib.Update)) error {
 	defer wake.HangUp(conn)
 	group, ctx := errgroup.WithContext(ctx)
 	defer context.AfterFunc(ctx, func() { wake.HangUp(conn) })()
 	group.Go(func() error {
-		if err := codec.Write(conn, hail); err != nil {
+		if err := codec.Write(conn, hello); err != nil {
 			return err
 		}
 		return d.orders.send(ctx, conn, func() {})

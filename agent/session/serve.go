@@ -32,12 +32,12 @@ func Serve(ctx context.Context, conn net.Conn, node *Node) error {
 	group, ctx := errgroup.WithContext(ctx)
 	defer context.AfterFunc(ctx, func() { wake.HangUp(conn) })()
 
-	hail, err := codec.Read[Hail](conn)
+	hello, err := codec.Read[Hello](conn)
 	if err != nil {
 		return err
 	}
 	updates := newQueue[cib.Update]()
-	attachment, report, err := node.Executor.Attach(hail.Stamp, func(u cib.Update) { updates.add(u) })
+	attachment, report, err := node.Executor.Attach(hello.Stamp, func(u cib.Update) { updates.add(u) })
 	if err != nil {
 		return errors.Join(err, codec.Write(conn, Welcome{Refusal: err.Error()}))
 	}

@@ -1,9 +1,9 @@
 // Package session is the ordered stream between the elected node and one
-// executor: a hail, a welcome with the executor's whole state, then orders one
+// executor: a hello, a welcome with the executor's whole state, then orders one
 // way and updates the other.
 //
-// Nothing is ever resent. If the stream breaks, the elected node hails again,
-// and the new welcome says what became of its orders.
+// Nothing is ever resent. If the stream breaks, the elected node opens another
+// session, and the new welcome says what became of its orders.
 package session
 
 import (
@@ -17,10 +17,10 @@ import (
 	"systole/internal/wake"
 )
 
-// Hail opens a session.
-type Hail struct{ Stamp cib.Stamp }
+// Hello opens a session.
+type Hello struct{ Stamp cib.Stamp }
 
-// Welcome answers a hail.
+// Welcome answers a [Hello].
 type Welcome struct {
 	Arrival ledger.Arrival
 	Version string
@@ -28,7 +28,7 @@ type Welcome struct {
 	// Flushing is true if the attributes that the reported actions wrote may not
 	// have spread yet. The first batch of updates, which may be empty, says that they have.
 	Flushing bool
-	// Refusal says why the hail was refused, if it was.
+	// Refusal says why the session was refused, if it was.
 	Refusal string
 }
 

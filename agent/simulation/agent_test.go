@@ -156,13 +156,14 @@ func (a *agent) turn() {
 			a.logf("%s: plan: %d %s %s on %s after %v: %s", a.name, s.Action.ID, s.Action.Task, s.Action.Resource, s.Action.Node, s.Action.After, s.State)
 		}
 	}
-	for _, id := range out.HangUp {
+	for _, id := range out.Close {
 		a.streams[id.Stamp].hungUp = true
 		delete(a.streams, id.Stamp)
 	}
-	for _, id := range out.Hail {
-		a.hail(id)
+	for _, id := range out.Open {
+		a.openSession(id)
 	}
+	a.runJob(out.Job)
 	for _, delivery := range out.Deliveries {
 		if s := a.streams[delivery.Session.Stamp]; s != nil {
 			s.send(delivery.Orders)
@@ -184,7 +185,7 @@ func (a *agent) turn() {
 		a.fence(attempt)
 	}
 	a.leading = a.leading && !out.StepDown
-	if out.Planned != nil || len(out.Off) > 0 {
+	if len(out.Off) > 0 {
 		a.think(nil)
 	}
 	if a.moved = a.moved || len(out.Events) > 0; out.Exit != core.Stay {

@@ -117,7 +117,7 @@ func (s *stream) watch() {
 	})
 }
 
-func (a *agent) hail(id controller.Session) {
+func (a *agent) openSession(id controller.Session) {
 	s := &stream{world: a.world, id: id, owner: a.core.Controller, leader: a, target: a.byName[id.Node].agent}
 	if a.streams[id.Stamp] = s; s.target == nil {
 		a.after(a.latency(), s.sever)

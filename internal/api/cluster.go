@@ -72,6 +72,28 @@ type Progress struct {
 	Remaining int
 	// Waiting says what holds the plan up, if that is not an action.
 	Waiting []string
+	// Held are the actions that the elected node holds back though its plan would begin them, and then
+	// for each other resource the first action that waits for one of those.
+	Held []HeldAction
+}
+
+// HeldAction is an action that one of the elected node's rules keeps from beginning.
+type HeldAction struct {
+	Resource string
+	// Action is worded as in "start of web on n1". Behind is the held action that it follows, if it is not held itself.
+	Action, Behind string
+	// Rule names the rule for programs, and Reason says why it applies.
+	Rule, Reason string
+	// IsProblem is true if the reason is among [Progress.Waiting] too.
+	IsProblem bool
+}
+
+// String words the hold as a clause.
+func (h HeldAction) String() string {
+	if h.Behind != "" {
+		return h.Action + " follows " + h.Behind + ", which is held back: " + h.Reason
+	}
+	return h.Action + " is held back: " + h.Reason
 }
 
 // StepState is how far an action has come.

@@ -71,6 +71,7 @@ func (c *Cluster) Explain(id string) (Explanation, error) {
 	if len(told) > maxLines {
 		say(fmt.Sprintf("There are %d more; name one, as in: systole explain %s", len(told)-maxLines, told[maxLines].Resource))
 	}
+	say(c.holdsOn(told)...)
 	words := strings.FieldsFunc(strings.Join(e.Lines, " "), func(r rune) bool { return strings.ContainsRune(" :;,()", r) })
 	for _, f := range c.failures() {
 		if slices.Contains(words, f.resource) || f.resource == id {
@@ -91,6 +92,19 @@ func (c *Cluster) Explain(id string) (Explanation, error) {
 		e.ScoresOf, e.Scores = told[0].Resource, scores(told[0])
 	}
 	return e, nil
+}
+
+// holdsOn words what the elected node holds back for some instances.
+func (c *Cluster) holdsOn(instances []scheduler.Explanation) (lines []string) {
+	for _, held := range c.Cluster.Progress.Held {
+		concerned := func(e scheduler.Explanation) bool {
+			return held.Resource == e.Resource || held.Resource == cib.BaseName(e.Resource)
+		}
+		if len(lines) < maxLines && slices.ContainsFunc(instances, concerned) {
+			lines = append(lines, "The "+held.String()+".")
+		}
+	}
+	return lines
 }
 
 func whereabouts(e scheduler.Explanation) string {

@@ -1,69 +1,119 @@
 package controller
 
 import (
-	"slices"
-
+	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
 	"systole/cib"
+	"systole/internal/api"
 )
 
-// windsDown reports whether a node without quorum must stop or demote what it
-// holds. It then plans as if it were alone, so that no stop waits for a peer.
-func (c *Controller) windsDown() bool {
-	policy := c.world.Options.NoQuorum
-	return c.solo() && (policy != cib.QuorumFreeze && policy != cib.QuorumIgnore || c.leaving())
+// alone is the policy of a node without quorum. It drives only its own executor and
+// the guests that run on it. It commits nothing and never fences.
+type alone struct {
+	*Controller
+	// kept has the role of each resource that the node held when it lost quorum.
+	kept map[string]cib.Presence
 }
 
-func (c *Controller) leaving() bool {
-	return c.node(c.world.Self).attributes.Get(ShutdownAttribute) != ""
+func newAlone(c *Controller) alone {
+	// Orders from an earlier spell without quorum may still be in flight, and new ones must outrank them.
+	c.sequence = uint64(c.world.Now)
+	c.note(api.Event{Kind: api.EventElection, Node: c.world.Self, Text: c.world.Self + " acts alone", Cause: "it has no quorum"})
+	return alone{c, map[string]cib.Presence{}}
 }
 
-// configuration returns what to plan by. A node that winds down counts on no
-// fencing, not even its own, which may fail: it really stops all that it can.
-func (c *Controller) configuration() *cib.Config {
-	if !c.windsDown() {
-		return c.world.Config
-	}
-	overrides := cib.Pairs{{Name: "fencing-enabled", Value: "false"}}
-	if c.leaving() {
-		overrides = append(overrides, cib.Pair{Name: "no-quorum-policy", Value: string(cib.QuorumStop)})
-	}
-	config := *c.world.Config
-	config.Properties = slices.Concat(cib.Blocks{{Pairs: overrides}}, config.Properties)
-	return &config
-}
+func (a alone) mayAct() bool { return true }
 
-// keep notes what a node that has just lost quorum holds. A later welcome can
-// only take from that: an elected node may have had the executor in between, and
-// may count on what it saw.
-func (c *Controller) keep(record cib.Record, first bool) {
-	id, op := record.History.ID, latest(record.History)
+func (a alone) judge(n *node) presence {
 	switch {
-	case !MayBeActive(record) || op.Task == cib.TaskMigrateTo:
-		delete(c.kept, id)
-	case op.Task == cib.TaskPromote || op.Code.Plain() == cib.ExitPromoted:
-		if first {
-			c.kept[id] = cib.TaskPromote
-		}
-	case first || c.kept[id] != "":
-		c.kept[id] = cib.TaskStart
+	case n.remote && n.attached:
+		return online
+	case n.remote:
+		return n.remotePresence()
+	case n.name != a.world.Self:
+		return a.controllerPresence(n, func(*node, liveness.Peer) string { return "this node has no quorum" })
+	case n.answered:
+		return online
 	}
+	return awaited
 }
 
-// allowedAlone reports whether a node without quorum may take a step. It never
-// fences, and it may bring a resource back only to the role that it had here:
-// the majority starts nothing that this node held before it has fenced it.
-func (c *Controller) allowedAlone(s *step) bool {
-	if s.Kind == cib.ActionFence {
+func (a alone) route(n *node) (via string, reachable bool) {
+	if !n.remote {
+		return "", n.name == a.world.Self
+	}
+	via, reachable = n.hostRoute()
+	return via, reachable && a.isGuest(n)
+}
+
+// A node that has been fenced must still be able to stop what it holds.
+func (a alone) refusal(*node) string { return "" }
+
+// A node alone starts only what it held, so it need not wait for any other.
+func (a alone) gate() gate { return gate{} }
+
+// hold lets a resource come back only to the role that it had here. That is safe
+// because the majority starts nothing that this node held before it has fenced it.
+func (a alone) hold(s *step) hold {
+	kept := a.kept[s.Resource]
+	switch {
+	case s.Kind == cib.ActionFence:
+	case !activates(s.Action):
+		return hold{}
+	case s.Task == cib.TaskStart && kept >= cib.Active, s.Task == cib.TaskPromote && kept == cib.Promoted:
+		return hold{}
+	}
+	return hold{ruleNoQuorum, a.world.Self}
+}
+
+// skips leaves remote nodes and their connections to the majority.
+func (a alone) skips(s *step) bool {
+	if s.Kind == cib.ActionDepart {
 		return false
 	}
-	kept := c.kept[s.Resource]
-	return !activates(s.Action) || s.Task == kept || s.Task == cib.TaskStart && kept == cib.TaskPromote
+	if s.Agent.IsConnection() && !a.isGuest(a.node(s.Resource)) {
+		return true
+	}
+	return s.node.remote && !a.isGuest(s.node)
 }
+
+func (a alone) beginDeparture(s *step) {
+	if s.Node == a.world.Self {
+		a.out.MayLeave = true
+	}
+}
+
+func (a alone) departed(*node) bool { return true }
+
+func (a alone) newStatus() *cib.Status {
+	leaving := a.node(a.world.Self).attributes.Get(ShutdownAttribute) != ""
+	keepsRunning := a.world.Options.NoQuorum == cib.QuorumFreeze || a.world.Options.NoQuorum == cib.QuorumIgnore
+	return &cib.Status{WindingDown: leaving || !keepsRunning, Leaving: leaving}
+}
+
+// recordReported notes what the node held when it lost quorum. A later report can only take
+// from that: an elected node may have had the executor in between, and may count on what it saw.
+func (a alone) recordReported(record cib.Record, firstReport bool) {
+	id, held := record.History.ID, record.History.Presence()
+	switch {
+	case !holdsItself(record.History):
+		delete(a.kept, id)
+	case firstReport:
+		a.kept[id] = held
+	default:
+		a.kept[id] = min(a.kept[id], held)
+	}
+}
+
+func (a alone) ledgerChanged(*ledger.State)      {}
+func (a alone) presenceChanging(*node, presence) {}
+func (a alone) planTakenUp(*transition)          {}
+func (a alone) advanced()                        {}
 
 // RunsServices reports whether anything is active on this node that would outlive its agent.
 func (c *Controller) RunsServices() bool {
 	for _, record := range c.node(c.world.Self).records {
-		if MayBeActive(record) && outlivesAgent(record.History.Agent) {
+		if record.History.MayBeActive() && outlivesAgent(record.History.Agent) {
 			return true
 		}
 	}
@@ -80,7 +130,8 @@ func (c *Controller) StatusAlone(records []cib.Record) *cib.Status {
 	}
 	c.reviewNodes()
 	for _, n := range c.nodes {
-		if n.presence != online && n.presence != down && !n.remote && c.world.Peers.Peer(n.name).Reachable() {
+		unknown := n.presence != online && n.presence != down
+		if unknown && !n.remote && c.world.Peers.Peer(n.name).Reachable() {
 			n.presence = awaited
 		}
 	}

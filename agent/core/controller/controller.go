@@ -3,11 +3,12 @@
 // It is a state machine without I/O. The agent feeds it what sessions say, and
 // calls [Controller.Advance] after each batch of news and on each heartbeat.
 // One controller lives for one Raft term. A node without quorum runs one of its
-// own, in term 0, which may only wind down what that node holds.
+// own, in term 0, which may only wind down what that node holds. The differences
+// between the two are in elected.go and alone.go.
 //
-// Planning never waits for actions. A new plan takes over the actions in flight
-// that it would itself begin now; one that it would not holds back only the
-// group of resources that it belongs to, until it ends.
+// The controller decides nothing about placement. It asks for a plan (planning.go),
+// begins each action whose predecessors have ended (dispatch.go), and holds an action
+// back only by one of the named rules in holds.go.
 package controller
 
 import (
@@ -53,21 +54,54 @@ type Input struct {
 
 // Output is what the agent must do, in the order of the fields.
 type Output struct {
-	HangUp     []Session
-	Hail       []Session
-	Deliveries []Delivery
+	// Close are the sessions to end, and Open those to begin.
+	Close, Open []Session
+	Deliveries  []Delivery
 	// Proposals are repeated by each Advance until the ledger shows them.
 	Proposals []ledger.Proposal
 	Events    []api.Event
-	// Planned is set if a new plan was made.
+	// Job, if set, must be run and then given to [Controller.JobDone]. It replaces any earlier one.
+	Job *Job
+	// Planned is set if a new plan has been taken up.
 	Planned *Input
 	// MayLeave is true once a node without quorum has stopped all that it held.
 	MayLeave bool
 }
 
+// policy is all that differs between an elected controller and one that acts alone.
+type policy interface {
+	// mayAct reports whether the controller knows enough to do anything now.
+	mayAct() bool
+	// judge says where a node stands.
+	judge(n *node) presence
+	// route says whether a session with a node is worth opening, and through which host.
+	route(n *node) (via string, reachable bool)
+	// refusal says why the agent that has answered a session may get no orders, or is "".
+	refusal(n *node) string
+	// gate says what must be waited for in the rest of the cluster.
+	gate() gate
+	// hold is the policy's own rule for holding steps back.
+	hold(s *step) hold
+	// skips reports whether a step counts as done without being carried out.
+	skips(s *step) bool
+	// beginDeparture lets a node go, and departed reports whether it has gone.
+	beginDeparture(s *step)
+	departed(n *node) bool
+	// newStatus returns the parts of a status that are not about one node.
+	newStatus() *cib.Status
+
+	// The others tell the policy what has happened.
+	ledgerChanged(before *ledger.State)
+	presenceChanging(n *node, to presence)
+	recordReported(record cib.Record, firstReport bool)
+	planTakenUp(t *transition)
+	advanced()
+}
+
 // Controller carries out plans for one term.
 type Controller struct {
 	term, sequence uint64
+	policy         policy
 	world          World
 	out            Output
 
@@ -78,6 +112,7 @@ type Controller struct {
 	reviewed *ledger.State
 
 	planning
+	// current is nil until the first plan has been made.
 	current *transition
 	// finishing are replaced plans that still owe notifications.
 	finishing []*transition
@@ -92,30 +127,24 @@ type Controller struct {
 	demands  []fencer.Demand
 	requests []*fencer.Demand
 
-	// mentionsMigration is as of the revision searched.
-	searched          uint64
-	mentionsMigration bool
 	// checked has the probes and stops sent since a migration could last have gone astray.
-	checked map[whereabouts]*flight
+	checked map[place]*flight
 
 	timeline timeline
 	copyAt   time.Duration
-	// kept is what a node without quorum held when it lost it, by resource.
-	kept map[string]cib.Task
 }
 
 // New returns the controller for a Raft term, or for term 0 without quorum.
 func New(term uint64, w World) *Controller {
-	c := &Controller{term: term, world: w, byName: map[string]*node{}, fencer: fencer.New(), throttle: throttle{}}
-	c.dirty, c.checked = true, map[whereabouts]*flight{}
+	c := &Controller{
+		term: term, world: w, byName: map[string]*node{}, fencer: fencer.New(), throttle: throttle{}, checked: map[place]*flight{},
+	}
+	c.invalidatePlan()
 	c.timeline.begin(term, w.Ledger)
-	if c.solo() {
-		// Orders from an earlier spell without quorum may still be in flight.
-		c.sequence, c.kept = uint64(w.Now), map[string]cib.Task{}
-		c.note(api.Event{Kind: api.EventElection, Node: w.Self, Text: w.Self + " acts alone", Cause: "it has no quorum"})
+	if term == 0 {
+		c.policy = newAlone(c)
 	} else {
-		c.noteOwnFences()
-		c.note(api.Event{Kind: api.EventElection, Node: w.Self, Text: w.Self + " is elected"})
+		c.policy = newElected(c)
 	}
 	c.meetMembers()
 	return c
@@ -123,8 +152,6 @@ func New(term uint64, w World) *Controller {
 
 // Term returns the controller's Raft term, which is 0 without quorum.
 func (c *Controller) Term() uint64 { return c.term }
-
-func (c *Controller) solo() bool { return c.term == 0 }
 
 func (c *Controller) stamp() cib.Stamp {
 	c.sequence++
@@ -136,50 +163,31 @@ func (c *Controller) Advance(w World) Output {
 	before := c.world
 	c.world = w
 	if w.Ledger != before.Ledger {
-		c.readLedger(before.Ledger)
+		c.reviewConfiguration(before)
+		c.meetMembers()
+		c.policy.ledgerChanged(before.Ledger)
 	}
-	// A leader that was paused or cut off knows nothing until a majority has answered it.
-	if c.solo() || w.Now < w.Peers.Contact {
-		c.reviewNodes()
-		c.collect()
+	if c.policy.mayAct() {
+		c.review()
+		if c.concludeJob() {
+			c.review()
+		}
 		if c.mustPlan() {
-			c.plan()
+			c.beginJob()
 		}
-		if !c.dirty {
-			c.dispatch()
-		}
+		c.dispatch()
 		c.keepSessions()
-		if !c.solo() {
-			c.propose()
-		}
+		c.policy.advanced()
 	}
 	out := c.out
 	c.out = Output{}
 	return out
 }
 
-func (c *Controller) readLedger(before *ledger.State) {
-	now := c.world.Ledger
-	sameTicket := func(a, b cib.TicketState) bool {
-		return a.ID == b.ID && a.Granted == b.Granted && a.Standby == b.Standby
-	}
-	if now.Config().Number != before.Config().Number || !slices.EqualFunc(now.Tickets, before.Tickets, sameTicket) {
-		c.dirty = true
-	}
-	c.meetMembers()
-	if !c.solo() {
-		c.noteLedger(before)
-	}
-}
-
-func (c *Controller) propose() {
-	c.proposeAdmissions()
-	c.proposeDepartures()
-	c.proposeCopy()
-	c.out.Proposals = append(c.out.Proposals, c.fencer.Advance(c.world.World, c.fenceDemands())...)
-	for i := range c.out.Proposals {
-		c.out.Proposals[i].Command.Term = c.term
-	}
+// review takes in what has changed about the nodes, and the steps that have ended.
+func (c *Controller) review() {
+	c.reviewNodes()
+	c.collect()
 }
 
 func (c *Controller) addProposal(key string, command ledger.Command) {

@@ -74,7 +74,7 @@ func TestWhatMayBeActiveOnALostNodeIsNeverErased(t *testing.T) {
 	r.maintenance(true) // which cancels every monitor
 	r.run()
 	record := r.node("r1").records["web"]
-	if monitored := slices.ContainsFunc(record.History.Operations, func(op cib.Operation) bool { return op.Interval > 0 }); monitored || !MayBeActive(record) {
+	if monitored := slices.ContainsFunc(record.History.Operations, func(op cib.Operation) bool { return op.Interval > 0 }); monitored || !record.History.MayBeActive() {
 		t.Errorf("the history of web on r1 is %+v", record)
 	}
 }
@@ -179,7 +179,7 @@ func TestARemoteIsReachedThroughItsOtherHostWhenOneDropsIt(t *testing.T) {
 	for _, connection.Task = range []cib.Task{cib.TaskStart, cib.TaskStop} {
 		r.report(connection, cib.ExitOK, cib.Update{})
 	}
-	if via, _ := r.route(r.node("r1")); via != "n2" {
+	if via, _ := r.policy.route(r.node("r1")); via != "n2" {
 		t.Errorf("r1 is reached through %q", via)
 	}
 }

@@ -11,25 +11,27 @@ import (
 	"systole/scheduler"
 )
 
-func answers(d fencer.Demand, a *cib.Action) bool {
+// asksFor reports whether a demand asks for what a plan's action does.
+func asksFor(d fencer.Demand, a *cib.Action) bool {
 	return a.Kind == cib.ActionFence && d.Target == a.Node && (d.Action == cib.TaskOn) == (a.Task == cib.TaskOn)
 }
 
 // demands reports whether the plan still wants what an earlier one demanded.
 func (t *transition) demands(d fencer.Demand) bool {
-	return slices.ContainsFunc(t.ready, func(s *step) bool { return answers(d, s.Action) })
+	return slices.ContainsFunc(t.ready, func(s *step) bool { return asksFor(d, s.Action) })
 }
 
-// fencing reports whether the current plan is waiting for a node to be cut off.
-func (c *Controller) fencing(name string) bool {
+// awaitsFencingOf reports whether the current plan is waiting for a node to be cut off.
+func (c *Controller) awaitsFencingOf(name string) bool {
 	return slices.ContainsFunc(c.demands, func(d fencer.Demand) bool { return d.Target == name && d.Action != cib.TaskOn })
 }
 
-func (c *Controller) demand(a *cib.Action) {
-	if slices.ContainsFunc(c.demands, func(d fencer.Demand) bool { return answers(d, a) }) {
+func (c *Controller) demandFence(a *cib.Action) {
+	if slices.ContainsFunc(c.demands, func(d fencer.Demand) bool { return asksFor(d, a) }) {
 		return
 	}
-	d := fencer.Demand{Target: a.Node, Action: a.Task, Reason: cmp.Or(c.node(a.Node).cause, a.Reason), Since: c.world.Ledger.Index}
+	reason := cmp.Or(c.node(a.Node).lossCause, a.Reason)
+	d := fencer.Demand{Target: a.Node, Action: a.Task, Reason: reason, Since: c.world.Ledger.Index}
 	if a.Task == cib.TaskOn {
 		d.Unfenced = cib.Pairs{
 			{Name: scheduler.UnfencedAttribute, Value: strconv.FormatInt(c.world.Wall.Unix(), 10)},
@@ -40,9 +42,9 @@ func (c *Controller) demand(a *cib.Action) {
 	c.demands = append(c.demands, d)
 }
 
-// met reports whether a plan's fencing has been done, and then drops its demand.
-func (c *Controller) met(a *cib.Action) bool {
-	at := slices.IndexFunc(c.demands, func(d fencer.Demand) bool { return answers(d, a) })
+// dropDemandIfMet reports whether a plan's fencing has been done, and then drops its demand.
+func (c *Controller) dropDemandIfMet(a *cib.Action) bool {
+	at := slices.IndexFunc(c.demands, func(d fencer.Demand) bool { return asksFor(d, a) })
 	if at < 0 {
 		return false
 	}
@@ -63,11 +65,21 @@ func (c *Controller) WithdrawFence(d *fencer.Demand) {
 	c.requests = slices.DeleteFunc(c.requests, func(other *fencer.Demand) bool { return other == d })
 }
 
+// stillWanted reports whether a plan's demand should be pressed now.
+func (c *Controller) stillWanted(d fencer.Demand) bool {
+	l := c.world.Ledger
+	if d.Met(l) != nil || d.Action != cib.TaskOn && l.Members[d.Target].Standing == ledger.Fenced {
+		return false
+	}
+	// While the plan is out of date, a node that has come back is given the benefit of the doubt.
+	return c.planIsValid() || c.node(d.Target).lossCause != ""
+}
+
+// fenceDemands returns all the fencings that are wanted now.
 func (c *Controller) fenceDemands() (demands []fencer.Demand) {
 	l := c.world.Ledger
 	for _, d := range c.demands {
-		// While the plan is out of date, a node that has come back is given the benefit of the doubt.
-		if d.Met(l) == nil && (d.Action == cib.TaskOn || l.Members[d.Target].Standing != ledger.Fenced) && (!c.dirty || c.node(d.Target).cause != "") {
+		if c.stillWanted(d) {
 			demands = append(demands, d)
 		}
 	}
@@ -76,11 +88,11 @@ func (c *Controller) fenceDemands() (demands []fencer.Demand) {
 			demands = append(demands, *d)
 		}
 	}
-	for _, n := range c.hopeless() {
+	for _, n := range c.remotesThatWillNotAnswer() {
 		reason := "it may hold resources, and has not been reached since " + c.world.Self + " was elected"
 		demands = append(demands, fencer.Demand{Target: n.name, Action: c.world.Options.FenceAction, Reason: reason})
 	}
-	for _, n := range c.stranded() {
+	for _, n := range c.strandedRemotes() {
 		reason := "something must be stopped on it, and its connection has failed"
 		demands = append(demands, fencer.Demand{Target: n.name, Action: c.world.Options.FenceAction, Reason: reason})
 	}

@@ -19,25 +19,27 @@ type flight struct {
 	countsUntil time.Duration
 }
 
-// deed is what an action does, whichever plan it is in.
-type deed struct {
+// actionKey is what an action does, whichever plan it is in.
+type actionKey struct {
 	node, resource string
 	task           cib.Task
 	interval       time.Duration
 }
 
-func deedOf(a *cib.Action) deed { return deed{a.Node, a.Resource, a.Task, a.Interval} }
+func keyOf(a *cib.Action) actionKey { return actionKey{a.Node, a.Resource, a.Task, a.Interval} }
 
+// sameAction reports whether two actions on one node would do the same.
 func sameAction(a, b *cib.Action) bool {
-	return a.Kind == b.Kind && a.Task == b.Task && a.Resource == b.Resource && a.Interval == b.Interval &&
-		a.Expect == b.Expect && slices.Equal(a.Params, b.Params) && (a.Task != cib.TaskNotify || slices.Equal(a.Meta, b.Meta))
+	if a.Kind != b.Kind || keyOf(a) != keyOf(b) || a.Expect != b.Expect {
+		return false
+	}
+	return slices.Equal(a.Params, b.Params) && (a.Task != cib.TaskNotify || slices.Equal(a.Meta, b.Meta))
 }
 
 // activates reports whether an action can make a resource active or promoted
 // where it was not.
 func activates(a *cib.Action) bool {
-	return a.Kind == cib.ActionRun &&
-		(a.Task == cib.TaskStart || a.Task == cib.TaskPromote || a.Task == cib.TaskMigrateTo || a.Task == cib.TaskMigrateFrom)
+	return a.Kind == cib.ActionRun && (a.Task == cib.TaskStart || a.Task == cib.TaskPromote || a.Task.IsMigration())
 }
 
 // send gives an order to a node that is ready.
@@ -48,7 +50,7 @@ func (c *Controller) send(n *node, action cib.Action, s *step) *flight {
 	}
 	if action.Task == cib.TaskPromote {
 		for _, other := range c.nodes {
-			clear(other.mourned)
+			clear(other.toldOfDemotion)
 		}
 	}
 	f := &flight{Order: cib.Order{Stamp: c.stamp(), Action: action}, node: n, step: s}
@@ -57,9 +59,7 @@ func (c *Controller) send(n *node, action cib.Action, s *step) *flight {
 	if n.remote {
 		c.window.add(c.world.Now, f)
 	}
-	if (action.IsProbe() || action.Kind == cib.ActionRun && action.Task == cib.TaskStop) && c.migrates() {
-		c.checked[whereabouts{n.name, action.Resource}] = f
-	}
+	c.noteCheck(f)
 
 	at := slices.IndexFunc(c.out.Deliveries, func(d Delivery) bool { return d.Session.Stamp == n.session.Stamp })
 	if at < 0 {
@@ -69,26 +69,26 @@ func (c *Controller) send(n *node, action cib.Action, s *step) *flight {
 	return f
 }
 
-// finished takes the result of an order.
-func (c *Controller) finished(f *flight, result cib.Operation) {
+// takeResult takes the result of an order.
+func (c *Controller) takeResult(f *flight, result cib.Operation) {
 	action := &f.Action
 	result.Expect = action.Expect
 	// A failed notification changes nothing: there is no recovery from one.
 	ok := action.Kind != cib.ActionRun || action.Task == cib.TaskNotify || result.AsExpected()
 	c.noteResult(f, result)
-	if notifies(action, "post") && noticeOf(action).task == string(cib.TaskDemote) {
-		f.node.mourned[action.Resource] = noticeOf(action)
+	if notifies(action, post) && noticeOf(action).task == cib.TaskDemote {
+		f.node.toldOfDemotion[action.Resource] = noticeOf(action)
 	}
 	if action.Kind == cib.ActionForget {
 		c.setLock(f.node, action.Resource, 0)
 	} else if ok && action.Lock != 0 {
 		c.setLock(f.node, action.Resource, action.Lock)
 	}
-	c.land(f, ok)
+	c.endFlight(f, ok)
 }
 
-// land ends a flight.
-func (c *Controller) land(f *flight, ok bool) {
+// endFlight forgets an order, and ends the step that waited for it.
+func (c *Controller) endFlight(f *flight, ok bool) {
 	f.node.flights = slices.DeleteFunc(f.node.flights, func(other *flight) bool { return other == f })
 	f.node.state = nil
 	c.inFlight--
@@ -99,18 +99,19 @@ func (c *Controller) land(f *flight, ok bool) {
 	if f.step != nil {
 		f.step.finish(ok)
 	}
-	if !ok || !f.recheck && (f.step == nil || f.step.transition != c.current) {
-		c.dirty = true
+	planned := f.recheck || f.step != nil && f.step.transition == c.current
+	if !ok || !planned {
+		c.invalidatePlan()
 	}
 }
 
 // reconcileFlights replaces what was believed to be in flight on a node with
-// what it says is. Orders of earlier terms appear; those that it has finished
-// or never received go, and its records tell which.
+// the node's own list. Orders of earlier terms appear. Orders that the node has finished
+// or never received go, and its records tell which of the two it was.
 func (c *Controller) reconcileFlights(n *node, orders []cib.Order) {
 	for _, f := range slices.Clone(n.flights) {
 		if !slices.ContainsFunc(orders, func(o cib.Order) bool { return o.Stamp == f.Stamp }) {
-			c.land(f, false)
+			c.endFlight(f, false)
 		}
 	}
 	for _, order := range orders {

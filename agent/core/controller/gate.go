@@ -4,81 +4,91 @@ import (
 	"slices"
 
 	"systole/agent/core/ledger"
+	"systole/cib"
 )
 
-// gate keeps resources from starting while a node that could hold them has
-// neither answered in this term nor been fenced. The plan knows such a node
-// only from the ledger's copy, which may lack its latest starts.
+// gate is what the rules of safety need to know of the whole cluster. It is worked out once for all steps.
 type gate struct {
-	// keepers are those nodes.
-	keepers []*node
-	// exempt are the steps that lead to a connection with one of them, and so to
-	// its answer.
+	// unanswered are the nodes that could hold resources, and have neither answered in this term nor
+	// been fenced. Plans know them only from the ledger's copy, which may lack their latest starts.
+	unanswered []*node
+	// exempt are the steps that lead to a connection with one of those nodes, and so to its answer.
 	exempt map[*step]bool
-	// unflushed is true while every action must wait for a node's attributes to spread.
-	unflushed bool
+	// unflushed is a node whose attributes must spread before any action begins, or nil.
+	unflushed *node
 	// left is what departed nodes have left running.
 	left []ledger.Holding
 }
 
-func (n *node) unverified() bool {
-	return !n.answered && !n.gone && n.member.MayHold() && n.presence != unseen && n.presence != down
+// unanswered reports whether the node may hold resources that no plan knows of.
+func (n *node) unanswered() bool {
+	if n.answered || n.gone || !n.member.MayHold() {
+		return false
+	}
+	return n.presence != unseen && n.presence != down
 }
 
-func (c *Controller) unverifiedController() *node {
+// unansweredController returns a controller that must answer or be fenced, or nil.
+func (c *Controller) unansweredController() *node {
 	for _, n := range c.nodes {
-		if !n.remote && n.unverified() && c.world.Options.Fencing {
+		if !n.remote && n.unanswered() && c.world.Options.Fencing {
 			return n
 		}
 	}
 	return nil
 }
 
-func (c *Controller) gate() (g gate) {
-	g.unflushed = !c.solo() && slices.ContainsFunc(c.nodes, (*node).unflushed)
-	if c.solo() || !c.world.Options.Fencing || c.current == nil {
+func (e elected) gate() (g gate) {
+	if at := slices.IndexFunc(e.nodes, (*node).unflushed); at >= 0 {
+		g.unflushed = e.nodes[at]
+	}
+	if !e.world.Options.Fencing || e.current == nil {
 		return g
 	}
-	g.left = c.holdings()
-	if n := c.unverifiedController(); n != nil {
-		g.keepers = []*node{n}
-		return g
-	}
-	for _, n := range c.nodes {
-		if n.unverified() && !c.current.fenced[n.name] {
-			g.keepers = append(g.keepers, n)
+	for _, n := range e.nodes {
+		g.left = append(g.left, n.member.Left...)
+		if n.unanswered() && !e.current.fenced[n.name] {
+			g.unanswered = append(g.unanswered, n)
 		}
 	}
-	if len(g.keepers) == 0 || len(c.current.ready) == 0 {
-		return g
-	}
-	g.exempt = map[*step]bool{}
-	for i := range c.current.steps {
-		if s := &c.current.steps[i]; s.Agent.IsConnection() && c.node(s.Resource).unverified() {
-			s.ancestors(g.exempt, func(*step) {})
-		}
+	if n := e.unansweredController(); n != nil {
+		g.unanswered = []*node{n} // it may hold the connections too, so nothing is exempt
+	} else if len(g.unanswered) > 0 && len(e.current.ready) > 0 {
+		g.exempt = e.stepsTowardsUnansweredRemotes()
 	}
 	return g
 }
 
-func (g gate) bars(s *step) bool {
-	return len(g.keepers) > 0 && activates(s.Action) && !g.exempt[s] && s.Agent.Class != "stonith"
-}
-
-// hopeless returns the remotes that keep a start waiting and will never answer:
-// nothing connects to them, or they ignore the hail. Only fencing can open the gate.
-func (c *Controller) hopeless() (remotes []*node) {
-	if c.dirty || c.current == nil || len(c.current.ready) == 0 {
-		return nil
-	}
-	g := c.gate()
-	if !slices.ContainsFunc(c.current.ready, g.bars) {
-		return nil
-	}
-	for _, n := range g.keepers {
-		if n.remote && !c.isGuest(n) && c.current.concerns[n.name] == 0 && (n.host == nil || c.world.Now-n.sought > c.patience(n)) {
-			remotes = append(remotes, n)
+func (c *Controller) stepsTowardsUnansweredRemotes() map[*step]bool {
+	steps := map[*step]bool{}
+	for i := range c.current.steps {
+		if s := &c.current.steps[i]; s.Agent.IsConnection() && c.node(s.Resource).unanswered() {
+			s.ancestors(steps, func(*step) {})
 		}
 	}
-	return remotes
+	return steps
+}
+
+// bars reports whether a step must wait for the unanswered nodes.
+func (g gate) bars(s *step) bool {
+	return len(g.unanswered) > 0 && activates(s.Action) && !g.exempt[s] && s.Agent.Class != "stonith"
+}
+
+// leftRunningOn returns the node that has left running what a step would activate, or "".
+// A promotion that must wait is not announced either, since the announcement has to be fresh.
+func (g gate) leftRunningOn(s *step) string {
+	if len(g.left) == 0 {
+		return ""
+	}
+	promotes := s.Task == cib.TaskPromote || s.notifies(pre) && s.notice().task == cib.TaskPromote
+	at := slices.IndexFunc(g.left, func(h ledger.Holding) bool {
+		if h.OnlyPromoted {
+			return promotes && h.Resource == cib.BaseName(s.Resource)
+		}
+		return activates(s.Action) && h.Resource == s.Resource
+	})
+	if at < 0 {
+		return ""
+	}
+	return g.left[at].Node
 }

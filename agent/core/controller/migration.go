@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 
@@ -12,37 +11,94 @@ import (
 // A live migration brings a resource to its target before the target has run
 // anything. Until then only the source's history tells of it, and that ends with
 // the source. So "stopped" proves nothing of a resource that can migrate: it is
-// looked for again before it is started afresh, and before a node departs.
+// probed for again before it is started afresh, and before a node departs.
 
-type whereabouts struct{ node, resource string }
+// place is a resource on a node.
+type place struct{ node, resource string }
 
-// migratable reports whether a resource can arrive on a node unasked, as an unmanaged one
-// still may by a migration that was under way. A connection cannot.
+// allowsMigration reports whether any resource could have allow-migrate set. Most clusters
+// have none, which spares them the rest of this file.
+func allowsMigration(config *cib.Config) bool {
+	return setsAllowMigrate(config.ResourceDefaults) || slices.ContainsFunc(config.Resources, treeAllowsMigration)
+}
+
+func treeAllowsMigration(r *cib.Resource) bool {
+	return setsAllowMigrate(r.Meta) || slices.ContainsFunc(r.Children, treeAllowsMigration)
+}
+
+func setsAllowMigrate(blocks cib.Blocks) bool {
+	return slices.ContainsFunc(blocks, func(block cib.Block) bool { return cib.BoolOr(block.Pairs.Get("allow-migrate"), false) })
+}
+
+// migratable reports whether a resource can arrive on a node unasked. An unmanaged resource still
+// can, by a migration that was under way. A remote's connection cannot.
 func (t *transition) migratable(id string) bool {
 	r := t.inspect().Resource(id)
 	return r != nil && cib.BoolOr(r.Meta.Get("allow-migrate"), false) && !r.Agent.IsConnection()
 }
 
-// accountedFor reports whether a step may go ahead, as far as migrations go.
-func (c *Controller) accountedFor(s *step) bool {
-	if s.Kind != cib.ActionRun || !c.migrates() {
-		return true
-	}
-	if remote := c.byName[s.Resource]; s.Task == cib.TaskStop && remote != nil && remote.ready() && remote.host == c.node(s.Node) {
-		return c.harboursNothing(s.transition, remote)
-	}
-	if s.Task != cib.TaskStart || !s.transition.migratable(s.Resource) {
-		return true
-	}
-	absent := true
-	for _, n := range c.nodes {
-		absent = (n.name == s.Node || !n.attached && s.connects(n) || c.absent(s.transition, n, s.Resource)) && absent
-	}
-	return absent
+// holdsItself reports whether a history says that the resource may be active on its own node,
+// and has not been handed to another.
+func holdsItself(history cib.History) bool {
+	return history.MayBeActive() && history.Latest().Task != cib.TaskMigrateTo
 }
 
-// connects reports whether a remote's connection waits for the step.
-func (s *step) connects(remote *node) bool {
+// migrationsByNode counts the migrations in flight that each node is the source or the target of.
+func (c *Controller) migrationsByNode() map[string]int {
+	migrations := map[string]int{}
+	for _, n := range c.nodes {
+		for _, f := range n.flights {
+			if f.Action.Task.IsMigration() {
+				migrations[f.Action.Meta.Get("migrate_source")]++
+				migrations[f.Action.Meta.Get("migrate_target")]++
+			}
+		}
+	}
+	return migrations
+}
+
+// uncheckedForMigration returns a node that must be checked for a stray resource before a step
+// may begin, or nil. It sends the probes that are needed.
+func (c *Controller) uncheckedForMigration(s *step) *node {
+	if !c.current.allowsMigration {
+		return nil
+	}
+	if n := c.nodeLetGoBy(s); n != nil {
+		if c.checkBeforeDeparture(s.transition, n) {
+			return nil
+		}
+		return n
+	}
+	if s.Kind != cib.ActionRun || s.Task != cib.TaskStart || !s.transition.migratable(s.Resource) {
+		return nil
+	}
+	var unchecked *node
+	for _, n := range c.nodes {
+		cannotBeAskedYet := !n.attached && s.precedesConnectionTo(n)
+		if n != s.node && !cannotBeAskedYet && !c.checkAbsence(s.transition, n, s.Resource) {
+			unchecked = n
+		}
+	}
+	return unchecked
+}
+
+// nodeLetGoBy returns the node that departs in a step, or the remote whose connection the step stops, or nil.
+func (c *Controller) nodeLetGoBy(s *step) *node {
+	if s.Kind == cib.ActionDepart {
+		return s.node
+	}
+	remote := c.byName[s.Resource]
+	if s.Kind != cib.ActionRun || s.Task != cib.TaskStop || remote == nil {
+		return nil
+	}
+	if remote.ready() && remote.host == s.node {
+		return remote
+	}
+	return nil
+}
+
+// precedesConnectionTo reports whether an action on a remote's connection waits for the step.
+func (s *step) precedesConnectionTo(remote *node) bool {
 	before := map[*step]bool{}
 	for i := range s.transition.steps {
 		if other := &s.transition.steps[i]; other.Agent.IsConnection() && other.Resource == remote.name {
@@ -52,52 +108,46 @@ func (s *step) connects(remote *node) bool {
 	return before[s]
 }
 
-// harboursNothing reports whether a node that is about to depart has been found
-// to hold none of the migratable resources that are active nowhere else, and
-// none is on its way there.
-func (c *Controller) harboursNothing(t *transition, n *node) bool {
-	if !c.migrates() {
-		return true
-	}
+// checkBeforeDeparture reports whether no migration is on its way to a node, and the node has been found
+// to hold none of the migratable resources that are active nowhere else.
+func (c *Controller) checkBeforeDeparture(t *transition, n *node) (checked bool) {
 	arriving := func(f *flight) bool {
 		return f.Action.Task == cib.TaskMigrateTo && f.Action.Meta.Get("migrate_target") == n.name
 	}
 	if slices.ContainsFunc(c.nodes, func(source *node) bool { return slices.ContainsFunc(source.flights, arriving) }) {
 		return false
 	}
-	absent := true
+	checked = true
 	for _, id := range slices.Sorted(maps.Keys(n.records)) {
-		runs := func(other *node) bool {
-			record := other.records[id]
-			return other.presence == online && MayBeActive(record) && latest(record.History).Task != cib.TaskMigrateTo
+		runsOn := func(other *node) bool { return other.presence == online && holdsItself(other.records[id].History) }
+		if t.migratable(id) && !slices.ContainsFunc(c.nodes, runsOn) && !c.checkAbsence(t, n, id) {
+			checked = false
 		}
-		absent = (!t.migratable(id) || slices.ContainsFunc(c.nodes, runs) || c.absent(t, n, id)) && absent
 	}
-	return absent
+	return checked
 }
 
-// absent probes a node that has a resource down as stopped, unless it has just
-// been asked, and reports whether that is over. A probe that finds anything ends the plan.
-func (c *Controller) absent(t *transition, n *node, id string) bool {
-	if record, known := n.records[id]; !known || MayBeActive(record) {
+// checkAbsence probes a node on which a resource is recorded as stopped, unless the node has just been
+// asked, and reports whether that check is over. A probe that finds the resource invalidates the plan.
+func (c *Controller) checkAbsence(t *transition, n *node, id string) (checked bool) {
+	if record, known := n.records[id]; !known || record.History.MayBeActive() {
 		return true
 	}
 	if n.presence != online {
 		// A plan may count on a condemned remote again, but it cannot be asked until the attempt is over.
 		return !n.remote || n.member.Standing != ledger.Condemned || c.isGuest(n)
 	}
-	place := whereabouts{n.name, id}
-	if c.checked[place] == nil && n.ready() {
+	at := place{n.name, id}
+	if c.checked[at] == nil && n.ready() {
 		c.probe(t, n, id, "a migration may have left it there").recheck = true
 	}
-	return c.checked[place] != nil && !slices.Contains(n.flights, c.checked[place])
+	return c.checked[at] != nil && !slices.Contains(n.flights, c.checked[at])
 }
 
-// migrates reports whether the configuration mentions migration at all, which
-// spares most clusters the rest.
-func (c *Controller) migrates() bool {
-	if revision := c.world.Ledger.Config(); revision.Number != c.searched {
-		c.searched, c.mentionsMigration = revision.Number, bytes.Contains(revision.Config, []byte("allow-migrate"))
+// noteCheck remembers an order whose success proves that a resource is absent from its node.
+func (c *Controller) noteCheck(f *flight) {
+	stops := f.Action.Kind == cib.ActionRun && f.Action.Task == cib.TaskStop
+	if (f.Action.IsProbe() || stops) && c.current.allowsMigration {
+		c.checked[place{f.node.name, f.Action.Resource}] = f
 	}
-	return c.mentionsMigration
 }

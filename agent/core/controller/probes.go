@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"slices"
 
 	"systole/cib"
@@ -21,21 +22,13 @@ func (c *Controller) probe(t *transition, n *node, id, reason string) *flight {
 	return c.send(n, probe, nil)
 }
 
-// awaitProbes adds orders to a plan that was made without knowing everything, as
+// orderAfterProbes is the rule [ruleProbes], for a plan that was made without knowing everything, as
 // after a cleanup. The scheduler takes what it does not know to be stopped, and
 // has only starts wait for the probes. But it may also mean to promote a second
 // instance, to stop a dependent, or to count a guest as fenced. So nothing else is
 // done in a group until its probes have borne the plan out.
-func (c *Controller) awaitProbes(plan *scheduler.Plan) {
-	// A probe that follows other work is left out, so that no loop can form.
-	late, probes := make([]bool, len(plan.Actions)), map[int][]int{}
-	for i := range plan.Actions {
-		a := &plan.Actions[i]
-		late[i] = a.Kind != cib.ActionMilestone && !a.IsProbe() || fences(a) || slices.ContainsFunc(a.After, func(first int) bool { return late[first] })
-		if a.IsProbe() && !late[i] && c.node(a.Node).presence == online {
-			probes[a.Group] = append(probes[a.Group], i)
-		}
-	}
+func (c *Controller) orderAfterProbes(plan *scheduler.Plan) {
+	probes := c.firstProbesByGroup(plan)
 	if len(probes) == 0 {
 		return
 	}
@@ -55,4 +48,31 @@ func (c *Controller) awaitProbes(plan *scheduler.Plan) {
 		}
 		plan.Actions[i].After = append(plan.Actions[i].After, milestones[group])
 	}
+}
+
+// firstProbesByGroup returns the probes of online nodes that follow no other work. Making work wait for
+// a probe that follows work could form a loop.
+func (c *Controller) firstProbesByGroup(plan *scheduler.Plan) map[int][]int {
+	isOrFollowsWork, probes := make([]bool, len(plan.Actions)), map[int][]int{}
+	for i := range plan.Actions {
+		a := &plan.Actions[i]
+		isWork := fences(a) || a.Kind != cib.ActionMilestone && !a.IsProbe()
+		isOrFollowsWork[i] = isWork || slices.ContainsFunc(a.After, func(first int) bool { return isOrFollowsWork[first] })
+		if a.IsProbe() && !isOrFollowsWork[i] && c.node(a.Node).presence == online {
+			probes[a.Group] = append(probes[a.Group], i)
+		}
+	}
+	return probes
+}
+
+// currentHold returns the rule that keeps a waiting step from beginning, if one does.
+func (s *step) currentHold() hold {
+	if s.waits != 1 || s.Kind == cib.ActionMilestone {
+		return s.hold
+	}
+	// orderAfterProbes puts its milestone last.
+	if last := &s.transition.steps[s.After[len(s.After)-1]]; last.Task == taskProbed && !last.ended() {
+		return hold{ruleProbes, cmp.Or(s.Resource, s.Node)}
+	}
+	return s.hold
 }

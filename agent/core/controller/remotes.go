@@ -11,67 +11,105 @@ import (
 // remote is dead, a service that is moved or recovered to it stays down until the
 // start has failed on every controller. This file keeps that from happening.
 
-// doubt makes plans give nothing to a remote that is known to hold nothing and may
-// well be dead: it was fenced, it left in this term, or a connection to it has
-// failed. They still try to connect, and use the node once it is online.
-func (c *Controller) doubt(n *node, state *cib.NodeState) {
-	if !n.remote || n.presence != down || n.member.Standing == "" || n.member.MayHold() || c.isGuest(n) {
-		return
-	}
-	// A node that has left needs no fencing before it is tried again.
-	state.Fenced = true
-	if n.doubted || n.member.Standing == ledger.Fenced {
-		state.Attributes = cib.Pairs{{Name: "standby", Value: "on"}}
+// isRemoteMachine reports whether a node is a remote, and not a guest.
+func (c *Controller) isRemoteMachine(n *node) bool { return n.remote && !c.isGuest(n) }
+
+// markVacant tells plans of a remote that is known to hold nothing, and whether it may well be dead:
+// it was fenced, it left in this term, or a connection to it has failed.
+func (c *Controller) markVacant(n *node, state *cib.NodeState) {
+	bootIsOver := n.member.Standing == ledger.Fenced || n.member.Standing == ledger.Departed
+	if n.presence == down && bootIsOver && c.isRemoteMachine(n) {
+		state.Vacant = true
+		state.Doubtful = n.connectionTried || n.member.Standing == ledger.Fenced
 	}
 }
 
-// checkUnwatched asks after the connection of a remote that keeps a plan waiting,
+// probesUnreachableRemote reports whether a step probes a remote that nothing is going to connect to, because
+// its connection is unmanaged. If that remote may hold resources, the gate keeps them from starting elsewhere.
+func (s *step) probesUnreachableRemote() bool {
+	n := s.node
+	if !s.IsProbe() || !n.remote || n.member.Standing == "" {
+		return false
+	}
+	return (n.presence == down || n.presence == awaited) && n.host == nil && s.transition.concerns[n.name] == 0
+}
+
+// probeUnwatchedConnection probes the connection of a remote that keeps a plan waiting,
 // if no monitor would tell of its loss, as when maintenance has just ended.
-func (c *Controller) checkUnwatched(n *node) {
-	tolerance, host := c.world.Peers.Timing.Tolerance, n.host
-	if host == nil || n.attached || !host.ready() || c.solo() || c.current == nil || c.world.Now < max(n.sought, n.askedAt)+tolerance {
+func (c *Controller) probeUnwatchedConnection(n *node) {
+	if n.host == nil || n.attached || !n.host.ready() || c.current == nil {
 		return
 	}
-	watched := slices.ContainsFunc(host.records[n.name].History.Operations, func(op cib.Operation) bool {
+	if c.job != nil || c.world.Now < max(n.soughtSince, n.probedAt)+c.world.Peers.Timing.Tolerance {
+		return
+	}
+	watched := slices.ContainsFunc(n.host.records[n.name].History.Operations, func(op cib.Operation) bool {
 		return op.Interval > 0 && op.ID != cib.FailureSlot(n.name)
 	})
 	if !watched && slices.ContainsFunc(c.current.ready, func(s *step) bool { return s.Node == n.name }) {
-		n.askedAt = c.world.Now
-		c.probe(c.current, host, n.name, "its node does not answer")
+		n.probedAt = c.world.Now
+		c.probe(c.current, n.host, n.name, "its node does not answer")
 	}
 }
 
-// stranded returns the remotes on which the plan must stop something before it will
-// connect to them again, as on the source of a migration. Only fencing ends that wait.
-func (c *Controller) stranded() (remotes []*node) {
-	t := c.current
-	if c.dirty || t == nil || !c.world.Options.Fencing {
+// remotesThatWillNotAnswer returns the remotes that keep a start waiting, and that nothing
+// connects to or that ignore their session. Only fencing them can open the gate.
+func (c *Controller) remotesThatWillNotAnswer() (remotes []*node) {
+	if !c.planIsValid() || len(c.current.ready) == 0 {
 		return nil
 	}
-	for _, s := range t.ready {
-		n := s.node
-		if n == nil || s.Task != cib.TaskStop || !n.remote || n.attached || n.host != nil || !n.member.MayHold() || c.isGuest(n) || t.heldGroups[t.plan.Group(n.name)] {
-			continue
-		}
-		waiting := 0
-		for later := range t.behind(func(other *step) bool { return other == s }) {
-			if later.Kind != cib.ActionMilestone && later.Agent.IsConnection() && later.Resource == n.name {
-				waiting++
-			}
-		}
-		if waiting > 0 && waiting == t.concerns[n.name] {
+	g := c.policy.gate()
+	if !slices.ContainsFunc(c.current.ready, g.bars) {
+		return nil
+	}
+	for _, n := range g.unanswered {
+		if c.isRemoteMachine(n) && c.current.concerns[n.name] == 0 && (n.host == nil || c.ignoresSessions(n)) {
 			remotes = append(remotes, n)
 		}
 	}
 	return remotes
 }
 
-// deferMoves notes the stops and demotions that make way for a start on a remote
-// that is not connected yet. Those that its connection itself needs go ahead.
-func (c *Controller) deferMoves(t *transition) {
+// strandedRemotes returns the remotes on which the plan must stop something before it will
+// connect to them again, as on the source of a migration. Only fencing ends that wait.
+func (c *Controller) strandedRemotes() (remotes []*node) {
+	if !c.planIsValid() || !c.world.Options.Fencing {
+		return nil
+	}
+	for _, s := range c.current.ready {
+		if s.Task == cib.TaskStop && s.node != nil && c.lacksConnection(s.node) && s.precedesAllOfConnection() {
+			remotes = append(remotes, s.node)
+		}
+	}
+	return remotes
+}
+
+// lacksConnection reports whether a remote may hold resources, and no connection to it is running or in flight.
+func (c *Controller) lacksConnection(n *node) bool {
+	if n.attached || n.host != nil || !n.member.MayHold() {
+		return false
+	}
+	return c.isRemoteMachine(n) && !c.current.busyGroups[c.current.plan.Group(n.name)]
+}
+
+// precedesAllOfConnection reports whether all that the plan means to do about the connection
+// to the step's node waits for the step.
+func (s *step) precedesAllOfConnection() bool {
+	waiting := 0
+	for later := range s.transition.behind(func(other *step) bool { return other == s }) {
+		if later.Kind != cib.ActionMilestone && later.Agent.IsConnection() && later.Resource == s.Node {
+			waiting++
+		}
+	}
+	return waiting > 0 && waiting == s.transition.concerns[s.Node]
+}
+
+// markMovesToAbsentRemotes notes the stops and demotions that make way for a start on a remote
+// that is not connected yet. It leaves out those that the remote's connection itself needs.
+func (c *Controller) markMovesToAbsentRemotes(t *transition) {
 	targets, needed := map[int][]*node{}, map[*step]bool{}
 	absent := func(name string) *node {
-		if n := c.byName[name]; n != nil && n.remote && n.presence == down && !c.isGuest(n) {
+		if n := c.byName[name]; n != nil && n.presence == down && c.isRemoteMachine(n) {
 			return n
 		}
 		return nil
@@ -88,13 +126,34 @@ func (c *Controller) deferMoves(t *transition) {
 		}
 	}
 	for i := range t.steps {
-		if s := &t.steps[i]; (s.Task == cib.TaskStop || s.Task == cib.TaskDemote || s.Task == cib.TaskMigrateTo) && !needed[s] {
-			s.awaits = targets[s.Group]
+		s := &t.steps[i]
+		makesWay := s.Task == cib.TaskStop || s.Task == cib.TaskDemote || s.Task == cib.TaskMigrateTo
+		if makesWay && !needed[s] {
+			s.makesWayFor = targets[s.Group]
 		}
 	}
 }
 
-// deferred reports whether a step makes way for a remote that is still absent.
-func (s *step) deferred() bool {
-	return slices.ContainsFunc(s.awaits, func(n *node) bool { return n.presence == down })
+// trackConnection keeps up with which controller hosts a remote's connection.
+func (c *Controller) trackConnection(host *node, record cib.Record) {
+	remote := c.node(record.History.ID)
+	remote.remote = true
+	if len(record.Failures) > 0 {
+		remote.connectionTried = true
+	}
+	switch {
+	case record.History.Healthy():
+		// The source of a migration keeps its link, and serves until the target has one.
+		if remote.host == nil || host.answered && holdsItself(record.History) {
+			remote.host = host
+		}
+	case remote.host == host:
+		// The connection may have been started elsewhere while this host was lost.
+		remote.host = nil
+		for _, other := range c.nodes {
+			if !other.remote && other != host && other.records[remote.name].History.Healthy() {
+				remote.host = other
+			}
+		}
+	}
 }

@@ -18,24 +18,29 @@ func (c *Controller) Cleanup(request api.CleanupRequest) (cleaned []api.Cleaned,
 			continue
 		}
 		for _, id := range slices.Sorted(maps.Keys(n.records)) {
-			record := n.records[id]
-			if len(request.Resources) > 0 && !slices.Contains(request.Resources, id) || !request.Refresh && !failed(record, request) {
-				continue
-			}
-			cleaned = append(cleaned, api.Cleaned{Resource: id, Node: n.name})
-			c.note(api.Event{Kind: api.EventResource, Node: n.name, Resource: id, Text: "history of " + id + " on " + n.name + " cleared", Cause: "an admin asked"})
-			if c.dirty = true; n.presence == down {
-				c.setRecord(n, cib.Record{History: cib.History{ID: id}})
-			} else {
-				c.send(n, cib.Action{Kind: cib.ActionForget, Resource: id, Agent: record.History.Agent, Node: n.name}, nil)
-				// A plan that knew nothing of a live connection would take its guest for dead.
-				if remote := c.byName[id]; remote != nil && remote.host == n && c.current != nil {
-					c.probe(c.current, n, id, "its history was cleared")
-				}
+			named := len(request.Resources) == 0 || slices.Contains(request.Resources, id)
+			if named && (request.Refresh || failed(n.records[id], request)) {
+				cleaned = append(cleaned, api.Cleaned{Resource: id, Node: n.name})
+				c.forgetHistory(n, id)
 			}
 		}
 	}
 	return cleaned, nil
+}
+
+func (c *Controller) forgetHistory(n *node, id string) {
+	text := "history of " + id + " on " + n.name + " cleared"
+	c.note(api.Event{Kind: api.EventResource, Node: n.name, Resource: id, Text: text, Cause: "an admin asked"})
+	c.invalidatePlan()
+	if n.presence == down {
+		c.setRecord(n, cib.Record{History: cib.History{ID: id}})
+		return
+	}
+	c.send(n, cib.Action{Kind: cib.ActionForget, Resource: id, Agent: n.records[id].History.Agent, Node: n.name}, nil)
+	// A plan that knew nothing of a live connection would take its guest for dead.
+	if remote := c.byName[id]; remote != nil && remote.host == n && c.current != nil {
+		c.probe(c.current, n, id, "its history was cleared")
+	}
 }
 
 // failed reports whether a record holds a failure of the operation that a request names.
@@ -43,11 +48,11 @@ func failed(record cib.Record, request api.CleanupRequest) bool {
 	matches := func(f cib.FailCount) bool {
 		return request.Task == "" || f.Task == request.Task && f.Interval == request.Interval
 	}
-	return slices.ContainsFunc(record.Failures, matches) || slices.ContainsFunc(record.History.Operations, func(op cib.Operation) bool {
-		found := op.IsProbe() && op.Outcome == cib.OutcomeDone &&
-			slices.Contains([]cib.ExitCode{cib.ExitOK, cib.ExitNotRunning, cib.ExitPromoted}, op.Code.Plain())
-		return op.ID == cib.FailureSlot(record.History.ID) && !found && matches(cib.FailCount{Task: op.Task, Interval: op.Interval})
-	})
+	if slices.ContainsFunc(record.Failures, matches) {
+		return true
+	}
+	op := record.History.Slot(cib.FailureSlot(record.History.ID))
+	return op != nil && !probeFoundNoFault(op) && matches(cib.FailCount{Task: op.Task, Interval: op.Interval})
 }
 
 // Fail records a failure of a resource, as if its monitor had found one.
@@ -60,8 +65,10 @@ func (c *Controller) Fail(request api.FailRequest) error {
 	if !known {
 		return api.Errorf(api.CodeNotFound, "%s knows no resource %s", n.name, request.Resource)
 	}
-	c.dirty = true
-	c.send(n, cib.Action{Kind: cib.ActionFail, Resource: request.Resource, Agent: record.History.Agent, Node: n.name, Reason: request.Reason}, nil)
+	c.invalidatePlan()
+	c.send(n, cib.Action{
+		Kind: cib.ActionFail, Resource: request.Resource, Agent: record.History.Agent, Node: n.name, Reason: request.Reason,
+	}, nil)
 	return nil
 }
 

@@ -35,6 +35,9 @@ type rig struct {
 	stalls map[string]bool
 	// did has the actions that were ordered, and "leave" where a node without quorum might.
 	did []string
+	// lastJob is run at once, unless schedulerHangs.
+	lastJob        *Job
+	schedulerHangs bool
 }
 
 type machine struct {
@@ -126,7 +129,7 @@ func (r *rig) machine(name string) *machine {
 	return r.machines[name]
 }
 
-// cutOff breaks a node's session, and has it answer no hail.
+// cutOff breaks a node's session, and has it answer no other.
 func (r *rig) cutOff(name string) {
 	m := r.machine(name)
 	r.Closed(m.session, errors.New("cut off"))
@@ -152,10 +155,18 @@ func (r *rig) leave(name string) {
 
 // run lets five seconds pass.
 func (r *rig) run() {
-	for range 50 {
-		r.Now += 100 * time.Millisecond
+	for range 100 {
+		r.Now += 50 * time.Millisecond
 		out := r.Advance(r.World)
-		for _, s := range out.Hail {
+		if out.Job != nil {
+			r.lastJob = out.Job
+		}
+		if r.lastJob != nil && !r.schedulerHangs {
+			r.lastJob.Run()
+			r.JobDone(r.lastJob)
+			r.lastJob = nil
+		}
+		for _, s := range out.Open {
 			r.answer(s)
 		}
 		for _, delivery := range out.Deliveries {

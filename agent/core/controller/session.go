@@ -6,81 +6,87 @@ import (
 	"time"
 
 	"systole/agent/core/ledger"
-	"systole/agent/core/liveness"
 	"systole/agent/session"
 	"systole/cib"
 )
 
-// link is the state of the session with a node.
-type link struct {
+// sessionState is the state of the session with a node.
+type sessionState struct {
 	// session is the open one; its Stamp is zero if there is none.
-	session  Session
+	session Session
+	// attached is true once the node has answered the open session.
 	attached bool
-	// sought is since when the node could have answered and has not.
-	sought  time.Duration
-	retryAt time.Duration
-	// askedAt is when its connection was last probed for its silence.
-	askedAt time.Duration
+	// soughtSince is since when the node could have answered and has not.
+	soughtSince time.Duration
+	retryAt     time.Duration
+	// probedAt is when a remote's connection was last probed because the remote did not answer.
+	probedAt time.Duration
+	// failure says why the last session ended.
 	failure string
 }
 
-func (l *link) open() bool { return l.session.Stamp != cib.Stamp{} }
+func (s *sessionState) open() bool { return s.session.Stamp != cib.Stamp{} }
 
-// unflushed reports whether an action given now might miss what this node's have written.
+// unflushed reports whether an action given now might miss the attributes that this node's actions have written.
 func (n *node) unflushed() bool { return n.flushing && n.presence == online }
 
 // ready reports whether the node can be given orders.
 func (n *node) ready() bool { return n.attached && n.presence == online }
 
+// patience is how long a node that seems alive may take to answer a session.
+func (c *Controller) patience(n *node) time.Duration {
+	return max(10*c.world.Peers.Timing.Tolerance, 30*time.Second) + n.member.Grace
+}
+
+// ignoresSessions reports whether a node has used up the patience. While a job
+// runs that cannot be told, since the node's answer may be among the postponed news.
+func (c *Controller) ignoresSessions(n *node) bool {
+	return !n.attached && c.job == nil && c.world.Now-n.soughtSince > c.patience(n)
+}
+
 func (c *Controller) keepSessions() {
 	for _, n := range c.nodes {
-		c.checkUnwatched(n)
-		via, reachable := c.route(n)
-		// A remote's session outlives a gap in its connection's history, as after a cleanup.
-		if n.open() && (!reachable && (!n.remote || !n.attached || c.byName[n.session.Via].presence != online) ||
-			reachable && via != n.session.Via || c.outdated(n)) {
-			c.hangUp(n)
+		via, reachable := c.policy.route(n)
+		if n.open() && !c.sessionIsUseful(n, via, reachable) {
+			c.closeSession(n)
 		}
 		switch {
 		case !reachable || n.attached:
-			n.sought = c.world.Now
+			n.soughtSince = c.world.Now
 		case !n.open() && c.world.Now >= n.retryAt && !c.world.Ledger.UnderFire(n.name):
 			n.session = Session{Node: n.name, Via: via, Stamp: c.stamp()}
-			c.out.Hail = append(c.out.Hail, n.session)
+			c.out.Open = append(c.out.Open, n.session)
 		}
 	}
 }
 
-// route says whether there is any use in hailing a node, and through whom.
-func (c *Controller) route(n *node) (via string, reachable bool) {
+// hostRoute is the route to a remote: through the host of its connection, if that is online.
+func (n *node) hostRoute() (via string, reachable bool) {
+	if n.host == nil || n.host.presence != online {
+		return "", false
+	}
+	return n.host.name, true
+}
+
+// sessionIsUseful reports whether a node's open session should stay open, given the route to the node.
+func (c *Controller) sessionIsUseful(n *node, via string, reachable bool) bool {
 	switch {
-	case n.remote && (n.host == nil || n.host.presence != online):
-		return "", false
-	case n.remote:
-		return n.host.name, !c.solo() || c.isGuest(n)
-	case c.solo():
-		return "", n.name == c.world.Self
-	}
-	peer := c.world.Peers.Peer(n.name)
-	if peer.Verdict == liveness.Heard && c.world.Ledger.Bars(n.name, peer.Last.Boot) {
-		return "", false
-	}
-	return "", !peer.Witness && (peer.Reachable() || peer.Verdict == liveness.Silent && n.open())
-}
-
-// outdated reports whether a session's other end has been replaced or condemned.
-func (c *Controller) outdated(n *node) bool {
-	if c.solo() || !n.attached {
+	case n.attached && (c.policy.refusal(n) != "" || c.agentHasRestarted(n)):
 		return false
+	case reachable:
+		return via == n.session.Via
 	}
-	// An admitted node is under no attempt, which spares most nodes the search.
-	barred := n.member.Standing != ledger.Admitted && c.world.Ledger.Bars(n.name, n.arrival.Boot)
-	return barred || !n.remote && c.world.Peers.Peer(n.name).Last.Incarnation > n.arrival.Incarnation
+	// A remote's session outlives a gap in its connection's history, as after a cleanup.
+	return n.remote && n.attached && c.byName[n.session.Via].presence == online
 }
 
-func (c *Controller) hangUp(n *node) {
+func (c *Controller) agentHasRestarted(n *node) bool {
+	return !n.remote && c.world.Peers.Peer(n.name).Last.Incarnation > n.arrival.Incarnation
+}
+
+func (c *Controller) closeSession(n *node) {
 	if n.open() {
-		c.out.HangUp = append(c.out.HangUp, n.session)
+		c.out.Close = append(c.out.Close, n.session)
 		c.detach(n)
 	}
 }
@@ -89,67 +95,83 @@ func (c *Controller) detach(n *node) {
 	if !n.attached || c.world.Ledger.Bars(n.name, n.arrival.Boot) {
 		n.retryAt = c.world.Now + c.world.Peers.Timing.Interval()/2
 	}
-	// What waited for its results must be planned anew, or it would wait for ever.
-	c.dirty = c.dirty || n.attached && len(n.flights)+len(c.finishing) > 0
+	if n.attached && len(n.flights)+len(c.finishing) > 0 {
+		c.invalidatePlan() // or what waits for the node's results would wait for ever
+	}
 	n.session, n.attached, n.state = Session{}, false, nil
 }
 
-func (c *Controller) peer(s Session) *node {
-	if n := c.byName[s.Node]; n != nil && n.session == s {
-		return n
-	}
-	return nil
+// fromSession takes news from a session, unless that session has been closed by then.
+func (c *Controller) fromSession(s Session, take func(*node)) {
+	c.takeNews(func() {
+		if n := c.byName[s.Node]; n != nil && n.session == s {
+			take(n)
+		}
+	})
 }
 
 // Closed tells the controller that a session has broken, or could not be opened.
 func (c *Controller) Closed(s Session, cause error) {
-	if n := c.peer(s); n != nil {
+	c.fromSession(s, func(n *node) {
 		n.failure = cause.Error()
 		c.detach(n)
-	}
+	})
 }
 
-// Welcomed takes a node's answer to a hail.
+// Welcomed takes a node's answer to a new session.
 func (c *Controller) Welcomed(s Session, welcome session.Welcome) {
-	n := c.peer(s)
-	if n == nil {
-		return
-	}
+	c.fromSession(s, func(n *node) { c.takeWelcome(n, welcome) })
+}
+
+// Updated takes a batch of a node's updates.
+func (c *Controller) Updated(s Session, updates []cib.Update) {
+	c.fromSession(s, func(n *node) {
+		if n.attached {
+			c.takeUpdates(n, updates)
+		}
+	})
+}
+
+func (c *Controller) takeWelcome(n *node, welcome session.Welcome) {
 	if n.answered && n.arrival.Boot != welcome.Arrival.Boot && n.holdsAnything() {
-		c.abandon(n)
+		c.failStepsOn(n)
 	}
 	clear(c.checked)
 	n.arrival = welcome.Arrival
 	// The route, not the node's own word, says who it is.
 	n.arrival.Node, n.arrival.Remote = n.name, n.remote
-	if !c.solo() && c.world.Ledger.Bars(n.name, n.arrival.Boot) {
-		n.failure = "its boot has been fenced"
-		c.hangUp(n)
+	if refusal := c.policy.refusal(n); refusal != "" {
+		n.failure = refusal
+		c.closeSession(n)
 		return
 	}
-	first := !n.answered
-	n.attached, n.answered, n.version, n.cause, n.state = true, true, welcome.Version, "", nil
-	c.dirty, n.flushing, n.gone = true, welcome.Flushing, false
+	c.takeReport(n, welcome.Report)
+	n.version, n.flushing = welcome.Version, welcome.Flushing
+	n.lossCause, n.state, n.gone = "", nil, false
+	c.invalidatePlan()
+}
 
-	reported := make(map[string]bool, len(welcome.Report.Records))
-	for _, record := range welcome.Report.Records {
+// takeReport replaces all that was known of a node's resources.
+func (c *Controller) takeReport(n *node, report cib.Report) {
+	firstReport := !n.answered
+	n.attached, n.answered = true, true
+	reported := make(map[string]bool, len(report.Records))
+	for _, record := range report.Records {
 		reported[record.History.ID] = true
 		c.takeRecord(n, record)
 		c.dropOutdatedCopies(record)
-		if c.solo() {
-			c.keep(record, first)
-		}
+		c.policy.recordReported(record, firstReport)
 	}
 	for _, id := range slices.Sorted(maps.Keys(n.records)) {
 		if !reported[id] {
-			c.takeRecord(n, cib.Record{History: cib.History{ID: id, Agent: n.records[id].History.Agent}})
+			c.takeRecord(n, n.emptyRecord(id))
 		}
 	}
-	c.reconcileFlights(n, welcome.Report.InFlight)
+	c.reconcileFlights(n, report.InFlight)
 }
 
-// abandon fails what was planned for a node's last boot.
-func (c *Controller) abandon(n *node) {
+// failStepsOn fails what was planned for a node's last boot.
+func (c *Controller) failStepsOn(n *node) {
 	for _, t := range c.transitions() {
 		for i := range t.steps {
 			if s := &t.steps[i]; s.Node == n.name && s.Kind == cib.ActionRun {
@@ -159,26 +181,22 @@ func (c *Controller) abandon(n *node) {
 	}
 }
 
-// Updated takes a batch of a node's updates.
-func (c *Controller) Updated(s Session, updates []cib.Update) {
-	n := c.peer(s)
-	if n == nil || !n.attached {
-		return
+func (c *Controller) takeUpdates(n *node, updates []cib.Update) {
+	if n.flushing && c.owesNotifications() {
+		c.invalidatePlan() // they are sent with a plan, and have waited for this flush
 	}
-	if n.flushing {
-		n.flushing, c.dirty = false, c.dirty || c.indebted()
-	}
+	n.flushing = false
 	for _, update := range updates {
 		if update.Record.History.ID != "" {
 			c.takeRecord(n, update.Record)
 		}
 		at := slices.IndexFunc(n.flights, func(f *flight) bool { return update.Finished && f.Stamp == update.Stamp })
 		if at < 0 {
-			c.dirty = true
-			c.noteChange(n, update)
+			c.invalidatePlan()
+			c.noteMonitorResult(n, update)
 			continue
 		}
-		c.finished(n.flights[at], update.Result)
+		c.takeResult(n.flights[at], update.Result)
 	}
 }
 

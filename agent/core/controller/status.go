@@ -20,43 +20,52 @@ const (
 func (c *Controller) Status() *cib.Status { return c.status(forShowing) }
 
 func (c *Controller) status(why purpose) *cib.Status {
+	status := c.policy.newStatus()
+	status.Succession, status.FeatureSet, status.Tickets = true, cib.FeatureSet, c.world.Ledger.Tickets
+	if why == forShowing {
+		// Whoever reads this status does not wind down.
+		status.WindingDown, status.Leaving = false, false
+	}
 	ids := make(map[string]string, len(c.world.Config.Nodes))
-	status := &cib.Status{Quorate: !c.solo(), Succession: true, FeatureSet: cib.FeatureSet, Tickets: c.world.Ledger.Tickets}
 	for _, configured := range c.world.Config.Nodes {
 		ids[configured.Name] = configured.ID
 		if !configured.Remote {
-			c.node(configured.Name) // one that is no controller is down
+			c.node(configured.Name) // a configured node that is no controller is down
 		}
-	}
-	if !c.solo() {
-		status.ElectedID = ids[c.world.Self]
 	}
 	for _, n := range c.nodes {
 		p := n.presence
-		if why == forPlanning && p != online && c.windsDown() {
-			p = down
+		if status.WindingDown && p != online {
+			p = down // so that no stop waits for a node that is out of reach
 		}
 		id, configured := ids[n.name]
 		if n.remote {
 			id, configured = n.name, n.member.Standing != "" || len(n.records) > 0
 		}
-		if !configured || p == unseen || p == awaited && n.member.Standing == "" && !c.world.Peers.Peer(n.name).Reachable() {
-			continue
+		if configured && !c.neverSeen(n, p) {
+			state := n.nodeState(p, why)
+			state.ID = id
+			c.markVacant(n, &state)
+			status.Nodes = append(status.Nodes, state)
 		}
-		if n.state == nil {
-			n.state = n.describe(n.presence, !n.attached)
-		}
-		state := *n.state
-		if p != n.presence || why == forShowing && n.attached && len(n.flights) > 0 {
-			state = *n.describe(p, true)
-		}
-		if why == forPlanning {
-			c.doubt(n, &state)
-		}
-		state.ID = id
-		status.Nodes = append(status.Nodes, state)
 	}
 	return status
+}
+
+// neverSeen reports whether a node has no place in the status yet.
+func (c *Controller) neverSeen(n *node, p presence) bool {
+	return p == unseen || p == awaited && n.member.Standing == "" && !c.world.Peers.Peer(n.name).Reachable()
+}
+
+// nodeState returns the node's part of a status. A plan sees the actions in flight only on a node without a session.
+func (n *node) nodeState(p presence, why purpose) cib.NodeState {
+	if p != n.presence || why == forShowing && n.attached && len(n.flights) > 0 {
+		return *n.describe(p, true)
+	}
+	if n.state == nil {
+		n.state = n.describe(p, !n.attached)
+	}
+	return *n.state
 }
 
 // ShutdownAttribute is the transient attribute by which a node asks to leave.
@@ -107,11 +116,8 @@ func (n *node) withFlights() map[string]cib.Record {
 	records := maps.Clone(n.records)
 	for _, f := range n.flights {
 		a := &f.Action
-		if !activates(a) && (!n.attached || a.Kind != cib.ActionRun || a.Task != cib.TaskStop && a.Task != cib.TaskDemote) {
+		if !n.showsAsPending(a) {
 			continue
-		}
-		if n.attached && a.Agent.IsConnection() && a.Task == cib.TaskStart {
-			continue // a pending start counts as active, and would show its remote as online
 		}
 		record := records[a.Resource]
 		record.History.ID, record.History.Agent = a.Resource, a.Agent
@@ -123,4 +129,14 @@ func (n *node) withFlights() map[string]cib.Record {
 		records[a.Resource] = record
 	}
 	return records
+}
+
+func (n *node) showsAsPending(a *cib.Action) bool {
+	switch {
+	case !n.attached:
+		return activates(a)
+	case a.Agent.IsConnection() && a.Task == cib.TaskStart:
+		return false // a pending start counts as active, and would show its remote as online
+	}
+	return activates(a) || a.Kind == cib.ActionRun && (a.Task == cib.TaskStop || a.Task == cib.TaskDemote)
 }

@@ -14,16 +14,15 @@ const (
 )
 
 // throttle has the time at which each action's allowance is whole again.
-type throttle map[deed]time.Duration
+type throttle map[actionKey]time.Duration
 
-func (t throttle) allow(now time.Duration, a *cib.Action) bool {
-	key := deedOf(a)
-	whole := max(t[key], now) + throttleEvery
-	if whole > now+throttleBurst*throttleEvery && a.Task != cib.TaskNotify {
-		return false
-	}
-	t[key] = whole
-	return true
+// exhausted reports whether an action has used up its allowance. Notifications have no limit.
+func (t throttle) exhausted(now time.Duration, a *cib.Action) bool {
+	return a.Task != cib.TaskNotify && t[keyOf(a)]+throttleEvery > now+throttleBurst*throttleEvery
+}
+
+func (t throttle) count(now time.Duration, a *cib.Action) {
+	t[keyOf(a)] = max(t[keyOf(a)], now) + throttleEvery
 }
 
 func (t throttle) sweep(now time.Duration) {

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"fmt"
+
 	"systole/cib"
 	"systole/internal/api"
 	"systole/scheduler"
@@ -15,45 +17,50 @@ type step struct {
 	state api.StepState
 	// waits counts the actions before it that have not ended.
 	waits int
-	// tainted is true if one of those failed, or was tainted itself.
-	tainted bool
+	// afterFailure is true if one of those has failed, or itself follows a failure.
+	afterFailure bool
 	// afterFence is true if a fencing that it follows has been done.
 	afterFence bool
 	next       []*step
-	// awaits are the remotes that must be online before it is worth taking.
-	awaits []*node
+	// hold is what kept the step from beginning when it was last tried.
+	hold hold
+	// makesWayFor are the remotes that must be online before the step is worth taking.
+	makesWayFor []*node
 }
 
 // transition is a plan that is being carried out.
 type transition struct {
-	plan  *scheduler.Plan
+	*Job
 	steps []step
-	// inspect gives the state that the plan was made from.
-	inspect func() *scheduler.State
-	// unblocked have just lost their last wait. ready have been found to need a
-	// node, the fencer or the ledger, and errands are waiting for the last two.
-	unblocked, ready, errands []*step
+	// unblocked are the steps whose last predecessor has just ended.
+	unblocked []*step
+	// ready are the steps that begin as soon as no rule holds them back.
+	ready []*step
+	// committing are the fencings and departures that have begun, and end when the ledger shows them.
+	committing []*step
 	// remaining counts the steps that have not ended, milestones aside.
 	remaining int
-	// concerns counts, for each remote, the unended steps that fence it or act on its connection.
+	// concerns counts, for each node, the unended steps that fence it or act on its connection.
 	concerns map[string]int
 
-	// announced are the notifications whose first half has begun.
+	// announced are the notices whose "pre" notification has begun.
 	announced map[notice]bool
-	// fenced are the nodes whose fencing it has seen done, and departing those that it lets go.
+	// fenced are the nodes whose fencing the plan has seen done, and departing those that it lets go.
 	fenced, departing map[string]bool
-	// heldGroups and heldNodes have actions in flight that the plan does not know of.
-	heldGroups map[int]bool
-	heldNodes  map[string]bool
+	// busyGroups and busyNodes have actions in flight that the plan does not know of. A group
+	// is the resources that constraints or containment tie together.
+	busyGroups map[int]bool
+	busyNodes  map[string]bool
 }
 
-func newTransition(plan *scheduler.Plan) *transition {
+func newTransition(job *Job) *transition {
+	actions := job.plan.Actions
 	t := &transition{
-		plan: plan, steps: make([]step, len(plan.Actions)), concerns: map[string]int{}, announced: map[notice]bool{},
-		fenced: map[string]bool{}, departing: map[string]bool{}, heldGroups: map[int]bool{}, heldNodes: map[string]bool{},
+		Job: job, steps: make([]step, len(actions)), concerns: map[string]int{}, announced: map[notice]bool{},
+		fenced: map[string]bool{}, departing: map[string]bool{}, busyGroups: map[int]bool{}, busyNodes: map[string]bool{},
 	}
-	for i := range plan.Actions {
-		s, action := &t.steps[i], &plan.Actions[i]
+	for i := range actions {
+		s, action := &t.steps[i], &actions[i]
 		s.Action, s.transition, s.state, s.waits = action, t, api.StepWaiting, len(action.After)
 		s.count(1)
 		for _, first := range action.After {
@@ -66,6 +73,41 @@ func newTransition(plan *scheduler.Plan) *transition {
 	return t
 }
 
+// markBusy notes an action on a resource and a node that the plan does not know of.
+func (t *transition) markBusy(resource, node string) {
+	t.busyGroups[t.plan.Group(resource)], t.busyNodes[node] = true, true
+}
+
+// String words the step for an admin, as in "start of web on n1".
+func (s *step) String() string {
+	switch {
+	case s.Kind == cib.ActionFence:
+		return fmt.Sprintf("fencing (%s) of %s", s.Task, s.Node)
+	case s.Kind == cib.ActionDepart:
+		return "departure of " + s.Node
+	case s.IsProbe():
+		return fmt.Sprintf("probe of %s on %s", s.Resource, s.Node)
+	}
+	return fmt.Sprintf("%s of %s on %s", s.Task, s.Resource, s.Node)
+}
+
+func (s *step) begin() {
+	s.state = api.StepRunning
+	s.markAnnounced()
+}
+
+func (s *step) beginCommitting() {
+	s.begin()
+	s.transition.committing = append(s.transition.committing, s)
+}
+
+func (s *step) markAnnounced() {
+	if s.notifies(pre) {
+		s.transition.announced[s.notice()] = true
+	}
+}
+
+// count adds the step to its transition's counts of unended steps, or with -1 takes it out.
 func (s *step) count(delta int) {
 	if s.Kind != cib.ActionMilestone {
 		s.transition.remaining += delta
@@ -87,20 +129,23 @@ func fences(a *cib.Action) bool {
 	return a.Kind == cib.ActionFence && a.Task != cib.TaskOn || a.Task == scheduler.TaskGuestFenced
 }
 
-// finish ends a step. What follows a failure is not left waiting but tainted,
-// so that the notifications beyond it can still be reached.
+// finish ends a step. The steps after a failure are not left waiting but marked,
+// so that the notifications beyond them can still be reached.
 func (s *step) finish(ok bool) {
 	if s.ended() {
 		return
 	}
-	if s.state = api.StepDone; !ok {
-		s.state = api.StepFailed
+	s.state = api.StepFailed
+	if ok {
+		s.state = api.StepDone
 	}
 	s.count(-1)
+	passesOnFence := ok && (s.fences() || s.afterFence && s.Kind == cib.ActionMilestone)
 	for _, next := range s.next {
-		next.tainted = next.tainted || s.tainted || !ok
-		next.afterFence = next.afterFence || ok && (s.fences() || s.afterFence && s.Kind == cib.ActionMilestone)
-		if next.waits--; next.waits == 0 {
+		next.afterFailure = next.afterFailure || s.afterFailure || !ok
+		next.afterFence = next.afterFence || passesOnFence
+		next.waits--
+		if next.waits == 0 {
 			s.transition.unblocked = append(s.transition.unblocked, next)
 		}
 	}
@@ -133,7 +178,8 @@ func (t *transition) behind(holds func(*step) bool) map[*step]bool {
 	found := map[*step]bool{}
 	for len(stack) > 0 {
 		s := stack[len(stack)-1]
-		if stack = stack[:len(stack)-1]; !s.ended() && !found[s] {
+		stack = stack[:len(stack)-1]
+		if !s.ended() && !found[s] {
 			found[s], stack = true, append(stack, s.next...)
 		}
 	}

@@ -56,12 +56,10 @@ func (c *Controller) note(event api.Event) {
 func (c *Controller) notePresence(n *node, p presence) {
 	event := api.Event{Kind: api.EventNode, Node: n.name}
 	switch {
-	case c.solo():
-		return
 	case p == online:
 		event.Text = n.name + " is online"
-	case n.cause != "" && (p == lost || p == unseen):
-		event.Text, event.Cause, event.Failed = n.name+" is lost", n.cause, true
+	case n.lossCause != "" && (p == lost || p == unseen):
+		event.Text, event.Cause, event.Failed = n.name+" is lost", n.lossCause, true
 	case p == down && n.member.Standing == ledger.Departed && n.presence == online:
 		event.Text = n.name + " has left"
 	default:
@@ -138,20 +136,27 @@ func describe(result cib.Operation) string {
 	return text
 }
 
+// probeFoundNoFault reports whether an operation is a probe that found its resource running well, or stopped.
+func probeFoundNoFault(op *cib.Operation) bool {
+	return op.FoundHealthy() || op.IsProbe() && op.Outcome == cib.OutcomeDone && op.Code == cib.ExitNotRunning
+}
+
 // noteResult records what changes a resource's state, and all that went wrong.
 func (c *Controller) noteResult(f *flight, result cib.Operation) {
 	a := &f.Action
 	event := api.Event{Kind: api.EventResource, Node: a.Node, Resource: a.Resource, Cause: a.Reason}
 	event.Act = c.timeline.act.behind(f, c.term)
-	switch code := result.Code.Plain(); {
+	switch {
 	case a.Kind == cib.ActionFail:
 		event.Text, event.Failed = fmt.Sprintf("%s on %s was declared failed", a.Resource, a.Node), true
 	case a.Kind != cib.ActionRun, result.Outcome == cib.OutcomeCancelled:
 		return
-	case !result.AsExpected() && a.IsProbe() && result.Outcome == cib.OutcomeDone && (code == cib.ExitOK || code == cib.ExitPromoted || code == cib.ExitNotRunning):
-		event.Text, event.Cause = fmt.Sprintf("%s was found %s on %s", a.Resource, strings.Replace(code.String(), "ok", "running", 1), a.Node), ""
+	case !result.AsExpected() && probeFoundNoFault(&result):
+		found := strings.Replace(result.Code.Plain().String(), "ok", "running", 1)
+		event.Text, event.Cause = fmt.Sprintf("%s was found %s on %s", a.Resource, found, a.Node), ""
 	case !result.AsExpected():
-		event.Text, event.Cause, event.Failed = fmt.Sprintf("%s of %s on %s failed", a.Task, a.Resource, a.Node), describe(result), true
+		event.Text = fmt.Sprintf("%s of %s on %s failed", a.Task, a.Resource, a.Node)
+		event.Cause, event.Failed = describe(result), true
 	case a.Task == cib.TaskMonitor, a.Task == cib.TaskNotify:
 		return
 	default:
@@ -160,8 +165,8 @@ func (c *Controller) noteResult(f *flight, result cib.Operation) {
 	c.note(event)
 }
 
-// noteChange records what a recurring monitor has found.
-func (c *Controller) noteChange(n *node, update cib.Update) {
+// noteMonitorResult records what a recurring monitor has found.
+func (c *Controller) noteMonitorResult(n *node, update cib.Update) {
 	id := update.Record.History.ID
 	if update.Result.Task != "" && !update.Result.AsExpected() {
 		c.note(api.Event{

@@ -1,14 +1,40 @@
 package controller
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"systole/agent/core/ledger"
 	"systole/cib"
 	"systole/scheduler"
 )
+
+func (c *Controller) proposeDepartures() {
+	if c.current == nil {
+		return
+	}
+	var departure ledger.Depart
+	for _, n := range c.nodes {
+		if n.member.MayHold() && (c.current.departing[n.name] || n.gone || c.remoteHasLeft(n)) {
+			departure.Boots = append(departure.Boots, ledger.Boot{Node: n.name, Boot: n.member.Boot})
+			departure.Left = append(departure.Left, c.leftRunning(n)...)
+		}
+	}
+	if len(departure.Boots) > 0 {
+		c.addProposal("depart", ledger.Command{Depart: &departure})
+	}
+}
+
+// remoteHasLeft reports whether nothing connects to a remote or is about to, and the remote
+// is known to hold nothing. For a guest, the history of its container has the last word.
+func (c *Controller) remoteHasLeft(n *node) bool {
+	if !n.remote || n.attached || n.host != nil {
+		return false
+	}
+	if !c.planIsValid() || c.current.concerns[n.name] > 0 || c.unansweredController() != nil {
+		return false
+	}
+	return c.isGuest(n) || !c.world.Options.Fencing || n.answered && !n.holdsAnything()
+}
 
 // A node that leaves does not stop what the cluster may not manage, as in
 // maintenance. The scheduler takes a node that has left to hold nothing, so the
@@ -26,7 +52,7 @@ func (c *Controller) leftRunning(n *node) []ledger.Holding {
 		return nil
 	}
 	for _, guest := range c.current.inspect().Nodes {
-		if guest.Container != "" && MayBeActive(n.records[guest.Container]) {
+		if guest.Container != "" && n.records[guest.Container].History.MayBeActive() {
 			left = append(left, c.exclusive(c.node(guest.Name), c.unprobed(guest))...)
 		}
 	}
@@ -49,7 +75,7 @@ func (c *Controller) unprobed(guest scheduler.Node) (ids []string) {
 			if replica.Inner == nil || replica.Container.ID != guest.Container {
 				continue
 			}
-			if id := replica.Inner.HistoryID; latest(c.node(guest.Name).records[id].History) == nil {
+			if id := replica.Inner.HistoryID; c.node(guest.Name).records[id].History.Latest() == nil {
 				ids = append(ids, id)
 			}
 		}
@@ -68,7 +94,7 @@ func (c *Controller) exclusive(n *node, unknown []string) (held []ledger.Holding
 	}
 	ids := slices.Clone(unknown)
 	for id, record := range n.records {
-		if MayBeActive(record) && outlivesAgent(record.History.Agent) {
+		if record.History.MayBeActive() && outlivesAgent(record.History.Agent) {
 			ids = append(ids, id)
 		}
 	}
@@ -77,59 +103,13 @@ func (c *Controller) exclusive(n *node, unknown []string) (held []ledger.Holding
 		if !c.hasInstances(id) {
 			held = append(held, ledger.Holding{Resource: id})
 		}
-		record := n.records[id]
-		unpromoted := n.answered && !slices.Contains(unknown, id) && plainlyRunning(record) && latest(record.History).Task != cib.TaskPromote
-		if !unpromoted && c.hasInstances(unnumbered(id)) {
-			held = append(held, ledger.Holding{Resource: unnumbered(id), OnlyPromoted: true})
+		history := n.records[id].History
+		unpromoted := n.answered && !slices.Contains(unknown, id) && plainlyRunning(history) && history.Presence() != cib.Promoted
+		if !unpromoted && c.hasInstances(cib.BaseName(id)) {
+			held = append(held, ledger.Holding{Resource: cib.BaseName(id), OnlyPromoted: true})
 		}
 	}
 	return held
-}
-
-// unnumbered returns the name that the instances of a unique clone share.
-func unnumbered(id string) string {
-	name, _, _ := strings.Cut(id, ":")
-	return name
-}
-
-// holdings returns what departed nodes have left running.
-func (c *Controller) holdings() (all []ledger.Holding) {
-	for _, n := range c.nodes {
-		all = append(all, n.member.Left...)
-	}
-	return all
-}
-
-// holder returns the node that has left running what a step would activate, or "".
-// A promotion that must wait is not announced either, since that has to be fresh.
-func (g gate) holder(s *step) string {
-	if len(g.left) == 0 {
-		return ""
-	}
-	promotes := s.Task == cib.TaskPromote || s.notifies("pre") && s.notice().task == string(cib.TaskPromote)
-	at := slices.IndexFunc(g.left, func(h ledger.Holding) bool {
-		if h.OnlyPromoted {
-			return promotes && h.Resource == unnumbered(s.Resource)
-		}
-		return activates(s.Action) && h.Resource == s.Resource
-	})
-	if at < 0 {
-		return ""
-	}
-	return g.left[at].Node
-}
-
-func (c *Controller) waitingForHolders() (reasons []string) {
-	if g := c.gate(); len(g.left) > 0 {
-		for _, s := range c.current.ready {
-			if node := g.holder(s); node != "" {
-				reasons = append(reasons, fmt.Sprintf(
-					"%s left with %s still running; start Systole there, or power it off and run: systole fence confirm %[1]s", node, s.Resource))
-			}
-		}
-	}
-	slices.Sort(reasons)
-	return slices.Compact(reasons)
 }
 
 // outlivesAgent reports whether a resource goes on when Systole ends on its node.
