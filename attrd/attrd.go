@@ -43,6 +43,9 @@ type Config struct {
 	OnChange func(node string)
 	// OnDatagram gets what peers gave to SendDatagram. It must not block.
 	OnDatagram func(payload []byte)
+	// OnProbe, if set, is given each datagram that begins with [wire.ProbePrefix]. Anyone may have sent it.
+	// It must neither block nor keep the bytes.
+	OnProbe func(packet []byte)
 }
 
 // Daemon is one controller's part. It is safe for concurrent use.

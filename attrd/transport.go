@@ -30,6 +30,8 @@ const resolveInterval = 30 * time.Second
 type transport struct {
 	mesh *wire.Mesh
 	self string
+	// probed is [Config.OnProbe].
+	probed func([]byte)
 	// binding is held while the sockets change. There is one for each of this node's links.
 	binding sync.Mutex
 	sockets atomic.Pointer[[]socket]
@@ -63,6 +65,7 @@ func newTransport(config Config) (*transport, error) {
 	}
 	t := &transport{mesh: config.Mesh, self: config.Self, packets: make(chan *memberlist.Packet, 256), streams: make(chan net.Conn)}
 	t.ctx, t.stop = context.WithCancel(context.Background())
+	t.probed = config.OnProbe
 	t.sockets.Store(new([]socket))
 	if err := t.setControllers(config.Settings.Controllers); err != nil {
 		return nil, errors.Join(err, t.Shutdown())
@@ -121,6 +124,10 @@ func (t *transport) read(conn *net.UDPConn) {
 			return
 		}
 		if err != nil || n == 0 {
+			continue
+		}
+		if t.probed != nil && bytes.HasPrefix(buffer[:n], []byte(wire.ProbePrefix)) {
+			t.probed(buffer[:n])
 			continue
 		}
 		select {

@@ -3,6 +3,7 @@ package cib
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -110,7 +111,7 @@ func (b *Builder) Operation(resource string, spec OperationSpec) *Element {
 	}
 	op := b.Named("op", id, Pairs{{"name", string(spec.Task)}, {"interval", interval}})
 	for _, option := range spec.Options {
-		if option.Name == "OCF_CHECK_LEVEL" {
+		if IsOperationParameter(option.Name) {
 			b.AddSet(op, InstanceAttributes, Pairs{option})
 		} else {
 			op.SetNonEmpty(option.Name, option.Value)
@@ -209,4 +210,19 @@ func (b *Builder) Identified(name string, attributes Pairs, idParts ...string) *
 		id = b.NewID(idParts...)
 	}
 	return b.Named(name, id, attributes)
+}
+
+// RemoteConnection describes the resource that connects to a remote node. An empty server or port is the default.
+func RemoteConnection(name, server, port string) PrimitiveSpec {
+	// The interval lets a remote come back by itself after it was fenced or shut down.
+	// Pacemaker's default leaves it out until an admin cleans up.
+	params := Pairs{{"server", server}, {"port", port}, {"reconnect_interval", "10s"}}
+	return PrimitiveSpec{
+		ID: name, Agent: Agent{"ocf", "pacemaker", "remote"},
+		Params: slices.DeleteFunc(params, func(p Pair) bool { return p.Value == "" }),
+		Operations: []OperationSpec{
+			{Task: TaskStart, Options: Pairs{{"timeout", "20s"}}},
+			{Task: TaskMonitor, Options: Pairs{{"interval", "60s"}, {"timeout", "30s"}}},
+		},
+	}
 }

@@ -75,6 +75,9 @@ type Options struct {
 	Strategy                        Strategy
 	Health                          Health
 
+	// Stop is not empty from "cluster stop" to "cluster start". StopAll and Fencing take it into account.
+	Stop StopPhase
+
 	// The limits on actions at once. None applies at 0.
 	BatchLimit, NodeActionLimit, MigrationLimit int
 }
@@ -168,6 +171,7 @@ func ReadOptions(pairs Pairs) Options {
 	if o.NoQuorum == QuorumFence && !o.Fencing {
 		o.NoQuorum = QuorumStop
 	}
+	o.applyStop()
 	return o
 }
 

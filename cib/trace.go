@@ -28,3 +28,8 @@ func (a *Action) Traced() bool {
 	}
 	return listed == TraceAll || slices.Contains(strings.Split(listed, ","), string(a.Task))
 }
+
+// IsOperationParameter reports whether an operation's option is one that its agent is given, and not one of the cluster's.
+func IsOperationParameter(name string) bool {
+	return name == "OCF_CHECK_LEVEL" || name == TraceParameter || name == AgentTraceParameter
+}

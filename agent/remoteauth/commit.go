@@ -118,5 +118,5 @@ func drop(parent *cib.Element, which func(*cib.Element) bool) {
 
 func isClusterOption(name string) bool {
 	_, known := cib.ClusterOptions.Find(name)
-	return known
+	return known || cib.IsReserved(name)
 }

@@ -76,7 +76,9 @@ func (m *Mesh) answer(conn net.Conn, via string) {
 	}
 	p, l, err := m.greet(conn, via)
 	<-m.handshakes
-	if err == nil {
+	if guest, isNewcomer := errors.AsType[newcomer](err); isNewcomer {
+		m.serveNewcomer(guest.conn)
+	} else if err == nil {
 		p.serve(l)
 	} else if m.life.Err() == nil && !interrupted(err) {
 		host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
@@ -85,10 +87,13 @@ func (m *Mesh) answer(conn net.Conn, via string) {
 }
 
 func (m *Mesh) greet(conn net.Conn, via string) (*peer, *link, error) {
-	secure := tls.Server(conn, m.credential().Config(controller("")))
+	secure := tls.Server(conn, m.serverConfig())
 	l, err := m.handshake(conn, secure)
 	if err != nil {
 		return nil, nil, err
+	}
+	if secure.ConnectionState().ServerName == NewcomerName {
+		return nil, nil, newcomer{secure}
 	}
 	if l.theirs, err = codec.Read[hello](secure); err != nil {
 		return nil, nil, err

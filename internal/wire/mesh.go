@@ -41,6 +41,8 @@ type Handler = func(ctx context.Context, peer string, conn net.Conn)
 
 // Mesh is one controller's connections to all the others.
 type Mesh struct {
+	newcomers atomic.Pointer[func(context.Context, net.Conn)]
+
 	self, cluster string
 	protocol      int
 	keys          *keys.Keys

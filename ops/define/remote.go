@@ -21,10 +21,6 @@ type Remote struct {
 	Guest string
 }
 
-// reconnectInterval lets a new remote come back by itself after it was fenced
-// or shut down. Pacemaker's default leaves it out until an admin cleans up.
-const reconnectInterval = "10s"
-
 // AddRemote adds a connection to a remote node, or makes a resource a guest node.
 func (d *Document) AddRemote(r Remote) error {
 	server, port, err := splitServers(r.Address)
@@ -54,17 +50,7 @@ func (d *Document) AddRemote(r Remote) error {
 		d.SetPairs(machine, cib.MetaAttributes, guestMeta(r.Name, server, port))
 		return nil
 	}
-	connection := d.Primitive(cib.PrimitiveSpec{
-		ID: r.Name, Agent: cib.Agent{Class: "ocf", Provider: "pacemaker", Type: "remote"},
-		Params: slices.DeleteFunc(
-			cib.Pairs{{Name: "server", Value: server}, {Name: "port", Value: port}, {Name: "reconnect_interval", Value: reconnectInterval}},
-			func(p cib.Pair) bool { return p.Value == "" }),
-		Operations: []cib.OperationSpec{
-			{Task: cib.TaskStart, Options: cib.Pairs{{Name: "timeout", Value: "20s"}}},
-			{Task: cib.TaskMonitor, Options: cib.Pairs{{Name: "interval", Value: "60s"}, {Name: "timeout", Value: "30s"}}},
-		},
-	})
-	d.EnsureSection("resources").Append(connection)
+	d.EnsureSection("resources").Append(d.Primitive(cib.RemoteConnection(r.Name, server, port)))
 	return nil
 }
 
