@@ -141,6 +141,7 @@ func (j job) monitor(ctx context.Context, c *client.Client) (driver.Result, erro
 		return driver.Exitf(cib.ExitNotRunning, "container %s exited with %d%s", j.name, found.State.ExitCode, j.lastWords(ctx, c, found)), nil
 	}
 	j.watch(found)
+	j.disableRestarts(ctx, c, found)
 	if found.State.Paused {
 		return driver.Exitf(cib.ExitError, "container %s is paused", j.name), nil
 	}
@@ -152,6 +153,15 @@ func (j job) monitor(ctx context.Context, c *client.Client) (driver.Result, erro
 		return driver.Exitf(cib.ExitError, "container %s fails its health check%s", j.name, said), nil
 	}
 	return j.runMonitorCommand(ctx, c, found.ID)
+}
+
+// disableRestarts takes the restart policy from a container that was found running with one.
+func (j job) disableRestarts(ctx context.Context, c *client.Client, found *container.InspectResponse) {
+	if j.action.IsProbe() || found.HostConfig == nil || found.HostConfig.RestartPolicy.IsNone() {
+		return
+	}
+	// An engine that cannot change it drops the policy when the container is next created.
+	_, _ = c.ContainerUpdate(ctx, found.ID, container.UpdateConfig{RestartPolicy: container.RestartPolicy{Name: container.RestartPolicyDisabled}})
 }
 
 // health is the verdict of the container's health check, if the configuration

@@ -40,6 +40,8 @@ type engine struct {
 	supervisor []string
 	// daemonless is true if the socket is an option, which a node may never have enabled.
 	daemonless bool
+	// scopes names the systemd units in which its containers run.
+	scopes string
 
 	mu     sync.Mutex
 	client *client.Client
@@ -51,14 +53,20 @@ func newEngines() map[string]*engine {
 		"docker": {
 			name: "Docker", host: cmp.Or(docker, client.DefaultDockerHost), elsewhere: docker != "", program: "dockerd",
 			traces: []string{"/run/docker"}, tasks: []string{"/run/docker/runtime-*/moby/*", "/run/containerd/*/moby/*"},
-			supervisor: []string{"containerd-shim", "\x00moby\x00"},
+			supervisor: []string{"containerd-shim", "\x00moby\x00"}, scopes: "docker-.scope",
 		},
 		"podman": {
 			name: "Podman", host: cmp.Or(podman, "unix:///run/podman/podman.sock"), elsewhere: podman != "", program: "podman",
 			traces: []string{"/run/libpod", "/run/containers/storage"}, tasks: []string{"/run/crun/*", "/run/runc/*"},
-			supervisor: []string{"conmon\x00", "libpod"}, daemonless: true,
+			supervisor: []string{"conmon\x00", "libpod"}, daemonless: true, scopes: "libpod-.scope",
 		},
 	}
+}
+
+func (e *engine) isPodman() bool { return e.program == "podman" }
+
+func (e *engine) newClient(options ...client.Opt) (*client.Client, error) {
+	return client.NewClientWithOpts(append([]client.Opt{client.WithTLSClientConfigFromEnv(), client.WithHost(e.host)}, options...)...)
 }
 
 // connect returns a client that has agreed on an API version with the engine.
@@ -69,7 +77,7 @@ func (e *engine) connect(ctx context.Context) (*client.Client, error) {
 	if c != nil {
 		return c, nil
 	}
-	c, err := client.NewClientWithOpts(client.WithTLSClientConfigFromEnv(), client.WithHost(e.host))
+	c, err := e.newClient()
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,11 @@ type request struct {
 
 // CheckOptions reports whether a bundle's options can be carried out.
 func CheckOptions(options string) error {
-	_, err := parseOptions(options)
+	r, err := parseOptions(options)
+	if err == nil && !r.host.RestartPolicy.IsNone() {
+		return errors.New("the container option --restart lets the engine start the container by itself, " +
+			"even on a node that was fenced; leave it out, since the cluster restarts containers")
+	}
 	return err
 }
 
@@ -99,8 +103,8 @@ func (r *request) networkFlags(f flagSet) {
 	c, h := &r.config, &r.host
 	f.StringVarP(&c.Hostname, "hostname", "h", "", "")
 	f.StringVar(&c.Domainname, "domainname", "", "")
-	f.StringVar(&r.endpoint.MacAddress, "mac-address", "", "")
-	f.StringArrayVar(&h.DNS, "dns", nil, "")
+	f.Func("mac-address", "", value(&r.endpoint.MacAddress, parseMAC))
+	f.Func("dns", "", appended(&h.DNS, parseIP))
 	f.StringArrayVar(&h.DNSSearch, "dns-search", nil, "")
 	f.StringArrayVar(&h.Links, "link", nil, "")
 	f.BoolVarP(&h.PublishAllPorts, "publish-all", "P", false, "")
@@ -118,8 +122,8 @@ func (r *request) networkFlags(f flagSet) {
 		}
 		return r.endpoint.IPAMConfig
 	}
-	f.Func("ip", "", func(ip string) error { addresses().IPv4Address = ip; return nil })
-	f.Func("ip6", "", func(ip string) error { addresses().IPv6Address = ip; return nil })
+	f.Func("ip", "", func(ip string) error { return value(&addresses().IPv4Address, parseIP)(ip) })
+	f.Func("ip6", "", func(ip string) error { return value(&addresses().IPv6Address, parseIP)(ip) })
 	f.Func("expose", "", func(ports string) error { return r.expose(ports, false) })
 	f.FuncP("publish", "p", "", func(ports string) error { return r.expose(ports, true) })
 }
@@ -176,7 +180,7 @@ func (r *request) isolationFlags(f flagSet) {
 	f.StringVar(&h.CgroupParent, "cgroup-parent", "", "")
 	f.StringArrayVar((*[]string)(&h.CapAdd), "cap-add", nil, "")
 	f.StringArrayVar((*[]string)(&h.CapDrop), "cap-drop", nil, "")
-	f.StringArrayVar(&h.SecurityOpt, "security-opt", nil, "")
+	f.Func("security-opt", "", appended(&h.SecurityOpt, parseSecurityOption))
 	f.StringArrayVar(&h.DeviceCgroupRules, "device-cgroup-rule", nil, "")
 	f.pairs("sysctl", "", &h.Sysctls)
 	f.Func("device", "", appended(&h.Devices, parseDevice))

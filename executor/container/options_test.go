@@ -46,6 +46,7 @@ func TestOptionsBecomeTheRequestOfDockerRun(t *testing.T) {
 func TestOptionsThatCannotBeHonouredAreRefusedByName(t *testing.T) {
 	for options, want := range map[string]string{
 		"--name=x": `"name"`, "--privilegd": `"privilegd"`, "-m lots": "--memory", "-p 99999": "--publish", "--restart=often": "--restart",
+		"--restart=always": "fenced", "--restart=on-failure:2": "fenced", "--mac-address=7": "--mac-address", "--security-opt=x=y": "label=",
 		"--mount src=/a": "target", "--mount dst=/a,colour=red": "colour", "-e 'A=1": "quote", "-e A=two words": "quote", "--user": "--user",
 	} {
 		if err := CheckOptions(options); err == nil || !strings.Contains(err.Error(), want) {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -17,6 +18,7 @@ import (
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/api/types/registry"
+	"github.com/docker/docker/api/types/versions"
 	"github.com/docker/docker/client"
 	"github.com/kballard/go-shellquote"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
@@ -49,25 +51,51 @@ func (j job) start(ctx context.Context, c *client.Client) (driver.Result, error)
 	if err != nil {
 		return driver.Exitf(cib.ExitNotConfigured, "%v", err), nil
 	}
-	found, err := j.inspect(ctx, c)
-	if err == nil && !isRunning(found) {
-		err = j.launch(ctx, c, r, found)
+	if err := errors.Join(r.readFiles(), r.adapt(j.engine, c.ClientVersion())); err != nil {
+		return driver.Result{}, err
 	}
-	for err == nil {
-		if found, err = j.inspect(ctx, c); err != nil {
-			break
+	if err := j.ensureRunning(ctx, c, r); err != nil {
+		return driver.Result{}, err
+	}
+	for {
+		found, err := j.inspect(ctx, c)
+		if err != nil {
+			return driver.Result{}, err
 		}
 		result, err := j.monitor(ctx, c)
-		if starting := isRunning(found) && j.health(found) == container.Starting; err != nil ||
-			result.Succeeded() && !starting || result.Code != cib.ExitOK && result.Code != cib.ExitError {
+		// A service that has just begun may fail its checks for a while.
+		unproven := result.Succeeded() && isRunning(found) && j.health(found) == container.Starting
+		if err != nil || !unproven && result.Code != cib.ExitError {
 			return result, err
 		}
-		// A service that has just begun may fail its checks for a while.
 		if !wake.After(ctx, retryPause) {
 			return driver.Result{}, errors.New(strings.TrimSuffix("container "+j.name+" did not become healthy: "+result.Reason, ": "))
 		}
 	}
-	return driver.Result{}, err
+}
+
+// ensureRunning launches the container unless it runs. It waits for the engine to finish removing an earlier one.
+func (j job) ensureRunning(ctx context.Context, c *client.Client, r *request) error {
+	for {
+		found, err := j.inspect(ctx, c)
+		if err != nil || isRunning(found) {
+			return err
+		}
+		err = j.launch(ctx, c, r, found)
+		mayPass := err != nil && (isLeaving(found) || isNameBusy(err))
+		if !mayPass || !wake.After(ctx, retryPause) {
+			return err
+		}
+	}
+}
+
+func isLeaving(found *container.InspectResponse) bool {
+	return found != nil && (found.State.Status == container.StateRemoving || found.State.Status == "stopping")
+}
+
+// isNameBusy reports whether an earlier container, on its way out, was in the way. Podman gives that no status code of its own.
+func isNameBusy(err error) bool {
+	return cerrdefs.IsConflict(err) || err != nil && strings.Contains(err.Error(), "name is already in use")
 }
 
 // launch starts the container, in place of any stopped one that is not to be reused.
@@ -79,8 +107,7 @@ func (j job) launch(ctx context.Context, c *client.Client, r *request, stopped *
 			}
 		}
 	}
-	guest := j.guestName()
-	if guest != "" {
+	if guest := j.guestName(); guest != "" {
 		if err := j.issueCredential(ctx, guest); err != nil {
 			return err
 		}
@@ -93,15 +120,25 @@ func (j job) launch(ctx context.Context, c *client.Client, r *request, stopped *
 			return err
 		}
 	}
-	if err := r.readFiles(); err != nil {
-		return err
-	}
-	described, err := j.fetchImage(ctx, c, r)
-	if err == nil && guest != "" {
+	return j.create(ctx, c, *r)
+}
+
+// create makes the container and starts it. It works on a copy of the request, since it may be tried again.
+func (j job) create(ctx context.Context, c *client.Client, r request) error {
+	r.host.Binds, r.config.Env = slices.Clone(r.host.Binds), slices.Clone(r.config.Env)
+	described, err := j.fetchImage(ctx, c, &r)
+	if guest := j.guestName(); err == nil && guest != "" {
 		err = r.hostGuest(j.credentialPath(guest), described)
 	}
 	if err != nil {
 		return err
+	}
+	if r.endpoint.MacAddress != "" && versions.LessThan(c.ClientVersion(), endpointMACVersion) {
+		// Podman reads the address only from the network's settings, whatever version it names, and the client would refuse to send it.
+		if c, err = j.engine.newClient(client.WithVersion(endpointMACVersion)); err != nil {
+			return err
+		}
+		defer c.Close()
 	}
 	created, err := c.ContainerCreate(ctx, &r.config, &r.host, r.networking(), r.ociPlatform(), j.name)
 	if err != nil {
@@ -129,29 +166,48 @@ func (r *request) ociPlatform() *oci.Platform {
 	return &oci.Platform{OS: parts[0], Architecture: parts[1], Variant: parts[2]}
 }
 
+// fetchImage describes the request's image, which it pulls if need be. A short name on Podman is replaced by the image's id.
 func (j job) fetchImage(ctx context.Context, c *client.Client, r *request) (image.InspectResponse, error) {
-	name := r.config.Image
-	described, err := c.ImageInspect(ctx, name)
-	if err != nil && !cerrdefs.IsNotFound(err) || err == nil && r.pull != "always" {
-		return described, err
+	name, byLibpod := r.config.Image, j.engine.isPodman() && isShortName(r.config.Image)
+	var err error
+	if byLibpod {
+		r.config.Image, err = libpod{c}.imageID(ctx, name)
+	} else {
+		_, err = c.ImageInspect(ctx, name)
 	}
-	if r.pull == "never" || r.pull == "missing" && !j.enabled("allow_pull") {
-		return described, fmt.Errorf("image %s is not on this node, and may not be pulled", name)
+	missing := cerrdefs.IsNotFound(err)
+	switch {
+	case err != nil && !missing:
+		return image.InspectResponse{}, err
+	case !missing && r.pull != "always":
+	case r.pull == "never" || r.pull == "missing" && !j.enabled("allow_pull"):
+		return image.InspectResponse{}, fmt.Errorf("image %s is not on this node, and may not be pulled", name)
+	case byLibpod:
+		r.config.Image, err = libpod{c}.pull(ctx, name, r)
+	default:
+		err = pull(ctx, c, name, r.platform)
 	}
-	progress, err := c.ImagePull(ctx, name, image.PullOptions{RegistryAuth: registryLogin(name), Platform: r.platform})
 	if err != nil {
-		return described, fmt.Errorf("pulling %s: %w", name, err)
+		return image.InspectResponse{}, fmt.Errorf("pulling %s: %w", name, err)
+	}
+	return c.ImageInspect(ctx, r.config.Image)
+}
+
+func pull(ctx context.Context, c *client.Client, name, platform string) error {
+	progress, err := c.ImagePull(ctx, name, image.PullOptions{RegistryAuth: registryLogin(name), Platform: platform})
+	if err != nil {
+		return err
 	}
 	defer progress.Close()
 	for messages := json.NewDecoder(progress); ; {
 		var message struct{ Error string }
 		switch err := messages.Decode(&message); {
 		case errors.Is(err, io.EOF):
-			return c.ImageInspect(ctx, name)
+			return nil
 		case err != nil:
-			return described, fmt.Errorf("pulling %s: %w", name, err)
+			return err
 		case message.Error != "":
-			return described, fmt.Errorf("pulling %s: %s", name, message.Error)
+			return errors.New(message.Error)
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -69,6 +71,16 @@ func oneOf(into *string, choices ...string) func(string) error {
 
 func parseText(text string) (string, error) { return text, nil }
 func parseInt64(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) }
+
+func parseMAC(text string) (string, error) {
+	_, err := net.ParseMAC(text)
+	return text, err
+}
+
+func parseIP(text string) (string, error) {
+	_, err := netip.ParseAddr(text)
+	return text, err
+}
 
 func parseSize(text string) (int64, error) {
 	if text == "-1" {
@@ -188,15 +200,6 @@ func (r *request) readFiles() error {
 		key, value, _ := strings.Cut(label, "=")
 		if _, set := r.config.Labels[key]; !set {
 			put(&r.config.Labels, key, value)
-		}
-	}
-	for i, option := range r.host.SecurityOpt {
-		if path, ok := strings.CutPrefix(option, "seccomp="); ok && path != "unconfined" && path != "builtin" {
-			profile, err := os.ReadFile(path)
-			if err != nil {
-				return err
-			}
-			r.host.SecurityOpt[i] = "seccomp=" + string(profile)
 		}
 	}
 	return errors.Join(errVariables, errLabels)

@@ -14,6 +14,7 @@ import (
 	"github.com/docker/docker/client"
 	"golang.org/x/sys/unix"
 
+	"systole/executor/systemd"
 	"systole/internal/wake"
 )
 
@@ -123,6 +124,17 @@ func (d *Driver) Watch(ctx context.Context, suspect func(resource string)) {
 			suspect(resource)
 		case e := <-d.wanted:
 			followers.Go(func() { d.follow(ctx, e, suspect) })
+			followers.Go(func() { e.holdAtShutdown(ctx) })
+		}
+	}
+}
+
+// holdAtShutdown keeps systemd from ending the engine's containers at a shutdown before the cluster
+// has demoted what runs in them, and stopped what depends on them.
+func (e *engine) holdAtShutdown(ctx context.Context) {
+	for !e.elsewhere && systemd.HoldAtShutdown(ctx, e.scopes) != nil {
+		if !wake.After(ctx, time.Minute) {
+			return
 		}
 	}
 }

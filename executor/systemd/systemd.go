@@ -81,7 +81,11 @@ func (d *Driver) start(ctx context.Context, _ *cib.Action, s state) (driver.Resu
 		// Were the limit to stay, the start would say so.
 		_ = d.bus.call(ctx, func(ctx context.Context, conn *dbus.Conn) error { return conn.ResetFailedUnitContext(ctx, s.name) })
 	}
-	s, err := d.job(ctx, s.name, "replace", (*dbus.Conn).StartUnitContext)
+	finished, err := d.bus.queue(ctx, s.name, "replace", (*dbus.Conn).StartUnitContext)
+	if err != nil {
+		return driver.Result{}, err
+	}
+	s, err = d.await(ctx, state{name: s.name, active: "waiting for its job"}, finished, state.settled)
 	switch {
 	case err != nil, s.up():
 		return driver.Result{}, err
@@ -92,41 +96,9 @@ func (d *Driver) start(ctx context.Context, _ *cib.Action, s state) (driver.Resu
 	}
 }
 
-func (d *Driver) stop(ctx context.Context, a *cib.Action, s state) (driver.Result, error) {
-	d.watch(a.Resource, "")
-	// A timeout that came before, in a start for one, is no fault of this stop.
-	ours := !s.down() && s.result != "timeout"
-	if _, err := os.Stat(stopMarkPath(s.name)); err == nil {
-		ours = true
-	} else if ours {
-		_ = writeRuntimeFile(stopMarkPath(s.name), "") // it matters only after a restart
-	}
-	if !s.down() || s.hasJob {
-		own, err := d.bus.state(ctx, ownUnit)
-		if err != nil {
-			return driver.Result{}, err
-		}
-		mode := "replace"
-		if own.hasJob {
-			mode = "ignore-dependencies" // or it would wait for Systole's own stop, which waits for it
-		}
-		if s, err = d.job(ctx, s.name, mode, (*dbus.Conn).StopUnitContext); err != nil {
-			return driver.Result{}, err
-		}
-	}
-	os.Remove(stopMarkPath(s.name))
-	switch {
-	case !s.down():
-		return driver.Exitf(cib.ExitError, "after its stop, %s", s), nil
-	case ours && s.active == "failed" && (s.result == "timeout" || s.stopKilled):
-		return driver.Exitf(cib.ExitError, "systemd cut the stop of %s short, so it may not have cleaned up", s.name), nil
-	}
-	d.bus.release(s.name)
-	return driver.Result{}, nil
-}
-
 func (d *Driver) monitor(ctx context.Context, a *cib.Action, s state) (driver.Result, error) {
 	recurring := a.Interval > 0
+	shouldRun := recurring && a.Expect == cib.ExitOK
 	if recurring && d.watch(a.Resource, s.name) {
 		var err error
 		if s, err = d.bus.state(ctx, s.name); err != nil { // no change can fall between this and the signals
@@ -136,14 +108,14 @@ func (d *Driver) monitor(ctx context.Context, a *cib.Action, s state) (driver.Re
 	// A unit that dies has failed now, however long the clearing up takes. A probe
 	// waits, since its "not running" lets the resource start elsewhere.
 	known := func(s state) bool {
-		return s.settled() || s.active == "reloading" || recurring && a.Expect == cib.ExitOK && s.dying()
+		return s.settled() || s.active == "reloading" || shouldRun && s.dying()
 	}
 	s, err := d.await(ctx, s, nil, known)
 	switch {
 	case err != nil:
 		return driver.Result{}, err
 	case s.up():
-		if recurring && a.Expect == cib.ExitOK {
+		if shouldRun {
 			_ = d.bus.claim(ctx, s) // for a unit that was found running; the next monitor tries again
 		}
 		return driver.Result{}, nil
@@ -158,18 +130,14 @@ func (d *Driver) monitor(ctx context.Context, a *cib.Action, s state) (driver.Re
 
 type jobRequest func(conn *dbus.Conn, ctx context.Context, unit, mode string, result chan<- string) (int, error)
 
-// job queues a job, and returns the unit's state once it has none left.
-func (d *Driver) job(ctx context.Context, unit, mode string, request jobRequest) (state, error) {
-	var finished chan string
-	err := d.bus.call(ctx, func(ctx context.Context, conn *dbus.Conn) error {
+// queue asks for a job, and returns a channel that hints at its end.
+func (b *bus) queue(ctx context.Context, unit, mode string, request jobRequest) (finished chan string, err error) {
+	err = b.call(ctx, func(ctx context.Context, conn *dbus.Conn) error {
 		finished = make(chan string, 1) // the library blocks every job on a result that nobody takes
 		_, err := request(conn, ctx, unit, mode, finished)
 		return err
 	})
-	if err != nil {
-		return state{}, err
-	}
-	return d.await(ctx, state{name: unit, active: "waiting for its job"}, finished, state.settled)
+	return finished, err
 }
 
 func (d *Driver) await(ctx context.Context, s state, hint <-chan string, enough func(state) bool) (state, error) {

@@ -27,6 +27,10 @@ type state struct {
 	dropIns []string
 	// stopKilled is true if a command that should have stopped it was itself killed.
 	stopKilled bool
+	// stopsToo are the units that systemd stops when it stops this one.
+	stopsToo []string
+	// before are the units that start after this one, and so stop before it.
+	before []string
 }
 
 func (s state) up() bool {
@@ -34,6 +38,11 @@ func (s state) up() bool {
 }
 func (s state) down() bool    { return s.active == "inactive" || s.active == "failed" }
 func (s state) settled() bool { return !s.hasJob && (s.up() || s.down()) }
+
+// cutShort reports whether systemd ended the unit's last stop by force.
+func (s state) cutShort() bool {
+	return s.active == "failed" && (s.result == "timeout" || s.stopKilled)
+}
 
 // dying reports whether the unit has ended unasked, and systemd is clearing up.
 func (s state) dying() bool {
@@ -69,6 +78,11 @@ func readState(properties map[string]any) state {
 	text := func(name string) string { value, _ := properties[name].(string); return value }
 	s := state{name: text("Id"), load: text("LoadState"), active: text("ActiveState"), sub: text("SubState"), result: text("Result")}
 	s.dropIns, _ = properties["DropInPaths"].([]string)
+	s.before, _ = properties["Before"].([]string)
+	for _, relation := range []string{"ConsistsOf", "RequiredBy", "RequisiteOf", "BoundBy", "PropagatesStopTo"} {
+		units, _ := properties[relation].([]string)
+		s.stopsToo = append(s.stopsToo, units...)
+	}
 	if job, _ := properties["Job"].([]any); len(job) > 0 {
 		s.hasJob = job[0] != uint32(0)
 	}
@@ -106,7 +120,7 @@ func writeRuntimeFile(path, content string) error {
 // claim keeps systemd from restarting a unit behind the cluster's back, and from
 // stopping it at shutdown before the cluster has moved it away.
 func (b *bus) claim(ctx context.Context, s state) error {
-	content := "# Systole manages this unit, and removes this file when it stops it.\n[Unit]\nBefore=" + ownUnit + "\n"
+	content := "# Systole manages this unit, and removes this file when it stops it.\n" + stopAfterSystole
 	if filepath.Ext(s.name) == ".service" {
 		content += "[Service]\nRestart=no\nRestartForceExitStatus=\n"
 	}

@@ -110,7 +110,7 @@ func TestOptionsMeanWhatTheyMeanToDockerRun(t *testing.T) {
 	n.StartDocker(lab.BusyboxImage)
 	n.Sh("docker network create --subnet 198.51.100.0/24 own; printf '# a note\\nFROM_FILE=a b\\nA=first\\n' >/etc/variables")
 	const options = `-e A=1 --env "B=two words" --env-file /etc/variables -u 5:6 --group-add 7 -w /tmp -ti --stop-signal KILL --stop-timeout 4
-		-l k=v --log-driver local --log-opt max-size=1m --restart on-failure:2 -h box --domainname lab --network own --network-alias other
+		-l k=v --log-driver local --log-opt max-size=1m --mac-address 02:00:00:00:00:07 --security-opt systempaths=unconfined -h box --domainname lab --network own --network-alias other
 		--add-host a:192.0.2.9 --dns 192.0.2.9 --dns-search lab --dns-opt ndots:2 -p 81 -p 127.0.0.1::82/udp --expose 90-91
 		-v /etc/hosts:/hosts:ro -v /anonymous --tmpfs /scratch:size=1m --mount type=bind,src=/srv,dst=/srv,ro,bind-propagation=rslave
 		--mount type=tmpfs,dst=/more,tmpfs-size=2m,tmpfs-mode=1770 --read-only --shm-size 2m --cap-add CAP_NET_ADMIN --cap-drop CAP_CHOWN
