@@ -44,6 +44,8 @@ type Options struct {
 	LogProblems func(node string) []string
 	// Metrics is the address at which a controller serves Prometheus, or empty for none.
 	Metrics string
+	// Web serves the HTTP API on a controller until its context ends. It may be nil.
+	Web func(context.Context, WebHost)
 }
 
 // daemon is a controller's agent.
@@ -94,6 +96,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	defer d.links.Close() // after the executor has ended, which would take this for a failure
 	d.serveMetrics(options.Metrics)
+	d.hostWeb(options.Web)
 	return d.live(ctx, signals)
 }
 

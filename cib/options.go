@@ -45,6 +45,10 @@ func (o Option) Check(value string) error {
 		if wanted == "" && o.Name == "clone-max" {
 			return checkInstanceCount(o.Name, value)
 		}
+	case TypeString:
+		if _, err := ListenAddress(value); o.Name == WebListen && value != "" {
+			return err
+		}
 	case TypeDuration:
 		wanted = o.checkDuration(value)
 	case TypeChoice:
@@ -160,6 +164,7 @@ func clusterOptions() []Option {
 	return []Option{
 		option("tolerance", TypeDuration, "3s", "How long a node may be silent before it is fenced; the other timers follow from it"),
 		option("cluster-name", TypeString, "", "The cluster's name, which rules see as #cluster-name"),
+		option(WebListen, TypeString, "", "The [ADDRESS:]PORT on which each controller serves the HTTP API and the console, over TLS"),
 		option("maintenance-mode", TypeBoolean, "false", "Start, stop and monitor nothing"),
 		option("stop-all-resources", TypeBoolean, "false", "Stop every resource"),
 		choice("no-quorum-policy", "stop", "stop freeze ignore demote fence suicide", "What a node without quorum does with its resources"),

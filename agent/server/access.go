@@ -25,6 +25,9 @@ func (s *Server) authorize(caller api.Caller) api.Caller {
 func restricted(caller api.Caller) bool { return caller.Right < api.RightAdmin && !caller.Remote }
 
 func aclOf(caller api.Caller, root *cib.Element) *cib.ACL {
+	if caller.ACLRole != "" {
+		return cib.RoleACL(root, caller.User, caller.ACLRole)
+	}
 	return cib.ReadACL(root, caller.User, caller.Groups)
 }
 

@@ -78,6 +78,7 @@ func New(config Config) *Server {
 	s.handleDevices()
 	s.handleMembership()
 	s.handleExamine()
+	s.handleTokens()
 	config.Mesh.Handle(service, func(ctx context.Context, _ string, conn net.Conn) {
 		api.ServeConn(ctx, conn, api.TransportFunc(s.serveForwarded))
 	})

@@ -201,20 +201,20 @@ func TestANewProtocolIsUsedOnlyOnceEveryControllerSpeaksIt(t *testing.T) {
 	t.Parallel()
 	c := formed(t, 3)
 	novelty := ticket("novel")
-	novelty.Protocol = 2
+	novelty.Protocol = 3
 	for _, n := range c.nodes {
 		n.stop()
 		if code := c.verdict(c.without(n)[0], novelty); code != api.CodeUnsupported {
 			t.Fatalf("code %d before %s is upgraded", code, n.name)
 		}
-		n.protocol = 2
+		n.protocol = 3
 		c.start(n)
 	}
 	testenv.Eventually(t, "the new command passes", func() bool { return c.nodes[0].Propose(t.Context(), novelty) == nil })
 
 	old := c.nodes[0]
 	old.stop()
-	old.protocol = 1
+	old.protocol = 2
 	if _, err := c.open(old); err == nil || !strings.Contains(err.Error(), "too old") {
 		t.Errorf("an old build on a new store: %v", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"systole/cib"
 	"systole/internal/api"
 	"systole/ops"
+	"systole/ops/change"
 	"systole/ops/define"
 	"systole/ops/view"
 )
@@ -90,27 +91,12 @@ func (a *app) replacing(cmd *cobra.Command, trusted bool, message string) *cobra
 			}
 		}
 		d.Force = d.Force || trusted
-		written, err := a.cluster().AgentState(ctx)
-		if err != nil {
-			return outcome{}, err
-		}
-		kept, err := d.Import(ctx, source, written)
+		result, err := change.Replace(ctx, a.cluster(), d, source, fmt.Sprintf(message, args[0]))
 		if err != nil {
 			return outcome{}, fmt.Errorf("%s: %w", args[0], err)
 		}
-		return outcome{message: fmt.Sprintf(message, args[0]) + describeKept(kept), verify: a.nothingStopped}, nil
+		return outcome{message: result.Message, verify: a.nothingStopped}, nil
 	})
-}
-
-func describeKept(kept []cib.AttributeKey) string {
-	if len(kept) == 0 {
-		return ""
-	}
-	var names []string
-	for _, key := range kept {
-		names = append(names, key.String())
-	}
-	return ". Left as resource agents wrote them: " + view.Names(names)
 }
 
 func (a *app) importCommand() *cobra.Command {

@@ -80,17 +80,9 @@ func (a *app) checkNames(ctx context.Context, resource, node string) error {
 
 // eventFilter returns the test of whether an event is to be left out.
 func (a *app) eventFilter(ctx context.Context, id, node string, from time.Time) (func(view.Event) bool, error) {
-	about := func(view.Event) bool { return true }
-	if id != "" {
-		cluster, err := a.view(ctx)
-		if err != nil {
-			return nil, err
-		}
-		// A resource that has been deleted still has its events.
-		within, _ := cluster.Within(id)
-		about = func(e view.Event) bool {
-			return e.Resource == id || slices.ContainsFunc(within, func(r view.Resource) bool { return r.ID == cluster.ConfiguredID(e.Resource) })
-		}
+	about, err := view.EventsAbout(ctx, a.cluster(), id)
+	if err != nil {
+		return nil, err
 	}
 	return func(e view.Event) bool {
 		return e.At.Before(from) || !strings.EqualFold(cmp.Or(node, e.Node), e.Node) || !about(e)

@@ -29,6 +29,9 @@ func (a *app) nodeOrHere(ctx context.Context, name string) (string, error) {
 	if name != "" {
 		return name, nil
 	}
+	if a.distant.client != nil {
+		return "", usagef("name the node, since with --cluster this machine is none")
+	}
 	return a.cluster().LocalNode(ctx)
 }
 

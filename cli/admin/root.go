@@ -30,7 +30,8 @@ type app struct {
 	output outputFlag
 	file   string
 	// reason is the value of --reason.
-	reason reasonFlag
+	reason  reasonFlag
+	distant distantFlags
 	// started is false until the command line has been accepted.
 	started bool
 }
@@ -70,6 +71,7 @@ func (a *app) sections() []section {
 			a.ticketCommand(),
 			a.alertCommand(),
 			a.aclCommand(),
+			a.accessTokenCommand(),
 			a.doctorCommand(),
 			a.reportCommand(),
 		}},
@@ -120,6 +122,7 @@ systole explain web           # why web is where it is`,
 	root.PersistentFlags().VarP(&a.output, "output", "o", "print as `FORMAT`: text or json")
 	root.PersistentFlags().StringVarP(&a.file, "file", "f", "", "work on the CIB in `FILE`, not on the running cluster")
 	root.PersistentFlags().Var(&a.reason, "reason", "record `TEXT` in the audit trail as the reason for the change")
+	a.addDistantFlags(root)
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
 
 	cobra.EnableCommandSorting = false
@@ -166,6 +169,9 @@ func (a *app) adopt(cmd *cobra.Command, newContext func(context.Context) (contex
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		a.started = true
 		restoreNegatives(args)
+		if err := a.connect(cmd); err != nil {
+			return err
+		}
 		ctx, stop := newContext(cmd.Context())
 		defer stop()
 		cmd.SetContext(api.WithOrigin(ctx, api.Origin{Reason: string(a.reason)}))
@@ -184,6 +190,9 @@ func group(use, short, example string, verbs ...*cobra.Command) *cobra.Command {
 func (a *app) cluster() *ops.Cluster {
 	if a.file != "" {
 		return ops.File(a.file)
+	}
+	if a.distant.client != nil {
+		return ops.Live(a.distant.client)
 	}
 	return ops.Open()
 }

@@ -137,6 +137,9 @@ func unitFiles(unit string) []string {
 // List returns the installed agents of a class in order. For "" it returns those
 // of every class but "service", which only repeats others.
 func List(class string) []cib.Agent {
+	if elsewhere != nil {
+		return listElsewhere(class)
+	}
 	var found []cib.Agent
 	switch class {
 	case "":
@@ -208,6 +211,9 @@ func Parse(name string) (cib.Agent, error) {
 // OCF agent comes before a unit or script of the same name, and of two OCF agents
 // the provider "heartbeat" comes first.
 func Resolve(name string) (cib.Agent, error) {
+	if elsewhere != nil {
+		return resolveElsewhere(name)
+	}
 	if agent, err := Parse(name); err == nil {
 		if _, err := Path(agent); err == nil || slices.Contains(builtInAgents(), agent) {
 			return agent, nil

@@ -20,6 +20,9 @@ const (
 // Describe returns an agent's metadata. An agent that is not installed gives an
 // *UnknownError.
 func Describe(ctx context.Context, agent cib.Agent) (*Metadata, error) {
+	if elsewhere != nil {
+		return elsewhere.Describe(ctx, agent.String())
+	}
 	path, err := Path(agent)
 	if err != nil {
 		if text, ok := builtInMetadata(agent); ok {

@@ -246,7 +246,7 @@ func TestTheWayBackFromTheLossOfAMajority(t *testing.T) {
 func TestARollingUpgradeRestartsNoService(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t, 3)
-	build := exec.Command("go", "build", "-ldflags=-s -X systole/internal/wire.protocol=2", "-o", filepath.Join(l.Folder, "newer"), "systole/cmd/systole")
+	build := exec.Command("go", "build", "-ldflags=-s -X systole/internal/wire.protocol=3", "-o", filepath.Join(l.Folder, "newer"), "systole/cmd/systole")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
@@ -257,7 +257,7 @@ func TestARollingUpgradeRestartsNoService(t *testing.T) {
 
 	n1.Sh(`cp "$(command -v systole)" /mnt/older`)
 	for i, n := range l.Controllers {
-		if inUse := membership(n).Protocol; inUse != 1 {
+		if inUse := membership(n).Protocol; inUse > 2 {
 			t.Fatalf("protocol %d is in use with only %d nodes upgraded", inUse, i)
 		}
 		n.Sh(`install /mnt/newer "$(command -v systole)"`)
@@ -265,13 +265,13 @@ func TestARollingUpgradeRestartsNoService(t *testing.T) {
 		for _, observer := range l.Controllers {
 			testenv.Eventually(t, observer.Name+" sees the upgrade of "+n.Name, func() bool {
 				seen := membership(observer).Controllers
-				return len(seen) == 3 && seen[i].Protocol == 2
+				return len(seen) == 3 && seen[i].Protocol == 3
 			})
 		}
 		set(t, n, "upgraded", n.Name)
 	}
 	for _, n := range l.Controllers {
-		testenv.Eventually(t, "the new protocol is in use", func() bool { return membership(n).Protocol == 2 })
+		testenv.Eventually(t, "the new protocol is in use", func() bool { return membership(n).Protocol == 3 })
 	}
 	check()
 

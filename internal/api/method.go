@@ -57,6 +57,8 @@ type Caller struct {
 	// User is the local user's name, and Groups their groups.
 	User   string
 	Groups []string
+	// ACLRole, if set, is the only ACL role that the caller has. A token names it.
+	ACLRole string
 	// Node is where the call was made, and Remote is true if that is no controller.
 	Node   string
 	Remote bool

@@ -7,7 +7,7 @@ import (
 
 // protocol is the version of all that this build says to its peers and writes
 // to the log. It is a string so that the linker can set it, for upgrade tests.
-var protocol = "1"
+var protocol = "2"
 
 // oldestProtocol is the oldest version that this build can still speak.
 const oldestProtocol = 1

@@ -90,6 +90,8 @@ type Resource struct {
 	// Agent is that of a primitive, also on the clone around it, or a bundle's image.
 	Agent  string `json:"agent,omitempty"`
 	Parent string `json:"parent,omitempty"`
+	// Description is the admin's own text.
+	Description string `json:"description,omitempty"`
 	// Depth counts the resources around it that are not folded.
 	Depth int `json:"depth"`
 	// Folded is true if it says nothing that its parent, or the list of nodes, does not.
@@ -140,6 +142,8 @@ func (r Resource) Hosts(role cib.Role) []string {
 type Cluster struct {
 	*ops.State
 	Now time.Time
+	// Stamps has texts give times in RFC 3339, for readers in other time zones.
+	Stamps bool
 	// Live is where things stand.
 	Live *scheduler.State
 
@@ -266,7 +270,7 @@ func (c *Cluster) listResources() []Resource {
 }
 
 func (c *Cluster) describe(config *cib.Resource, copies []*scheduler.Resource) Resource {
-	row := Resource{ID: config.ID, Kind: config.Kind.String(), Instances: []Instance{}}
+	row := Resource{ID: config.ID, Kind: config.Kind.String(), Description: config.Description, Instances: []Instance{}}
 	switch {
 	case config.Kind == cib.KindPrimitive:
 		row.Agent = config.Agent.String()

@@ -302,6 +302,8 @@ func (c *Cluster) ago(at time.Time) string {
 	switch {
 	case at.IsZero():
 		return ""
+	case c.Stamps:
+		return " at " + at.UTC().Format(time.RFC3339)
 	case c.Now.Sub(at) < 20*time.Hour:
 		return at.Local().Format(" at 15:04:05")
 	}

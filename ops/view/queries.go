@@ -23,7 +23,9 @@ func Read(ctx context.Context, c *ops.Cluster) (*Cluster, error) {
 	if made, err := strconv.ParseInt(state.Root.Get("execution-date"), 10, 64); err == nil {
 		return At(state, time.Unix(made, 0)), nil
 	}
-	return At(state, time.Now()), nil
+	now := At(state, time.Now())
+	now.Stamps = wantsStamps(ctx)
+	return now, nil
 }
 
 // Within returns a resource and all that is in it, or every resource for "".
@@ -162,4 +164,20 @@ func CheckNames(ctx context.Context, c *ops.Cluster, resource, node string) erro
 		err = cluster.CheckNode(cluster.SpellNode(node))
 	}
 	return err
+}
+
+// EventsAbout returns the test of whether an event is about a resource or something in it. Every event passes for "".
+func EventsAbout(ctx context.Context, c *ops.Cluster, id string) (func(Event) bool, error) {
+	if id == "" {
+		return func(Event) bool { return true }, nil
+	}
+	cluster, err := Read(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	// A resource that has been deleted still has its events.
+	within, _ := cluster.Within(id)
+	return func(e Event) bool {
+		return e.Resource == id || slices.ContainsFunc(within, func(r Resource) bool { return r.ID == cluster.ConfiguredID(e.Resource) })
+	}, nil
 }

@@ -34,6 +34,7 @@ type Command struct {
 	FirstShot    *FirstShot
 	Upgrade      *Upgrade
 	Revoke       *Revoke
+	Token        *TokenChange
 }
 
 // Apply returns the state after the command that was logged at an index and in
@@ -82,6 +83,8 @@ func (s *State) apply(c Command) error {
 		s.copy(*c.Copy)
 	case c.Revoke != nil:
 		s.revoke(*c.Revoke)
+	case c.Token != nil:
+		return s.changeToken(*c.Token)
 	case c.Reseat != nil:
 		return s.reseat(*c.Reseat)
 	case c.FirstShot != nil:

@@ -39,6 +39,8 @@ type State struct {
 	Findings []api.DeviceFinding
 	// Generations has the lowest valid credential of each remote that has had one revoked.
 	Generations map[string]uint64
+	// Tokens open the HTTP API, oldest first.
+	Tokens []api.Token
 
 	// Records is a late copy of what may be active on each node, by node and
 	// resource. It lets a newly elected node plan for a dead one, and proves nothing.
