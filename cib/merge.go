@@ -18,7 +18,7 @@ func (l *lookup) merge(e, update *Element) {
 			if !slices.ContainsFunc(e.Children, child.Equal) {
 				l.add(e, child.Clone())
 			}
-		} else if own := l.child(e, child.Key()); own != nil {
+		} else if own := l.counterpart(e, child); own != nil {
 			l.merge(own, child)
 		} else {
 			own = NewElement(child.Name)
@@ -42,4 +42,18 @@ func Incremented(name, old, value string) string {
 		return decimal(integerOr(old, 0) + integerOr(amount, 0))
 	}
 	return decimal(int(ScoreOr(old, 0).Add(ScoreOr(amount, 0))))
+}
+
+// counterpart returns the child of e into which an update is merged, or nil. A reference matches only the same reference.
+func (l *lookup) counterpart(e, update *Element) *Element {
+	reference := update.Get("id-ref")
+	if reference == "" {
+		return l.child(e, update.Key())
+	}
+	for own := range e.Named(update.Name) {
+		if own.Get("id-ref") == reference {
+			return own
+		}
+	}
+	return nil
 }

@@ -12,7 +12,8 @@ import (
 // grammar describes each element of a configuration by its attributes and children.
 //
 // An attribute is NAME or NAME:TYPE, with "!" after it if it is required. The
-// type is one that [attributeShape.check] knows, or the choices joined by "|".
+// type is one that [attributeShape.check] knows, or the choices joined by "|". A "~" before
+// it marks free text in Pacemaker's schema, where a wrong value is one of [Findings.Ignored].
 // A child is NAME (any number), NAME? (at most one), NAME! (exactly one) or
 // NAME+ (one or more). What cannot be said so is in validate.go.
 func grammar() map[string][2]string {
@@ -48,7 +49,7 @@ func grammar() map[string][2]string {
 		"clone":      {named, sets + "utilization primitive? group?"},
 		"master":     {named, sets + "utilization primitive? group?"},
 		"operations": {"id:id id-ref:same", "op"},
-		"op": {named + "name! interval:duration! timeout start-delay:duration interval-origin:date role:role enabled:boolean " +
+		"op": {named + "name! interval:~duration! timeout start-delay:~duration interval-origin:~date role:role enabled:boolean " +
 			"record-pending:boolean on-fail:ignore|block|stop|restart|standby|fence|demote|restart-container", sets},
 
 		"bundle":          {named, sets + "utilization docker? podman? network? storage? primitive?"},
@@ -71,10 +72,11 @@ func grammar() map[string][2]string {
 			"role:role score:score kind:Optional|Mandatory|Serialize", "resource_ref+"},
 		"resource_ref": {"id:resource!", ""},
 
-		"rule": {id + "id-ref:same score:score score-attribute boolean-op:and|or role:role",
+		"rule": {id + "id-ref:same score:score score-attribute boolean-op:and|or role:~role",
 			"rule expression date_expression rsc_expression op_expression"},
-		"expression":      {id + "attribute! operation! value type:string|integer|number|version value-source:literal|param|meta", ""},
-		"date_expression": {id + "operation start end", "duration? date_spec?"},
+		"expression": {id + "attribute! operation:lt|gt|lte|gte|eq|ne|defined|not_defined! value " +
+			"type:string|integer|number|version value-source:literal|param|meta", ""},
+		"date_expression": {id + "operation:in_range|date_spec|gt|lt start end", "duration? date_spec?"},
 		"date_spec":       {id + units, ""},
 		"duration":        {id + units + "days", ""},
 		"rsc_expression":  {id + "class provider type", ""},
@@ -84,11 +86,11 @@ func grammar() map[string][2]string {
 		"fencing-level":    {id + "index:1|2|3|4|5|6|7|8|9! devices! target target-pattern target-attribute target-value", ""},
 		"tags":             {"", "tag"},
 		"tag":              {id, "obj_ref+"},
-		"obj_ref":          {"id:any!", ""},
+		"obj_ref":          {"id:member!", ""},
 
 		"acls":           {"", "acl_role acl_target acl_group"},
 		"acl_role":       {named, "acl_permission"},
-		"acl_permission": {named + "kind:read|write|deny! xpath:xpath reference:any object-type attribute", ""},
+		"acl_permission": {named + "kind:read|write|deny! xpath:~xpath reference:any object-type attribute", ""},
 		"acl_target":     {"id! name", "role"},
 		"acl_group":      {"id! name", "role"},
 		"role":           {"id:acl_role!", ""},
@@ -114,6 +116,7 @@ type shape struct {
 type attributeShape struct {
 	name, kind string
 	required   bool
+	freeText   bool
 }
 
 type childShape struct {
@@ -128,7 +131,8 @@ var shapes = sync.OnceValue(func() map[string]*shape {
 		for word := range strings.FieldsSeq(entry[0]) {
 			word, required := strings.CutSuffix(word, "!")
 			name, kind, _ := strings.Cut(word, ":")
-			s.attributes = append(s.attributes, attributeShape{name, kind, required})
+			kind, freeText := strings.CutPrefix(kind, "~")
+			s.attributes = append(s.attributes, attributeShape{name, kind, required, freeText})
 		}
 		for word := range strings.FieldsSeq(entry[1]) {
 			s.children = append(s.children, childShape{strings.TrimRight(word, "?!+"), strings.ContainsAny(word, "!+"), strings.ContainsAny(word, "?!")})

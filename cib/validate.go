@@ -12,13 +12,16 @@ import (
 
 // Findings are what is wrong with a document, in the document's order. Each is an [*Error].
 type Findings struct {
-	// Errors keep a document from being used.
+	// Errors break the schema, or are unsafe. No change may add one.
 	Errors []error
-	// Ignored are well-formed parts that make no sense, and that the scheduler
-	// passes over. A cluster can run with them, but no change may add one.
+	// Ignored are mistakes that Pacemaker's schema lets through. The cluster passes over the part, or uses the
+	// default. Only a change through Pacemaker's tool names may add one.
 	Ignored []error
 	// Warnings are about parts that have no effect, or probably not the one that was meant.
 	Warnings []error
+
+	// faults are the errors and the ignored parts together, in the document's order.
+	faults []error
 }
 
 // maxReportedErrors bounds the message about a document that is wrong throughout.
@@ -34,23 +37,41 @@ func summarize(found []error) error {
 // Validate returns the errors of a <cib> element, one a line, or nil if it has none.
 func Validate(root *Element) error { return summarize(Check(root).Errors) }
 
-// ValidateChange is [Validate] for the document that follows another, or follows
-// nil. It also refuses the parts that would be ignored, unless they were before.
+// ValidateChange returns the errors and ignored parts that a change brings in. Those that the document before it
+// had are let through, so that an old fault never blocks another change. before may be nil.
 func ValidateChange(before, after *Element) error {
-	found := Check(after)
-	if len(found.Errors) == 0 && len(found.Ignored) > 0 && before != nil {
-		old := map[Error]bool{}
-		for _, err := range Check(before).Ignored {
-			old[withoutLine(err)] = true
-		}
-		found.Ignored = slices.DeleteFunc(found.Ignored, func(err error) bool { return old[withoutLine(err)] })
-	}
-	return summarize(append(found.Errors, found.Ignored...))
+	return newFaults(before, after, func(f Findings) []error { return f.faults })
 }
 
-func withoutLine(err error) Error {
+// ValidateLenientChange is [ValidateChange] as Pacemaker would judge it: ignored parts may be added.
+func ValidateLenientChange(before, after *Element) error {
+	return newFaults(before, after, func(f Findings) []error { return f.Errors })
+}
+
+func newFaults(before, after *Element, refused func(Findings) []error) error {
+	faults := refused(Check(after))
+	if len(faults) == 0 || before == nil {
+		return summarize(faults)
+	}
+	old := map[Error]int{}
+	for _, err := range refused(Check(before)) {
+		old[withoutLines(err)]++
+	}
+	return summarize(slices.DeleteFunc(faults, func(err error) bool {
+		key := withoutLines(err)
+		old[key]--
+		return old[key] >= 0
+	}))
+}
+
+// onLine introduces the line of a second element at the end of an error's cause.
+const onLine = " on line "
+
+// withoutLines returns what identifies a fault in any layout of its document.
+func withoutLines(err error) Error {
 	if e, ok := errors.AsType[*Error](err); ok {
-		return Error{Element: e.Element, ID: e.ID, Cause: e.Cause}
+		cause, _, _ := strings.Cut(e.Cause, onLine)
+		return Error{Element: e.Element, ID: e.ID, Cause: cause}
 	}
 	return Error{Cause: err.Error()}
 }
@@ -58,22 +79,36 @@ func withoutLine(err error) Error {
 // Check examines a <cib> element's configuration: its form, ids, references,
 // rules and the values of the options that Systole knows. It does not look at <status>.
 func Check(root *Element) Findings {
-	v := &validator{shapes: shapes(), ids: map[string]*Element{}, nodes: map[Pair]*Element{}}
+	v := &validator{shapes: shapes(), ids: map[string]*Element{}, nodes: map[Pair]*Element{}, nodeIDs: map[string]bool{}}
 	section := v.checkRoot(root)
 	if section == nil {
 		return v.Findings
 	}
 	v.index(section)
 	v.element(section, root)
-	if len(v.Errors) > 0 {
-		return v.Findings
-	}
 	config, err := ReadConfig(root)
 	if err != nil {
-		return Findings{Errors: []error{err}}
+		return Findings{Errors: []error{err}, faults: []error{err}}
 	}
-	v.Ignored = append(v.Ignored, config.Problems...)
+	v.addPassedOver(config.Problems)
 	return v.Findings
+}
+
+// addPassedOver adds the reader's problems, but for those of elements that have a finding already.
+func (v *validator) addPassedOver(problems []error) {
+	place := func(err error) Pair {
+		e := withoutLines(err)
+		return Pair{e.Element, e.ID}
+	}
+	reported := map[Pair]bool{}
+	for _, err := range v.faults {
+		reported[place(err)] = true
+	}
+	for _, problem := range problems {
+		if !reported[place(problem)] {
+			v.addIgnored(problem)
+		}
+	}
 }
 
 type validator struct {
@@ -82,10 +117,24 @@ type validator struct {
 	ids    map[string]*Element
 	// nodes holds each <node> under its id and under its name.
 	nodes map[Pair]*Element
+	// nodeIDs are apart from ids: a node's id may be a number, and a remote node has the id of its resource.
+	nodeIDs map[string]bool
+}
+
+func (v *validator) addError(err error) {
+	v.Errors, v.faults = append(v.Errors, err), append(v.faults, err)
+}
+
+func (v *validator) addIgnored(err error) {
+	v.Ignored, v.faults = append(v.Ignored, err), append(v.faults, err)
 }
 
 func (v *validator) fail(e *Element, format string, args ...any) {
-	v.Errors = append(v.Errors, e.Errorf(format, args...))
+	v.addError(e.Errorf(format, args...))
+}
+
+func (v *validator) ignore(e *Element, format string, args ...any) {
+	v.addIgnored(e.Errorf(format, args...))
 }
 
 func (v *validator) warn(e *Element, format string, args ...any) {
@@ -105,13 +154,16 @@ func (v *validator) checkRoot(root *Element) (configuration *Element) {
 		}
 	}
 	if _, err := SchemaVersion(root); err != nil {
-		v.Errors = append(v.Errors, err)
+		v.addError(err)
 	}
 	v.children(root, &shape{children: []childShape{{"configuration", true, true}, {"status", false, true}}})
 	return root.Child("configuration")
 }
 
 func (v *validator) index(section *Element) {
+	for node := range section.Child("nodes").Named("node") {
+		v.nodeIDs[node.ID()] = true
+	}
 	for e := range section.Walk() {
 		s, id := v.shapes[e.Name], e.ID()
 		if s == nil || id == "" || len(s.attributes) == 0 || s.attributes[0].kind != "id" {
@@ -127,9 +179,9 @@ func (v *validator) index(section *Element) {
 
 func describe(e *Element) string {
 	if e.Line == 0 {
-		return "a <" + e.Name + ">"
+		return "the <" + e.Name + ">"
 	}
-	return fmt.Sprintf("the <%s> on line %d", e.Name, e.Line)
+	return "the <" + e.Name + ">" + onLine + strconv.Itoa(e.Line)
 }
 
 func (v *validator) element(e, parent *Element) {
@@ -161,10 +213,15 @@ func (v *validator) attributes(e *Element, s *shape) {
 		i := slices.IndexFunc(s.attributes, func(a attributeShape) bool { return a.name == attr.Name })
 		if i < 0 {
 			v.fail(e, "there is no attribute %q here%s", attr.Name, formerly(attr.Name))
-		} else if wanted := s.attributes[i].check(attr.Value); wanted != "" {
-			v.fail(e, "%s is %q, but must be %s", attr.Name, attr.Value, wanted)
-		} else {
+			continue
+		}
+		switch wanted := s.attributes[i].check(attr.Value); {
+		case wanted == "":
 			v.reference(e, attr, s.attributes[i].kind)
+		case s.attributes[i].freeText:
+			v.ignore(e, "%s is %q, but must be %s", attr.Name, attr.Value, wanted)
+		default:
+			v.fail(e, "%s is %q, but must be %s", attr.Name, attr.Value, wanted)
 		}
 	}
 	for _, a := range s.attributes {
@@ -187,27 +244,31 @@ func formerly(name string) string {
 	return ""
 }
 
+// reference checks an attribute that names another element. The schema asks only that the id exists.
 func (v *validator) reference(e *Element, attr Attr, kind string) {
 	target := v.ids[attr.Value]
+	wanted, fits := "", target != nil
 	switch kind {
 	case "same":
-		kind = e.Name
+		wanted, fits = "<"+e.Name+">", fits && target.Name == e.Name
 	case "template", "acl_role":
-	case "any":
-		if target == nil {
-			v.fail(e, "%s is %q, but nothing has that id", attr.Name, attr.Value)
-		}
-		return
+		wanted, fits = "<"+kind+">", fits && target.Name == kind
 	case "resource":
-		if target == nil || !target.IsResource() && target.Name != "template" && target.Name != "tag" {
-			v.fail(e, "%s is %q, but there is no such resource, template or tag", attr.Name, attr.Value)
-		}
-		return
+		wanted, fits = "resource, template or tag", fits && (target.IsResource() || target.Name == "template" || target.Name == "tag")
+	case "any":
+		wanted = "element"
+	case "member":
+		wanted, fits = "resource or node", fits || v.nodeIDs[attr.Value]
 	default:
 		return
 	}
-	if target == nil || target.Name != kind {
-		v.fail(e, "%s is %q, but there is no such <%s>", attr.Name, attr.Value, kind)
+	const format = "%s is %q, but there is no such %s"
+	switch {
+	case fits:
+	case target == nil && kind != "member":
+		v.fail(e, format, attr.Name, attr.Value, wanted)
+	default:
+		v.ignore(e, format, attr.Name, attr.Value, wanted)
 	}
 }
 
@@ -266,6 +327,7 @@ func (v *validator) meaning(e, parent *Element) {
 		v.agent(e)
 	case "clone", "master":
 		v.exactlyOne(e, "<primitive>", "<group>")
+		v.promotable(e)
 	case "bundle":
 		v.exactlyOne(e, "<docker>", "<podman>")
 	case "docker", "podman":
@@ -292,6 +354,8 @@ func (v *validator) meaning(e, parent *Element) {
 		v.exactlyOne(e, "rsc", "<resource_set>")
 	case "rule":
 		v.rule(e, parent)
+	case "date_expression":
+		v.dateExpression(e)
 	case "fencing-level":
 		v.fenceLevel(e)
 	case "acl_permission":
@@ -321,7 +385,7 @@ func (v *validator) operations(e *Element) {
 	var seen []string
 	for op := range e.Named("op") {
 		if timeout := op.Get("timeout"); timeout != "" && DurationOr(timeout, -1) < 0 {
-			v.Ignored = append(v.Ignored, op.Errorf("timeout: %v", notDuration(timeout)))
+			v.ignore(op, "timeout: %v", notDuration(timeout))
 		}
 		interval := DurationOr(op.Get("interval"), 0)
 		key := op.Get("name") + " " + interval.String()
@@ -341,8 +405,35 @@ func (v *validator) rule(e, parent *Element) {
 	}
 	if parent.Name != "rule" {
 		if _, err := ReadRule(e, v.ids); err != nil {
-			v.Errors = append(v.Errors, err)
+			v.addIgnored(err)
 		}
+	}
+}
+
+// dateExpression requires what the operation compares with.
+func (v *validator) dateExpression(e *Element) {
+	switch e.Get("operation") {
+	case "gt":
+		v.exactlyOne(e, "start")
+	case "lt":
+		v.exactlyOne(e, "end")
+	case "date_spec":
+		v.exactlyOne(e, "<date_spec>")
+	}
+}
+
+// promotable finds a promotable clone of an agent that has no promote action.
+func (v *validator) promotable(clone *Element) {
+	isPromotable := clone.Name == "master"
+	for set := range clone.Sets(MetaAttributes) {
+		for pair := range set.Named("nvpair") {
+			isPromotable = isPromotable || pair.Get("name") == "promotable" && BoolOr(pair.Get("value"), false)
+		}
+	}
+	primitive := clone.Child("primitive")
+	class := cmp.Or(primitive.Get("class"), v.ids[primitive.Get("template")].Get("class"), "ocf")
+	if isPromotable && class != "ocf" {
+		v.ignore(clone, "the clone is promotable, but a %s agent cannot be promoted; only an OCF agent can", class)
 	}
 }
 
@@ -371,9 +462,21 @@ func (v *validator) options(set, owner *Element) {
 		case option.NoEffect != "":
 			v.warn(pair, "%s has no effect: %s", name, option.NoEffect)
 		default:
-			if err := option.Check(value); err != nil {
-				v.fail(pair, "%v", err)
-			}
+			v.optionValue(pair, option, value)
 		}
+	}
+}
+
+// optionValue checks one value. Pacemaker takes any, and uses the default in place of one that it cannot read.
+// That is refused where the default would quietly take a safeguard away, and where a number is over a limit.
+func (v *validator) optionValue(pair *Element, option Option, value string) {
+	err := option.Check(value)
+	isSafeguard := option.Name == "tolerance" || option.Name == "enable-acl" || option.Name == "stonith-watchdog-timeout"
+	switch {
+	case err == nil:
+	case isSafeguard || option.Name == "clone-max":
+		v.fail(pair, "%v", err)
+	default:
+		v.ignore(pair, "%v", err)
 	}
 }

@@ -53,6 +53,8 @@ type Attribute struct {
 	Name, Pattern string
 	// SetID and PairID are as in [cib.Sets].
 	SetID, PairID string
+	// Await makes a change to a transient attribute wait until the other controllers have it.
+	Await bool
 }
 
 // Sets returns the sets in which the attribute is kept, and adds their owner to
@@ -183,7 +185,9 @@ func (a Attribute) find(root *cib.Element) (cib.Sets, []cib.Entry, error) {
 // add to the present one.
 func (c *Cluster) SetAttribute(ctx context.Context, a Attribute, value string) error {
 	if c.gossiped(a) {
-		_, err := act(ctx, c, api.SetAttribute, api.AttributeUpdate{Node: a.Node, Name: a.Name, Pattern: a.Pattern, Value: value})
+		_, err := act(ctx, c, api.SetAttribute, api.AttributeUpdate{
+			Node: a.Node, Name: a.Name, Pattern: a.Pattern, Value: value, Await: a.Await,
+		})
 		return err
 	}
 	a, err := c.withNode(ctx, a)
@@ -212,7 +216,9 @@ func (c *Cluster) SetAttribute(ctx context.Context, a Attribute, value string) e
 // DeleteAttribute deletes the selected attributes, and returns those that the document held.
 func (c *Cluster) DeleteAttribute(ctx context.Context, a Attribute) (deleted []cib.Entry, err error) {
 	if c.gossiped(a) {
-		_, err := act(ctx, c, api.SetAttribute, api.AttributeUpdate{Node: a.Node, Name: a.Name, Pattern: a.Pattern, Delete: true})
+		_, err := act(ctx, c, api.SetAttribute, api.AttributeUpdate{
+			Node: a.Node, Name: a.Name, Pattern: a.Pattern, Delete: true, Await: a.Await,
+		})
 		return nil, err
 	}
 	if a, err = c.withNode(ctx, a); err != nil {

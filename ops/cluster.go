@@ -20,21 +20,43 @@ import (
 type Cluster struct {
 	// DryRun, if set, receives each edit in place of the cluster, which stays as it is.
 	DryRun func(Change)
+	// User, if set, limits reads and edits of the document to what the ACLs allow that user.
+	// The agent's limits on the real user apply as well.
+	User string
+	// Lenient lets an edit bring in the mistakes that Pacemaker accepts, as its tools must. See [cib.Findings].
+	Lenient bool
 
 	agent api.Transport
 	file  *cibFile
 }
 
 // Open returns the cluster that the environment names: the shadow in CIB_shadow,
-// the file in CIB_file, or else the one that this node's agent belongs to.
+// the file in CIB_file, or else the one that this node's agent belongs to. If CIB_server or
+// CIB_port asks for another cluster, every call fails, so that none reaches this one by mistake.
 func Open() *Cluster {
 	if name := os.Getenv("CIB_shadow"); name != "" {
 		return File(ShadowPath(name))
 	}
+	return Original()
+}
+
+// Original is [Open] without regard to CIB_shadow: the cluster that shadows are copies of.
+func Original() *Cluster {
 	if path := os.Getenv("CIB_file"); path != "" {
 		return File(path)
 	}
+	if os.Getenv("CIB_server") != "" || os.Getenv("CIB_port") != "" {
+		return Live(noRemoteAccess{})
+	}
 	return Local()
+}
+
+// noRemoteAccess is the transport to a cluster that CIB_server and CIB_port name.
+type noRemoteAccess struct{}
+
+func (noRemoteAccess) RoundTrip(context.Context, api.Call) ([]byte, error) {
+	return nil, api.Errorf(api.CodeUnreachable,
+		"CIB_server or CIB_port is set, but Systole has no remote CIB access; unset both, or run this on a node of that cluster")
 }
 
 // Local returns the running cluster of this node, whatever CIB_file says.
@@ -43,14 +65,17 @@ func Local() *Cluster { return Live(api.Local(paths.FromEnvironment().Socket()))
 // Live returns the running cluster behind a transport.
 func Live(agent api.Transport) *Cluster { return &Cluster{agent: agent} }
 
-// File returns the cluster that a CIB file describes. A pipe can be read, but not changed.
+// File returns the cluster that a CIB file describes. A pipe, and standard input as "-", can only be read.
 func File(path string) *Cluster { return &Cluster{file: &cibFile{path: path}} }
+
+// ShadowFolder holds root's shadow copies.
+const ShadowFolder = "/var/lib/pacemaker/cib"
 
 // ShadowPath is where the shadow copy of that name is kept. crmsh looks there itself.
 func ShadowPath(name string) string {
 	folder := os.Getenv("CIB_shadow_dir")
 	if folder == "" && os.Geteuid() == 0 {
-		folder = filepath.Join(string(paths.FromEnvironment()), "var/lib/pacemaker/cib")
+		folder = filepath.Join(string(paths.FromEnvironment()), ShadowFolder)
 	}
 	if folder == "" {
 		folder = filepath.Join(cmp.Or(os.Getenv("HOME"), os.TempDir()), ".cib")
@@ -87,14 +112,12 @@ func act[Request, Reply any](ctx context.Context, c *Cluster, method api.Method[
 
 // Document returns the <cib> element. That of a running cluster has no <status>.
 func (c *Cluster) Document(ctx context.Context) (*cib.Element, error) {
-	root, _, err := c.fetch(ctx, api.ReadRequest{})
-	return root, err
+	return c.document(ctx, api.ReadRequest{})
 }
 
 // Abridged is a quicker Document, which may lack the sections that [cib.Abridge] leaves out.
 func (c *Cluster) Abridged(ctx context.Context) (*cib.Element, error) {
-	root, _, err := c.fetch(ctx, api.ReadRequest{Abridged: true})
-	return root, err
+	return c.document(ctx, api.ReadRequest{Abridged: true})
 }
 
 // fetch returns the document, and what a running cluster sent beside it.
@@ -103,6 +126,8 @@ func (c *Cluster) fetch(ctx context.Context, request api.ReadRequest) (*cib.Elem
 		root, err := c.file.read()
 		return root, &api.Snapshot{}, err
 	}
+	// A permission may name any part of the document.
+	request.Abridged = request.Abridged && c.User == ""
 	snapshot, err := api.Read.Call(ctx, c, request)
 	if err != nil {
 		return nil, nil, err

@@ -90,7 +90,7 @@ func (c *Cluster) attempt(ctx context.Context, editor Editor) (Change, error) {
 		return Change{}, err
 	}
 	if c.DryRun != nil {
-		if err := cib.ValidateChange(change.Before, change.After); err != nil {
+		if err := c.validate(change); err != nil {
 			return Change{}, err
 		}
 		c.DryRun(change)
@@ -102,10 +102,11 @@ func (c *Cluster) attempt(ctx context.Context, editor Editor) (Change, error) {
 	}
 	reply, err := api.Commit.Call(ctx, c, api.CommitRequest{
 		Base: snapshot.Revision, Config: draft.Root.CompactXML(), Token: rand.Text(), Note: editor.Note, Stacks: draft.Stacks,
+		Lenient: c.Lenient,
 	})
 	if api.CodeOf(err) == api.CodeInvalid {
 		// Our own copy knows the lines of the user's file; the agent's does not.
-		if local := cib.ValidateChange(change.Before, change.After); local != nil {
+		if local := c.validate(change); local != nil {
 			err = local
 		}
 	}
@@ -113,9 +114,20 @@ func (c *Cluster) attempt(ctx context.Context, editor Editor) (Change, error) {
 	return change, err
 }
 
+// validate checks a change as the agent would. As in Pacemaker, validate-with="none" turns that off for a file.
+func (c *Cluster) validate(change Change) error {
+	switch {
+	case !c.Lenient:
+		return cib.ValidateChange(change.Before, change.After)
+	case !c.IsLive() && change.After.Get("validate-with") == "none":
+		return nil
+	}
+	return cib.ValidateLenientChange(change.Before, change.After)
+}
+
 func (c *Cluster) draft(root *cib.Element, snapshot *api.Snapshot, editor Editor) (*Draft, Change, error) {
 	draft := &Draft{Root: root.Clone(), Revision: snapshot.Revision, cluster: c, snapshot: snapshot}
-	if err := editor.Change(draft); err != nil {
+	if err := c.changeAsUser(draft, editor.Change); err != nil {
 		return nil, Change{}, err
 	}
 	return draft, Change{Before: root, After: draft.Root, Changed: !root.Equal(draft.Root), Revision: snapshot.Revision}, nil
@@ -127,7 +139,7 @@ func (c *Cluster) editFile(editor Editor) (change Change, err error) {
 			return nil, err
 		}
 		if !editor.Unchecked {
-			if err := cib.ValidateChange(change.Before, change.After); err != nil {
+			if err := c.validate(change); err != nil {
 				return nil, err
 			}
 		}

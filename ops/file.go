@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -37,6 +36,9 @@ type cibFile struct {
 	piped string
 }
 
+// standardInput is the path that stands for it.
+const standardInput = "-"
+
 func (f *cibFile) fail(err error) error {
 	if inner, ok := errors.AsType[*os.PathError](err); ok {
 		err = inner.Err
@@ -47,6 +49,14 @@ func (f *cibFile) fail(err error) error {
 func (f *cibFile) read() (*cib.Element, error) {
 	if f.piped != "" {
 		return f.parse(f.piped)
+	}
+	if f.path == standardInput {
+		text, err := ReadLimited(os.Stdin, f.path)
+		if err != nil {
+			return nil, f.fail(err)
+		}
+		f.piped = text
+		return f.parse(text)
 	}
 	file, err := os.Open(f.path)
 	if err != nil {
@@ -109,7 +119,7 @@ func (f *cibFile) parse(text string) (*cib.Element, error) {
 
 // update replaces the document by what change returns, unless that is nil.
 func (f *cibFile) update(change func(*cib.Element) (*cib.Element, error)) error {
-	if info, err := os.Stat(f.path); err == nil && !info.Mode().IsRegular() {
+	if info, err := os.Stat(f.path); f.path == standardInput || err == nil && !info.Mode().IsRegular() {
 		return api.Errorf(api.CodeInvalid, "%s is not a regular file, so it cannot be changed", f.path)
 	}
 	if kind := filepath.Ext(f.path); kind == ".gz" || kind == ".bz2" {
@@ -145,7 +155,8 @@ func overwrite(file *os.File, data []byte) error {
 	return file.Truncate(int64(len(data)))
 }
 
-// raiseVersion counts a change to a file, unless the edit has raised the version itself.
+// raiseVersion counts a change to a file, unless the edit has raised the version itself. It leaves
+// cib-last-written alone, which crm_diff would report even of a change that was undone again.
 func raiseVersion(before, after *cib.Element) {
 	raise := func(name string) bool {
 		was, _ := strconv.Atoi(before.Get(name))
@@ -164,5 +175,4 @@ func raiseVersion(before, after *cib.Element) {
 	if before.Get("admin_epoch") == after.Get("admin_epoch") && raise("epoch") {
 		after.Set("num_updates", "0")
 	}
-	after.Set("cib-last-written", time.Now().Format(time.ANSIC))
 }

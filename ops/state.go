@@ -24,10 +24,13 @@ func (c *Cluster) CIB(ctx context.Context) (*cib.Element, error) { return c.docu
 
 func (c *Cluster) document(ctx context.Context, request api.ReadRequest) (*cib.Element, error) {
 	root, snapshot, err := c.fetch(ctx, request)
-	if err == nil && c.IsLive() && request.WithStatus {
+	if err != nil {
+		return nil, err
+	}
+	if c.IsLive() && request.WithStatus {
 		cib.WriteStatus(root, &snapshot.Status)
 	}
-	return root, err
+	return c.visible(root)
 }
 
 // State is a cluster at one moment, in typed form.
@@ -73,6 +76,9 @@ func (c *Cluster) read(ctx context.Context, request api.ReadRequest) (*State, er
 
 func (c *Cluster) readAtOnce(ctx context.Context, request api.ReadRequest) (*State, error) {
 	root, snapshot, err := c.fetch(ctx, request)
+	if err == nil {
+		root, err = c.visible(root)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ func (s *Server) handleAttributes() {
 		if err := s.Attributes.Set(update); err != nil {
 			return api.None{}, err
 		}
-		if caller.Remote {
+		if caller.Remote || update.Await {
 			// A remote's results do not pass through this node's executor, which flushes for its own.
 			s.Flush(ctx)
 		}

@@ -79,7 +79,7 @@ func (s *Server) commit(ctx context.Context, caller api.Caller, request api.Comm
 	if len(request.Stacks) > 0 && caller.Right < api.RightAdmin {
 		return api.CommitReply{}, api.Errorf(api.CodeDenied, "only an admin may change stacks")
 	}
-	prepared, err := s.prepare(caller, base, request.Config)
+	prepared, err := s.prepare(caller, base, request)
 	if err != nil {
 		return api.CommitReply{}, err
 	}
@@ -117,8 +117,8 @@ func (p preparedCommit) stashed() []cib.ParameterKey {
 }
 
 // prepare turns what a caller sent into the document to store.
-func (s *Server) prepare(caller api.Caller, base api.Revision, sent []byte) (preparedCommit, error) {
-	next, err := cib.Parse(sent)
+func (s *Server) prepare(caller api.Caller, base api.Revision, request api.CommitRequest) (preparedCommit, error) {
+	next, err := cib.Parse(request.Config)
 	if err != nil {
 		return preparedCommit{}, api.Errorf(api.CodeInvalid, "%v", err)
 	}
@@ -134,7 +134,11 @@ func (s *Server) prepare(caller api.Caller, base api.Revision, sent []byte) (pre
 		}
 	}
 	normalize(next, s.Store.View().Controllers)
-	if err := cib.ValidateChange(current, next); err != nil {
+	validate := cib.ValidateChange
+	if request.Lenient {
+		validate = cib.ValidateLenientChange
+	}
+	if err := validate(current, next); err != nil {
 		return preparedCommit{}, api.Errorf(api.CodeInvalid, "%v", err)
 	}
 	changed := raiseEpoch(current, next)

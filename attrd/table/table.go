@@ -261,7 +261,7 @@ func (t *Table) Get(q api.AttributeQuery) []api.Attribute {
 			wanted = slices.Sorted(maps.Keys(n.slots))
 		}
 		for _, attribute := range wanted {
-			if s := n.slots[attribute]; s != nil && s.Value != "" {
+			if s := n.slots[attribute]; s != nil && (s.Value != "" || q.Deleted) {
 				found = append(found, api.Attribute{Node: name, Name: s.Name, Value: s.Value, Private: s.Private})
 			}
 		}

@@ -20,8 +20,8 @@ func (a *app) compatLink() *cobra.Command {
 		Long: `Link crm_attribute, crm_mon, cibadmin and the rest to this program, at the paths
 where agents, pcs and crmsh look for them. Run it on every node.
 
-On a controller it also lists the nodes in ` + compat.CorosyncConf + `, which pcs
-reads. Run it again after adding or removing a controller.`,
+It also links ` + compat.CorosyncConf + ` to a list of the controllers, which
+pcs reads and the agent keeps up to date.`,
 		Example: "systole compat link\nsystole compat link --force   # on a node that has Pacemaker installed",
 	}
 	force := cmd.Flags().Bool("force", false, "set aside the files that are in the way, as NAME"+compat.SetAsideSuffix)

@@ -2,10 +2,6 @@ package compat
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"os"
-	"os/user"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +13,7 @@ func cibadmin() tool {
 	return tool{
 		summary:  "Query and edit the configuration as XML.",
 		operands: "[SCHEMA]",
+		formats:  []string{"xml"},
 		flags: []flag{
 			{"-Q --query", "Show the CIB, or the part that --scope or --xpath names"},
 			{"-C --create", "Add the given element"},
@@ -44,8 +41,10 @@ func cibadmin() tool {
 			{"-U --user=NAME", "Act with no more than this user's ACLs allow"},
 			{"-l --local", "Accepted: every node gives the same answer"},
 			{"-s --sync-call", "Accepted: every call waits for its result"},
-			{"-N --node --host=NODE", unsupported("every node has the same configuration")},
-			{"-S --show-access[=HOW]", unsupported("use --query --user NAME to see what that user sees")},
+			{"-S --show-access[=STYLE]", "With --query and --user: mark that user's access, by color, text or namespace"},
+			{"--score", "Accepted: --modify always takes NAME++ and NAME+=N as additions"},
+			{"-N --node --host=NODE", "Accepted: every node has the same configuration"},
+			{"-b --no-bcast", ""},
 		},
 		run: runCibadmin,
 	}
@@ -60,24 +59,30 @@ func scopes() []string {
 
 // dangerous is the error of a command that needs --force.
 func dangerous(code exitCode) error {
-	return exitf(code, "The supplied command is considered dangerous. To prevent accidental destruction of the cluster, the --force flag is required in order to proceed.")
+	return exitf(code, "this command can destroy the configuration, so it needs --force")
 }
 
 func runCibadmin(c *call) error {
 	verb := c.last("query", "create", "modify", "replace", "delete", "delete-all", "patch", "erase", "bump", "upgrade",
 		"empty", "md5-sum", "md5-sum-versioned").key
-	scope := c.value("scope")
+	unknownScope := c.hasUnknownScope()
 	switch {
 	case verb == "":
 		return usagef("give a command, such as --query; see --help")
 	case verb == "empty":
 		return printEmptyCIB(c)
 	case len(c.args) > 0:
-		return usagef("non-option ARGV-elements: %q", c.args)
-	case !slices.Contains(append(scopes(), "", "cib", "all"), scope):
-		return usagef("there is no section %q; use one of %s", scope, strings.Join(scopes(), ", "))
+		return c.strayWords()
+	case unknownScope && verb == "erase":
+		return c.noSuchScope()
 	case !c.has("force") && (verb == "erase" || verb == "upgrade" || verb == "delete-all"):
 		return dangerous(exitUnsafe)
+	}
+	if unknownScope {
+		c.warnf("warning: there is no section %q, so the command applies to the whole CIB", c.value("scope"))
+	}
+	if c.has("user") {
+		c.cluster().User = c.value("user")
 	}
 	if c.has("timeout") {
 		stop, err := c.limit(30 * time.Second)
@@ -85,6 +90,9 @@ func runCibadmin(c *call) error {
 			return err
 		}
 		defer stop()
+	}
+	if verb == "query" && c.has("show-access") {
+		return c.showAccess()
 	}
 	if verb == "query" {
 		return queryCIB(c)
@@ -104,20 +112,20 @@ func printEmptyCIB(c *call) error {
 	if len(c.args) > 0 {
 		root.Set("validate-with", c.args[0])
 	}
-	c.printXML(root)
+	c.showDocument(root)
 	return nil
 }
 
 func printDigest(c *call, input *cib.Element, verb string) error {
 	switch {
 	case input == nil:
-		return usagef("Please supply XML to process with -X, -x or -p")
+		return usagef("give the XML with --xml-text, --xml-file or --xml-pipe")
 	case verb == "md5-sum":
-		fmt.Fprint(c.stderr, "Digest: ")
 		c.printf("%s\n", cib.FileDigest(input))
+		c.emit(cib.NewElement("md5-sum", "digest", cib.FileDigest(input)))
 	default:
-		fmt.Fprintf(c.stderr, "Versioned (%s) digest: ", input.Get("crm_feature_set"))
 		c.printf("%s\n", cib.PatchDigest(input))
+		c.emit(cib.NewElement("md5-sum-versioned", "feature-set", input.Get("crm_feature_set"), "digest", cib.PatchDigest(input)))
 	}
 	return nil
 }
@@ -126,17 +134,12 @@ func queryCIB(c *call) error {
 	read := c.cluster().Document
 	if c.mayTouchStatus() {
 		read = c.cluster().CIB
-	} else if cib.SurvivesAbridging(c.section()) && c.assumedUser() == "" {
+	} else if cib.SurvivesAbridging(c.section()) {
 		read = c.cluster().Abridged
 	}
 	root, err := read(c.ctx)
 	if err != nil {
 		return err
-	}
-	if acl := c.assumedACL(root); acl != nil {
-		if root, err = acl.Visible(root); err != nil {
-			return err
-		}
 	}
 	places, err := c.selection(root)
 	if err != nil {
@@ -146,7 +149,7 @@ func queryCIB(c *call) error {
 	for _, place := range places {
 		switch {
 		case c.has("node-path") && c.has("xpath"):
-			c.printf("%s\n", place.Path())
+			c.showOutput(place.Path() + "\n")
 		case c.has("no-children"):
 			result.Append(&cib.Element{Name: place.Name, Attrs: place.Attrs})
 		default:
@@ -154,28 +157,29 @@ func queryCIB(c *call) error {
 		}
 	}
 	if len(result.Children) == 1 {
-		c.printXML(result.Children[0])
+		c.showDocument(result.Children[0])
 	} else if len(result.Children) > 1 {
-		c.printXML(result)
+		c.showDocument(result)
 	}
 	return nil
 }
 
 // section is the value of --scope, or "" for the whole CIB.
 func (c *call) section() string {
-	if scope := c.value("scope"); scope != "cib" && scope != "all" && !c.has("xpath") {
+	if scope := c.value("scope"); slices.Contains(scopes(), scope) && !c.has("xpath") {
 		return scope
 	}
 	return ""
 }
 
 func (c *call) mayTouchStatus() bool {
-	if c.has("xpath") && c.assumedUser() == "" {
+	if c.has("xpath") && c.cluster().User == "" {
 		return !cib.StaysInConfiguration(c.value("xpath"))
 	}
 	return c.section() == "" || c.section() == "status"
 }
 
+// errNoMatch keeps Pacemaker's words, which pcs and agents look for.
 var errNoMatch = exitf(exitNoSuch, "Call failed: No such device or address")
 
 // selection returns what --xpath or --scope names, which is at least one element.
@@ -197,26 +201,11 @@ func (c *call) selection(root *cib.Element) ([]*cib.Place, error) {
 	return places, nil
 }
 
-// assumedACL returns the limits that --user asks for, or nil. They come on top
-// of those that the agent puts on the real user.
-func (c *call) assumedACL(root *cib.Element) *cib.ACL {
-	name := c.assumedUser()
-	if name == "" {
-		return nil
-	}
-	var groups []string
-	if account, err := user.Lookup(name); err == nil {
-		ids, err := account.GroupIds()
-		if err != nil && !errors.Is(err, errors.ErrUnsupported) {
-			c.warnf("%s: cannot tell the groups of %s: %v", c.name, name, err)
-		}
-		for _, id := range ids {
-			if group, err := user.LookupGroupId(id); err == nil {
-				groups = append(groups, group.Name)
-			}
-		}
-	}
-	return cib.ReadACL(root, name, groups)
+func (c *call) hasUnknownScope() bool {
+	return !slices.Contains(append(scopes(), "", "cib", "all"), c.value("scope"))
 }
 
-func (c *call) assumedUser() string { return cmp.Or(c.value("user"), os.Getenv("CIB_user")) }
+// noSuchScope refuses a command that would wipe the whole configuration only because --scope is mistyped.
+func (c *call) noSuchScope() error {
+	return usagef("there is no section %q; use one of %s", c.value("scope"), strings.Join(scopes(), ", "))
+}

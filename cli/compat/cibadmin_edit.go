@@ -26,11 +26,17 @@ func (e *cibEdit) commit() error {
 	if e.input == nil && !optional {
 		return exitf(exitSoftware, "--%s needs XML, from --xml-text, --xml-file or --xml-pipe", e.verb)
 	}
+	if e.replacesAll() && e.hasUnknownScope() {
+		return e.noSuchScope()
+	}
+	if e.replacesAll() && e.input.Get("validate-with") == "" && !e.dialect().Pacemaker2 {
+		return e.input.Errorf("validate-with is missing, which clients need; set it to %s", cib.Schema)
+	}
 	// The status is lent to the draft so that an edit of it is noticed, and refused.
 	lendStatus := e.cluster().IsLive() && e.mayTouchStatus() && e.verb != "patch" && !e.replacesAll()
 	_, err := e.cluster().Apply(e.ctx, ops.Editor{Note: "cibadmin --" + e.verb, WithStatus: lendStatus, Change: func(d *ops.Draft) error {
 		if !lendStatus {
-			return e.changeAsUser(d.Root)
+			return e.change(d.Root)
 		}
 		state, err := d.State()
 		if err != nil {
@@ -39,7 +45,7 @@ func (e *cibEdit) commit() error {
 		holder := cib.NewElement("cib")
 		cib.WriteStatus(holder, state.Status)
 		d.Root.Append(holder.Child("status").Clone())
-		if err := e.changeAsUser(d.Root); err != nil {
+		if err := e.change(d.Root); err != nil {
 			return err
 		}
 		if e.verb != "erase" && !d.Root.Child("status").Equal(holder.Child("status")) {
@@ -61,32 +67,13 @@ func (e *cibEdit) replacesAll() bool {
 	return e.verb == "replace" && e.input.Name == "cib" && e.section() == "" && !e.has("xpath")
 }
 
-func (e *cibEdit) changeAsUser(root *cib.Element) error {
-	acl := e.assumedACL(root)
-	if acl == nil {
-		return e.change(root)
-	}
-	draft, err := acl.Visible(root)
-	if err != nil {
-		return err
-	}
-	if err := e.change(draft); err != nil {
-		return err
-	}
-	next, err := acl.Permit(root, draft)
-	if err == nil {
-		*root = *next
-	}
-	return err
-}
-
 func (e *cibEdit) change(root *cib.Element) (err error) {
 	version := cib.VersionOf(root)
 	switch e.verb {
 	case "create":
 		return e.create(root)
 	case "modify":
-		return e.modify(root)
+		return e.merge(root, e.has("allow-create") || e.input.Name == e.section())
 	case "replace":
 		return e.replace(root)
 	case "delete", "delete-all":
@@ -108,6 +95,9 @@ func (e *cibEdit) change(root *cib.Element) (err error) {
 func (e *cibEdit) home(root *cib.Element) (*cib.Element, error) {
 	places, err := e.selection(root)
 	if errors.Is(err, errNoMatch) && e.section() != "" {
+		if e.section() == "status" || e.section() == "configuration" {
+			return root.Add(e.section()), nil
+		}
 		return root.Ensure("configuration").Add(e.section()), nil
 	} else if err != nil {
 		return nil, err
@@ -121,7 +111,7 @@ func (e *cibEdit) create(root *cib.Element) error {
 		return err
 	}
 	if home == root || e.section() == "status" {
-		return e.modify(root)
+		return e.merge(root, e.section() == "status" || e.has("allow-create"))
 	}
 	additions := []*cib.Element{e.input}
 	if e.input.Name == home.Name {
@@ -167,9 +157,10 @@ func parentOf(place *cib.Place) *cib.Element {
 	return place.Parent.Element
 }
 
-func (e *cibEdit) modify(root *cib.Element) error {
+// merge merges the input into the element with its name and id, or else, if mayCreate is set, into a new one.
+func (e *cibEdit) merge(root *cib.Element, mayCreate bool) error {
 	target, _, err := e.find(root, func(own *cib.Element) bool { return own.Key() == e.input.Key() })
-	if errors.Is(err, errNoMatch) && e.has("allow-create") {
+	if errors.Is(err, errNoMatch) && mayCreate {
 		if target, err = e.home(root); err == nil && target.Key() != e.input.Key() {
 			target = target.Add(e.input.Name)
 		}
@@ -191,6 +182,12 @@ func (e *cibEdit) replace(root *cib.Element) error {
 			return err
 		}
 		input = places[0].Element
+	}
+	if input.Name == e.section() && e.cluster().User != "" {
+		// The section may only be hidden from the user, who is then to be refused for lack of the right.
+		if _, err := e.home(root); err != nil {
+			return err
+		}
 	}
 	target, _, err := e.find(root, func(own *cib.Element) bool {
 		return e.has("xpath") || own.Name == input.Name && (input.ID() == "" || own.ID() == input.ID())

@@ -1,6 +1,6 @@
 // Package compat is Systole under the names of Pacemaker's tools, for the agents,
 // scripts and clients that call them. Each tool is a thin face on ops that
-// keeps the flags, exit codes and machine-read output of Pacemaker 2.1.
+// keeps the flags, exit codes and machine-read output of Pacemaker 2.1 and 3.
 //
 // A tool declares its flags and returns its errors; [Main] parses, gives help,
 // wraps XML output and turns an error into an exit code.
@@ -11,9 +11,13 @@ import (
 	"context"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
+	"sync"
 
 	"systole/cib"
+	"systole/cli/compat/dialect"
+	"systole/internal/paths"
 	"systole/ops"
 )
 
@@ -34,11 +38,13 @@ func tools() []entry {
 		// Documents.
 		{"cibadmin", sbin, cibadmin},
 		{"crm_diff", sbin, crmDiff},
+		{"crm_error", sbin, crmError},
 		{"crm_verify", sbin, crmVerify},
 		{"crm_rule", sbin, crmRule},
 		{"crm_shadow", sbin, crmShadow},
 		{"iso8601", sbin, iso8601},
 		{"pacemakerd", sbin, pacemakerd},
+		{"corosync-cfgtool", sbin, corosyncCfgtool},
 		{"corosync-cmapctl", sbin, corosyncCmapctl},
 		{"corosync-quorumtool", sbin, corosyncQuorumtool},
 		daemon("pacemaker-based", clusterOptionsOf("based")),
@@ -62,8 +68,6 @@ func tools() []entry {
 		{"crm_ticket", sbin, crmTicket},
 		{"crmadmin", sbin, crmadmin},
 		{"stonith_admin", sbin, stonithAdmin},
-
-		// End.
 	}
 }
 
@@ -80,11 +84,11 @@ type tool struct {
 }
 
 // Paths lists where clients expect each tool. The last part of a path is the tool's name.
-func Paths() (paths []string) {
+func Paths() (all []string) {
 	for _, e := range tools() {
-		paths = append(paths, e.folder+"/"+e.name)
+		all = append(all, e.folder+"/"+e.name)
 	}
-	return paths
+	return all
 }
 
 // IsTool reports whether Systole answers to the name.
@@ -94,14 +98,30 @@ func IsTool(name string) bool {
 
 // Main runs the tool of that name, which [IsTool] must know, and returns its exit code.
 func Main(name string, args []string) int {
-	return Run(context.Background(), name, args, os.Stdin, os.Stdout, os.Stderr)
+	c := newCall(context.Background(), name, args, os.Stdin, os.Stdout, os.Stderr)
+	if calledByLink := filepath.Base(os.Args[0]) == name; calledByLink {
+		c.dialect = sync.OnceValue(func() dialect.Dialect {
+			return dialect.Installed(filepath.Join(string(paths.FromEnvironment()), dialect.SchemaFolder))
+		})
+	}
+	return c.run()
 }
 
-// Run is [Main] with the given streams.
+// Run is [Main] with the given streams, and in the newest dialect.
 func Run(ctx context.Context, name string, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	return newCall(ctx, name, args, stdin, stdout, stderr).run()
+}
+
+func newCall(ctx context.Context, name string, args []string, stdin io.Reader, stdout, stderr io.Writer) *call {
+	return &call{
+		ctx: ctx, name: name, argv: args, stdin: stdin, stdout: bufio.NewWriterSize(stdout, 1<<16), stderr: stderr,
+		format: "text", dialect: func() dialect.Dialect { return dialect.Dialect{} },
+	}
+}
+
+func (c *call) run() int {
 	table := tools()
-	t := table[slices.IndexFunc(table, func(e entry) bool { return e.name == name })].define()
-	c := &call{ctx: ctx, name: name, argv: args, stdin: stdin, stdout: bufio.NewWriterSize(stdout, 1<<16), stderr: stderr, format: "text"}
+	t := table[slices.IndexFunc(table, func(e entry) bool { return e.name == c.name })].define()
 	c.flags = slices.Concat(t.flags, commonFlags(t))
 	return int(c.finish(c.start(t)))
 }
@@ -118,6 +138,8 @@ type call struct {
 	stderr io.Writer
 	// format is the value of --output-as. A tool may set it, for a flag such as --as-xml.
 	format string
+	// dialect is a function because finding it reads files, and most calls do not need it.
+	dialect func() dialect.Dialect
 
 	output
 	opened *ops.Cluster
@@ -126,9 +148,16 @@ type call struct {
 // cluster returns the shadow, the file or the running cluster that the environment names.
 func (c *call) cluster() *ops.Cluster {
 	if c.opened == nil {
-		c.opened = ops.Open()
+		c.use(ops.Open())
 	}
 	return c.opened
+}
+
+// use makes the call work on a cluster, with the leniency of Pacemaker's tools and as the user in CIB_user.
+func (c *call) use(cluster *ops.Cluster) *ops.Cluster {
+	cluster.Lenient, cluster.User = true, os.Getenv("CIB_user")
+	c.opened = cluster
+	return cluster
 }
 
 func (c *call) start(t tool) error {
@@ -148,7 +177,11 @@ func (c *call) start(t tool) error {
 		c.printVersion()
 		return nil
 	case t.operands == "" && len(c.args) > 0:
-		return usagef("non-option ARGV-elements: %q", c.args)
+		return c.strayWords()
 	}
 	return t.run(c)
+}
+
+func (c *call) strayWords() error {
+	return usagef("%q is no flag, and no flag's value; see --help", c.args[0])
 }

@@ -30,16 +30,23 @@ func crmAttribute() tool {
 		formats: []string{"xml"},
 		flags: attributeFlags(
 			flag{"-n --name --attr-name=NAME", "The attribute; a query without it shows all"},
-			flag{"-P --pattern=REGEX", "All attributes whose name matches; a change needs --lifetime reboot"},
+			flag{"-P --pattern=REGEX", "All attributes whose name matches"},
 			flag{"-p --promotion[=RESOURCE]", "The promotion score of a resource, by default the calling agent's; transient by default"},
 			flag{"-t --type=SECTION", "crm_config, rsc_defaults, op_defaults, nodes or status"},
 			flag{"-z --utilization", "Use the node's capacity"},
 			flag{"-s --set-name=ID", "Use the set with this id"},
-			flag{"-! --inhibit-policy-engine", unsupported("every change is planned for")},
+			flag{"-L --list-options=KIND", "With cluster: list the cluster options"},
+			flag{"-a --all", "With --list-options: list those without effect too"},
+			flag{"--score", "Accepted: value++ and value+=N always add"},
+			waitFlag(),
+			flag{"-! --inhibit-policy-engine", ""},
 		),
 		// Agents pass stray words, which Pacemaker has always let go.
 		operands: " ",
 		run: func(c *call) error {
+			if c.has("list-options") {
+				return c.listClusterOptions(c.value("list-options"))
+			}
 			name, otherwise := c.value("name"), ops.ScopeProperty
 			if c.has("node") || c.has("utilization") {
 				otherwise = ops.ScopePermanent
@@ -65,7 +72,7 @@ func crmMaster() tool {
 		run: func(c *call) error {
 			resource := cmp.Or(c.value("resource"), os.Getenv("OCF_RESOURCE_INSTANCE"))
 			if resource == "" {
-				return exitf(exitError, "No resource specified")
+				return exitf(exitError, "name the resource with --resource")
 			}
 			return c.attributeCommand(promotionScore(resource), ops.ScopePermanent)
 		},
@@ -140,8 +147,6 @@ func (c *call) attributeScope(otherwise ops.Scope) (ops.Scope, error) {
 		return ops.ScopeUtilization, nil
 	case c.has("utilization"):
 		return scope, exitf(exitUnimplemented, "Systole does not support --utilization other than for a node, and forever")
-	case scope == ops.ScopeTransient && c.cluster().IsLive() && (c.has("set-name") || c.has("id")):
-		return scope, exitf(exitUnimplemented, "Systole does not support --set-name or --id for transient attributes, which are kept in no set")
 	}
 	return scope, nil
 }
@@ -155,15 +160,21 @@ func (c *call) attributeCommand(name string, otherwise ops.Scope) error {
 		Scope: scope, Node: agentNode(c.value("node")), Name: name, Pattern: c.value("pattern"),
 		SetID: c.value("set-name"), PairID: c.value("id"),
 	}
+	if a.Await, err = c.awaitsCluster(); err != nil {
+		return err
+	}
+	if scope == ops.ScopeTransient && c.cluster().IsLive() {
+		a.SetID, a.PairID = "", "" // A running cluster keeps each transient attribute once, in no set.
+	}
 	switch verb := c.attributeVerb(); {
 	case a.Name != "" && a.Pattern != "":
 		return usagef("--name and --pattern cannot be used together")
 	case verb == "query":
 		return c.showAttributes(a)
 	case a.Name == "" && a.Pattern == "" && (verb == "delete" || a.PairID == ""):
-		return usagef("must specify attribute name or pattern to %s", verb)
-	case a.Pattern != "" && scope != ops.ScopeTransient:
-		return usagef("pattern can only be used with query, or with till-reboot update or delete")
+		return usagef("--%s needs --name or --pattern", verb)
+	case a.Pattern != "" && scope < ops.ScopePermanent && c.dialect().Pacemaker2:
+		return usagef("--pattern changes only the attributes of a node")
 	case verb == "update":
 		return c.cluster().SetAttribute(c.ctx, a, c.value("update"))
 	}
@@ -196,7 +207,8 @@ func (c *call) showValue(scope, id, name, value string) {
 	if c.has("quiet") {
 		c.printf("%s\n", value)
 	} else {
-		c.printf("scope=%s %s name=%s value=%s\n", scope, phrase.Labelled("id=", id), name, value)
+		gap := phrase.Either(c.dialect().Pacemaker2 && id == "", " ", "")
+		c.printf("scope=%s%s %sname=%s value=%s\n", scope, phrase.Labelled(" id=", id), gap, name, value)
 	}
 }
 

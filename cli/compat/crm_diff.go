@@ -9,6 +9,7 @@ import (
 func crmDiff() tool {
 	return tool{
 		summary: "Make a patch from two documents (exit 0 if they say the same, 1 if not), or apply one.",
+		formats: []string{"xml"},
 		flags: []flag{
 			{"-o --original=FILE", "The first document; - is standard input"},
 			{"-O --original-string=XML", "The first document, given in place"},
@@ -24,8 +25,8 @@ func crmDiff() tool {
 }
 
 func runDiff(c *call) error {
-	if c.has("cib") && c.has("no-version") && !c.has("patch") {
-		return usagef("-u/--no-version incompatible with -c/--cib")
+	if ignoresBoth := c.has("patch") && c.dialect().Pacemaker2; c.has("cib") && c.has("no-version") && !ignoresBoth {
+		return usagef("give only one of --no-version and --cib")
 	}
 	before, err := diffOperand(c, "first", c.last("original", "original-string"))
 	if err != nil {
@@ -39,7 +40,7 @@ func runDiff(c *call) error {
 		if err := applyPatch(before, after); err != nil {
 			return err
 		}
-		c.printXML(before)
+		c.showWrapped("updated", before)
 		return nil
 	}
 	if before.Key() != after.Key() {
@@ -72,21 +73,21 @@ func runDiff(c *call) error {
 		cib.VersionOf(after).Write(version.Add("target"))
 		patch.Children = slices.Insert(patch.Children, 0, version)
 	}
-	c.printXML(patch)
+	c.showWrapped("xml-patchset", patch)
 	return exitError
 }
 
 func diffOperand(c *call, which string, source setting) (root *cib.Element, err error) {
 	switch source.key {
 	case "":
-		return nil, exitf(exitData, "Could not parse the %s XML fragment: none was given", which)
+		return nil, exitf(exitData, "the %s document is missing", which)
 	case "original-string", "new-string":
 		root, err = cib.ParseString(source.value)
 	default:
 		root, err = c.readXML(source.value)
 	}
 	if err != nil {
-		return nil, exitf(exitData, "Could not parse the %s XML fragment: %w", which, err)
+		return nil, exitf(exitData, "cannot read the %s document: %w", which, err)
 	}
 	return root, nil
 }

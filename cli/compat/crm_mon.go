@@ -20,6 +20,8 @@ func crmMon() tool {
 	return tool{
 		summary: "Show the state of the cluster: once, again and again on a terminal, or in a file that is kept up to date.",
 		formats: []string{"xml", "html", "console"},
+		// Scripts pass stray words, which Pacemaker lets go.
+		operands: " ",
 		flags: []flag{
 			{"-1 --one-shot", "Show the state once"},
 			{"-r --inactive", "Show stopped resources too"},
@@ -33,6 +35,8 @@ func crmMon() tool {
 			{"-A --show-node-attributes", "Show node attributes"},
 			{"-D --hide-headers", "Leave the summary out"},
 			{"-R --show-detail", "Show ids, and every instance of a clone"},
+			{"--show-description", "Show each resource's description"},
+			{"-x --xml-file=FILE", "Show the state in this CIB file"},
 			{"-b --brief", "Count resources by agent"},
 			{"-s --simple-status", "Sum the state up in one line"},
 			{"-I --include=SECTIONS", "Show these sections; \"list\" names them all"},
@@ -60,6 +64,9 @@ func crmMon() tool {
 				c.format = "old-xml"
 			case c.has("as-html") || c.has("html-cgi"):
 				c.format = "html"
+			}
+			if c.has("xml-file") {
+				c.use(ops.File(c.value("xml-file")))
 			}
 			wanted, err := c.monitorOptions()
 			if err != nil {
@@ -91,9 +98,10 @@ func (c *call) monitorOptions() (m monitoring, err error) {
 	m.Report = monitor.Report{
 		Sections: monitor.Usual, Inactive: c.has("inactive") || asXML, Detail: c.has("show-detail"), Timing: c.has("timing-details"),
 		ByNode: c.has("group-by-node"), Brief: c.has("brief"), BanPrefix: c.value("neg-locations"),
+		Descriptions: c.has("show-description"), Dialect: c.dialect(),
 	}
-	if m.everyFence = asXML; asXML {
-		m.Sections = monitor.All
+	if asXML {
+		m.Sections, m.everyFence = monitor.All, true
 	}
 	usual := m.Sections
 	for _, s := range c.given {
@@ -111,7 +119,7 @@ func (c *call) monitorOptions() (m monitoring, err error) {
 		case "fence-history":
 			level, err := strconv.Atoi(cmp.Or(s.value, "2"))
 			if err != nil || level < 0 || level > 3 {
-				return m, usagef("Fence history must be 0-3")
+				return m, usagef("--fence-history takes a level from 0 to 3")
 			}
 			m.Sections = m.Sections&^monitor.Fences | [...]monitor.Section{0, monitor.Usual & monitor.Fences, monitor.Fences, monitor.Fences}[level]
 			m.everyFence = level == 3

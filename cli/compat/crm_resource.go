@@ -13,6 +13,8 @@ import (
 	"systole/internal/api"
 	"systole/internal/phrase"
 	"systole/ops"
+	"systole/ops/procedure"
+	"systole/ops/view"
 	"systole/scheduler"
 )
 
@@ -26,41 +28,43 @@ type resourceCommand struct {
 
 func resourceCommands() []resourceCommand {
 	return []resourceCommand{
-		{flag{"-L --list", "List the resources and their state; the default"}, false, viewing((*view).list)},
-		{flag{"-l --list-raw --list-cts", "List the id of each primitive"}, false, viewing((*view).listIDs)},
-		{flag{"-O --list-operations", "List the operations since each resource last stopped"}, false, viewing((*view).listOperations)},
-		{flag{"-o --list-all-operations", "List all recorded operations"}, false, viewing((*view).listOperations)},
-		{flag{"-W --locate", "Show where the resource runs"}, true, viewing((*view).locate)},
-		{flag{"-Y --why", "Show why resources are not running"}, false, viewing((*view).why)},
-		{flag{"-q --query-xml", "Show the resource's XML, with its template merged in"}, true, viewing((*view).showXML)},
-		{flag{"-w --query-xml-raw", "Show the resource's XML as it is"}, true, viewing((*view).showXML)},
-		{flag{"-a --constraints", "Show the resource's locations and colocations"}, true, viewing((*view).constraints)},
-		{flag{"-A --stack", "The same as --constraints --recursive"}, true, viewing((*view).constraints)},
-		{flag{"--digests", "Show the digests of the parameters on --node; NAME=VALUE overrides one"}, true, viewing((*view).digests)},
-		{flag{"-g --get-parameter=NAME", "Show a parameter"}, true, viewing((*view).showParameter)},
-		{flag{"-G --get-property=NAME", ""}, true, viewing((*view).showProperty)},
-		{flag{"-p --set-parameter=NAME", "Set a parameter to --parameter-value"}, true, editing((*view).setParameter)},
-		{flag{"-d --delete-parameter=NAME", "Delete a parameter"}, true, editing((*view).deleteParameter)},
-		{flag{"-M --move", "Send the resource to --node, or else ban it from where it is"}, true, editing((*view).move)},
-		{flag{"-B --ban", "Keep the resource off --node, or else off the node where it is"}, true, editing((*view).ban)},
-		{flag{"-U --clear", "Undo --move and --ban"}, false, editing((*view).clear)},
+		{flag{"-L --list", "List the resources and their state; the default"}, false, viewing((*resourceCall).list)},
+		{flag{"-l --list-raw --list-cts", "List the id of each primitive"}, false, viewing((*resourceCall).listIDs)},
+		{flag{"-O --list-operations", "List the operations since each resource last stopped"}, false, viewing((*resourceCall).listOperations)},
+		{flag{"-o --list-all-operations", "List all recorded operations"}, false, viewing((*resourceCall).listOperations)},
+		{flag{"-W --locate", "Show where the resource runs"}, true, viewing((*resourceCall).locate)},
+		{flag{"-Y --why", "Show why resources are not running"}, false, viewing((*resourceCall).why)},
+		{flag{"-q --query-xml", "Show the resource's XML, with its template merged in"}, true, viewing((*resourceCall).showXML)},
+		{flag{"-w --query-xml-raw", "Show the resource's XML as it is"}, true, viewing((*resourceCall).showXML)},
+		{flag{"-a --constraints", "Show the resource's locations and colocations"}, true, viewing((*resourceCall).constraints)},
+		{flag{"-A --stack", "The same as --constraints --recursive"}, true, viewing((*resourceCall).constraints)},
+		{flag{"--digests", "Show the digests of the parameters on --node; NAME=VALUE overrides one"}, true, viewing((*resourceCall).digests)},
+		{flag{"-g --get-parameter=NAME", "Show a parameter"}, true, viewing((*resourceCall).showParameter)},
+		{flag{"-G --get-property=NAME", ""}, true, viewing((*resourceCall).showProperty)},
+		{flag{"-S --set-property=NAME", ""}, true, editing((*resourceCall).setProperty)},
+		{flag{"-p --set-parameter=NAME", "Set a parameter to --parameter-value"}, true, editing((*resourceCall).setParameter)},
+		{flag{"-d --delete-parameter=NAME", "Delete a parameter"}, true, editing((*resourceCall).deleteParameter)},
+		{flag{"-M --move", "Send the resource to --node, or else ban it from where it is"}, true, editing((*resourceCall).move)},
+		{flag{"-B --ban", "Keep the resource off --node, or else off the node where it is"}, true, editing((*resourceCall).ban)},
+		{flag{"-U --clear", "Undo --move and --ban"}, false, editing((*resourceCall).clear)},
 		{flag{"-D --delete", "Delete the resource, whose element --resource-type names"}, true, (*call).deleteResource},
 		{flag{"-C --cleanup", "Forget failures, and probe again"}, false, (*call).cleanUpResources},
 		{flag{"-R -P --refresh --reprobe", "Forget all history, and probe again"}, false, (*call).cleanUpResources},
 		{flag{"-F --fail", "Act as if the resource had failed on --node"}, true, (*call).failResource},
 		{flag{"--restart", "Stop the resource and start it again"}, true, (*call).restartResource},
 		{flag{"--wait", "Wait until the cluster has nothing left to do"}, false, (*call).waitUntilSettled},
+		{flag{"--list-options=KIND", "List the options of a primitive, or of fencing"}, false, (*call).listResourceOptions},
 		{flag{"--list-standards", "List the classes of agent"}, false, (*call).listStandards},
 		{flag{"--list-ocf-providers", "List the OCF providers"}, false, (*call).listProviders},
 		{flag{"--list-ocf-alternatives=AGENT", "List the providers of an OCF agent"}, false, (*call).listProviders},
 		{flag{"--list-agents=CLASS:PROVIDER", "List agents"}, false, (*call).listAgents},
 		{flag{"--show-metadata=AGENT", "Show an agent's metadata"}, false, (*call).showAgent},
-		{flag{"--validate[=LEVEL]", "Have the agent check the parameters of --resource, or each --option"}, false, (*call).validateResource},
-		{flag{"--force-check[=LEVEL]", "Run the agent's monitor here, bypassing the cluster"}, true, viewing((*view).runAgent)},
-		{flag{"--force-start", "Run the agent's start here, bypassing the cluster"}, true, viewing((*view).runAgent)},
-		{flag{"--force-stop", "Run the agent's stop here, bypassing the cluster"}, true, viewing((*view).runAgent)},
-		{flag{"--force-promote", "Run the agent's promote here, bypassing the cluster"}, true, viewing((*view).runAgent)},
-		{flag{"--force-demote", "Run the agent's demote here, bypassing the cluster"}, true, viewing((*view).runAgent)},
+		{flag{"--validate[=LEVEL]", "Have the agent check the parameters of --resource, or each --option"}, false, (*call).runNamedAgent},
+		{flag{"--force-check[=LEVEL]", "Run the agent's monitor here, bypassing the cluster"}, false, (*call).runNamedAgent},
+		{flag{"--force-start", "Run the agent's start here, bypassing the cluster"}, false, (*call).runNamedAgent},
+		{flag{"--force-stop", "Run the agent's stop here, bypassing the cluster"}, false, (*call).runNamedAgent},
+		{flag{"--force-promote", "Run the agent's promote here, bypassing the cluster"}, false, (*call).runNamedAgent},
+		{flag{"--force-demote", "Run the agent's demote here, bypassing the cluster"}, false, (*call).runNamedAgent},
 	}
 }
 
@@ -78,6 +82,7 @@ func crmResource() tool {
 			{"-v --parameter-value=VALUE", "The value for --set-parameter"},
 			{"-m --meta", "Use meta attributes in place of parameters"},
 			{"-z --utilization", "Use the resource's demands in place of parameters"},
+			{"--element", "Use the attributes of the resource's own element in place of parameters"},
 			{"-s --set-name=ID", "Use the set with this id"},
 			{"-i --nvpair=ID", "Use the <nvpair> with this id"},
 			{"--recursive", "Follow colocations"},
@@ -95,20 +100,22 @@ func crmResource() tool {
 			{"-f --force", "Take the resource as named, and not its parent or children; with --move, ban its node too"},
 			{"-Q --quiet", "Say less"},
 			{"-x --xml-file=FILE", "Use this CIB file"},
-			{"-S --set-property=NAME", unsupported("change the element with cibadmin --modify")},
+			{"--all", "With --list-options: list those without effect too"},
 		}...),
 		run: func(c *call) error {
 			command, argument := c.resourceCommand()
 			if c.has("xml-file") {
-				c.opened = ops.File(c.value("xml-file"))
+				c.use(ops.File(c.value("xml-file")))
 			}
 			switch {
 			case len(c.args) > 0 && !slices.Contains([]string{"validate", "digests"}, command.key()) && forcedTask(command.key()) == "":
-				return usagef("non-option ARGV-elements: %q", c.args)
+				return c.strayWords()
 			case c.has("expired") && command.key() != "clear":
-				return usagef("--expired requires --clear or -U")
+				return usagef("--expired needs --clear")
+			case c.last("class", "provider", "agent").key != "" && command.key() != "validate" && forcedTask(command.key()) == "":
+				return usagef("--class, --provider and --agent are for --validate and the --force- commands")
 			case c.value("resource") == "" && (command.needsResource || command.key() == "clear" && !c.has("expired")):
-				return usagef("Must supply a resource id with -r")
+				return usagef("--%s needs --resource", command.key())
 			}
 			return command.run(c, argument)
 		},
@@ -126,11 +133,12 @@ func (c *call) resourceCommand() (resourceCommand, string) {
 	return commands[0], ""
 }
 
-// view is a call of crm_resource, with the cluster's state and what its flags name.
-type view struct {
+// resourceCall is a call of crm_resource, with the cluster's state and what its flags name.
+type resourceCall struct {
 	*call
 	verb  string
 	state *ops.State
+	now   *view.Cluster
 	seen  *scheduler.State
 	// id is --resource, and instances are all that it stands for.
 	id        string
@@ -139,14 +147,17 @@ type view struct {
 	node string
 	// said is what an edit has to report once it is committed.
 	said []string
+	// settings holds the values that an edit has set, for XML output.
+	settings cib.Element
 }
 
-func (c *call) view(state *ops.State) (v *view, err error) {
+func (c *call) onResource(state *ops.State) (v *resourceCall, err error) {
 	command, _ := c.resourceCommand()
-	v = &view{call: c, verb: command.key(), state: state, seen: state.Inspect(), id: c.value("resource")}
+	now := view.At(state, time.Now())
+	v = &resourceCall{call: c, verb: command.key(), state: state, now: now, seen: now.Live, id: c.value("resource")}
 	if v.id != "" {
 		if v.instances, err = ops.Instances(v.seen, v.id); err != nil {
-			return nil, exitf(exitNoSuch, "Resource '%s' not found", v.id)
+			return nil, exitf(exitNoSuch, "Resource '%s' not found", v.id) // pcs looks for these words.
 		}
 	}
 	if name := c.value("node"); name != "" {
@@ -159,9 +170,9 @@ func (c *call) view(state *ops.State) (v *view, err error) {
 	return v, nil
 }
 
-func (v *view) resource() *scheduler.Resource { return v.instances[0] }
+func (v *resourceCall) resource() *scheduler.Resource { return v.instances[0] }
 
-func viewing(show func(*view, string) error) func(*call, string) error {
+func viewing(show func(*resourceCall, string) error) func(*call, string) error {
 	return func(c *call, argument string) error {
 		read := c.cluster().Read
 		if c.has("get-parameter") && (c.has("meta") || c.has("utilization")) {
@@ -171,7 +182,7 @@ func viewing(show func(*view, string) error) func(*call, string) error {
 		if err != nil {
 			return err
 		}
-		v, err := c.view(state)
+		v, err := c.onResource(state)
 		if err != nil {
 			return err
 		}
@@ -179,17 +190,17 @@ func viewing(show func(*view, string) error) func(*call, string) error {
 	}
 }
 
-func editing(change func(*view, string) error) func(*call, string) error {
+func editing(change func(*resourceCall, string) error) func(*call, string) error {
 	return func(c *call, argument string) error {
 		command, _ := c.resourceCommand()
-		var v *view
+		var v *resourceCall
 		_, err := c.cluster().Apply(c.ctx, ops.Editor{
 			Note:       "crm_resource --" + command.key() + phrase.Labelled(" ", argument) + phrase.Labelled(" --resource ", c.value("resource")),
 			WithStatus: command.key() == "move" || command.key() == "ban",
 			Change: func(draft *ops.Draft) error {
 				state, err := draft.State()
 				if err == nil {
-					v, err = c.view(state)
+					v, err = c.onResource(state)
 				}
 				if err != nil {
 					return err
@@ -197,24 +208,25 @@ func editing(change func(*view, string) error) func(*call, string) error {
 				return change(v, argument)
 			},
 		})
-		for i := 0; err == nil && i < len(v.said); i++ {
-			c.infof("%s", v.said[i])
+		if err != nil {
+			return err
 		}
-		return err
+		for _, line := range v.said {
+			c.infof("%s", line)
+		}
+		if len(v.settings.Children) > 0 && !c.dialect().Pacemaker2 {
+			c.emit(cib.NewElement("resource-settings").Append(v.settings.Children...))
+		}
+		return nil
 	}
 }
 
 func (c *call) deleteResource(string) error {
 	id, kind := c.value("resource"), c.value("resource-type")
 	if kind == "" {
-		return exitf(exitNoSuch, "You need to specify a resource type with -t")
+		return exitf(c.either(exitNoSuch, exitUsage), "--delete needs --resource-type")
 	}
-	return c.cluster().Edit(c.ctx, "delete "+id, func(root *cib.Element) error {
-		if resource, parent, err := ops.FindResource(root, id); err == nil && resource.Name == kind {
-			parent.Remove(resource)
-		}
-		return nil
-	})
+	return procedure.DeleteElement(c.ctx, c.cluster(), id, kind)
 }
 
 func (c *call) cleanUpResources(string) error {
@@ -231,7 +243,7 @@ func (c *call) cleanUpResources(string) error {
 func (c *call) cleanUp(selection ops.Cleanup) error {
 	where := cmp.Or(selection.Node, "all nodes")
 	if !c.cluster().IsLive() {
-		c.printf("Dry run: skipping clean-up of %s%s due to CIB_file\n", phrase.Either(selection.Resource == "", "", selection.Resource+" on "), where)
+		c.printf("Nothing was cleaned up on %s: a file has no agents to probe again\n", where)
 		return nil
 	}
 	cleaned, err := c.cluster().Cleanup(c.ctx, selection)
@@ -284,11 +296,11 @@ func (c *call) waitUntilSettled(string) error {
 	defer stop()
 	err = c.cluster().Settle(c.ctx, nil)
 	if unsettled, ok := errors.AsType[*ops.UnsettledError](err); ok {
-		c.warnf("Pending actions:")
+		c.warnf("Still to be done:")
 		for _, phrase := range ops.Pending(unsettled.Progress) {
 			c.warnf("\t%s", phrase)
 		}
-		return exitf(exitTimeout, "Error performing operation: Timeout occurred")
+		return exitf(exitTimeout, "the cluster has not settled in time")
 	}
 	return err
 }

@@ -27,7 +27,7 @@ func (c *call) listProviders(agentType string) error {
 		}
 	}
 	if len(providers) == 0 {
-		return exitf(exitNoSuch, "No OCF providers found%s", phrase.Labelled(" for ", agentType))
+		return exitf(exitNoSuch, "there is no OCF provider%s", phrase.Labelled(" for ", agentType))
 	}
 	c.printNames(cib.NewElement("providers", "standard", agents.ClassOCF).SetNonEmpty("agent", agentType), "provider", providers)
 	return nil
@@ -55,7 +55,7 @@ func (c *call) listAgents(argument string) error {
 	class, provider, _ := strings.Cut(argument, ":")
 	types := agentTypes(agents.List(class), provider)
 	if len(types) == 0 {
-		return exitf(exitError, "No agents found for standard '%s'%s", class, phrase.Either(provider == "", "", " and provider '"+provider+"'"))
+		return exitf(exitError, "no agent of %s is installed", argument)
 	}
 	c.printNames(cib.NewElement("agents", "standard", class).SetNonEmpty("provider", provider), "agent", types)
 	return nil
@@ -64,7 +64,7 @@ func (c *call) listAgents(argument string) error {
 func (c *call) showAgent(name string) error {
 	agent, err := agents.Parse(name)
 	if err != nil {
-		return exitf(exitNoSuch, "'%s' is not a valid agent specification", name)
+		return exitf(exitNoSuch, "%q does not name an agent, as ocf:heartbeat:IPaddr2 does", name)
 	}
 	return c.showMetadata(agent)
 }
@@ -72,7 +72,7 @@ func (c *call) showAgent(name string) error {
 func (c *call) showMetadata(agent cib.Agent) error {
 	metadata, err := agents.Describe(c.ctx, agent)
 	if err != nil {
-		return exitf(exitCodeOf(err), "Metadata query for %s failed: %w", agent, err)
+		return exitf(exitCodeOf(err), "cannot get the metadata of %s: %w", agent, err)
 	}
 	c.printf("%s\n", strings.TrimRight(metadata.XML, "\n"))
 	c.emit(&cib.Element{Name: "metadata", Text: metadata.XML})
@@ -87,7 +87,10 @@ func forcedTask(command string) cib.Task {
 
 const taskValidate cib.Task = "validate-all"
 
-func (c *call) validateResource(level string) error {
+// runNamedAgent runs the agent of --resource, or else the one that --class and --agent name.
+func (c *call) runNamedAgent(level string) error {
+	command, _ := c.resourceCommand()
+	verb := command.key()
 	agent := cib.Agent{Class: c.value("class"), Provider: c.value("provider"), Type: c.value("agent")}
 	params, err := namedValues(c.values("option"))
 	switch named := c.has("resource"); {
@@ -96,18 +99,19 @@ func (c *call) validateResource(level string) error {
 	case named && (agent != cib.Agent{} || len(params) > 0):
 		return usagef("--resource cannot be used with --class, --agent, --provider and --option")
 	case named:
-		return viewing((*view).runAgent)(c, level)
+		return viewing((*resourceCall).runAgent)(c, level)
 	case agent.Class == "" || agent.Type == "":
-		return usagef("Must supply a resource id with -r, or --class and --agent")
+		return usagef("give --resource, or --class and --agent")
 	}
 	if _, err := agents.Path(agent); err != nil {
-		return usagef("%s is not a known resource", agent)
+		return usagef("the agent %s is not installed", agent)
 	}
-	return c.runOnce("validate", level, "", &cib.Action{Kind: cib.ActionRun, Task: taskValidate, Resource: "test", Agent: agent, Params: params})
+	task := cmp.Or(forcedTask(verb), taskValidate)
+	return c.runOnce(verb, level, "", &cib.Action{Kind: cib.ActionRun, Task: task, Resource: "test", Agent: agent, Params: params})
 }
 
 // runAgent runs the agent of the named resource on this node.
-func (v *view) runAgent(level string) error {
+func (v *resourceCall) runAgent(level string) error {
 	node, err := v.cluster().LocalNode(v.ctx)
 	if err != nil {
 		return err
@@ -121,7 +125,7 @@ func (v *view) runAgent(level string) error {
 		resource = resource.Children[0]
 	}
 	if resource.Kind != cib.KindPrimitive {
-		return exitf(exitUnimplemented, "Sorry, the %s option doesn't support %s resources", v.verb, resource.Kind)
+		return exitf(exitUnimplemented, "--%s runs one agent, so name a primitive, and not a %s", v.verb, resource.Kind)
 	}
 	action := v.seen.Action(resource, task, 0, node)
 	return v.runOnce(v.verb, level, v.id, &action)
@@ -134,7 +138,7 @@ func (c *call) runOnce(verb, level, id string, action *cib.Action) error {
 		return err
 	}
 	if _, err := strconv.ParseUint(cmp.Or(level, "0"), 10, 16); err != nil {
-		return usagef("Invalid check level setting: %s", level)
+		return usagef("the check level must be a whole number, not %q", level)
 	}
 	if action.Timeout, err = c.duration("timeout", action.Timeout); err != nil {
 		return err
@@ -151,13 +155,14 @@ func (c *call) runOnce(verb, level, id string, action *cib.Action) error {
 	action.Params = overrides.Fill(action.Params)
 
 	result := executor.Once(c.ctx, executor.Config{Root: paths.FromEnvironment(), Node: action.Node}, action)
-	e.Add("agent-status", "code", strconv.Itoa(int(result.Code)), "message", result.Code.String(),
-		"execution_code", strconv.Itoa(int(result.Outcome)), "execution_message", result.Outcome.String()).SetNonEmpty("reason", result.Reason)
+	answer, outcome := c.dialect().Code(result.Code), c.dialect().Outcome(result.Outcome)
+	e.Add("agent-status", "code", strconv.Itoa(int(result.Code)), "message", answer,
+		"execution_code", strconv.Itoa(int(result.Outcome)), "execution_message", outcome).SetNonEmpty("reason", result.Reason)
 	subject := "Operation " + verb + phrase.Labelled(" for ", id) + " (" + action.Agent.String() + ")"
 	if result.Outcome == cib.OutcomeDone {
-		c.printf("%s returned %d (%s%s)\n", subject, int(result.Code), result.Code, phrase.Labelled(": ", result.Reason))
+		c.printf("%s returned %d (%s%s)\n", subject, int(result.Code), answer, phrase.Labelled(": ", result.Reason))
 	} else {
-		c.printf("%s could not be executed (%s%s)\n", subject, result.Outcome, phrase.Labelled(": ", result.Reason))
+		c.printf("%s could not be executed (%s%s)\n", subject, outcome, phrase.Labelled(": ", result.Reason))
 	}
 	if output := result.Stdout + result.Stderr; output != "" {
 		e.Append(commandElement(int(result.Code), result.Stdout, result.Stderr))

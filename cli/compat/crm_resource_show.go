@@ -14,11 +14,13 @@ import (
 	"systole/scheduler"
 )
 
-func (v *view) resourceReport() *monitor.Report {
-	return &monitor.Report{State: v.seen, Status: v.state.Status, Sections: monitor.Resources, Inactive: true, Placeless: true}
+func (v *resourceCall) resourceReport() *monitor.Report {
+	return &monitor.Report{
+		State: v.seen, Status: v.state.Status, Dialect: v.dialect(), Sections: monitor.Resources, Inactive: true, Placeless: true,
+	}
 }
 
-func (v *view) list(string) error {
+func (v *resourceCall) list(string) error {
 	if len(v.seen.Resources) == 0 {
 		v.printf("NO resources configured\n")
 		return nil
@@ -28,7 +30,7 @@ func (v *view) list(string) error {
 	return nil
 }
 
-func (v *view) listIDs(string) error {
+func (v *resourceCall) listIDs(string) error {
 	var ids []string
 	for _, top := range v.seen.Resources {
 		for _, primitive := range top.Primitives() {
@@ -57,7 +59,7 @@ func sinceLastStop(operations []*cib.Operation) []*cib.Operation {
 	return operations[start:]
 }
 
-func (v *view) listOperations(string) error {
+func (v *resourceCall) listOperations(string) error {
 	list, report := cib.NewElement("operations"), v.resourceReport()
 	for _, node := range v.state.Status.Nodes {
 		if seen := v.seen.Node(node.Name); seen == nil || !seen.Online && !v.seen.Options.Fencing || v.node != "" && seen.Name != v.node {
@@ -75,10 +77,11 @@ func (v *view) listOperations(string) error {
 			}
 			for _, op := range operations {
 				key, changed := cib.OperationKey(history.ID, op.Task, op.Interval), monitor.Clock(op.Changed)
+				outcome := v.dialect().Outcome(op.Outcome)
 				v.printf("%s: %s (node=%s, call=%d, rc=%d, last-rc-change='%s', exec=%dms): %s\n",
-					report.PrimitiveLine(resource), key, node.Name, op.Call, int(op.Code), changed, op.Took.Milliseconds(), op.Outcome)
+					report.PrimitiveLine(resource), key, node.Name, op.Call, int(op.Code), changed, op.Took.Milliseconds(), outcome)
 				list.Add("operation", "op", key, "node", node.Name, "call", strconv.Itoa(op.Call), "rc", strconv.Itoa(int(op.Code)),
-					"status", op.Outcome.String(), "rsc", history.ID, "agent", history.Agent.String(),
+					"status", outcome, "rsc", history.ID, "agent", v.operationAgent(history.Agent),
 					"last-rc-change", changed, "exec-time", strconv.FormatInt(op.Took.Milliseconds(), 10))
 			}
 		}
@@ -87,7 +90,12 @@ func (v *view) listOperations(string) error {
 	return nil
 }
 
-func (v *view) locate(string) error {
+// operationAgent spells an agent as the list of operations does, which keeps the colon of a missing provider.
+func (v *resourceCall) operationAgent(agent cib.Agent) string {
+	return agent.Class + ":" + agent.Provider + ":" + agent.Type
+}
+
+func (v *resourceCall) locate(string) error {
 	list := cib.NewElement("nodes", "resource", v.id)
 	instances := v.instances
 	switch resource := v.resource(); resource.Kind {
@@ -119,7 +127,7 @@ func (v *view) locate(string) error {
 	return nil
 }
 
-func (v *view) why(string) error {
+func (v *resourceCall) why(string) error {
 	resources := v.seen.Resources
 	switch {
 	case v.id != "":
@@ -132,35 +140,47 @@ func (v *view) why(string) error {
 		runs := len(resource.Nodes) > 0 && (v.node == "" || slices.Contains(resource.Nodes, v.node))
 		v.printf("Resource %s is %srunning%s\n", resource.ID, phrase.Either(runs, "", "not "), phrase.Labelled(" on host ", v.node))
 		e := list
-		if v.id == "" {
-			e = list.Ensure("resources").Add("resource", "id", resource.ID)
+		switch {
+		case v.id == "":
+			e = list.Ensure("resources").Add("resource", "id", resource.ID, "running", strconv.FormatBool(runs)).SetNonEmpty("host", v.node)
+		case v.node == "":
+			e.Set("running", strconv.FormatBool(runs))
+		case runs:
+			e.Set("running_on", v.node)
 		}
-		e.Set("running", strconv.FormatBool(runs))
-		v.obstacles(e.Add("check", "id", ops.Top(resource).ID), ops.Top(resource))
+		top := ops.Top(resource)
+		restraints := ops.RestraintsOn(v.seen, top, v.node)
+		e.Append(checkElement(top.ID, restraints))
+		if !runs || restraints != (ops.Restraints{}) {
+			v.explain(resource.ID)
+		}
 	}
 	v.emit(list)
 	return nil
 }
 
-// obstacles shows what in the configuration keeps a resource from running.
-func (v *view) obstacles(check *cib.Element, top *scheduler.Resource) {
-	for _, obstacle := range []struct {
-		holds             bool
-		name, value, text string
-	}{
-		{top.TargetRole == cib.RoleStopped, "remain_stopped", "true", "Configuration specifies '%s' should remain stopped"},
-		{top.TargetRole == cib.RoleUnpromoted && top.Promotable, "promotable", "false", "Configuration specifies '%s' should not be promoted"},
-		{!top.Managed, "unmanaged", "true", "Configuration prevents cluster from stopping or starting unmanaged '%s'"},
-		{top.LockedTo != "", "locked-to", top.LockedTo, "'%s' is locked to a node due to shutdown"},
-	} {
-		if obstacle.holds {
-			v.printf(obstacle.text+"\n", top.ID)
-			check.Set(obstacle.name, obstacle.value)
-		}
+// explain writes Systole's own account of why a resource is not running.
+func (v *resourceCall) explain(id string) {
+	if v.xml() {
+		return
+	}
+	explanation, _ := v.now.Explain(id) // What is no longer configured has none.
+	for _, line := range explanation.Lines {
+		v.printf("  %s\n", line)
 	}
 }
 
-func (v *view) element() (*cib.Element, error) {
+// checkElement lists the restraints on a top-level resource.
+func checkElement(id string, r ops.Restraints) *cib.Element {
+	return cib.NewElement("check", "id", id).
+		SetNonEmpty("remain_stopped", phrase.Either(r.Disabled, "true", "")).
+		SetNonEmpty("promotable", phrase.Either(r.NeverPromoted, "false", "")).
+		SetNonEmpty("unmanaged", phrase.Either(r.Unmanaged, "true", "")).
+		SetNonEmpty("locked-to", r.LockedTo).
+		SetNonEmpty("unhealthy", phrase.Either(r.Unhealthy, "true", ""))
+}
+
+func (v *resourceCall) element() (*cib.Element, error) {
 	e, _, err := ops.FindResource(v.state.Root, v.resource().Config.ID)
 	return e, err
 }
@@ -177,7 +197,7 @@ func withTemplate(root, primitive *cib.Element) *cib.Element {
 	return primitive
 }
 
-func (v *view) showXML(string) error {
+func (v *resourceCall) showXML(string) error {
 	e, err := v.element()
 	if err != nil {
 		return err
@@ -195,13 +215,22 @@ func (v *view) showXML(string) error {
 	return nil
 }
 
-func (v *view) showParameter(name string) error {
+func (v *resourceCall) showParameter(name string) error {
 	resource := v.resource()
 	pairs := resource.Meta
-	switch v.setKind() {
-	case cib.Utilization:
+	switch kind := v.setKind(); {
+	case v.usesElement():
+		e, err := v.element()
+		if err != nil {
+			return err
+		}
+		pairs = nil
+		for _, attr := range withTemplate(v.state.Root, e).Attrs {
+			pairs = append(pairs, cib.Pair(attr))
+		}
+	case kind == cib.Utilization:
 		pairs = v.seen.Utilization(resource)
-	case cib.InstanceAttributes:
+	case kind == cib.InstanceAttributes:
 		pairs = v.seen.Params(resource, strings.Join(resource.Nodes, " "))
 	}
 	if value, set := pairs.Lookup(name); set {
@@ -212,7 +241,7 @@ func (v *view) showParameter(name string) error {
 	return nil
 }
 
-func (v *view) showProperty(name string) error {
+func (v *resourceCall) showProperty(name string) error {
 	e, err := v.element()
 	if value, set := withTemplate(v.state.Root, e).Lookup(name); set {
 		v.printList("properties", name, []string{value})
@@ -221,7 +250,7 @@ func (v *view) showProperty(name string) error {
 }
 
 // recordedDigests returns those of the last start of the resource on the node.
-func (v *view) recordedDigests() (digests cib.Digests) {
+func (v *resourceCall) recordedDigests() (digests cib.Digests) {
 	for _, node := range v.state.Status.Nodes {
 		for _, history := range node.Resources {
 			for _, op := range history.Operations {
@@ -234,7 +263,7 @@ func (v *view) recordedDigests() (digests cib.Digests) {
 	return digests
 }
 
-func (v *view) digests(string) error {
+func (v *resourceCall) digests(string) error {
 	overrides, err := namedValues(v.args)
 	switch {
 	case err != nil:
@@ -244,8 +273,15 @@ func (v *view) digests(string) error {
 	case v.resource().Kind != cib.KindPrimitive:
 		return exitf(exitUnimplemented, "only a primitive has digests")
 	}
+	interval := cib.DurationOr(overrides.Get("CRM_meta_interval")+"ms", 0)
+	// Of the meta attributes, only the timeout of a recurring operation is part of a digest.
+	isMeta := func(name string) bool { return strings.HasPrefix(name, "CRM_meta_") }
+	overrides = slices.DeleteFunc(overrides, func(p cib.Pair) bool {
+		return isMeta(p.Name) && (interval == 0 || p.Name != "CRM_meta_timeout")
+	})
 	params, recorded := overrides.Fill(v.seen.Action(v.resource(), cib.TaskStart, 0, v.node).Params), v.recordedDigests()
-	result := cib.NewElement("digests", "resource", v.resource().ID, "node", v.node, "task", "start", "interval", "0ms")
+	result := cib.NewElement("digests", "resource", v.resource().ID, "node", v.node, "task", "start",
+		"interval", fmt.Sprintf("%dms", interval.Milliseconds()))
 	show := func(kind, words string, leaveOut func(name string) bool) {
 		kept := slices.DeleteFunc(slices.Clone(params), func(p cib.Pair) bool { return leaveOut(p.Name) })
 		v.printf("%s (%s parameters)\n", cib.Digest(kept), words)
@@ -256,7 +292,7 @@ func (v *view) digests(string) error {
 	}
 	show("all", "all", func(string) bool { return false })
 	private := strings.Fields(cmp.Or(recorded.SecureNames, "passwd password user"))
-	show("nonprivate", "non-private", func(name string) bool { return slices.Contains(private, name) })
+	show("nonprivate", "non-private", func(name string) bool { return isMeta(name) || slices.Contains(private, name) })
 	if recorded.Restart != "" {
 		show("nonreloadable", "non-reloadable", func(name string) bool { return !slices.Contains(strings.Fields(recorded.RestartNames), name) })
 	}
@@ -279,14 +315,14 @@ func namedValues(words []string) (pairs cib.Pairs, err error) {
 
 // constraintWalk lists the constraints that bear on a resource.
 type constraintWalk struct {
-	*view
+	*resourceCall
 	recursive bool
 	all       []scheduler.Preference
 	visited   map[string]bool
 	result    *cib.Element
 }
 
-func (v *view) constraints(string) error {
+func (v *resourceCall) constraints(string) error {
 	id := ops.Top(v.resource()).ID
 	if v.has("force") {
 		id = v.resource().Config.ID
@@ -294,7 +330,7 @@ func (v *view) constraints(string) error {
 	w := constraintWalk{v, v.verb == "stack" || v.has("recursive"), v.seen.Locations(), nil, cib.NewElement("constraints")}
 	outline := w.locations(id)
 	for _, dependents := range []bool{true, false} {
-		w.visited = map[string]bool{id: true}
+		w.visited = map[string]bool{}
 		outline = append(outline, w.colocations(id, dependents)...)
 	}
 	v.printf("%s", outline.Nested(0))
@@ -319,9 +355,19 @@ func (w *constraintWalk) locations(id string) (items monitor.Outline) {
 	return headed("Locations:", items)
 }
 
+// inListedOrder returns the colocations by the name of the resource at their other end.
+func (w *constraintWalk) inListedOrder(dependents bool) []cib.Colocation {
+	return slices.SortedStableFunc(slices.Values(w.state.Config.Colocations), func(a, b cib.Colocation) int {
+		if dependents {
+			return strings.Compare(a.Dependent, b.Dependent)
+		}
+		return strings.Compare(a.Primary, b.Primary)
+	})
+}
+
 // colocations lists the resources that depend on one, or those that it depends on.
 func (w *constraintWalk) colocations(id string, dependents bool) (items monitor.Outline) {
-	for _, c := range w.state.Config.Colocations {
+	for _, c := range w.inListedOrder(dependents) {
 		own, other := c.Dependent, c.Primary
 		if dependents {
 			own, other = other, own
@@ -335,6 +381,7 @@ func (w *constraintWalk) colocations(id string, dependents bool) (items monitor.
 		}
 		role := phrase.Either(c.PrimaryRole > cib.RoleStarted, c.PrimaryRole.String(), "")
 		w.result.Add("rsc_colocation", "id", c.ID, "rsc", c.Dependent, "with-rsc", c.Primary, "score", c.Score.String()).
+			SetNonEmpty("node-attribute", cmp.Or(c.Attribute, phrase.Either(w.dialect().Pacemaker2, "", "#uname"))).
 			SetNonEmpty("rsc-role", phrase.Either(c.DependentRole > cib.RoleStarted, c.DependentRole.String(), "")).SetNonEmpty("with-rsc-role", role)
 		item := monitor.Item{
 			Text:     fmt.Sprintf("%s (score=%s%s, id=%s)", other, c.Score, phrase.Labelled(phrase.Either(dependents, ", needs role=", ", with role="), role), c.ID),

@@ -3,6 +3,7 @@ package compat
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -16,6 +17,7 @@ import (
 func crmShadow() tool {
 	return tool{
 		summary: "Try changes on a copy of the configuration. While CIB_shadow names one, the other tools work on it.",
+		formats: []string{"xml"},
 		flags: []flag{
 			{"-w --which", "Show the name of the copy in use"},
 			{"-F --file", "Show its file"},
@@ -31,7 +33,7 @@ func crmShadow() tool {
 			{"-f --force", "Go ahead"},
 			{"-b --batch", "Start no shell"},
 			{"-v --validate-with=SCHEMA", "The schema that an empty copy names"},
-			{"-a --all", unsupported("a cluster's status cannot be replaced")},
+			{"-a --all", "With --commit: replace the status too, if the cluster is the file in CIB_file"},
 		},
 		run: runShadow,
 	}
@@ -52,22 +54,21 @@ func runShadow(c *call) error {
 	case command.key == "":
 		return usagef("give a command, such as --create NAME; see --help")
 	case label == "":
-		return exitf(exitNoSuch, "No active shadow configuration defined")
+		return exitf(exitNoSuch, "no copy is in use: CIB_shadow is not set")
 	case strings.Contains(label, "/"):
 		return usagef("the name %q may not contain /", label)
-	case !c.has("force") && (command.key == "commit" || command.key == "delete"):
+	case !c.has("force") && c.destroys(command.key):
 		return dangerous(exitUsage)
 	}
-	s := shadow{c, label, ops.ShadowPath(label), ops.Local()}
-	if path := os.Getenv("CIB_file"); path != "" {
-		s.origin = ops.File(path)
-	}
+	s := shadow{c, label, ops.ShadowPath(label), c.use(ops.Original())}
 	switch command.key {
 	case "which":
 		c.printf("%s\n", label)
+		s.element()
 		return nil
 	case "file":
 		c.printf("%s\n", s.path)
+		s.element().Set("file", s.path)
 		return nil
 	case "create", "create-empty", "reset":
 		return s.create(command.key)
@@ -76,20 +77,33 @@ func runShadow(c *call) error {
 	}
 	root, err := ops.File(s.path).Document(c.ctx)
 	if err != nil {
-		return exitf(exitCodeOf(err), "Could not access shadow instance '%s': %w", label, err)
+		return exitf(exitCodeOf(err), "cannot read the copy %s: %w", label, err)
 	}
 	switch command.key {
 	case "display":
 		c.printXML(root)
+		s.element().Add("content").Text = string(root.XML())
 		return nil
 	case "diff":
 		return s.diff(root)
 	case "edit":
 		return s.interact("sh", "-c", cmp.Or(os.Getenv("EDITOR"), "vi")+` "$0"`, s.path) // which may have arguments
 	case "switch":
-		return s.enter("To switch to the named shadow instance, paste the following into your shell:")
+		return s.enter()
 	}
-	return s.leave(s.commit(root))
+	return s.commit(root)
+}
+
+// destroys reports whether a command overwrites or deletes a configuration, and so needs --force.
+func (c *call) destroys(command string) bool {
+	return command == "commit" || command == "delete" || command == "reset" && !c.dialect().Pacemaker2
+}
+
+// element adds the copy to XML output.
+func (s shadow) element() *cib.Element {
+	e := cib.NewElement("shadow", "instance", s.label)
+	s.emit(e)
+	return e
 }
 
 func removeIfThere(path string) error {
@@ -104,13 +118,13 @@ func (s shadow) basePath() string { return filepath.Join(filepath.Dir(s.path), "
 
 func (s shadow) create(command string) (err error) {
 	if _, err := os.Stat(s.path); err == nil && command != "reset" && !s.has("force") {
-		return exitf(exitCannotCreate, "A shadow instance '%s' already exists; use --force to replace it", s.label)
+		return exitf(exitCannotCreate, "there is a copy named %s already; --force replaces it", s.label)
 	}
 	root := cib.NewDocument().Set("epoch", "0").SetNonEmpty("validate-with", s.value("validate-with"))
-	if command == "create-empty" {
-		s.printf("Created new %s configuration\n", root.Get("validate-with"))
-	} else if root, err = s.origin.CIB(s.ctx); err != nil {
-		return err
+	if command != "create-empty" {
+		if root, err = s.origin.CIB(s.ctx); err != nil {
+			return err
+		}
 	}
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return err
@@ -123,7 +137,7 @@ func (s shadow) create(command string) (err error) {
 	if err = errors.Join(err, os.WriteFile(s.path, root.XML(), 0o600)); err != nil {
 		return err
 	}
-	return s.enter("A new shadow instance was created.  To begin using it paste the following into your shell:")
+	return s.enter()
 }
 
 // commit carries over what was changed in the copy, so that it undoes nothing
@@ -135,6 +149,9 @@ func (s shadow) commit(copied *cib.Element) error {
 	}
 	wanted := copied.Ensure("configuration")
 	err = s.origin.Edit(s.ctx, "crm_shadow --commit "+s.label, func(root *cib.Element) error {
+		if s.has("all") && !s.origin.IsLive() {
+			*root.Ensure("status") = *copied.Ensure("status").Clone()
+		}
 		if base.Child("configuration") == nil {
 			*root.Ensure("configuration") = *wanted.Clone()
 		} else if patch := cib.Diff(base.Child("configuration"), wanted); patch != nil {
@@ -153,14 +170,19 @@ func (s shadow) diff(copied *cib.Element) error {
 	if err != nil {
 		return err
 	}
-	current.Remove(current.Child("status"))
-	copied.Remove(copied.Child("status"))
-	if current.Child("configuration").Equal(copied.Child("configuration")) {
+	heading := fmt.Sprintf("Diff: --- %v 2\nDiff: +++ %v (null)\n", cib.VersionOf(current), cib.VersionOf(copied))
+	if s.origin.IsLive() {
+		// A running cluster's status and version change by themselves, and no commit carries them over.
+		copied.Remove(copied.Child("status"))
+		copied.Attrs = current.Attrs
+	}
+	result, patch := s.element(), cib.Diff(current, copied)
+	if patch == nil {
 		return nil
 	}
-	s.printf("Diff: --- %v 2\nDiff: +++ %v (null)\n", cib.VersionOf(current), cib.VersionOf(copied))
-	copied.Attrs = current.Attrs
-	for change := range cib.Diff(current, copied).Elements() {
+	result.Add("xml-patchset").Text = string(patch.XML())
+	s.printf("%s", heading)
+	for change := range patch.Elements() {
 		switch path := change.Get("path"); change.Get("operation") {
 		case "delete":
 			s.printf("-- %s\n", path)
@@ -183,21 +205,26 @@ func (s shadow) diff(copied *cib.Element) error {
 	return exitError
 }
 
-func (s shadow) enter(advice string) error {
-	s.printf("Setting up shadow instance\n")
+// enter starts a shell that uses the copy, or else says how to use it.
+func (s shadow) enter() error {
 	if shell := os.Getenv("SHELL"); shell != "" && !s.has("batch") {
-		s.printf("Type Ctrl-D to exit the crm_shadow shell\n")
+		s.printf("This shell works on the copy %s; Ctrl-D ends it.\n", s.label)
 		return s.interact(shell)
 	}
-	s.printf("%s\n  CIB_shadow=%s ; export CIB_shadow\n", advice, s.label)
+	s.instruct("To work on the copy, run:\n\texport CIB_shadow=" + s.label)
 	return nil
 }
 
 func (s shadow) leave(err error) error {
 	if err == nil {
-		s.printf("Please remember to unset the CIB_shadow variable by pasting the following into your shell:\n  unset CIB_shadow\n")
+		s.instruct("To work on the cluster again, run:\n\tunset CIB_shadow")
 	}
 	return err
+}
+
+func (s shadow) instruct(text string) {
+	s.printf("%s\n", text)
+	s.emit(&cib.Element{Name: "instruction", Text: text})
 }
 
 // interact runs a program on the user's terminal, with the copy in use.

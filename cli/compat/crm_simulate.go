@@ -1,11 +1,14 @@
 package compat
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -47,9 +50,9 @@ func crmSimulate() tool {
 			{"-G --save-graph=FILE", "Save the plan as XML"},
 			{"-D --save-dotfile=FILE", "Save the plan for Graphviz"},
 			{"-Q --quiet", "Show only scores and utilization, if asked for"},
-			{"-a --all-actions", unsupported("a plan holds only the actions that can run; see systole explain")},
-			{"-P --profile=DIR", unsupported("time the command itself")},
-			{"-N --repeat=N", unsupported("time the command itself")},
+			{"-P --profile=FOLDER", "Time the planning for each XML file in a folder"},
+			{"-N --repeat=COUNT", "With --profile: plan this often"},
+			{"-a --all-actions", "Accepted: a plan holds only the actions that can run"},
 		},
 		run: runSimulate,
 	}
@@ -67,6 +70,9 @@ type simulation struct {
 func runSimulate(c *call) error {
 	// One run allocates little more than it keeps, so collecting would only cost time.
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
+	if c.has("profile") {
+		return c.profile(c.value("profile"))
+	}
 	s, err := c.startSimulation()
 	if err != nil {
 		return err
@@ -84,12 +90,84 @@ func runSimulate(c *call) error {
 			return err
 		}
 	}
-	if path := c.value("xml-file"); c.has("in-place") && path != "" && path != "-" {
-		if _, err = ops.File(path).Apply(c.ctx, ops.Editor{Unchecked: true, Change: s.writeStatus}); err != nil {
+	if file := c.simulatedFile(); c.has("in-place") && file != nil {
+		if _, err = file.Apply(c.ctx, ops.Editor{Unchecked: true, Change: s.writeResult}); err != nil {
 			return err
 		}
 	}
 	return s.saveCIB(c.value("save-output"))
+}
+
+// simulatedFile returns the file or shadow that the simulation started from, or nil.
+func (c *call) simulatedFile() *ops.Cluster {
+	switch source := c.last("xml-file", "xml-pipe"); {
+	case source.key == "xml-file" && source.value != "-":
+		return ops.File(source.value)
+	case source.key == "" && !c.cluster().IsLive():
+		return c.cluster()
+	}
+	return nil
+}
+
+// profile times the planning for each file in a folder.
+func (c *call) profile(folder string) error {
+	repeats, err := strconv.Atoi(cmp.Or(c.value("repeat"), "1"))
+	if err != nil {
+		return usagef("--repeat takes a number, not %q", c.value("repeat"))
+	}
+	entries, err := os.ReadDir(folder)
+	timings := cib.NewElement("timings")
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".xml" {
+			continue
+		}
+		path := filepath.Join(folder, entry.Name())
+		state, err := ops.File(path).Read(c.ctx)
+		if err != nil {
+			return err
+		}
+		began := time.Now()
+		for range repeats {
+			scheduler.Schedule(state.Config, state.Status, began)
+		}
+		seconds := strconv.FormatFloat(time.Since(began).Seconds(), 'f', 4, 64)
+		c.printf("%s: %s s\n", path, seconds)
+		timings.Add("timing", "file", path, "duration", seconds)
+	}
+	c.emit(timings)
+	return err
+}
+
+// readForSimulation reads a configuration, and refuses one that no schema allows. A check of the whole would
+// take as long as the planning, so it is made only if the reader has met something doubtful.
+func (c *call) readForSimulation(root *cib.Element) (*cib.Config, error) {
+	config, err := cib.ReadConfig(root)
+	if err == nil {
+		_, err = cib.SchemaVersion(root)
+	}
+	if err == nil && hasDoubtfulParts(config) && root.Get("validate-with") != "none" {
+		upgraded := root.Clone()
+		if _, err = cib.Upgrade(upgraded); err == nil {
+			err = cib.Validate(upgraded)
+		}
+	}
+	return config, err
+}
+
+func hasDoubtfulParts(config *cib.Config) bool {
+	tasks := []cib.Task{cib.TaskStart, cib.TaskStop, cib.TaskPromote, cib.TaskDemote}
+	return len(config.Problems) > 0 || slices.ContainsFunc(config.Orderings, func(o cib.Ordering) bool {
+		return !slices.Contains(tasks, o.FirstTask) || !slices.Contains(tasks, o.ThenTask)
+	})
+}
+
+// addUnknownNodes adds the nodes that --node-up names to a document that lacks them.
+func (c *call) addUnknownNodes(root *cib.Element) {
+	for _, name := range c.values("node-up") {
+		if _, err := ops.FindNode(root.Clone(), name); err != nil {
+			root.Ensure("configuration").Ensure("nodes").Add("node", "id", name, "uname", name)
+		}
+	}
 }
 
 func (c *call) startSimulation() (*simulation, error) {
@@ -100,7 +178,8 @@ func (c *call) startSimulation() (*simulation, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := cib.ReadConfig(root)
+	c.addUnknownNodes(root)
+	config, err := c.readForSimulation(root)
 	if err != nil {
 		return nil, &failure{exitConfig, err}
 	}
@@ -238,7 +317,8 @@ func (s *simulation) planAndRun(execute bool) error {
 	return nil
 }
 
-func (s *simulation) writeStatus(draft *ops.Draft) error {
+func (s *simulation) writeResult(draft *ops.Draft) error {
+	s.addUnknownNodes(draft.Root)
 	cib.WriteStatus(draft.Root, s.Status)
 	return nil
 }

@@ -28,7 +28,9 @@ func (s *simulation) showStatus(heading, element string) {
 	if s.has("quiet") {
 		return
 	}
-	report := monitor.Report{State: s.Inspect(), Status: s.Status, Sections: monitor.Nodes | monitor.Resources, Inactive: true}
+	report := monitor.Report{
+		State: s.Inspect(), Status: s.Status, Dialect: s.dialect(), Sections: monitor.Nodes | monitor.Resources, Inactive: true,
+	}
 	if s.has("show-attrs") {
 		report.Sections |= monitor.Attributes
 	}

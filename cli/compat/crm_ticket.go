@@ -13,6 +13,7 @@ import (
 func crmTicket() tool {
 	return tool{
 		summary: "Show and change tickets, which let resources run at this site.",
+		formats: []string{"xml"},
 		flags: []flag{
 			{"-t --ticket=ID", "The ticket"},
 			{"-l --info", "Show the state"},
@@ -32,45 +33,53 @@ func crmTicket() tool {
 			{"-d --default=VALUE", "Show this if --get-attr finds no value"},
 			{"-f --force", "Confirm a grant or a revocation"},
 			{"-Q --quiet", ""},
-			{"-n --set-name=ID", unsupported("a ticket's attributes are kept in no set")},
-			{"-i --nvpair=ID", unsupported("a ticket's attributes are kept in no set")},
+			{"-n --set-name=ID", ""},
+			{"-i --nvpair=ID", ""},
 		},
-		run: func(c *call) error {
-			verb := c.last("info", "details", "raw", "query-xml", "constraints", "get-attr", "cleanup",
-				"grant", "revoke", "standby", "activate", "set-attr", "delete-attr")
-			id := c.value("ticket")
-			switch {
-			case verb.key == "":
-				return usagef("Must supply a command")
-			case id == "" && !slices.Contains([]string{"info", "details", "raw", "query-xml", "constraints"}, verb.key):
-				return usagef("Must supply ticket ID with -t")
-			}
-			state, err := c.cluster().Glance(c.ctx)
-			if err != nil {
-				return err
-			}
-			tickets := slices.DeleteFunc(state.Inspect().Tickets, func(t cib.TicketState) bool { return id != "" && t.ID != id })
-			slices.SortFunc(tickets, func(a, b cib.TicketState) int { return strings.Compare(a.ID, b.ID) })
-			switch verb.key {
-			case "query-xml", "constraints":
-				return c.showTicketXML(state, verb.key == "constraints", id)
-			case "get-attr":
-				return c.showTicketAttribute(state, id, verb.value)
-			case "info", "details", "raw", "cleanup":
-				if id != "" && len(tickets) == 0 {
-					return exitf(exitNoSuch, "No such ticket '%s'", id)
-				}
-				if verb.key == "cleanup" {
-					return c.forgetTicket(state, id)
-				}
-				for i := range tickets {
-					c.showTicket(state, &tickets[i], verb.key)
-				}
-				return nil
-			}
-			return c.changeTicket(id)
-		},
+		run: runTicket,
 	}
+}
+
+func runTicket(c *call) error {
+	listings := []string{"info", "details", "raw", "query-xml", "constraints"}
+	verb := c.last(append(listings, "get-attr", "cleanup", "grant", "revoke", "standby", "activate", "set-attr", "delete-attr")...)
+	id := c.value("ticket")
+	switch {
+	case verb.key == "":
+		return usagef("give a command, such as --info; see --help")
+	case id == "" && !slices.Contains(listings, verb.key):
+		return usagef("--%s needs --ticket", verb.key)
+	}
+	state, err := c.cluster().Glance(c.ctx)
+	if err != nil {
+		return err
+	}
+	switch verb.key {
+	case "query-xml":
+		return c.showTicketStates(state, id)
+	case "constraints":
+		return c.showTicketConstraints(state, id)
+	case "get-attr":
+		return c.showTicketAttribute(state, id, verb.value)
+	case "info", "details", "raw", "cleanup":
+	default:
+		return c.changeTicket(id)
+	}
+	tickets := slices.DeleteFunc(state.Inspect().Tickets, func(t cib.TicketState) bool { return id != "" && t.ID != id })
+	switch {
+	case id != "" && len(tickets) == 0:
+		return exitf(exitNoSuch, "there is no ticket %q", id)
+	case verb.key == "cleanup":
+		return c.forgetTicket(state, id)
+	}
+	slices.SortFunc(tickets, func(a, b cib.TicketState) int { return strings.Compare(a.ID, b.ID) })
+	list := cib.NewElement("tickets")
+	for i := range tickets {
+		c.showTicket(state, &tickets[i], verb.key)
+		list.Append(monitor.TicketElement(&tickets[i], ticketElement(state, tickets[i].ID)))
+	}
+	c.emit(list)
+	return nil
 }
 
 // ticketElement returns a ticket's state, or nil if it has none.
@@ -89,7 +98,8 @@ func (c *call) showTicket(state *ops.State, t *cib.TicketState, style string) {
 		c.printf("%s\n", t.ID)
 		return
 	}
-	granted := "last-granted='" + monitor.Clock(t.LastGranted) + "'"
+	quote := phrase.Either(c.dialect().Pacemaker2, "'", phrase.Either(style == "details", "", `"`))
+	granted := "last-granted=" + quote + monitor.Clock(t.LastGranted) + quote
 	more := phrase.Either(t.LastGranted > 0, " "+granted, "")
 	if e := ticketElement(state, t.ID); style == "details" && e != nil && len(e.Attrs) > 1 {
 		var attributes []string
@@ -103,26 +113,47 @@ func (c *call) showTicket(state *ops.State, t *cib.TicketState, style string) {
 	c.printf("%s\t%s %-9s%s\n", t.ID, monitor.TicketStatus(t), phrase.Either(t.Standby, "[standby]", ""), more)
 }
 
-func (c *call) showTicketXML(state *ops.State, constraints bool, id string) error {
-	found := cib.NewElement(phrase.Either(constraints, "xpath-query", "tickets"))
-	for e := range ops.Section(state.Root, "constraints").Named("rsc_ticket") {
-		if constraints && (id == "" || e.Get("ticket") == id) {
-			found.Append(e)
-		}
-	}
+func (c *call) showTicketStates(state *ops.State, id string) error {
+	found, list := cib.NewElement("tickets"), cib.NewElement("tickets")
 	for _, t := range state.Status.Tickets {
-		if !constraints && (id == "" || t.ID == id) {
-			found.Append(ticketElement(state, t.ID))
+		if e := ticketElement(state, t.ID); id == "" || t.ID == id {
+			found.Append(e)
+			list.Append(&cib.Element{Name: "ticket", Attrs: e.Attrs})
 		}
 	}
 	switch {
 	case len(found.Children) == 0:
-		return exitf(exitNoSuch, "Could not %s: No such device or address", phrase.Either(constraints, "show ticket constraints", "query ticket XML"))
-	case len(found.Children) == 1 && (constraints || id != ""):
+		return exitf(exitNoSuch, "no such ticket has a state")
+	case id != "":
 		found = found.Children[0]
 	}
-	c.printf("%s XML:\n\n", phrase.Either(constraints, "Constraints", "State"))
+	c.printf("State XML:\n\n")
 	c.printXML(found)
+	c.emit(list)
+	return nil
+}
+
+func (c *call) showTicketConstraints(state *ops.State, id string) error {
+	found, tickets, resources := cib.NewElement("xpath-query"), cib.NewElement("tickets"), cib.NewElement("resources")
+	for e := range ops.Section(state.Root, "constraints").Named("rsc_ticket") {
+		if id != "" && e.Get("ticket") != id {
+			continue
+		}
+		found.Append(e)
+		tickets.Add("ticket", "id", e.Get("ticket")).Add("constraints").Append(e)
+		if resource := e.Get("rsc"); resource != "" {
+			resources.Add("resource", "id", resource)
+		}
+	}
+	switch len(found.Children) {
+	case 0:
+		return exitf(exitNoSuch, "no constraint depends on such a ticket")
+	case 1:
+		found = found.Children[0]
+	}
+	c.printf("Constraints XML:\n\n")
+	c.printXML(found)
+	c.emit(tickets, resources)
 	return nil
 }
 
@@ -131,19 +162,24 @@ func (c *call) showTicketAttribute(state *ops.State, id, name string) error {
 	if !set && !c.has("default") {
 		return exitNoSuch
 	}
-	c.printf("%s\n", phrase.Either(set, value, c.value("default")))
+	value = phrase.Either(set, value, c.value("default"))
+	list := cib.NewElement("tickets")
+	list.Add("ticket", "id", id).Add("attribute", "name", name, "value", value)
+	c.printf("%s\n", value)
+	c.emit(list)
 	return nil
 }
 
 // confirmTicket refuses a grant or a revocation without --force.
 func (c *call) confirmTicket(id string, grants bool) error {
+	code := c.either(exitNoPrivilege, exitUnsafe)
 	switch {
 	case c.has("force"):
 		return nil
 	case grants:
-		return exitf(exitNoPrivilege, "Systole cannot tell whether another site holds %s; if none does, grant it with --force", id)
+		return exitf(code, "Systole cannot tell whether another site holds %s; if none does, grant it with --force", id)
 	}
-	return exitf(exitNoPrivilege, "revoking %s applies the loss policy of its constraints; use --standby first, or confirm with --force", id)
+	return exitf(code, "revoking %s applies its constraints' loss policy; use --standby first, or confirm with --force", id)
 }
 
 func (c *call) forgetTicket(state *ops.State, id string) error {
@@ -177,7 +213,7 @@ func (c *call) changeTicket(id string) error {
 			changes = append(changes, cib.Pair{Name: s.value})
 		case "set-attr":
 			if len(values) == 0 || values[0] == "" {
-				return usagef("Must supply value with -v for -S %s", s.value)
+				return usagef("--set-attr %s needs --attr-value", s.value)
 			}
 			changes, values = append(changes, cib.Pair{Name: s.value, Value: values[0]}), values[1:]
 		}

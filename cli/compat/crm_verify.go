@@ -3,6 +3,7 @@ package compat
 import (
 	"errors"
 	"os"
+	"slices"
 	"time"
 
 	"systole/cib"
@@ -17,6 +18,7 @@ func crmVerify() tool {
 			{"-x --xml-file=FILE", "Check a file"},
 			{"-p --xml-pipe", "Check standard input"},
 			{"-X --xml-text=XML", "Check this argument"},
+			{"-q --quiet", "Show no errors; give only the exit code"},
 			{"-S --save-xml=FILE", "Save what was checked"},
 		},
 		run: runVerify,
@@ -27,17 +29,17 @@ func runVerify(c *call) error {
 	root, err := c.inputXML()
 	switch {
 	case err != nil && !c.has("xml-text"):
-		return exitf(exitError, "Couldn't parse input: %w", err)
+		return exitf(c.either(exitError, exitConfig), "cannot read the configuration: %w", err)
 	case err != nil:
-		return &failure{exitProtocol, err}
+		return &failure{c.either(exitProtocol, exitConfig), err}
 	case root == nil && !c.has("live-check"):
-		return exitf(exitError, "No configuration source specified.  Use --help for usage information.")
+		return exitf(exitError, "name a configuration, with --live-check, --xml-file, --xml-pipe or --xml-text")
 	case root == nil:
 		if root, err = c.cluster().CIB(c.ctx); err != nil {
 			return err
 		}
 	case root.Name != "cib":
-		return exitf(exitProtocol, "This tool can only check complete configurations (i.e. those starting with <cib>).")
+		return exitf(c.either(exitProtocol, exitConfig), "only a whole <cib> can be checked")
 	}
 	if path := c.value("save-xml"); path != "" {
 		if err := os.WriteFile(path, root.XML(), 0o600); err != nil {
@@ -46,9 +48,12 @@ func runVerify(c *call) error {
 	}
 	dropped, _ := cib.Upgrade(root) // Check reports a schema that cannot be upgraded.
 	found := cib.Check(root)
-	found.Errors = append(found.Errors, found.Ignored...)
+	found.Errors = slices.Concat(found.Errors, found.Ignored, cib.Extensions(root))
 	if len(found.Errors) == 0 && lacksFenceDevice(root) {
 		found.Errors = append(found.Errors, errors.New("no resource will start: fencing is on, and there is no fence device; add one, or set stonith-enabled=false"))
+	}
+	if c.has("quiet") && len(found.Errors) > 0 {
+		return exitConfig
 	}
 	for _, err := range found.Errors {
 		c.warnf("error: %v", err)
@@ -59,7 +64,7 @@ func runVerify(c *call) error {
 		}
 	}
 	if len(found.Errors) > 0 {
-		return exitf(exitConfig, "Errors found during check: config not valid")
+		return exitf(exitConfig, "the configuration is not valid")
 	}
 	return nil
 }

@@ -26,13 +26,14 @@ func crmadmin() tool {
 			{"-B --bash-export", "List them as shell commands"},
 			{"-t --timeout=DURATION", "Give up after this long (default 30s)"},
 			{"-q --quiet", "Show only the answer"},
-			{"-i --ipc-name=NAME", unsupported("there is one local socket")},
+			{"-i --ipc-name=NAME", ""},
+			{"-H --health", ""},
 		},
 		run: func(c *call) error {
 			verb := c.last("dc_lookup", "status", "pacemakerd", "nodes")
 			switch verb.key {
 			case "":
-				return usagef("Must specify a command option")
+				return usagef("give a command, such as --dc_lookup; see --help")
 			case "nodes":
 				return c.listNodes(cmp.Or(verb.value, "all"))
 			}

@@ -17,6 +17,7 @@ func pacemakerd() tool {
 			{"-F --features", "Show the feature set"},
 			{"-S --shutdown", unsupported("use systemctl stop systole")},
 			{"-s --standby", unsupported("use systole node standby")},
+			{"-p --pid-file=FILE", ""},
 			{"-f --foreground", unsupported("use systole agent")},
 		},
 		run: func(c *call) error {
@@ -42,7 +43,10 @@ func daemon(name string, options func() []cib.Option) entry {
 				return exitf(exitUnimplemented, "this is Systole, which has one daemon; only the argument \"metadata\" is supported")
 			}
 			c.printf("<?xml version=\"1.0\"?>\n")
-			c.printXML(optionMetadata(name, options()))
+			list := optionList{name, "Options of Systole", options()}
+			c.printXML(list.metadata(func(parameter *cib.Element, option cib.Option) {
+				parameter.Child("content").Set("default", option.Default) // Older clients count on one.
+			}))
 			return nil
 		}}
 	}}
@@ -66,24 +70,4 @@ func clusterOptionsOf(daemon string) func() []cib.Option {
 		}
 		return options
 	}
-}
-
-func optionMetadata(name string, options []cib.Option) *cib.Element {
-	describe := func(e *cib.Element, text string) *cib.Element {
-		e.Add("longdesc", "lang", "en").Text = text
-		e.Add("shortdesc", "lang", "en").Text = text
-		return e
-	}
-	root := cib.NewElement("resource-agent", "name", name, "version", pacemakerVersion)
-	root.Add("version").Text = "1.1"
-	parameters := describe(root, "Options of Systole").Add("parameters")
-	for _, option := range options {
-		for _, name := range append([]string{option.Name}, option.Aliases...) {
-			content := describe(parameters.Add("parameter", "name", name), option.Summary).Add("content", "type", string(option.Type), "default", option.Default)
-			for _, value := range option.Choices {
-				content.Add("option", "value", value)
-			}
-		}
-	}
-	return root
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 
 	"systole/cib"
+	"systole/cli/compat/dialect"
 	"systole/internal/api"
 )
 
@@ -48,25 +49,7 @@ const (
 )
 
 // Error words the code as the <status> of XML output does.
-func (code exitCode) Error() string {
-	text, known := map[exitCode]string{
-		exitOK: "OK", exitError: "Error occurred", exitInvalidParam: "Invalid parameter", exitUnimplemented: "Unimplemented",
-		exitNoPrivilege: "Insufficient privileges", exitNotInstalled: "Not installed", exitNotConfigured: "Not configured",
-		exitNotRunning: "Not running", exitUsage: "Incorrect usage", exitData: "Invalid data given",
-		exitNoInput: "Input file not available", exitNoHost: "Host does not exist", exitUnavailable: "Necessary service unavailable",
-		exitSoftware: "Internal software bug", exitCannotCreate: "Cannot create output file", exitIO: "I/O error occurred",
-		exitProtocol: "Protocol violated", exitConfig: "Invalid configuration", exitDisconnected: "Not connected",
-		exitOld: "Update was older than existing configuration", exitDigest: "Digest mismatch", exitNoSuch: "No such object",
-		exitNoQuorum: "Quorum required", exitUnsafe: "Operation not safe", exitExists: "Requested item already exists",
-		exitMultiple: "Multiple items match request", exitExpired: "Requested item has expired",
-		exitNotYet: "Requested item is not yet in effect", exitIndeterminate: "Could not determine status",
-		exitUnsatisfied: "Not applicable under current conditions", exitTimeout: "Timeout occurred",
-	}[code]
-	if !known {
-		return cib.ExitCode(code).String()
-	}
-	return text
-}
+func (code exitCode) Error() string { return dialect.ExitStatus(int(code)).Text }
 
 // failure is an error with the exit code that it calls for.
 type failure struct {
@@ -125,4 +108,12 @@ func exitCodeOf(err error) exitCode {
 		return exitNoPrivilege
 	}
 	return exitError
+}
+
+// either returns the exit code that the call's dialect gives, where Pacemaker 2 and 3 differ.
+func (c *call) either(pacemaker2, pacemaker3 exitCode) exitCode {
+	if c.dialect().Pacemaker2 {
+		return pacemaker2
+	}
+	return pacemaker3
 }

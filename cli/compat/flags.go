@@ -91,6 +91,9 @@ func (l *commandLine) parse(words []string) error {
 
 func (l *commandLine) parseLong(word string, rest []string) ([]string, error) {
 	name, value, attached := strings.Cut(word, "=")
+	if strings.HasPrefix(name, "--help-") { // Pacemaker's tools have one such flag for each part of their help.
+		name = "--help"
+	}
 	f, err := l.find(name)
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 func iso8601() tool {
 	return tool{
 		summary: "Read and show ISO 8601 dates, durations and periods.",
+		formats: []string{"xml"},
 		flags: []flag{
 			{"-n --now", "Show the time now"},
 			{"-d --date=DATE", "Read a date, such as '2030-01-31 18:00:00 +01:00'"},
@@ -35,29 +36,31 @@ func runISO8601(c *call) (err error) {
 		label := "Current date/time"
 		if result = time.Now(); c.last("date", "now").key == "date" {
 			label = "Date"
-			if result, err = cib.ParseTime(c.value("date")); err != nil {
-				return exitf(exitInvalidParam, "Invalid date/time specified: %s", c.value("date"))
+			if result, err = readDate(c.value("date")); err != nil {
+				return &failure{exitInvalidParam, err}
 			}
 		}
-		c.printf("%s: %s\n", label, spellDate(c, result))
+		c.showLabelled(label, "date", spellDate(c, result))
 	}
 	var length cib.Period
 	if c.has("duration") {
 		if length, err = cib.ParsePeriod(c.value("duration")); err != nil {
-			return exitf(exitInvalidParam, "Invalid duration specified: %s", c.value("duration"))
+			return &failure{exitInvalidParam, err}
 		}
-		c.printf("Duration: %s\n", spellPeriod(length))
+		c.showLabelled("Duration", "duration", spellPeriod(length))
 	}
 	if c.has("period") {
 		start, end, valid := readInterval(c.value("period"))
 		if !valid {
-			return exitf(exitInvalidParam, "Invalid interval specified: %s", c.value("period"))
+			return exitf(exitInvalidParam, "%q is not a period, such as 2030-01-01/2030-02-01 or 2030-01-01/P1M", c.value("period"))
 		}
 		c.printf("Period: %s to %s\n", spellDate(c, start), spellDate(c, end))
+		c.emit(cib.NewElement("period").Append(
+			&cib.Element{Name: "start", Text: spellDate(c, start)}, &cib.Element{Name: "end", Text: spellDate(c, end)}))
 	}
 	if dated && c.has("duration") {
 		result = length.After(result)
-		c.printf("Duration ends at: %s\n", spellDate(c, result))
+		c.showLabelled("Duration ends at", "duration_ends", spellInZone(c, result, c.has("local") || !c.dialect().Pacemaker2))
 	}
 	if dated && c.has("expected") && c.value("expected") != spellDate(c, result) {
 		return exitError
@@ -68,8 +71,8 @@ func runISO8601(c *call) (err error) {
 // readInterval reads START/END, START/DURATION or DURATION/END.
 func readInterval(text string) (start, end time.Time, valid bool) {
 	first, second, _ := strings.Cut(text, "/")
-	start, startErr := cib.ParseTime(first)
-	end, endErr := cib.ParseTime(second)
+	start, startErr := readDate(first)
+	end, endErr := readDate(second)
 	if length, err := cib.ParsePeriod(first); err == nil {
 		start, startErr = length.Negated().After(end), nil
 	} else if length, err := cib.ParsePeriod(second); err == nil {
@@ -78,8 +81,24 @@ func readInterval(text string) (start, end time.Time, valid bool) {
 	return start, end, startErr == nil && endErr == nil && second != ""
 }
 
-func spellDate(c *call, t time.Time) string {
-	if !c.has("local") {
+// readDate reads a date of the common era, which has no year 0.
+func readDate(text string) (time.Time, error) {
+	date, err := cib.ParseTime(text)
+	if err == nil && date.Year() < 1 {
+		err = fmt.Errorf("%q lies before the year 1", text)
+	}
+	return date, err
+}
+
+func (c *call) showLabelled(label, element, text string) {
+	c.printf("%s: %s\n", label, text)
+	c.emit(&cib.Element{Name: element, Text: text})
+}
+
+func spellDate(c *call, t time.Time) string { return spellInZone(c, t, c.has("local")) }
+
+func spellInZone(c *call, t time.Time, keepOffset bool) string {
+	if !keepOffset {
 		t = t.UTC()
 	}
 	date := t.Format(time.DateOnly)

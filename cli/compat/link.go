@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
+	"os/user"
 	"path/filepath"
-	"strings"
+	"strconv"
 
 	"systole/internal/api"
-	"systole/internal/durable"
 	"systole/internal/paths"
 	"systole/internal/settings"
+	"systole/ops"
 )
 
 // SetAsideSuffix ends the name under which a replaced file is kept, beside its link.
@@ -21,6 +23,9 @@ const SetAsideSuffix = ".before-systole"
 // CorosyncConf is where pcs looks for the names of the nodes.
 const CorosyncConf = "/etc/corosync/corosync.conf"
 
+// nodeListTarget is where the link at [CorosyncConf] leads. It dangles until the node is a controller.
+const nodeListTarget = "../systole/" + settings.NodeListName
+
 // Links is what [Link] or [Unlink] did, by path.
 type Links struct {
 	// Changed were made or removed. SetAside were replaced, or put back.
@@ -28,83 +33,138 @@ type Links struct {
 	SetAside []string `json:"set_aside"`
 }
 
-// Link makes each tool's path lead to program. If a path is taken, it changes
-// nothing, unless force has it set that file aside. On a controller it also lists
-// the nodes in corosync.conf.
-func Link(root paths.Root, program string, force bool) (done Links, err error) {
+// linker makes and removes the links of one machine. Its methods take paths as that machine sees them.
+type linker struct {
+	root    paths.Root
+	program string
+	done    Links
+}
+
+func (l *linker) at(path string) string { return filepath.Join(string(l.root), path) }
+
+// Link makes each tool's path lead to program. If a path is taken, it changes nothing, unless force has it set
+// that file aside. It also makes the files and folders that Pacemaker's clients count on.
+func Link(root paths.Root, program string, force bool) (Links, error) {
+	l := &linker{root: root, program: program}
 	var taken []string
 	for _, path := range Paths() {
-		if path = filepath.Join(string(root), path); exists(path) && !isOurLink(path, program) {
-			taken = append(taken, path)
+		if l.isForeign(path) {
+			taken = append(taken, l.at(path))
 		}
 	}
 	if len(taken) > 0 && !force {
-		return done, api.Errorf(api.CodeInvalid, "%d of the names are taken, such as %s; --force sets those files aside, and compat unlink puts them back", len(taken), taken[0])
+		return l.done, api.Errorf(api.CodeInvalid,
+			"%d of the names are taken, such as %s; --force sets those files aside, and compat unlink puts them back",
+			len(taken), taken[0])
 	}
 	for _, path := range Paths() {
-		path = filepath.Join(string(root), path)
-		if target, _ := os.Readlink(path); target == program {
-			continue
+		if err := l.link(path, program); err != nil {
+			return l.done, err
 		}
-		if err := done.makeWay(path, exists(path) && !isOurLink(path, program)); err != nil {
-			return done, err
-		}
-		// Agents may be calling the tool, so its name is never missing.
-		temporary := path + ".new-link"
-		if err := errors.Join(removeIfThere(temporary), os.Symlink(program, temporary), os.Rename(temporary, path)); err != nil {
-			return done, err
+		if err := l.divert(path, "--add"); err != nil {
+			return l.done, err
 		}
 	}
-	return done, done.writeCorosyncConf(root, force)
-}
-
-// makeWay prepares a path for being replaced, and keeps what is there if that is another's.
-func (l *Links) makeWay(path string, foreign bool) error {
-	l.Changed = append(l.Changed, path)
-	if !foreign {
-		return os.MkdirAll(filepath.Dir(path), 0o755)
+	if force || !l.isForeign(CorosyncConf) {
+		if err := errors.Join(l.saveNodeList(), l.link(CorosyncConf, nodeListTarget)); err != nil {
+			return l.done, err
+		}
 	}
-	l.SetAside = append(l.SetAside, path)
-	// A file that was set aside before is from an older package than this one.
-	return errors.Join(removeIfThere(path+SetAsideSuffix), os.Link(path, path+SetAsideSuffix))
+	return l.done, l.makeClientFolders()
 }
 
-func (l *Links) writeCorosyncConf(root paths.Root, force bool) error {
-	cluster, err := settings.Load(root)
+// link makes a path lead to a target, and keeps what is there if that is another's.
+func (l *linker) link(path, target string) error {
+	file := l.at(path)
+	if present, _ := os.Readlink(file); present == target {
+		return nil
+	}
+	l.done.Changed = append(l.done.Changed, file)
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+		return err
+	}
+	if l.isForeign(path) {
+		l.done.SetAside = append(l.done.SetAside, file)
+		// A file that was set aside before is from an older package than this one.
+		if err := errors.Join(removeIfThere(file+SetAsideSuffix), os.Link(file, file+SetAsideSuffix)); err != nil {
+			return err
+		}
+	}
+	// Agents may be calling the tool, so its name is never missing.
+	temporary := file + ".new-link"
+	return errors.Join(removeIfThere(temporary), os.Symlink(target, temporary), os.Rename(temporary, file))
+}
+
+// divert adds or removes the rule by which dpkg upgrades a tool that was set aside, and not the link in its place.
+func (l *linker) divert(path, action string) error {
+	database := l.at("/var/lib/dpkg")
+	if !exists(l.at(path)+SetAsideSuffix) || !exists(filepath.Join(database, "status")) {
+		return nil
+	}
+	cmd := exec.Command("dpkg-divert", "--admindir", database, "--local", "--no-rename", "--divert", path+SetAsideSuffix, action, path)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("dpkg-divert %s %s: %w: %s", action, path, err, bytes.TrimSpace(output))
+	}
+	return nil
+}
+
+// saveNodeList writes the list for a controller whose settings were copied or written without it.
+func (l *linker) saveNodeList() error {
+	cluster, err := settings.Load(l.root)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	path := filepath.Join(string(root), CorosyncConf)
-	foreign := exists(path) && !isOurCorosyncConf(path)
-	if foreign && !force {
-		return nil
-	}
-	if err := l.makeWay(path, foreign); err != nil {
-		return err
-	}
-	return durable.WriteFile(path, corosyncConf(cluster), 0o644)
+	return cluster.SaveNodeList(l.root)
 }
 
-// Unlink removes what [Link] made, and puts back what it set aside.
-func Unlink(root paths.Root, program string) (done Links, err error) {
+// makeClientFolders makes the folder that "pcs config" lists, and the one in which Puppet and crmsh keep copies of the CIB.
+func (l *linker) makeClientFolders() error {
+	shadows := l.at(ops.ShadowFolder)
+	err := errors.Join(os.MkdirAll(l.at("/etc/corosync/uidgid.d"), 0o755), os.MkdirAll(filepath.Dir(shadows), 0o755))
+	if err != nil || exists(shadows) {
+		return err
+	}
+	if err := os.Mkdir(shadows, 0o750); err != nil {
+		return err
+	}
+	if owner, err := user.Lookup("hacluster"); err == nil && os.Geteuid() == 0 {
+		uid, _ := strconv.Atoi(owner.Uid) // Both are numbers on Linux.
+		gid, _ := strconv.Atoi(owner.Gid)
+		return os.Chown(shadows, uid, gid)
+	}
+	return nil
+}
+
+// Unlink removes the links that [Link] made, and puts back what it set aside.
+func Unlink(root paths.Root, program string) (Links, error) {
+	l := &linker{root: root, program: program}
 	for _, path := range append(Paths(), CorosyncConf) {
-		path = filepath.Join(string(root), path)
-		ours := isOurLink(path, program) || strings.HasSuffix(path, CorosyncConf) && isOurCorosyncConf(path)
-		switch kept := exists(path + SetAsideSuffix); {
-		case kept && (ours || !exists(path)):
-			err = os.Rename(path+SetAsideSuffix, path)
-			done.Changed, done.SetAside = append(done.Changed, path), append(done.SetAside, path)
-		case ours:
-			err = os.Remove(path)
-			done.Changed = append(done.Changed, path)
-		}
-		if err != nil {
-			return done, err
+		if err := l.unlink(path); err != nil {
+			return l.done, err
 		}
 	}
-	return done, nil
+	return l.done, nil
+}
+
+func (l *linker) unlink(path string) error {
+	file := l.at(path)
+	switch {
+	case l.isForeign(path):
+		return nil
+	case exists(file + SetAsideSuffix):
+		l.done.Changed, l.done.SetAside = append(l.done.Changed, file), append(l.done.SetAside, file)
+		if err := l.divert(path, "--remove"); err != nil {
+			return err
+		}
+		return os.Rename(file+SetAsideSuffix, file)
+	case exists(file):
+		l.done.Changed = append(l.done.Changed, file)
+		return os.Remove(file)
+	}
+	return nil
 }
 
 func exists(path string) bool {
@@ -112,28 +172,16 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func isOurLink(path, program string) bool {
-	target, err := os.Readlink(path)
-	return err == nil && (target == program || filepath.Base(target) == "systole")
-}
-
-const corosyncConfMark = "# Written by systole compat link"
-
-func isOurCorosyncConf(path string) bool {
-	content, err := os.ReadFile(path)
-	return err == nil && bytes.HasPrefix(content, []byte(corosyncConfMark))
-}
-
-// corosyncConf names the cluster and its nodes. It has no totem version, so that
-// Corosync refuses to form a second cluster from it.
-func corosyncConf(cluster *settings.Settings) []byte {
-	text := fmt.Appendf(nil, "%s, for pcs to read. Systole does not read it.\ntotem {\n    cluster_name: %s\n}\n\nnodelist {\n", corosyncConfMark, cluster.Cluster)
-	for _, node := range settings.Workers(cluster.Controllers) {
-		text = fmt.Appendf(text, "    node {\n        name: %s\n        nodeid: %s\n", node.Name, node.ID)
-		for link, address := range node.Addresses {
-			text = fmt.Appendf(text, "        ring%d_addr: %s\n", link, hostOf(address))
-		}
-		text = append(text, "    }\n"...)
+// isForeign reports whether a path holds something that Systole did not put there.
+func (l *linker) isForeign(path string) bool {
+	file := l.at(path)
+	if target, err := os.Readlink(file); err == nil {
+		return target != l.program && target != nodeListTarget && filepath.Base(target) != "systole"
 	}
-	return append(text, "}\n"...)
+	if path == CorosyncConf {
+		// Version 0.1 wrote a file here, in place of the link.
+		content, err := os.ReadFile(file)
+		return err == nil && !bytes.HasPrefix(content, []byte("# Written by systole compat link"))
+	}
+	return exists(file)
 }

@@ -13,12 +13,8 @@ import (
 	"systole/internal/version"
 )
 
-// The release of Pacemaker whose tools these stand in for, and the version of
-// its XML output. Agents compare the first with the oldest that they support.
-const (
-	pacemakerVersion = "2.1.5"
-	apiVersion       = "2.25"
-)
+// pacemakerVersion is the release that the tools name as theirs. Agents compare it with the oldest that they support.
+const pacemakerVersion = "2.1.5"
 
 // output is what a call has gathered for its end.
 type output struct {
@@ -30,12 +26,12 @@ type output struct {
 func (c *call) chooseOutput(formats []string) (err error) {
 	format := cmp.Or(c.value("output-as"), "text")
 	if format != "text" && format != "none" && !slices.Contains(formats, format) {
-		return exitf(exitError, "Error creating output format %s: Unknown output format", format)
+		return exitf(exitError, "--output-as takes text, %s or none, not %q", strings.Join(formats, ", "), format)
 	}
 	c.format = format
 	if path := c.value("output-to"); path != "" && path != "-" {
 		if c.file, err = os.Create(path); err != nil {
-			return exitf(exitError, "Error creating output format %s: %w", format, err)
+			return exitf(exitError, "--output-to: %w", err)
 		}
 		c.stdout.Reset(c.file)
 	}
@@ -60,6 +56,23 @@ func (c *call) printXML(e *cib.Element) {
 	if !c.xml() {
 		_, _ = c.stdout.Write(e.XML()) // The final Flush reports any error.
 	}
+}
+
+// showOutput writes a text, which XML output has in an <output>.
+func (c *call) showOutput(text string) {
+	c.printf("%s", text)
+	c.emit(&cib.Element{Name: "output", Text: text})
+}
+
+// showDocument writes an element as text, which XML output has in an <output>.
+func (c *call) showDocument(e *cib.Element) { c.showWrapped("output", e) }
+
+// showWrapped writes an element as text, which XML output has in an element of the given name.
+func (c *call) showWrapped(wrapper string, e *cib.Element) {
+	if c.xml() {
+		c.emit(&cib.Element{Name: wrapper, Text: string(e.XML())})
+	}
+	c.printXML(e)
 }
 
 // emit adds elements to the <pacemaker-result>, which is written only if the caller asked for XML.
@@ -103,7 +116,7 @@ func (c *call) envelope(code exitCode) *cib.Element {
 		}
 		request += " " + word
 	}
-	root := cib.NewElement("pacemaker-result", "api-version", apiVersion, "request", request).Append(c.results...)
+	root := cib.NewElement("pacemaker-result", "api-version", c.dialect().APIVersion(), "request", request).Append(c.results...)
 	status := root.Add("status", "code", strconv.Itoa(int(code)), "message", code.Error())
 	for _, line := range c.warnings {
 		status.Ensure("errors").Add("error").Text = line

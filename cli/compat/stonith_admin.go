@@ -60,7 +60,7 @@ func stonithAdmin() tool {
 			{"-i --index=LEVEL", configured},
 		},
 		run: func(c *call) error {
-			c.opened = ops.Local()
+			c.use(ops.Local())
 			verb := c.last("reboot", "fence", "unfence", "confirm", "history", "last", "list-registered", "list",
 				"list-targets", "query", "list-installed", "metadata", "validate")
 			if delay := c.value("delay"); delay != "" && delay != "-1" && slices.Contains([]string{"reboot", "fence", "unfence"}, verb.key) {
@@ -77,7 +77,7 @@ func stonithAdmin() tool {
 			defer stop()
 			switch verb.key {
 			case "":
-				return usagef("Must specify a command; see --help")
+				return usagef("give a command, such as --reboot NODE; see --help")
 			case "reboot", "fence", "unfence", "confirm":
 				return c.fenceNode(verb)
 			case "history":

@@ -48,9 +48,12 @@ func TestEditsOfARunningClusterDoNotUndoOneAnother(t *testing.T) {
 func TestPcsFindsTheNodesAndDeletesARunningResource(t *testing.T) {
 	testenv.NeedProgram(t, "pcs", "pcs")
 	t.Parallel()
-	l := lab.Start(t, 3)
+	findNodesWithPcs(t, hostSystem)
+}
+
+func findNodesWithPcs(t *testing.T, system string) {
+	l := startOn(t, system, 3)
 	n1 := l.Node("n1")
-	n1.Systole("compat", "link", "--force") // Only now are there settings to list the nodes from.
 	l.Create(lab.Journalled("web"), lab.Location("web", "n1", "5"))
 	caused(t, l, 0, "start web n1")
 

@@ -4,14 +4,17 @@ import (
 	"strings"
 	"testing"
 
-	"systole/integration/lab"
 	"systole/internal/testenv"
 )
 
 func TestCrmsh(t *testing.T) {
 	testenv.NeedProgram(t, "crm", "crmsh")
 	t.Parallel()
-	l := lab.Start(t, 3)
+	driveCrmsh(t, hostSystem)
+}
+
+func driveCrmsh(t *testing.T, system string) {
+	l := startOn(t, system, 3)
 	crm := func(command string) string {
 		t.Helper()
 		output := l.Node("n2").Sh("crm " + command + " 2>&1")

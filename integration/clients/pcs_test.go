@@ -31,7 +31,11 @@ func caused(t *testing.T, l *lab.Lab, mark int, want string) {
 func TestPcs(t *testing.T) {
 	testenv.NeedProgram(t, "pcs", "pcs")
 	t.Parallel()
-	l := lab.Start(t, 3)
+	drivePcs(t, hostSystem)
+}
+
+func drivePcs(t *testing.T, system string) {
+	l := startOn(t, system, 3)
 	n1 := l.Node("n1")
 	pcs := func(command string) string {
 		t.Helper()
@@ -53,9 +57,9 @@ func TestPcs(t *testing.T) {
 	does("resource update web tuning=fast", "reload web n1")
 	does("resource move web n2", "stop web n1, start web n2")
 	does("resource ban web n2", "stop web n2, start web n1")
-	mentions(t, pcs("constraint --full"), "cli-ban-web-on-n2")
+	mentions(t, pcs("constraint config --full"), "cli-ban-web-on-n2")
 	does("resource clear web", "")
-	if constraints := pcs("constraint --full"); strings.Contains(constraints, "cli-") {
+	if constraints := pcs("constraint config --full"); strings.Contains(constraints, "cli-") {
 		t.Fatalf("left after move and clear:\n%s", constraints)
 	}
 
@@ -63,7 +67,8 @@ func TestPcs(t *testing.T) {
 	n1.Crash("web")
 	testenv.Eventually(t, "web is recovered", func() bool { return len(l.Journal()) >= mark+3 })
 	caused(t, l, mark, "died web n1, stop web n1, start web n1")
-	mentions(t, pcs("status --full"), "Failed Resource Actions:", "web_monitor_1000 on n1 'not running' (7)", "fail-count=1")
+	// Pacemaker 3 gives the result a capital letter.
+	mentions(t, strings.ToLower(pcs("status --full")), "failed resource actions:", "web_monitor_1000 on n1 'not running' (7)", "fail-count=1")
 	mentions(t, pcs("resource failcount show web"), "n1: 1")
 	does("resource cleanup web", "")
 	mentions(t, pcs("resource failcount show web"), "No failcounts")

@@ -15,7 +15,7 @@ func TestPuppetsBundleProvider(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t, 1)
 	n1 := l.Node("n1")
-	const file = "/tmp/puppet-cib"
+	const file = "/var/lib/pacemaker/cib/puppet-cib"
 	offline := func(command string) {
 		t.Helper()
 		n1.Sh("pcs cluster cib " + file + "; cp " + file + " " + file + ".orig; pcs -f " + file + " " + command)

@@ -88,6 +88,9 @@ func (c comparison) run(t *testing.T, tools string) outcome {
 	testenv.Must(t, err)
 	testenv.Must(t, os.WriteFile(file, fixture, 0o600))
 
+	// Systole answers in the dialect of the release whose schemas it finds.
+	testenv.Must(t, os.Symlink("/usr", filepath.Join(folder, "usr")))
+
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "bash", "-o", "pipefail", "-c", c.command)

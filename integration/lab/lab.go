@@ -57,6 +57,8 @@ type Options struct {
 	// Machines makes each node boot a Debian of its own, with systemd, Docker and
 	// Podman, in place of the host's files. Its programs are not the host's.
 	Machines bool
+	// System is the folder of a system, from [Debian], whose programs and settings plain nodes have in place of the host's.
+	System string
 }
 
 // Lab is a set of nodes on a private switch.

@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,23 +18,12 @@ const machineForbidden = "-sys_boot,-sys_time,-sys_module,-sys_rawio,-syslog,-au
 
 // machineSystem returns the Debian system that machines boot. The first test to
 // need it makes it, which takes about a minute, and it is kept for later runs.
-var machineSystem = sync.OnceValues(func() (string, error) {
-	script := embedded("machine-root.sh")
-	path := fmt.Sprintf("/var/cache/systole-test/machine-%.6x", sha256.Sum256([]byte(script)))
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return "", err
-	}
-	build := exec.Command("flock", path+".lock", "unshare", "--mount", "bash", "-c", `[ -d "$1" ] && exit`+"\n"+script, "machine-root", path)
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("making %s: %w\n%s", path, err, output[max(0, len(output)-4000):])
-	}
-	return path, nil
-})
+var machineSystem = sync.OnceValues(func() (string, error) { return cachedSystem("machine-root.sh") })
 
 // bootCommand returns the node's first process.
 func (n *Node) bootCommand() *exec.Cmd {
 	l := n.lab
-	script, dropped, env := "boot.sh", forbiddenList(), Environment()
+	script, dropped, env := "boot.sh", forbiddenList(), append(Environment(), "system="+l.options.System)
 	if l.options.Machines {
 		testenv.NeedProgram(l.t, "debootstrap", "debootstrap")
 		system, err := machineSystem()

@@ -30,6 +30,8 @@ type AttributeUpdate struct {
 	Private bool
 	// Publish ends the delay of all dampened attributes; no other field counts.
 	Publish bool
+	// Await holds the reply back until the other controllers have the change.
+	Await bool
 }
 
 // AttributeQuery selects attributes. An empty Name matches all.
@@ -38,6 +40,8 @@ type AttributeQuery struct {
 	Node     string
 	AllNodes bool
 	Name     string
+	// Deleted includes the attributes that were deleted in this boot, with an empty value.
+	Deleted bool
 }
 
 // Attribute is one node's value.

@@ -63,7 +63,10 @@ func (s *Settings) CreateWith(root paths.Root, k *keys.Keys) error {
 	if err := durable.CreateFile(root.Settings(keys.FileName), k.Marshal(), 0o600); err != nil {
 		return err
 	}
-	return durable.CreateFile(root.Settings(FileName), content, 0o644)
+	if err := durable.CreateFile(root.Settings(FileName), content, 0o644); err != nil {
+		return err
+	}
+	return s.SaveNodeList(root)
 }
 
 // Save replaces the settings file.
@@ -72,7 +75,10 @@ func (s *Settings) Save(root paths.Root) error {
 	if err != nil {
 		return err
 	}
-	return durable.WriteFile(root.Settings(FileName), content, 0o644)
+	if err := durable.WriteFile(root.Settings(FileName), content, 0o644); err != nil {
+		return err
+	}
+	return s.SaveNodeList(root)
 }
 
 // Marshal returns the text of the settings file, if the settings are valid.

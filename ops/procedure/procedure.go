@@ -44,6 +44,17 @@ func Delete(ctx context.Context, c *ops.Cluster, ids []string, force bool, wait 
 	return c.Edit(ctx, "delete "+view.Names(ids), func(root *cib.Element) error { return define.Open(root).RemoveResources(ids) })
 }
 
+// DeleteElement is the policy by which Pacemaker's tools delete: the resource's element goes at once, if it is of the
+// given kind. Unlike [Delete], it stops nothing first, and fails if a constraint still names the resource.
+func DeleteElement(ctx context.Context, c *ops.Cluster, id, kind string) error {
+	return c.Edit(ctx, "delete "+id, func(root *cib.Element) error {
+		if resource, parent, err := ops.FindResource(root, id); err == nil && resource.Name == kind {
+			parent.Remove(resource)
+		}
+		return nil
+	})
+}
+
 func awaitStop(ctx context.Context, c *ops.Cluster, ids []string, wait Waiter) error {
 	if err := wait.Settle(ctx); err != nil {
 		return err

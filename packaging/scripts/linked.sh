@@ -1,4 +1,4 @@
 #!/bin/sh
 set -e
-# The links are in place. On a controller this adds the list of nodes that pcs reads.
+# The links are in place. This adds the list of nodes that pcs reads, and the folders that clients count on.
 /usr/sbin/systole compat link >/dev/null

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"systole/cib"
+	"systole/cli/compat/dialect"
 	"systole/internal/api"
+	"systole/ops"
 	"systole/scheduler"
 )
 
@@ -51,6 +53,8 @@ type Report struct {
 	Status *cib.Status
 	Fences []api.Fence
 	Header Header
+	// Dialect decides the words for results, and which attributes the XML has.
+	Dialect dialect.Dialect
 
 	Sections Section
 	// Inactive shows stopped resources too, Detail shows ids and each instance,
@@ -60,6 +64,8 @@ type Report struct {
 	ByNode, Brief bool
 	// Placeless leaves out the node of each resource, and gives its description.
 	Placeless bool
+	// Descriptions adds each resource's description.
+	Descriptions bool
 	// OnlyNodes and OnlyResources narrow the report, unless they are nil.
 	OnlyNodes, OnlyResources []string
 	// BanPrefix narrows the bans to those whose id begins with it.
@@ -104,14 +110,35 @@ func (r *Report) named(resource *scheduler.Resource) bool {
 	return r.OnlyResources == nil
 }
 
+// showsResource leaves out what was not asked for, and what is active only on nodes that were not asked for.
 func (r *Report) showsResource(resource *scheduler.Resource) bool {
-	here := len(resource.Nodes) == 0 || slices.ContainsFunc(resource.Nodes, r.showsNode)
-	return here && r.named(resource) || slices.ContainsFunc(resource.Children, r.showsResource)
+	isActive := func(p *scheduler.Resource) bool { return len(p.Nodes) > 0 }
+	isHere := func(p *scheduler.Resource) bool { return slices.ContainsFunc(p.Nodes, r.showsNode) }
+	if r.OnlyNodes != nil && anyPrimitive(resource, isActive) && !anyPrimitive(resource, isHere) {
+		return false
+	}
+	return r.named(resource) || slices.ContainsFunc(resource.Children, r.showsResource)
 }
 
-// showsHistory is showsResource for the name that a node knows a resource by.
+// showsHistory is showsResource for the name that a node knows a resource by. Since that name does not tell the
+// instances apart, any part of a clone or bundle stands for the whole.
 func (r *Report) showsHistory(id string) bool {
-	return r.OnlyResources == nil || r.named(r.State.Resource(id))
+	resource := r.State.Resource(id)
+	if r.OnlyResources == nil || resource == nil {
+		return r.OnlyResources == nil
+	}
+	if top := ops.Top(resource); top.Kind == cib.KindClone || top.Kind == cib.KindBundle {
+		return anyPrimitive(top, r.named)
+	}
+	return r.named(resource)
+}
+
+// inMaintenance is false of a guest that has never been up, whose container has nothing in it to leave alone.
+func (r *Report) inMaintenance(n *scheduler.Node) bool {
+	if !n.Maintenance || n.Kind != scheduler.Guest || r.Status == nil {
+		return n.Maintenance
+	}
+	return slices.ContainsFunc(r.Status.Nodes, func(state cib.NodeState) bool { return state.Name == n.Name })
 }
 
 // up reports whether a primitive is active, or any or all of those in a collective.

@@ -9,6 +9,7 @@ import (
 
 	"systole/cib"
 	"systole/internal/phrase"
+	"systole/ops"
 	"systole/scheduler"
 )
 
@@ -70,29 +71,14 @@ func (r *Report) PrimitiveLine(resource *scheduler.Resource) string {
 	return r.line(resource, resource.HistoryID, resource.Nodes)
 }
 
-// activity words the operation that is under way, as a role or as a remark.
-func activity(resource *scheduler.Resource) (role, remark string) {
-	switch resource.Pending {
-	case cib.TaskStart:
-		return "Starting", ""
-	case cib.TaskStop:
-		return "Stopping", ""
-	case cib.TaskPromote:
-		return "Promoting", ""
-	case cib.TaskDemote:
-		return "Demoting", ""
-	case cib.TaskMigrateTo, cib.TaskMigrateFrom:
-		return "Migrating", ""
-	case cib.TaskMonitor:
-		return resource.Role.String(), "Monitoring"
-	default:
-		return resource.Role.String(), ""
-	}
+// monitoring is the remark on a primitive whose monitor is under way.
+func monitoring(resource *scheduler.Resource) string {
+	return phrase.Either(resource.Pending == cib.TaskMonitor, "Monitoring", "")
 }
 
 func (r *Report) line(resource *scheduler.Resource, name string, nodes []string) string {
-	state, pending := activity(resource)
-	if resource.Failed {
+	state, pending := ops.Activity(resource), monitoring(resource)
+	if ops.HasFailed(resource) {
 		state = "FAILED" + phrase.Either(resource.Role > cib.RoleUnpromoted, " "+resource.Role.String(), "")
 	}
 	line := name + "\t(" + resource.Agent.String() + "):\t " + phrase.Either(resource.Orphan, "ORPHANED ", "") + state
@@ -103,12 +89,12 @@ func (r *Report) line(resource *scheduler.Resource, name string, nodes []string)
 		unclean = n.Unclean && !n.Online
 	}
 	if op := r.unprobed(resource.HistoryID, ""); op != nil && len(nodes) == 0 && resource.Parent == nil {
-		line += " (" + op.Code.String() + ") "
+		line += " (" + r.Dialect.Code(op.Code) + ") "
 	}
 	limit := phrase.Either(disabled(resource), "disabled", phrase.Either(resource.TargetRole == cib.RoleUnpromoted && resource.Promotable, "target-role:"+resource.Meta.Get("target-role"), ""))
 	line += remarks(phrase.Either(unclean, "UNCLEAN", ""), phrase.Either(resource.LockedTo != "", "LOCKED", ""), pending, limit,
 		phrase.Either(resource.Blocked, "blocked", phrase.Either(resource.Managed, "", "unmanaged")), phrase.Either(resource.FailureIgnored, "failure ignored", ""))
-	if r.Placeless || len(nodes) > 1 {
+	if r.Placeless || r.Descriptions || len(nodes) > 1 {
 		line += phrase.Labelled(" ", resource.Config.Description)
 	}
 	if len(nodes) > 1 && !r.Placeless {
@@ -195,7 +181,7 @@ func (r *Report) cloneItem(clone *scheduler.Resource) Item {
 			continue
 		}
 		partly, wholly := r.up(instance, false), r.up(instance, true)
-		troubled := anyPrimitive(instance, func(p *scheduler.Resource) bool { return p.Orphan || !p.Managed || p.Failed || p.Pending != "" })
+		troubled := anyPrimitive(instance, func(p *scheduler.Resource) bool { return p.Orphan || !p.Managed || ops.HasFailed(p) || p.Pending != "" })
 		switch {
 		case clone.Unique && (partly || !instance.Orphan), !clone.Unique && (r.Detail && !gone(instance) || instance.Pending != ""):
 			item.Children = append(item.Children, r.instanceItem(instance))
@@ -257,7 +243,7 @@ func (r *Report) stoppedLines(clone *scheduler.Resource) (o Outline) {
 		}
 		label := "Stopped" + phrase.Either(disabled(clone), " (disabled)", "")
 		if op := r.unprobed(clone.Config.Children[0].ID, n.Name); op != nil {
-			label = "Stopped (" + op.Code.String() + ")"
+			label = "Stopped (" + r.Dialect.Code(op.Code) + ")"
 		}
 		byLabel[label] = append(byLabel[label], n.Name)
 	}

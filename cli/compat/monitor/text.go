@@ -208,7 +208,7 @@ func (r *Report) operationLine(op *cib.Operation) string {
 	}
 	if r.Timing {
 		line += fmt.Sprintf(" last-rc-change=%q exec-time=%q queue-time=%q rc=%d (%s)",
-			Clock(op.Changed), milliseconds(op.Took), milliseconds(op.Queued), int(op.Code), op.Code)
+			Clock(op.Changed), milliseconds(op.Took), milliseconds(op.Queued), int(op.Code), r.Dialect.Code(op.Code))
 	}
 	return line
 }
@@ -237,18 +237,18 @@ func span(d time.Duration) (text string) {
 
 func (r *Report) failureList() (o Outline) {
 	for _, f := range r.failures() {
-		o.add(phrase.Either(r.Detail, technicalFailure(&f), friendlyFailure(&f)))
+		o.add(phrase.Either(r.Detail, r.detailedFailure(&f), r.briefFailure(&f)))
 	}
 	return o
 }
 
-func friendlyFailure(f *scheduler.Failure) string {
+func (r *Report) briefFailure(f *scheduler.Failure) string {
 	op := &f.Operation
 	line := f.Resource + " " + phrase.Either(op.Interval > 0, span(op.Interval)+"-interval ", "") + taskName(op) + " on " + f.Node
 	if op.Outcome == cib.OutcomeDone {
-		line += " returned '" + op.Code.String() + "'" + remarks(op.Reason)
+		line += " returned '" + r.Dialect.Code(op.Code) + "'" + remarks(op.Reason)
 	} else {
-		line += " could not be executed (" + op.Outcome.String() + phrase.Labelled(": ", op.Reason) + ")"
+		line += " could not be executed (" + r.Dialect.Outcome(op.Outcome) + phrase.Labelled(": ", op.Reason) + ")"
 	}
 	if op.Changed > 0 {
 		line += " at " + Clock(op.Changed)
@@ -256,9 +256,10 @@ func friendlyFailure(f *scheduler.Failure) string {
 	return line + phrase.Labelled(" after ", span(op.Took))
 }
 
-func technicalFailure(f *scheduler.Failure) string {
+func (r *Report) detailedFailure(f *scheduler.Failure) string {
 	op := &f.Operation
-	line := fmt.Sprintf("%s on %s '%s' (%d): call=%d, status='%s'", cib.OperationKey(f.Resource, op.Task, op.Interval), f.Node, op.Code, int(op.Code), op.Call, op.Outcome)
+	line := fmt.Sprintf("%s on %s '%s' (%d): call=%d, status='%s'", cib.OperationKey(f.Resource, op.Task, op.Interval),
+		f.Node, r.Dialect.Code(op.Code), int(op.Code), op.Call, r.Dialect.Outcome(op.Outcome))
 	if op.Reason != "" {
 		line += ", exitreason='" + op.Reason + "'"
 	}

@@ -8,6 +8,7 @@ import (
 
 	"systole/cib"
 	"systole/internal/phrase"
+	"systole/ops"
 	"systole/scheduler"
 )
 
@@ -29,7 +30,7 @@ func (r *Report) XML() []*cib.Element {
 		{Nodes, "nodes", r.nodesXML, true},
 		{Resources, "resources", r.resourcesXML, true},
 		{Attributes, "node_attributes", r.attributesXML, false},
-		{Operations | FailCounts, "node_history", r.historyXML, r.Status != nil && len(r.Status.Nodes) > 0},
+		{Operations | FailCounts, "node_history", r.historyXML, r.showsAnyNodeState()},
 		{Failures, "failures", r.failuresXML, false},
 		{Fences, "fence_history", r.fencesXML, false},
 		{Tickets, "tickets", r.ticketsXML, false},
@@ -42,6 +43,10 @@ func (r *Report) XML() []*cib.Element {
 		}
 	}
 	return root.Children
+}
+
+func (r *Report) showsAnyNodeState() bool {
+	return r.Status != nil && slices.ContainsFunc(r.Status.Nodes, func(n cib.NodeState) bool { return r.showsNode(n.Name) })
 }
 
 func (r *Report) summaryXML(e *cib.Element) {
@@ -65,17 +70,20 @@ func (r *Report) summaryXML(e *cib.Element) {
 		e.Add("resources_configured", "number", itoa(configured), "disabled", itoa(stopped), "blocked", itoa(blocked))
 	}
 	if o := &r.State.Options; r.shows(Options) {
-		e.Add("cluster_options", "stonith-enabled", truth(o.Fencing), "symmetric-cluster", truth(o.Symmetric),
+		options := e.Add("cluster_options", "stonith-enabled", truth(o.Fencing), "symmetric-cluster", truth(o.Symmetric),
 			"no-quorum-policy", phrase.Either(o.NoQuorum == cib.QuorumFence, "suicide", string(o.NoQuorum)),
 			"maintenance-mode", truth(o.Maintenance), "stop-all-resources", truth(o.StopAll),
 			"stonith-timeout-ms", itoa(o.FenceTimeout.Milliseconds()), "priority-fencing-delay-ms", itoa(o.PriorityFencingDelay.Milliseconds()))
+		if !r.Dialect.NoFencingNames {
+			options.Set("fencing-enabled", truth(o.Fencing)).Set("fencing-timeout-ms", itoa(o.FenceTimeout.Milliseconds()))
+		}
 	}
 }
 
 func (r *Report) nodesXML(list *cib.Element) {
 	for _, n := range r.nodes() {
 		e := list.Add("node", "name", n.Name, "id", n.ID, "online", truth(n.Online), "standby", truth(n.Standby),
-			"standby_onfail", truth(n.StandbyOnFail), "maintenance", truth(n.Maintenance), "pending", truth(n.Pending),
+			"standby_onfail", truth(n.StandbyOnFail), "maintenance", truth(r.inMaintenance(n)), "pending", truth(n.Pending),
 			"unclean", truth(n.Unclean), "health", n.Health)
 		e.SetNonEmpty("feature_set", r.featureSet(n)).Set("shutdown", truth(n.Shutdown)).Set("expected_up", truth(n.ExpectedUp)).
 			Set("is_dc", truth(n.Elected)).Set("resources_running", itoa(len(n.Running))).
@@ -105,7 +113,7 @@ func (r *Report) ResourceElement(resource *scheduler.Resource) *cib.Element {
 	case cib.KindBundle:
 		return r.bundleElement(resource)
 	case cib.KindGroup:
-		e = cib.NewElement("group", "id", resource.ID, "number_resources", itoa(len(resource.Children)),
+		e = cib.NewElement("group", "id", resource.ID, "number_resources", "",
 			"managed", truth(resource.Managed), "disabled", truth(disabled(resource)))
 	case cib.KindClone:
 		e = cib.NewElement("clone", "id", resource.ID, "multi_state", truth(resource.Promotable), "unique", truth(resource.Unique),
@@ -116,22 +124,40 @@ func (r *Report) ResourceElement(resource *scheduler.Resource) *cib.Element {
 		}
 		e.SetNonEmpty("target_role", role)
 	}
+	r.addNewerAttributes(e, resource)
 	for _, child := range resource.Children {
 		if r.showsResource(child) && !gone(child) {
 			e.Append(r.ResourceElement(child))
 		}
 	}
+	if resource.Kind == cib.KindGroup {
+		e.Set("number_resources", itoa(len(e.Children)))
+	}
 	return e
 }
 
+// addNewerAttributes adds what Pacemaker 2.1.5 did not say of a resource, as far as the dialect allows.
+func (r *Report) addNewerAttributes(e *cib.Element, resource *scheduler.Resource) {
+	if resource.Kind == cib.KindPrimitive && !r.Dialect.NoRemoved {
+		e.Set("removed", truth(resource.Orphan))
+	}
+	if !r.Dialect.NoMaintenance {
+		e.Set("maintenance", truth(resource.Maintenance))
+	}
+	if !r.Dialect.NoDescription {
+		e.SetNonEmpty("description", resource.Config.Description)
+	}
+}
+
 func (r *Report) primitiveElement(resource *scheduler.Resource) *cib.Element {
-	role, pending := activity(resource)
-	e := &cib.Element{Name: "resource", Attrs: make([]cib.Attr, 0, 12)}
+	role, pending := ops.Activity(resource), monitoring(resource)
+	e := &cib.Element{Name: "resource", Attrs: make([]cib.Attr, 0, 14)}
 	e.Set("id", resource.HistoryID).Set("resource_agent", resource.Agent.String()).Set("role", role).
 		SetNonEmpty("target_role", resource.Meta.Get("target-role")).
 		Set("active", truth(r.up(resource, true))).Set("orphaned", truth(resource.Orphan)).Set("blocked", truth(resource.Blocked)).
-		Set("managed", truth(resource.Managed)).Set("failed", truth(resource.Failed)).Set("failure_ignored", truth(resource.FailureIgnored)).
+		Set("managed", truth(resource.Managed)).Set("failed", truth(ops.HasFailed(resource))).Set("failure_ignored", truth(resource.FailureIgnored)).
 		Set("nodes_running_on", itoa(len(resource.Nodes))).SetNonEmpty("pending", pending).SetNonEmpty("locked_to", resource.LockedTo)
+	r.addNewerAttributes(e, resource)
 	for _, name := range resource.Nodes {
 		n := r.State.Node(name)
 		e.Add("node", "name", n.Name, "id", n.ID, "cached", truth(n.Online))
@@ -143,11 +169,14 @@ func (r *Report) bundleElement(bundle *scheduler.Resource) *cib.Element {
 	config := bundle.Config.Bundle
 	e := cib.NewElement("bundle", "id", bundle.ID, "type", config.Runtime, "image", config.Image,
 		"unique", truth(uniqueBundle(bundle)), "managed", truth(bundle.Managed), "failed", "false")
+	r.addNewerAttributes(e, bundle)
 	for i, replica := range bundle.Replicas {
 		if slices.ContainsFunc(parts(replica), r.showsResource) {
 			list := e.Add("replica", "id", itoa(i))
 			for _, part := range parts(replica) {
-				list.Append(r.primitiveElement(part))
+				if r.named(part) {
+					list.Append(r.primitiveElement(part))
+				}
 			}
 		}
 	}
@@ -174,6 +203,9 @@ func (r *Report) historyXML(list *cib.Element) {
 		node := list.Add("node", "name", history.node.Name)
 		for _, h := range history.resources {
 			e := node.Add("resource_history", "id", h.id, "orphan", truth(h.resource == nil))
+			if !r.Dialect.NoRemoved {
+				e.Set("removed", truth(h.resource == nil))
+			}
 			if h.resource != nil {
 				e.Set("migration-threshold", itoa(h.threshold()))
 			}
@@ -184,15 +216,15 @@ func (r *Report) historyXML(list *cib.Element) {
 				e.Set("last-failure", Clock(h.failures.Last))
 			}
 			for _, op := range h.operations {
-				e.Append(operationElement(op))
+				e.Append(r.operationElement(op))
 			}
 		}
 	}
 }
 
-func operationElement(op *cib.Operation) *cib.Element {
+func (r *Report) operationElement(op *cib.Operation) *cib.Element {
 	e := &cib.Element{Name: "operation_history", Attrs: make([]cib.Attr, 0, 8)}
-	e.Set("call", itoa(op.Call)).Set("task", taskName(op)).Set("rc", itoa(op.Code)).Set("rc_text", op.Code.String())
+	e.Set("call", itoa(op.Call)).Set("task", taskName(op)).Set("rc", itoa(op.Code)).Set("rc_text", r.Dialect.Code(op.Code))
 	if op.Interval > 0 {
 		e.Set("interval", milliseconds(op.Interval))
 	}
@@ -205,8 +237,9 @@ func operationElement(op *cib.Operation) *cib.Element {
 func (r *Report) failuresXML(list *cib.Element) {
 	for _, f := range r.failures() {
 		op := &f.Operation
-		e := list.Add("failure", "op_key", cib.OperationKey(f.Resource, op.Task, op.Interval), "node", f.Node, "exitstatus", op.Code.String(),
-			"exitreason", op.Reason, "exitcode", itoa(op.Code), "call", itoa(op.Call), "status", op.Outcome.String())
+		e := list.Add("failure", "op_key", cib.OperationKey(f.Resource, op.Task, op.Interval), "node", f.Node,
+			"exitstatus", r.Dialect.Code(op.Code), "exitreason", op.Reason, "exitcode", itoa(op.Code),
+			"call", itoa(op.Call), "status", r.Dialect.Outcome(op.Outcome))
 		if op.Changed > 0 {
 			e.Set("last-rc-change", Stamp(time.Unix(op.Changed, 0))).Set("queued", itoa(op.Queued.Milliseconds())).
 				Set("exec", itoa(op.Took.Milliseconds())).Set("interval", itoa(op.Interval.Milliseconds())).Set("task", string(op.Task))
@@ -222,11 +255,27 @@ func (r *Report) fencesXML(list *cib.Element) {
 
 func (r *Report) ticketsXML(list *cib.Element) {
 	for _, t := range r.tickets() {
-		e := list.Add("ticket", "id", t.ID, "status", TicketStatus(&t), "standby", truth(t.Standby))
-		if t.LastGranted > 0 {
-			e.Set("last-granted", Clock(t.LastGranted))
+		var state *cib.Element
+		hasState := r.Status != nil && slices.ContainsFunc(r.Status.Tickets, func(s cib.TicketState) bool { return s.ID == t.ID })
+		if hasState && !r.Dialect.Pacemaker2 {
+			state = t.Element()
+		}
+		list.Append(TicketElement(&t, state))
+	}
+}
+
+// TicketElement describes a ticket, and adds the further attributes of its <ticket_state>, which may be nil.
+func TicketElement(t *cib.TicketState, state *cib.Element) *cib.Element {
+	e := cib.NewElement("ticket", "id", t.ID, "status", TicketStatus(t), "standby", truth(t.Standby))
+	if t.LastGranted > 0 {
+		e.Set("last-granted", Clock(t.LastGranted))
+	}
+	for _, attr := range cmp.Or(state, &cib.Element{}).Attrs {
+		if _, shown := e.Lookup(attr.Name); !shown {
+			e.Set(attr.Name, attr.Value)
 		}
 	}
+	return e
 }
 
 func (r *Report) bansXML(list *cib.Element) {

@@ -30,10 +30,10 @@ mount --bind /proc/sys/net /proc/sys/net
 mount --rbind -o ro /proc/sys /proc/sys
 [ ! -e /proc/sysrq-trigger ] || mount --bind -o ro /dev/full /proc/sysrq-trigger
 
-# The node's disk holds what it changes in the lab's files, which lie over the host's.
+# The node's disk holds what it changes in the lab's files, which lie over those of the host or of $system.
 on_disk() {
 	mkdir -p /mnt/{files,"$node"/disk,"$node"/work}"$1"
-	mount -t overlay -o "lowerdir=/mnt/files$1:$1,upperdir=/mnt/$node/disk$1,workdir=/mnt/$node/work$1" overlay "$1"
+	mount -t overlay -o "lowerdir=/mnt/files$1:$system$1,upperdir=/mnt/$node/disk$1,workdir=/mnt/$node/work$1" overlay "$1"
 }
 on_disk /etc
 on_disk /usr

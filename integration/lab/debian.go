@@ -1,0 +1,38 @@
+package lab
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"systole/internal/testenv"
+)
+
+// Debian returns the folder of a minimal Debian system with some packages, for [Options.System]. The first test to
+// ask for it makes it, which takes a minute or two, and it is kept for later runs.
+func Debian(t testing.TB, release string, packages ...string) string {
+	t.Helper()
+	testenv.NeedRoot(t)
+	testenv.NeedProgram(t, "debootstrap", "debootstrap")
+	path, err := cachedSystem("debian-root.sh", append([]string{release}, packages...)...)
+	testenv.Must(t, err)
+	return path
+}
+
+// cachedSystem runs a script that makes a system in the folder $1, unless it has run with the same arguments before.
+func cachedSystem(name string, arguments ...string) (string, error) {
+	script, kind := embedded(name), strings.TrimSuffix(name, "-root.sh")
+	path := fmt.Sprintf("/var/cache/systole-test/%s-%.6x", kind, sha256.Sum256([]byte(script+strings.Join(arguments, " "))))
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	command := []string{path + ".lock", "unshare", "--mount", "bash", "-c", `[ -d "$1" ] && exit` + "\n" + script, name, path}
+	if output, err := exec.Command("flock", append(command, arguments...)...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("making %s: %w\n%s", path, err, output[max(0, len(output)-4000):])
+	}
+	return path, nil
+}
