@@ -83,6 +83,9 @@ type Action struct {
 	Removed bool
 	// StopTimeout and DemoteTimeout are the resource's, for its node to remember in case it is removed.
 	StopTimeout, DemoteTimeout time.Duration
+	// HostScore is set on the stop of a bundle's container. It names the attribute in which
+	// the resource inside keeps its promotion score on the host, and which ends with the container.
+	HostScore string
 	// Expect is the exit code that the rest of the plan counts on.
 	Expect ExitCode
 	// Lock is set on a stop that locks its resource to a node that is shutting
@@ -101,3 +104,14 @@ type Action struct {
 func (a *Action) IsProbe() bool {
 	return a.Kind == ActionRun && a.Task == TaskMonitor && a.Interval == 0
 }
+
+// Arrival returns the order that tells the target of a migrate_to what is on its way.
+// It has the form of a cancellation, since it runs no agent and leaves the history alone.
+func (a *Action) Arrival() Action {
+	arrival := *a
+	arrival.Kind, arrival.Task, arrival.Node = ActionCancel, TaskMigrateFrom, a.Meta.Get("migrate_target")
+	return arrival
+}
+
+// IsArrival reports whether the action was made by [Action.Arrival].
+func (a *Action) IsArrival() bool { return a.Kind == ActionCancel && a.Task == TaskMigrateFrom }

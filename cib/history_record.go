@@ -41,14 +41,15 @@ func (a *Action) Operation() Operation {
 // ActionFail have a result.
 func (r Record) Apply(a *Action, result Operation) Record {
 	r.History.ID = a.Resource
-	r.History = r.History.Apply(a, result)
+	before := r.History
+	r.History = before.Apply(a, result)
 	switch a.Kind {
 	case ActionForget:
 		return Record{History: r.History}
 	case ActionClearFailures:
-		r.Failures = nil
+		r.Failures, r.Relapses = nil, 0
 	case ActionRun, ActionFail:
-		r.Owed = owed(r, a)
+		r.Owed, r.Relapses = owed(r, a), relapses(r.Relapses, before, &result)
 		r.Failures = counted(r.Failures, &result, a.Meta.Get("start_failure_is_fatal") != "false")
 	default:
 	}
@@ -86,8 +87,8 @@ func (h History) withResult(a *Action, result Operation) History {
 	if !result.AsExpected() && promoted {
 		result.WasPromoted = true
 	}
-	if result.Task.IsReload() {
-		result.Task = reloadedAs(&result, promoted)
+	if result.Task.IsReload() && result.AsExpected() {
+		result.Task = reloadedAs(promoted)
 	}
 	if a.Agent != (Agent{}) {
 		h.Agent = a.Agent
@@ -115,21 +116,16 @@ func (h History) withResult(a *Action, result Operation) History {
 	return h
 }
 
-// reloadedAs names the task that a reload is recorded as. One that succeeded
-// stands for the action that gave the resource its role, with the new
-// parameters; one that failed stands for a monitor that found it failed.
-func reloadedAs(reload *Operation, promoted bool) Task {
-	switch {
-	case !reload.AsExpected():
-		return TaskMonitor
-	case promoted:
+// reloadedAs names the task that a successful reload is recorded as. It stands for
+// the action that gave the resource its role, with the new parameters.
+func reloadedAs(promoted bool) Task {
+	if promoted {
 		return TaskPromote
-	default:
-		return TaskStart
 	}
+	return TaskStart
 }
 
-// FailureCount is what a result adds to its operation's fail count. Probes, reloads
+// FailureCount is what a result adds to its operation's fail count. Probes
 // and migrations add nothing: the scheduler recovers from those by their history alone.
 func (o *Operation) FailureCount(startIsFatal bool) int {
 	switch {
@@ -137,7 +133,7 @@ func (o *Operation) FailureCount(startIsFatal bool) int {
 		return 0
 	case o.Task == TaskStop, o.Task == TaskStart && startIsFatal:
 		return int(Infinity)
-	case o.Interval > 0, slices.Contains([]Task{TaskStart, TaskPromote, TaskDemote, TaskReportedFailure}, o.Task):
+	case o.Interval > 0, o.Task.IsReload(), slices.Contains([]Task{TaskStart, TaskPromote, TaskDemote, TaskReportedFailure}, o.Task):
 		return 1
 	default:
 		return 0
@@ -156,6 +152,22 @@ func counted(counts []FailCount, result *Operation, startIsFatal bool) []FailCou
 	}
 	counts[i].Count, counts[i].Last = min(counts[i].Count+step, int(Infinity)), result.Changed
 	return counts
+}
+
+// relapseWithin is how long a resource must have run for its failure to count as a new one, in seconds.
+const relapseWithin = 10
+
+// relapses adds a result to the number of failures in a row that came soon after a start or promotion.
+func relapses(count int, before History, result *Operation) int {
+	last := before.Slot(LastSlot(before.ID))
+	switch {
+	case result.FailureCount(false) == 0, result.Task == TaskStop, result.Task == TaskDemote:
+		return count
+	case result.Task == TaskStart, last != nil && result.Changed-last.Changed < relapseWithin:
+		return count + 1
+	default:
+		return 0
+	}
 }
 
 func (h History) with(op Operation) History {

@@ -73,7 +73,7 @@ func TestSlotsAndCounts(t *testing.T) {
 		"start=0 monitor=0 reload-agent=0":      "last_0:start=0 monitor_10000:monitor=0",
 		"probe=8 reload-agent=0":                "last_0:promote=0",
 		"start=0 promote=0 reload=0 reload=0":   "last_0:promote=0",
-		"start=0 reload-agent=1":                "last_0:monitor=1 last_failure_0:monitor=1",
+		"start=0 reload-agent=1":                "last_0:reload-agent=1 last_failure_0:reload-agent=1 #reload-agent_0=1",
 	} {
 		if got := summary(play(Record{}, steps)); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", steps, got, want)
@@ -128,7 +128,7 @@ func TestPresence(t *testing.T) {
 		"": Absent, "probe=5": Absent, "probe=2": Absent, "start=0 forget": Absent,
 		"probe=7": Stopped, "probe=7 watch=7": Stopped, "start=1 stop=0 watch=7": Stopped, "promote=1 stop=0": Stopped,
 		"probe=0": Active, "probe=1": Active, "probe=6": Active, "start=1": Active, "start=0 monitor=7": Active,
-		"start=0 stop=1": Active, "stop=0 watch=0": Active, "start=0 migrate_to=0": Active,
+		"start=0 reload=5": Active, "start=0 stop=1": Active, "stop=0 watch=0": Active, "start=0 migrate_to=0": Active,
 		"promote=0 demote=0": Active, "promote=0 monitor=9 demote=0 stop=1": Active, "promote=0 demote=7": Active,
 		"promote=0 demote=1 stop=0 start=0": Active,
 		"probe=8":                           Promoted, "probe=9": Promoted, "start=0 promote=1": Promoted, "start=0 monitor=8": Promoted,

@@ -69,6 +69,8 @@ func (f FailCount) Attributes(resource string) (count, last Pair) {
 type Record struct {
 	History  History
 	Failures []FailCount
+	// Relapses counts the failures in a row that each came soon after a start or a promotion.
+	Relapses int
 	// Owed are the "post" notifications that the resource is waiting for: it has
 	// had the "pre" half, or has just been started.
 	Owed []Action

@@ -76,6 +76,8 @@ func (b *rig) wantLog(want string) {
 
 func TestWhatWasStartedIsWhatIsStopped(t *testing.T) {
 	start, stop, probe := cib.TaskStart, cib.TaskStop, cib.TaskMonitor
+	departure := holding(cib.TaskMigrateTo, "a")
+	arrival := departure.Arrival()
 	for name, c := range map[string]struct {
 		actions []cib.Action
 		want    string
@@ -95,6 +97,10 @@ func TestWhatWasStartedIsWhatIsStopped(t *testing.T) {
 		},
 		"a cleanup without a probe": {
 			[]cib.Action{holding(start, "a"), forget, holding(start, "b"), removed(stop)}, "start:a stop:a start:b stop:b",
+		},
+		"a change during a migration": {
+			[]cib.Action{arrival, holding(probe, "b"), holding(cib.TaskMigrateFrom, "b"), removed(stop)},
+			"monitor:a monitor:b migrate_from:a stop:a",
 		},
 		"a start that was refused, and then mended": {
 			[]cib.Action{holding(start, ""), holding(stop, "b")}, "start: stop: stop:b",

@@ -45,7 +45,8 @@ func (e *Executor) recall(r *resource) {
 	if !live {
 		return
 	}
-	if r.running = c.leaves(&result); r.running == nil {
+	r.running = c.leaves(&result)
+	if result.Leaves(cib.Stopped) < cib.Active {
 		// The history stays empty, since this says nothing of the definition that is configured.
 		e.note(r)
 		return

@@ -109,9 +109,8 @@ func (e *Executor) carryOut(r *resource, j *job) {
 	switch {
 	case a.Kind == cib.ActionFail:
 		result = e.numbered(a.Operation())
-	case a.Kind == cib.ActionForget && a.Removed:
-		r.running = nil // An admin has told the cluster to let go of it.
 	case a.Kind != cib.ActionRun:
+		r.running = r.running.AfterOrder(a)
 	case a.Interval > 0 && delay > 0:
 		// No plan should wait for a delayed monitor. Until it has run, the resource
 		// is taken to be as the actions before it left it.
@@ -193,6 +192,7 @@ func (e *Executor) perform(r *resource, j *job, c *call, delay time.Duration) ci
 	}
 	result := c.result(c.judge(ctx, answer), time.Since(began))
 	result.Queued = began.Sub(accepted)
+	e.dropScore(a, &result)
 	if c.told.Agent == a.Agent {
 		addDigests(&result, c.told, metadata, began.Add(timeout(a)))
 	}

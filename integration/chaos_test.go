@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"context"
 	"flag"
 	"fmt"
@@ -136,8 +137,36 @@ var chaosMenu = []chaosFault{
 	{"late fencing", hookFault("power", `[ $action != reboot ] || sleep 2 # %s`)},
 }
 
-// TestChaos has clients write while faults come in overlapping rounds. The lab
-// checks the agents' journal for anything that ran twice.
+// chaosThings is how many different things each resource may be told to hold.
+const chaosThings = 3
+
+// chaosEdit returns a command that changes what a resource holds, removes one or adds it.
+func chaosEdit(random *rand.Rand) string {
+	number := random.IntN(chaosThings)
+	switch random.IntN(4) {
+	case 0:
+		return `cibadmin --delete --xml-text '<primitive id="files"/>'`
+	case 1:
+		return "cibadmin --modify --allow-create --scope resources --xml-text '" + lab.Journalled("files", "holds", fmt.Sprint("mount", number)) + "'"
+	default:
+		return fmt.Sprint("crm_resource --resource ip --set-parameter holds --parameter-value address", number)
+	}
+}
+
+// thingsAreInOrder reports whether each thing that the configuration names is held once, and no other at all.
+func thingsAreInOrder(l *lab.Lab, config []byte) bool {
+	for number := range chaosThings {
+		for _, thing := range []string{fmt.Sprint("address", number), fmt.Sprint("mount", number)} {
+			if len(l.Active(thing)) != bytes.Count(config, []byte(`"`+thing+`"`)) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// TestChaos has clients write, and admins change and remove resources, while faults come in
+// overlapping rounds. The lab checks the agents' journal for anything that was held twice.
 func TestChaos(t *testing.T) {
 	t.Parallel()
 	for i, size := range *chaosSizes {
@@ -152,8 +181,9 @@ func TestChaos(t *testing.T) {
 func chaos(t *testing.T, random *rand.Rand, size int) {
 	l := lab.Start(t, size)
 	setOptions(t, l, "tolerance", chaosTolerance.String(), "dc-deadtime", "5s", "fencing-timeout", "5s")
-	l.Create(lab.Wrap("group", "site", lab.Journalled("ip", "takes", "0.1")+lab.Journalled("web")),
-		lab.Wrap("clone", "db-clone", lab.Journalled("db", "takes", "0.1"), "promotable", "true", "notify", "true"))
+	l.Create(lab.Wrap("group", "site", lab.Journalled("ip", "takes", "0.1", "holds", "address0")+lab.Journalled("web")),
+		lab.Wrap("clone", "db-clone", lab.Journalled("db", "takes", "0.1"), "promotable", "true", "notify", "true"),
+		lab.Journalled("files", "holds", "mount0"))
 	recoverFromChaos(t, l)
 
 	clients := &ledgerClients{began: time.Now()}
@@ -173,6 +203,10 @@ func chaos(t *testing.T, random *rand.Rand, size int) {
 				fault.cause(l, n, l.Controllers[order[1]])
 				left--
 			}
+			// It may fail, or take effect though it seems to: the configuration will tell.
+			edit := chaosEdit(random)
+			t.Logf("meanwhile, on %s: %s", l.Controllers[order[1]], edit)
+			running.Go(func() { l.Controllers[order[1]].Try("timeout", "-s", "KILL", "2", "sh", "-c", edit) })
 			time.Sleep(time.Duration(random.Int64N(int64(2 * chaosTolerance))))
 		}
 		recoverFromChaos(t, l)
@@ -198,7 +232,7 @@ func recoverFromChaos(t *testing.T, l *lab.Lab) {
 			n.Thaw()
 		}
 	}
-	testenv.Eventually(t, "the cluster recovers", func() bool {
+	testenv.Eventually(t, "the cluster recovers, and nothing is left behind", func() bool {
 		for _, n := range l.Controllers {
 			if !n.IsOn() {
 				n.Reboot()
@@ -216,6 +250,7 @@ func recoverFromChaos(t *testing.T, l *lab.Lab) {
 		snapshot, err := api.Read.Call(ctx, cluster, api.ReadRequest{WithStatus: true})
 		return err == nil && snapshot.Cluster.Progress.Settled &&
 			!slices.ContainsFunc(snapshot.Cluster.Nodes, func(n api.Node) bool { return !n.Online }) &&
-			len(l.Active("ip")) == 1 && len(l.Active("web")) == 1 && len(l.Promoted("db")) == 1 && len(l.Active("db")) == len(l.Controllers)
+			thingsAreInOrder(l, snapshot.Config) &&
+			len(l.Active("web")) == 1 && len(l.Promoted("db")) == 1 && len(l.Active("db")) == len(l.Controllers)
 	})
 }

@@ -175,6 +175,9 @@ func (c *cluster) describeCall(action *cib.Action, s *step) {
 	// A spare instance of a clone is an orphan too, but it shares the clone's definition.
 	action.Removed = r.orphan && r.parent == nil && s.kind == cib.ActionRun
 	action.StopTimeout = c.call(r.definition, cib.TaskStop, 0, n).timeout
+	if s.task == cib.TaskStop {
+		action.HostScore = r.hostScore(n)
+	}
 	if r.promotable {
 		action.DemoteTimeout = c.call(r.definition, cib.TaskDemote, 0, n).timeout
 	}
@@ -204,6 +207,20 @@ func (c *cluster) describeCall(action *cib.Action, s *step) {
 		action.Params = action.Params.Fill(nonEmpty(cib.ExternalAddress, c.params(r.replica.address.definition, nil).Get("ip")))
 	}
 	action.Meta = meta
+}
+
+// hostScore names the attribute of a host that has the promotion score of the resource in the
+// container r. It is "" if there is none, or if another replica on that host shares it.
+func (r *resource) hostScore(host *node) string {
+	own := r.replica
+	if own == nil || r != own.container || own.inner == nil {
+		return ""
+	}
+	shares := func(other *replica) bool { return other != own && slices.Contains(other.container.active, host) }
+	if !own.inner.promotable || !own.inner.hostAttributes || slices.ContainsFunc(r.top().replicas, shares) {
+		return ""
+	}
+	return "master-" + own.inner.ID
 }
 
 // beforeHostMoves reports whether a notification is of a stop or a demotion.

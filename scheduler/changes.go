@@ -24,6 +24,10 @@ func (c *cluster) noteChanges() {
 		for _, rec := range r.records {
 			if rec.node.usable() {
 				c.noteChange(r, rec)
+			} else if r.migratable && c.status.Succession && c.needsRestart(r, rec) {
+				// It leaves this node anyway, but a live migration would keep its old definition.
+				// Pacemaker does migrate it, and so do plans for a status that Pacemaker wrote.
+				r.restart = true
 			}
 		}
 	}
@@ -89,6 +93,16 @@ func (c *cluster) noteChange(r *resource, rec *record) {
 			c.clearFailures(r, n, "its parameters have changed since it failed")
 		}
 	}
+}
+
+// needsRestart reports whether a resource runs with a definition that no reload can bring up to date.
+func (c *cluster) needsRestart(r *resource, rec *record) bool {
+	if rec.role <= cib.RoleStopped {
+		return false
+	}
+	return rec.history.Agent != r.Agent || slices.ContainsFunc(rec.current(), func(op *cib.Operation) bool {
+		return op.Interval == 0 && defines(op) && c.compare(r, op, rec.node, c.status.Blanked) == changed
+	})
 }
 
 // defines reports whether a running resource still has the parameters of an operation.

@@ -78,7 +78,8 @@ func (m *machine) remember(told *cib.Action, result *cib.Operation) {
 	switch {
 	case holdsThings(told):
 		m.instances[id] = m.instances[id].After(told, result)
-	case told.Kind == cib.ActionForget:
+	case told.Kind != cib.ActionRun:
+		m.instances[id] = m.instances[id].AfterOrder(told)
 		m.planRecall(id)
 	}
 }
@@ -99,7 +100,7 @@ func (m *machine) recall(id string) {
 		return
 	}
 	probe := m.instances[id].Probe(id, m.name)
-	if result := m.result(probe, probe); m.instances[id] != nil {
+	if result := m.result(probe, probe); result.Leaves(cib.Stopped) >= cib.Active {
 		m.report(probe, cib.Update{Result: result})
 	}
 }
@@ -133,7 +134,7 @@ func redefine(ids []string, change func(*world, *definition)) func(*world, *mach
 }
 
 var (
-	changeParameter = redefine([]string{database, "shard", "ip", "web", "queue"}, func(w *world, d *definition) { d.version = w.IntN(3) })
-	changeAgent     = redefine([]string{"ip", "web", "queue"}, func(_ *world, d *definition) { d.otherAgent = !d.otherAgent })
-	removeOrAdd     = redefine([]string{"web"}, func(_ *world, d *definition) { d.absent = !d.absent })
+	changeParameter = redefine(append([]string{database, "shard"}, singles...), func(w *world, d *definition) { d.version = w.IntN(3) })
+	changeAgent     = redefine(singles, func(_ *world, d *definition) { d.otherAgent = !d.otherAgent })
+	removeOrAdd     = redefine([]string{"web", "vm"}, func(_ *world, d *definition) { d.absent = !d.absent })
 )

@@ -24,6 +24,8 @@ type Instance struct {
 	// Confirmed is true once the agent has said that the instance runs. Until then
 	// it only stands for what a failed start or probe may have left.
 	Confirmed bool
+	// Awaited is true from the announcement of a live migration to this node until its end.
+	Awaited bool
 	// Promoted is true while it may be promoted. The history forgets that in a cleanup.
 	Promoted bool
 }
@@ -66,7 +68,7 @@ func (i *Instance) OutdatedBy(a *cib.Action) bool {
 // redefines reports whether a task gives a resource the definition in its action.
 // Every other task is about the instance that already runs.
 func redefines(task cib.Task) bool {
-	return task == cib.TaskStart || task == cib.TaskMigrateFrom || task.IsReload()
+	return task == cib.TaskStart || task.IsReload()
 }
 
 // Address returns an action as the running instance's agent must get it.
@@ -106,6 +108,20 @@ func (i *Instance) Probe(resource, node string) *cib.Action {
 	}
 }
 
+// AfterOrder returns what runs after an order that runs no agent.
+func (i *Instance) AfterOrder(a *cib.Action) *Instance {
+	switch {
+	case a.Kind == cib.ActionForget && a.Removed:
+		return nil // An admin has told the cluster to let go of it.
+	case a.IsArrival() && !i.IsConfirmed():
+		awaited := definedBy(a, false)
+		awaited.Awaited = true
+		return awaited
+	default:
+		return i
+	}
+}
+
 // After returns what runs once an agent has answered an action, as it was told it.
 func (i *Instance) After(told *cib.Action, result *cib.Operation) *Instance {
 	before := cib.Stopped
@@ -120,10 +136,12 @@ func (i *Instance) After(told *cib.Action, result *cib.Operation) *Instance {
 		return nil // A fence device holds nothing on the node that monitors it.
 	case told.Task == cib.TaskNotify, result.Outcome == cib.OutcomeNotInstalled && !result.IsProbe():
 		return i
+	case presence < cib.Active && told.Task == cib.TaskMonitor && i != nil && i.Awaited:
+		return i // It may not have arrived yet.
 	case presence < cib.Active:
 		return nil
 	case told.Task.IsReload() && !running:
-	case redefines(told.Task):
+	case redefines(told.Task), told.Task == cib.TaskMigrateFrom:
 		next = definedBy(told, running)
 	case told.Task == cib.TaskMonitor && running && i.OutdatedBy(told):
 		next = definedBy(told, true)

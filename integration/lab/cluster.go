@@ -155,7 +155,7 @@ func Primitive(id, agent, monitor string, parameters ...string) string {
 }
 
 // Journalled returns the XML of a resource of ocf:lab:Journal that is monitored
-// every second. Its parameters are takes, score, setting and tuning.
+// every second. Its parameters are takes, score, holds, setting and tuning.
 func Journalled(id string, parameters ...string) string {
 	return Primitive(id, "ocf:lab:Journal", "1s", parameters...)
 }

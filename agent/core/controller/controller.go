@@ -120,6 +120,7 @@ type Controller struct {
 	lastBusy *transition
 	inFlight int
 	throttle throttle
+	backoff  backoff
 	window   window
 
 	fencer *fencer.Fencer
@@ -138,6 +139,7 @@ type Controller struct {
 func New(term uint64, w World) *Controller {
 	c := &Controller{
 		term: term, world: w, byName: map[string]*node{}, fencer: fencer.New(), throttle: throttle{}, checked: map[place]*flight{},
+		backoff: backoff{},
 	}
 	c.invalidatePlan()
 	c.timeline.begin(term, w.Ledger)

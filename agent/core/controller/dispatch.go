@@ -107,6 +107,7 @@ func (d *dispatcher) try(s *step) (begun bool) {
 		return false
 	default:
 		d.throttle.count(d.world.Now, s.Action)
+		d.backoff.count(d.world.Now, s)
 		s.begin()
 		d.send(s.node, *s.Action, s)
 	}

@@ -81,6 +81,9 @@ func (c *Controller) takeResult(f *flight, result cib.Operation) {
 	}
 	if action.Kind == cib.ActionForget {
 		c.setLock(f.node, action.Resource, 0)
+		if c.world.Config.Resource(cib.BaseName(action.Resource)) != nil {
+			c.invalidatePlan() // Its agent has changed, and the new one must probe before it starts.
+		}
 	} else if ok && action.Lock != 0 {
 		c.setLock(f.node, action.Resource, action.Lock)
 	}

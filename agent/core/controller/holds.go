@@ -48,6 +48,8 @@ var (
 		reason: "%s is running as many actions as node-action-limit allows"}
 	ruleMigrationLimit = &rule{name: "migration-limit",
 		reason: "%s takes part in as many migrations as migration-limit allows"}
+	ruleRelapses = &rule{name: "failing-at-once", needsAdmin: true,
+		reason: "%s; mend it, then run: systole resource cleanup"}
 	ruleRepeats = &rule{name: "repeats",
 		reason: "this action of %s has been repeated so often that it now runs once a second"}
 )
@@ -82,6 +84,7 @@ var (
 	}
 	// beforeSending come last, since the check for migrations sends probes.
 	beforeSending = []check{
+		(*dispatcher).holdForRelapses,
 		(*dispatcher).holdForLimits, (*dispatcher).holdForMigrationLimit, (*dispatcher).holdForStrayMigration, (*dispatcher).holdForRepeats,
 	}
 )

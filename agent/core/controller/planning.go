@@ -195,6 +195,8 @@ func (c *Controller) jobIsOutOfDate() bool {
 // takeUp makes a job's plan the current one.
 func (c *Controller) takeUp(job *Job) {
 	c.orderAfterProbes(job.plan)
+	c.orderHandovers(job.plan)
+	c.announceArrivals(job.plan)
 	next := newTransition(job)
 	c.recheckAt = c.world.Now + recheckInterval(c.world.Options)
 	planned := job.input

@@ -21,14 +21,16 @@ func (c *Controller) Cleanup(request api.CleanupRequest) (cleaned []api.Cleaned,
 			named := len(request.Resources) == 0 || slices.Contains(request.Resources, id)
 			if named && (request.Refresh || failed(n.records[id], request)) {
 				cleaned = append(cleaned, api.Cleaned{Resource: id, Node: n.name})
-				c.forgetHistory(n, id)
+				c.forgetHistory(n, id, len(request.Resources) > 0)
 			}
 		}
 	}
 	return cleaned, nil
 }
 
-func (c *Controller) forgetHistory(n *node, id string) {
+// forgetHistory erases one history. A removed resource that still runs is let go of only if
+// the admin has named it. Otherwise its node will probe it again, so that it is stopped in the end.
+func (c *Controller) forgetHistory(n *node, id string, named bool) {
 	text := "history of " + id + " on " + n.name + " cleared"
 	c.note(api.Event{Kind: api.EventResource, Node: n.name, Resource: id, Text: text, Cause: "an admin asked"})
 	c.invalidatePlan()
@@ -36,7 +38,12 @@ func (c *Controller) forgetHistory(n *node, id string) {
 		c.setRecord(n, cib.Record{History: cib.History{ID: id}})
 		return
 	}
-	c.send(n, cib.Action{Kind: cib.ActionForget, Resource: id, Agent: n.records[id].History.Agent, Node: n.name}, nil)
+	forget := cib.Action{Kind: cib.ActionForget, Resource: id, Agent: n.records[id].History.Agent, Node: n.name}
+	if named && c.current != nil && c.world.Config.Resource(cib.BaseName(id)) == nil {
+		r := c.current.inspect().Resource(id) // The parts of a bundle are not in the configuration either.
+		forget.Removed = r != nil && r.Orphan
+	}
+	c.send(n, forget, nil)
 	// A plan that knew nothing of a live connection would take its guest for dead.
 	if remote := c.byName[id]; remote != nil && remote.host == n && c.current != nil {
 		c.probe(c.current, n, id, "its history was cleared")

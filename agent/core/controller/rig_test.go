@@ -203,6 +203,9 @@ func spell(a *cib.Action) string {
 	if a.Task == cib.TaskNotify {
 		task = a.Meta.Get("notify_type") + "-" + a.Meta.Get("notify_operation")
 	}
+	if a.IsArrival() {
+		task = "arrival"
+	}
 	return task + " " + a.Resource + " " + a.Node
 }
 
@@ -243,6 +246,9 @@ func (r *rig) report(a *cib.Action, code cib.ExitCode, update cib.Update) {
 	update.Result = a.Operation()
 	update.Result.Call, update.Result.Code, update.Result.Changed = m.calls, code, r.Wall.Unix()
 	update.Result.Digests.All = cib.Digest(cib.Digested(a.Params, a.Interval, a.Meta))
+	if last := m.records[a.Resource].History.Slot(cib.LastSlot(a.Resource)); last != nil && a.Task == cib.TaskStop {
+		update.Result.Digests = last.Digests // An executor stops what it has started.
+	}
 	update.Record = m.records[a.Resource].Apply(a, update.Result)
 	m.records[a.Resource] = update.Record
 	r.Updated(m.session, []cib.Update{update})
