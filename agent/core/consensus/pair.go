@@ -1,0 +1,259 @@
+package consensus
+
+import (
+	"slices"
+	"time"
+
+	"systole/agent/core/ledger"
+	"systole/agent/core/pair"
+	"systole/internal/api"
+)
+
+// Arming notes that a store has been in step with its partner's during one boot. The zero value notes nothing.
+type Arming struct {
+	Store StoreID
+	Boot  uint64
+}
+
+// Shot asks for the other node of a pair to be fenced.
+type Shot struct {
+	// Fence has the Target, Action, Reason and Runner.
+	Fence api.Fence
+	// fired is true once the intent is durable, and the caller has been asked.
+	fired bool
+}
+
+// half is this node's part in a pair. Package pair decides; this file carries that out.
+type half struct {
+	machine pair.Machine
+	// surroundings are the latest that were given. fresh is true until they have been acted on.
+	surroundings pair.Surroundings
+	fresh        bool
+	armed        Arming
+	// held keeps the only voter from acting, until it has seen or fenced its partner.
+	held bool
+	// ready and yields are as in [Status]. yieldEnded is the clock when the last yield was taken back.
+	ready, yields bool
+	yieldEnded    time.Duration
+	// shot is set from the decision to fence until its result. Raft stands still meanwhile.
+	shot    *Shot
+	problem string
+}
+
+// partner returns the other node, if this one is half of a pair. A controller that
+// has been added does not count until it votes, so a pair stays one while it grows.
+func (n *Node) partner() string {
+	if len(n.peers) == 0 || len(n.head.Membership.Servers) > 4 || !n.isController(n.self) {
+		return ""
+	}
+	partner := ""
+	for _, p := range n.peers {
+		if n.isNewcomer(p.name) {
+			continue
+		}
+		if partner != "" {
+			return ""
+		}
+		partner = p.name
+	}
+	if n.isNewcomer(n.self) {
+		return ""
+	}
+	return partner
+}
+
+func (n *Node) isNewcomer(node string) bool {
+	member := n.head.State.Members[node]
+	neverServed := member.Standing == "" || member.Standing == ledger.Departed && member.Boot == 0
+	return n.roster.Revision > 0 && neverServed && !n.head.Membership.nodeVotes(node)
+}
+
+// Observe tells half of a pair what it can see outside the store. Call it at every
+// heartbeat, and when the view changes: the pair acts only on what is fresh.
+func (n *Node) Observe(surroundings pair.Surroundings) { n.half.surroundings, n.half.fresh = surroundings, true }
+
+func (n *Node) isArmed() bool { return n.half.armed.Store != 0 && n.half.armed.Store == n.store() }
+
+func (n *Node) setArmed(armed Arming) {
+	if n.half.armed != armed {
+		n.half.armed, n.out.Armed = armed, &armed
+	}
+	n.half.ready = n.half.ready && n.isArmed()
+}
+
+// situation returns how this store stands, if it is one of a pair.
+func (n *Node) situation() (pair.Situation, bool) {
+	p := n.peer(n.partner())
+	if p == nil || n.replica == nil {
+		return pair.Situation{}, false
+	}
+	applied, logged := n.replica.applied, n.replica.logged()
+	for _, server := range slices.Concat(applied.Membership.Servers, logged.Membership.Servers) {
+		if server.Votes && server.Node != n.self && server.Node != p.name {
+			return pair.Situation{}, false
+		}
+	}
+	s := pair.Situation{Self: n.self, Identity: n.run, Now: n.now, Surroundings: n.half.surroundings, Half: pair.Half{
+		Peer: p.name, Kin: n.kin(p, applied.Membership), PeerBoot: p.last.Boot,
+		Votes:     applied.Membership.votes(n.store()) && logged.Membership.votes(n.store()),
+		PeerVotes: applied.Membership.nodeVotes(p.name) || logged.Membership.nodeVotes(p.name),
+		Held:      n.half.held, Shooting: n.identity.Shooting && n.half.shot == nil, Applied: applied.State, Logged: logged.State,
+	}}
+	if n.isArmed() {
+		s.Armed = n.half.armed.Boot
+	}
+	together := n.hears(p) && n.sharesHistory(p.last.Status)
+	s.InTouch = together && s.Kin == pair.Related
+	// Only once the partner has heard that a yield is over can it no longer act on it.
+	confirmed := together && !n.half.yields && p.last.Echo > n.half.yieldEnded
+	s.InStep = (n.leading() || n.followed() != nil) && (confirmed || !s.PeerVotes)
+	return s, true
+}
+
+func (n *Node) kin(p *peer, membership Membership) pair.Kin {
+	status := p.last.Status
+	voter, votes := membership.voter(p.name)
+	switch {
+	case !n.isPresent(p):
+		return pair.Unseen
+	case n.isForeign(p):
+		return pair.Foreign
+	case votes && status.Yields && n.hears(p):
+		return pair.Yielded
+	case votes && status.Store != 0 && status.Store != voter.Store && n.sharesHistory(status):
+		return pair.Replaced
+	}
+	return pair.Related
+}
+
+func (n *Node) mustHold() bool {
+	s, paired := n.situation()
+	return paired && pair.MustHold(s)
+}
+
+func (n *Node) advancePair() {
+	h := &n.half
+	n.considerYielding()
+	if !h.fresh {
+		return
+	}
+	h.fresh = false
+	s, paired := n.situation()
+	switch {
+	case !paired && h.shot == nil:
+		h.held, h.ready, h.problem = false, false, ""
+	case s.Revision == n.head.State.Config().Number: // or else a device that has just been added would be missed
+		h.ready = s.Ready()
+		n.takeStep(s, h.machine.Advance(s))
+	}
+}
+
+// considerYielding lets the partner go on alone, without fencing, while this node's disk is unusable and the partner's is not.
+func (n *Node) considerYielding() {
+	h := &n.half
+	if n.disk.fault == nil && n.store() != 0 {
+		if h.yields {
+			h.yields, h.yieldEnded = false, n.stamp
+		}
+		return
+	}
+	if p := n.peer(n.partner()); h.shot == nil && n.hears(p) && p.last.Status.Ready && n.hasBetterDisk(p) {
+		n.setArmed(Arming{})
+		h.yields = true
+	}
+}
+
+func (n *Node) takeStep(s pair.Situation, step pair.Step) {
+	h := &n.half
+	if step.Problem != h.problem && h.shot == nil {
+		h.problem = step.Problem
+	}
+	switch {
+	case h.shot != nil:
+		if !h.shot.fired && step.Alone == nil {
+			n.endShot() // the partner was heard again while the intent was being written
+		}
+	case step.Alone != nil && step.Alone.Fence:
+		n.aim(s, step.Alone.Reason)
+	case step.Alone != nil && n.disk.fault == nil:
+		n.goAlone(s, nil, step.Alone.Reason, func() {})
+	case step.Release:
+		h.held = false
+	case step.ForgetShot:
+		n.endShot()
+	case step.Arm:
+		n.setArmed(Arming{n.store(), n.run.Boot})
+	}
+}
+
+// aim stops Raft, and fences the partner once the intent is on the disk.
+func (n *Node) aim(s pair.Situation, reason string) {
+	n.stepDown()
+	shot := &Shot{Fence: api.Fence{Target: s.Peer, Action: s.Options.FenceAction, Reason: reason, Runner: n.self}}
+	n.half.shot, n.identity.Shooting = shot, true
+	n.saveIdentity()
+	n.whenDurable(func() {
+		if n.half.shot == shot {
+			shot.fired, n.out.Shot = true, shot
+			n.note(Note{Warning: true, Text: "fencing the other node of the pair", Node: s.Peer, Cause: reason})
+		}
+	})
+}
+
+// endShot drops the intent to fence, and lets Raft go on.
+func (n *Node) endShot() {
+	if n.half.shot != nil && n.half.shot.fired {
+		n.out.Shot, n.out.CallOff = nil, true
+	}
+	n.half.shot = nil
+	if n.identity.Shooting {
+		n.identity.Shooting = false
+		n.saveIdentity()
+	}
+}
+
+// Fenced takes the result of a shot. done is the shot's Fence, with its devices and times.
+func (n *Node) Fenced(now time.Duration, shot *Shot, done api.Fence, err error) {
+	n.setClock(now)
+	if shot != n.half.shot {
+		return
+	}
+	s, paired := n.situation()
+	n.half.shot = nil
+	if err != nil || !paired {
+		n.endShot()
+		n.half.machine.Failed(n.now, err)
+		return
+	}
+	n.goAlone(s, &done, done.Reason, func() {})
+}
+
+// Confirm takes an admin's word that the partner is off, when no node is elected to record it.
+func (n *Node) Confirm(record api.Fence, reply func(error)) {
+	s, paired := n.situation()
+	mayGoOn := paired && s.Peer == record.Target && (s.Ready() || s.Held)
+	if !mayGoOn || n.closed {
+		n.answer(reply, api.Errorf(api.CodeNoQuorum, "%s has no quorum, and may lack the latest changes; see: systole cluster force --help", n.self))
+		return
+	}
+	n.endShot()
+	n.goAlone(s, &record, "an admin has confirmed that it is off", func() { n.answer(reply, nil) })
+}
+
+// goAlone makes this node the only voter, in a lineage that continues the pair's.
+func (n *Node) goAlone(s pair.Situation, done *api.Fence, reason string, then func()) {
+	ancestors := slices.Concat([]string{n.identity.Lineage}, n.identity.Ancestors)
+	identity := Identity{Store: n.store(), Ancestors: ancestors[:min(len(ancestors), maxAncestors)]}
+	n.beginLineage(identity, []Server{{Store: n.store(), Node: n.self, Votes: true}}, pair.Record(s, done, s.Wall), func() {
+		n.half.held, n.half.problem, n.half.machine, n.surveying = false, "", pair.Machine{}, false
+		n.note(Note{Warning: true, Text: "going on without the other node of the pair", Node: s.Peer, Cause: reason})
+		then()
+	})
+}
+
+// leavePair ends all that rests on this store's place in a pair.
+func (n *Node) leavePair() {
+	n.endShot()
+	n.setArmed(Arming{})
+	n.half.held, n.half.problem = false, ""
+}
