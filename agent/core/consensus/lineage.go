@@ -205,11 +205,11 @@ func (n *Node) CheckRejoin() error {
 }
 
 // Rejoin sets this node's store aside, so that it catches up from a controller whose history has parted from its own.
-func (n *Node) Rejoin() error {
+func (n *Node) Rejoin(reply func(error)) {
 	err := n.CheckRejoin()
 	if err == nil {
 		n.startOver(n.rival(), "an admin has asked for it")
 		n.view = View{State: n.head.State}
 	}
-	return err
+	n.answer(reply, err)
 }

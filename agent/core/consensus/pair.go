@@ -106,7 +106,8 @@ func (n *Node) situation() (pair.Situation, bool) {
 	s.InTouch = together && s.Kin == pair.Related
 	// Only once the partner has heard that a yield is over can it no longer act on it.
 	confirmed := together && !n.half.yields && p.last.Echo > n.half.yieldEnded
-	s.InStep = (n.leading() || n.followed() != nil) && (confirmed || !s.PeerVotes)
+	s.Led = n.leading() || n.followed() != nil
+	s.InStep = s.Led && (confirmed || !s.PeerVotes)
 	return s, true
 }
 
@@ -165,7 +166,7 @@ func (n *Node) considerYielding() {
 
 func (n *Node) takeStep(s pair.Situation, step pair.Step) {
 	h := &n.half
-	if step.Problem != h.problem && h.shot == nil {
+	if h.shot == nil {
 		h.problem = step.Problem
 	}
 	switch {

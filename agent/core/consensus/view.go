@@ -72,6 +72,12 @@ func (v *View) equal(other *View) bool {
 	return sameLeader && sameNodes && sameHistory && v.Partner == other.Partner && v.Trouble.equal(other.Trouble)
 }
 
+// View returns what the node knows now. Later changes come in [Output.View].
+func (n *Node) View() View {
+	n.publish()
+	return n.view
+}
+
 func (n *Node) publish() {
 	next := n.view
 	next.Leader, next.Term, next.Leading, next.Partner = n.leader(), max(next.Term, n.term()), n.leading(), n.partner()

@@ -9,7 +9,6 @@ import (
 	"systole/agent/boot"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
-	"systole/agent/store"
 	"systole/cib"
 	"systole/internal/api"
 	"systole/scheduler"
@@ -30,9 +29,11 @@ func shotFor(node string) ledger.Command {
 func working() Situation {
 	state := after(&ledger.State{}, ledger.Command{Admit: &ledger.Admit{Arrivals: []ledger.Arrival{{Node: "a", Boot: 1}, {Node: "b", Boot: 1}}}}, shotFor("a"))
 	return Situation{
-		Self: "a", Identity: boot.Identity{Boot: 1}, Timing: liveness.DefaultTiming, Options: cib.Options{Fencing: true, StartupFencing: true},
-		Other: liveness.Peer{Verdict: liveness.Silent},
-		Half:  store.Half{Peer: "b", Votes: true, PeerVotes: true, Armed: 1, Applied: state, Logged: state},
+		Self: "a", Identity: boot.Identity{Boot: 1},
+		Surroundings: Surroundings{
+			Timing: liveness.DefaultTiming, Options: cib.Options{Fencing: true, StartupFencing: true}, Other: liveness.Peer{Verdict: liveness.Silent},
+		},
+		Half:  Half{Peer: "b", PeerBoot: 1, Votes: true, PeerVotes: true, Armed: 1, Applied: state, Logged: state},
 	}
 }
 
@@ -66,7 +67,9 @@ func TestHowLongANodeWaitsBeforeItGoesOn(t *testing.T) {
 		"after a crash in the shot": {func(s *Situation) { s.Shooting, s.InTouch = true, true }, 0, true},
 		"for a departed peer":       {func(s *Situation) { commit(s, departure("b")) }, 300 * time.Millisecond, false},
 		"for one that may not know": {func(s *Situation) { s.Logged = after(s.Logged, departure("b")) }, 3 * time.Second, true},
-		"for a lost store":          {func(s *Situation) { s.Kin, s.Other.Verdict = store.Replaced, liveness.Heard }, 0, false},
+		"for a lost store":          {func(s *Situation) { s.Kin, s.Other.Verdict = Replaced, liveness.Heard }, 0, false},
+		"for one lost in a reboot":  {func(s *Situation) { s.Kin, s.PeerBoot = Replaced, 2 }, 0, true},
+		"for a peer that yields":    {func(s *Situation) { s.Kin, s.Other.Verdict = Yielded, liveness.Heard }, 0, false},
 		"for a restarting agent": {func(s *Situation) {
 			commit(s, ledger.Command{Restart: &ledger.Restart{Node: "b", Boot: 1, Grace: 30 * time.Second}})
 		}, 30 * time.Second, true},
@@ -78,7 +81,7 @@ func TestHowLongANodeWaitsBeforeItGoesOn(t *testing.T) {
 		"having booted alone":    {func(s *Situation) { s.Boot, s.Other.Off = 2, true }, never, false},
 		"without its vote":       {func(s *Situation) { s.Votes = false }, never, false},
 		"as the only voter":      {func(s *Situation) { s.Boot, s.PeerVotes, s.Held = 2, false, true }, 20 * time.Second, true},
-		"beside another lineage": {func(s *Situation) { s.Boot, s.PeerVotes, s.Held, s.Kin = 2, false, true, store.Foreign }, never, false},
+		"beside another lineage": {func(s *Situation) { s.Boot, s.PeerVotes, s.Held, s.Kin = 2, false, true, Foreign }, never, false},
 	} {
 		s, step := working(), Step{}
 		for c.change(&s); s.Other.Silence < never; s.Other.Silence += 100 * time.Millisecond {

@@ -1,15 +1,12 @@
 // Package pair takes a cluster of two through the loss of one, where Raft has
-// no majority.
-//
-// [Machine] decides, without I/O, when this node fences its peer and goes on as
-// the only voter. [Runner] does what it says. It wakes on each heartbeat and each
-// change in the store, and rests while the cluster is not a pair.
+// no majority. [Machine] decides, without I/O, when this node fences its peer and
+// goes on as the only voter. Package consensus carries that out.
 //
 // All rests on one fact: while both vote, every committed entry is in both logs.
 // So a node that is armed, which means that it was admitted during this boot and
 // its log has not said otherwise since, holds all that was acknowledged. Its peer
-// takes its vote away only after its departure is in both logs, its store is
-// lost, or it has been fenced; and then it is armed no more.
+// takes its vote away only after its departure is in both logs, it has yielded,
+// its store is lost, or it has been fenced; and then it is armed no more.
 package pair
 
 import (
@@ -18,33 +15,13 @@ import (
 	"slices"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
-	"systole/agent/store"
 	"systole/cib"
 )
 
 // maxPause bounds the wait between failed attempts to fence.
 const maxPause = 30 * time.Second
-
-// Situation is what half of a pair knows at one moment.
-type Situation struct {
-	Self string
-	boot.Identity
-	// Now is the monotonic clock.
-	Now time.Duration
-	store.Half
-	// Other is what the heartbeats, or their absence, say of the peer.
-	Other   liveness.Peer
-	Timing  liveness.Timing
-	Options cib.Options
-	// Slowest is the longest that a fence device has taken to answer here, and
-	// PeersDelay the longest that the peer's devices wait before they fence this node.
-	Slowest, PeersDelay time.Duration
-	// Result is that of the last committed attempt that this node ran, or nil.
-	Result *ledger.Conclude
-}
 
 // Step is what the node must do now.
 type Step struct {
@@ -88,11 +65,11 @@ func (s Situation) Ready() bool {
 
 // Advance returns what is due.
 func (m *Machine) Advance(s Situation) (step Step) {
-	if member := s.Applied.Members[s.Self]; s.Votes && s.Led && s.Armed != s.Boot && member.Boot == s.Boot && member.MayHold() {
+	if member := s.Applied.Members[s.Self]; s.Votes && s.InStep && s.Armed != s.Boot && member.Boot == s.Boot && member.MayHold() {
 		step.Arm = true
 	}
 	switch {
-	case s.Kin == store.Foreign:
+	case s.Kin == Foreign:
 		// The store says what an admin must do. Fencing it could end the side that serves.
 	case s.Held:
 		step = s.afterBoot()
@@ -119,7 +96,7 @@ func (m *Machine) Advance(s Situation) (step Step) {
 // afterBoot is for the only voter, which has yet to see its peer in this boot.
 func (s Situation) afterBoot() (step Step) {
 	switch wait := max(s.Timing.Deadtime, s.Timing.Tolerance); {
-	case s.Kin != store.Unseen || s.PeerVotes || !s.Options.Fencing || !s.Options.StartupFencing:
+	case s.Kin != Unseen || s.PeerVotes || !s.Options.Fencing || !s.Options.StartupFencing:
 		step.Release = true
 	case s.Other.Silence >= wait:
 		step.Alone = &Alone{true, "not seen since " + s.Self + " started"}
@@ -148,8 +125,8 @@ func (s Situation) asSurvivor() *Alone {
 		return &Alone{false, "it has just been fenced"}
 	case s.fencingByOrder():
 		return nil
-	case s.Kin == store.Replaced:
-		return &Alone{false, "its store is lost"}
+	case s.Kin == Yielded || s.Kin == Replaced:
+		return s.withoutPeersStore(harmless)
 	case s.Other.Reachable():
 		return nil
 	case harmless && s.Other.Silence >= s.Timing.Suspicion():
@@ -160,6 +137,18 @@ func (s Situation) asSurvivor() *Alone {
 		return &Alone{s.Options.Fencing, fmt.Sprintf("silent for %s", silence)}
 	}
 	return nil
+}
+
+// withoutPeersStore is for a peer that runs, but whose store can vote no more. Its
+// word that it is not armed holds for one boot, and another may still hold resources.
+func (s Situation) withoutPeersStore(harmless bool) *Alone {
+	switch {
+	case !harmless && s.PeerBoot != s.Logged.Members[s.Peer].Boot:
+		return &Alone{s.Options.Fencing, "it has lost its store, and its last boot is not known to have ended"}
+	case s.Kin == Yielded:
+		return &Alone{false, "its disk is unusable"}
+	}
+	return &Alone{false, "its store is lost"}
 }
 
 // fencedByOrder reports whether Result has cut the peer off, and with it the

@@ -1,0 +1,76 @@
+package pair
+
+import (
+	"time"
+
+	"systole/agent/boot"
+	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
+	"systole/cib"
+)
+
+// Situation is what half of a pair knows at one moment.
+type Situation struct {
+	Self string
+	boot.Identity
+	// Now is the monotonic clock.
+	Now time.Duration
+	Half
+	Surroundings
+}
+
+// Kin is how the other store of a pair stands to this one.
+type Kin int
+
+// The kinds of kin.
+const (
+	// Unseen: it does not answer.
+	Unseen Kin = iota
+	// Related: it shares this store's history, or has none.
+	Related
+	// Yielded: its disk is unusable, and it has promised not to go on alone.
+	Yielded
+	// Replaced: the store that had its vote is lost.
+	Replaced
+	// Foreign: it has gone on separately.
+	Foreign
+)
+
+// Half is how this node's store stands in the pair.
+type Half struct {
+	Peer string
+	Kin  Kin
+	// PeerBoot is the boot in which the peer last spoke for its store.
+	PeerBoot uint64
+	// Votes is true if this store votes both now and once its whole log is
+	// committed. PeerVotes is true if the peer does at either time.
+	Votes, PeerVotes bool
+	// Led is true if there is a leader, and InTouch if the two stores hear each other.
+	Led, InTouch bool
+	// InStep is true if the node is led, and the peer knows that it does not yield.
+	InStep bool
+	// Armed is the boot for which the store is armed, or 0.
+	Armed uint64
+	// Held is true while the only voter keeps from acting. See [MustHold].
+	Held bool
+	// Shooting is true if the last agent ended while it fenced the peer.
+	Shooting bool
+	// Applied is committed. Logged is the state after every entry.
+	Applied, Logged *ledger.State
+}
+
+// Surroundings is what half of a pair knows apart from its store.
+type Surroundings struct {
+	Wall time.Time
+	// Other is what the heartbeats, or their absence, say of the peer.
+	Other  liveness.Peer
+	Timing liveness.Timing
+	// Options are those of the configuration's Revision.
+	Options  cib.Options
+	Revision uint64
+	// Slowest is the longest that a fence device has taken to answer here, and
+	// PeersDelay the longest that the peer's devices wait before they fence this node.
+	Slowest, PeersDelay time.Duration
+	// Result is that of the last committed attempt that this node ran, or nil.
+	Result *ledger.Conclude
+}
