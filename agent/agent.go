@@ -18,7 +18,6 @@ import (
 	"systole/agent/heartbeat"
 	"systole/agent/logbook"
 	"systole/agent/nodecalls"
-	"systole/agent/pair"
 	"systole/agent/runner"
 	"systole/agent/server"
 	"systole/agent/store"
@@ -55,7 +54,6 @@ type daemon struct {
 	server    *server.Server
 	book      *logbook.Book
 	links     *proxy.Host
-	pair      *pair.Runner
 	sessions  sessions
 	guard     watchdogHolder
 	numbering numbering
@@ -102,12 +100,14 @@ func Run(ctx context.Context, options Options) error {
 
 func (d *daemon) assemble(options Options) (err error) {
 	d.Problems = func() []string {
-		return slices.Concat(d.Store.View().Problems, d.pair.Problems(), d.guard.problems(), options.LogProblems(d.Self))
+		return slices.Concat(d.Store.View().Problems, d.guard.problems(), options.LogProblems(d.Self))
 	}
 	if d.Mesh, err = wire.NewMesh(wire.Config{Self: d.Self, Settings: d.Settings, Keys: d.Keys, Logger: d.Logger}); err != nil {
 		return err
 	}
-	if d.Store, err = store.Open(store.Config{Root: d.Root, Settings: d.Settings, Self: d.Self, Mesh: d.Mesh, Logger: d.Logger}); err != nil {
+	if d.Store, err = store.Open(store.Config{
+		Root: d.Root, Settings: d.Settings, Self: d.Self, Identity: d.claim.Identity, Mesh: d.Mesh, Logger: d.Logger,
+	}); err != nil {
 		return err
 	}
 	d.prepareAlerts()

@@ -59,7 +59,7 @@ func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.F
 			return true
 		}
 		// Half of a pair that fences the other is elected anew before it has the result.
-		halved := turn.Store.Peer(s.Self) == request.Target && turn.World.Ledger.UnderFire(request.Target)
+		halved := turn.Store.Partner == request.Target && turn.World.Ledger.UnderFire(request.Target)
 		if obstacle = demand.Obstacle(turn.World.World); obstacle == nil && turn.Elected() != owner && !halved {
 			obstacle = api.Errorf(api.CodeUnknown, "another node was elected meanwhile; see systole fence history")
 		}
@@ -80,7 +80,7 @@ func (s *Server) confirm(ctx context.Context, target, reason string) (api.Fence,
 		Origin: s.Self, Reason: reason, Began: now, Ended: now,
 	}
 	if s.Store.View().Leader == "" {
-		return record, s.ConfirmAlone(record)
+		return record, s.Store.Confirm(record)
 	}
 	return record, s.Store.Propose(ctx, ledger.Command{Intend: &ledger.Attempt{Fence: record}})
 }

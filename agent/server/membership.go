@@ -38,7 +38,7 @@ func (s *Server) showMembership(_ context.Context, caller api.Caller, _ api.None
 	reply := api.Membership{
 		Cluster: s.Settings.Cluster, Self: s.Self, Elected: view.Leader, Protocol: max(view.State.Protocol, 1), Problems: s.Problems(),
 	}
-	if view.Peer(s.Self) != "" {
+	if view.Partner != "" {
 		reply.FirstShot = view.State.FirstShot.Node
 	}
 	for _, secret := range s.Keys.Secrets() {

@@ -53,8 +53,6 @@ type Server struct {
 	Config
 	// Mux may be added to until the first call.
 	Mux api.Mux
-	// ConfirmAlone records an admin's word that a node is off, when none is elected.
-	ConfirmAlone func(api.Fence) error
 	// DialRemote opens a stream to a remote node, through a controller that hosts its connection.
 	DialRemote func(ctx context.Context, host, node string) (net.Conn, error)
 	// lateActs wait to enter the audit trail.

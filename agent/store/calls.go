@@ -124,10 +124,14 @@ func (s *Store) Rejoin(ctx context.Context) error {
 }
 
 // FenceWith gives half of a pair the means to fence the other. Call it before Run.
-func (s *Store) FenceWith(fence func(ctx context.Context, node string) (devices []string, err error)) { s.fence = fence }
+func (s *Store) FenceWith(fence func(ctx context.Context, node string) (devices []string, err error)) {
+	s.fence = fence
+}
 
 // Observe tells half of a pair what it can see outside the store.
-func (s *Store) Observe(surroundings pair.Surroundings) { s.post(func() { s.node.Observe(surroundings) }) }
+func (s *Store) Observe(surroundings pair.Surroundings) {
+	s.post(func() { s.node.Observe(surroundings) })
+}
 
 // Confirm takes an admin's word that the other node of a pair is off, when no node is elected to record it.
 func (s *Store) Confirm(record api.Fence) error {

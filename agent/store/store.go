@@ -52,7 +52,7 @@ type Store struct {
 	inbox   chan func()
 	stopped chan struct{}
 	// writes has room for the one write that the node has under way.
-	writes chan consensus.Write
+	writes     chan consensus.Write
 	diskClosed chan struct{}
 	// fence runs the devices against the other node of a pair.
 	fence func(ctx context.Context, node string) (devices []string, err error)
@@ -76,7 +76,7 @@ func Open(config Config) (*Store, error) {
 		root: config.Root, self: config.Self, mesh: config.Mesh, log: cmp.Or(config.Logger, slog.Default()), epoch: time.Now(),
 		opened: *config.Settings, inbox: make(chan func(), inboxSize), stopped: make(chan struct{}), writes: make(chan consensus.Write, 1),
 		diskClosed: make(chan struct{}),
- lanes: map[laneKey]*lane{}, callOff: func() {}, problems: map[topic]string{}, changed: make(chan struct{}),
+		lanes:      map[laneKey]*lane{}, callOff: func() {}, problems: map[topic]string{}, changed: make(chan struct{}),
 	}
 	s.tolerance.Store(int64(wire.DefaultTolerance))
 	s.view.Store(&View{View: consensus.View{State: &ledger.State{}}, Changed: s.changed})

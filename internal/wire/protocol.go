@@ -73,9 +73,9 @@ func (l Lineage) Related(other Lineage) bool {
 	return l.ID == "" || other.ID == "" || l.ID == other.ID || l.Parent == other.ID || other.Parent == l.ID
 }
 
-// SurveyService is the one service that is open to every lineage, so that nodes
+// ConsensusService is the one service that is open to every lineage, so that nodes
 // can tell an admin why they keep apart.
-const SurveyService = "survey"
+const ConsensusService = "consensus"
 
 // SetLineage refuses, from now on, streams from nodes of an unrelated lineage.
 func (m *Mesh) SetLineage(lineage Lineage) {

@@ -93,7 +93,7 @@ func (m *Mesh) dispatch(ctx context.Context, peer string, conn net.Conn) {
 	switch {
 	case handler == nil:
 		m.log.Debug("a controller asked for a service that does not run here", "peer", peer, "service", header.Service)
-	case header.Service != SurveyService && !lineage.Related(header.Lineage):
+	case header.Service != ConsensusService && !lineage.Related(header.Lineage):
 		m.log.warn("lineage "+peer, "refused a controller whose history has parted from this node's", "peer", peer)
 	default:
 		handler(ctx, peer, conn)

@@ -98,7 +98,7 @@ type Node struct {
 
 	// view is the start of the next view, and published the last that was handed out.
 	view, published View
-	out  Output
+	out             Output
 }
 
 // New returns a node that has no store yet. Give it one with [Node.Attach].

@@ -47,7 +47,9 @@ func (n *Node) hastenElection() {
 }
 
 // isReluctant reports whether this node should lead only if no other can.
-func (n *Node) isReluctant() bool { return n.retiring || n.isWitness(n.self) || !n.isController(n.self) }
+func (n *Node) isReluctant() bool {
+	return n.retiring || n.isWitness(n.self) || !n.isController(n.self)
+}
 
 // stagger is how long this node lets others stand first, leaving out one that is gone.
 func (n *Node) stagger(gone string) (wait time.Duration) {

@@ -15,7 +15,9 @@ const maxAncestors = 64
 // continues reports whether this store's lineage goes on from another without loss.
 func (n *Node) continues(lineage string) bool { return slices.Contains(n.identity.Ancestors, lineage) }
 
-func (n *Node) isRemoved(store StoreID) bool { return slices.Contains(n.head.Membership.Removed, store) }
+func (n *Node) isRemoved(store StoreID) bool {
+	return slices.Contains(n.head.Membership.Removed, store)
+}
 
 // sharesHistory reports whether this node may act on what another says.
 func (n *Node) sharesHistory(other Status) bool {

@@ -70,7 +70,9 @@ func (n *Node) isNewcomer(node string) bool {
 
 // Observe tells half of a pair what it can see outside the store. Call it at every
 // heartbeat, and when the view changes: the pair acts only on what is fresh.
-func (n *Node) Observe(surroundings pair.Surroundings) { n.half.surroundings, n.half.fresh = surroundings, true }
+func (n *Node) Observe(surroundings pair.Surroundings) {
+	n.half.surroundings, n.half.fresh = surroundings, true
+}
 
 func (n *Node) isArmed() bool { return n.half.armed.Store != 0 && n.half.armed.Store == n.store() }
 

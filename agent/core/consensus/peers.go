@@ -70,7 +70,9 @@ func (n *Node) isPresent(p *peer) bool {
 }
 
 // hears reports whether a node that is being sent heartbeats, or asked often, answers.
-func (n *Node) hears(p *peer) bool { return p != nil && n.knowsMe(p.last) && n.now-p.heard < n.lease(p) }
+func (n *Node) hears(p *peer) bool {
+	return p != nil && n.knowsMe(p.last) && n.now-p.heard < n.lease(p)
+}
 
 // isNewer reports whether a header was surely sent after the last that came from a node.
 func (n *Node) isNewer(p *peer, h Header) bool {

@@ -26,7 +26,9 @@ func (s *samples) add(value time.Duration) {
 
 // expected is what the next measurement is not likely to exceed. The latest
 // counts up to a limit, so that a sudden change is allowed for at once.
-func (s *samples) expected(limit time.Duration) time.Duration { return max(s.high, min(s.latest, limit)) }
+func (s *samples) expected(limit time.Duration) time.Duration {
+	return max(s.high, min(s.latest, limit))
+}
 
 // beat is the time between the leader's heartbeats.
 func (n *Node) beat() time.Duration { return liveness.Timing{Tolerance: n.tolerance}.Interval() }

@@ -33,7 +33,7 @@ func working() Situation {
 		Surroundings: Surroundings{
 			Timing: liveness.DefaultTiming, Options: cib.Options{Fencing: true, StartupFencing: true}, Other: liveness.Peer{Verdict: liveness.Silent},
 		},
-		Half:  Half{Peer: "b", PeerBoot: 1, Votes: true, PeerVotes: true, Armed: 1, Applied: state, Logged: state},
+		Half: Half{Peer: "b", PeerBoot: 1, Votes: true, PeerVotes: true, Armed: 1, Applied: state, Logged: state},
 	}
 }
 

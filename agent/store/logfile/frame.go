@@ -35,7 +35,9 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
-func frameSize(body int) int64 { return (int64(headerSize+body) + blockSize - 1) / blockSize * blockSize }
+func frameSize(body int) int64 {
+	return (int64(headerSize+body) + blockSize - 1) / blockSize * blockSize
+}
 
 // frame returns a body under this header, padded to whole blocks.
 func (h header) frame(body []byte) []byte {
@@ -64,7 +66,9 @@ func (h header) body(data []byte) ([]byte, bool) {
 	return data[headerSize:end], true
 }
 
-func (h header) sameImage(other header) bool { return h.Generation == other.Generation && h.Salt == other.Salt }
+func (h header) sameImage(other header) bool {
+	return h.Generation == other.Generation && h.Salt == other.Salt
+}
 
 // contents is what one file holds.
 type contents struct {

@@ -193,7 +193,9 @@ func writeDurably(f *os.File, frame []byte, at int64) error {
 	return syncData(f)
 }
 
-func syncData(f *os.File) error { return uninterrupted(func() error { return unix.Fdatasync(int(f.Fd())) }) }
+func syncData(f *os.File) error {
+	return uninterrupted(func() error { return unix.Fdatasync(int(f.Fd())) })
+}
 
 func reserve(f *os.File, size int64) error {
 	err := uninterrupted(func() error { return unix.Fallocate(int(f.Fd()), 0, 0, size) })
