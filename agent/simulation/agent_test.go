@@ -7,6 +7,7 @@ import (
 
 	"systole/agent/boot"
 	"systole/agent/core"
+	"systole/agent/core/consensus"
 	"systole/agent/core/controller"
 	"systole/agent/core/fencer"
 	"systole/agent/core/ledger"
@@ -20,11 +21,11 @@ import (
 // agent is one run of a node's daemon: what the runner and the pulse do, in simulated time.
 type agent struct {
 	*world
-	machine       *machine
-	name          string
-	incarnation   uint64
-	began         time.Duration
-	dead, leaving bool
+	machine                *machine
+	name                   string
+	incarnation            uint64
+	began                  time.Duration
+	dead, leaving, exiting bool
 
 	core     *core.Node
 	monitor  *liveness.Monitor
@@ -42,26 +43,20 @@ type agent struct {
 	gaveUp uint64
 	seen   *ledger.State
 	half
-
-	// Its view of Raft.
-	state   *ledger.State
-	term    uint64
-	leader  string
-	leading bool
-	contact time.Duration
+	store
 }
 
 func (m *machine) startAgent() {
 	if !m.powered || m.agent != nil {
 		return
 	}
-	a := &agent{world: m.world, machine: m, name: m.name, incarnation: m.unique(), began: m.now - 1, state: m.state, seen: &ledger.State{}}
+	a := &agent{world: m.world, machine: m, name: m.name, incarnation: m.unique(), began: m.now - 1, store: store{view: consensus.View{State: &ledger.State{}}}, seen: &ledger.State{}}
 	if m.agent = a; m.remote {
 		return
 	}
 	a.core = core.New(m.name, boot.Identity{Boot: m.boot, Incarnation: a.incarnation})
 	a.monitor = liveness.NewMonitor(m.name, m.boot, a.incarnation, a.clock())
-	a.table, a.streams, a.held = table.New(m.name), map[cib.Stamp]*stream{}, m.paired()
+	a.table, a.streams = table.New(m.name), map[cib.Stamp]*stream{}
 	for range m.controllers {
 		a.feeds = append(a.feeds, &feed{})
 	}
@@ -74,6 +69,7 @@ func (m *machine) startAgent() {
 		return a.device, nil
 	}
 	a.nextTurn, a.nextTick = func() { a.run(a.turn) }, func() { a.run(a.tick) }
+	a.openStore()
 	a.tick()
 }
 
@@ -85,6 +81,7 @@ func (m *machine) endAgent() {
 		if m.agent.device != nil && m.resetAt != 0 {
 			_ = m.agent.device.Feed() // as Linux does when a process that holds it ends
 		}
+		m.settleWrite(m.chance(50))
 		m.agent.dead, m.agent, m.session = true, nil, nil
 	}
 }
@@ -103,7 +100,7 @@ func (a *agent) run(do func()) {
 }
 
 func (a *agent) updateRoster() {
-	a.monitor.SetRoster(liveness.Roster{Controllers: a.roster, Voters: a.machine.voters, Timing: a.core.Timing(), Ledger: a.state})
+	a.monitor.SetRoster(liveness.Roster{Controllers: a.roster, Voters: a.view.Voters, Timing: a.core.Timing(), Ledger: a.view.State})
 }
 
 func (a *agent) tick() {
@@ -140,13 +137,17 @@ func (a *agent) think(news func()) {
 
 func (a *agent) turn() {
 	a.thinking = false
+	if a.exiting {
+		return
+	}
 	a.followLedger()
 	a.updateRoster()
 	peers := a.monitor.View(a.clock())
 	out := a.core.Advance(core.Input{
-		Now: a.clock(), Wall: a.wall(), Ledger: a.state, Peers: peers, Leader: a.leader, Term: a.term,
-		Leading: a.leading && !a.held, Paired: a.paired(), Guarded: a.keeper.Armed(),
+		Now: a.clock(), Wall: a.wall(), Ledger: a.view.State, Peers: peers, Leader: a.view.Leader, Term: a.view.Term,
+		Leading: a.view.Leading, Paired: a.paired(), Guarded: a.keeper.Armed(),
 	})
+	a.node.SetTolerance(a.core.Timing().Tolerance)
 	a.tendWatchdog(peers)
 	for _, event := range out.Events {
 		a.logf("%s: event: %s (%s)", a.name, event.Text, event.Cause)
@@ -184,7 +185,9 @@ func (a *agent) turn() {
 	for _, attempt := range out.Attempts {
 		a.fence(attempt)
 	}
-	a.leading = a.leading && !out.StepDown
+	if out.StepDown && a.outbox.Take(a.clock(), "step down") {
+		a.handOver(func(err error) { a.outbox.Done(a.clock(), "step down", err) })
+	}
 	if len(out.Off) > 0 {
 		a.think(nil)
 	}
@@ -195,12 +198,17 @@ func (a *agent) turn() {
 	}
 }
 
+// meet has the agent retire from the consensus, for the tolerance at most, and then exit.
 func (a *agent) meet(reason core.ExitReason) {
+	a.logf("%s: exits for reason %d", a.name, reason)
+	a.keeper.Disarm()
+	a.exiting = true
+	a.after(a.tolerance, func() { a.run(func() { a.exit(reason) }) })
+	a.consult(func() { a.node.Retire(func(error) { a.exit(reason) }) })
+}
+
+func (a *agent) exit(reason core.ExitReason) {
 	m := a.machine
-	a.logf("%s: reason %d", a.name, reason)
-	if a.keeper.Disarm(); a.paired() {
-		a.retire()
-	}
 	m.endAgent()
 	m.beginBoot()
 	if m.cutOff && len(m.active) > 0 {
@@ -228,15 +236,15 @@ func (a *agent) restart() {
 }
 
 func (a *agent) followLedger() {
-	if a.seen != a.state {
+	if a.seen != a.view.State {
 		for _, m := range a.machines {
-			if member := a.state.Members[m.name]; member.MayHold() {
+			if member := a.view.State.Members[m.name]; member.MayHold() {
 				a.table.SetBoot(m.name, member.Boot)
 			} else if member.Standing != "" {
 				a.table.Retire(m.name, member.Boot)
 			}
 		}
-		a.seen = a.state
+		a.seen = a.view.State
 	}
 	for _, node := range a.table.Touched() {
 		_, published := a.table.Published(node)
@@ -352,7 +360,7 @@ func (d dog) Disarm() error {
 
 func (a *agent) tendWatchdog(peers liveness.View) {
 	situation := watchdog.Situation{Now: a.clock(), Lease: peers.Lease, Tolerance: peers.Timing.Tolerance}
-	if member := a.state.Members[a.name]; member.Boot == a.machine.boot {
+	if member := a.view.State.Members[a.name]; member.Boot == a.machine.boot {
 		situation.Wanted, situation.Committed = a.watchdogs && member.Standing == ledger.Admitted, member.Watchdog
 	}
 	if promise := a.keeper.Advance(situation); promise != a.promise {

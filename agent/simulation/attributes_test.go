@@ -60,7 +60,7 @@ func (a *agent) flush(then func()) {
 	goal, began := a.table.Changes(), a.now
 	behind := func() bool {
 		for i, m := range a.controllers {
-			f, member := a.feeds[i], a.state.Members[m.name]
+			f, member := a.feeds[i], a.view.State.Members[m.name]
 			awaited := m != a.machine && (member.MayHold() || m.boot > member.Boot && a.linked(a.machine, m))
 			if awaited && (f.sent < goal || len(f.flying) > 0 && f.flying[0] < goal) {
 				return true
@@ -95,7 +95,7 @@ type position struct {
 
 func (m *machine) publishPosition() {
 	if a := m.agent; a != nil && !m.remote {
-		m.position = position{writer: a, value: m.unique(), audience: a.state.Members}
+		m.position = position{writer: a, value: m.unique(), audience: a.view.State.Members}
 		a.setAttribute(api.AttributeUpdate{Node: m.name, Name: "position", Value: strconv.FormatUint(m.position.value, 10), Private: true})
 	}
 }
@@ -105,7 +105,7 @@ func (m *machine) publishPosition() {
 func (m *machine) checkPositions(known []position) {
 	reader := m.agent
 	for _, p := range known {
-		member := reader.state.Members[p.writer.name]
+		member := reader.view.State.Members[p.writer.name]
 		if m.remote || p.writer.dead || p.writer.gaveUp > p.value || reader.incarnation > p.value ||
 			!p.audience[m.name].MayHold() || p.audience[m.name].Boot != m.boot ||
 			!member.MayHold() || member.Boot != p.writer.machine.boot {

@@ -55,6 +55,7 @@ func (w *world) routes(m *machine) (out, in []route) {
 func (w *world) administer(change func()) {
 	if w.led() {
 		change()
+		w.unsaved = true
 		w.configure()
 	}
 }
@@ -121,11 +122,11 @@ var faults = []fault{
 			m.session.sever()
 		}
 	}},
-	{"election", func(w *world, m *machine) {
-		if !m.remote && w.electable(m.agent) {
-			w.elect(m.agent)
-		}
-	}},
+	{"election", func(w *world, _ *machine) { w.forceElection() }},
+	{"slow disk", slowDisks},
+	{"stalled disk", stallDisks},
+	{"failing disk", failDisk},
+	{"old image", restoreOldImage},
 	{"move", func(w *world, m *machine) {
 		w.administer(func() { w.prefers[singles[w.IntN(len(singles))]] = m.name })
 	}},
@@ -190,8 +191,8 @@ func ambush(w *world, m *machine) {
 			out, in := w.routes(cmp.Or(actor.host, actor))
 			w.sever(append(out, in...)...)
 		}
-		if next := w.controllers[w.IntN(w.size)].agent; victims&2 != 0 && next != leader && w.electable(next) {
-			w.elect(next)
+		if victims&2 != 0 && w.chance(50) {
+			w.forceElection()
 		} else if victims&2 != 0 && leader != nil {
 			w.cutPower(leader.machine)
 		}
@@ -243,6 +244,7 @@ func simulate(seed uint64, trace func(string)) *world {
 	w.logf("FAULTS END")
 	w.loss, w.lateness, w.failures, w.lag = 0, 0, 0, 0
 	clear(w.cut)
+	w.mendDisks()
 	clear(w.standby)
 	w.ambush, w.unsaved = nil, true
 	w.administer(func() {})

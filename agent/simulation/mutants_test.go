@@ -26,8 +26,8 @@ func TestTheSimulationCatchesAMissingSafeguard(t *testing.T) {
 		{"the search for a migration gone astray", "agent/core/controller/migration.go", "if !c.current.allowsMigration {", "if true {", "never twice: vm"},
 		{"the notifications that are owed", "agent/core/controller/elected.go", "e.sendOwedNotifications(t)", "", "a notification was dropped"},
 		{"the wait for attributes after a welcome", "agent/core/controller/session.go", "return n.flushing &&", "return false &&", "attributes follow actions"},
-		{"a pair's check that it is in step", "agent/pair/pair.go", "s.Votes && s.PeerVotes && s.Ready()", "s.Votes && s.PeerVotes", "acknowledged is durable"},
-		{"a pair's fencing", "agent/pair/pair.go", `s.Options.Fencing, fmt.Sprintf("silent for %s", `, `false, fmt.Sprintf("silent for %s", `, "acknowledged is durable"},
+		{"a pair's check that it is in step", "agent/core/pair/pair.go", "s.Votes && s.PeerVotes && s.Ready()", "s.Votes && s.PeerVotes", "acknowledged is durable"},
+		{"a pair's fencing", "agent/core/pair/pair.go", `s.Options.Fencing, fmt.Sprintf("silent for %s", `, `false, fmt.Sprintf("silent for %s", `, "acknowledged is durable"},
 	} {
 		t.Run(m.name, func(t *testing.T) {
 			original, err := filepath.Abs(filepath.Join("../..", m.file))

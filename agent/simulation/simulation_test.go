@@ -275,9 +275,8 @@ func TestAWatchdogIsWaitedForThoughTheEndOfTheAgentFeedsIt(t *testing.T) {
 		w := newWorld(seed, shape{size: 3, watchdogs: true, policy: cib.QuorumIgnore}, nil)
 		w.recover()
 		m := w.holder("web", cib.RoleStarted)
-		elected := w.controllers[slices.IndexFunc(w.controllers, func(other *machine) bool { return other != m })].agent
-		w.elect(elected)
-		w.recover()
+		w.electOtherThan(m)
+		elected := w.raft.leader
 		demand := &fencer.Demand{Target: m.name, Action: cib.TaskReboot, Since: w.raft.state.Index}
 		elected.core.Controller.RequestFence(demand)
 		for deadline := w.now + time.Minute; m.resetAt-w.now > 100*time.Millisecond && w.now < deadline; {

@@ -47,7 +47,7 @@ type world struct {
 	machines, controllers []*machine
 	byName                map[string]*machine
 	roster                []liveness.Controller
-	raft                  consensus
+	raft                  agreement
 
 	cut map[route]bool
 	// The chances, in percent, that a message is lost or late and that an operation fails.
@@ -66,6 +66,9 @@ type world struct {
 	ambush func(*machine)
 	quarry string
 
+	// restored is true once a machine is to boot from an old image of its disk.
+	restored bool
+
 	shots, activations int
 }
 
@@ -74,13 +77,14 @@ func newWorld(seed uint64, s shape, trace func(string)) *world {
 		clock: &clock{Rand: rand.New(rand.NewPCG(seed, 1)), trace: trace}, shape: s, tolerance: 3 * time.Second,
 		byName: map[string]*machine{}, cut: map[route]bool{}, standby: map[string]bool{}, prefers: map[string]string{},
 		definitions: map[string]definition{},
-		raft:        consensus{state: &ledger.State{}, admitted: map[ledger.Boot]bool{}},
+		raft:        agreement{state: &ledger.State{}, admitted: map[ledger.Boot]bool{}, digests: map[uint64]digestOfState{}},
+		unsaved:     true,
 	}
 	for i := range s.size + s.remotes {
 		m := &machine{world: w, name: fmt.Sprintf("n%d", i+1), remote: i >= s.size, witness: s.witnessed && i == s.size-1}
 		w.machines, w.byName[m.name] = append(w.machines, m), m
 		if !m.remote {
-			w.controllers, w.raft.voters = append(w.controllers, m), append(w.raft.voters, m.name)
+			w.controllers = append(w.controllers, m)
 			w.roster = append(w.roster, liveness.Controller{Name: m.name, Witness: m.witness})
 		}
 	}
@@ -88,12 +92,10 @@ func newWorld(seed uint64, s shape, trace func(string)) *world {
 		m := &machine{world: w, name: fmt.Sprint("dbs-", i), remote: true, guest: true}
 		w.machines, w.byName[m.name] = append(w.machines, m), m
 	}
-	w.configure()
 	for _, m := range w.machines {
-		m.state, m.logged, m.voters = w.raft.state, w.raft.state, w.raft.voters
 		w.after(w.between(0, 300*time.Millisecond), m.powerOn)
 	}
-	w.keepConsensus()
+	w.keepAdministering()
 	return w
 }
 
@@ -103,15 +105,6 @@ func (w *world) unique() uint64 {
 }
 
 func (w *world) wall() time.Time { return time.Unix(1_800_000_000, 0).Add(w.now + w.wallStep) }
-
-func (w *world) configure() {
-	revision := api.Revision{Config: []byte(w.document())}
-	w.commitTail()
-	w.unsaved = false
-	if err := w.commit(ledger.Command{Commit: &ledger.Commit{Base: w.raft.state.Config().Number, Revision: revision}}); err != nil {
-		w.violate("cannot configure: %v", err)
-	}
-}
 
 func (w *world) document() string {
 	var nodes, resources, constraints strings.Builder
@@ -199,11 +192,11 @@ func (w *world) endMaintenance() {
 // unhealthy says what keeps the cluster from being settled with everything running, or "".
 func (w *world) unhealthy() string {
 	leader := w.raft.leader
-	if !w.hasMajority(leader) || leader.core.Controller == nil || leader.core.Controller.Term() != w.raft.term {
+	if !w.led() || leader.core.Controller == nil || leader.core.Controller.Term() != w.raft.term {
 		return "no node is elected"
 	}
 	c := leader.core.Controller
-	if !c.Settled() || leader.state != w.raft.state || w.unsaved || len(w.raft.voters) < w.size {
+	if !c.Settled() || leader.view.State.Index != w.raft.state.Index || w.unsaved || w.raft.saving != nil || len(leader.view.Voters) < w.size {
 		return fmt.Sprintf("not settled: %+v", c.Progress())
 	}
 	for _, m := range w.machines {
@@ -248,7 +241,7 @@ func (w *world) recover() {
 			m.powerOn()
 			m.startAgent()
 		}
-		if a := w.raft.leader; w.hasMajority(a) && a.core.Controller != nil && a.core.Controller.Settled() {
+		if a := w.raft.leader; w.led() && a.core.Controller != nil && a.core.Controller.Settled() {
 			a.cleanUp(api.CleanupRequest{})
 		}
 	}

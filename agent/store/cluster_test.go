@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"systole/agent/boot"
 	"systole/agent/core/ledger"
 	"systole/cib"
 	"systole/internal/api"
@@ -41,7 +42,13 @@ type node struct {
 	name     string
 	root     paths.Root
 	protocol int
+	runs     uint64
 	stop     func()
+}
+
+func (n *node) nextRun() boot.Identity {
+	n.runs++
+	return boot.Identity{Boot: 1, Incarnation: n.runs}
 }
 
 func freeAddress(t testing.TB) string {
@@ -93,7 +100,7 @@ func (c *cluster) open(n *node) (*wire.Mesh, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	n.stop = func() { cancel(); running.Wait() }
-	store, err := Open(Config{Root: n.root, Settings: c.settings, Self: n.name, Mesh: mesh, Logger: logger})
+	store, err := Open(Config{Root: n.root, Settings: c.settings, Self: n.name, Identity: n.nextRun(), Mesh: mesh, Logger: logger})
 	running.Go(func() { _ = mesh.Run(ctx) })
 	if err == nil {
 		n.Store = store
@@ -127,8 +134,7 @@ func (c *cluster) awaitVoters(nodes ...*node) {
 	c.Helper()
 	for _, n := range nodes {
 		testenv.Eventually(c, n.name+" votes", func() bool {
-			m := n.current()
-			return m != nil && m.votes() && n.View().Leader != ""
+			return n.View().Votes && n.View().Leader != ""
 		})
 	}
 }

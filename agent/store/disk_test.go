@@ -2,26 +2,23 @@ package store
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	"os/exec"
 	"strings"
-	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"systole/agent/core/ledger"
+	"systole/agent/store/logfile"
 	"systole/cib"
 	"systole/internal/api"
 	"systole/internal/testenv"
-	"systole/internal/wire"
 )
 
-func (n *node) database() string { return n.root.State(storeFolder, "log.db") }
+func (n *node) files() []string {
+	return []string{n.root.State(storeFolder, logfile.Names[0]), n.root.State(storeFolder, logfile.Names[1])}
+}
 
 // bulky is a ticket that takes room in the log, and replaces the last in the state.
 func bulky(size int) ledger.Command {
@@ -29,25 +26,29 @@ func bulky(size int) ledger.Command {
 	return ledger.Command{Ticket: &api.TicketRequest{State: state}}
 }
 
-// compact writes until each node has dropped all the entries that it has now.
-func (c *cluster) compact(nodes ...*node) {
-	c.Helper()
-	for _, n := range nodes {
-		end := n.current().raft.LastIndex() + 8
-		for first := uint64(0); first <= end; first, _ = n.current().volume.FirstIndex() {
-			c.commit(n, bulky(100<<10))
-		}
+func (c *cluster) stopAll() {
+	for _, n := range c.nodes {
+		n.stop()
 	}
 }
 
-func TestTheLogIsBoundedAndALateNodeGetsASnapshot(t *testing.T) {
+func TestTheLogStaysInItsRoomAndALateNodeGetsASnapshot(t *testing.T) {
 	t.Parallel()
 	c := formed(t, 3)
+	size := func() (sum int64) {
+		for _, path := range c.nodes[0].files() {
+			info, err := os.Stat(path)
+			c.must(err)
+			sum += info.Size()
+		}
+		return sum
+	}
 	late := c.nodes[2]
 	late.stop()
 	c.commit(c.nodes[0], ticket("early"))
-	for range 3 {
-		c.compact(c.nodes[:2]...)
+	room := size()
+	for range 1 + room/(200<<10) {
+		c.commit(c.nodes[0], bulky(200<<10))
 	}
 	c.start(late)
 	c.awaitTicket("early", late)
@@ -56,41 +57,8 @@ func TestTheLogIsBoundedAndALateNodeGetsASnapshot(t *testing.T) {
 	if c.start(late); !late.has("early") || !late.has("late") {
 		t.Error("the snapshot and the log after it are not read back")
 	}
-	if saved, _ := filepath.Glob(c.nodes[0].root.State(storeFolder, snapshotFolder, "*-*[0-9]")); len(saved) > 2 {
-		t.Errorf("snapshots pile up: %v", saved)
-	}
-}
-
-func TestADivergentTailDoesNotSurviveASnapshot(t *testing.T) {
-	t.Parallel()
-	c := formed(t, 3)
-	stray, rest := c.nodes[2], c.nodes[:2]
-	c.commit(stray, ticket("common"))
-	// As a leader would that was cut off: far more entries than the others will write.
-	m := stray.current()
-	var tail []*raft.Log
-	stray.stop()
-	data, _ := encode(ticket("stray"))
-	for i := range uint64(3000) {
-		tail = append(tail, &raft.Log{Index: m.raft.LastIndex() + 1 + i, Term: m.raft.CurrentTerm(), Type: raft.LogCommand, Data: data})
-	}
-	v, err := stray.opener().load()
-	c.must(err)
-	c.must(v.StoreLogs(tail))
-	v.close()
-	for _, n := range rest {
-		n.stop()
-	}
-	c.start(rest...)
-	c.commit(rest[0], ticket("true"))
-	c.compact(rest...)
-
-	c.start(stray)
-	c.commit(stray, ticket("after"))
-	rest[0].stop()
-	c.commit(stray, ticket("with its vote"))
-	if !stray.has("true") || stray.has("stray") {
-		t.Errorf("it holds %d tickets", len(stray.View().State.Tickets))
+	if size() != room {
+		t.Errorf("the files grew from %d to %d bytes", room, size())
 	}
 }
 
@@ -98,66 +66,54 @@ func TestAnIdleClusterWritesNothing(t *testing.T) {
 	t.Parallel()
 	c := formed(t, 3)
 	// An election on a busy machine writes, so one quiet spell is what is asked for.
-	testenv.Eventually(t, "a second without a write", func() bool {
+	testenv.Eventually(t, "two seconds without a write", func() bool {
 		written := func() (times []time.Time) {
 			for _, n := range c.nodes {
-				info, err := os.Stat(n.database())
-				c.must(err)
-				times = append(times, info.ModTime())
+				for _, path := range n.files() {
+					info, err := os.Stat(path)
+					c.must(err)
+					times = append(times, info.ModTime())
+				}
 			}
 			return times
 		}
 		before := written()
-		time.Sleep(time.Second)
+		time.Sleep(2 * time.Second)
 		return fmt.Sprint(before) == fmt.Sprint(written())
 	})
 }
 
-func TestADamagedStoreIsSetAsideAndCaughtUp(t *testing.T) {
-	rewrite := func(c *cluster, path string, change func([]byte) []byte) {
+func (c *cluster) rewrite(n *node, change func([]byte) []byte) {
+	for _, path := range n.files() {
 		content, err := os.ReadFile(path)
 		c.must(err)
 		c.must(os.WriteFile(path, change(content), 0o600))
 	}
-	snapshot := func(n *node) string {
-		saved, _ := filepath.Glob(n.root.State(storeFolder, snapshotFolder, "*", "state.bin"))
-		return saved[len(saved)-1]
-	}
-	for name, damage := range map[string]func(*cluster, *node){
-		"a flipped bit": func(c *cluster, n *node) {
-			rewrite(c, n.database(), func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("precious"), []byte("prEcious")) })
-		},
-		"garbage": func(c *cluster, n *node) {
-			rewrite(c, n.database(), func(b []byte) []byte { return bytes.Repeat([]byte("garbage "), len(b)/8) })
-		},
-		"zeroed pages": func(c *cluster, n *node) {
-			rewrite(c, n.database(), func(b []byte) []byte { clear(b[2*os.Getpagesize():]); return b })
-		},
-		"cut short": func(c *cluster, n *node) { c.must(os.Truncate(n.database(), int64(3*os.Getpagesize()))) },
-		"emptied":   func(c *cluster, n *node) { c.must(os.Truncate(n.database(), 0)) },
-		"a bad snapshot": func(c *cluster, n *node) {
-			rewrite(c, snapshot(n), func(b []byte) []byte { b[len(b)/2]++; return b })
-		},
-		"a lost snapshot": func(c *cluster, n *node) { c.must(os.RemoveAll(n.root.State(storeFolder, snapshotFolder))) },
+}
+
+func TestADamagedStoreIsSetAsideAndCaughtUp(t *testing.T) {
+	for name, damage := range map[string]func([]byte) []byte{
+		"a flipped bit": func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("precious"), []byte("prEcious")) },
+		"garbage":       func(b []byte) []byte { return bytes.Repeat([]byte("garbage "), len(b)/8) },
+		"a zeroed page": func(b []byte) []byte { clear(b[4096:8192]); return b },
+		"cut short":     func(b []byte) []byte { return b[:3*4096] },
+		"emptied":       func([]byte) []byte { return nil },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := formed(t, 3)
 			n := c.nodes[0]
-			if strings.Contains(name, "snapshot") {
-				c.compact(n)
+			for _, id := range []string{"precious", "later", "last"} {
+				c.commit(n, ticket(id))
 			}
-			c.commit(n, ticket("precious"))
-			for _, each := range c.nodes {
-				each.stop()
-			}
-			damage(c, n)
+			c.stopAll()
+			c.rewrite(n, damage)
 			c.start(n)
 			c.awaitProblem(n, "n1: the store is damaged")
 			c.start(c.without(n)...)
 			c.awaitVoters(n)
 			c.awaitTicket("precious", n)
-			if _, err := os.Stat(n.root.State(asideFolder, "log.db")); err != nil {
+			if _, err := os.Stat(n.root.State(asideFolder, logfile.Names[0])); err != nil {
 				t.Error(err)
 			}
 			testenv.Eventually(t, "the problem goes", func() bool { return len(n.View().Problems) == 0 })
@@ -170,7 +126,7 @@ func TestTheOnlyStoreIsNotReplacedByANewClusterWhenItIsDamaged(t *testing.T) {
 	c := formed(t, 1)
 	n := c.nodes[0]
 	n.stop()
-	c.must(os.WriteFile(n.database(), []byte(strings.Repeat("garbage ", 4096)), 0o600))
+	c.rewrite(n, func([]byte) []byte { return []byte(strings.Repeat("garbage ", 4096)) })
 	for range 2 {
 		c.start(n)
 		c.awaitProblem(n, "systole cluster force")
@@ -180,85 +136,51 @@ func TestTheOnlyStoreIsNotReplacedByANewClusterWhenItIsDamaged(t *testing.T) {
 	c.must(n.Force(t.Context()))
 }
 
-// failing is a disk on which a test has its say before each write to the log.
-type failing struct {
-	backend
-	fault func() error
-}
-
-func (f failing) StoreLogs(entries []*raft.Log) error {
-	if err := f.fault(); err != nil {
-		return err
-	}
-	return f.backend.StoreLogs(entries)
-}
-
-func TestALeaderWhoseDiskFailsMakesWayAndKeepsFollowing(t *testing.T) {
-	for words, fault := range map[string]error{"the disk hangs": nil, "is read-only": syscall.EROFS, "is full": syscall.ENOSPC, "input/output error": syscall.EIO} {
-		t.Run(words, func(t *testing.T) {
-			t.Parallel()
-			c := formed(t, 3)
-			var broken atomic.Pointer[node]
-			mended, locks := make(chan struct{}), map[*node]*os.File{}
-			for _, n := range c.nodes {
-				c.must(n.offline(n.current(), func(v *volume) error {
-					// The disk is not opened again while the test holds its lock.
-					locks[n], v.disk.lock = v.disk.lock, nil
-					v.backend = failing{v.backend, func() error {
-						if broken.Load() != n {
-							return nil
-						} else if fault == nil {
-							<-mended
-						}
-						return fault
-					}}
-					return nil
-				}))
-			}
-			sick := c.leader(c.nodes...)
-			broken.Store(sick)
-			c.commit(c.without(sick)[0], ticket("without it"))
-			c.awaitProblem(sick, words)
-			c.commit(sick, ticket("from memory"))
-			if !sick.has("without it") || sick.current().votes() {
-				t.Error("it must follow the log, and without a vote")
-			}
-
-			close(mended)
-			c.must(locks[sick].Close())
-			c.awaitVoters(sick)
-			testenv.Eventually(t, "all is as before", func() bool {
-				m := sick.current()
-				return m != nil && len(m.servers()) == 3 && len(sick.View().Problems) == 0
-			})
-		})
-	}
-}
-
-func TestADecreeThatACrashCutShortIsFinished(t *testing.T) {
+func TestAnOldImageOfAStoreDoesNotVoteAndCatchesUpAfresh(t *testing.T) {
 	t.Parallel()
-	c := formed(t, 2)
-	survivor := c.nodes[0]
-	c.commit(survivor, ticket("before"))
-	c.nodes[1].stop()
-	m := survivor.current()
-	err := survivor.offline(m, func(v *volume) error {
-		survivor.closed = true // nothing runs after the crash
-		v.backend = failing{v.backend, func() error { return syscall.EIO }}
-		lineage := wire.Lineage{ID: "next", Parent: v.self().Lineage.ID}
-		return survivor.decree(m, lineage, []raft.Server{voter(m.id)}, []ledger.Command{ticket("the fence")})
-	})
-	if !errors.Is(err, syscall.EIO) {
-		t.Fatal(err)
+	c := formed(t, 3)
+	restored, knowing, behind := c.nodes[0], c.nodes[1], c.nodes[2]
+	restored.stop()
+	image := t.TempDir() + "/image"
+	c.must(exec.Command("cp", "-a", restored.root.State(), image).Run())
+	c.start(restored)
+	c.commit(restored, ticket("seen by all"))
+	time.Sleep(2 * time.Second) // for its new mark to reach the other follower
+	c.commit(behind, ticket("and noted by all"))
+	behind.stop()
+	c.commit(restored, ticket("acknowledged"))
+	c.stopAll()
+	c.must(os.RemoveAll(restored.root.State()))
+	c.must(os.Rename(image, restored.root.State()))
+
+	// These two would be a majority that lacks a change.
+	c.start(restored, behind)
+	c.awaitProblem(behind, "has no majority")
+	if err := behind.Propose(t.Context(), ticket("rival")); api.CodeOf(err) != api.CodeNoQuorum {
+		t.Errorf("an old image has voted: %v", err)
 	}
-	survivor.stop()
-	c.start(survivor)
-	if c.leader(survivor); !survivor.has("before") || !survivor.has("the fence") {
-		t.Error("it leads without what it had decreed")
-	}
-	c.start(c.nodes[1])
-	c.awaitTicket("the fence", c.nodes[1])
+	c.start(knowing)
 	c.awaitVoters(c.nodes...)
+	c.awaitTicket("acknowledged", c.nodes...)
+}
+
+func TestANodeWhoseDiskFailsMakesWayAndKeepsFollowing(t *testing.T) {
+	t.Parallel()
+	c := formed(t, 3)
+	sick := c.leader(c.nodes...)
+	c.must(os.Rename(sick.root.State(storeFolder), sick.root.State("unplugged")))
+	c.commit(c.without(sick)[0], ticket("without it"))
+	c.awaitProblem(sick, "has no vote until that is mended")
+	testenv.Eventually(t, "another node leads", func() bool { leader := sick.View().Leader; return leader != "" && leader != sick.name })
+	c.commit(sick, ticket("from memory"))
+	if !sick.has("without it") {
+		t.Error("it does not follow the log")
+	}
+
+	c.must(os.Rename(sick.root.State("unplugged"), sick.root.State(storeFolder)))
+	testenv.Eventually(t, "the problem goes", func() bool { return len(sick.View().Problems) == 0 })
+	c.without(sick)[0].stop()
+	c.commit(sick, ticket("with its vote"))
 }
 
 func TestAStoreThatIsNotThisAgentsIsLeftAlone(t *testing.T) {
@@ -270,16 +192,8 @@ func TestAStoreThatIsNotThisAgentsIsLeftAlone(t *testing.T) {
 	if _, err := c.open(n2); err == nil || !strings.Contains(err.Error(), "another agent is running") {
 		t.Errorf("a store in use: %v", err)
 	}
-	n1.stop()
-	n2.stop()
+	c.stopAll()
 	if _, err := c.open(n2); err == nil || !strings.Contains(err.Error(), "it is that of n1") {
 		t.Errorf("a copied store: %v", err)
-	}
-	v, err := n1.opener().load()
-	c.must(err)
-	c.must(v.Set([]byte(identityKey), []byte{format + 1}))
-	v.close()
-	if _, err := c.open(n1); err == nil || !strings.Contains(err.Error(), "newer Systole") {
-		t.Errorf("a newer store: %v", err)
 	}
 }

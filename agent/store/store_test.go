@@ -35,7 +35,7 @@ func TestAChangeFromAnyNodeIsAppliedThereBeforeItReturns(t *testing.T) {
 	}
 }
 
-// verdict proposes until the reason of a command is known.
+// verdict proposes until the fate of a command is known.
 func (c *cluster) verdict(n *node, command ledger.Command) (code api.Code) {
 	testenv.Eventually(c, "a verdict", func() bool {
 		code = api.CodeOf(n.Propose(c.Context(), command))
@@ -89,7 +89,7 @@ func TestAMinorityCommitsNothingReadsNothingAndKeepsItsTerm(t *testing.T) {
 	if err := last.Propose(t.Context(), ticket("lost")); api.CodeOf(err) != api.CodeNoQuorum {
 		t.Errorf("Propose: %v", err)
 	}
-	if now := last.current().raft.CurrentTerm(); now != term {
+	if now := last.View().Term; now != term {
 		t.Errorf("the term went from %d to %d", term, now)
 	}
 }
@@ -155,7 +155,9 @@ func TestAReinstalledNodeCatchesUpAndThenVotes(t *testing.T) {
 	for _, n := range c.nodes {
 		c.awaitTicket(n.name, c.nodes...)
 	}
-	testenv.Eventually(t, "the old stores are forgotten", func() bool { return len(c.nodes[0].current().servers()) == 3 })
+	// If the old stores still counted, these two would be no majority.
+	c.nodes[0].stop()
+	c.commit(c.nodes[1], ticket("two of three"))
 }
 
 func TestHandoverElectsAnotherNodeAndNeverTheWitness(t *testing.T) {
@@ -189,10 +191,12 @@ func TestANewControllerJoinsAndARemovedOneLosesItsVote(t *testing.T) {
 	for _, n := range c.nodes[1:] {
 		testenv.Eventually(t, n.name+" has saved the list", func() bool {
 			saved, err := settings.Load(n.root)
-			return err == nil && saved.Revision == 2 && len(n.current().servers()) == 3
+			return err == nil && saved.Revision == 2 && len(n.View().Voters) == 3
 		})
 	}
+	c.commit(c.nodes[3], ticket("after the removal"))
 	c.nodes[0].stop()
+	c.commit(c.nodes[3], ticket("without it"))
 	c.nodes[1].stop()
 	c.commit(c.nodes[3], ticket("two of three"))
 }
@@ -225,7 +229,6 @@ func TestANewToleranceKeepsTheClusterWorking(t *testing.T) {
 	c := formed(t, 3)
 	for _, n := range c.nodes {
 		n.SetTolerance(5 * time.Second)
-		testenv.Eventually(t, "the new timeouts", func() bool { m := n.current(); return m != nil && m.timing == timingFor(5*time.Second) })
 		c.commit(n, ticket(n.name))
 	}
 }

@@ -21,6 +21,8 @@ type View struct {
 	Revision    uint64
 	// Voters are the controllers that have a vote. One that is catching up has none.
 	Voters []string
+	// Votes is true if this node's present store has the vote.
+	Votes bool
 	// Partner is the other node, if this one is half of a pair.
 	Partner string
 	// Lineage names the store's history, and Parent the one that it continues.
@@ -66,7 +68,7 @@ func (t Trouble) equal(other Trouble) bool {
 }
 
 func (v *View) equal(other *View) bool {
-	sameLeader := v.Leader == other.Leader && v.Term == other.Term && v.Leading == other.Leading
+	sameLeader := v.Leader == other.Leader && v.Term == other.Term && v.Leading == other.Leading && v.Votes == other.Votes
 	sameNodes := v.Revision == other.Revision && len(v.Controllers) == len(other.Controllers) && slices.Equal(v.Voters, other.Voters)
 	sameHistory := v.State == other.State && v.Lineage == other.Lineage && v.Parent == other.Parent
 	return sameLeader && sameNodes && sameHistory && v.Partner == other.Partner && v.Trouble.equal(other.Trouble)
@@ -81,6 +83,7 @@ func (n *Node) View() View {
 func (n *Node) publish() {
 	next := n.view
 	next.Leader, next.Term, next.Leading, next.Partner = n.leader(), max(next.Term, n.term()), n.leading(), n.partner()
+	next.Votes = n.head.Membership.votes(n.store())
 	if next.Leader != "" {
 		n.election.ledAt, next.Term = n.now, n.term()
 	}

@@ -1,0 +1,138 @@
+package simulation
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"systole/agent/boot"
+	"systole/agent/core/consensus"
+	"systole/agent/core/ledger"
+	"systole/internal/api"
+	"systole/internal/settings"
+)
+
+// store is what an agent's store runner holds: the real consensus, on a simulated disk and network.
+type store struct {
+	node *consensus.Node
+	view consensus.View
+	// wakeAt is when the node's timer fires, or 0.
+	wakeAt time.Duration
+	// arrivals has when the last envelope of each stream arrives, so that none overtakes it.
+	arrivals map[lane]time.Duration
+}
+
+type lane struct {
+	to    string
+	bulky bool
+}
+
+func (a *agent) openStore() {
+	m, roster := a.machine, ledger.Roster{}
+	for _, c := range a.roster {
+		roster.Controllers = append(roster.Controllers, settings.Controller{Name: c.Name, Witness: c.Witness})
+	}
+	a.arrivals = map[lane]time.Duration{}
+	a.node = consensus.New(consensus.Config{
+		Self: a.name, Identity: boot.Identity{Boot: m.boot, Incarnation: a.incarnation}, Roster: roster, Armed: m.armed,
+		Tolerance: a.core.Timing().Tolerance, Random: rand.New(rand.NewPCG(a.Uint64(), 0)),
+	}, a.clock())
+	a.view = a.node.View()
+	a.attachDisk()
+}
+
+// consult gives the consensus some news, and does what it asks.
+func (a *agent) consult(news func()) {
+	if a.dead {
+		return
+	}
+	news()
+	out := a.node.Advance(a.clock())
+	if out.Armed != nil {
+		a.machine.armed = *out.Armed
+	}
+	if out.View != nil {
+		a.takeView(*out.View)
+	}
+	for _, parcel := range out.Send {
+		a.post(parcel)
+	}
+	if out.Write != nil {
+		a.write(*out.Write)
+	}
+	for _, answer := range out.Answers {
+		a.after(0, func() { a.run(func() { answer.Reply(answer.Err) }) })
+	}
+	if out.CallOff {
+		a.shot = nil
+	}
+	if out.Shot != nil {
+		a.shootPartner(out.Shot)
+	}
+	for _, note := range out.Notes {
+		a.logf("%s: %s %s %s", a.name, note.Text, note.Node, note.Cause)
+	}
+	a.setTimer(a.began + out.Wake)
+}
+
+func (a *agent) setTimer(at time.Duration) {
+	if a.wakeAt != 0 && a.wakeAt <= at {
+		return
+	}
+	a.wakeAt = at
+	a.after(at-a.now, func() {
+		if a.wakeAt == at {
+			a.run(func() { a.consult(func() { a.wakeAt = 0 }) })
+		}
+	})
+}
+
+func (a *agent) takeView(view consensus.View) {
+	if view.Leader != a.view.Leader || view.Term != a.view.Term || view.Leading != a.view.Leading {
+		a.logf("%s: sees %q lead term %d (acting: %t), with the voters %v", a.name, view.Leader, view.Term, view.Leading, view.Voters)
+	}
+	a.checkView(view)
+	a.view = view
+	a.think(nil)
+}
+
+// post sends an envelope over a stream, which keeps order and says when it breaks.
+func (a *agent) post(parcel consensus.Parcel) {
+	to, key := a.byName[parcel.To], lane{parcel.To, parcel.Envelope.Bulky()}
+	target, at := to.agent, max(a.now+a.latency(), a.arrivals[key])
+	a.arrivals[key] = at
+	a.after(at-a.now, func() {
+		if target == nil || target.dead || !a.carries(a.machine, to, a.dead) {
+			a.after(a.tolerance/10, func() { a.run(func() { a.consult(func() { a.node.Lost(to.name) }) }) })
+			return
+		}
+		target.run(func() { target.consult(func() { target.node.Receive(target.clock(), a.name, parcel.Envelope) }) })
+	})
+}
+
+// carries reports whether bytes on a stream arrive. Those of an agent that has just ended still may.
+func (w *world) carries(from, to *machine, ended bool) bool {
+	if ended {
+		return w.direct(from, to)
+	}
+	return w.linked(from, to)
+}
+
+// propose commits a command, and calls done in the agent's next turn.
+func (a *agent) propose(command ledger.Command, done func(error)) {
+	encoded, err := consensus.Encode(command)
+	if err != nil {
+		a.violate("cannot encode a command: %v", err)
+	}
+	// The caller's patience is the runner's.
+	waiting := true
+	reply := func(err error) {
+		if waiting {
+			waiting = false
+			a.think(func() { done(err) })
+		}
+	}
+	a.after(10*time.Second, func() { a.run(func() { reply(api.Errorf(api.CodeUnknown, "no answer")) }) })
+	a.consult(func() { a.node.Propose(encoded, reply) })
+}
+
+func (a *agent) handOver(done func(error)) { a.consult(func() { a.node.Handover(done) }) }
