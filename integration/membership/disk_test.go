@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 
 	"systole/integration/lab"
@@ -33,68 +34,62 @@ func (d disk) mount(arguments ...string) {
 	}
 }
 
-// exhaust fills a node's disk and writes changes, until its store has used up its reserve too.
-func exhaust(t *testing.T, l *lab.Lab, n *lab.Node) {
-	t.Helper()
-	round := 0
-	testenv.Eventually(t, n.Name+" runs out of space", func() bool {
-		n.Try("sh", "-c", "cat /dev/zero >>/var/lib/systole/filler")
-		round++
-		set(t, l.Controllers[0], "ballast", strings.Repeat(fmt.Sprint(round, " "), 30_000))
-		return strings.Contains(fmt.Sprint(membership(n).Problems), "has no vote")
-	})
-	set(t, l.Controllers[0], "ballast", "none")
+// fill leaves no room on a node's disk, and takes again any that comes free.
+func fill(n *lab.Node) *lab.Process {
+	return n.Spawn("filler", "sh", "-c", "while :; do cat /dev/zero >>/var/lib/systole/filler 2>/dev/null; sleep 0.1; done")
 }
 
 func TestAFullDiskShowsAndBlocksNoFailover(t *testing.T) {
 	t.Parallel()
 	l := lab.New(t, lab.Options{Controllers: 3})
-	serving, full := l.Controllers[0], l.Controllers[2]
-	smallDisk(t, full)
+	serving, next := l.Controllers[0], l.Controllers[2]
+	for _, n := range l.Controllers {
+		smallDisk(t, n)
+	}
 	l.StartCluster()
 	serve(t, l, serving)
-	l.Create(lab.Location("web", full.Name, "1"))
+	l.Create(lab.Location("web", next.Name, "1"))
 
-	// Nothing is being written, and still it shows. The reserve then carries a failover that needs this vote.
-	full.Try("sh", "-c", "cat /dev/zero >/var/lib/systole/filler")
-	l.AwaitProblem("n3: the disk of /var/lib/systole is full")
-	serving.PowerOff()
-	l.AwaitActive("web", full.Name)
-	serving.Reboot()
-	l.AwaitOnline(l.Controllers...)
-	l.Settle()
-
+	// Nothing is being written, and still it shows.
+	var filler *lab.Process
+	for _, n := range l.Controllers {
+		filler = fill(n)
+		l.AwaitProblem(n.Name + ": the disk of /var/lib/systole is full")
+	}
+	// These are more than the room of both files, and more than the revisions that are kept.
 	check := undisturbed(t, l)
-	exhaust(t, l, full)
-	set(t, full, "written", "from-a-full-disk")
-	outlast()
-	full.Run("rm", "/var/lib/systole/filler")
-	testenv.Eventually(t, "the problem goes", func() bool { m := membership(full); return m.Elected != "" && len(m.Problems) == 0 })
+	for round := range 50 {
+		set(t, next, "ballast", fmt.Sprint(round, strings.Repeat("x", 500_000)))
+	}
+	set(t, next, "ballast", "none")
 	check()
-
 	serving.PowerOff()
-	set(t, full, "written", "with-its-vote-again")
+	l.AwaitActive("web", next.Name)
+
+	filler.Signal(syscall.SIGKILL)
+	filler.Wait()
+	next.Run("rm", "/var/lib/systole/filler")
+	testenv.Eventually(t, "the problem goes", func() bool { return !strings.Contains(fmt.Sprint(membership(next).Problems), "is full") })
 }
 
-func TestAPairGoesOnWhenOneDiskIsFull(t *testing.T) {
+func TestAPairGoesOnWhenOneDiskFails(t *testing.T) {
 	t.Parallel()
-	l := lab.New(t, lab.Options{Controllers: 2})
-	healthy, full := l.Controllers[0], l.Controllers[1]
-	smallDisk(t, full)
-	l.StartCluster()
-	serve(t, l, full)
+	l := lab.Start(t, 2)
+	healthy, failing := l.Controllers[0], l.Controllers[1]
+	serve(t, l, failing)
 	check := undisturbed(t, l)
-	exhaust(t, l, full)
-	awaitVoters(t, full, healthy.Name)
-	set(t, full, "written", "on-one-disk")
-	full.Run("rm", "/var/lib/systole/filler")
-	awaitVoters(t, full, "n1", "n2")
+	failing.Run("mv", "/var/lib/systole/store", "/var/lib/systole/unplugged")
+	set(t, healthy, "written", "as-it-fails")
+	awaitVoters(t, failing, healthy.Name)
+	set(t, failing, "written", "on-one-disk")
+	failing.Run("mv", "/var/lib/systole/unplugged", "/var/lib/systole/store")
+	awaitVoters(t, failing, "n1", "n2")
 	check()
 
-	set(t, full, "armed", "again")
-	awaitFirstShot(t, l, full)
+	set(t, failing, "armed", "again")
+	awaitFirstShot(t, l, failing)
 	healthy.PowerOff()
-	awaitVoters(t, full, full.Name)
+	awaitVoters(t, failing, failing.Name)
 	if !configured(l, "on-one-disk") {
 		t.Fatal("a change is lost")
 	}

@@ -168,7 +168,7 @@ func TestALinkCutAtEachStepOfAJoinRunsNothingTwice(t *testing.T) {
 	p := newPair(t)
 	for _, step := range []struct{ side, words string }{
 		{"stayer", "connected to a controller"},
-		{"returner", "setting this node's log aside"},
+		{"returner", "setting this node's store aside"},
 		{"stayer", "gets its vote"},
 		{"stayer", "is online"},
 	} {
