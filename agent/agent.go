@@ -16,7 +16,6 @@ import (
 	"systole/agent/core"
 	"systole/agent/core/controller"
 	"systole/agent/heartbeat"
-	"systole/agent/logbook"
 	"systole/agent/nodecalls"
 	"systole/agent/runner"
 	"systole/agent/server"
@@ -27,6 +26,7 @@ import (
 	"systole/executor"
 	"systole/internal/api"
 	"systole/internal/keys"
+	"systole/internal/logbook"
 	"systole/internal/paths"
 	"systole/internal/settings"
 	"systole/internal/wire"
@@ -64,8 +64,7 @@ type daemon struct {
 	tasks []func(context.Context) error
 }
 
-// Run is the agent. It returns once the node has left the cluster, or cannot go on.
-func Run(ctx context.Context, options Options) error {
+func run(ctx context.Context, options Options) error {
 	book, finishLog := keepLog(&options)
 	defer finishLog()
 	if settings.IsRemote(options.Root) {
@@ -73,16 +72,16 @@ func Run(ctx context.Context, options Options) error {
 	}
 	cluster, err := settings.Load(options.Root)
 	if err != nil {
-		return err
+		return misconfigured(err)
 	}
 	self, err := cluster.Self(options.Node)
 	if err != nil {
-		return err
+		return misconfigured(err)
 	}
 	d := &daemon{Config: server.Config{Self: self.Name, Root: options.Root, Settings: cluster, Logger: options.Logger}}
 	d.book = book
 	if d.Keys, err = keys.Load(options.Root); err != nil {
-		return err
+		return misconfigured(err)
 	}
 	if d.claim, err = boot.Begin(options.Root, options.Logger); err != nil {
 		return err
@@ -115,6 +114,7 @@ func (d *daemon) assemble(options Options) (err error) {
 	if d.Executor, err = executor.New(executor.Config{
 		Recorded: func(resource string, result cib.Operation) { d.alerts.result(d.Self, resource, result) },
 		Node:     d.Self, Root: d.Root, Boot: d.claim.Boot, Logger: d.Logger, Connections: d.hostRemotes(), GuestCredential: d.credential,
+		Ran: d.book.Ran,
 	}); err != nil {
 		return err
 	}
@@ -130,12 +130,13 @@ func (d *daemon) assemble(options Options) (err error) {
 	if d.Attributes, err = attrd.New(attrd.Config{
 		Self: d.Self, Boot: d.claim.Boot, Root: d.Root, Settings: d.Settings, Keys: d.Keys, Mesh: d.Mesh, Logger: d.Logger,
 		OnChange: d.attributesChanged, OnDatagram: d.Heartbeats.Receive,
+		OnProbe: func(packet []byte) { d.server.Probed(packet) },
 	}); err != nil {
 		return err
 	}
 	d.server = server.New(d.Config)
 	d.server.DialRemote = d.links.Dial
-	nodecalls.Node{Name: d.Self, Root: d.Root, Book: d.book}.Handle(d.server.Mux)
+	nodecalls.Node{Name: d.Self, Root: d.Root, Boot: d.claim.Boot, Book: d.book}.Handle(d.server.Mux)
 	listener, err := api.ListenLocal(d.Root.Socket())
 	if err != nil {
 		return err

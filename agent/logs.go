@@ -4,13 +4,13 @@ import (
 	"context"
 	"time"
 
-	"systole/agent/logbook"
+	"systole/internal/logbook"
 )
 
 // keepLog returns the node's logbook, which from now on gets all that the options' logger does.
 // The returned function writes the last entries.
 func keepLog(options *Options) (book *logbook.Book, finish func()) {
-	book = logbook.New(options.Root.State("log"))
+	book = logbook.New(options.Root)
 	options.Logger = book.Tee(options.Logger)
 	ctx, stop := context.WithCancel(context.Background())
 	written := make(chan struct{})

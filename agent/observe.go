@@ -3,12 +3,16 @@ package agent
 import (
 	"context"
 	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/net/netutil"
 
 	"systole/agent/metrics"
 	"systole/internal/api"
+	"systole/internal/paths"
 	"systole/internal/settings"
 )
 
@@ -39,4 +43,18 @@ func (d *daemon) serveMetrics(address string) {
 		}
 		return nil
 	})
+}
+
+// MetricsAddress returns the value of SYSTOLE_METRICS: as /etc/default/systole has it, or else as the environment does.
+// The agent reads that file itself, since a reload, which moves no resource, keeps the old environment.
+func MetricsAddress(root paths.Root) string {
+	const name = "SYSTOLE_METRICS"
+	address := os.Getenv(name)
+	content, _ := os.ReadFile(filepath.Join(string(root), "etc/default/systole")) // The file is optional.
+	for line := range strings.Lines(strings.TrimPrefix(string(content), "\ufeff")) {
+		if key, value, assigns := strings.Cut(line, "="); assigns && strings.TrimSpace(key) == name {
+			address = strings.Trim(strings.TrimSpace(value), `"'`)
+		}
+	}
+	return address
 }

@@ -17,6 +17,9 @@ const (
 	AgentTraceParameter = "trace_ra"
 )
 
+// Trace has an action that runs once traced.
+func (a *Action) Trace() { a.Meta = Pairs{{Name: TraceMeta, Value: TraceAll}}.Fill(a.Meta) }
+
 // Traced reports whether the action's agent is to be run with a shell trace.
 func (a *Action) Traced() bool {
 	if BoolOr(a.Params.Get(TraceParameter), false) || BoolOr(a.Params.Get(AgentTraceParameter), false) {

@@ -167,6 +167,9 @@ func (c *call) result(answer driver.Result, took time.Duration) cib.Operation {
 	result.Reason = c.e.reason(c.told, answer, &result)
 	result.WasPromoted = c.running != nil && c.running.Promoted && !result.AsExpected()
 	result.Digests.All = instance.Digest(c.asked, c.told)
+	if ran := c.e.config.Ran; ran != nil {
+		ran(c.asked, result, func() string { return c.e.blankPrivate(c.told, answer.Output()) })
+	}
 	return result
 }
 

@@ -57,7 +57,12 @@ func Once(ctx context.Context, config Config, a *cib.Action) Result {
 	if a.Agent.Class == agents.ClassFence && a.Task == cib.TaskMonitor {
 		once.Task = cib.TaskStart // which asks the device, where a probe would ask the history
 	}
-	return newDrivers(config, cmp.Or(config.Logger, slog.New(slog.DiscardHandler))).run(ctx, &once, cib.Record{}, timeout(a))
+	result := newDrivers(config, cmp.Or(config.Logger, slog.New(slog.DiscardHandler))).run(ctx, &once, cib.Record{}, timeout(a))
+	var e Executor
+	for _, text := range []*string{&result.Reason, &result.Stdout, &result.Stderr} {
+		*text = e.blankPrivate(a, *text)
+	}
+	return result
 }
 
 // run gets an action's result within its time, whatever its driver does.
@@ -93,6 +98,7 @@ func (d *drivers) withSecrets(ctx context.Context, a *cib.Action, record cib.Rec
 		d.secrets.forget(a.Resource)
 	}
 	result.Reason, result.Stderr = secrets.Blank(result.Reason, params, values), secrets.Blank(result.Stderr, params, values)
+	result.Stdout = secrets.Blank(result.Stdout, params, values)
 	return result
 }
 

@@ -51,6 +51,8 @@ type Config struct {
 	// Recorded, if set, is told of each result that an agent gives, except a
 	// monitor's repeats. Like a sink, it must neither block nor call the executor.
 	Recorded func(resource string, result cib.Operation)
+	// Ran, if set, is told of every run of an agent, and may ask for what it printed, without secrets.
+	Ran func(a *cib.Action, result cib.Operation, output func() string)
 }
 
 // Executor runs the actions of one node.

@@ -9,6 +9,7 @@ import (
 	"systole/cib"
 	"systole/executor/agents"
 	"systole/executor/driver"
+	"systole/executor/ocf"
 	"systole/executor/process"
 )
 
@@ -16,7 +17,7 @@ import (
 func (e *Executor) reason(told *cib.Action, answer driver.Result, result *cib.Operation) string {
 	reason := process.LastLine(strings.ReplaceAll(e.blankPrivate(told, answer.Reason), "\n", "; "))
 	if reason == "" && !result.AsExpected() && !result.IsProbe() {
-		return process.LastLine(e.blankPrivate(told, answer.Stderr))
+		return ocf.Complaint(e.blankPrivate(told, answer.Stderr))
 	}
 	return reason
 }

@@ -60,7 +60,7 @@ func (noRemoteAccess) RoundTrip(context.Context, api.Call) ([]byte, error) {
 }
 
 // Local returns the running cluster of this node, whatever CIB_file says.
-func Local() *Cluster { return Live(api.Local(paths.FromEnvironment().Socket())) }
+func Local() *Cluster { return Live(fromThisProcess(api.Local(paths.FromEnvironment().Socket()))) }
 
 // Live returns the running cluster behind a transport.
 func Live(agent api.Transport) *Cluster { return &Cluster{agent: agent} }

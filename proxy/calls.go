@@ -3,7 +3,6 @@ package proxy
 import (
 	"context"
 	"io"
-	"net"
 	"sync"
 
 	"systole/internal/api"
@@ -39,15 +38,8 @@ func (h *Host) serveCalls(ctx context.Context, l *hostLink) {
 			return
 		}
 		calls.Go(func() {
-			api.ServeConn(ctx, limitedConn{stream, io.LimitReader(stream, maxCallSize)}, answer)
+			api.ServeConn(ctx, api.ReadThrough{Conn: stream, Reader: io.LimitReader(stream, maxCallSize)}, answer)
 			<-turns
 		})
 	}
 }
-
-type limitedConn struct {
-	net.Conn
-	limited io.Reader
-}
-
-func (c limitedConn) Read(p []byte) (int, error) { return c.limited.Read(p) }

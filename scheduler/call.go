@@ -115,6 +115,7 @@ func (c *cluster) callMeta(d *definition, k *call, options cib.Pairs) cib.Pairs 
 		set("start_delay", c.delayUntil(d, origin, k.interval))
 	}
 	set("remote_node", d.meta.Get("remote-node"))
+	set(cib.TraceMeta, d.meta.Get(cib.TraceMeta))
 	if d.instances > 0 || d.perNode > 0 {
 		set("clone_max", strconv.Itoa(d.instances))
 		set("clone_node_max", strconv.Itoa(d.perNode))

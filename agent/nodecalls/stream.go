@@ -38,14 +38,6 @@ func Split(calls api.Transport, session func(context.Context, net.Conn)) func(co
 			api.ServeConn(ctx, conn, calls)
 			return
 		}
-		session(ctx, rewound{conn, io.MultiReader(&read, conn)})
+		session(ctx, api.ReadThrough{Conn: conn, Reader: io.MultiReader(&read, conn)})
 	}
 }
-
-// rewound is a connection whose first bytes are read once more.
-type rewound struct {
-	net.Conn
-	whole io.Reader
-}
-
-func (r rewound) Read(p []byte) (int, error) { return r.whole.Read(p) }

@@ -16,11 +16,11 @@ import (
 
 	"systole/agent/boot"
 	"systole/agent/core/ledger"
-	"systole/agent/logbook"
 	"systole/agent/nodecalls"
 	"systole/agent/session"
 	"systole/executor"
 	"systole/internal/api"
+	"systole/internal/logbook"
 	"systole/internal/paths"
 	"systole/internal/settings"
 	"systole/proxy"
@@ -68,8 +68,8 @@ func runBoot(ctx context.Context, config Config) error {
 	node := &session.Node{
 		Arrival: ledger.Arrival{Node: name, Boot: claim.Boot, Incarnation: claim.Incarnation, Remote: true}, Version: config.Version,
 	}
-	calls, book := api.Mux{}, cmp.Or(config.Book, logbook.New(config.Root.State("log")))
-	nodecalls.Node{Name: name, Root: config.Root, Book: book}.Handle(calls)
+	calls, book := api.Mux{}, cmp.Or(config.Book, logbook.New(config.Root))
+	nodecalls.Node{Name: name, Root: config.Root, Boot: claim.Boot, Book: book}.Handle(calls)
 	behind := make(chan uint64, 1)
 	links := proxy.NewServer(proxy.ServerConfig{
 		Credential: self.Credential, Boot: claim.Boot, Logger: log,
@@ -89,7 +89,7 @@ func runBoot(ctx context.Context, config Config) error {
 		},
 	})
 	node.Executor, err = executor.New(executor.Config{
-		Node: name, Root: config.Root, Boot: claim.Boot, Logger: log, Agents: config.Agents,
+		Node: name, Root: config.Root, Boot: claim.Boot, Logger: log, Agents: config.Agents, Ran: book.Ran,
 		GuestCredential: func(ctx context.Context, guest string) ([]byte, error) {
 			return api.GuestCredential.Call(ctx, links, guest)
 		},

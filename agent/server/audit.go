@@ -58,6 +58,11 @@ func newAuditRules() map[string]auditRule {
 	audit(rules, api.RunAction, auditRule{timing: beforehand}, func(a cib.Action) string {
 		return fmt.Sprintf("run %s of %s on %s by hand", a.Task, a.Resource, a.Node)
 	})
+	audit(rules, api.StartJob, auditRule{timing: beforehand}, describeJob)
+	audit(rules, api.Dissolve, auditRule{timing: beforehand}, always("destroy the cluster"))
+	audit(rules, api.Invite, auditRule{}, func(r api.InviteRequest) string {
+		return "make a token for " + cmp.Or(r.Node, "a machine") + " to " + r.Purpose.String()
+	})
 	audit(rules, api.SetAttribute, auditRule{timing: inBackground}, describeAttribute)
 	audit(rules, api.ForgetFences, auditRule{}, func(node string) string {
 		return "clear the fencing history of " + cmp.Or(node, "all nodes")
@@ -93,6 +98,14 @@ func always(what string) func(api.None) string { return func(api.None) string { 
 func describeCleanup(r api.CleanupRequest) string {
 	resources := cmp.Or(strings.Join(r.Resources, ", "), "all resources")
 	return phrase.Either(r.Refresh, "refresh ", "clean up ") + resources + phrase.Labelled(" on ", r.Node)
+}
+
+// describeJob leaves the arguments out, since they may hold a secret.
+func describeJob(job api.Job) string {
+	if job.Reboot || len(job.Command) == 0 {
+		return "reboot, as part of a roll"
+	}
+	return "run " + job.Command[0] + ", as part of a roll"
 }
 
 func describeFence(r api.FenceRequest) string {

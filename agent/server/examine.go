@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
+	"os/exec"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -62,6 +64,7 @@ func (s *Server) examineSelf(context.Context, api.Caller, api.None) (api.Examina
 	}
 	if config := s.Runner.World().Config; config != nil {
 		e.MissingAgents = missingAgents(nil, config.Resources)
+		e.AgentsWithoutTools = agentsWithoutTools(config.Resources)
 	}
 	var disk unix.Statfs_t
 	trial, began := s.Root.State("trial-"+rand.Text()), time.Now()
@@ -85,4 +88,33 @@ func missingAgents(missing []string, resources []*cib.Resource) []string {
 		missing = missingAgents(missing, r.Children)
 	}
 	return missing
+}
+
+// callsTools matches what an agent's script says where it calls one of Pacemaker's tools.
+var callsTools = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^[^#\n]*\b(crm_(attribute|master|mon|node|resource)|attrd_updater|cibadmin|ocf_promotion_score)\b`)
+})
+
+// agentsWithoutTools lists the configured agents that call Pacemaker's tools, if this node has none.
+func agentsWithoutTools(resources []*cib.Resource) (names []string) {
+	if _, err := exec.LookPath("crm_attribute"); err == nil {
+		return nil
+	}
+	read := map[cib.Agent]bool{}
+	for queue := slices.Clone(resources); len(queue) > 0; queue = queue[1:] {
+		r := queue[0]
+		// An agent inside a bundle runs in the container.
+		if r.Kind != cib.KindBundle {
+			queue = append(queue, r.Children...)
+		}
+		if r.Agent.Class != agents.ClassOCF || read[r.Agent] {
+			continue
+		}
+		read[r.Agent] = true
+		path, _ := agents.Path(r.Agent) // A missing agent is reported as such.
+		if script, err := os.ReadFile(path); err == nil && callsTools().Match(script) {
+			names = append(names, r.Agent.String())
+		}
+	}
+	return names
 }

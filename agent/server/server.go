@@ -57,6 +57,7 @@ type Server struct {
 	DialRemote func(ctx context.Context, host, node string) (net.Conn, error)
 	// lateActs wait to enter the audit trail.
 	lateActs chan api.Act
+	joins    joins
 	// committing lets one commit be prepared at a time; all but one would conflict.
 	committing sync.Mutex
 	// rekeying lets one change of the key run at a time.
@@ -68,6 +69,8 @@ type Server struct {
 func New(config Config) *Server {
 	s := &Server{Config: config, Mux: api.Mux{}, lateActs: make(chan api.Act, maxLateActs)}
 	api.Audit.Handle(s.Mux, s.readAudit)
+	api.DebugAction.Handle(s.Mux, s.debugAction)
+	s.handleJoins()
 	s.handleConfig()
 	s.handleStatus()
 	s.handleAttributes()

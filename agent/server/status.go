@@ -12,6 +12,8 @@ import (
 	"systole/agent/runner"
 	"systole/cib"
 	"systole/internal/api"
+	"systole/internal/host"
+	"systole/internal/settings"
 )
 
 func (s *Server) handleStatus() {
@@ -78,7 +80,7 @@ func (s *Server) readConfig(ctx context.Context, leading bool) (api.Snapshot, er
 	revision := s.Store.View().State.Config()
 	if revision.Number == 0 {
 		return api.Snapshot{}, api.Errorf(api.CodeFailed, "%s",
-			strings.Join(append([]string{"the cluster has not formed yet"}, s.Problems()...), ": "))
+			strings.Join(slices.Concat([]string{"the cluster has not formed yet"}, s.addressProblems(), s.Problems()), ": "))
 	}
 	snapshot := api.Snapshot{Revision: revision.Number, Config: revision.Config, Status: cib.Status{Quorate: leading}}
 	if leading {
@@ -151,6 +153,7 @@ func (s *Server) identify(caller api.Caller) api.Identity {
 		identity.Nodes = append(identity.Nodes, api.Node{
 			Name: c.Name, ID: c.ID, Addresses: c.Addresses, Witness: c.Witness,
 			Online: admitted && peers.Peer(c.Name).Reachable(), Protocol: s.Attributes.Protocol(c.Name),
+			Watchdog: view.State.Members[c.Name].Watchdog != 0,
 		})
 		if c.Name == caller.Node {
 			identity.ID = c.ID
@@ -162,4 +165,13 @@ func (s *Server) identify(caller api.Caller) api.Identity {
 		}
 	}
 	return identity
+}
+
+// addressProblems says if this node has been given an address that the machine lacks, so that no peer can reach it there.
+func (s *Server) addressProblems() []string {
+	self, _ := settings.Find(s.Store.View().Controllers, s.Self)
+	if err := host.CheckAddresses(host.Addresses(), self); err != nil {
+		return []string{err.Error() + "; correct " + s.Root.Settings(settings.FileName) + " on every controller, or the network"}
+	}
+	return nil
 }

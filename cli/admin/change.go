@@ -74,6 +74,8 @@ type outcome struct {
 	warnings []string
 	// scenario is what a dry run supposes, beyond the edits that the cluster recorded.
 	scenario view.Scenario
+	// final is true if the cluster is gone from this machine, so that there is nothing to wait for.
+	final bool
 	// verify, if not nil, is asked after --wait whether the change had its effect.
 	verify func(context.Context) (message string, err error)
 }
@@ -138,7 +140,8 @@ func (a *app) tell(text string) error {
 func (a *app) conclude(ctx context.Context, c *ops.Cluster, result outcome, wait time.Duration) error {
 	report := changeReport{Message: result.message, IDs: result.ids}
 	err := a.tell(result.message)
-	if a.warnAll(result.warnings); err == nil && wait > 0 && c.IsLive() {
+	a.warnAll(result.warnings)
+	if err == nil && wait > 0 && c.IsLive() && !result.final {
 		err = a.settle(ctx, c, wait)
 		if err == nil && result.verify != nil {
 			report.Effect, err = result.verify(ctx)

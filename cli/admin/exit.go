@@ -25,6 +25,7 @@ const (
 	exitTimeout     = 8
 	exitUnknown     = 9
 	exitProblems    = 10
+	exitWarnings    = 11
 	exitInterrupted = 130
 )
 
@@ -47,6 +48,7 @@ func exitCodes() []exitCode {
 		{exitTimeout, "timeout", "The wait ran out. The change was made, and the cluster is still at work."},
 		{exitUnknown, "unknown", "The reply was lost, so the change may or may not have been made."},
 		{exitProblems, "problems", "The command ran and found something wrong: a check failed, or a resource did not reach the state asked for."},
+		{exitWarnings, "warnings", "status --check found no error, but a warning, such as a node that is offline."},
 		{exitInterrupted, "interrupted", "A signal ended the command."},
 	}
 }

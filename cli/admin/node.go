@@ -15,6 +15,7 @@ func (a *app) nodeCommand() *cobra.Command {
 	list.Aliases = []string{"status"}
 	return a.viewing(group("node", "Take nodes out of service, and bring them back", "systole node\nsystole node standby n2 --wait",
 		a.viewing(list, a.showNodes),
+		a.nodeDrainCommand(), a.nodeUndrainCommand(),
 		a.nodeSwitchCommand(change.Standby, "Move all resources off nodes"),
 		a.nodeSwitchCommand(change.Unstandby, "Let nodes run resources again"),
 		a.nodeSwitchCommand(change.Maintenance, "Leave the resources on nodes as they are, unwatched"),

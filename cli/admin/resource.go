@@ -24,7 +24,7 @@ func (a *app) resourceCommand() *cobra.Command {
 		a.resourceRestartCommand(), a.resourceMoveCommand(), a.resourceBanCommand(), a.resourceClearCommand(),
 		a.cleanupCommand("cleanup", "Forget failures, so that resources are tried again", false),
 		a.cleanupCommand("refresh", "Forget what is known of resources, and probe them again", true),
-		a.failCountCommand(),
+		a.failCountCommand(), a.resourceDebugCommand(), a.resourceTraceCommand(), a.resourceUntraceCommand(),
 		a.switchCommand("resource", change.Manage, "Have the cluster start and stop resources again"),
 		a.switchCommand("resource", change.Unmanage, "Have the cluster leave resources as they are"),
 		a.resourcePairsCommand("meta", cib.MetaAttributes, "Set a resource's meta attributes", "web resource-stickiness=100 migration-threshold=3"),

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -47,7 +48,7 @@ func (a *app) statusCommand() *cobra.Command {
 		"systole status", "systole status --watch", "systole status --check --output json")
 	full := cmd.Flags().Bool("full", false, "show everything, even if it does not fit the screen")
 	watch := cmd.Flags().BoolP("watch", "w", false, "show it again whenever it changes")
-	check := cmd.Flags().Bool("check", false, "exit with 10 if there is an error")
+	check := cmd.Flags().Bool("check", false, "exit with 10 if there is an error, or else with 11 if there is a warning")
 	wait := addWaitFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
@@ -67,10 +68,14 @@ func (a *app) statusCommand() *cobra.Command {
 		if err := a.show(overview, func(p *printer) { p.status(overview, a.screenRows(*full)) }); err != nil {
 			return err
 		}
-		if *check && view.CountErrors(overview.Problems) > 0 {
-			return problemsf("%s", overview.Problems[0].Text)
+		if !*check || len(overview.Problems) == 0 {
+			return nil
 		}
-		return nil
+		worst := overview.Problems[0]
+		if worst.Severity == view.Warning {
+			return exitError{exitWarnings, errors.New(worst.Text)}
+		}
+		return problemsf("%s", worst.Text)
 	}
 	return cmd
 }
@@ -175,9 +180,9 @@ func (p *printer) status(o view.Overview, rows int) {
 }
 
 func (p *printer) verdict(o view.Overview) string {
-	switch errors := view.CountErrors(o.Problems); {
-	case errors > 0:
-		return p.bad(count(errors, "problem"))
+	switch errorCount := view.CountErrors(o.Problems); {
+	case errorCount > 0:
+		return p.bad(count(errorCount, "problem"))
 	case len(o.Activity) > 0:
 		return p.caution("changing")
 	case len(o.Problems) > 0:

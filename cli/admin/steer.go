@@ -21,7 +21,19 @@ import (
 // waiter returns the wait for a command that cannot do without one: as long as --wait says, or else defaultWait.
 func (a *app) waiter(cmd *cobra.Command, c *ops.Cluster) procedure.Waiter {
 	timeout := cmp.Or(time.Duration(*cmd.Flags().Lookup("wait").Value.(*waitFlag)), defaultWait)
-	return procedure.Waiter{Timeout: timeout, Settle: func(ctx context.Context) error { return a.settle(ctx, c, timeout) }}
+	var said string
+	return procedure.Waiter{
+		Timeout: timeout,
+		Settle:  func(ctx context.Context) error { return a.settle(ctx, c, timeout) },
+		Doing: func(what string) {
+			if what != said && !a.output.json {
+				p := newPrinter(a.stderr)
+				p.line("waiting: %s", what)
+				_ = p.flush()
+			}
+			said = what
+		},
+	}
 }
 
 func (a *app) resourceDeleteCommand(noun, example string) *cobra.Command {

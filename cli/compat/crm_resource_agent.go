@@ -153,6 +153,9 @@ func (c *call) runOnce(verb, level, id string, action *cib.Action) error {
 		overrides = append(overrides, cib.Pair{Name: "OCF_CHECK_LEVEL", Value: level})
 	}
 	action.Params = overrides.Fill(action.Params)
+	if len(c.values("verbose")) >= 2 {
+		action.Trace()
+	}
 
 	result := executor.Once(c.ctx, executor.Config{Root: paths.FromEnvironment(), Node: action.Node}, action)
 	answer, outcome := c.dialect().Code(result.Code), c.dialect().Outcome(result.Outcome)

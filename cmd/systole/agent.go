@@ -17,6 +17,9 @@ import (
 // exitExpelled is the exit code after which systemd must not restart the agent.
 const exitExpelled = 100
 
+// exitSettings is the exit code for wrong settings, after which it does not either.
+const exitSettings = 78
+
 func agentCommand(gcPercent int) *cobra.Command {
 	var node, metrics string
 	var level slog.Level
@@ -40,6 +43,9 @@ SIGHUP restarts the agent from the binary on disk; resources keep running.`,
 			if err != nil {
 				return err
 			}
+			if !cmd.Flags().Changed("metrics") {
+				metrics = agent.MetricsAddress(paths.FromEnvironment())
+			}
 			log := supervisor.OpenLog(level)
 			err = agent.Run(cmd.Context(), agent.Options{
 				Node: node, Root: paths.FromEnvironment(), Logger: log.Logger, LogProblems: log.Problems, Metrics: metrics,
@@ -52,12 +58,16 @@ SIGHUP restarts the agent from the binary on disk; resources keep running.`,
 				log.Error(err.Error())
 				log.Flush()
 				os.Exit(exitExpelled)
+			case errors.Is(err, agent.ErrSettings):
+				log.Error(err.Error())
+				log.Flush()
+				os.Exit(exitSettings)
 			}
 			return err
 		},
 	}
 	cmd.Flags().StringVar(&node, "node", "", "the node to be, if not the one with this host's name")
-	cmd.Flags().StringVar(&metrics, "metrics", os.Getenv("SYSTOLE_METRICS"), "serve /metrics and /health on `ADDRESS:PORT`; SYSTOLE_METRICS does the same")
+	cmd.Flags().StringVar(&metrics, "metrics", "", "serve /metrics and /health on `ADDRESS:PORT`; SYSTOLE_METRICS does the same")
 	cmd.Flags().TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	return cmd
 }

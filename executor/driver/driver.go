@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"systole/cib"
 	"systole/executor/process"
@@ -77,4 +78,12 @@ func (r Result) Succeeded() bool { return r.Outcome == cib.OutcomeDone && r.Code
 // Running reports whether a monitor found its resource running well, in either role.
 func (r Result) Running() bool {
 	return (&cib.Operation{Outcome: r.Outcome, Code: r.Code}).AnswersRunning()
+}
+
+// Output returns what the agent printed: its standard output, and then its standard error.
+func (r Result) Output() string {
+	if r.Stdout != "" && !strings.HasSuffix(r.Stdout, "\n") {
+		return r.Stdout + "\n" + r.Stderr
+	}
+	return r.Stdout + r.Stderr
 }

@@ -7,7 +7,6 @@ import (
 	"context"
 	"os"
 	"strconv"
-	"strings"
 	"sync"
 
 	"systole/cib"
@@ -36,7 +35,7 @@ func baseEnvironment(root paths.Root) []string {
 		"OCF_ROOT=" + agents.OCFRoot(), "OCF_RA_VERSION_MAJOR=1", "OCF_RA_VERSION_MINOR=1",
 		"OCF_EXIT_REASON_PREFIX=" + reasonPrefix, "OCF_RESKEY_crm_feature_set=" + cib.FeatureSet,
 		"HA_LOGFACILITY=" + cmp.Or(os.Getenv("HA_LOGFACILITY"), "daemon"), "HA_LOGD=no", "LC_ALL=C",
-		"HA_cluster_type=corosync", "HA_quorum_type=corosync",
+		"HA_LOGFILE=" + cmp.Or(os.Getenv("HA_LOGFILE"), logToStderr), "HA_cluster_type=corosync", "HA_quorum_type=corosync",
 	}
 	if root != "/" {
 		// Nodes that share a machine must not take one another's state for their own.
@@ -53,7 +52,11 @@ func (d *Driver) Run(ctx context.Context, a *cib.Action) driver.Result {
 	if err != nil {
 		return driver.NotRun(ctx, err)
 	}
-	exit, err := process.Run(ctx, process.Command{Path: path, Args: []string{string(a.Task)}, Env: d.environment(a)})
+	command := process.Command{Path: path, Args: []string{string(a.Task)}, Env: d.environment(a)}
+	if a.Traced() {
+		command = traced(command)
+	}
+	exit, err := process.Run(ctx, command)
 	if err != nil {
 		result := driver.NotRun(ctx, err)
 		result.Stdout, result.Stderr = exit.Stdout, exit.Stderr
@@ -64,12 +67,10 @@ func (d *Driver) Run(ctx context.Context, a *cib.Action) driver.Result {
 
 // Interpret reads the result from what an agent left.
 func Interpret(exit process.Exit) driver.Result {
-	result := driver.Result{Code: cib.ExitCode(exit.Code), Stdout: exit.Stdout, Stderr: exit.Stderr, Unrunnable: exit.LackedProgram()}
-	if i := strings.LastIndex(exit.Stderr, reasonPrefix); i >= 0 {
-		line, _, _ := strings.Cut(exit.Stderr[i+len(reasonPrefix):], "\n")
-		result.Reason = process.LastLine(line)
+	return driver.Result{
+		Code: cib.ExitCode(exit.Code), Reason: exitReason(exit.Stderr), Stdout: exit.Stdout, Stderr: exit.Stderr,
+		Unrunnable: exit.LackedProgram(),
 	}
-	return result
 }
 
 func (d *Driver) environment(a *cib.Action) []string {

@@ -90,7 +90,8 @@ func Blank(text string, params cib.Pairs, values []string) string {
 	}
 	for _, value := range values {
 		if value != "" {
-			text = strings.ReplaceAll(text, value, cib.Redacted)
+			// A shell's trace spells a single quote with four characters.
+			text = strings.NewReplacer(value, cib.Redacted, strings.ReplaceAll(value, "'", `'\''`), cib.Redacted).Replace(text)
 		}
 	}
 	return text

@@ -41,6 +41,8 @@ type Node struct {
 	Remote, Witness bool
 	// Online is true if the node is admitted and heard.
 	Online bool
+	// Watchdog is true while the cluster counts on the node's watchdog.
+	Watchdog bool
 	// Version and Protocol are those of its agent, if known.
 	Version  string
 	Protocol int
@@ -68,6 +70,8 @@ type Progress struct {
 	Settled bool
 	// Running are the actions in flight, without their parameters.
 	Running []cib.Action
+	// Ages has how long each of those has been under way, as far as the elected node knows.
+	Ages []time.Duration
 	// Remaining counts the actions of the current plan that have not ended.
 	Remaining int
 	// Waiting says what holds the plan up, if that is not an action.

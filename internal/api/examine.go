@@ -22,6 +22,8 @@ type Examination struct {
 	BrokenLinks []BrokenLink
 	// MissingAgents are those of the configuration that it has not installed.
 	MissingAgents []string
+	// AgentsWithoutTools are those of the configuration that call Pacemaker's tools, which it lacks.
+	AgentsWithoutTools []string
 }
 
 // BrokenLink is a network link that is down.

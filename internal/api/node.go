@@ -15,7 +15,34 @@ var (
 	RunAction = Method[cib.Action, ActionResult]{"run-action", RightAdmin, Here, false}
 	// SupportFiles returns the node's files for a support report. They may hold secrets.
 	SupportFiles = Method[None, []File]{"support-files", RightAdmin, Here, true}
+	// StartJob starts a command as root, unless a job of that id runs or has succeeded in this boot.
+	StartJob = Method[Job, None]{"start-job", RightAdmin, Here, true}
+	// ReadJob returns how the job with an id stands.
+	ReadJob = Method[string, JobState]{"read-job", RightAdmin, Here, true}
 )
+
+// DebugAction is [RunAction] for an action that changes its resource, which is then probed on that node.
+// It fails with CodeInvalid if the action was not run, and with CodeUnknown if it may have been.
+var DebugAction = Method[cib.Action, ActionResult]{"debug-action", RightAdmin, Elected, false}
+
+// Job is a command that outlives the call that starts it, and a restart of the agent.
+type Job struct {
+	ID      string
+	Command []string
+	// Reboot stands for the command that reboots the machine.
+	Reboot bool
+}
+
+// JobState is how a job stands. A reboot forgets all jobs.
+type JobState struct {
+	// Boot is the node's.
+	Boot         uint64
+	Begun, Ended bool
+	// The rest is set once it has ended. Output is the end of what it printed.
+	Code         int
+	Output       string
+	ShuttingDown bool
+}
 
 // On returns a transport whose calls are answered by one node. They reach it through the given transport.
 func On(t Transport, node string) Transport {

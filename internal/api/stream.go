@@ -2,7 +2,10 @@ package api
 
 import (
 	"context"
+	"io"
 	"net"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -29,11 +32,30 @@ func Local(socket string) *Client {
 	return NewClient(func(ctx context.Context) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 		if err != nil {
-			return nil, Errorf(CodeUnreachable, "the Systole agent is not running on this node (%v); start it with: systemctl start systole", err)
+			return nil, notRunning(socket, err)
 		}
 		return conn, nil
 	})
 }
+
+// FailurePath is where an agent that could not go on leaves the reason, beside its socket.
+func FailurePath(socket string) string { return filepath.Join(filepath.Dir(socket), "failure") }
+
+func notRunning(socket string, err error) error {
+	const text = "the Systole agent is not running on this node"
+	if reason, unnoted := os.ReadFile(FailurePath(socket)); unnoted == nil {
+		return Errorf(CodeUnreachable, text+". It ended with: %s\nOnce that is mended: systemctl start systole", reason)
+	}
+	return Errorf(CodeUnreachable, text+" (%v); start it with: systemctl start systole", err)
+}
+
+// ReadThrough is a connection that is read through another reader, such as one that bounds what a peer may send.
+type ReadThrough struct {
+	net.Conn
+	Reader io.Reader
+}
+
+func (c ReadThrough) Read(p []byte) (int, error) { return c.Reader.Read(p) }
 
 // RoundTrip sends one call. Ending the context ends the call on the server too.
 func (c *Client) RoundTrip(ctx context.Context, call Call) ([]byte, error) {

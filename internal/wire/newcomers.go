@@ -52,6 +52,3 @@ func (m *Mesh) CheckVersions(name string, theirs Versions) error {
 	mine := m.hello(0, 0)
 	return checkHellos(m.self, name, mine, hello{Cluster: mine.Cluster, Protocol: theirs.Protocol, Floor: theirs.Oldest})
 }
-
-// ProbePrefix begins the datagrams that test a newcomer's path to a controller's gossip port.
-const ProbePrefix = "systole-probe "

@@ -181,7 +181,8 @@ func plannedTasks() []cib.Task {
 	}
 }
 
-const operationOptions = "id interval timeout role on-fail enabled start-delay interval-origin record-pending description OCF_CHECK_LEVEL"
+const operationOptions = "id interval timeout role on-fail enabled start-delay interval-origin record-pending description " +
+	"OCF_CHECK_LEVEL " + cib.AgentTraceParameter + " " + cib.TraceParameter
 
 func (d *Document) checkOperation(metadata *agents.Metadata, op cib.OperationSpec) error {
 	if err := only("an operation", op.Options, operationOptions); err != nil {
@@ -293,7 +294,7 @@ func (d *Document) updateOperation(e *cib.Element, metadata *agents.Metadata, op
 		return invalid("%s has several %s operations; give the interval of one, or use: systole resource op remove", e.ID(), op.Task)
 	}
 	for _, option := range spellRoles(op.Options) {
-		if option.Name == "OCF_CHECK_LEVEL" {
+		if cib.IsOperationParameter(option.Name) {
 			d.SetPairs(matches[0], cib.InstanceAttributes, cib.Pairs{option})
 		} else {
 			setAttributes(matches[0], cib.Pairs{option})

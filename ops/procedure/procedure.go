@@ -3,6 +3,7 @@
 package procedure
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"systole/cib"
 	"systole/internal/api"
+	"systole/internal/phrase"
 	"systole/ops"
 	"systole/ops/define"
 	"systole/ops/view"
@@ -22,6 +24,8 @@ type Waiter struct {
 	// Timeout is the longest that Settle takes.
 	Timeout time.Duration
 	Settle  func(context.Context) error
+	// Doing, if set, is told of whatever else is waited for.
+	Doing func(what string)
 }
 
 // Delete stops resources, and removes them once they have stopped. Removed at
@@ -98,7 +102,7 @@ func Move(ctx context.Context, c *ops.Cluster, id, node string, wait Waiter) (st
 	if err := m.rehearse(now, push); err != nil {
 		return "", err
 	}
-	if err = c.Edit(ctx, "move "+m.id, push); c.DryRun != nil {
+	if err = c.Edit(ctx, view.MoveNote+m.id+phrase.Labelled(" to ", m.to), push); c.DryRun != nil {
 		return "", err
 	}
 	if err == nil {
@@ -219,8 +223,10 @@ func (m *move) rehearse(now *view.Cluster, push func(*cib.Element) error) error 
 	if err != nil {
 		return err
 	}
+	cleanup := m.cleanupAdvice(now)
 	if !m.arrived(moved) {
-		return api.Errorf(api.CodeInvalid, "%s cannot move, so nothing was changed. If it were tried:\n%s", m.id, m.why(moved))
+		return api.Errorf(api.CodeInvalid, "%s cannot move, so nothing was changed. If it were tried:\n%s%s",
+			m.id, m.why(moved), phrase.Labelled("\n", cleanup))
 	}
 	// An agent sets its promotion scores anew when it is promoted or demoted, which no
 	// simulation knows. Where constraints are to blame, the real move finds out too.
@@ -232,8 +238,28 @@ func (m *move) rehearse(now *view.Cluster, push func(*cib.Element) error) error 
 	if err != nil {
 		return err
 	}
-	return api.Errorf(api.CodeInvalid, "%s would move back, so nothing was changed. The scores:\n%s\n"+
-		"Give it more stickiness (systole resource meta %[1]s resource-stickiness=SCORE), or change its constraints", m.id, m.scores(torn, m.hosts(moved)))
+	advice := cmp.Or(cleanup, "Give it more stickiness (systole resource meta "+m.id+" resource-stickiness=SCORE), or change its constraints")
+	return api.Errorf(api.CodeInvalid, "%s would move back, so nothing was changed. The scores:\n%s\n%s",
+		m.id, m.scores(torn, m.hosts(moved)), advice)
+}
+
+// cleanupAdvice names the failures that rule the move's target out, or any other node if it has none.
+// They are the resource's own, or those of one that it is tied to.
+func (m *move) cleanupAdvice(now *view.Cluster) string {
+	inside, _ := ops.HistoryIDs(now.Live, m.id, false)
+	explanation, _ := now.Explain(m.id)
+	var lines []string
+	for _, f := range now.Live.FailCounts {
+		ruledOut := f.Threshold > 0 && f.Count >= f.Threshold && cmp.Or(m.to, f.Node) == f.Node
+		id := now.ConfiguredID(f.Resource)
+		tied := slices.ContainsFunc(explanation.Scores, func(s view.Score) bool {
+			return slices.Contains(s.Nodes, f.Node) && strings.Contains(strings.Join(s.Causes, " "), id)
+		})
+		if ruledOut && (tied || slices.Contains(inside, f.Resource)) {
+			lines = append(lines, fmt.Sprintf("%s has failed too often on %s. Once that is mended: systole resource cleanup %[1]s --node %[2]s", id, f.Node))
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 func settled(cluster *view.Cluster, root *cib.Element) (*view.Cluster, error) {

@@ -195,6 +195,7 @@ func (c *Cluster) checkAgents(reports []api.Examination) Check {
 	for _, agent := range slices.Sorted(maps.Keys(lacking)) {
 		check.add(Error, "%s is not installed on %s.", agent, Names(lacking[agent]))
 	}
+	check.Problems = append(check.Problems, c.toolProblems(reports)...)
 	return check
 }
 

@@ -75,7 +75,7 @@ func (c *Cluster) Explain(id string) (Explanation, error) {
 	words := strings.FieldsFunc(strings.Join(e.Lines, " "), func(r rune) bool { return strings.ContainsRune(" :;,()", r) })
 	for _, f := range c.failures() {
 		if slices.Contains(words, f.resource) || f.resource == id {
-			say(c.failureText(f))
+			say(c.failureText(f), "Next: "+failureAdvice(f))
 		}
 	}
 	for _, instance := range instances {

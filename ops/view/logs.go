@@ -90,13 +90,33 @@ func (f *LogFollower) Next(ctx context.Context) (Logs, error) {
 	})
 	logs := Logs{Entries: []LogEntry{}, Missing: missing}
 	for _, node := range slices.Sorted(maps.Keys(pages)) {
-		logs.Entries, f.after[node] = append(logs.Entries, pages[node].Entries...), pages[node].Next
+		logs.Entries = append(logs.Entries, pages[node].Entries...)
 	}
 	slices.SortStableFunc(logs.Entries, func(a, b LogEntry) int { return a.At.Compare(b.At) })
 	if first && f.filter.Last > 0 {
 		logs.Entries = logs.Entries[max(0, len(logs.Entries)-f.filter.Last):]
 	}
+	if err := scrubEntries(ctx, f.cluster, logs.Entries); err != nil {
+		return Logs{}, err
+	}
+	for node, page := range pages {
+		f.after[node] = page.Next
+	}
 	return logs, ctx.Err()
+}
+
+func scrubEntries(ctx context.Context, c *ops.Cluster, entries []LogEntry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	scrub, err := Scrubber(ctx, c)
+	if err != nil {
+		return err
+	}
+	for i := range entries {
+		entries[i].Text, entries[i].Output = scrub(entries[i].Text), scrub(entries[i].Output)
+	}
+	return nil
 }
 
 // nodesToAsk lists the one node that is named, or else all controllers and the remotes that are online.

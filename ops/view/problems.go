@@ -55,7 +55,7 @@ func (c *Cluster) Problems() []Problem {
 			problems, said[text] = append(problems, Problem{Severity: Error, Text: text}), true
 		}
 	}
-	problems = slices.Concat(problems, c.fenceProblems(), c.nodeProblems())
+	problems = slices.Concat(problems, c.fenceProblems(), c.procedureProblems(), c.nodeProblems(), c.slowActionProblems())
 	// A node without quorum knows too little to say why anything is stopped.
 	if c.Live.Quorate {
 		problems = slices.Concat(problems, c.failureProblems(), c.resourceProblems())
@@ -95,7 +95,8 @@ func (c *Cluster) fenceProblems() (problems []Problem) {
 func (c *Cluster) nodeProblems() (problems []Problem) {
 	in := map[NodeState][]string{}
 	for _, node := range c.Nodes() {
-		if node.Kind != "guest" {
+		// Nothing connects to the remote nodes of a stopped cluster.
+		if node.Kind != "guest" && (node.Kind != "remote" || c.Live.Options.Stop == "") {
 			in[node.State] = append(in[node.State], node.Name)
 		}
 	}
@@ -183,7 +184,7 @@ func (c *Cluster) failureText(f *failure) string {
 
 func (c *Cluster) failureProblems() (problems []Problem) {
 	for _, f := range c.failures() {
-		problem := Problem{Severity: Error, Resource: f.resource, Text: c.failureText(f), Next: "once it is mended: systole resource cleanup " + f.resource}
+		problem := Problem{Severity: Error, Resource: f.resource, Text: c.failureText(f), Next: failureAdvice(f)}
 		r, _ := c.Resource(f.resource)
 		if r.State == Started || r.State == Disabled {
 			problem.Severity = Warning
@@ -197,6 +198,9 @@ func (c *Cluster) failureProblems() (problems []Problem) {
 }
 
 func (c *Cluster) resourceProblems() (problems []Problem) {
+	if c.Live.Options.Stop != "" {
+		return nil // That has been said.
+	}
 	var unmanaged, unexplained []string
 	said := map[string]bool{}
 	failedStarts := map[string]int{}
@@ -281,9 +285,9 @@ func (c *Cluster) settingProblems() (problems []Problem) {
 			problems = append(problems, Problem{Severity: Warning, Text: text, Next: next})
 		}
 	}
-	add(!options.Fencing, "Fencing is off: a service may run twice when a node goes silent.", "systole property set fencing-enabled=true")
+	add(!options.Fencing && options.Stop == "", "Fencing is off: a service may run twice when a node goes silent.", "systole property set fencing-enabled=true")
 	add(options.Maintenance, "The cluster is in maintenance: nothing is started, stopped or recovered.", "systole property set maintenance-mode=false")
-	add(options.StopAll, "All resources are kept stopped.", "systole property set stop-all-resources=false")
+	add(options.StopAll && options.Stop == "", "All resources are kept stopped.", "systole property set stop-all-resources=false")
 	for _, ban := range c.Live.Bans {
 		add(strings.HasPrefix(ban.ID, "cli-ban-"), fmt.Sprintf("%s is banned from %s.", ban.Resource, ban.Node), "systole resource clear "+ban.Resource)
 	}

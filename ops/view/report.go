@@ -10,27 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
-	"slices"
-	"strings"
 	"time"
 
 	"systole/cib"
 	"systole/internal/api"
 	"systole/internal/paths"
-	"systole/internal/settings"
 	"systole/internal/version"
 	"systole/ops"
 	"systole/ops/define"
-)
-
-// The bounds of a report.
-const (
-	reportInputs   = 10
-	reportLogLines = "20000"
-	// minScrubbed is the length below which a secret would match too much other text.
-	minScrubbed = 4
 )
 
 // report gathers the files of a support archive, and the secrets to keep out of them.
@@ -50,7 +37,7 @@ type report struct {
 func Report(ctx context.Context, c *ops.Cluster, root paths.Root, w io.Writer, doing func(string)) (missing string, err error) {
 	r := &report{}
 	r.hidden, r.unknown = c.HiddenPlaces(ctx)
-	r.add("version.txt", []byte("systole "+version.Number+"\nreport format 1\n"), nil)
+	r.add("version.txt", []byte("systole "+version.Number+"\nreport format 2\n"), nil)
 	doing("reading the cluster")
 	document, err := c.CIB(ctx)
 	r.addDocument(ctx, "cib.xml", document, err)
@@ -61,21 +48,14 @@ func Report(ctx context.Context, c *ops.Cluster, root paths.Root, w io.Writer, d
 	}
 	events, err := Follow(c).Next(ctx, 0)
 	r.addJSON("events.json", events, err)
+	acts, err := Audit(ctx, c, api.AuditRequest{Routine: true})
+	r.addJSON("audit.json", acts, err)
 	checks, err := Doctor(ctx, c, doing)
 	r.addJSON("doctor.json", checks, err)
-	doing("reading the history and the log")
+	doing("reading the history")
 	r.addHistory(ctx, c)
-	members, err := os.ReadFile(root.Settings(settings.FileName))
-	r.add(settings.FileName, members, err)
-	inputs, _ := os.ReadDir(root.State("inputs"))
-	for _, input := range inputs[max(0, len(inputs)-reportInputs):] {
-		document, err := ops.File(root.State("inputs", input.Name())).CIB(ctx)
-		r.addDocument(ctx, "inputs/"+strings.TrimSuffix(input.Name(), ".gz"), document, err)
-	}
-	if root == "/" {
-		log, err := exec.CommandContext(ctx, "journalctl", "--unit=systole", "--lines="+reportLogLines, "--output=short-iso-precise", "--no-pager").Output()
-		r.add("journal.txt", log, err)
-	}
+	doing("reading each node's log and files")
+	r.addNodes(ctx, c, root)
 	r.add("missing.txt", r.missing.Bytes(), nil)
 	return r.missing.String(), errors.Join(ctx.Err(), r.write(w))
 }
@@ -125,18 +105,7 @@ func (r *report) addHistory(ctx context.Context, c *ops.Cluster) {
 }
 
 func (r *report) write(w io.Writer) error {
-	slices.SortFunc(r.secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	var replacements []string
-	for _, secret := range slices.Compact(r.secrets) {
-		inJSON, _ := json.Marshal(secret)
-		inXML := bytes.TrimPrefix(bytes.TrimSpace(cib.AppendAttribute(nil, "a", secret)), []byte("a="))
-		for _, spelling := range []string{secret, string(inJSON[1 : len(inJSON)-1]), string(inXML[1 : len(inXML)-1])} {
-			if len(secret) >= minScrubbed {
-				replacements = append(replacements, spelling, cib.Redacted)
-			}
-		}
-	}
-	scrub := strings.NewReplacer(replacements...)
+	scrub := scrubber(r.secrets)
 	zipped := gzip.NewWriter(w)
 	archive := tar.NewWriter(zipped)
 	for i, name := range r.names {

@@ -108,6 +108,10 @@ func Events(events []api.Event) []Event {
 	shown := make([]Event, len(events))
 	for i, e := range events {
 		shown[i] = Event{e.Sequence, e.At, e.Kind, e.Node, e.Resource, e.Text, e.Cause, e.Failed, e.Act, ""}
+		// The plan knows a move only as a ban from the other nodes.
+		if !e.Failed && strings.Contains(e.Act, ": "+MoveNote) {
+			shown[i].Cause = "it was asked to move"
+		}
 		if e.Failed && e.Resource != "" {
 			shown[i].Next = logsCommand(e.Resource, e.Node)
 		}

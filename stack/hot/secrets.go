@@ -3,8 +3,10 @@ package hot
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"systole/stack/value"
 )
@@ -70,20 +72,35 @@ func (s *Secrets) In(text string) bool {
 		return false
 	}
 	for secret := range s.texts {
-		if text == secret || len(secret) >= 4 && strings.Contains(text, secret) {
+		if text == secret || len(secret) >= minEmbedded && strings.Contains(text, secret) {
 			return true
 		}
 	}
 	return false
 }
 
-// Mask hides each secret in a message, also where the message quotes it with escapes.
+// minEmbedded is the length from which a secret is looked for inside other text.
+const minEmbedded = 4
+
+var wordsOfMessages = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^\s"'=,;()\[\]{}]+`) })
+
+// Mask hides each secret in a message, also where the message quotes it with escapes. A short one is
+// hidden only as a whole word: a gap in a name such as fence-n1 would garble the message, and give the secret away.
 func (s *Secrets) Mask(message string) string {
 	if s == nil {
 		return message
 	}
 	var pairs []string
+	message = wordsOfMessages().ReplaceAllStringFunc(message, func(word string) string {
+		if bare := strings.TrimRight(word, ".:"); len(bare) < minEmbedded && s.texts[bare] {
+			return Masked + word[len(bare):]
+		}
+		return word
+	})
 	for _, secret := range slices.SortedFunc(maps.Keys(s.texts), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+		if len(secret) < minEmbedded && wordsOfMessages().FindString(secret) == secret {
+			continue
+		}
 		for _, quoted := range []string{`"` + secret + `"`, value.JSON(value.String(secret)), value.Repr(value.String(secret))} {
 			pairs = append(pairs, quoted[1:len(quoted)-1], Masked)
 		}

@@ -17,6 +17,8 @@ type flight struct {
 	recheck bool
 	// countsUntil is when it leaves the window, or 0 if it is not in it.
 	countsUntil time.Duration
+	// since is when it was sent, or when this controller learned of it.
+	since time.Duration
 }
 
 // actionKey is what an action does, whichever plan it is in.
@@ -53,7 +55,7 @@ func (c *Controller) send(n *node, action cib.Action, s *step) *flight {
 			clear(other.toldOfDemotion)
 		}
 	}
-	f := &flight{Order: cib.Order{Stamp: c.stamp(), Action: action}, node: n, step: s}
+	f := &flight{Order: cib.Order{Stamp: c.stamp(), Action: action}, node: n, step: s, since: c.world.Now}
 	n.flights = append(n.flights, f)
 	c.inFlight++
 	if n.remote {
@@ -119,7 +121,7 @@ func (c *Controller) reconcileFlights(n *node, orders []cib.Order) {
 	}
 	for _, order := range orders {
 		if !slices.ContainsFunc(n.flights, func(f *flight) bool { return f.Stamp == order.Stamp }) {
-			n.flights = append(n.flights, &flight{Order: order, node: n})
+			n.flights = append(n.flights, &flight{Order: order, node: n, since: c.world.Now})
 			c.inFlight++
 		}
 	}

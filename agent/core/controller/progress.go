@@ -49,13 +49,13 @@ func (c *Controller) Progress() api.Progress {
 	for _, t := range c.transitions() {
 		progress.Remaining += t.remaining
 		for _, s := range t.committing {
-			progress.Running = append(progress.Running, outline(s.Action))
+			progress.Running, progress.Ages = append(progress.Running, outline(s.Action)), append(progress.Ages, 0)
 		}
 	}
 	for _, n := range c.nodes {
 		room := max(0, maxRunningShown-len(progress.Running))
 		for _, f := range n.flights[:min(len(n.flights), room)] {
-			progress.Running = append(progress.Running, outline(&f.Action))
+			progress.Running, progress.Ages = append(progress.Running, outline(&f.Action)), append(progress.Ages, c.world.Now-f.since)
 		}
 	}
 	return progress

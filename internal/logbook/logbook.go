@@ -20,6 +20,7 @@ import (
 
 	"systole/cib"
 	"systole/internal/api"
+	"systole/internal/paths"
 	"systole/internal/wake"
 )
 
@@ -51,10 +52,10 @@ type Book struct {
 	monitors map[monitorKey]string
 }
 
-// New returns the book whose files are in a folder. Nothing is written before [Book.Run].
-func New(folder string) *Book {
+// New returns the book of the node under a root. Nothing is written before [Book.Run].
+func New(root paths.Root) *Book {
 	return &Book{
-		folder: folder, added: make(chan struct{}, 1), urgent: make(chan struct{}, 1), monitors: map[monitorKey]string{},
+		folder: root.State("log"), added: make(chan struct{}, 1), urgent: make(chan struct{}, 1), monitors: map[monitorKey]string{},
 	}
 }
 

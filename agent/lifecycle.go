@@ -1,0 +1,40 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"systole/agent/server"
+	"systole/internal/api"
+	"systole/internal/host"
+)
+
+// ErrSettings means that the node's files or its name are wrong, which no restart of the agent mends.
+var ErrSettings = errors.New("this node's set-up is wrong")
+
+// misconfigured marks an error as [ErrSettings], unless it is a disk's, which may pass.
+func misconfigured(err error) error {
+	if _, unread := errors.AsType[*fs.PathError](err); unread && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrSettings, err)
+}
+
+// Run is the agent. It returns once the node has left the cluster, or cannot go on.
+func Run(ctx context.Context, options Options) error {
+	note := api.FailurePath(options.Root.Socket())
+	_ = os.Remove(note) // There is seldom one.
+	err := run(ctx, options)
+	if err != nil && !errors.Is(err, ErrRestart) {
+		// Any command then says why the agent is not running. Without the note, the log still does.
+		_ = os.MkdirAll(options.Root.Run(), 0o755)
+		_ = os.WriteFile(note, []byte(err.Error()), 0o644)
+	}
+	if _, kept := os.Stat(options.Root.Run(server.DissolvedFile)); kept == nil && err == nil {
+		return host.Forget(context.WithoutCancel(ctx), options.Root)
+	}
+	return err
+}
