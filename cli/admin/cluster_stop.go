@@ -26,7 +26,7 @@ armed. The services stay stopped until "systole cluster start".`
 
 func (a *app) clusterStart() *cobra.Command {
 	cmd := verb("start", "Wait for the nodes of a stopped cluster, and bring each service back where it was", cobra.NoArgs,
-		"systole cluster start", "systole cluster start --wait 30m")
+		"systole cluster start", "systole cluster start --wait=30m")
 	cmd.Long = `Waits for each node that was online at "systole cluster stop", turns fencing on again, and
 starts each service, and promotes each primary, where it was. It leaves no constraint behind.`
 	force := cmd.Flags().Bool("force", false, "wait for no node; one that has not shut down cleanly is fenced")
