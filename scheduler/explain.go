@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	"systole/cib"
+	"systole/scheduler/internal/score"
+	"systole/scheduler/internal/state"
+	"systole/scheduler/internal/steps"
 )
 
 // Explanation says why one primitive, or one instance of it, is where it is.
@@ -34,7 +37,7 @@ type NodeScore struct {
 	Terms    []Term `json:"terms,omitempty"`
 }
 
-// Term is one part of a score.
+// Term is one part of a score. It is 0 for a location constraint whose rule does not hold on the node.
 type Term struct {
 	Score cib.Score `json:"score"`
 	Cause Cause     `json:"cause"`
@@ -43,184 +46,204 @@ type Term struct {
 // Explain gives the reasons for the placement of each primitive in a resource,
 // or nil if there is no such resource. It plans again, keeping notes this time.
 func (p *Plan) Explain(resourceID string) []Explanation {
-	c := p.annotated()
-	subject := c.byName[resourceID]
+	x := &explainer{decision: p.withTerms(), chains: map[*state.Resource][]string{}}
+	subject := x.cluster.Resource(resourceID)
 	if subject == nil {
 		return nil
 	}
 	whole := subject
-	if subject.id != resourceID {
-		whole = subject.top() // It stands for all its instances.
+	if subject.ID() != resourceID {
+		whole = subject.Top() // The id of what is in a clone stands for all its instances.
 	}
 	explanations := []Explanation{}
-	for r := range whole.primitives() {
-		if whole == subject || r.definition == subject.definition || r.outer == subject.definition {
-			explanations = append(explanations, c.explain(r))
+	for r := range whole.Primitives() {
+		if whole == subject || r.Config() == subject.Config() || r.Parent().Config() == subject.Config() {
+			explanations = append(explanations, x.explain(r))
 		}
 	}
 	return explanations
 }
 
-func (c *cluster) annotate() *cluster {
-	again := newCluster(c.config, c.status, c.now)
-	again.explaining = true
-	again.decide()
-	again.sorted()
-	return again
+// explainer words a decision that has kept the cause of every score.
+type explainer struct {
+	*decision
+	// chains caches the results of chain. A resource is in it from the moment that its chain is begun.
+	chains map[*state.Resource][]string
+	// rules holds the location constraints that have rules, by the resource that they name, once they are asked for.
+	rules map[*state.Resource][]state.Location
 }
 
-func (c *cluster) explain(r *resource) Explanation {
-	e := Explanation{Resource: r.id, Role: r.role.String(), NextRole: r.outcome().String(), Chain: c.chain(r, nil)}
-	for _, n := range r.active {
-		e.Active = append(e.Active, n.name)
+func (x *explainer) explain(r *state.Resource) Explanation {
+	return Explanation{
+		Resource: r.ID(), Role: r.Role().String(), Active: namesOf(r.ActiveNodes()),
+		NextRole: x.graph.Outcome(r).String(), Target: nameOf(x.placement.Target(r)),
+		Nodes: x.nodeScores(r), Promotion: x.promotionScore(r), Chain: x.chain(r),
 	}
-	for _, entry := range r.scores {
-		n := c.nodes[entry.node]
-		e.Nodes = append(e.Nodes, NodeScore{n.name, entry.score, n.obstacle(), terms(r.credits, n)})
-	}
-	if r.target != nil {
-		e.Target = r.target.name
-		if instance := r.promotionUnit(); instance != nil {
-			e.Promotion = &NodeScore{Node: e.Target, Score: instance.promotionScore, Terms: terms(instance.promotionCredits, r.target)}
+}
+
+func (x *explainer) nodeScores(r *state.Resource) (nodes []NodeScore) {
+	sheet := x.placement.Sheet(r)
+	terms := make([][]Term, len(sheet.Table()))
+	for _, term := range sheet.Terms() {
+		if i, listed := sheet.Table().Find(term.Node); listed {
+			terms[i] = append(terms[i], Term{term.Score, term.Cause})
+		}
+		for i := 0; term.Node == score.EveryNode && i < len(terms); i++ {
+			terms[i] = append(terms[i], Term{term.Score, term.Cause})
 		}
 	}
-	return e
-}
-
-// outcome is the role that the plan really leaves a primitive in.
-func (r *resource) outcome() cib.Role {
-	start, promote := r.called(starting), r.called(promoting)
-	switch {
-	case !r.managed:
-		return r.role
-	case start != nil && !start.included:
-		if stop := r.called(stopping); stop != nil && !stop.included {
-			return r.role
-		}
-		return cib.RoleStopped
-	case promote != nil && !promote.included:
-		return cib.RoleUnpromoted
+	for i, e := range sheet.Table() {
+		n := x.cluster.Nodes()[e.Node]
+		nodes = append(nodes, NodeScore{n.Name(), e.Score, n.Obstacle(x.list.Liveness(n)), x.withRules(terms[i], r, n, false)})
 	}
-	return r.next
+	return nodes
 }
 
-// promotionUnit returns the instance that is promoted along with a primitive, or nil.
-func (r *resource) promotionUnit() *resource {
-	if !r.promotable || r.instance < 0 {
+// promotionScore returns the promotion score of the instance that a primitive is promoted with, or nil.
+func (x *explainer) promotionScore(r *state.Resource) *NodeScore {
+	n := x.placement.Target(r)
+	if n == nil || !r.Promotable() || !r.InInstance() {
 		return nil
 	}
-	return r.clone().children[r.instance]
+	value, parts := x.placement.PromotionScore(r.Clone().Children()[r.InstanceNumber()])
+	var terms []Term
+	for _, term := range parts {
+		terms = append(terms, Term{term.Score, term.Cause})
+	}
+	return &NodeScore{Node: n.Name(), Score: value, Terms: x.withRules(terms, r, n, true)}
 }
 
-// terms lists the parts of a node's score, together with what ruled all nodes out.
-func terms(credits []credit, n *node) []Term {
-	var all []Term
-	for _, credit := range credits {
-		if credit.node == n || credit.node == nil {
-			all = append(all, Term{credit.score, credit.cause})
-		}
-	}
-	return all
-}
+// longestChain bounds a chain. A longer one keeps its beginning and its root, and loses its middle.
+const longestChain = 16
 
 // chain follows what holds a primitive back, through the resources that it waits for.
-func (c *cluster) chain(r *resource, visited []*resource) []string {
-	if slices.Contains(visited, r) {
-		return nil
+func (x *explainer) chain(r *state.Resource) []string {
+	if chain, begun := x.chains[r]; begun {
+		return chain
 	}
-	sentence, culprits := c.holdUp(r)
+	x.chains[r] = nil
+	sentence, culprits := x.holdUp(r)
 	if sentence == "" {
 		return nil
 	}
-	for _, culprit := range culprits {
-		for inner := range culprit.primitives() {
-			if rest := c.chain(inner, append(visited, r)); rest != nil {
-				return append([]string{sentence}, rest...)
+	chain := append([]string{sentence}, x.firstChainIn(culprits)...)
+	if len(chain) > longestChain {
+		chain = slices.Delete(chain, longestChain/2, longestChain/2+1)
+		chain[longestChain/2] = "And so on."
+	}
+	x.chains[r] = chain
+	return chain
+}
+
+func (x *explainer) firstChainIn(resources []*state.Resource) []string {
+	for _, r := range resources {
+		for primitive := range r.Primitives() {
+			if chain := x.chain(primitive); chain != nil {
+				return chain
 			}
 		}
 	}
-	return []string{sentence}
+	return nil
 }
 
 // holdUp says what holds a primitive back, and which other resources are to blame.
-func (c *cluster) holdUp(r *resource) (sentence string, culprits []*resource) {
-	switch {
-	case r.blocked:
-		return fmt.Sprintf("%s is blocked: %s.", r.id, r.reason), nil
-	case !r.managed && c.lacksFenceDevice():
-		return r.id + " is left alone: fencing is enabled, but there is no fence device.", nil
-	case r.maintenance:
-		return r.id + " is left alone: it is in maintenance.", nil
-	case !r.managed:
-		return r.id + " is left alone: it is not managed.", nil
+func (x *explainer) holdUp(r *state.Resource) (sentence string, culprits []*state.Resource) {
+	if !r.Managed() {
+		return whyLeftAlone(r), nil
 	}
-	for _, p := range []change{stopping, starting, promoting} {
-		if s := r.called(p); s != nil && !s.included {
-			if root := s.obstruction(); root.r != nil && root.r != r {
-				culprits = append(culprits, root.r)
+	for _, change := range [...]steps.Purpose{steps.Stop, steps.Start, steps.Promote} {
+		if v := x.graph.Called(r, change); v != nil && !v.Planned {
+			if v.Culprit != nil {
+				culprits = append(culprits, v.Culprit)
 			}
-			return fmt.Sprintf("%s cannot %s on %s: %s.", r.id, p.task(), s.node.name, s.whyNot()), culprits
+			return fmt.Sprintf("%s cannot %s on %s: %s.", r.ID(), change.Task(), v.Node.Name(), v.Reason), culprits
 		}
 	}
-	if r.target == nil {
-		return c.whyNowhere(r)
+	if x.placement.Target(r) == nil {
+		return x.whyNowhere(r)
 	}
-	if instance := r.promotionUnit(); instance != nil && r.next != cib.RolePromoted {
-		worst := worstTerm(terms(instance.promotionCredits, r.target))
-		if instance.promotionScore >= 0 {
-			return fmt.Sprintf("%s is not promoted: promoted-max is %d, and others rank higher.", r.id, r.promotedMax), nil
-		}
-		return fmt.Sprintf("%s is not promoted on %s: %s.", r.id, r.target.name, worst.Cause), c.culprits(nil, worst.Cause)
+	promotion := x.promotionScore(r)
+	switch {
+	case promotion == nil || x.placement.NextRole(r) == cib.RolePromoted:
+		return "", nil
+	case promotion.Score < 0:
+		cause := worstCause(promotion.Terms)
+		return fmt.Sprintf("%s is not promoted on %s: %s.", r.ID(), promotion.Node, cause), x.addCulprit(nil, cause)
 	}
-	return "", nil
+	return x.whyNoRoomToPromote(r)
 }
 
-// worstTerm returns the first of the lowest terms.
-func worstTerm(all []Term) Term {
+func whyLeftAlone(r *state.Resource) string {
+	switch {
+	case r.Blocked():
+		return fmt.Sprintf("%s is blocked: %s.", r.ID(), r.Reason())
+	case r.AwaitsFenceDevice():
+		return r.ID() + " is left alone: fencing is enabled, but there is no fence device."
+	case r.InMaintenance():
+		return r.ID() + " is left alone: it is in maintenance."
+	}
+	return r.ID() + " is left alone: it is not managed."
+}
+
+// whyNoRoomToPromote explains an instance that is not promoted although its score allows it.
+func (x *explainer) whyNoRoomToPromote(r *state.Resource) (sentence string, culprits []*state.Resource) {
+	for other := range r.Clone().Primitives() {
+		if !other.Managed() && other.MayBePromoted() {
+			return fmt.Sprintf("%s is not promoted: %s may still be promoted.", r.ID(), other.ID()), []*state.Resource{other}
+		}
+	}
+	if x.cluster.QuorumPolicy() == cib.QuorumFreeze {
+		return r.ID() + " is not promoted: the cluster has no quorum.", nil
+	}
+	return fmt.Sprintf("%s is not promoted: promoted-max is %d, and others rank higher.", r.ID(), r.Cloning().PromotedMax), nil
+}
+
+// worstCause returns the cause of the first of the lowest terms.
+func worstCause(terms []Term) Cause {
 	var worst Term
-	for _, term := range all {
+	for _, term := range terms {
 		if term.Score < worst.Score {
 			worst = term
 		}
 	}
-	return worst
+	return worst.Cause
 }
 
-func (c *cluster) culprits(known []*resource, cause Cause) []*resource {
-	if r := c.byName[cause.Detail]; r != nil && cause.Kind == CauseColocation && !slices.Contains(known, r) {
+func (x *explainer) addCulprit(known []*state.Resource, cause Cause) []*state.Resource {
+	if r := x.cluster.Resource(cause.Detail); r != nil && cause.Kind == CauseColocation && !slices.Contains(known, r) {
 		return append(known, r)
 	}
 	return known
 }
 
 // whyNowhere names, for each group of nodes, what rules it out.
-func (c *cluster) whyNowhere(r *resource) (sentence string, culprits []*resource) {
-	if i := slices.IndexFunc(r.credits, func(credit credit) bool { return credit.node == nil }); i >= 0 {
-		return fmt.Sprintf("%s is to stay stopped: %s.", r.id, r.credits[i].cause), nil
+func (x *explainer) whyNowhere(r *state.Resource) (sentence string, culprits []*state.Resource) {
+	sheet := x.placement.Sheet(r)
+	if sheet.StopReason() != "" {
+		return fmt.Sprintf("%s is to stay stopped: %s.", r.ID(), sheet.StopReason()), nil
 	}
-	if len(r.scores) == 0 {
-		return r.id + " has no node to run on: no location constraint allows it one.", nil
+	if len(sheet.Table()) == 0 {
+		return r.ID() + " has no node to run on: no location constraint allows it one" + x.unmetRules(r) + ".", nil
 	}
 	var reasons []string
 	nodes := map[string][]string{}
-	for _, entry := range r.scores {
-		n := c.nodes[entry.node]
-		reason := n.obstacle()
+	for _, scored := range x.nodeScores(r) {
+		reason := scored.Obstacle
 		if reason == "" {
-			cause := worstTerm(terms(r.credits, n)).Cause
-			reason, culprits = cause.String(), c.culprits(culprits, cause)
-		} else if n.connection != nil && n.connection.target == nil {
-			culprits = append(culprits, n.connection)
+			cause := worstCause(scored.Terms)
+			reason, culprits = cause.String(), x.addCulprit(culprits, cause)
+		} else if connection := x.cluster.Node(scored.Node).Connection(); connection != nil && x.placement.Target(connection) == nil {
+			culprits = append(culprits, connection)
 		}
 		if nodes[reason] == nil {
 			reasons = append(reasons, reason)
 		}
-		nodes[reason] = append(nodes[reason], n.name)
+		nodes[reason] = append(nodes[reason], scored.Node)
 	}
 	for i, reason := range reasons {
 		reasons[i] = someOf(nodes[reason]) + ": " + reason
 	}
-	return fmt.Sprintf("%s has no node to run on (%s).", r.id, strings.Join(reasons, "; ")), culprits
+	return fmt.Sprintf("%s has no node to run on (%s).", r.ID(), strings.Join(reasons, "; ")), culprits
 }
 
 // someOf lists a few names, and counts the rest.
@@ -230,35 +253,4 @@ func someOf(names []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
 	}
 	return strings.Join(names, ", ")
-}
-
-// obstruction follows what makes a step impossible, as far as the first step of
-// another resource, or the root.
-func (s *step) obstruction() *step {
-	root := s
-	for root.heldBy != nil && root.r != nil && root.r.contains(s.r) {
-		root = root.heldBy
-	}
-	return root
-}
-
-// whyNot says in a phrase why a step that is needed is not in the plan.
-func (s *step) whyNot() string {
-	switch root := s.obstruction(); {
-	case !s.impossible:
-		return "the constraints form a loop"
-	case root.r != nil && root.r != s.r && root.isMarker() && root.reason != "":
-		return "it depends on " + root.r.id + ", and " + root.reason
-	case root.r != nil && root.r != s.r && s.task == cib.TaskStop:
-		return "it waits for " + root.r.id + ", which cannot " + root.verb()
-	case root.r != nil && root.r != s.r:
-		return "it depends on " + root.r.id + ", which cannot " + root.verb()
-	case root.r == nil && root.node == nil:
-		return "too few of the resources that it depends on can start"
-	case root.r == nil:
-		return "it waits for " + root.node.name + " to be fenced"
-	case root != s:
-		return "its " + root.verb() + " cannot be done, as " + root.reason
-	}
-	return s.reason
 }

@@ -2,11 +2,12 @@ package scheduler
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	"systole/cib"
+	"systole/scheduler/internal/state"
+	"systole/scheduler/internal/steps"
 )
 
 // State is where a cluster stands, as its history tells. It says nothing of
@@ -25,7 +26,9 @@ type State struct {
 	Tickets  []cib.TicketState
 	Problems []string
 
-	cluster *cluster
+	cluster *state.Cluster
+	// views are held by the index of the resource that each shows.
+	views []*Resource
 }
 
 // Node is the state of one node.
@@ -89,7 +92,7 @@ type Resource struct {
 	// Threshold is the migration-threshold in force.
 	Threshold cib.Score
 
-	r *resource
+	read *state.Resource
 }
 
 // Replica is one copy of a bundle. All but Container may be nil.
@@ -120,202 +123,188 @@ type Ban struct {
 	PromotedOnly       bool
 }
 
+// Preference is the score that one location constraint gives a resource on one node.
+type Preference struct {
+	ID, Resource, Node string
+	Score              cib.Score
+}
+
 // Inspect reads a cluster's state from its status.
 func Inspect(config *cib.Config, status *cib.Status, now time.Time) *State {
-	c := newCluster(config, status, now)
-	c.read()
-	state := &State{Quorate: status.Quorate, Options: c.options, Tickets: c.tickets(), cluster: c}
-	for _, top := range c.tops {
-		state.Resources = append(state.Resources, c.inspectResource(top, nil))
+	c := state.Read(config, status, now)
+	s := &State{
+		Quorate: status.Quorate, Options: c.Options(), Tickets: tickets(config, status),
+		cluster: c, views: make([]*Resource, len(c.Resources())),
 	}
-	for _, n := range c.nodes {
-		state.Nodes = append(state.Nodes, c.inspectNode(n))
+	for _, top := range c.TopLevel() {
+		s.Resources = append(s.Resources, s.viewResource(top, nil))
 	}
-	state.Failures, state.FailCounts = c.inspectFailures()
-	for _, l := range c.resolveLocations() {
-		for _, e := range l.nodes {
-			if e.score < 0 {
-				state.Bans = append(state.Bans, Ban{l.ID, l.r.id, c.nodes[e.node].name, e.score, l.Role == cib.RolePromoted})
+	for _, n := range c.Nodes() {
+		s.Nodes = append(s.Nodes, s.viewNode(n))
+	}
+	for r := range c.Primitives() {
+		s.addFailures(r)
+		s.addFailCounts(r)
+	}
+	for _, l := range c.Locations() {
+		for _, p := range l.Preferences {
+			if p.Score < 0 {
+				s.Bans = append(s.Bans, Ban{l.Config.ID, l.Resource.ID(), p.Node.Name(), p.Score, l.Config.Role == cib.RolePromoted})
 			}
 		}
 	}
-	c.checkFencing()
-	state.Problems = c.problems
-	return state
+	s.Problems = c.Problems()
+	return s
 }
 
 // Node returns the node with a name, in any letter case, or nil.
 func (s *State) Node(name string) *Node {
-	if n := s.cluster.node(name); n != nil {
-		return &s.Nodes[n.index]
+	if n := s.cluster.Node(name); n != nil {
+		return &s.Nodes[n.Index()]
 	}
 	return nil
 }
 
 // Resource returns the resource with an id, at any depth, or nil. The id of what
 // a clone holds gives the first instance.
-func (s *State) Resource(id string) *Resource {
-	if r := s.cluster.byName[id]; r != nil {
-		return r.view
+func (s *State) Resource(id string) *Resource { return s.view(s.cluster.Resource(id)) }
+
+func (s *State) view(r *state.Resource) *Resource {
+	if r == nil {
+		return nil
 	}
-	return nil
+	return s.views[r.Index()]
 }
 
-// Params resolves a resource's parameters for a node, or for none if the name is empty.
+// Locations resolves the location constraints, with their rules and patterns.
+func (s *State) Locations() (preferences []Preference) {
+	for _, l := range s.cluster.Locations() {
+		for _, p := range l.Preferences {
+			preferences = append(preferences, Preference{l.Config.ID, l.Resource.ID(), p.Node.Name(), p.Score})
+		}
+	}
+	return preferences
+}
+
+// Params resolves a resource's parameters for a node, or for none if the name is empty. The caller must not write to the result.
 func (s *State) Params(r *Resource, node string) cib.Pairs {
-	return s.cluster.params(r.r.definition, s.cluster.node(node))
+	return s.cluster.Params(r.read, s.cluster.Node(node))
 }
 
 // Utilization resolves what a resource needs of a node.
-func (s *State) Utilization(r *Resource) cib.Pairs { return s.cluster.utilization(r.r.definition) }
+func (s *State) Utilization(r *Resource) cib.Pairs { return s.cluster.Utilization(r.read) }
 
 // Action describes how a primitive's agent would be run on a node, outside any plan.
 func (s *State) Action(r *Resource, task cib.Task, interval time.Duration, nodeName string) cib.Action {
-	n := s.cluster.node(nodeName)
-	if n == nil {
-		n = &node{id: nodeName, name: nodeName}
-	}
-	var action cib.Action
-	s.cluster.describe(&action, &step{kind: cib.ActionRun, task: task, interval: interval, r: r.r, node: n, reason: "requested"})
+	n := cmp.Or(s.cluster.Node(nodeName), state.UnknownNode(nodeName))
+	step := steps.Step{Kind: cib.ActionRun, Task: task, Interval: interval, Resource: r.read, Node: n, Reason: "requested"}
+	action := newAction(&step)
+	caller{s.cluster, (*state.Resource).CurrentNode}.describe(&action, &step)
 	return action
 }
 
 // Primitives lists the primitives in a resource, or the resource if it is one.
-func (r *Resource) Primitives() []*Resource {
-	var all []*Resource
-	for primitive := range r.r.primitives() {
-		all = append(all, primitive.view)
+func (r *Resource) Primitives() (all []*Resource) {
+	if r.Kind == cib.KindPrimitive {
+		return []*Resource{r}
+	}
+	for _, child := range r.Children {
+		all = append(all, child.Primitives()...)
 	}
 	return all
 }
 
-func (c *cluster) inspectNode(n *node) Node {
+func (s *State) viewNode(n *state.Node) Node {
+	liveness, mode := n.Liveness(), n.Mode()
 	view := Node{
-		ID: n.id, Name: n.name, Kind: n.kind, Elected: n == c.elected,
-		Online: n.online, Pending: n.pending, Shutdown: n.shutdown, ExpectedUp: n.expectedUp,
-		Standby: n.standby, StandbyOnFail: n.standbyOnFail, Maintenance: n.maintenance,
-		Unclean: n.unclean, FenceReason: n.fenceReason, Health: healthColour(n.attrs),
+		ID: n.ID(), Name: n.Name(), Kind: n.Kind(), Elected: n == s.cluster.Elected(), Host: nameOf(n.Host()),
+		Online: liveness.Online, Pending: mode.Joining, Shutdown: liveness.ShuttingDown, ExpectedUp: n.ExpectedUp(),
+		Standby: mode.Standby, StandbyOnFail: mode.StandbyOnFail, Maintenance: mode.Maintenance,
+		Unclean: liveness.Unclean, FenceReason: liveness.FenceReason, Health: healthColour(n),
 	}
-	if container := n.container(); container != nil {
-		view.Container = container.id
+	if container := n.Container(); container != nil {
+		view.Container = container.ID()
 	}
-	if host := n.host(); host != nil {
-		view.Host = host.name
+	if replica := n.Replica(); replica != nil {
+		view.Bundle = replica.Container().Parent().ID()
 	}
-	if n.replica != nil {
-		view.Bundle = n.replica.container.parent.id
+	for name, value := range n.Attributes() {
+		view.Attributes = append(view.Attributes, cib.Pair{Name: name, Value: value})
 	}
-	for _, name := range slices.Sorted(maps.Keys(n.attrs)) {
-		view.Attributes = append(view.Attributes, cib.Pair{Name: name, Value: n.attrs[name]})
-	}
-	for _, r := range n.running {
-		view.Running = append(view.Running, r.view)
+	slices.SortFunc(view.Attributes, func(a, b cib.Pair) int { return cmp.Compare(a.Name, b.Name) })
+	for _, r := range n.Running() {
+		view.Running = append(view.Running, s.view(r))
 	}
 	return view
 }
 
-func healthColour(attrs map[string]string) string {
+func healthColour(n *state.Node) string {
 	switch {
-	case health(attrs, cib.Health{Red: -cib.Infinity}) < 0:
+	case n.HealthUnder(cib.Health{Red: -cib.Infinity}) < 0:
 		return "red"
-	case health(attrs, cib.Health{Yellow: -cib.Infinity}) < 0:
+	case n.HealthUnder(cib.Health{Yellow: -cib.Infinity}) < 0:
 		return "yellow"
 	}
 	return "green"
 }
 
-func (c *cluster) inspectResource(r *resource, parent *Resource) *Resource {
+func (s *State) viewResource(r *state.Resource, parent *Resource) *Resource {
 	view := &Resource{
-		ID: r.id, HistoryID: r.historyID(), Config: r.Resource, Kind: r.Kind, Agent: r.Agent, Parent: parent,
-		Role: cmp.Or(r.highestRole(), cib.RoleStopped), Failed: r.any(hasFailed), FailureIgnored: c.ignoresFailures(r),
-		Managed: r.managed, Maintenance: r.maintenance, Blocked: r.blocked, Orphan: r.orphan,
-		Unique: r.unique, Promotable: r.promotable, Meta: r.meta, Threshold: r.threshold, r: r,
+		ID: r.ID(), HistoryID: r.HistoryID(), Config: r.Config(), Kind: r.Config().Kind, Agent: r.Agent(), Parent: parent,
+		Role: cmp.Or(r.HighestRole(), cib.RoleStopped), Nodes: namesOf(r.ActiveNodes()),
+		Failed: r.Any((*state.Resource).Failed), FailureIgnored: s.cluster.IgnoresAFailure(r),
+		Managed: r.Managed() || r.AwaitsFenceDevice(), Maintenance: r.InMaintenance(), Blocked: r.Blocked(), Orphan: r.Orphan(),
+		Unique: r.Cloning().Unique, Promotable: r.Promotable(), LockedTo: nameOf(r.RecordedLock()),
+		Meta: r.Meta(), Threshold: r.MigrationThreshold(), read: r,
 	}
-	r.view = view
-	view.TargetRole, _ = cib.ParseRole(r.meta.Get("target-role")) // A bad one is among the problems.
-	for _, n := range r.active {
-		view.Nodes = append(view.Nodes, n.name)
+	s.views[r.Index()] = view
+	view.TargetRole, _ = cib.ParseRole(r.Meta().Get("target-role")) // A bad one is among the problems.
+	if r.Pending() != nil {
+		view.Pending = r.Pending().Task
 	}
-	if r.pending != nil {
-		view.Pending = r.pending.Task
+	if r.Container() != nil {
+		view.Container = r.Container().ID()
 	}
-	if r.lock != nil {
-		view.LockedTo = r.lock.name
+	for _, child := range r.Children() {
+		view.Children = append(view.Children, s.viewResource(child, view))
 	}
-	if r.container != nil {
-		view.Container = r.container.id
-	}
-	for _, child := range r.children {
-		view.Children = append(view.Children, c.inspectResource(child, view))
-	}
-	of := func(part *resource) *Resource {
-		if part == nil {
-			return nil
-		}
-		return part.view
-	}
-	for _, rep := range r.replicas {
-		view.Replicas = append(view.Replicas, Replica{rep.name, of(rep.address), of(rep.container), of(rep.connection), of(rep.inner)})
+	for _, p := range r.Replicas() {
+		view.Replicas = append(view.Replicas,
+			Replica{p.Name(), s.view(p.Address()), s.view(p.Container()), s.view(p.Connection()), s.view(p.Inner())})
 	}
 	return view
 }
 
-func (c *cluster) inspectFailures() (failures []Failure, counts []FailCount) {
-	for r := range c.primitives() {
-		for _, rec := range r.records {
-			for i, op := range rec.failures {
-				repeated := slices.ContainsFunc(rec.failures[:i], func(earlier *cib.Operation) bool { return sameOperation(earlier, op) })
-				if !repeated && rec.node.online {
-					failures = append(failures, Failure{r.historyID(), rec.node.name, *op})
-				}
-			}
-		}
-		for _, n := range c.troubled[baseName(r.ID)] {
-			if count := c.failures(r, n); count > 0 && (!r.anonymous() || r.instance == 0) {
-				_, last := r.recordedFailures(n)
-				counts = append(counts, FailCount{r.historyID(), n.name, count, r.threshold, last})
+// addFailures lists a primitive's failures on the nodes that are online, each operation once.
+func (s *State) addFailures(r *state.Resource) {
+	for _, rec := range r.Records() {
+		for i, op := range rec.Failures() {
+			repeated := slices.ContainsFunc(rec.Failures()[:i], func(earlier *cib.Operation) bool { return state.SameOperation(earlier, op) })
+			if !repeated && rec.Node().Online() {
+				s.Failures = append(s.Failures, Failure{r.HistoryID(), rec.Node().Name(), *op})
 			}
 		}
 	}
-	return failures, counts
 }
 
-func (c *cluster) tickets() []cib.TicketState {
-	tickets := slices.Clone(c.status.Tickets)
-	for _, dependency := range c.config.Tickets {
-		if !slices.ContainsFunc(tickets, func(t cib.TicketState) bool { return t.ID == dependency.Ticket }) {
-			tickets = append(tickets, cib.TicketState{ID: dependency.Ticket})
+func (s *State) addFailCounts(r *state.Resource) {
+	if r.Anonymous() && r.InstanceNumber() > 0 {
+		return // All instances share the counts of the first.
+	}
+	for _, n := range s.cluster.NodesWithFailCounts(r) {
+		if count := s.cluster.FailCount(r, n); count > 0 {
+			_, last := r.RecordedFailures(n)
+			s.FailCounts = append(s.FailCounts, FailCount{r.HistoryID(), n.Name(), count, r.MigrationThreshold(), last})
 		}
 	}
-	return tickets
 }
 
-// FenceDevices lists the fence devices that are enabled. A device can be used
-// whether or not it is started.
-func FenceDevices(config *cib.Config, status *cib.Status, now time.Time) []cib.FenceDevice {
-	c := newCluster(config, status, now)
-	c.addNodes()
-	c.addResources()
-	c.linkNodes()
-	locations := c.resolveLocations()
-	var devices []cib.FenceDevice
-	for _, r := range c.devices {
-		if r.instance > 0 || r.roleLimit == cib.RoleStopped {
-			continue
+func tickets(config *cib.Config, status *cib.Status) []cib.TicketState {
+	all := slices.Clone(status.Tickets)
+	for _, dependency := range config.Tickets {
+		if !slices.ContainsFunc(all, func(t cib.TicketState) bool { return t.ID == dependency.Ticket }) {
+			all = append(all, cib.TicketState{ID: dependency.Ticket})
 		}
-		device := cib.FenceDevice{ID: r.ID, Agent: r.Agent, Params: c.params(r.definition, c.elected), Unfences: r.unfences(), Meta: r.meta}
-		for _, n := range c.nodes {
-			score, allowed := cib.Score(0), c.options.Symmetric
-			for _, l := range locations {
-				if l.r.contains(r) && l.nodes.has(n) {
-					score, allowed = score.Add(l.nodes.of(n)), true
-				}
-			}
-			if n.kind == Controller && (!allowed || score < 0) {
-				device.Banned = append(device.Banned, n.name)
-			}
-		}
-		devices = append(devices, device)
 	}
-	return devices
+	return all
 }

@@ -132,7 +132,9 @@ func (s *Simulation) wipe(name string) {
 func (s *Simulation) SetAttribute(node, name, value string) {
 	state := s.state(node)
 	state.Attributes = slices.DeleteFunc(state.Attributes, func(p cib.Pair) bool { return p.Name == name })
-	state.Attributes = append(state.Attributes, nonEmpty(name, value)...)
+	if value != "" {
+		state.Attributes = append(state.Attributes, cib.Pair{Name: name, Value: value})
+	}
 }
 
 // Ticket returns the state of a ticket, for the caller to change.
@@ -156,7 +158,7 @@ func (s *Simulation) Inject(resource string, task cib.Task, interval time.Durati
 		return fmt.Errorf("there is no node %q", node)
 	}
 	action := state.Action(r, task, interval, n.Name)
-	if config := r.r.operation(task, interval); config != nil && config.Role == cib.RolePromoted {
+	if config := r.read.Operation(task, interval); config != nil && config.Role == cib.RolePromoted {
 		action.Expect = cib.ExitPromoted
 	}
 	s.Finish(&action, code)
@@ -189,14 +191,9 @@ func (s *Simulation) Finish(action *cib.Action, code cib.ExitCode) {
 	case cib.ActionRun:
 		s.record(action, code)
 	case cib.ActionCancel:
-		slot := cib.OperationKey(action.Resource, action.Task, action.Interval)
-		s.erase(action, func(op cib.Operation) bool { return op.ID == slot })
-	case cib.ActionForget:
-		s.history(action).ShutdownLock = 0
-		s.erase(action, func(cib.Operation) bool { return true })
-		s.clearCounts(action)
-	case cib.ActionClearFailures:
-		s.erase(action, func(op cib.Operation) bool { return op.ID == cib.FailureSlot(action.Resource) })
+		s.apply(action, cib.Operation{})
+	case cib.ActionForget, cib.ActionClearFailures:
+		s.apply(action, cib.Operation{})
 		s.clearCounts(action)
 	case cib.ActionFence:
 		s.fence(action)
@@ -228,7 +225,7 @@ func (s *Simulation) history(action *cib.Action) *cib.History {
 	if places == nil {
 		places = map[historyName]int{}
 		for i, h := range slices.Backward(state.Resources) {
-			places[historyName{h.ID, true}], places[historyName{baseName(h.ID), false}] = i, i
+			places[historyName{h.ID, true}], places[historyName{cib.BaseName(h.ID), false}] = i, i
 		}
 		s.histories[action.Node] = places
 	}
@@ -250,19 +247,20 @@ type historyName struct {
 	exact bool
 }
 
-func (s *Simulation) erase(action *cib.Action, doomed func(cib.Operation) bool) {
-	history := s.history(action)
-	history.Operations = slices.DeleteFunc(history.Operations, doomed)
-}
-
 func (s *Simulation) clearCounts(action *cib.Action) {
 	state := s.state(action.Node)
 	state.Attributes = slices.DeleteFunc(state.Attributes, func(p cib.Pair) bool {
 		name, _, _ := strings.Cut(p.Name, "#")
-		return slices.ContainsFunc([]string{name, baseName(name)}, func(name string) bool {
+		return slices.ContainsFunc([]string{name, cib.BaseName(name)}, func(name string) bool {
 			return name == "fail-count-"+action.Resource || name == "last-failure-"+action.Resource
 		})
 	})
+}
+
+// apply records an action in its node's history, as an executor would.
+func (s *Simulation) apply(action *cib.Action, result cib.Operation) {
+	history := s.history(action)
+	*history = history.Apply(action, result)
 }
 
 func (s *Simulation) record(action *cib.Action, code cib.ExitCode) {
@@ -271,48 +269,26 @@ func (s *Simulation) record(action *cib.Action, code cib.ExitCode) {
 	}
 	s.index()
 	s.calls++
-	op := cib.Operation{
-		ID: cib.LastSlot(action.Resource), Task: action.Task, Interval: action.Interval, Call: s.calls,
-		Code: code, Expect: action.Expect, Changed: s.Now.Unix(), FeatureSet: cib.FeatureSet,
-		Digests:       cib.Digests{All: cib.Digest(cib.Digested(action.Params, action.Interval, action.Meta))},
-		MigrateSource: action.Meta.Get("migrate_source"), MigrateTarget: action.Meta.Get("migrate_target"),
-	}
-	if action.Task == cib.TaskReloadAgent {
-		op.Task = cib.TaskStart // It now runs as if started with these parameters.
-	}
-	if action.Interval > 0 {
-		op.ID = cib.OperationKey(action.Resource, action.Task, action.Interval)
-	}
-	failure := op
-	failure.ID = cib.FailureSlot(action.Resource)
-	s.erase(action, func(old cib.Operation) bool {
-		// A change of state ends the recurring operations.
-		ended := old.Interval > 0 && action.Interval == 0 && action.Task != cib.TaskMonitor && old.ID != failure.ID
-		return old.ID == op.ID || ended || old.ID == failure.ID && !op.AsExpected()
-	})
-	history := s.history(action)
-	history.Agent, history.Container, history.ShutdownLock = action.Agent, action.Meta.Get("container"), action.Lock
-	history.Operations = append(history.Operations, op)
-	if !op.AsExpected() {
-		history.Operations = append(history.Operations, failure)
-		s.count(action, code)
+	result := action.Operation()
+	result.Call, result.Code, result.Changed = s.calls, code, s.Now.Unix()
+	result.Digests.All = cib.Digest(cib.Digested(action.Params, action.Interval, action.Meta))
+	s.apply(action, result)
+	if !result.AsExpected() {
+		s.count(action, result.FailureCount(s.Config.Options(s.Now).StartFailureIsFatal))
 	} else if action.Agent.IsConnection() && action.Task == cib.TaskStart {
 		state := s.state(action.Resource)
 		state.InCluster, state.Fenced = true, false
 	}
 }
 
-// count adds a failure to the fail count. A probe that finds a resource running is none.
-func (s *Simulation) count(action *cib.Action, code cib.ExitCode) {
-	if action.IsProbe() && (code == cib.ExitOK || code == cib.ExitPromoted || code == cib.ExitNotRunning) {
+// count adds to the fail count of an action's operation.
+func (s *Simulation) count(action *cib.Action, more int) {
+	if more == 0 {
 		return
 	}
 	failures := cib.FailCount{Task: action.Task, Interval: action.Interval, Last: s.Now.Unix()}
 	count, _ := failures.Attributes(action.Resource)
-	failures.Count = int(cib.ScoreOr(s.state(action.Node).Attributes.Get(count.Name), 0)) + 1
-	if action.Task == cib.TaskStop || action.Task == cib.TaskStart && s.Config.Options(s.Now).StartFailureIsFatal {
-		failures.Count = int(cib.Infinity)
-	}
+	failures.Count = int(cib.ScoreOr(s.state(action.Node).Attributes.Get(count.Name), 0).Add(cib.Score(more)))
 	count, last := failures.Attributes(action.Resource)
 	s.SetAttribute(action.Node, count.Name, count.Value)
 	s.SetAttribute(action.Node, last.Name, last.Value)

@@ -1,9 +1,10 @@
 package scheduler
 
 import (
-	"slices"
-
 	"systole/cib"
+	"systole/scheduler/internal/order"
+	"systole/scheduler/internal/state"
+	"systole/scheduler/internal/steps"
 )
 
 // Verb sums up what a plan does to one primitive or node.
@@ -44,82 +45,89 @@ type Change struct {
 // Changes sums the plan up: first what happens to nodes, then to resources.
 func (p *Plan) Changes() []Change {
 	var changes []Change
-	for _, s := range p.cluster.steps {
-		switch {
-		case !s.included || s.r != nil || s.node == nil:
-		case s.kind == cib.ActionDepart:
-			changes = append(changes, Change{Verb: Shutdown, From: s.node.name})
-		case s == s.node.fence:
-			changes = append(changes, Change{Verb: Fence, From: s.node.name, Reason: s.reason})
-		case s == s.node.unfence:
-			changes = append(changes, Change{Verb: Unfence, From: s.node.name, Reason: s.reason})
+	for _, v := range p.decision.graph.OfNodes() {
+		switch v.Purpose {
+		case steps.Fence:
+			changes = append(changes, Change{Verb: Fence, From: v.Node.Name(), Reason: v.Reason})
+		case steps.Unfence:
+			changes = append(changes, Change{Verb: Unfence, From: v.Node.Name(), Reason: v.Reason})
+		default:
+			changes = append(changes, Change{Verb: Shutdown, From: v.Node.Name()})
 		}
 	}
-	for r := range p.cluster.primitives() {
-		changes = append(changes, r.summary()...)
+	for r := range p.decision.cluster.Primitives() {
+		changes = append(changes, p.decision.changesOf(r)...)
+		for _, v := range p.decision.graph.Verdicts(r, steps.CleanUp) {
+			changes = append(changes, p.decision.change(Stop, r, v, v.Node, nil))
+		}
 	}
 	return changes
 }
 
-// called returns the first step of a change that is needed, or nil.
-func (r *resource) called(p change) *step {
-	steps := r.phases[p].steps
-	if i := slices.IndexFunc(steps, func(s *step) bool { return s.needed && r.managed }); i >= 0 {
-		return steps[i]
+// changesOf sums up a primitive's changes of role: in one line, or one for each node that it stops on for good.
+func (d *decision) changesOf(r *state.Resource) (changes []Change) {
+	g, current, target := d.graph, r.CurrentNode(), d.placement.Target(r)
+	start, stop := g.Called(r, steps.Start), g.Called(r, steps.Stop)
+	promote, demote := g.Called(r, steps.Promote), g.Called(r, steps.Demote)
+	one := func(verb Verb, v *order.Verdict, from *state.Node) []Change {
+		return []Change{d.change(verb, r, *v, from, target)}
+	}
+	switch {
+	case stop != nil && (start == nil || !start.Planned):
+		for _, v := range g.Verdicts(r, steps.Stop) {
+			change := d.change(Stop, r, v, v.Node, nil)
+			change.ToRole = cib.RoleStopped
+			changes = append(changes, change)
+		}
+		return changes
+	case stop != nil:
+		return one(restartVerb(r, start), stop, current)
+	case promote != nil && demote != nil:
+		return one(Repromote, promote, target)
+	case promote != nil && (promote.Planned || start == nil):
+		return one(Promote, promote, current)
+	case start != nil:
+		return one(Start, start, nil)
+	case demote != nil:
+		return one(Demote, demote, current)
+	}
+	if reloads := g.Verdicts(r, steps.Reload); len(reloads) > 0 {
+		return one(Reload, &reloads[0], current)
 	}
 	return nil
 }
 
-func (r *resource) summary() []Change {
-	start, stop, promote, demote := r.called(starting), r.called(stopping), r.called(promoting), r.called(demoting)
-	line := func(verb Verb, s *step, from, to *node) Change {
-		change := Change{Verb: verb, Resource: r.id, FromRole: r.role, ToRole: r.next, Blocked: !s.included, Reason: s.why()}
-		if change.Blocked {
-			change.Reason = s.whyNot()
-		}
-		if from != nil {
-			change.From = from.name
-		}
-		if to != nil {
-			change.To = to.name
-		}
-		return change
+func (d *decision) change(verb Verb, r *state.Resource, v order.Verdict, from, to *state.Node) Change {
+	return Change{
+		Verb: verb, Resource: r.ID(), From: nameOf(from), To: nameOf(to),
+		FromRole: r.Role(), ToRole: d.placement.NextRole(r), Blocked: !v.Planned, Reason: v.Reason,
 	}
-	var lines []Change
-	switch {
-	case stop != nil && (start == nil || !start.included):
-		for _, s := range r.phases[stopping].steps {
-			stopped := line(Stop, s, s.node, nil)
-			stopped.ToRole = cib.RoleStopped
-			lines = append(lines, stopped)
-		}
-	case stop != nil:
-		lines = append(lines, line(r.restartVerb(start), stop, r.current(), r.target))
-	case promote != nil && demote != nil:
-		lines = append(lines, line(Repromote, promote, r.target, r.target))
-	case promote != nil && (promote.included || start == nil):
-		lines = append(lines, line(Promote, promote, r.current(), r.target))
-	case start != nil:
-		lines = append(lines, line(Start, start, nil, r.target))
-	case demote != nil:
-		lines = append(lines, line(Demote, demote, r.current(), r.target))
-	case len(r.reloads) > 0:
-		lines = append(lines, line(Reload, r.reloads[0], r.current(), r.target))
-	}
-	for _, s := range r.strays {
-		lines = append(lines, line(Stop, s, s.node, nil))
-	}
-	return lines
 }
 
-func (r *resource) restartVerb(start *step) Verb {
+func restartVerb(r *state.Resource, start *order.Verdict) Verb {
 	switch {
-	case start.migrates():
+	case start.Migrates:
 		return Migrate
-	case r.failed:
+	case r.Failed():
 		return Recover
-	case r.current() != r.target:
+	case r.CurrentNode() != start.Node:
 		return Move
 	}
 	return Restart
+}
+
+// nameOf returns the name of a node, or "" if n is nil.
+func nameOf(n *state.Node) string {
+	if n == nil {
+		return ""
+	}
+	return n.Name()
+}
+
+// namesOf returns the names of some nodes.
+func namesOf(nodes []*state.Node) (names []string) {
+	for _, n := range nodes {
+		names = append(names, n.Name())
+	}
+	return names
 }

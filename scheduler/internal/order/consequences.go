@@ -1,0 +1,139 @@
+package order
+
+import (
+	"systole/cib"
+	"systole/scheduler/internal/state"
+	"systole/scheduler/internal/steps"
+)
+
+// This file has the consequences of a step that no edge carries.
+
+// applyWithinPrimitive applies the rules that tie the steps of one primitive together.
+func (g *Graph) applyWithinPrimitive(s *step) {
+	if s.Needed && s.ifNeededRuledOutBy != nil {
+		g.ruleOut(s, s.ifNeededRuledOutBy)
+	}
+	if s.Impossible && s.isNeededToMigrate() {
+		g.abandonMigration(s.owner)
+	}
+	switch {
+	case s.Purpose == steps.Start:
+		g.applyStart(s)
+	case s.Purpose == steps.Stop && s.Needed:
+		g.applyStop(s)
+	case s.Purpose == steps.Promote && s.Impossible && s.Node != nil:
+		g.ruleOutColocated(s)
+	case s.Purpose == steps.Demote && s.Needed && s.ruledOutBy != nil:
+		g.ruleOutOtherPromotions(s)
+	}
+}
+
+// applyStart stops a primitive that has to start again, or that could not. One that is not managed only passes a restart on.
+func (g *Graph) applyStart(start *step) {
+	r := start.owner
+	restarts := start.Needed && (r.Managed() || r.Blocked())
+	for _, stop := range r.stops() {
+		if restarts || start.Impossible && r.Managed() && !stop.Impossible {
+			g.need(stop, start)
+		}
+		if stop.Impossible && stop.Needed {
+			g.ruleOut(start, stop)
+		}
+	}
+	// A resource whose stop has failed keeps those that only share its node, until one is ordered after it.
+	if start.Impossible && (!r.Blocked() || start.isRequiredByOthers()) {
+		g.ruleOutColocated(start)
+	}
+}
+
+// applyStop demotes a primitive before a needed stop, and starts it again if the stop is possible.
+func (g *Graph) applyStop(stop *step) {
+	r := stop.owner
+	for _, demote := range r.begins(steps.Demote) {
+		g.need(demote, stop)
+	}
+	g.need(r.start(), stop)
+	if !stop.Impossible {
+		return
+	}
+	g.ruleOut(r.start(), stop)
+	// Its demotion has failed, so only the stop can end that role.
+	if r.MayBePromoted() && r.Role() != cib.RolePromoted {
+		g.ruleOutOtherPromotions(stop)
+	}
+}
+
+// isRequiredByOthers reports whether another resource cannot do without a step.
+func (s *step) isRequiredByOthers() bool {
+	for e := s.out; e != nil; e = e.nextOut {
+		if e.has(required|requiredToChange) && e.then.owner != s.owner {
+			return true
+		}
+	}
+	return false
+}
+
+// ruleOutOtherPromotions keeps other instances from taking the place of one that cannot leave the promoted role.
+func (g *Graph) ruleOutOtherPromotions(cause *step) {
+	for other := range cause.owner.Clone().Primitives() {
+		for _, promote := range g.of(other).begins(steps.Promote) {
+			if other.Role() != cib.RolePromoted {
+				g.ruleOut(promote, cause)
+			}
+		}
+	}
+}
+
+// hasJustLost reports whether nothing in a resource can make a change any more. It is true only once.
+func (g *Graph) hasJustLost(r *resource, change steps.Purpose) bool {
+	phase := &r.phases[change]
+	if !phase.watched {
+		phase.watched = true
+		for member := range r.Primitives() {
+			phase.unrefuted = append(phase.unrefuted, g.of(member).begins(change)...)
+		}
+	}
+	for len(phase.unrefuted) > 0 && phase.unrefuted[0].Impossible {
+		phase.unrefuted = phase.unrefuted[1:]
+	}
+	if phase.lost || len(phase.unrefuted) > 0 {
+		return false
+	}
+	phase.lost = true
+	return true
+}
+
+// ruleOutColocated keeps from starting all that must run with a resource that cannot
+// start, or cannot be promoted. A group or a clone is lost only when all that is in it is.
+func (g *Graph) ruleOutColocated(cause *step) {
+	primary := colocationUnit(cause.Resource)
+	// If the primary has no node, the placement has seen to its dependents.
+	if !g.hasJustLost(g.of(primary), cause.Purpose) || g.placement.Target(primary) == nil {
+		return
+	}
+	// A replica keeps its address, and instances that only wait for their interleaved partners stop nothing.
+	sparesActive := primary.Replica() != nil || primary.Cloning().Interleave && !cause.byColocation
+	for _, l := range g.placement.Dependents(primary) {
+		needsPromoted := l.PrimaryRole() == cib.RolePromoted && primary.Promotable()
+		if !l.Requires() || needsPromoted != (cause.Purpose == steps.Promote) {
+			continue
+		}
+		for dependent := range l.Dependent().Primitives() {
+			if !sparesActive || !dependent.Active() {
+				g.ruleOutRole(dependent, l.DependentRole(), cause)
+			}
+		}
+	}
+}
+
+// ruleOutRole keeps a primitive from the role that a colocation names: from being promoted, or else from starting.
+func (g *Graph) ruleOutRole(r *state.Resource, role cib.Role, cause *step) {
+	change := steps.Start
+	if role == cib.RolePromoted {
+		change = steps.Promote
+	}
+	for _, s := range g.of(r).begins(change) {
+		s.byColocation = s.byColocation || !s.Impossible
+		g.ruleOut(s, cause)
+	}
+}

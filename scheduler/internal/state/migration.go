@@ -1,0 +1,177 @@
+package state
+
+import (
+	"slices"
+
+	"systole/cib"
+)
+
+// A migration has two halves: migrate_to on the source, and then migrate_from on
+// the target. A stop on the source cleans up. Each node's history keeps only its
+// own half, and only until the next operation there.
+
+// Route is the way of a migration.
+type Route struct{ Source, Target *Node }
+
+// UnfinishedMigration returns the migration of which only migrate_to has run, if there is one.
+func (c *condition) UnfinishedMigration() (Route, bool) {
+	if c.unfinishedMigration == nil {
+		return Route{}, false
+	}
+	return *c.unfinishedMigration, true
+}
+
+// MigrationFailed reports whether a migration broke off, so that only a restart is safe.
+func (c *condition) MigrationFailed() bool { return c.migrationFailed }
+
+// Leftovers lists the nodes that need a stop although the resource does not count
+// as active there, such as the source of a migration that has arrived.
+func (c *condition) Leftovers() []*Node { return c.leftovers }
+
+// farEnd is what the other node of a migration has to say about it.
+type farEnd struct {
+	// node is nil if the cluster no longer has it.
+	node *Node
+	// hasHistory is false if the node has no record of the resource at all.
+	hasHistory bool
+	// half is the node's own half of the migration, or nil.
+	half *cib.Operation
+	// superseded is true if the node has newer news of the resource than this migration.
+	superseded bool
+}
+
+// farEndOf looks one half of a migration up in the history of the node that runs the other half.
+func (p *replay) farEndOf(op *cib.Operation) farEnd {
+	end, task := farEnd{node: p.cluster.Node(op.MigrateTarget)}, cib.TaskMigrateFrom
+	if op.Task == cib.TaskMigrateFrom {
+		end.node, task = p.cluster.Node(op.MigrateSource), cib.TaskMigrateTo
+	}
+	operations := end.node.operationsOf(p.record.history.ID)
+	end.hasHistory = len(operations) > 0
+	for _, other := range slices.Backward(operations) {
+		if other.Task == task && other.MigrateSource == op.MigrateSource && other.MigrateTarget == op.MigrateTarget {
+			end.half, end.superseded = other, superseded(operations, other, true)
+			return end
+		}
+	}
+	end.superseded = superseded(operations, op, false)
+	return end
+}
+
+// mayHoldResource reports whether the resource can still be active at the far end, and be stopped there.
+func (e farEnd) mayHoldResource() bool { return !e.superseded && e.node != nil && e.node.seemsOnline() }
+
+// progress is how far a migration got after its migrate_to had succeeded.
+type progress uint8
+
+const (
+	// migrationOver is a migration that later operations have made irrelevant.
+	migrationOver progress = iota
+	// migrationArrived has succeeded on the target, and awaits the stop on the source.
+	migrationArrived
+	// migrationInFlight awaits its migrate_from.
+	migrationInFlight
+	// migrationBroken has failed on the target, or has lost the target.
+	migrationBroken
+)
+
+func (target farEnd) progress(sourceSuperseded bool) progress {
+	reported := target.half != nil && target.half.Outcome != cib.OutcomePending
+	switch {
+	case sourceSuperseded && (target.half != nil || target.superseded):
+		return migrationOver
+	case reported && target.half.Outcome == cib.OutcomeDone && target.half.Code == cib.ExitOK:
+		return migrationArrived
+	case !reported && target.mayHoldResource():
+		return migrationInFlight
+	}
+	return migrationBroken
+}
+
+// applyMigration reads a migrate_to that succeeded.
+func (p *replay) applyMigration(op *cib.Operation) {
+	r, target := p.resource, p.farEndOf(op)
+	sourceSuperseded := p.record.supersedes(op)
+	stage := target.progress(sourceSuperseded)
+	if stage == migrationOver {
+		return
+	}
+	if stage == migrationArrived {
+		p.role, r.leftovers = cib.RoleStopped, append(r.leftovers, p.node)
+		return
+	}
+	p.role = cib.RoleStarted
+	if target.mayHoldResource() {
+		r.markActive(target.node)
+	}
+	switch {
+	case sourceSuperseded: // The source's later operations say what is to be done.
+	case stage == migrationBroken:
+		r.requireRecovery()
+		r.migrationFailed = true
+		r.because("its migration did not finish")
+	case p.node.liveness.Online:
+		r.unfinishedMigration = &Route{p.node, target.node}
+	}
+}
+
+// applyFailedMigration reads a half of a migration that failed: the resource may be active at either end.
+func (p *replay) applyFailedMigration(op *cib.Operation) {
+	r, other := p.resource, p.farEndOf(op)
+	p.role = cib.RoleStarted
+	if other.hasHistory && other.mayHoldResource() {
+		r.markActive(other.node)
+	}
+	otherIsClear := !other.hasHistory || other.superseded
+	if otherIsClear && op.Task == cib.TaskMigrateTo && !p.record.supersedes(op) {
+		r.leftovers = append(r.leftovers, p.node)
+	}
+}
+
+// applyPendingMigration reads a migrate_to that has no result. If the source was
+// lost meanwhile, the resource may have got as far as the target.
+func (p *replay) applyPendingMigration(op *cib.Operation) {
+	if target := p.cluster.Node(op.MigrateTarget); p.node.liveness.Unclean && target != nil {
+		p.resource.leftovers = append(p.resource.leftovers, target)
+	}
+}
+
+// seemsOnline stands in for Online while the history is read. The history of a
+// remote node's connection may be yet to come, so the node's own status is taken.
+func (n *Node) seemsOnline() bool {
+	if n.liveness.Online || n.kind == Controller || n.status == nil {
+		return n.liveness.Online
+	}
+	return n.status.InCluster && !n.fencedEarlier && !n.liveness.Unclean
+}
+
+// operationsOf returns a node's history of a resource, in order. n may be nil.
+func (n *Node) operationsOf(historyID string) []*cib.Operation {
+	if n == nil || n.status == nil {
+		return nil
+	}
+	i := slices.IndexFunc(n.status.Resources, func(h cib.History) bool { return h.ID == historyID })
+	if i < 0 {
+		return nil
+	}
+	return n.status.Resources[i].InOrder()
+}
+
+// tellsWhetherActive reports whether an operation settles if a resource is active on its node.
+func tellsWhetherActive(op *cib.Operation) bool {
+	switch op.Task {
+	case cib.TaskStart, cib.TaskStop, cib.TaskMigrateTo, cib.TaskMigrateFrom:
+		return true
+	default:
+		return op.IsProbe() && op.Outcome == cib.OutcomeDone
+	}
+}
+
+// superseded reports whether a history has newer news of the resource than an
+// operation, which ran on the same node or on another.
+func superseded(operations []*cib.Operation, since *cib.Operation, sameNode bool) bool {
+	return slices.ContainsFunc(operations, func(op *cib.Operation) bool { return tellsWhetherActive(op) && op.RanAfter(since, sameNode) })
+}
+
+// supersedes reports whether a record has newer news of the resource than one of its own operations.
+func (rec *Record) supersedes(op *cib.Operation) bool { return superseded(rec.operations, op, true) }

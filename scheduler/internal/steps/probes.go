@@ -1,0 +1,103 @@
+package steps
+
+import (
+	"cmp"
+	"slices"
+
+	"systole/cib"
+	"systole/scheduler/internal/state"
+)
+
+// listProbes asks each node about the resources that it has not reported on.
+func (l *List) listProbes() {
+	if !l.options.Probes {
+		return
+	}
+	l.fenceLostRemotes()
+	nodes := slices.DeleteFunc(slices.Clone(l.cluster.Nodes()), func(n *state.Node) bool { return !l.takesProbes(n) })
+	for _, top := range l.cluster.TopLevel() {
+		if l.scores.Exclusive(top) && !top.IsBundle() {
+			l.probeResource(top, l.exclusiveNodes(top))
+		} else {
+			l.probeResource(top, nodes)
+		}
+	}
+}
+
+// takesProbes reports whether a node is asked about resources in general. A replica's guest is asked only about its own.
+func (l *List) takesProbes(n *state.Node) bool {
+	return l.Liveness(n).Healthy() && n.AllowsProbes() && n.Replica() == nil
+}
+
+// exclusiveNodes spares an exclusive resource a look at every node of a large cluster.
+func (l *List) exclusiveNodes(r *state.Resource) (nodes []*state.Node) {
+	for _, e := range l.scores.Candidates(r) {
+		if n := l.cluster.Nodes()[e.Node]; l.takesProbes(n) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+func (l *List) probeResource(r *state.Resource, nodes []*state.Node) {
+	switch {
+	case r.IsPrimitive():
+		for _, n := range nodes {
+			l.probe(r, n)
+		}
+	case r.IsBundle():
+		l.probeBundle(r, nodes)
+	case r.IsClone() && !r.Cloning().Unique:
+		l.probeAnonymous(r, nodes)
+	default:
+		for _, child := range r.Children() {
+			l.probeResource(child, nodes)
+		}
+	}
+}
+
+// probeAnonymous probes one instance on each node, since any finds what all would.
+// It takes the instance that is active on the node, or else the one that is placed
+// there. If there is neither, it takes the first instance that has a node.
+func (l *List) probeAnonymous(clone *state.Resource, nodes []*state.Node) {
+	placedOn := make(map[*state.Node]*state.Resource, len(nodes))
+	fallback := clone.Children()[0]
+	for _, instance := range slices.Backward(clone.Children()) {
+		if n := l.placement.Target(instance); n != nil {
+			placedOn[n], fallback = instance, instance
+		}
+	}
+	for _, n := range nodes {
+		instance := cmp.Or(placedOn[n], fallback)
+		if active := clone.InstancesOn(n); len(active) > 0 {
+			instance = active[0]
+		}
+		for r := range instance.Primitives() {
+			l.probe(r, n)
+		}
+	}
+}
+
+// probe lists the probe of a primitive on a node, if one is called for.
+func (l *List) probe(r *state.Resource, n *state.Node) {
+	if r.KnownOn(n) || r.Orphan() || !l.scores.AllowsProbe(r, n) || !couldBeFoundOn(r, n) {
+		return
+	}
+	if l.answersByFencing(r, n) {
+		return
+	}
+	if l.isGuestGoingDown(n) {
+		l.probes = append(l.probes, Step{Purpose: SkippedProbe, Resource: r, Node: n})
+		return
+	}
+	s := l.Call(Probe, cib.TaskMonitor, r, n, true)
+	s.Reason = "its state there is not known"
+	switch {
+	case !r.ActiveOn(n):
+		s.Expect = cib.ExitNotRunning
+	case r.Role() == cib.RolePromoted:
+		s.Expect = cib.ExitPromoted
+	}
+	l.awaitUnfencing(&s)
+	l.probes = append(l.probes, s)
+}
