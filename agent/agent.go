@@ -99,9 +99,9 @@ func run(ctx context.Context, options Options) error {
 
 func (d *daemon) assemble(options Options) (err error) {
 	d.Problems = func() []string {
-		return slices.Concat(d.Store.View().Problems, d.guard.problems(), options.LogProblems(d.Self))
+		return slices.Concat(d.Store.View().Problems, d.guard.problems(), d.networkProblems(), options.LogProblems(d.Self))
 	}
-	if d.Mesh, err = wire.NewMesh(wire.Config{Self: d.Self, Settings: d.Settings, Keys: d.Keys, Logger: d.Logger}); err != nil {
+	if d.Mesh, err = wire.NewMesh(d.meshConfig()); err != nil {
 		return err
 	}
 	if d.Store, err = store.Open(store.Config{
@@ -120,7 +120,7 @@ func (d *daemon) assemble(options Options) (err error) {
 	}
 	d.Fences = d.Executor.Fencer()
 	d.Heartbeats = heartbeat.New(heartbeat.Config{
-		Self: d.Self, Identity: d.claim.Identity, Store: d.Store.View, Problems: d.Problems,
+		Self: d.Self, Identity: d.claim.Identity, Store: d.Store.View, Mesh: d.Mesh, Problems: d.Problems,
 		Send: func(node string, payload []byte) { d.Attributes.SendDatagram(node, payload) },
 	})
 	d.Runner = runner.New(runner.Config{

@@ -48,7 +48,7 @@ func (d *daemon) serveSessions() {
 		case <-ctx.Done():
 			return
 		}
-		if !d.settleNumbering() {
+		if d.Attributes.CatchUp(ctx, peer) != nil || !d.settleNumbering() {
 			return
 		}
 		d.sessions.mu.Lock()
@@ -59,7 +59,7 @@ func (d *daemon) serveSessions() {
 		defer context.AfterFunc(valid, cancel)()
 
 		err := session.Serve(ctx, conn, &session.Node{
-			Arrival: ledger.Arrival{Node: d.Self, Boot: d.claim.Boot, Incarnation: d.claim.Incarnation, Watchdog: watchdog},
+			Arrival: ledger.Arrival{Node: d.Self, Boot: d.claim.Boot, Incarnation: d.claim.Incarnation, Machine: d.claim.Machine, Watchdog: watchdog},
 			Version: version.Number, Executor: d.Executor, Flush: d.server.Flush,
 		})
 		d.Logger.Debug("session ended", "with", peer, "error", err)

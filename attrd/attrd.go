@@ -3,7 +3,7 @@
 //
 // The values live in a [table.Table]. Each controller keeps one stream to every
 // other, which begins with an exchange of both tables and then carries changes.
-// Encrypted memberlist gossip hints when to dial again.
+// Encrypted memberlist gossip announces each controller's protocol version, and hints when to dial again.
 package attrd
 
 import (
@@ -21,9 +21,6 @@ import (
 	"systole/internal/wake"
 	"systole/internal/wire"
 )
-
-// ProtocolAttribute is the private attribute in which each controller announces its protocol version.
-const ProtocolAttribute = "#attrd-protocol"
 
 // Pair is a published attribute.
 type Pair = table.Pair
@@ -77,8 +74,8 @@ func New(config Config) (*Daemon, error) {
 	d.dampen = time.AfterFunc(time.Hour, func() { d.change(func(t *table.Table) { t.Tick(time.Now()) }) })
 	d.journal = openJournal(config.Root.Run("attributes"), config.Boot, d.table, config.Logger)
 	d.table.SetBoot(config.Self, config.Boot)
-	announcement := api.AttributeUpdate{Node: config.Self, Name: ProtocolAttribute, Value: strconv.Itoa(config.Mesh.Protocol()), Private: true}
-	err := d.table.Set(announcement, time.Now())
+	version := strconv.Itoa(config.Mesh.Protocol())
+	err := d.table.Set(api.AttributeUpdate{Node: config.Self, Name: ProtocolAttribute, Value: version, Private: true}, time.Now())
 	if err == nil {
 		d.gossip, err = newGossip(config, d.wake)
 	}
@@ -240,14 +237,6 @@ func (d *Daemon) SetControllers(controllers []settings.Controller) {
 	d.peers = peers
 	d.advance()
 	wake.Nudge(d.regroup)
-}
-
-// Protocol returns the version that a controller announced, or 0.
-func (d *Daemon) Protocol(node string) (version int) {
-	for _, a := range d.Get(api.AttributeQuery{Node: node, Name: ProtocolAttribute}) {
-		version, _ = strconv.Atoi(a.Value) // what is no number announces nothing
-	}
-	return version
 }
 
 // SendDatagram sends one encrypted packet to each address of a controller,

@@ -30,6 +30,8 @@ type node struct {
 	t         testing.TB
 	config    Config
 	stop      func()
+	protocol  int
+	starts    uint64
 	datagrams atomic.Int64
 	// seen has what OnChange found published.
 	seen sync.Map
@@ -64,7 +66,11 @@ func (n *node) start() {
 	n.t.Helper()
 	config := n.config
 	var err error
-	if config.Mesh, err = wire.NewMesh(wire.Config{Self: config.Self, Settings: config.Settings, Keys: config.Keys, Logger: config.Logger}); err != nil {
+	n.starts++
+	if config.Mesh, err = wire.NewMesh(wire.Config{
+		Self: config.Self, Settings: config.Settings, Keys: config.Keys, Logger: config.Logger,
+		Protocol: n.protocol, Identity: wire.Identity{Boot: config.Boot, Incarnation: n.starts},
+	}); err != nil {
 		n.t.Fatal(err)
 	}
 	config.Mesh.SetTolerance(10 * time.Second)
@@ -187,12 +193,26 @@ func TestAReturningNodeCatchesUp(t *testing.T) {
 	}
 }
 
-func TestEachControllerAnnouncesItsProtocol(t *testing.T) {
+func TestEachControllerAnnouncesTheProtocolOfItsRunningAgent(t *testing.T) {
 	t.Parallel()
-	a := cluster(t, "a", "b")[0]
+	nodes := cluster(t, "a", "b")
+	a, b := nodes[0], nodes[1]
 	testenv.Eventually(t, "a knows b's", func() bool { return a.Protocol("b") == wire.Protocol() })
-	if a.Retire("b", 1); a.Protocol("b") != 0 {
-		t.Errorf("a boot that is over still announces %d", a.Protocol("b"))
+	for _, version := range []int{7, 6} {
+		b.stop()
+		testenv.Eventually(t, "an agent that has ended announces nothing", func() bool { return a.Protocol("b") == 0 })
+		b.protocol = version
+		b.start()
+		testenv.Eventually(t, "a knows the new agent's", func() bool { return a.Protocol("b") != 0 })
+		if got := a.Protocol("b"); got != version {
+			t.Fatalf("b speaks %d, and a takes it to speak %d", version, got)
+		}
+	}
+}
+
+func TestAnAnnouncementOfProtocolOneIsRead(t *testing.T) {
+	if got := parseAnnouncement([]byte("42")); got != (announcement{boot: 42, protocol: 1}) {
+		t.Errorf("it is read as %+v", got)
 	}
 }
 

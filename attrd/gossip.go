@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -26,18 +25,22 @@ type gossip struct {
 	transport *transport
 	keys      *keys.Keys
 	ring      *memberlist.Keyring
-	boot      uint64
-	heard     func(node string)
-	received  func(payload []byte)
+	// own is what this node announces.
+	own      announcement
+	heard    func(node string)
+	received func(payload []byte)
 
 	mutex sync.Mutex
 	// alive has the members, and joining those that a join is under way for.
 	alive, joining map[string]bool
+	// announced has the latest announcement of each controller.
+	announced map[string]announcement
 }
 
 func newGossip(config Config, heard func(node string)) (*gossip, error) {
 	g := &gossip{
-		keys: config.Keys, boot: config.Boot, heard: heard, received: config.OnDatagram,
+		keys: config.Keys, heard: heard, received: config.OnDatagram,
+		own: announcement{config.Boot, config.Mesh.Identity().Incarnation, config.Mesh.Protocol()}, announced: map[string]announcement{},
 		alive: map[string]bool{}, joining: map[string]bool{},
 	}
 	secrets := config.Keys.Gossip()
@@ -53,7 +56,10 @@ func newGossip(config Config, heard func(node string)) (*gossip, error) {
 	c.RequireNodeNames, c.EnableCompression = true, false
 	c.Delegate, c.Events = g, g
 	c.Logger = slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug)
-	c.GossipInterval, c.TCPTimeout, c.DeadNodeReclaimTime = time.Second, answerTimeout, time.Millisecond
+	// Gossip decides nothing about who is alive, so it has the patience of a wide-area network.
+	wide := memberlist.DefaultWANConfig()
+	c.ProbeInterval, c.ProbeTimeout, c.TCPTimeout = wide.ProbeInterval, wide.ProbeTimeout, wide.TCPTimeout
+	c.GossipInterval, c.DeadNodeReclaimTime = time.Second, time.Millisecond
 	if g.list, err = memberlist.Create(c); err != nil {
 		return nil, errors.Join(err, g.transport.Shutdown())
 	}
@@ -100,12 +106,13 @@ func (g *gossip) rekey() <-chan struct{} {
 	return rotated
 }
 
-// missing returns the controllers to join now.
+// missing returns the controllers to join now: those that are no members, and those whose announcement
+// is not from the agent that the mesh is connected to. A join needs no datagram to get through.
 func (g *gossip) missing() (names []string) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	for name := range *g.transport.routes.Load() {
-		if !g.alive[name] && !g.joining[name] {
+		if _, current := g.currentAnnouncement(name); !g.joining[name] && !(g.alive[name] && current) {
 			g.joining[name] = true
 			names = append(names, name)
 		}
@@ -116,7 +123,9 @@ func (g *gossip) missing() (names []string) {
 func (g *gossip) mark(set map[string]bool, name string, in bool) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	if set[name] = true; !in {
+	if in {
+		set[name] = true
+	} else {
 		delete(set, name)
 	}
 }
@@ -131,11 +140,17 @@ const placeholder = "0.0.0.0:1"
 
 func (g *gossip) NotifyJoin(n *memberlist.Node) {
 	g.mark(g.alive, n.Name, true)
+	g.NotifyUpdate(n)
+}
+
+func (g *gossip) NotifyUpdate(n *memberlist.Node) {
+	g.mutex.Lock()
+	g.announced[n.Name] = parseAnnouncement(n.Meta)
+	g.mutex.Unlock()
 	g.heard(n.Name)
 }
 
-func (g *gossip) NotifyUpdate(n *memberlist.Node) { g.heard(n.Name) }
-func (g *gossip) NotifyLeave(n *memberlist.Node)  { g.mark(g.alive, n.Name, false) }
+func (g *gossip) NotifyLeave(n *memberlist.Node) { g.mark(g.alive, n.Name, false) }
 
 func (g *gossip) NotifyMsg(payload []byte) {
 	if g.received != nil {
@@ -143,8 +158,7 @@ func (g *gossip) NotifyMsg(payload []byte) {
 	}
 }
 
-// NodeMeta holds the boot, so that a quick reboot raises an event.
-func (g *gossip) NodeMeta(int) []byte { return strconv.AppendUint(nil, g.boot, 10) }
+func (g *gossip) NodeMeta(int) []byte { return g.own.marshal() }
 
 // Values travel on streams of their own, so memberlist carries no state.
 func (g *gossip) GetBroadcasts(int, int) [][]byte { return nil }

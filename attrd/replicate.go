@@ -16,8 +16,8 @@ import (
 const valuesService = "attributes"
 
 const (
-	// answerTimeout bounds a dial, and the wait for an acknowledgement.
-	answerTimeout = 3 * time.Second
+	// steadyAfter is how long a stream must have lasted for the next to be dialled at once.
+	steadyAfter = 3 * time.Second
 	// redialInterval is the wait between dials, unless something hints that the peer is back.
 	redialInterval = time.Second
 	// relayDelay is how long what was learned from one peer waits before it goes to
@@ -88,6 +88,26 @@ func (d *Daemon) Flush(ctx context.Context) error {
 	}
 }
 
+// CatchUp returns once a stream to a controller has brought that controller's values. A node calls it before
+// it takes orders from the controller, since its first try may have given up while a far peer was still being dialled.
+func (d *Daemon) CatchUp(ctx context.Context, node string) error {
+	d.wake(node)
+	for {
+		d.mutex.Lock()
+		p, progress := d.peers[node], d.progress
+		caughtUp := p == nil || p.connected.active
+		d.mutex.Unlock()
+		if caughtUp {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-progress:
+		}
+	}
+}
+
 func (d *Daemon) advance() {
 	close(d.progress)
 	d.progress = make(chan struct{})
@@ -117,7 +137,8 @@ func (d *Daemon) keepUp(ctx context.Context, p *peer, tried func()) {
 			return
 		}
 		d.config.Logger.Debug("no stream of attributes", "peer", p.name, "error", err)
-		if pause = min(2*pause+10*time.Millisecond, redialInterval); time.Since(began) > answerTimeout {
+		pause = min(2*pause+10*time.Millisecond, redialInterval)
+		if time.Since(began) > steadyAfter {
 			pause = 0
 		}
 		select {
@@ -130,9 +151,7 @@ func (d *Daemon) keepUp(ctx context.Context, p *peer, tried func()) {
 }
 
 func (d *Daemon) stream(ctx context.Context, p *peer, caughtUp func()) error {
-	dialCtx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	conn, err := d.config.Mesh.Dial(dialCtx, p.name, valuesService)
+	conn, err := d.config.Mesh.Dial(ctx, p.name, valuesService)
 	if err != nil {
 		return err
 	}
@@ -199,7 +218,7 @@ func (d *Daemon) exchange(ctx context.Context, conn net.Conn, answers <-chan bat
 	connected := p.connected
 	if len(entries) > 0 {
 		// A megabyte a second is slower than any link that a cluster could run on.
-		patience := answerTimeout + time.Duration(len(entries))*200*time.Microsecond
+		patience := d.config.Mesh.Patience(p.name) + time.Duration(len(entries))*200*time.Microsecond
 		timeout := time.AfterFunc(patience, func() { wake.HangUp(conn) })
 		defer timeout.Stop()
 		if err := codec.Write(conn, batch{d.config.Boot, entries}); err != nil {

@@ -67,6 +67,9 @@ func newTransport(config Config) (*transport, error) {
 	t.ctx, t.stop = context.WithCancel(context.Background())
 	t.probed = config.OnProbe
 	t.sockets.Store(new([]socket))
+	config.Mesh.UseDatagrams(func(peer string, datagram []byte) {
+		_, _ = t.WriteToAddress(datagram, memberlist.Address{Name: peer}) // as if lost on the way
+	})
 	if err := t.setControllers(config.Settings.Controllers); err != nil {
 		return nil, errors.Join(err, t.Shutdown())
 	}
@@ -123,7 +126,7 @@ func (t *transport) read(conn *net.UDPConn) {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil || n == 0 {
+		if err != nil || n == 0 || t.mesh.TakeDatagram(buffer[:n]) {
 			continue
 		}
 		if t.probed != nil && bytes.HasPrefix(buffer[:n], []byte(wire.ProbePrefix)) {

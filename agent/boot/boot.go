@@ -26,11 +26,13 @@ const (
 // spacing leaves room between boots for the incarnations of each.
 const spacing = 1 << 24
 
-// Identity names one run of the agent. Both numbers only ever grow.
+// Identity names one run of the agent. Its boot and incarnation only ever grow.
 type Identity struct {
 	Boot uint64
 	// Incarnation changes whenever the agent starts, within a boot too.
 	Incarnation uint64
+	// Machine tells the machine from a copy of it. It is not stored, since a copy would inherit it.
+	Machine uint64
 }
 
 // Claim is the right to be the node's one agent.
@@ -62,6 +64,7 @@ func Begin(root paths.Root, log *slog.Logger) (*Claim, error) {
 		}
 	}
 	id.Incarnation++
+	id.Machine = machine()
 	if err := write(root.Run(fileName), id); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}

@@ -12,6 +12,7 @@ import (
 	"systole/agent/core/liveness"
 	"systole/agent/store"
 	"systole/internal/codec"
+	"systole/internal/wire"
 )
 
 // maxTrouble keeps a heartbeat within one packet.
@@ -25,6 +26,8 @@ type Config struct {
 	Store func() store.View
 	// Send passes a datagram to a controller, without blocking.
 	Send func(node string, payload []byte)
+	// Mesh carries the heartbeats while datagrams are being lost.
+	Mesh *wire.Mesh
 	// Problems returns what is wrong with this node.
 	Problems func() []string
 }
@@ -38,61 +41,85 @@ type Service struct {
 	monitor     *liveness.Monitor
 	timing      liveness.Timing
 	subscribers []func()
+	streams     map[string]*stream
+	// trouble is the first of this node's problems, and peers are the verdicts, as of the last tick.
+	trouble string
+	peers   []liveness.Peer
 }
 
-// New returns a pulse that has yet to beat.
+// New returns a service that has yet to beat.
 func New(config Config) *Service {
-	p := &Service{config: config, epoch: time.Now(), timing: liveness.DefaultTiming}
-	p.monitor = liveness.NewMonitor(config.Self, config.Identity.Boot, config.Identity.Incarnation, p.Now())
-	return p
+	s := &Service{config: config, epoch: time.Now(), timing: liveness.DefaultTiming, streams: map[string]*stream{}}
+	s.monitor = liveness.NewMonitor(config.Self, config.Identity, s.Now())
+	config.Mesh.Handle(streamService, s.serveStream)
+	return s
 }
 
 // Now reads the monotonic clock that heartbeats and fencing deadlines use.
-func (p *Service) Now() time.Duration { return time.Since(p.epoch) }
+func (s *Service) Now() time.Duration { return time.Since(s.epoch) }
 
 // Subscribe has wake called after each beat, and at once when a node is heard
 // again or found to be off. It must not block. Subscribe before Run.
-func (p *Service) Subscribe(wake func()) { p.subscribers = append(p.subscribers, wake) }
+func (s *Service) Subscribe(wake func()) { s.subscribers = append(s.subscribers, wake) }
 
 // SetTiming takes effect from the next beat.
-func (p *Service) SetTiming(timing liveness.Timing) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.timing = timing
+func (s *Service) SetTiming(timing liveness.Timing) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.timing = timing
 }
 
 // View returns the verdicts as of now.
-func (p *Service) View() liveness.View {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.updateRoster()
-	return p.monitor.View(p.Now())
+func (s *Service) View() liveness.View {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.updateRoster()
+	return s.monitor.View(s.Now())
+}
+
+// Peers returns the verdicts as of the last tick. Unlike View, it costs nothing.
+func (s *Service) Peers() []liveness.Peer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.peers
+}
+
+// Vet says why an agent may not speak under a controller's name, or returns nil if it may.
+func (s *Service) Vet(name string, id boot.Identity) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.updateRoster()
+	return s.monitor.Vet(s.Now(), name, id)
 }
 
 // Receive takes a datagram. One that is no heartbeat is dropped.
-func (p *Service) Receive(payload []byte) {
-	beat, err := codec.Unmarshal[liveness.Heartbeat](payload)
-	if err != nil {
-		return
+func (s *Service) Receive(payload []byte) {
+	if beat, err := codec.Unmarshal[liveness.Heartbeat](payload); err == nil {
+		s.receive(beat, liveness.Datagram)
 	}
-	p.mu.Lock()
-	news := p.monitor.Receive(p.Now(), beat)
-	p.mu.Unlock()
+}
+
+func (s *Service) receive(beat liveness.Heartbeat, path liveness.Path) {
+	s.mu.Lock()
+	news := s.monitor.Receive(s.Now(), beat, path)
+	s.mu.Unlock()
 	if news {
-		p.beat(beat.From)
+		s.beat(beat.From)
 	}
 }
 
 // SawOff tells the other controllers that a power device says that a boot has ended.
-func (p *Service) SawOff(node string, boot uint64) {
-	p.mu.Lock()
-	p.monitor.SawOff(p.Now(), node, boot)
-	p.mu.Unlock()
-	p.beat("")
+func (s *Service) SawOff(node string, boot uint64) {
+	s.mu.Lock()
+	s.monitor.SawOff(s.Now(), node, boot)
+	s.mu.Unlock()
+	s.beat("")
 }
 
 // Run beats until the context ends.
-func (p *Service) Run(ctx context.Context) error {
+func (s *Service) Run(ctx context.Context) error {
+	var streams sync.WaitGroup
+	defer streams.Wait()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -100,39 +127,58 @@ func (p *Service) Run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-timer.C:
-			timer.Reset(p.beat(""))
+			timer.Reset(s.beat(""))
+			s.startStreams(ctx, streams.Go)
+			s.takeStock()
 		}
 	}
 }
 
+// takeStock notes the verdicts, and then this node's problems, which depend on them.
+func (s *Service) takeStock() {
+	peers := s.View().Peers
+	s.mu.Lock()
+	s.peers = peers
+	s.mu.Unlock()
+	trouble := ""
+	if problems := s.config.Problems(); len(problems) > 0 {
+		trouble = problems[0][:min(len(problems[0]), maxTrouble)]
+	}
+	s.mu.Lock()
+	s.trouble = trouble
+	s.mu.Unlock()
+}
+
 // beat sends a heartbeat to one controller, or to all for "", and returns the interval.
-func (p *Service) beat(only string) time.Duration {
-	p.mu.Lock()
-	p.updateRoster()
-	p.monitor.Beat(p.Now(), func(to string, beat liveness.Heartbeat) {
-		if only != "" && only != to {
-			return
-		}
-		if payload, err := codec.Marshal(beat); err == nil {
-			p.config.Send(to, payload)
+func (s *Service) beat(only string) time.Duration {
+	s.mu.Lock()
+	s.updateRoster()
+	s.monitor.Beat(s.Now(), func(to string, beat liveness.Heartbeat, path liveness.Path) {
+		if only == "" || only == to {
+			s.send(to, beat, path)
 		}
 	})
-	interval := p.timing.Interval()
-	p.mu.Unlock()
-	for _, wake := range p.subscribers {
+	interval := s.timing.Interval()
+	s.mu.Unlock()
+	for _, wake := range s.subscribers {
 		wake()
 	}
 	return interval
 }
 
-func (p *Service) updateRoster() {
-	view := p.config.Store()
-	roster := liveness.Roster{Voters: view.Voters, Timing: p.timing, Ledger: view.State}
+func (s *Service) send(to string, beat liveness.Heartbeat, path liveness.Path) {
+	if path == liveness.Stream {
+		s.sendOnStream(to, beat)
+	} else if payload, err := codec.Marshal(beat); err == nil {
+		s.config.Send(to, payload)
+	}
+}
+
+func (s *Service) updateRoster() {
+	view := s.config.Store()
+	roster := liveness.Roster{Voters: view.Voters, Timing: s.timing, Ledger: view.State, Trouble: s.trouble}
 	for _, c := range view.Controllers {
 		roster.Controllers = append(roster.Controllers, liveness.Controller{Name: c.Name, Witness: c.Witness})
 	}
-	if problems := p.config.Problems(); len(problems) > 0 {
-		roster.Trouble = problems[0][:min(len(problems[0]), maxTrouble)]
-	}
-	p.monitor.SetRoster(roster)
+	s.monitor.SetRoster(roster)
 }

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core"
 	"systole/agent/core/consensus"
 	"systole/agent/core/controller"
@@ -54,8 +53,8 @@ func (m *machine) startAgent() {
 	if m.agent = a; m.remote {
 		return
 	}
-	a.core = core.New(m.name, boot.Identity{Boot: m.boot, Incarnation: a.incarnation})
-	a.monitor = liveness.NewMonitor(m.name, m.boot, a.incarnation, a.clock())
+	a.core = core.New(m.name, a.identity())
+	a.monitor = liveness.NewMonitor(m.name, a.identity(), a.clock())
 	a.table, a.streams = table.New(m.name), map[cib.Stamp]*stream{}
 	for range m.controllers {
 		a.feeds = append(a.feeds, &feed{})
@@ -112,14 +111,9 @@ func (a *agent) tick() {
 
 func (a *agent) beat(only string) {
 	a.updateRoster()
-	a.monitor.Beat(a.clock(), func(to string, beat liveness.Heartbeat) {
+	a.monitor.Beat(a.clock(), func(to string, beat liveness.Heartbeat, path liveness.Path) {
 		if only == "" || only == to {
-			a.datagram(a.machine, a.byName[to], func(peer *agent) {
-				if peer.monitor.Receive(peer.clock(), beat) {
-					peer.beat(beat.From)
-					peer.think(nil)
-				}
-			})
+			a.sendHeartbeat(a.byName[to], beat, path)
 		}
 	})
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"time"
 
+	"systole/agent/boot"
 	"systole/agent/core/controller"
 	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
 	"systole/agent/session"
 	"systole/cib"
 )
@@ -46,6 +48,24 @@ func (w *world) latency() time.Duration {
 func (w *world) datagram(from, to *machine, deliver func(*agent)) {
 	if target := to.agent; target != nil && !w.cut[route{from, to}] && !w.chance(w.loss) {
 		w.after(w.latency(), func() { target.run(func() { deliver(target) }) })
+	}
+}
+
+func (a *agent) identity() boot.Identity {
+	return boot.Identity{Boot: a.machine.boot, Incarnation: a.incarnation}
+}
+
+func (a *agent) sendHeartbeat(to *machine, beat liveness.Heartbeat, path liveness.Path) {
+	deliver := func(peer *agent) {
+		if peer.monitor.Receive(peer.clock(), beat, path) {
+			peer.beat(beat.From)
+			peer.think(nil)
+		}
+	}
+	if target := to.agent; path == liveness.Datagram {
+		a.datagram(a.machine, to, deliver)
+	} else if a.linked(a.machine, to) {
+		a.after(a.latency(), func() { target.run(func() { deliver(target) }) })
 	}
 }
 

@@ -4,9 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"os"
 	"syscall"
@@ -16,61 +14,163 @@ import (
 	"systole/internal/wake"
 )
 
-// keepLink dials one of a peer's addresses whenever that link is down. Both
+// Some paths drop large packets without a word, as a tunnel does whose ICMP is filtered. TCP then
+// connects, and stalls on its first full packet. So a link that has stalled is dialled again as a
+// narrow one, with small packets. While a link is narrow, a full one is tried beside it again and
+// again: either it takes the narrow link's place, or its stalls show that large packets are lost.
+
+// stallsToBlame is how many full links in a row must stall beside a narrow one before status names the fault.
+const stallsToBlame = 2
+
+// dialler is the state of one of a peer's addresses. The peer's mutex guards it.
+type dialler struct {
+	address string
+	stop    context.CancelFunc
+	failure error
+	// stalled is true if the last link or handshake ended because data went unanswered.
+	stalled bool
+	// fullStalls counts the full links in a row that have stalled beside a narrow one.
+	fullStalls int
+}
+
+// keepLink dials one of a peer's addresses whenever that link is down or narrow. Both
 // ends do so: a node that starts is connected without waiting for anyone's pause.
 func (p *peer) keepLink(ctx context.Context, slot int, address string) {
-	for failures := 0; p.awaitVacancy(ctx, slot); {
-		began := time.Now()
-		conn, err := p.mesh.connect(ctx, address)
+	for failures := 0; p.waitFor(ctx, func() bool { return p.links[slot] == nil || p.links[slot].narrow() }); {
+		began, narrow := time.Now(), p.mustDialNarrow(slot)
+		conn, err := p.connect(ctx, address, narrow)
 		if err == nil {
-			if err = p.call(ctx, conn, slot, ""); err != nil && ctx.Err() == nil && !interrupted(err) {
-				err = refusal{err}
-				p.mesh.log.warn("to "+address, "cannot connect to a controller", "peer", p.name, "address", address, "reason", explain(err))
-			}
+			err = p.call(ctx, conn, way{slot: slot, narrow: narrow})
 		}
-		if failures++; err == nil {
+		if err != nil && conn != nil && ctx.Err() == nil && !interrupted(err) {
+			err = refusal{err}
+			p.mesh.log.warn("to "+address, "cannot connect to a controller", "peer", p.name, "address", address, "reason", explain(err))
+		}
+		failures++
+		if err == nil {
 			failures = 0
 		} else {
-			p.failed(slot, err)
+			p.dialFailed(slot, err, conn != nil && stalled(err))
 		}
-		wake.After(ctx, time.Until(began.Add(p.mesh.timing().redial*time.Duration(min(1+failures/4, 5)))))
+		p.pause(ctx, slot, began, failures)
 	}
 }
 
-func (m *Mesh) connect(ctx context.Context, address string) (conn net.Conn, err error) {
+// pause waits before the next attempt: longer after each failure, and longest while a narrow link serves.
+func (p *peer) pause(ctx context.Context, slot int, began time.Time, failures int) {
+	t := p.timing()
+	wake.After(ctx, time.Until(began.Add(t.redial*time.Duration(min(1+failures/4, 5)))))
+	probeAgain, cancel := context.WithTimeout(ctx, t.mute)
+	defer cancel()
+	p.waitFor(probeAgain, func() bool { return !p.losesLargePackets(slot) })
+}
+
+func (p *peer) mustDialNarrow(slot int) bool {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	d := p.dialler(slot)
+	return d != nil && d.stalled && p.links[slot] == nil
+}
+
+// losesLargePackets reports whether a slot's link is narrow because it must be. The caller holds the mutex.
+func (p *peer) losesLargePackets(slot int) bool {
+	l, d := p.links[slot], p.dialler(slot)
+	return l != nil && l.narrow() && d != nil && d.fullStalls >= stallsToBlame
+}
+
+// connect makes a TCP connection. It begins another attempt each time that those before have gone
+// unanswered for a while, and lets them run on: they may be lost, or the peer may only be far away.
+func (p *peer) connect(ctx context.Context, address string, narrow bool) (net.Conn, error) {
 	host, port, _ := net.SplitHostPort(address)
-	ips, err := net.DefaultResolver.LookupHost(ctx, host)
-	dialer := net.Dialer{Timeout: m.timing().connect, KeepAlive: -1}
-	for _, ip := range ips {
-		if conn, err = dialer.DialContext(ctx, "tcp", net.JoinHostPort(ip, port)); err == nil {
-			break
+	ips, err := net.DefaultResolver.LookupHost(ctx, host) // with no limit of ours, since a name service may be slow
+	if err != nil {
+		return nil, err
+	}
+	dialer := net.Dialer{Timeout: p.timing().mute / 2, KeepAlive: -1}
+	if narrow {
+		dialer.Control = useSmallSegments
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type outcome struct {
+		conn net.Conn
+		err  error
+	}
+	outcomes := make(chan outcome)
+	attempt := func(ip string) {
+		conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(ip, port))
+		select {
+		case outcomes <- outcome{conn, err}:
+		case <-ctx.Done():
+			if conn != nil {
+				_ = conn.Close()
+			}
 		}
 	}
-	return conn, err
+	for begun, failed := 0, 0; failed < len(ips); begun++ {
+		ip := ips[begun%len(ips)]
+		p.mesh.tasks.Go(func() { attempt(ip) })
+		select {
+		case o := <-outcomes:
+			if o.err == nil {
+				return o.conn, nil
+			}
+			failed, err = failed+1, o.err
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(p.mesh.timing().connect):
+		}
+	}
+	return nil, err
 }
 
-// call makes a link of a connection to the peer, and serves it until it ends.
-// It fails only if the link was never made.
-func (p *peer) call(ctx context.Context, conn net.Conn, slot int, via string) error {
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+// way is how a link reaches its peer.
+type way struct {
+	slot int
+	// via is the controller that relays the link, if any.
+	via    string
+	narrow bool
+}
+
+// call makes a link of a connection to the peer, which then serves until it or the context ends.
+func (p *peer) call(ctx context.Context, conn net.Conn, w way) error {
+	stopWatching := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	hangUp := func() {
+		stopWatching()
+		_ = conn.Close()
+	}
+	l, err := p.introduce(conn, w)
+	if err != nil {
+		hangUp()
+		return err
+	}
+	s := p.attach(l)
+	p.mesh.tasks.Go(func() {
+		defer hangUp()
+		p.carry(l, s)
+	})
+	return nil
+}
+
+// introduce is the dialling end of the handshake.
+func (p *peer) introduce(conn net.Conn, w way) (*link, error) {
 	secure := tls.Client(conn, p.mesh.credential().Config(controller(p.name)))
 	l, err := p.mesh.handshake(conn, secure)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	l.via, l.dialled, l.mine = via, true, p.mesh.hello(slot, p.currentToken())
+	l.via, l.dialled, l.mine = w.via, true, p.mesh.hello(w.slot, p.currentToken())
+	l.mine.Narrow, l.mine.Padding = w.narrow, make([]byte, l.padding)
 	if err := codec.Write(secure, l.mine); err != nil {
-		return err
+		return nil, err
 	}
 	if l.theirs, err = codec.Read[hello](secure); err != nil {
-		return err
+		return nil, err
 	}
 	if l.theirs.Refusal != "" {
-		return errors.New(l.theirs.Refusal)
+		return nil, errors.New(l.theirs.Refusal)
 	}
-	p.serve(l)
-	return nil
+	return l, p.mesh.vet(p.name, l.theirs.Identity)
 }
 
 // refusal is the failure of a handshake in which both ends had their say.
@@ -81,82 +181,13 @@ func (r refusal) Unwrap() error { return r.error }
 // interrupted reports whether a handshake failed only because the connection did.
 func interrupted(err error) bool {
 	_, system := errors.AsType[syscall.Errno](err)
-	return system || errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || errors.Is(err, os.ErrDeadlineExceeded)
+	return system || stalled(err) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, net.ErrClosed)
+}
+
+// stalled reports whether a connection ended because what was sent on it went unanswered.
+func stalled(err error) bool {
+	return errors.Is(err, syscall.ETIMEDOUT) || errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 // refused reports whether the peer's machine is up, and its agent is not.
 func refused(err error) bool { return errors.Is(err, syscall.ECONNREFUSED) }
-
-// The services by which a controller joins two others. They run TLS end to end.
-const (
-	relayService   = "wire.relay"
-	relayedService = "wire.relayed"
-	// relaySlot stands for the position of a relayed link.
-	relaySlot = -1
-	// relayTries bounds the controllers that are asked at a time.
-	relayTries = 4
-)
-
-// keepRelay reaches the peer through another controller while it has no link.
-func (p *peer) keepRelay(ctx context.Context) {
-	wait := p.mesh.timing().redial
-	for wake.After(ctx, wait) && p.awaitVacancy(ctx, relaySlot) {
-		t := p.mesh.timing()
-		wait = min(2*wait, 8*t.redial)
-		if p.lingering() {
-			wait = t.redial / 2
-		}
-		others := p.mesh.allPeers()
-		rand.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
-		tries := 0
-		for _, via := range others {
-			s := via.direct()
-			if s == nil || via == p {
-				continue
-			}
-			if tries++; p.callVia(ctx, via.name, s) == nil || tries == relayTries {
-				break
-			}
-		}
-	}
-}
-
-func (p *peer) callVia(ctx context.Context, via string, s *session) error {
-	conn, err := s.open(streamHeader{Service: relayService})
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(p.mesh.timing().connect)), codec.Write(conn, p.name)); err != nil {
-		return err
-	}
-	if _, err := codec.Read[bool](conn); err != nil {
-		return fmt.Errorf("%s does not reach %s: %w", via, p.name, err)
-	}
-	return p.call(ctx, conn, relaySlot, via)
-}
-
-func (m *Mesh) relay(_ context.Context, _ string, from net.Conn) {
-	name, err := codec.Read[string](from)
-	target := m.peer(name)
-	if err != nil || target == nil {
-		return
-	}
-	s := target.direct()
-	if s == nil {
-		return
-	}
-	to, err := s.open(streamHeader{Service: relayedService})
-	if err != nil {
-		return
-	}
-	defer to.Close()
-	if codec.Write(from, true) != nil {
-		return
-	}
-	m.tasks.Go(func() {
-		_, _ = io.Copy(from, to)
-		_ = from.Close()
-	})
-	_, _ = io.Copy(to, from)
-}

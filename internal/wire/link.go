@@ -11,8 +11,6 @@ import (
 	"net"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"systole/internal/wake"
 )
 
@@ -22,6 +20,17 @@ const (
 	frameHeader  = 8 + 8 + 2
 	maxFrameData = 16<<10 - frameHeader
 )
+
+// A link's slot is the position of the dialled address among the peer's. A detour, which is made
+// only while there is no other link, has one of these instead.
+const (
+	relaySlot = -1
+	quicSlot  = -2
+)
+
+// pingsPerFullPacket is how often a link sends a full packet, so that it finds a path that
+// drops large packets before a message is held up by it.
+const pingsPerFullPacket = 2
 
 // link is one authenticated connection to a peer.
 type link struct {
@@ -33,6 +42,9 @@ type link struct {
 	via     string
 	dialled bool
 	since   time.Time
+	// roundTrip is to the peer, and padding is as many bytes as fill a packet. Only the link's sender changes them.
+	roundTrip time.Duration
+	padding   int
 
 	// wake tells the sender that the bond has news. The bond's mutex guards
 	// sent, the offset up to which this link has carried it.
@@ -40,28 +52,16 @@ type link struct {
 	sent uint64
 }
 
+func (l *link) isDetour() bool { return l.mine.Slot < 0 }
+
+// narrow reports whether the link sends only small packets.
+func (l *link) narrow() bool { return l.mine.Narrow || l.theirs.Narrow }
+
 // close does not go through TLS, whose goodbye could wait on a dead link.
 func (l *link) close() { _ = l.raw.Close() }
 
-// watch has the kernel end the link when its data goes unacknowledged. That
-// tells a dead link from a frozen process, and leaves no socket in back-off.
-func (l *link) watch(limit time.Duration) error {
-	tcp, direct := l.raw.(*net.TCPConn)
-	if !direct {
-		return nil
-	}
-	socket, err := tcp.SyscallConn()
-	if err != nil {
-		return err
-	}
-	controlErr := socket.Control(func(fd uintptr) {
-		err = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(limit.Milliseconds()))
-	})
-	return errors.Join(controlErr, err)
-}
-
 // carry moves a bond's bytes both ways until the link fails.
-func (l *link) carry(b *bond, timing func() timing) error {
+func (l *link) carry(b *bond, p *peer) error {
 	if err := l.raw.SetDeadline(time.Time{}); err != nil {
 		return err
 	}
@@ -75,53 +75,86 @@ func (l *link) carry(b *bond, timing func() timing) error {
 		close(stopped)
 		l.close()
 	}()
-	sendErr := l.send(b, timing, heard, stopped)
+	sendErr := l.send(b, p, heard, stopped)
 	l.close()
-	return cmp.Or(sendErr, <-received)
+	// The kernel reports a stall to whichever of the two asks first.
+	receiveErr := <-received
+	if stalled(receiveErr) {
+		return receiveErr
+	}
+	return cmp.Or(sendErr, receiveErr)
 }
 
 var errMute = errors.New("the peer has said nothing for too long")
 
-func (l *link) send(b *bond, timing func() timing, heard, stopped <-chan struct{}) error {
+func (l *link) send(b *bond, p *peer, heard, stopped <-chan struct{}) error {
+	w := &linkTimers{link: l, peer: p, heard: heard, timing: p.timing()}
+	w.ticker = time.NewTicker(w.timing.ping)
+	defer w.ticker.Stop()
 	var frame []byte
-	t, spoke, unheard := timing(), false, time.Duration(0)
-	ticker := time.NewTicker(t.ping)
-	defer ticker.Stop()
-	for ping := true; ; {
+	for pings := 1; ; {
 		var err error
-		if frame, err = b.nextFrame(l, frame[:0], ping); err != nil {
+		if frame, err = b.nextFrame(l, frame[:0], pings > 0); err != nil {
 			return err
 		}
-		if ping = false; len(frame) > 0 {
+		if len(frame) == frameHeader && pings > 1 {
+			frame = bytes.Repeat(frame, pings)
+		}
+		pings = 0
+		if len(frame) > 0 {
 			if _, err := l.secure.Write(frame); err != nil {
 				return err
 			}
-			spoke = spoke || len(frame) > frameHeader
 			continue
 		}
 		select {
 		case <-l.wake:
 		case <-stopped:
 			return nil
-		case <-ticker.C:
-			ping, spoke = !spoke, false
-			// Silence is counted in ticks, so that this node's own pause is not blamed on the peer.
-			select {
-			case <-heard:
-				unheard = 0
-			default:
-				unheard += t.ping
-			}
-			if unheard > t.mute || l.via != "" && unheard > t.unacknowledged {
-				return errMute
-			}
-			if now := timing(); now != t {
-				t = now
-				ticker.Reset(t.ping)
-				_ = l.watch(t.unacknowledged) // a link that has ended fails its next write
+		case <-w.ticker.C:
+			if pings, err = w.tick(); err != nil {
+				return err
 			}
 		}
 	}
+}
+
+// linkTimers keeps a link's timers.
+type linkTimers struct {
+	link   *link
+	peer   *peer
+	heard  <-chan struct{}
+	timing timing
+	ticker *time.Ticker
+	ticks  int
+	// unheard is counted in ticks, so that this node's own pause is not blamed on the peer.
+	unheard time.Duration
+}
+
+// tick returns how many pings to send at once, or an error if the peer has been silent for too long.
+func (w *linkTimers) tick() (pings int, err error) {
+	select {
+	case <-w.heard:
+		w.unheard = 0
+	default:
+		w.unheard += w.timing.ping
+	}
+	// No kernel watches a detour for data that goes unacknowledged.
+	if w.unheard > w.timing.mute || w.link.isDetour() && w.unheard > w.timing.unacknowledged {
+		return 0, errMute
+	}
+	w.link.measure()
+	w.peer.roundTrip.Store(int64(w.link.roundTrip))
+	if now := w.peer.timing(); now != w.timing {
+		w.timing = now
+		w.ticker.Reset(now.ping)
+		_ = w.link.watch(now.unacknowledged) // a link that has ended fails its next write
+	}
+	w.ticks++
+	if w.ticks%pingsPerFullPacket == 0 {
+		return 1 + w.link.padding/frameHeader, nil
+	}
+	return 1, nil
 }
 
 func receive(r io.Reader, b *bond, heard chan<- struct{}) error {

@@ -79,7 +79,7 @@ func (m *Mesh) answer(conn net.Conn, via string) {
 	if guest, isNewcomer := errors.AsType[newcomer](err); isNewcomer {
 		m.serveNewcomer(guest.conn)
 	} else if err == nil {
-		p.serve(l)
+		p.carry(l, p.attach(l))
 	} else if m.life.Err() == nil && !interrupted(err) {
 		host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
 		m.log.warn("from "+host, "refused a connection", "from", host, "reason", explain(err))
@@ -99,6 +99,7 @@ func (m *Mesh) greet(conn net.Conn, via string) (*peer, *link, error) {
 		return nil, nil, err
 	}
 	l.via, l.mine = via, m.hello(l.theirs.Slot, 0)
+	l.mine.Padding = make([]byte, l.padding)
 	p, refused := m.admit(keys.Peer(secure.ConnectionState()).Name, l)
 	if refused != nil {
 		l.mine.Refusal = refused.Error()
@@ -114,6 +115,9 @@ func (m *Mesh) admit(name string, l *link) (*peer, error) {
 	if err := checkHellos(m.self, name, l.mine, l.theirs); err != nil {
 		return nil, err
 	}
+	if err := m.vet(name, l.theirs.Identity); err != nil {
+		return nil, err
+	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	switch {
@@ -121,7 +125,7 @@ func (m *Mesh) admit(name string, l *link) (*peer, error) {
 		return nil, errStopped
 	case name == m.self:
 		return nil, fmt.Errorf("two machines are named %s, or it has dialled itself", name)
-	case l.theirs.Slot < relaySlot || l.theirs.Slot >= settings.MaxLinks:
+	case l.theirs.Slot < quicSlot || l.theirs.Slot >= settings.MaxLinks:
 		return nil, fmt.Errorf("%s dialled link %d, which no node has", name, l.theirs.Slot)
 	case m.peers[name] == nil && l.theirs.Revision <= m.revision:
 		return nil, fmt.Errorf("%s is not among the controllers that %s knows", name, m.self)
@@ -134,12 +138,16 @@ func (m *Mesh) admit(name string, l *link) (*peer, error) {
 // handshake runs TLS, and leaves a deadline for the hellos.
 func (m *Mesh) handshake(conn net.Conn, secure *tls.Conn) (*link, error) {
 	l := &link{raw: conn, secure: secure, wake: make(chan struct{}, 1)}
-	t := m.timing()
-	if err := errors.Join(l.watch(t.unacknowledged), conn.SetDeadline(time.Now().Add(t.mute))); err != nil {
+	l.measure()
+	began, t := time.Now(), m.timing().across(l.roundTrip)
+	if err := errors.Join(l.watch(t.unacknowledged), conn.SetDeadline(began.Add(t.mute))); err != nil {
 		return nil, err
 	}
 	if err := secure.Handshake(); err != nil {
 		return nil, err
+	}
+	if l.socket() == nil {
+		l.roundTrip = roundTripOf(time.Since(began)) // TLS takes one, and no kernel measures a detour
 	}
 	l.certificate = secure.ConnectionState().PeerCertificates[0]
 	return l, nil

@@ -1,8 +1,8 @@
 // Package wire connects the controllers to each other.
 //
-// A link is one mutual TLS connection: one for each address of a peer, or one
-// through a third controller when there is no other. A bond is a byte stream
-// that is sent over all of a peer's links at once, and so outlives any of them.
+// A link is one mutual TLS connection: one for each address of a peer. When there is none,
+// a detour is made: through a third controller (relay.go), or over UDP (quic.go). A bond is a
+// byte stream that is sent over all of a peer's links at once, and so outlives any of them.
 // The streams that callers dial are multiplexed over the bond.
 package wire
 
@@ -16,6 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/quic-go/quic-go"
 
 	"systole/internal/keys"
 	"systole/internal/settings"
@@ -33,7 +35,13 @@ type Config struct {
 	Logger   *slog.Logger
 	// Protocol is the version to speak, or 0 for this build's.
 	Protocol int
+	// Identity is this agent's. Vet, if set, says why an agent may not have a link under a name.
+	Identity Identity
+	Vet      func(name string, id Identity) error
 }
+
+// Identity names one run of an agent, and its machine. It is zero for a build that tells none.
+type Identity struct{ Boot, Incarnation, Machine uint64 }
 
 // Handler serves one stream from a peer. The stream is closed when it returns.
 // Its context ends when the peer is lost.
@@ -45,6 +53,8 @@ type Mesh struct {
 
 	self, cluster string
 	protocol      int
+	identity      Identity
+	vet           func(name string, id Identity) error
 	keys          *keys.Keys
 	log           *limitedLog
 	tolerance     atomic.Int64
@@ -59,6 +69,9 @@ type Mesh struct {
 	// handshakes bounds the connections whose peer is not yet known.
 	handshakes chan struct{}
 	loopback   *session
+	// quic and packets are nil unless the mesh has been given datagrams.
+	quic    *quic.Transport
+	packets *packetConn
 
 	mutex       sync.Mutex
 	revision    uint64
@@ -77,12 +90,16 @@ func NewMesh(config Config) (*Mesh, error) {
 	}
 	m := &Mesh{
 		self: config.Self, cluster: config.Settings.Cluster, protocol: config.Protocol, keys: config.Keys,
+		identity: config.Identity, vet: config.Vet,
 		log:     newLimitedLog(config.Logger),
 		changed: make(chan struct{}, 1), handshakes: make(chan struct{}, maxHandshakes),
 		handlers: map[string]Handler{}, peers: map[string]*peer{}, listeners: map[string]net.Listener{},
 	}
 	if m.protocol == 0 {
 		m.protocol = Protocol()
+	}
+	if m.vet == nil {
+		m.vet = func(string, Identity) error { return nil }
 	}
 	m.life, m.end = context.WithCancel(context.Background())
 	m.SetTolerance(DefaultTolerance)
@@ -104,6 +121,9 @@ func (m *Mesh) Run(ctx context.Context) error {
 		m.tasks.Go(func() { m.accept(listener) })
 	}
 	m.mutex.Unlock()
+	if m.quic != nil {
+		m.tasks.Go(m.acceptQUIC)
+	}
 	for rekeyed := m.keys.Changed(); ; {
 		select {
 		case <-m.changed:
@@ -186,8 +206,8 @@ func (m *Mesh) Handle(service string, handler Handler) {
 	m.handlers[service] = handler
 }
 
-// Dial opens a stream to a service of a controller, which may be this one. It
-// waits a tenth of the tolerance, at most, for a peer that is not connected.
+// Dial opens a stream to a service of a controller, which may be this one. For a peer that
+// is not connected it waits a tenth of the tolerance, and the round trips that a new link needs.
 func (m *Mesh) Dial(ctx context.Context, peer, service string) (net.Conn, error) {
 	s := m.loopback
 	if peer != m.self {
@@ -206,7 +226,7 @@ func (m *Mesh) Dial(ctx context.Context, peer, service string) (net.Conn, error)
 // Link is the state of one way to a peer.
 type Link struct {
 	Peer string
-	// Address is the peer's, or empty for a link through the controller Via.
+	// Address is the peer's, or empty for a detour. Via is then the controller that relays it, or "UDP".
 	Address, Via string
 	Up           bool
 	// Protocol is the peer's version, if the link is up. Error is why it is not.
@@ -214,6 +234,24 @@ type Link struct {
 	Error    string
 	// Refused is true if the peer was reached, and one end would not have the other.
 	Refused bool
+	// LargePacketsLost is true if the link uses small packets because large ones do not arrive.
+	LargePacketsLost bool
+	// Lasting is true for a detour that has served for longer than a direct link takes to come up.
+	Lasting bool
+}
+
+// Identity returns this agent's.
+func (m *Mesh) Identity() Identity { return m.identity }
+
+// Connected returns the agent that has a session under a peer's name, if one has.
+func (m *Mesh) Connected(peer string) (id Identity, connected bool) {
+	p := m.peer(peer)
+	if p == nil {
+		return Identity{}, false
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.identity, p.session != nil
 }
 
 // Links lists every link, in the order of the controllers.
@@ -256,29 +294,6 @@ func (m *Mesh) dropRetiredLinks() {
 	credential := m.credential()
 	for _, p := range m.allPeers() {
 		p.dropLinks(func(l *link) bool { return credential.Check(l.certificate, controller(p.name)) != nil })
-	}
-}
-
-// timing is the mesh's timers, as shares of the tolerance.
-type timing struct {
-	// redial is the pause between attempts, and connect the limit of each, so
-	// that no attempt waits for TCP's own back-off.
-	redial, connect time.Duration
-	// ping is how often an idle link is tried. Data that the peer's kernel has
-	// not acknowledged after unacknowledged ends a link: a frozen process does not.
-	ping, unacknowledged time.Duration
-	// mute ends a link whose peer has said nothing at all.
-	mute time.Duration
-	// linger is how long streams outlive their last link.
-	linger time.Duration
-}
-
-func (m *Mesh) timing() timing {
-	t := time.Duration(m.tolerance.Load())
-	return timing{
-		redial: min(t/30, time.Second), connect: max(t/6, 200*time.Millisecond),
-		ping: t / 6, unacknowledged: max(t/3, 500*time.Millisecond),
-		mute: max(2*t, 3*time.Second), linger: max(t/10, 100*time.Millisecond),
 	}
 }
 

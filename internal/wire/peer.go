@@ -1,12 +1,14 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,10 +19,14 @@ type peer struct {
 	life context.Context
 	end  context.CancelFunc
 
+	// roundTrip is the latest that a link has measured.
+	roundTrip atomic.Int64
+
 	mutex    sync.Mutex
 	diallers []dialler
-	relaying bool
-	links    map[int]*link
+	// detouring is true once the goroutines that make detours run.
+	detouring bool
+	links     map[int]*link
 	// session is nil while the peer is lost. changed is closed when it or links change.
 	session *session
 	changed chan struct{}
@@ -29,12 +35,8 @@ type peer struct {
 	// new token, and its old ones are never accepted again.
 	token, theirs uint64
 	spent         []uint64
-}
-
-type dialler struct {
-	address string
-	stop    context.CancelFunc
-	failure error
+	// identity is the agent at the other end of the session.
+	identity Identity
 }
 
 func newPeer(m *Mesh, name string) *peer {
@@ -65,23 +67,35 @@ func (p *peer) setAddresses(addresses []string) {
 			p.mesh.tasks.Go(func() { p.keepLink(ctx, slot, address) })
 		}
 	}
-	if !p.relaying {
-		p.relaying = true
-		p.mesh.tasks.Go(func() { p.keepRelay(p.life) })
+	if p.detouring {
+		return
+	}
+	p.detouring = true
+	p.mesh.tasks.Go(func() { p.keepRelay(p.life) })
+	if p.mesh.quic != nil {
+		p.mesh.tasks.Go(func() { p.keepQUIC(p.life) })
 	}
 }
 
-// serve carries the bond over a link until the link ends.
-func (p *peer) serve(l *link) {
-	if s := p.attach(l); s != nil {
-		p.detach(l, s, l.carry(s.bond, p.mesh.timing))
+// dialler returns the state of a slot's address, or nil if it has none. The caller holds the mutex.
+func (p *peer) dialler(slot int) *dialler {
+	if slot < 0 || slot >= len(p.diallers) {
+		return nil
+	}
+	return &p.diallers[slot]
+}
+
+// carry moves a session's bytes over a link until the link ends. The session is what attach returned.
+func (p *peer) carry(l *link, s *session) {
+	if s != nil {
+		p.detach(l, s, l.carry(s.bond, p))
 	}
 }
 
+// attach makes a link one of the peer's, and returns the session that it is to carry, or nil if it is not wanted.
 func (p *peer) attach(l *link) *session {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	slot := l.mine.Slot
 	if p.life.Err() != nil || l.mine.Token != p.token || slices.Contains(p.spent, l.theirs.Token) {
 		return nil
 	}
@@ -89,30 +103,42 @@ func (p *peer) attach(l *link) *session {
 		p.spent = append(p.spent[max(0, len(p.spent)-7):], p.theirs)
 		p.dropSession()
 	}
-	if old := p.links[slot]; old != nil {
-		// When both ends dial at once, both keep the link from the lesser name.
-		crossed := old.dialled != l.dialled && time.Since(old.since) < p.mesh.timing().connect
-		if crossed && old.dialled == (p.mesh.self < p.name) {
-			return nil
-		}
-		old.close()
-	}
-	if slot == relaySlot && p.hasDirectLink() {
+	slot := l.mine.Slot
+	if p.outranks(p.links[slot], l) || l.isDetour() && p.hasDirectLink() {
 		return nil
 	}
-	if relayed := p.links[relaySlot]; relayed != nil {
-		relayed.close()
+	for _, old := range p.links {
+		if old.mine.Slot == slot || old.isDetour() && !l.isDetour() {
+			old.close()
+		}
 	}
 	if p.session == nil {
-		p.session, p.theirs = p.mesh.newSession(p.name), l.theirs.Token
+		p.session, p.theirs, p.identity = p.mesh.newSession(p.name), l.theirs.Token, l.theirs.Identity
 		p.mesh.log.Info("connected to a controller", "peer", p.name)
 	}
-	if slot == relaySlot {
-		p.mesh.log.warn("relay "+p.name, "no direct link to a controller; reaching it through another", "peer", p.name, "via", l.via)
+	if l.isDetour() {
+		p.mesh.log.warn("detour "+p.name, "no direct link to a controller; reaching it in another way",
+			"peer", p.name, "via", cmp.Or(l.via, "UDP"))
+	}
+	if d := p.dialler(slot); d != nil && !l.narrow() {
+		d.stalled, d.fullStalls = false, 0
 	}
 	l.since, p.links[slot] = time.Now(), l
+	p.roundTrip.Store(int64(l.roundTrip))
 	p.announce()
 	return p.session
+}
+
+// outranks reports whether a link stays, though a new one has come for its slot. That is so only if both ends
+// have dialled at once. Both then keep the same link: the full one, or else the one from the lesser name.
+func (p *peer) outranks(old, l *link) bool {
+	switch {
+	case old == nil, old.dialled == l.dialled, time.Since(old.since) >= p.timing().connect:
+		return false
+	case old.narrow() != l.narrow():
+		return l.narrow()
+	}
+	return old.dialled == (p.mesh.self < p.name)
 }
 
 func (p *peer) detach(l *link, s *session, cause error) {
@@ -124,13 +150,15 @@ func (p *peer) detach(l *link, s *session, cause error) {
 	}
 	delete(p.links, slot)
 	p.announce()
-	p.noteFailure(slot, cause)
+	if d := p.dialler(slot); d != nil {
+		d.failure, d.stalled = cause, stalled(cause) || l.narrow()
+	}
 	switch {
 	case s.IsClosed():
 		p.giveUp(cause)
 	case len(p.links) == 0:
 		unchanged := p.changed
-		time.AfterFunc(p.mesh.timing().linger, func() {
+		time.AfterFunc(p.timing().linger, func() {
 			p.mutex.Lock()
 			defer p.mutex.Unlock()
 			if p.changed == unchanged {
@@ -140,19 +168,19 @@ func (p *peer) detach(l *link, s *session, cause error) {
 	}
 }
 
-// failed notes why a dial failed. Streams do not linger for an agent that is gone.
-func (p *peer) failed(slot int, cause error) {
+// dialFailed notes why a dial failed, and whether it had connected and then stalled.
+// Streams do not linger for an agent that is gone.
+func (p *peer) dialFailed(slot int, cause error, stalled bool) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.noteFailure(slot, cause)
+	if d := p.dialler(slot); d != nil {
+		d.failure, d.stalled = cause, stalled
+		if stalled && p.links[slot] != nil && p.links[slot].narrow() {
+			d.fullStalls++
+		}
+	}
 	if refused(cause) && len(p.links) == 0 {
 		p.giveUp(cause)
-	}
-}
-
-func (p *peer) noteFailure(slot int, cause error) {
-	if slot != relaySlot && slot < len(p.diallers) {
-		p.diallers[slot].failure = cause
 	}
 }
 
@@ -191,7 +219,10 @@ func (p *peer) close() {
 
 // flush gives the links a moment to send what was last written.
 func (p *peer) flush() {
-	if s := p.direct(); s != nil {
+	p.mutex.Lock()
+	s, linked := p.session, len(p.links) > 0
+	p.mutex.Unlock()
+	if linked {
 		for tries := 20; tries > 0 && !s.bond.flushed(); tries-- {
 			time.Sleep(time.Millisecond)
 		}
@@ -215,10 +246,15 @@ func (p *peer) currentToken() uint64 {
 }
 
 func (p *peer) hasDirectLink() bool {
-	return len(p.links) > 1 || len(p.links) == 1 && p.links[relaySlot] == nil
+	for _, l := range p.links {
+		if !l.isDetour() {
+			return true
+		}
+	}
+	return false
 }
 
-// direct returns the session if it has a link that needs no third node.
+// direct returns the session if it has a link that is no detour.
 func (p *peer) direct() *session {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -251,14 +287,13 @@ func (p *peer) waitFor(ctx context.Context, holds func() bool) bool {
 	return false
 }
 
-// awaitVacancy waits until a slot needs a link. The relay's does only if there is no other.
-func (p *peer) awaitVacancy(ctx context.Context, slot int) bool {
-	return p.waitFor(ctx, func() bool { return p.links[slot] == nil && (slot != relaySlot || len(p.links) == 0) })
+func (p *peer) awaitNoLink(ctx context.Context) bool {
+	return p.waitFor(ctx, func() bool { return len(p.links) == 0 })
 }
 
 // await returns the session, if there is one or soon will be.
 func (p *peer) await(ctx context.Context) (s *session, err error) {
-	patience, cancel := context.WithTimeout(ctx, p.mesh.timing().linger)
+	patience, cancel := context.WithTimeout(ctx, p.timing().linger)
 	defer cancel()
 	if p.waitFor(patience, func() bool { s = p.session; return s != nil }) {
 		return s, nil
@@ -280,15 +315,18 @@ func (p *peer) describe() (links []Link) {
 	for slot, d := range p.diallers {
 		described := Link{Peer: p.name, Address: d.address}
 		if l := p.links[slot]; l != nil {
-			described.Up, described.Protocol = true, l.theirs.Protocol
+			described.Up, described.Protocol, described.LargePacketsLost = true, l.theirs.Protocol, p.losesLargePackets(slot)
 		} else if d.failure != nil {
 			_, described.Refused = errors.AsType[refusal](d.failure)
 			described.Error = explain(d.failure)
 		}
 		links = append(links, described)
 	}
-	if l := p.links[relaySlot]; l != nil {
-		links = append(links, Link{Peer: p.name, Via: l.via, Up: true, Protocol: l.theirs.Protocol})
+	for _, slot := range []int{relaySlot, quicSlot} {
+		if l := p.links[slot]; l != nil {
+			lasting := time.Since(l.since) > p.timing().unacknowledged
+			links = append(links, Link{Peer: p.name, Via: cmp.Or(l.via, "UDP"), Up: true, Protocol: l.theirs.Protocol, Lasting: lasting})
+		}
 	}
 	return links
 }

@@ -37,7 +37,12 @@ type hello struct {
 	// Token names the sender's end of the bond.
 	Token uint64
 	// Refusal, in an answer, says why the link is not wanted.
-	Refusal string
+	Refusal  string
+	Identity Identity
+	// Narrow is true if the dialler has limited the link to small packets.
+	Narrow bool
+	// Padding fills a packet, so that a link whose large packets are lost is never made.
+	Padding []byte
 }
 
 func (m *Mesh) hello(slot int, token uint64) hello {
@@ -45,7 +50,7 @@ func (m *Mesh) hello(slot int, token uint64) hello {
 	defer m.mutex.Unlock()
 	return hello{
 		Cluster: m.cluster, Protocol: m.protocol, Floor: max(oldestProtocol, int(m.floor.Load())),
-		Revision: m.revision, Slot: slot, Token: token,
+		Revision: m.revision, Slot: slot, Token: token, Identity: m.identity,
 	}
 }
 

@@ -47,7 +47,7 @@ func (a alone) route(n *node) (via string, reachable bool) {
 }
 
 // A node that has been fenced must still be able to stop what it holds.
-func (a alone) refusal(*node) string { return "" }
+func (a alone) refusal(*node, ledger.Arrival) string { return "" }
 
 // A node alone starts only what it held, so it need not wait for any other.
 func (a alone) gate() gate { return gate{} }

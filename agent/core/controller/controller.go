@@ -77,7 +77,7 @@ type policy interface {
 	// route says whether a session with a node is worth opening, and through which host.
 	route(n *node) (via string, reachable bool)
 	// refusal says why the agent that has answered a session may get no orders, or is "".
-	refusal(n *node) string
+	refusal(n *node, arrival ledger.Arrival) string
 	// gate says what must be waited for in the rest of the cluster.
 	gate() gate
 	// hold is the policy's own rule for holding steps back.

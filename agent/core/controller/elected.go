@@ -36,6 +36,10 @@ func (e elected) causeOfLoss(n *node, peer liveness.Peer) string {
 	switch {
 	case peer.Off:
 		return fmt.Sprintf("silent for %s, and its power device says that it is off", silence)
+	case e.displaces(n, peer.Last.Boot, peer.Last.Machine):
+		return "another machine has taken its name, and the first is not known to be off"
+	case peer.Deaf:
+		return fmt.Sprintf("it sends heartbeats, but has received none for %s", silence)
 	case peer.Verdict == liveness.Lost && !peer.Seen:
 		return "not seen since the cluster started"
 	case peer.Verdict == liveness.Lost:
@@ -46,12 +50,20 @@ func (e elected) causeOfLoss(n *node, peer liveness.Peer) string {
 	return ""
 }
 
+// displaces reports whether a boot must be kept out until the node's last boot has been fenced.
+func (e elected) displaces(n *node, boot, machine uint64) bool {
+	if boot == n.member.Boot || !e.world.Options.Fencing {
+		return false
+	}
+	return e.world.Ledger.Displaces(ledger.Arrival{Node: n.name, Boot: boot, Machine: machine})
+}
+
 func (e elected) route(n *node) (via string, reachable bool) {
 	if n.remote {
 		return n.hostRoute()
 	}
 	switch peer := e.world.Peers.Peer(n.name); {
-	case peer.Witness:
+	case peer.Witness, e.displaces(n, peer.Last.Boot, peer.Last.Machine):
 		return "", false
 	case peer.Verdict == liveness.Heard && e.world.Ledger.Bars(n.name, peer.Last.Boot):
 		return "", false
@@ -60,10 +72,13 @@ func (e elected) route(n *node) (via string, reachable bool) {
 	}
 }
 
-func (e elected) refusal(n *node) string {
+func (e elected) refusal(n *node, arrival ledger.Arrival) string {
 	// An admitted node is under no attempt to fence it, which spares most nodes the search.
-	if n.member.Standing != ledger.Admitted && e.world.Ledger.Bars(n.name, n.arrival.Boot) {
+	if n.member.Standing != ledger.Admitted && e.world.Ledger.Bars(n.name, arrival.Boot) {
 		return "its boot has been fenced"
+	}
+	if e.displaces(n, arrival.Boot, arrival.Machine) {
+		return "another machine has answered in its name"
 	}
 	return ""
 }
@@ -132,7 +147,7 @@ func (e elected) proposeAdmissions() {
 		}
 	}
 	if len(arrivals) > 0 {
-		e.addProposal("admit", ledger.Command{Admit: &ledger.Admit{Arrivals: arrivals}})
+		e.addProposal("admit", ledger.Command{Admit: &ledger.Admit{Arrivals: arrivals, FencingOff: !e.world.Options.Fencing}})
 	}
 }
 

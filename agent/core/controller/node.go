@@ -106,7 +106,10 @@ func (c *Controller) isGuest(n *node) bool {
 }
 
 // away reports whether the node has no session, and is not expected to answer one.
-func (n *node) away() bool { return !n.attached && (n.presence == down || n.presence == lost) }
+func (n *node) away() bool {
+	unconnected := n.remote && n.host == nil
+	return !n.attached && (n.presence == down || n.presence == lost || unconnected)
+}
 
 // SetAttributes replaces the transient attributes that plans may see of a node.
 func (c *Controller) SetAttributes(name string, attributes cib.Pairs) {

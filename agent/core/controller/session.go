@@ -71,7 +71,7 @@ func (n *node) hostRoute() (via string, reachable bool) {
 // sessionIsUseful reports whether a node's open session should stay open, given the route to the node.
 func (c *Controller) sessionIsUseful(n *node, via string, reachable bool) bool {
 	switch {
-	case n.attached && (c.policy.refusal(n) != "" || c.agentHasRestarted(n)):
+	case n.attached && (c.policy.refusal(n, n.arrival) != "" || c.agentHasRestarted(n)):
 		return false
 	case reachable:
 		return via == n.session.Via
@@ -133,18 +133,22 @@ func (c *Controller) Updated(s Session, updates []cib.Update) {
 }
 
 func (c *Controller) takeWelcome(n *node, welcome session.Welcome) {
-	if n.answered && n.arrival.Boot != welcome.Arrival.Boot && n.holdsAnything() {
-		c.failStepsOn(n)
-	}
-	clear(c.checked)
-	n.arrival = welcome.Arrival
+	arrival := welcome.Arrival
 	// The route, not the node's own word, says who it is.
-	n.arrival.Node, n.arrival.Remote = n.name, n.remote
-	if refusal := c.policy.refusal(n); refusal != "" {
+	arrival.Node, arrival.Remote = n.name, n.remote
+	if n.remote {
+		arrival.Machine = 0 // a remote is reached at one address, and a guest is a new machine at each start
+	}
+	if refusal := c.policy.refusal(n, arrival); refusal != "" {
 		n.failure = refusal
 		c.closeSession(n)
 		return
 	}
+	if n.answered && n.arrival.Boot != arrival.Boot && n.holdsAnything() {
+		c.failStepsOn(n)
+	}
+	clear(c.checked)
+	n.arrival = arrival
 	c.takeReport(n, welcome.Report)
 	n.version, n.flushing = welcome.Version, welcome.Flushing
 	n.lossCause, n.state, n.gone = "", nil, false
@@ -198,6 +202,22 @@ func (c *Controller) takeUpdates(n *node, updates []cib.Update) {
 		}
 		c.takeResult(n.flights[at], update.Result)
 	}
+}
+
+// CutOff reports whether this node has failed for a time to open a session with every other controller,
+// though it hears at least two of them. The fault is then likely to be its own.
+func (c *Controller) CutOff(duration time.Duration) bool {
+	failing := 0
+	for _, n := range c.nodes {
+		switch {
+		case n.remote, n.name == c.world.Self:
+		case n.attached:
+			return false
+		case c.world.Now-n.soughtSince > duration+n.member.Grace:
+			failing++
+		}
+	}
+	return failing >= 2 && c.job == nil
 }
 
 // Arrival returns what a node said of itself in this term, and its version.

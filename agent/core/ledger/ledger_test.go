@@ -22,7 +22,9 @@ func must(t *testing.T, s *State, c Command) *State {
 	return next
 }
 
-func admit(boot uint64) Command { return Command{Admit: &Admit{[]Arrival{{Node: "n", Boot: boot}}}} }
+func admit(boot uint64) Command {
+	return Command{Admit: &Admit{Arrivals: []Arrival{{Node: "n", Boot: boot}}}}
+}
 
 func intend(boot uint64) Command {
 	return Command{Intend: &Attempt{Fence: api.Fence{Target: "n", Boot: boot, Action: cib.TaskReboot, State: api.FencePending}}}

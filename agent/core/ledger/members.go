@@ -18,13 +18,18 @@ type Arrival struct {
 	Node        string
 	Boot        uint64
 	Incarnation uint64
+	Machine     uint64
 	Remote      bool
 	Watchdog    time.Duration
 	Disks       watchdog.DiskSet
 }
 
-// Admit lets nodes be given actions. It passes over those that [State.Bars].
-type Admit struct{ Arrivals []Arrival }
+// Admit lets nodes be given actions. It passes over those that [State.Bars] or [State.Displaces].
+type Admit struct {
+	Arrivals []Arrival
+	// FencingOff is true if the admin has turned fencing off, so that no boot need be known to have ended.
+	FencingOff bool
+}
 
 // Depart records that nodes have left cleanly.
 type Depart struct {
@@ -65,17 +70,26 @@ func (s *State) Bars(node string, boot uint64) bool {
 	return s.UnderFire(node) || over && member.Boot == boot && !member.Remote
 }
 
+// Displaces reports whether an arrival would replace a boot that may hold resources, and is not
+// known to have ended. A new boot proves the end of the last only on the same machine.
+func (s *State) Displaces(a Arrival) bool {
+	member := s.Members[a.Node]
+	otherMachine := member.Machine != 0 && a.Machine != 0 && member.Machine != a.Machine
+	return otherMachine && member.Boot != a.Boot && (member.MayHold() || len(member.Left) > 0)
+}
+
 // Admits reports whether the ledger already says all that an arrival would.
 func (s *State) Admits(a Arrival) bool {
 	member := s.Members[a.Node]
 	promised := member.Watchdog == a.Watchdog && member.Disks == a.Disks
-	return member.Standing == Admitted && member.Boot == a.Boot && promised && (member.Grace == 0 || member.GraceFor == a.Incarnation)
+	same := member.Boot == a.Boot && member.Machine == a.Machine
+	return member.Standing == Admitted && same && promised && (member.Grace == 0 || member.GraceFor == a.Incarnation)
 }
 
 func (s *State) admit(c Admit) {
 	s.Members = own(s.Members)
 	for _, a := range c.Arrivals {
-		if s.Bars(a.Node, a.Boot) {
+		if s.Bars(a.Node, a.Boot) || s.Displaces(a) && !c.FencingOff {
 			continue
 		}
 		member := s.Members[a.Node]
@@ -85,6 +99,7 @@ func (s *State) admit(c Admit) {
 		if member.GraceFor != a.Incarnation {
 			member.Grace, member.GraceFor = 0, 0
 		}
+		member.Machine = a.Machine
 		member.Standing, member.Remote, member.Watchdog, member.Disks = Admitted, a.Remote, a.Watchdog, a.Disks
 		s.Members[a.Node] = member
 	}
@@ -95,7 +110,7 @@ func (s *State) depart(c Depart) {
 	for _, b := range c.Boots {
 		if member := s.Members[b.Node]; member.Boot == b.Boot && member.MayHold() {
 			left := slices.DeleteFunc(slices.Clone(c.Left), func(h Holding) bool { return h.Node != b.Node })
-			s.Members[b.Node] = Member{Standing: Departed, Boot: b.Boot, Remote: member.Remote, Left: left}
+			s.Members[b.Node] = Member{Standing: Departed, Boot: b.Boot, Machine: member.Machine, Remote: member.Remote, Left: left}
 			s.keepOnlyLocks(b.Node)
 		}
 	}

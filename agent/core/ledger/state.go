@@ -76,8 +76,10 @@ const (
 type Member struct {
 	Standing Standing
 	// Boot tells a node's boots apart; a later one is greater.
-	Boot   uint64
-	Remote bool
+	Boot uint64
+	// Machine tells the machine of that boot from a copy of it, or is 0 if it is not known.
+	Machine uint64
+	Remote  bool
 	// Watchdog is the timeout of the node's armed watchdog, or 0.
 	Watchdog time.Duration
 	// Disks are the shared disks that may keep that watchdog fed.

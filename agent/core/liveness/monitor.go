@@ -4,39 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"systole/agent/boot"
 	"systole/agent/core/ledger"
 )
-
-// Heartbeat is what a controller sends each of the others.
-type Heartbeat struct {
-	From              string
-	Boot, Incarnation uint64
-	// Clock is the sender's monotonic clock, and Applied its ledger's index.
-	Clock   time.Duration
-	Applied uint64
-	// Tolerance is the sender's, which sets the pace of its heartbeats. While the
-	// setting changes, a node is judged by the longer of its own and the listener's.
-	Tolerance time.Duration
-	// Ack is the latest Clock heard from the receiver's incarnation AckFor. With
-	// Shunned it does not renew the lease: the receiver is being fenced.
-	Ack     time.Duration
-	AckFor  uint64
-	Shunned bool
-	// Missing are the controllers that the sender does not hear.
-	Missing []Missing
-	// Trouble is the first thing wrong with the sender, such as its disk. It
-	// travels here because a heartbeat needs neither disk nor quorum.
-	Trouble string
-}
-
-// Missing is the sender's account of a controller that it does not hear.
-type Missing struct {
-	Node string
-	// Seen is true if it once did, and Overdue if the silence has run out.
-	Seen, Overdue bool
-	// Off is the boot that the node's power device says has ended, or 0.
-	Off uint64
-}
 
 // Controller is one node that takes part.
 type Controller struct {
@@ -54,14 +24,29 @@ type Roster struct {
 	Trouble string
 }
 
+// track is what this node has heard under one controller's name.
 type track struct {
 	last Heartbeat
+	// heldSince is when the incarnation of last was first heard.
+	heldSince time.Duration
 	// since is when the silence began, moved on by this node's own pauses.
 	since time.Duration
+	// lastDatagram is when a heartbeat last came as a datagram, moved on in the same way.
+	lastDatagram time.Duration
+	// regathered is when a majority last gathered without the peer. The tolerance counts from then, if that is later.
+	regathered time.Duration
+
 	// answered is the latest of this node's clock readings that the peer has
 	// heard, and accepted the latest that it heard without shunning this node.
 	answered, accepted time.Duration
-	off                uint64
+	// unanswered is for how long the peer has been heard since answered last moved on.
+	unanswered time.Duration
+	// streamOnly is for how long the peer has been heard since lastDatagram.
+	streamOnly time.Duration
+
+	// off is the boot that the peer's power device says has ended, or 0.
+	off    uint64
+	rivals []*rival
 }
 
 func (t *track) seen() bool { return t.last.Incarnation != 0 }
@@ -73,16 +58,18 @@ type Monitor struct {
 	tracks map[string]*track
 	// awake is the latest time at which this node is known to have been running.
 	awake time.Duration
-	// alone is when a majority was last heard, and gathered when it last was not.
-	alone, gathered time.Duration
+	// lastMajority is when a majority was last heard.
+	lastMajority time.Duration
+	// deadtimeFrom is when this node was last isolated, or had yet to see a majority.
+	deadtimeFrom time.Duration
 }
 
 // NewMonitor returns a monitor that begins to listen now.
-func NewMonitor(self string, boot, incarnation uint64, now time.Duration) *Monitor {
+func NewMonitor(self string, id boot.Identity, now time.Duration) *Monitor {
 	return &Monitor{
-		self:   Heartbeat{From: self, Boot: boot, Incarnation: incarnation},
+		self:   Heartbeat{From: self, Boot: id.Boot, Incarnation: id.Incarnation, Machine: id.Machine},
 		roster: Roster{Timing: DefaultTiming, Ledger: &ledger.State{}},
-		awake:  now, alone: now, gathered: now,
+		awake:  now, lastMajority: now, deadtimeFrom: now,
 	}
 }
 
@@ -94,8 +81,9 @@ func (m *Monitor) SetRoster(roster Roster) {
 	}
 	tracks := make(map[string]*track, len(roster.Controllers))
 	for _, c := range roster.Controllers {
-		if tracks[c.Name] = m.tracks[c.Name]; tracks[c.Name] == nil {
-			tracks[c.Name] = &track{since: m.awake}
+		tracks[c.Name] = m.tracks[c.Name]
+		if tracks[c.Name] == nil {
+			tracks[c.Name] = &track{since: m.awake, lastDatagram: m.awake}
 		}
 	}
 	m.roster, m.tracks = roster, tracks
@@ -103,22 +91,54 @@ func (m *Monitor) SetRoster(roster Roster) {
 
 // Receive takes a heartbeat. It reports whether the sender was missing, and so
 // deserves an answer before the next tick.
-func (m *Monitor) Receive(now time.Duration, beat Heartbeat) (news bool) {
-	m.wake(now)
+func (m *Monitor) Receive(now time.Duration, beat Heartbeat, path Path) (news bool) {
 	t := m.tracks[beat.From]
-	if t == nil || beat.From == m.self.From || beat.Incarnation < t.last.Incarnation ||
-		beat.Incarnation == t.last.Incarnation && beat.Clock <= t.last.Clock {
+	if t == nil || beat.From == m.self.From {
 		return false
 	}
-	news = !m.hears(now, t) || beat.Incarnation != t.last.Incarnation
-	t.last, t.since, t.off = beat, now, 0
-	if beat.AckFor == m.self.Incarnation {
-		news = news || t.answered == 0
-		if t.answered = max(t.answered, beat.Ack); !beat.Shunned {
-			t.accepted = t.answered
-		}
+	if m.Vet(now, beat.From, boot.Identity{Boot: beat.Boot, Incarnation: beat.Incarnation, Machine: beat.Machine}) != nil {
+		return false
+	}
+	if beat.Incarnation < t.last.Incarnation && !m.reclaims(t, beat) {
+		return false
+	}
+	restarted := beat.Incarnation != t.last.Incarnation
+	if restarted || beat.Clock > t.last.Clock {
+		news = restarted || !m.hears(now, t) || t.answered == 0 && m.acknowledged(beat) > 0
+		m.take(now, t, beat)
+	}
+	// A datagram counts as having arrived even if its copy on the stream came first.
+	if path == Datagram {
+		t.lastDatagram, t.streamOnly = now, 0
 	}
 	return news
+}
+
+// take notes a heartbeat that is newer than the last.
+func (m *Monitor) take(now time.Duration, t *track, beat Heartbeat) {
+	// A gap between heartbeats is silence, and counts as time for which the peer was heard only in part.
+	heardFor := min(now-t.since, m.suspicion(t))
+	if beat.Incarnation != t.last.Incarnation {
+		heardFor, t.heldSince, t.unanswered = 0, now, 0
+	}
+	t.last, t.since, t.off = beat, now, 0
+	t.streamOnly += heardFor
+	t.unanswered += heardFor
+	if ack := m.acknowledged(beat); ack > t.answered {
+		t.answered, t.unanswered = ack, 0
+	}
+	if beat.AckFor == m.self.Incarnation && !beat.Shunned {
+		t.accepted = t.answered
+	}
+	m.weighRivals(t, beat, heardFor)
+}
+
+// acknowledged returns the reading of this agent's clock that a heartbeat acknowledges, or 0.
+func (m *Monitor) acknowledged(beat Heartbeat) time.Duration {
+	if beat.AckFor != m.self.Incarnation {
+		return 0
+	}
+	return beat.Ack
 }
 
 // SawOff notes that a node's power device says that one of its boots has ended.
@@ -133,52 +153,117 @@ func (m *Monitor) SawOff(now time.Duration, node string, boot uint64) {
 // has listened again.
 func (m *Monitor) wake(now time.Duration) {
 	timing, gap := m.roster.Timing, now-m.awake
-	if m.awake = max(m.awake, now); gap <= 2*timing.Interval() {
+	m.awake = max(m.awake, now)
+	if gap <= 2*timing.Interval() {
 		return
 	}
 	discount := func(since *time.Duration, limit time.Duration) {
 		*since += gap - timing.Interval()
-		if was := now - *since - timing.Interval(); was < limit && gap > timing.Suspicion() {
+		if beforePause := now - *since - timing.Interval(); beforePause < limit && gap > timing.Suspicion() {
 			*since = max(*since, now-limit+timing.Suspicion())
 		}
 	}
 	for _, t := range m.tracks {
+		if t.regathered > t.since {
+			discount(&t.regathered, timing.Tolerance)
+		}
 		discount(&t.since, timing.Tolerance)
+		discount(&t.lastDatagram, timing.Tolerance)
 	}
-	discount(&m.alone, timing.Tolerance)
-	discount(&m.gathered, timing.Deadtime)
+	discount(&m.lastMajority, timing.Tolerance)
+	discount(&m.deadtimeFrom, timing.Deadtime)
+}
+
+// tolerance is how long a peer may be silent, its grace aside.
+func (m *Monitor) tolerance(t *track) time.Duration {
+	return max(m.roster.Timing.Tolerance, t.last.Tolerance)
+}
+
+func (m *Monitor) suspicion(t *track) time.Duration {
+	return Timing{Tolerance: m.tolerance(t)}.Suspicion()
 }
 
 func (m *Monitor) hears(now time.Duration, t *track) bool {
-	return t.seen() && now-t.since < Timing{Tolerance: max(m.roster.Timing.Tolerance, t.last.Tolerance)}.Suspicion()
+	return t.seen() && now-t.since < m.suspicion(t)
 }
 
+// overdue reports whether a peer's silence has run out.
 func (m *Monitor) overdue(now time.Duration, name string) bool {
-	t, timing := m.tracks[name], m.roster.Timing
-	grace := m.roster.Ledger.Members[name].Grace
+	t := m.tracks[name]
+	limit := max(m.tolerance(t), m.roster.Ledger.Members[name].Grace)
 	if !t.seen() {
-		return now-max(t.since, m.gathered) >= max(timing.Deadtime, timing.Tolerance, grace)
+		return now-max(t.since, m.deadtimeFrom) >= max(m.roster.Timing.Deadtime, limit)
 	}
-	return now-t.since >= max(timing.Tolerance, t.last.Tolerance, grace)
+	return now-max(t.since, t.regathered) >= limit
 }
 
-// shuns reports whether this node holds an intent against a boot.
+// ignoresUs reports whether a peer has been heard for the tolerance without acknowledging anything new.
+func (m *Monitor) ignoresUs(name string) bool {
+	t := m.tracks[name]
+	return t.unanswered >= max(m.tolerance(t), m.roster.Ledger.Members[name].Grace)
+}
+
+// majority reports whether this node and the peers for which something holds are a majority of the voters.
+func (m *Monitor) majority(holds func(name string, t *track) bool) bool {
+	count := 0
+	for _, voter := range m.roster.Voters {
+		if t := m.tracks[voter]; t != nil && (voter == m.self.From || holds(voter, t)) {
+			count++
+		}
+	}
+	return count > len(m.roster.Voters)/2
+}
+
+// followMajority notes whether a majority is heard now.
+func (m *Monitor) followMajority(now time.Duration) {
+	outage := now - m.lastMajority
+	if m.majority(func(_ string, t *track) bool { return m.hears(now, t) }) {
+		m.lastMajority = now
+		m.waitAfterOutage(now, outage)
+		return
+	}
+	if outage >= m.roster.Timing.Tolerance || !m.majority(func(_ string, t *track) bool { return t.seen() }) {
+		m.deadtimeFrom = now
+	}
+}
+
+// waitAfterOutage gives the peers that are still silent a whole tolerance from when a majority has
+// gathered, since the ports of a switch do not all come back at once. An outage shorter than the
+// tolerance does that only once for each silence, so that a node that keeps stalling cannot shield a dead one.
+func (m *Monitor) waitAfterOutage(now, outage time.Duration) {
+	tolerance := m.roster.Timing.Tolerance
+	if outage < tolerance/3 {
+		return
+	}
+	for _, t := range m.tracks {
+		if !m.hears(now, t) && (outage >= tolerance || t.regathered <= t.since) {
+			t.regathered = now
+		}
+	}
+}
+
+// shuns reports whether this node holds an intent to fence a boot, or knows that it has been fenced.
 func (m *Monitor) shuns(name string, boot uint64) bool {
 	member := m.roster.Ledger.Members[name]
 	return m.roster.Ledger.UnderFire(name) || member.Standing == ledger.Fenced && member.Boot == boot
 }
 
-// Beat sends each peer a heartbeat.
-func (m *Monitor) Beat(now time.Duration, send func(to string, beat Heartbeat)) {
+// Beat sends each peer a heartbeat: always as a datagram, and on a stream too while datagrams are being lost.
+func (m *Monitor) Beat(now time.Duration, send func(to string, beat Heartbeat, path Path)) {
 	m.wake(now)
+	m.followMajority(now)
 	own := m.heartbeat(now)
 	for _, c := range m.roster.Controllers {
 		if c.Name == m.self.From {
 			continue
 		}
-		beat, last := own, m.tracks[c.Name].last
-		beat.Ack, beat.AckFor, beat.Shunned = last.Clock, last.Incarnation, m.shuns(c.Name, last.Boot)
-		send(c.Name, beat)
+		beat, t := own, m.tracks[c.Name]
+		beat.Ack, beat.AckFor, beat.Shunned = t.last.Clock, t.last.Incarnation, m.shuns(c.Name, t.last.Boot)
+		beat.WantsStream = now-t.lastDatagram >= m.suspicion(t)
+		send(c.Name, beat, Datagram)
+		if beat.WantsStream || t.last.WantsStream {
+			send(c.Name, beat, Stream)
+		}
 	}
 }
 
@@ -192,86 +277,4 @@ func (m *Monitor) heartbeat(now time.Duration) Heartbeat {
 		}
 	}
 	return beat
-}
-
-// View returns the verdicts as of now.
-func (m *Monitor) View(now time.Duration) View {
-	m.wake(now)
-	view := View{Timing: m.roster.Timing, Voters: m.roster.Voters, Peers: make([]Peer, 0, len(m.roster.Controllers))}
-	view.Contact = m.until(now, true, func(t *track) time.Duration { return t.answered })
-	view.Lease = m.until(now, !m.shuns(m.self.From, m.self.Boot), func(t *track) time.Duration { return t.accepted })
-	for _, c := range m.roster.Controllers {
-		t := m.tracks[c.Name]
-		peer := Peer{Name: c.Name, Witness: c.Witness, Verdict: Unseen, Seen: t.seen(), Silence: now - t.since, Last: t.last}
-		if c.Name == m.self.From {
-			peer.Verdict, peer.Seen, peer.Silence, peer.Last = Heard, true, 0, m.heartbeat(now)
-		} else if m.hears(now, t) {
-			peer.Verdict = Heard
-		}
-		view.Peers = append(view.Peers, peer)
-	}
-	if view.Majority(func(p Peer) bool { return p.Verdict == Heard }) {
-		m.alone = now
-	} else if view.Isolated = now-m.alone >= m.roster.Timing.Tolerance; view.Isolated || !view.Majority(func(p Peer) bool { return p.Seen }) {
-		m.gathered = now
-	}
-	for i := range view.Peers {
-		if view.Peers[i].Verdict != Heard {
-			m.judge(now, view, &view.Peers[i])
-		}
-	}
-	return view
-}
-
-// judge gives the verdict on a peer that is not heard here, with the accounts of those that are.
-func (m *Monitor) judge(now time.Duration, view View, peer *Peer) {
-	account := func(of Peer) (Missing, bool) {
-		at := slices.IndexFunc(of.Last.Missing, func(missing Missing) bool { return missing.Node == peer.Name })
-		if at < 0 {
-			return Missing{Seen: true}, false
-		}
-		return of.Last.Missing[at], true
-	}
-	overdue, heardElsewhere := m.overdue(now, peer.Name), false
-	for _, other := range view.Peers {
-		if other.Verdict == Heard {
-			missing, misses := account(other)
-			heardElsewhere = heardElsewhere || !misses
-			overdue = overdue || missing.Overdue && !m.tracks[peer.Name].seen()
-			peer.Seen = peer.Seen || missing.Seen
-			peer.Off = peer.Off || missing.Off != 0 && missing.Off == m.roster.Ledger.Members[peer.Name].Boot
-		}
-	}
-	hearsIt := func(other Peer) bool {
-		_, misses := account(other)
-		return other.Name == peer.Name || other.Verdict == Heard && !misses
-	}
-	switch {
-	case peer.Off:
-		peer.Verdict = Lost
-	case heardElsewhere && view.Majority(hearsIt):
-		peer.Verdict = Relayed
-	case overdue:
-		peer.Verdict = Lost
-	case peer.Seen:
-		peer.Verdict = Silent
-	}
-}
-
-// until returns one tolerance after the latest reading that a majority has acknowledged.
-func (m *Monitor) until(now time.Duration, ownVote bool, acked func(*track) time.Duration) time.Duration {
-	acks := make([]time.Duration, 0, 8)
-	for _, voter := range m.roster.Voters {
-		if voter == m.self.From && ownVote {
-			acks = append(acks, now)
-		} else if t := m.tracks[voter]; t != nil && acked(t) > 0 {
-			acks = append(acks, acked(t))
-		}
-	}
-	needed := len(m.roster.Voters)/2 + 1
-	if len(acks) < needed {
-		return 0
-	}
-	slices.Sort(acks)
-	return acks[len(acks)-needed] + m.roster.Timing.Tolerance
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"systole/agent/boot"
 	"systole/agent/core/ledger"
 	"systole/internal/api"
 )
@@ -21,7 +22,7 @@ var names = []string{"a", "b", "c"}
 func newTrio(state *ledger.State) *trio {
 	t := &trio{now: 1, monitors: map[string]*Monitor{}, cut: map[[2]string]bool{}, paused: map[string]bool{}}
 	for _, name := range names {
-		t.monitors[name] = NewMonitor(name, 7, 1, t.now)
+		t.monitors[name] = NewMonitor(name, boot.Identity{Boot: 7, Incarnation: 8, Machine: 1}, t.now)
 	}
 	t.setLedger(state)
 	return t
@@ -40,9 +41,9 @@ func (t *trio) run(span time.Duration) {
 			if t.paused[from] {
 				continue
 			}
-			t.monitors[from].Beat(t.now, func(to string, beat Heartbeat) {
+			t.monitors[from].Beat(t.now, func(to string, beat Heartbeat, path Path) {
 				if !t.cut[[2]string{from, to}] && !t.cut[[2]string{to, from}] && !t.paused[to] {
-					t.monitors[to].Receive(t.now, beat)
+					t.monitors[to].Receive(t.now, beat, path)
 				}
 			})
 			t.monitors[from].View(t.now)

@@ -18,7 +18,7 @@ const (
 	Relayed
 	// Silent: some heartbeats are missing.
 	Silent
-	// Lost: silent for the tolerance, unseen for the deadtime, or powered off.
+	// Lost: silent or deaf for the tolerance, unseen for the deadtime, or powered off.
 	Lost
 )
 
@@ -29,20 +29,34 @@ type Peer struct {
 	Verdict Verdict
 	// Seen is true if any controller that is heard has ever heard it.
 	Seen bool
-	// Silence counts only the time for which this node was listening.
+	// Silence counts only the time for which this node was listening. For a deaf
+	// peer it includes the time for which the peer's heartbeats acknowledged nothing.
 	Silence time.Duration
+	// Answered is the latest reading of this node's clock that the peer has acknowledged. The peer was running after it.
+	Answered time.Duration
+	// Deaf is true if it has sent heartbeats for the tolerance, and received none from a majority.
+	// sends is true if they still arrive.
+	Deaf, sends bool
+	// DatagramsLost is true if its heartbeats have lately arrived only on a stream.
+	DatagramsLost bool
+	// HasRival is true if a second machine claims its name.
+	HasRival bool
 	// Off is true if its power device says so.
 	Off bool
 	// Last is its latest heartbeat.
 	Last Heartbeat
 }
 
-// Reachable reports whether the peer is alive as far as anyone can tell.
+// Reachable reports whether the peer is alive and can be talked to, as far as anyone can tell.
 func (p Peer) Reachable() bool { return p.Verdict == Heard || p.Verdict == Relayed }
+
+// Running reports whether the peer's heartbeats arrive, here or at a majority, even if it is deaf.
+func (p Peer) Running() bool { return p.Reachable() || p.sends }
 
 // HasLost reports whether the peer, when it was last heard, had not heard a node for the tolerance.
 func (p Peer) HasLost(node string) bool {
-	return slices.ContainsFunc(p.Last.Missing, func(m Missing) bool { return m.Node == node && m.Overdue })
+	account, _ := p.Last.misses(node)
+	return account.Overdue
 }
 
 // View is the verdict on every controller, this one included. It is immutable.
@@ -55,7 +69,7 @@ type View struct {
 	// majority acknowledged. Lease counts only those who hold no intent against
 	// it: until then, no majority has given up on this node.
 	Contact, Lease time.Duration
-	// Isolated is true once no majority has been heard for the tolerance.
+	// Isolated is true once, for the tolerance, no majority has been heard or none has heard this node.
 	Isolated bool
 }
 

@@ -1,0 +1,107 @@
+package liveness
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"systole/agent/boot"
+	"systole/agent/core/ledger"
+)
+
+// A machine that was copied has its original's name, keys and disk. So a name belongs to one boot at
+// a time, its holder, and any other boot that claims the name is a rival for as long as the holder
+// may be alive. A rival's heartbeats are dropped, and the mesh gives it no link.
+
+// otherMachineWait, times the tolerance, is how long the admitted boot must have been silent before
+// a boot of another machine is listened to. That leaves time to fence the first, also in a pair. The wait
+// must end, or a cluster whose machines have all been replaced could never gather to fence the old ones.
+const otherMachineWait = 3
+
+// maxRivals bounds the rivals that are remembered for one name.
+const maxRivals = 8
+
+// rival is one run of an agent whose claim to a name has been refused.
+type rival struct {
+	incarnation uint64
+	// first and last are when it was first and last refused.
+	first, last time.Duration
+	// overlap is for how long the holder has been heard since first.
+	overlap time.Duration
+	// proven is true once it is known to have run while the holder did. It is then refused for good:
+	// a fence device would go on acting on the first machine, and could never cut off the second.
+	proven bool
+}
+
+// Vet says why an agent may not speak under a name, or returns nil if it may.
+func (m *Monitor) Vet(now time.Duration, name string, id boot.Identity) error {
+	m.wake(now)
+	t := m.tracks[name]
+	if t == nil || name == m.self.From || id.Boot == 0 || !m.isRival(now, name, id) {
+		return nil
+	}
+	if t.noteRival(now, id.Incarnation).proven {
+		return fmt.Errorf("a second machine is named %s, and the cluster keeps to the first", name)
+	}
+	return fmt.Errorf("another boot of %s is in the cluster, and is not known to have ended", name)
+}
+
+func (m *Monitor) isRival(now time.Duration, name string, id boot.Identity) bool {
+	t, member := m.tracks[name], m.roster.Ledger.Members[name]
+	switch {
+	case member.MayHold() && member.Boot == id.Boot:
+		return false
+	case slices.ContainsFunc(t.rivals, func(r *rival) bool { return r.proven && r.incarnation == id.Incarnation }):
+		return true
+	case t.last.Boot == id.Boot:
+		return false
+	case m.hears(now, t):
+		// The same machine begins a new boot at once when the cluster has ended its last.
+		ended := !member.MayHold() && member.Boot == t.last.Boot
+		return !ended || t.last.Machine != id.Machine
+	}
+	displaces := m.roster.Ledger.Displaces(ledger.Arrival{Node: name, Boot: id.Boot, Machine: id.Machine})
+	return displaces && member.MayHold() && now-t.since < otherMachineWait*m.tolerance(t)
+}
+
+// reclaims reports whether a heartbeat is from the admitted boot, which takes its name back from
+// a later boot that was heard first. A late heartbeat from before a reboot does not.
+func (m *Monitor) reclaims(t *track, beat Heartbeat) bool {
+	member := m.roster.Ledger.Members[beat.From]
+	if !member.MayHold() || member.Boot != beat.Boot || t.last.Boot == beat.Boot {
+		return false
+	}
+	return beat.Machine != t.last.Machine || m.acknowledged(beat) > t.heldSince
+}
+
+func (t *track) noteRival(now time.Duration, incarnation uint64) *rival {
+	at := slices.IndexFunc(t.rivals, func(r *rival) bool { return r.incarnation == incarnation })
+	if at < 0 {
+		t.rivals = append(t.rivals[max(0, len(t.rivals)+1-maxRivals):], &rival{incarnation: incarnation, first: now})
+		at = len(t.rivals) - 1
+	}
+	t.rivals[at].last = now
+	return t.rivals[at]
+}
+
+// weighRivals takes a heartbeat of the holder, which has been heard for a further time. A rival is proven
+// if the holder acknowledges what was sent after the rival appeared, or, should the holder
+// receive nothing, if it is heard for longer than any heartbeat could have been under way.
+func (m *Monitor) weighRivals(t *track, beat Heartbeat, heardFor time.Duration) {
+	t.rivals = slices.DeleteFunc(t.rivals, func(r *rival) bool {
+		// One that has fallen silent unproven may have been a late heartbeat of the boot before.
+		return r.incarnation == beat.Incarnation || !r.proven && r.incarnation < beat.Incarnation && m.awake-r.last > m.tolerance(t)
+	})
+	for _, r := range t.rivals {
+		r.overlap += heardFor
+		outlivedByHolder := m.acknowledged(beat) > r.first || r.overlap >= m.tolerance(t)*2/3
+		// A boot with a lesser number may be the holder's own predecessor, until it is heard again later.
+		isStillThere := r.incarnation > beat.Incarnation || r.last-r.first >= m.tolerance(t)*2/3
+		r.proven = r.proven || outlivedByHolder && isStillThere
+	}
+}
+
+// hasRival reports whether a second machine has lately claimed a name.
+func (m *Monitor) hasRival(now time.Duration, t *track) bool {
+	return slices.ContainsFunc(t.rivals, func(r *rival) bool { return r.proven && now-r.last < m.tolerance(t) })
+}
