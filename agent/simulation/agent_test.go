@@ -80,6 +80,7 @@ func (m *machine) endAgent() {
 		if m.agent.device != nil && m.resetAt != 0 {
 			_ = m.agent.device.Feed() // as Linux does when a process that holds it ends
 		}
+		m.suspect = true
 		m.settleWrite(m.chance(50))
 		m.agent.dead, m.agent, m.session = true, nil, nil
 	}
@@ -299,6 +300,7 @@ func (w *world) checkAttempt(attempt ledger.Attempt) {
 
 func (w *world) shoot(target *machine) {
 	w.shots++
+	w.checkDeserved(target)
 	if w.fabric && !target.remote && target.agent != nil {
 		w.logf("%s: cut off from its data", target.name)
 		target.cutOff = true

@@ -48,6 +48,10 @@ func (a *agent) attachDisk() {
 func (a *agent) write(w consensus.Write) {
 	m := a.machine
 	m.unsynced = &w
+	if a.tripsWrite {
+		a.tripsWrite = false
+		a.after(a.between(0, 2*m.sync+time.Millisecond), func() { a.cutPower(m) })
+	}
 	a.whenDiskAnswers(a.between(m.sync*9/10, m.sync+300*time.Microsecond), func() {
 		var err error
 		if a.now < m.failsUntil {
@@ -116,4 +120,13 @@ func (m *machine) hasSeenAfter(node string, mark consensus.Mark) bool {
 	return slices.ContainsFunc(m.image.Sightings, func(s consensus.Sighting) bool {
 		return s.Node == node && s.Mark.Store == mark.Store && s.Mark.Count > mark.Count
 	})
+}
+
+// cutPowerInWrite cuts the power of the next machine that begins a write, just before or after that ends.
+func cutPowerInWrite(w *world, _ *machine) { w.tripsWrite = true }
+
+func cutAllPower(w *world, _ *machine) {
+	for _, m := range w.controllers {
+		w.cutPower(m)
+	}
 }

@@ -127,6 +127,8 @@ var faults = []fault{
 	{"stalled disk", stallDisks},
 	{"failing disk", failDisk},
 	{"old image", restoreOldImage},
+	{"power loss in a write", cutPowerInWrite},
+	{"power loss of all", cutAllPower},
 	{"move", func(w *world, m *machine) {
 		w.administer(func() { w.prefers[singles[w.IntN(len(singles))]] = m.name })
 	}},
@@ -212,6 +214,7 @@ var shapes = []shape{
 	{size: 3, sharded: true}, {size: 3, remotes: 1}, {size: 3, bundled: true}, {size: 3, witnessed: true, remotes: 1},
 	{size: 3, watchdogs: true}, {size: 3, witnessed: true, watchdogs: true},
 	{size: 5}, {size: 5, remotes: 2},
+	{size: 2, bare: true}, {size: 3, bare: true}, {size: 5, bare: true},
 }
 
 func shapeOf(seed uint64) shape {
@@ -231,15 +234,11 @@ func simulate(seed uint64, trace func(string)) *world {
 	}
 	w.loss, w.lateness, w.failures = w.IntN(3)*5, w.IntN(3)*5, w.IntN(3)*3
 	w.lag = time.Duration(w.IntN(3)) * 300 * time.Millisecond
-	for range 3 + w.IntN(8) {
-		f, m := faults[w.IntN(len(faults))], w.pick()
-		w.logf("FAULT %s: %s", f.name, m.name)
-		f.cause(w, m)
-		if w.chance(50) {
-			w.runFor(w.between(0, 300*time.Millisecond))
-		} else {
-			w.runFor(w.between(0, 5*time.Second))
-		}
+	w.mayHaveFailed = w.failures > 0
+	if w.bare {
+		w.tryStores()
+	} else {
+		w.tryServices()
 	}
 	w.logf("FAULTS END")
 	w.loss, w.lateness, w.failures, w.lag = 0, 0, 0, 0
@@ -248,6 +247,21 @@ func simulate(seed uint64, trace func(string)) *world {
 	clear(w.standby)
 	w.ambush, w.unsaved = nil, true
 	w.administer(func() {})
-	w.recover()
+	w.tripsWrite = false
+	if w.recover(); w.chance(25) {
+		w.loseMinority()
+		w.recover()
+	}
 	return w
+}
+
+func (w *world) tryServices() {
+	for range 3 + w.IntN(8) {
+		w.inflict(faults[w.IntN(len(faults))], w.pick())
+		if w.chance(50) {
+			w.runFor(w.between(0, 300*time.Millisecond))
+		} else {
+			w.runFor(w.between(0, 5*time.Second))
+		}
+	}
 }

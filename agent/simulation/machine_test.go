@@ -31,6 +31,8 @@ type machine struct {
 	host  *machine
 	// cutOff is true from a fabric fencing until the boot ends.
 	cutOff bool
+	// suspect is true once it has been down, or without a majority.
+	suspect bool
 	// resetAt is when its armed watchdog fires, or 0.
 	resetAt time.Duration
 

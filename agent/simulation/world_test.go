@@ -28,6 +28,8 @@ type shape struct {
 	fabric bool
 	// bundled puts the database into a bundle of two containers.
 	bundled bool
+	// bare leaves out all services, so that a seed tries the consensus alone, and harder.
+	bare bool
 	// sharded adds a clone of two unique instances.
 	sharded bool
 	// unprobed turns discovery of the group off on remotes, as large clusters do.
@@ -68,6 +70,10 @@ type world struct {
 
 	// restored is true once a machine is to boot from an old image of its disk.
 	restored bool
+	// tripsWrite is true until the next write to a disk has its machine's power cut.
+	tripsWrite bool
+	// mayHaveFailed is true once operations have been allowed to fail, which is cause to fence any node.
+	mayHaveFailed bool
 
 	shots, activations int
 }
@@ -96,6 +102,7 @@ func newWorld(seed uint64, s shape, trace func(string)) *world {
 		w.after(w.between(0, 300*time.Millisecond), m.powerOn)
 	}
 	w.keepAdministering()
+	w.after(time.Second, w.keepWatch)
 	return w
 }
 
@@ -155,6 +162,11 @@ func (w *world) document() string {
 		resources.WriteString(`<primitive id="power" class="stonith" type="fence_test"><instance_attributes id="power-a">
 			<nvpair id="power-c" name="pcmk_host_check" value="none"/></instance_attributes></primitive>`)
 	}
+	if !w.bare {
+		fmt.Fprintf(&resources, `<group id="site">%s%s</group>%s%s%s`, primitive("ip"), primitive("web"), primitive("queue"), primitive("vm"), dbs)
+		constraints.WriteString(`<rsc_colocation id="queue-with" rsc="queue" with-rsc="dbs" with-rsc-role="Promoted" score="INFINITY"/>
+			<rsc_order id="queue-after" first="dbs" first-action="promote" then="queue" then-action="start"/>`)
+	}
 	return fmt.Sprintf(`<cib><configuration>
 		<crm_config><cluster_property_set id="options">
 			<nvpair id="o1" name="no-quorum-policy" value="%s"/>
@@ -165,18 +177,17 @@ func (w *world) document() string {
 			<nvpair id="o6" name="maintenance-mode" value="%t"/>
 		</cluster_property_set></crm_config>
 		<nodes>%s</nodes>
-		<resources>%s<group id="site">%s%s</group>%s%s%s
-		</resources>
-		<constraints>%s
-			<rsc_colocation id="queue-with" rsc="queue" with-rsc="dbs" with-rsc-role="Promoted" score="INFINITY"/>
-			<rsc_order id="queue-after" first="dbs" first-action="promote" then="queue" then-action="start"/>
-		</constraints>
+		<resources>%s</resources>
+		<constraints>%s</constraints>
 		<rsc_defaults><meta_attributes id="defaults"><nvpair id="d1" name="resource-stickiness" value="1"/></meta_attributes></rsc_defaults>
 		</configuration></cib>`,
-		w.policy, watchdog, w.tolerance.Milliseconds(), w.maintenance, &nodes, &resources, primitive("ip"), primitive("web"), primitive("queue"), primitive("vm"), dbs, &constraints)
+		w.policy, watchdog, w.tolerance.Milliseconds(), w.maintenance, &nodes, &resources, &constraints)
 }
 
 func (w *world) services() []string {
+	if w.bare {
+		return nil
+	}
 	if w.sharded {
 		return append([]string{database, "shard:0", "shard:1"}, singles...)
 	}

@@ -1,0 +1,119 @@
+package simulation
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"systole/cib"
+)
+
+func TestNoFaultOfADiskDisturbsAService(t *testing.T) {
+	quiet(t, func(w *world) {
+		for _, cause := range []func(*world, *machine){stallDisks, failDisk, slowDisks, stallDisks} {
+			cause(w, w.controllers[w.IntN(w.size)])
+			w.administer(func() {})
+			w.runFor(5 * w.tolerance)
+		}
+		w.mendDisks()
+	})
+}
+
+// scenario runs some seeds of a story on a healthy cluster, and expects it to recover afterwards.
+func scenario(t *testing.T, s shape, story func(w *world)) {
+	t.Helper()
+	s.policy = cib.QuorumStop
+	for seed := range uint64(20) {
+		w := newWorld(seed, s, nil)
+		w.recover()
+		story(w)
+		clear(w.cut)
+		w.mendDisks()
+		if w.recover(); w.violation != "" {
+			t.Fatalf("seed %d: %s", seed, w.violation)
+		}
+	}
+}
+
+// change has an admin make a change, and expects it to be committed within a limit.
+func (w *world) change(limit time.Duration) {
+	revision := w.raft.state.Config().Number
+	w.unsaved = true
+	for deadline := w.now + limit; w.raft.state.Config().Number == revision && w.violation == ""; w.runFor(50 * time.Millisecond) {
+		if w.now > deadline {
+			w.violate("no change is accepted within %s", limit)
+		}
+	}
+}
+
+func (w *world) followers() []*machine {
+	return slices.DeleteFunc(slices.Clone(w.controllers), func(m *machine) bool { return m == w.raft.leader.machine })
+}
+
+func TestDisksThatAreSlowerThanTheStallLimitStillElect(t *testing.T) {
+	for _, size := range []int{2, 3, 5} {
+		scenario(t, shape{size: size, bare: true}, func(w *world) {
+			for _, m := range w.controllers {
+				m.sync = 2 * time.Second
+			}
+			w.raft.leader.machine.powerOff("fault")
+			w.change(40 * time.Second)
+		})
+	}
+}
+
+func TestAnOldImageAndANodeThatIsBehindAreNoMajority(t *testing.T) {
+	scenario(t, shape{size: 3, bare: true}, func(w *world) {
+		knowing, restored, behind := w.raft.leader.machine, w.followers()[0], w.followers()[1]
+		old := restored.copyImage()
+		w.change(time.Second)
+		w.runFor(2 * time.Second)
+		w.pause(behind, time.Second)
+		w.change(time.Second)
+		w.isolate(knowing)
+		w.runFor(500 * time.Millisecond)
+		knowing.powerOff("fault")
+		restored.powerOff("fault")
+		restored.image = old
+		restored.powerOn()
+		w.unsaved = true
+		w.runFor(5 * time.Second)
+	})
+}
+
+func TestAChangeSurvivesAPowerCutOfAllAsSoonAsItIsAcknowledged(t *testing.T) {
+	scenario(t, shape{size: 3, bare: true}, func(w *world) {
+		for _, m := range w.controllers {
+			m.sync = 400 * time.Millisecond
+		}
+		w.change(5 * time.Second)
+		for _, m := range w.controllers {
+			m.powerOff("fault")
+		}
+	})
+}
+
+func TestHalfOfAPairThatHasYieldedNeverGoesOnAlone(t *testing.T) {
+	scenario(t, shape{size: 2, bare: true}, func(w *world) {
+		sick, healthy := w.controllers[0], w.controllers[1]
+		healthy.sync, sick.failsUntil, w.unsaved = 10*time.Millisecond, w.now+time.Minute, true
+		// The link is cut before the news that the other has gone on can arrive.
+		for deadline := w.now + 5*time.Second; (healthy.unsynced == nil || healthy.unsynced.Image == nil) && w.now < deadline; {
+			w.runFor(time.Millisecond)
+		}
+		w.isolate(sick)
+		w.change(2 * time.Second)
+		healthy.powerOff("fault")
+		sick.failsUntil = 0
+		w.runFor(15 * time.Second)
+	})
+}
+
+func TestTheSurvivorOfAPairGoesOnOnceItsStalledDiskAnswers(t *testing.T) {
+	scenario(t, shape{size: 2, bare: true}, func(w *world) {
+		survivor := w.controllers[w.IntN(2)]
+		survivor.stalledUntil = w.now + w.between(time.Second, 20*time.Second)
+		survivor.peer().powerOff("fault")
+		w.change(30 * time.Second)
+	})
+}

@@ -1,0 +1,133 @@
+package simulation
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"systole/cib"
+)
+
+// keepWatch notes, from outside, which controllers give the others cause to fence them.
+func (w *world) keepWatch() {
+	defer w.after(200*time.Millisecond, w.keepWatch)
+	for _, m := range w.controllers {
+		reached := 0
+		for _, other := range w.controllers {
+			if m.awake() && other.agent != nil && w.direct(m, other) {
+				reached++
+			}
+		}
+		m.suspect = m.suspect || reached <= w.size/2
+	}
+}
+
+// checkDeserved expects that no controller is fenced for a slow or failing disk, an election, or another node's fault.
+func (w *world) checkDeserved(target *machine) {
+	if !target.remote && !target.suspect && !w.mayHaveFailed {
+		w.violate("%s was fenced without cause", target.name)
+	}
+}
+
+// storeFaults are those that try the consensus.
+var storeFaults = []string{
+	"power loss", "crash of the agent", "pause", "isolation", "one-way partition", "partial partition", "clean departure", "restart in place",
+	"election", "slow disk", "stalled disk", "failing disk", "old image", "power loss in a write", "power loss of all",
+}
+
+func (w *world) pickFault(names ...string) fault {
+	name := names[w.IntN(len(names))]
+	return faults[slices.IndexFunc(faults, func(f fault) bool { return f.name == name })]
+}
+
+// tryStores has admins write all the time while faults come thick and fast. It is for a cluster without services.
+func (w *world) tryStores() {
+	writing := true
+	var write func()
+	write = func() {
+		if writing {
+			w.administer(func() {})
+			w.after(w.between(0, 300*time.Millisecond), write)
+		}
+	}
+	write()
+	for range 10 + w.IntN(20) {
+		w.inflict(w.pickFault(storeFaults...), w.pick())
+		w.runFor(w.between(0, time.Second<<w.IntN(3)))
+	}
+	writing = false
+}
+
+func (w *world) inflict(f fault, m *machine) {
+	w.logf("FAULT %s: %s", f.name, m.name)
+	f.cause(w, m)
+}
+
+// failoverLimit is how long a majority may take to recover, on the slowest site that is simulated.
+const failoverLimit = 45 * time.Second
+
+// loseMinority checks that "healthy" was true. On a healthy cluster with slow disks, the leader and as many others
+// as can be spared fail and go on failing. The rest must accept a change and run every service within the limit.
+func (w *world) loseMinority() {
+	for _, m := range w.controllers {
+		m.sync = w.between(0, 500*time.Millisecond) * time.Duration(w.IntN(2))
+	}
+	if w.chance(50) {
+		w.administer(func() {}) // or else the disks' speed comes as a surprise
+	}
+	w.runFor(w.between(0, 2*time.Second))
+	if w.recover(); w.violation != "" {
+		return
+	}
+	minority := []*machine{w.raft.leader.machine}
+	if other := w.controllers[w.IntN(w.size)]; w.size == 5 && other != minority[0] {
+		minority = append(minority, other)
+	}
+	w.logf("MINORITY FAILS")
+	revision := w.raft.state.Config().Number
+	failing := true
+	for _, m := range minority {
+		w.keepFailing(m, &failing)
+	}
+	w.unsaved = true
+	for deadline := w.now + failoverLimit; w.violation == ""; w.runFor(100 * time.Millisecond) {
+		missing := w.missingServices(minority)
+		if len(missing) == 0 && w.raft.state.Config().Number > revision {
+			break
+		}
+		if w.now > deadline {
+			w.violate("no failover within %s: revision %d, without %s", failoverLimit, w.raft.state.Config().Number, strings.Join(missing, ", "))
+		}
+	}
+	failing = false
+	clear(w.cut)
+	w.mendDisks()
+}
+
+// keepFailing cuts a machine's power again and again. In between it runs with a broken disk, and a network that works one way.
+func (w *world) keepFailing(m *machine, failing *bool) {
+	if !*failing {
+		return
+	}
+	m.powerOff("fault")
+	out, in := w.routes(m)
+	for _, r := range [][]route{out, in}[w.IntN(2)] {
+		w.cut[r] = true
+	}
+	m.failsUntil = w.now + w.between(0, 20*time.Second)
+	off := w.between(w.tolerance/2, 3*w.tolerance)
+	w.after(off, m.powerOn)
+	w.after(off+w.between(w.tolerance/2, 3*w.tolerance), func() { w.keepFailing(m, failing) })
+}
+
+func (w *world) missingServices(without []*machine) (missing []string) {
+	for _, id := range w.services() {
+		serves := func(m *machine) bool {
+			return !slices.Contains(without, m) && (m.active[id] == cib.RolePromoted || m.active[id] == cib.RoleStarted && id != database)
+		}
+		if !w.definitions[id].absent && !slices.ContainsFunc(w.machines, serves) {
+			missing = append(missing, id)
+		}
+	}
+	return missing
+}
