@@ -137,6 +137,27 @@ var chaosMenu = []chaosFault{
 	{"late fencing", hookFault("power", `[ $action != reboot ] || sleep 2 # %s`)},
 }
 
+// chaosHardships are what a cluster must bear without fencing anyone.
+var chaosHardships = []chaosFault{
+	{"slow disk", func(_ *lab.Lab, n, _ *lab.Node) { n.SlowDisk(200 * time.Millisecond) }},
+	{"slow disks", func(l *lab.Lab, _, _ *lab.Node) {
+		for _, n := range l.Controllers {
+			n.SlowDisk(50 * time.Millisecond)
+		}
+	}},
+	{"stalled disk", func(_ *lab.Lab, n, _ *lab.Node) { n.StallDisk(3 * chaosTolerance) }},
+	{"latency", func(l *lab.Lab, _, _ *lab.Node) {
+		l.Impair(lab.Impairment{RoundTrip: chaosTolerance / 8, Jitter: chaosTolerance / 80})
+	}},
+	{"loss", func(l *lab.Lab, _, _ *lab.Node) { l.Impair(lab.Impairment{Loss: 0.05}) }},
+}
+
+// pickChaos returns a fault, and whether it gives cause to fence.
+func pickChaos(random *rand.Rand) (fault chaosFault, harmful bool) {
+	at := random.IntN(len(chaosMenu) + len(chaosHardships))
+	return slices.Concat(chaosMenu, chaosHardships)[at], at < len(chaosMenu)
+}
+
 // chaosThings is how many different things each resource may be told to hold.
 const chaosThings = 3
 
@@ -179,7 +200,8 @@ func TestChaos(t *testing.T) {
 }
 
 func chaos(t *testing.T, random *rand.Rand, size int) {
-	l := lab.Start(t, size)
+	l := lab.New(t, lab.Options{Controllers: size, SlowDisks: true, Impairable: true})
+	l.StartCluster()
 	setOptions(t, l, "tolerance", chaosTolerance.String(), "dc-deadtime", "5s", "fencing-timeout", "5s")
 	l.Create(lab.Wrap("group", "site", lab.Journalled("ip", "takes", "0.1", "holds", "address0")+lab.Journalled("web")),
 		lab.Wrap("clone", "db-clone", lab.Journalled("db", "takes", "0.1"), "promotable", "true", "notify", "true"),
@@ -196,8 +218,15 @@ func chaos(t *testing.T, random *rand.Rand, size int) {
 	}
 	rounds := 0
 	for left := *chaosFaults; left > 0; rounds++ {
+		fenced, suspects := len(l.Fenced()), map[string]bool{}
 		for range min(left, 1+random.IntN(3)) {
-			order, fault := random.Perm(size), chaosMenu[random.IntN(len(chaosMenu))]
+			order := random.Perm(size)
+			fault, harmful := pickChaos(random)
+			// A cut has two ends, and half of a pair cannot tell which of them it is.
+			for i, at := range order {
+				name := l.Controllers[at].Name
+				suspects[name] = suspects[name] || harmful && (i == 0 || i == 1 && (size == 2 || fault.name == "partial partition"))
+			}
 			if n := l.Controllers[order[0]]; n.IsOn() {
 				t.Logf("%s round %d: %s of %s", time.Now().Format("15:04:05.000"), rounds, fault.name, n)
 				fault.cause(l, n, l.Controllers[order[1]])
@@ -210,6 +239,11 @@ func chaos(t *testing.T, random *rand.Rand, size int) {
 			time.Sleep(time.Duration(random.Int64N(int64(2 * chaosTolerance))))
 		}
 		recoverFromChaos(t, l)
+		for _, name := range l.Fenced()[fenced:] {
+			if !suspects[name] {
+				t.Errorf("round %d: %s was fenced without cause", rounds, name)
+			}
+		}
 	}
 	stop()
 	running.Wait()
@@ -223,10 +257,13 @@ func chaos(t *testing.T, random *rand.Rand, size int) {
 func recoverFromChaos(t *testing.T, l *lab.Lab) {
 	t.Helper()
 	l.Heal()
+	l.Impair(lab.Impairment{})
 	for _, name := range []string{"ip", "web", "power"} {
 		l.Hook(name, "")
 	}
 	for _, n := range l.Controllers {
+		n.SlowDisk(0)
+		n.StallDisk(0)
 		if n.IsOn() {
 			n.Plug()
 			n.Thaw()

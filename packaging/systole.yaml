@@ -21,5 +21,6 @@ contents:
   - {src: manual/completions/systole.fish, dst: /usr/share/fish/vendor_completions.d/systole.fish}
   - {src: LICENSE, dst: /usr/share/doc/systole/copyright}
 scripts:
+  preinstall: scripts/installing.sh
   postinstall: scripts/installed.sh
   preremove: scripts/removing.sh

@@ -248,7 +248,8 @@ func simulate(seed uint64, trace func(string)) *world {
 	w.ambush, w.unsaved = nil, true
 	w.administer(func() {})
 	w.tripsWrite = false
-	if w.recover(); w.chance(25) {
+	w.recover()
+	if w.violation == "" && w.chance(25) {
 		w.loseMinority()
 		w.recover()
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"systole/cib"
+	"systole/internal/api"
 )
 
 // keepWatch notes, from outside, which controllers give the others cause to fence them.
@@ -69,6 +70,8 @@ const failoverLimit = 45 * time.Second
 // loseMinority checks that "healthy" was true. On a healthy cluster with slow disks, the leader and as many others
 // as can be spared fail and go on failing. The rest must accept a change and run every service within the limit.
 func (w *world) loseMinority() {
+	w.raft.leader.cleanUp(api.CleanupRequest{}) // status would show a failed start, which rules its node out
+	w.runFor(100 * time.Millisecond)
 	for _, m := range w.controllers {
 		m.sync = w.between(0, 500*time.Millisecond) * time.Duration(w.IntN(2))
 	}

@@ -109,7 +109,7 @@ func (n *Node) Spawn(name string, argv ...string) *Process {
 	p.cmd.Stdout, p.cmd.Stderr = log, log
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	off := n.boot.Load().off
-	if err := n.Do(p.cmd.Start); err != nil {
+	if err := n.Do(func() error { return n.startOnDisk(p.cmd) }); err != nil {
 		// A node that is being fenced at this moment takes the program with it.
 		n.await(fmt.Sprintf("the power goes, which alone would explain: %v", err), off)
 		close(p.done)

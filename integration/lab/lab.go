@@ -48,6 +48,8 @@ type Options struct {
 	Networks int
 	// Impairable lets [Lab.Impair] delay and drop packets. It costs the test processor time.
 	Impairable bool
+	// SlowDisks lets [Node.SlowDisk] and [Node.StallDisk] hold up the syncs of spawned programs.
+	SlowDisks bool
 	// NoLinks leaves Pacemaker's tool names out altogether.
 	NoLinks bool
 	// KeepPacemaker leaves Pacemaker's own programs in place.

@@ -21,6 +21,7 @@ type Node struct {
 	number int
 	boot   atomic.Pointer[boot]
 	agent  atomic.Pointer[Process]
+	disk   disk
 }
 
 // boot is a node from power-on to power-off.

@@ -92,6 +92,13 @@ func runReleased(t *testing.T, binary string, size int) *lab.Lab {
 	return l
 }
 
+// mayInstall runs the script that the packages run before they replace the binary.
+func mayInstall(t *testing.T, n *lab.Node) lab.Result {
+	script, err := os.ReadFile("../../packaging/scripts/installing.sh")
+	testenv.Must(t, err)
+	return n.TryInput(string(script), "sh")
+}
+
 func TestAClusterOfTheReleasedBuildIsUpgradedInMaintenanceWithNoServiceTouched(t *testing.T) {
 	testenv.NeedRoot(t)
 	binary := buildReleased(t)
@@ -101,10 +108,16 @@ func TestAClusterOfTheReleasedBuildIsUpgradedInMaintenanceWithNoServiceTouched(t
 			l := runReleased(t, binary, size)
 			n1, last := l.Controllers[0], l.Controllers[size-1]
 			n1.Systole("cluster", "backup", "/mnt/backup.tar.gz")
+			if result := mayInstall(t, n1); result.Code == 0 || !strings.Contains(result.Stderr, "maintenance-mode=true") {
+				t.Errorf("the package is installed outside maintenance mode: %s", result)
+			}
 			says(t, n1, "", "property", "set", "maintenance-mode=true", "--wait")
 			config, mark := n1.Systole("config", "export"), len(l.Journal())
 
 			for _, n := range l.Controllers {
+				if result := mayInstall(t, n); result.Code != 0 {
+					t.Errorf("the package is refused on %s: %s", n, result)
+				}
 				starts := strings.Count(n.Log("agent"), "the agent has started")
 				n.Sh(`install /mnt/current "$(command -v systole)"`)
 				n.Agent().Signal(syscall.SIGHUP)
