@@ -106,7 +106,7 @@ func restoreOldImage(w *world, m *machine) {
 	old := m.copyImage()
 	w.after(2*w.span(), func() {
 		for _, other := range w.controllers {
-			if other != m && !other.hasSeenAfter(m.name, old.Marks[len(old.Marks)-1]) {
+			if w.minorityFails || other != m && !other.hasSeenAfter(m.name, old.Marks[len(old.Marks)-1]) {
 				return
 			}
 		}

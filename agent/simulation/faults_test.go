@@ -27,7 +27,9 @@ func (w *world) sever(routes ...route) {
 	}
 	w.after(2*w.span(), func() {
 		for _, r := range routes {
-			delete(w.cut, r)
+			if !w.minorityFails {
+				delete(w.cut, r)
+			}
 		}
 	})
 }

@@ -88,9 +88,9 @@ func (w *world) loseMinority() {
 	}
 	w.logf("MINORITY FAILS")
 	revision := w.raft.state.Config().Number
-	failing := true
+	w.minorityFails = true
 	for _, m := range minority {
-		w.keepFailing(m, &failing)
+		w.keepFailing(m)
 	}
 	w.unsaved = true
 	for deadline := w.now + failoverLimit; w.violation == ""; w.runFor(100 * time.Millisecond) {
@@ -102,14 +102,14 @@ func (w *world) loseMinority() {
 			w.violate("no failover within %s: revision %d, without %s", failoverLimit, w.raft.state.Config().Number, strings.Join(missing, ", "))
 		}
 	}
-	failing = false
+	w.minorityFails = false
 	clear(w.cut)
 	w.mendDisks()
 }
 
 // keepFailing cuts a machine's power again and again. In between it runs with a broken disk, and a network that works one way.
-func (w *world) keepFailing(m *machine, failing *bool) {
-	if !*failing {
+func (w *world) keepFailing(m *machine) {
+	if !w.minorityFails {
 		return
 	}
 	m.powerOff("fault")
@@ -120,7 +120,7 @@ func (w *world) keepFailing(m *machine, failing *bool) {
 	m.failsUntil = w.now + w.between(0, 20*time.Second)
 	off := w.between(w.tolerance/2, 3*w.tolerance)
 	w.after(off, m.powerOn)
-	w.after(off+w.between(w.tolerance/2, 3*w.tolerance), func() { w.keepFailing(m, failing) })
+	w.after(off+w.between(w.tolerance/2, 3*w.tolerance), func() { w.keepFailing(m) })
 }
 
 func (w *world) missingServices(without []*machine) (missing []string) {

@@ -70,6 +70,8 @@ type world struct {
 
 	// restored is true once a machine is to boot from an old image of its disk.
 	restored bool
+	// minorityFails is true while some nodes are kept faulty. Earlier faults then neither end nor strike.
+	minorityFails bool
 	// tripsWrite is true until the next write to a disk has its machine's power cut.
 	tripsWrite bool
 	// mayHaveFailed is true once operations have been allowed to fail, which is cause to fence any node.
