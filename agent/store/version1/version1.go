@@ -92,12 +92,12 @@ func (e *entry) committed() (index uint64, intact bool) {
 	return binary.BigEndian.Uint64(e.Extensions), sum == binary.BigEndian.Uint32(e.Extensions[8:])
 }
 
-type configuration struct {
-	Servers []struct {
-		// Suffrage is 0 for a voter. ID is the node's name, a slash and the store's name.
-		Suffrage int
-		ID       string
-	}
+type configuration struct{ Servers []server }
+
+type server struct {
+	// Suffrage is 0 for a voter. ID is the node's name, a slash and the store's name.
+	Suffrage int
+	ID       string
 }
 
 func (c configuration) servers() (servers []consensus.Server) {
