@@ -2,7 +2,7 @@
 // schedules of faults, in simulated time, and check the safety promises after
 // every step and recovery at the end.
 //
-// The mind, controller, fencer, liveness monitor, ledger, attribute table,
-// executor's history rules, watchdog keeper, pair's state machine and scheduler
-// are the real ones. The network, Raft and the store, the machines and their agents are models.
+// All of agent/core is the real code, and so are the attribute table, the rules of
+// the executor's history and the scheduler. The disk, the network, the machines
+// and their resource agents are models.
 package simulation
