@@ -48,7 +48,7 @@ func run(t *testing.T, report any, args ...string) string {
 	if err != nil {
 		t.Fatalf("%v: %v\n%s", args, err, &stderr)
 	}
-	// --force is only for the web server's unit, which need not be installed here.
+	// --force is only for the web server, which need not be installed here.
 	for line := range strings.Lines(stderr.String()) {
 		if !strings.Contains(line, "nginx") {
 			t.Errorf("%v: %s", args, line)

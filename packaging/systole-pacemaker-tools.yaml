@@ -14,6 +14,7 @@ contents:
   - {src: links/usr/lib/pacemaker/*, dst: /usr/lib/pacemaker/}
 scripts:
   postinstall: scripts/linked.sh
+  preremove: scripts/unlinking.sh
 overrides:
   # pcs and crmsh depend on Debian's own tools, so those are diverted, not replaced.
   deb:

@@ -70,7 +70,7 @@ func Link(root paths.Root, program string, force bool) (Links, error) {
 			return l.done, err
 		}
 	}
-	return l.done, l.makeClientFolders()
+	return l.done, errors.Join(l.makeClientFolders(), l.addStandIn())
 }
 
 // link makes a path lead to a target, and keeps what is there if that is another's.
@@ -146,7 +146,7 @@ func Unlink(root paths.Root, program string) (Links, error) {
 			return l.done, err
 		}
 	}
-	return l.done, nil
+	return l.done, l.removeStandIn()
 }
 
 func (l *linker) unlink(path string) error {
@@ -181,7 +181,7 @@ func (l *linker) isForeign(path string) bool {
 	if path == CorosyncConf {
 		// Version 0.1 wrote a file here, in place of the link.
 		content, err := os.ReadFile(file)
-		return err == nil && !bytes.HasPrefix(content, []byte("# Written by systole compat link"))
+		return err == nil && !bytes.HasPrefix(content, []byte(ownMark))
 	}
 	return exists(file)
 }

@@ -1,5 +1,5 @@
 heat_template_version: wallaby
-description: A web server behind an address that follows it from node to node.
+description: nginx behind an address that follows it from node to node. See docs/recipes.md.
 
 parameters:
   address:
@@ -8,10 +8,10 @@ parameters:
     default: 192.0.2.10
     constraints:
       - custom_constraint: ip_addr
-  unit:
+  config:
     type: string
-    description: The web server's systemd unit. Disable it in systemd, so that only the cluster starts it.
-    default: nginx
+    description: nginx's configuration, which every node has.
+    default: /etc/nginx/nginx.conf
 
 resources:
   web-address:
@@ -20,19 +20,27 @@ resources:
       agent: ocf:heartbeat:IPaddr2
       params:
         ip: {get_param: address}
+      operations:
+        - {name: monitor, interval: 10s, timeout: 20s}
 
   web-server:
     type: Systole::Primitive
     properties:
-      agent: {list_join: [':', [systemd, {get_param: unit}]]}
+      agent: ocf:heartbeat:nginx
+      params:
+        configfile: {get_param: config}
+        httpd: /usr/sbin/nginx
       operations:
-        - {name: start, timeout: 100s}
-        - {name: stop, timeout: 100s}
+        - {name: start, timeout: 40s}
+        - {name: stop, timeout: 60s}
+        - {name: monitor, interval: 5s, timeout: 30s}
 
   web:
     type: Systole::Group
     properties:
       members: [{get_resource: web-address}, {get_resource: web-server}]
+      # A node that returns does not take the site back.
+      meta: {resource-stickiness: 100}
 
 outputs:
   url:

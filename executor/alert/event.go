@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ncruces/go-strftime"
+	"github.com/itchyny/timefmt-go"
 
 	"systole/cib"
 )
@@ -93,5 +93,5 @@ func timestamp(format string, at time.Time) string {
 		width := strconv.Itoa(digits)
 		replacements = append(replacements, "%"+width+"N", fraction[:digits], "%0"+width+"N", fraction[:digits])
 	}
-	return strftime.Format(strings.NewReplacer(replacements...).Replace(format), at)
+	return timefmt.Format(at, strings.NewReplacer(replacements...).Replace(format))
 }

@@ -59,6 +59,9 @@ func (j job) issueCredential(ctx context.Context, guest string) error {
 	if j.config.GuestCredential == nil {
 		return errors.New("only a running cluster can start a container that holds a guest node")
 	}
+	if err := CheckBinary(); err != nil {
+		return err
+	}
 	credential, err := j.config.GuestCredential(ctx, guest)
 	if err != nil {
 		// Not wrapped: a broken link to the cluster is not a broken link to the engine.

@@ -15,6 +15,9 @@ func TestCrmsh(t *testing.T) {
 
 func driveCrmsh(t *testing.T, system string) {
 	l := startOn(t, system, 3)
+	// crmsh 5 asks systemd whether Pacemaker runs, and these nodes have no systemd. The package's test shows
+	// that the real one gives this answer.
+	l.Node("n2").WriteFile("/usr/bin/systemctl", "#!/bin/sh\ntest \"$1\" = is-active\n", 0o755)
 	crm := func(command string) string {
 		t.Helper()
 		output := l.Node("n2").Sh("crm " + command + " 2>&1")

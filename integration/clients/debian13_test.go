@@ -21,6 +21,7 @@ func TestDebian13(t *testing.T) {
 		"pcs-nodes":      findNodesWithPcs,
 		"crmsh":          driveCrmsh,
 		"upgrade":        upgradePacemakersPackage,
+		"web-address":    deployWebAddress,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, system) })
 	}

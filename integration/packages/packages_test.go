@@ -56,6 +56,11 @@ func TestThePackageInstallsUpgradesAndLeaves(t *testing.T) {
 	if status := n1.Run("crm_mon", "-1"); !strings.Contains(status, "Started "+owner.Name) {
 		t.Errorf("crm_mon says:\n%s", status)
 	}
+	// crmsh uses the cluster only while this unit is active, and no script may take its stop for the node's.
+	standInIsActive := func() bool { return owner.Try("systemctl", "is-active", "pacemaker.service").Code == 0 }
+	if owner.Try("systemctl", "stop", "pacemaker.service").Code == 0 || !standInIsActive() {
+		t.Error("pacemaker.service does not stay active while Systole is")
+	}
 	service := func() string {
 		return owner.Sh(`p=$(cat /run/web.pid); echo $p $(cat /proc/$p/oom_score_adj) $(cut -d' ' -f19 /proc/$p/stat)`)
 	}
@@ -80,6 +85,7 @@ func TestThePackageInstallsUpgradesAndLeaves(t *testing.T) {
 		return owner.Run("systemctl", "show", "--property=NRestarts,ActiveState", "systole") == "NRestarts=1\nActiveState=active\n"
 	})
 	l.Settle()
+	testenv.Eventually(t, "pacemaker.service is active again", standInIsActive)
 	if journal := l.Journal().String(); journal != "start web "+owner.Name || service() != before {
 		t.Fatalf("after an upgrade and a crash the journal has %q, and the service is %s, not %s", journal, service(), before)
 	}
@@ -89,6 +95,9 @@ func TestThePackageInstallsUpgradesAndLeaves(t *testing.T) {
 		t.Errorf("after its removal the journal has %s", l.Journal())
 	}
 	l.AwaitOwner("web", owner)
+	if standInIsActive() {
+		t.Error("pacemaker.service has outlasted the packages")
+	}
 	if got := owner.Sh("test -s /etc/systole/cluster.key; ls /var/lib/systole >/dev/null; crm_mon"); got != "another program\n" {
 		t.Errorf("crm_mon is not restored: %s", got)
 	}

@@ -324,7 +324,9 @@ func (c *Cluster) instances(unit *scheduler.Resource, replica string) (instances
 		}
 	}
 	for _, name := range unit.Nodes {
-		instance := Instance{Node: name, Host: name, Replica: replica, Role: unit.Role.String(), Failed: unit.Failed, Pending: string(pending)}
+		instance := Instance{
+			Node: name, Host: name, Replica: replica, Role: unit.Role.String(), Failed: ops.HasFailed(unit), Pending: string(pending),
+		}
 		if node := c.Live.Node(name); node != nil {
 			instance.Host, instance.Failed = cmp.Or(node.Host, name), instance.Failed || node.Unclean
 		}

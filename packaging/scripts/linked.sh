@@ -1,4 +1,4 @@
 #!/bin/sh
 set -e
-# The links are in place. This adds the list of nodes that pcs reads, and the folders that clients count on.
+# The links are in place. This adds the list of nodes that pcs reads, and the folders and the unit that clients count on.
 /usr/sbin/systole compat link >/dev/null
