@@ -21,7 +21,10 @@ const halfMigrated = `<cib validate-with="pacemaker-3.9" have-quorum="1" dc-uuid
   transition-key="1:1:0:x" migrate_source="a" migrate_target="b"/>
 <lrm_rsc_op id="vm_last_0" operation="stop" call-id="3" rc-code="0" op-status="0" interval="0" transition-key="1:2:0:x"/>
 </lrm_resource></lrm_resources></lrm></node_state>
-<node_state id="2" uname="b" in_ccm="true" crmd="online" join="member" expected="member"/>
+<node_state id="2" uname="b" in_ccm="true" crmd="online" join="member" expected="member"><lrm><lrm_resources>
+<lrm_resource id="vm" class="ocf" provider="heartbeat" type="Dummy">
+<lrm_rsc_op id="vm_last_0" operation="monitor" call-id="1" rc-code="7" op-status="0" interval="0" transition-key="1:0:7:x"/>
+</lrm_resource></lrm_resources></lrm></node_state>
 </status></cib>`
 
 func TestStatusAndCrmMonAgreeAboutAFailedMigration(t *testing.T) {

@@ -88,7 +88,7 @@ func (e Event) variables(alert *cib.Alert, version string, sequence int, at time
 // timestamp formats a time as date(1) does, where %3N and %03N are milliseconds.
 func timestamp(format string, at time.Time) string {
 	fraction := fmt.Sprintf("%09d", at.Nanosecond())
-	replacements := []string{"%%", "%%"}
+	replacements := []string{"%%", "%%", "%N", fraction}
 	for digits := 1; digits <= len(fraction); digits++ {
 		width := strconv.Itoa(digits)
 		replacements = append(replacements, "%"+width+"N", fraction[:digits], "%0"+width+"N", fraction[:digits])
