@@ -106,6 +106,7 @@ func (d *daemon) assemble(options Options) (err error) {
 	}
 	if d.Store, err = store.Open(store.Config{
 		Root: d.Root, Settings: d.Settings, Self: d.Self, Identity: d.claim.Identity, Mesh: d.Mesh, Logger: d.Logger,
+		Announced: func(node string) int { return d.Attributes.Protocol(node) },
 	}); err != nil {
 		return err
 	}

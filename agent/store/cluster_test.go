@@ -31,6 +31,8 @@ func TestMain(m *testing.M) {
 
 // cluster is real stores on real meshes, on loopback.
 type cluster struct {
+	// announced stands in for gossip.
+	announced sync.Map
 	testing.TB
 	settings *settings.Settings
 	keys     *keys.Keys
@@ -90,6 +92,12 @@ func (c *cluster) must(err error) {
 	}
 }
 
+func (c *cluster) announcedBy(node string) int {
+	announced, _ := c.announced.Load(node)
+	version, _ := announced.(int)
+	return version
+}
+
 func (c *cluster) open(n *node) (*wire.Mesh, error) {
 	logger := slog.New(slog.DiscardHandler)
 	if _, isTest := c.TB.(*testing.T); isTest {
@@ -100,7 +108,10 @@ func (c *cluster) open(n *node) (*wire.Mesh, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	n.stop = func() { cancel(); running.Wait() }
-	store, err := Open(Config{Root: n.root, Settings: c.settings, Self: n.name, Identity: n.nextRun(), Mesh: mesh, Logger: logger})
+	c.announced.Store(n.name, mesh.Protocol())
+	store, err := Open(Config{
+		Root: n.root, Settings: c.settings, Self: n.name, Identity: n.nextRun(), Mesh: mesh, Logger: logger, Announced: c.announcedBy,
+	})
 	running.Go(func() { _ = mesh.Run(ctx) })
 	if err == nil {
 		n.Store = store

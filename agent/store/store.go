@@ -31,8 +31,10 @@ type Config struct {
 	Self     string
 	Identity boot.Identity
 	// Mesh is told by the store of new controllers, the lineage and the protocol in use.
-	Mesh   *wire.Mesh
-	Logger *slog.Logger
+	Mesh *wire.Mesh
+	// Announced returns the protocol version that a controller has announced by gossip, or 0.
+	Announced func(node string) int
+	Logger    *slog.Logger
 }
 
 // inboxSize bounds the news that waits for the node. When it is full, senders wait.
@@ -40,11 +42,12 @@ const inboxSize = 1024
 
 // Store is this node's share of the replicated ledger.
 type Store struct {
-	root  paths.Root
-	self  string
-	mesh  *wire.Mesh
-	log   *slog.Logger
-	epoch time.Time
+	root      paths.Root
+	self      string
+	mesh      *wire.Mesh
+	announced func(node string) int
+	log       *slog.Logger
+	epoch     time.Time
 	// opened is the settings file as it was at the start.
 	opened    settings.Settings
 	tolerance atomic.Int64
@@ -73,7 +76,7 @@ type Store struct {
 // Open reads the store from the disk. A disk that fails is reported in the view, and is no error.
 func Open(config Config) (*Store, error) {
 	s := &Store{
-		root: config.Root, self: config.Self, mesh: config.Mesh, log: cmp.Or(config.Logger, slog.Default()), epoch: time.Now(),
+		root: config.Root, self: config.Self, mesh: config.Mesh, announced: config.Announced, log: cmp.Or(config.Logger, slog.Default()), epoch: time.Now(),
 		opened: *config.Settings, inbox: make(chan func(), inboxSize), stopped: make(chan struct{}), writes: make(chan consensus.Write, 1),
 		diskClosed: make(chan struct{}),
 		lanes:      map[laneKey]*lane{}, callOff: func() {}, problems: map[topic]string{}, changed: make(chan struct{}),
@@ -193,7 +196,7 @@ func (s *Store) SetTolerance(tolerance time.Duration) {
 	s.post(func() { s.node.SetTolerance(tolerance) })
 }
 
-// keepProtocol has the leader record a newer protocol once every controller is seen to speak it.
+// keepProtocol has the leader record a newer protocol once every controller has announced it.
 func (s *Store) keepProtocol(ctx context.Context) {
 	for {
 		view, err := s.await(ctx, func(v View) bool { return v.Leading && max(v.State.Protocol, 1) < s.mesh.Protocol() })
@@ -215,12 +218,8 @@ const protocolPause = 100 * time.Millisecond
 // commonProtocol returns the newest protocol that every controller speaks.
 func (s *Store) commonProtocol(view View) int {
 	lowest := s.mesh.Protocol()
-	spoken := map[string]int{s.self: lowest}
-	for _, link := range s.mesh.Links() {
-		spoken[link.Peer] = max(spoken[link.Peer], link.Protocol)
-	}
 	for _, c := range view.Controllers {
-		lowest = min(lowest, spoken[c.Name])
+		lowest = min(lowest, s.announced(c.Name))
 	}
 	return lowest
 }

@@ -229,9 +229,8 @@ type Link struct {
 	// Address is the peer's, or empty for a detour. Via is then the controller that relays it, or "UDP".
 	Address, Via string
 	Up           bool
-	// Protocol is the peer's version, if the link is up. Error is why it is not.
-	Protocol int
-	Error    string
+	// Error is why the link is not up.
+	Error string
 	// Refused is true if the peer was reached, and one end would not have the other.
 	Refused bool
 	// LargePacketsLost is true if the link uses small packets because large ones do not arrive.

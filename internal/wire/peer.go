@@ -315,7 +315,7 @@ func (p *peer) describe() (links []Link) {
 	for slot, d := range p.diallers {
 		described := Link{Peer: p.name, Address: d.address}
 		if l := p.links[slot]; l != nil {
-			described.Up, described.Protocol, described.LargePacketsLost = true, l.theirs.Protocol, p.losesLargePackets(slot)
+			described.Up, described.LargePacketsLost = true, p.losesLargePackets(slot)
 		} else if d.failure != nil {
 			_, described.Refused = errors.AsType[refusal](d.failure)
 			described.Error = explain(d.failure)
@@ -325,7 +325,7 @@ func (p *peer) describe() (links []Link) {
 	for _, slot := range []int{relaySlot, quicSlot} {
 		if l := p.links[slot]; l != nil {
 			lasting := time.Since(l.since) > p.timing().unacknowledged
-			links = append(links, Link{Peer: p.name, Via: cmp.Or(l.via, "UDP"), Up: true, Protocol: l.theirs.Protocol, Lasting: lasting})
+			links = append(links, Link{Peer: p.name, Via: cmp.Or(l.via, "UDP"), Up: true, Lasting: lasting})
 		}
 	}
 	return links
