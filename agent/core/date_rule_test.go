@@ -28,7 +28,7 @@ func TestDateRuleOnPropertyTakesEffectOnTime(t *testing.T) {
 		{two.Add(2 * time.Hour), 3 * time.Second, cib.TaskReboot},
 		{two.Add(time.Hour), 30 * time.Second, cib.TaskOff}, // The clock was set back.
 	} {
-		n.perceive(Input{Wall: step.wall, Ledger: state})
+		n.updateWorld(Input{Wall: step.wall, Ledger: state})
 		if got := n.Timing().Tolerance; got != step.tolerance || n.World.Policy.Action != step.action {
 			t.Errorf("at %v the tolerance is %v, and fencing is by %s", step.wall, got, n.World.Policy.Action)
 		}

@@ -20,7 +20,7 @@ import (
 	"systole/cib"
 )
 
-// Input is what a node perceives at one moment.
+// Input is what a node knows at one moment.
 type Input struct {
 	// Now is the monotonic clock.
 	Now    time.Duration
@@ -65,7 +65,7 @@ type Output struct {
 	FenceSelf bool
 	// Detained is set when a node without quorum would leave, but for its watchdog.
 	Detained bool
-	// StepDown is set while this node leads Raft though it has been fenced.
+	// StepDown is set while this node leads Raft, and cannot do the work of the elected node.
 	StepDown bool
 	Exit     ExitReason
 }
@@ -87,12 +87,14 @@ type Node struct {
 	// Unreadable says why the current revision is not the one in World, if it is not.
 	Unreadable error
 	attributes map[string]cib.Pairs
-	// led is when there was last a leader.
-	led time.Duration
+	// lastLeader is when there was last a leader.
+	lastLeader time.Duration
+	// lastAnswered is when this node last did not lead, or had its heartbeats answered by a majority.
+	lastAnswered time.Duration
 	// leaving is when the node was asked to leave (Unix time), or 0.
 	leaving int64
-	// served is true once this run has seen its boot admitted, by a live leader.
-	served bool
+	// wasAdmitted is true once this run has seen its boot admitted, by a live leader.
+	wasAdmitted bool
 }
 
 // New returns the state of an agent that has just started.
@@ -105,7 +107,8 @@ func New(self string, identity boot.Identity) *Node {
 
 // SetAttributes replaces the transient attributes that plans may see of a node.
 func (n *Node) SetAttributes(node string, attributes cib.Pairs) {
-	if n.attributes[node] = attributes; len(attributes) == 0 {
+	n.attributes[node] = attributes
+	if len(attributes) == 0 {
 		delete(n.attributes, node)
 	}
 	if n.Controller != nil {
@@ -133,59 +136,109 @@ func (n *Node) Leave(wall time.Time) {
 
 // Advance does all that is due.
 func (n *Node) Advance(in Input) (out Output) {
-	n.perceive(in)
-	member := in.Ledger.Members[n.self]
-	mine := member.Boot == n.identity.Boot
-	n.served = n.served || mine && member.Standing == ledger.Admitted && in.Leader != ""
-	fenced, asked := mine && member.Standing == ledger.Fenced, n.leaving != 0
+	n.updateWorld(in)
+	standing, askedToLeave := n.standing(), n.leaving != 0
+	fenced := standing == ledger.Fenced
+	if standing == ledger.Admitted && in.Leader != "" {
+		n.wasAdmitted = true
+	}
 	if fenced {
 		n.Leave(in.Wall)
 	}
-	if n.World.Config == nil || in.Peers.Peer(n.self).Witness && asked {
-		if asked {
-			out.Exit = Left
-		}
+	holdsNothing := n.World.Config == nil || in.Peers.Peer(n.self).Witness
+	if holdsNothing && askedToLeave {
+		out.Exit = Left
+		return out
+	}
+	if n.World.Config == nil {
 		return out
 	}
 
-	n.choosePart(in, fenced, &out)
+	n.chooseController(in, fenced, &out)
 	if n.Controller != nil {
 		closing := out.Close
 		out.Output = n.Controller.Advance(n.World)
 		out.Close = append(closing, out.Close...)
 	}
 	if !fenced {
-		findings := n.Inquiry.Advance(n.World.World, in.Leader)
-		out.Ask, out.Off = findings.Ask, findings.Off
-		out.Proposals = append(out.Proposals, findings.Proposals...)
-		out.Attempts = n.duty.Take(n.World.World)
+		n.advanceFencing(in, &out)
 	}
-
-	departed := mine && member.Standing == ledger.Departed
-	// The others know nothing of a node that leaves alone, and will count on its
-	// watchdog. So one with services still running stays, for quorum or for the reset.
-	if out.MayLeave && in.Guarded && !fenced && n.Controller.RunsServices() {
-		out.MayLeave, out.Detained = false, true
-	}
-	// A fenced node ends even if a stop has failed: it has no way to mend that.
-	out.MayLeave = out.MayLeave || fenced && n.Controller != nil && n.Controller.Settled()
-	out.StepDown = fenced && in.Leading
-	switch {
-	case fenced && out.MayLeave && n.served:
-		out.Exit = Expelled
-	case fenced && out.MayLeave, departed && !asked:
-		out.Exit = Restart
-	case out.MayLeave, departed && (n.Controller == nil || n.Controller.Term() == 0 || n.Controller.Idle() && n.Controller.Copied()):
-		out.Exit = Left
-	}
+	out.StepDown = n.mustStepDown(in, fenced)
+	n.decideExit(in, askedToLeave, &out)
 	return out
 }
 
-func (n *Node) perceive(in Input) {
+// standing returns what the ledger says of this boot, or "" if it speaks of another.
+func (n *Node) standing() ledger.Standing {
+	if member := n.World.Ledger.Members[n.self]; member.Boot == n.identity.Boot {
+		return member.Standing
+	}
+	return ""
+}
+
+// advanceFencing is this node's share of fencing, which it has whether or not it is elected.
+func (n *Node) advanceFencing(in Input, out *Output) {
+	findings := n.Inquiry.Advance(n.World.World, in.Leader)
+	out.Ask, out.Off = findings.Ask, findings.Off
+	out.Proposals = append(out.Proposals, findings.Proposals...)
+	out.Attempts = n.duty.Take(n.World.World)
+}
+
+// cutOffTolerances, times the tolerance, is how long a leader may fail to open any session before it steps down.
+// That is well before it would fence the nodes that do not answer.
+const cutOffTolerances = 3
+
+// mustStepDown reports whether this node leads Raft and cannot do the work: it has been
+// fenced, no majority answers its heartbeats, or it can open a session with no other node.
+func (n *Node) mustStepDown(in Input, fenced bool) bool {
+	if !in.Leading || in.Now < in.Peers.Contact {
+		n.lastAnswered = in.Now
+	}
+	switch tolerance := in.Peers.Timing.Tolerance; {
+	case !in.Leading:
+		return false
+	case fenced:
+		return true
+	case in.Peers.Isolated && in.Now-n.lastAnswered >= tolerance/3:
+		return true
+	default:
+		return n.Controller != nil && n.Controller.CutOff(cutOffTolerances*tolerance)
+	}
+}
+
+// decideExit says whether the agent must end, and why.
+func (n *Node) decideExit(in Input, askedToLeave bool, out *Output) {
+	c := n.Controller
+	switch standing := n.standing(); {
+	case standing == ledger.Fenced:
+		// A fenced node ends even if a stop has failed: it has no way to mend that.
+		out.MayLeave = out.MayLeave || c != nil && c.Settled()
+		if out.MayLeave && n.wasAdmitted {
+			out.Exit = Expelled
+		} else if out.MayLeave {
+			out.Exit = Restart
+		}
+	case standing == ledger.Departed && !askedToLeave:
+		out.Exit = Restart
+	case standing == ledger.Departed:
+		// An elected node first sees its orders end, and the ledger get all that it knows.
+		if c == nil || c.Term() == 0 || c.Idle() && c.Copied() {
+			out.Exit = Left
+		}
+	case out.MayLeave && in.Guarded && c.RunsServices():
+		// The others know nothing of a node that leaves alone, and will count on its
+		// watchdog. So a node with services still running stays, for quorum or for the reset.
+		out.MayLeave, out.Detained = false, true
+	case out.MayLeave:
+		out.Exit = Left
+	}
+}
+
+func (n *Node) updateWorld(in Input) {
 	w := &n.World
 	w.Self, w.Now, w.Wall, w.Ledger, w.Peers = n.self, in.Now, in.Wall, in.Ledger, in.Peers
 	if in.Leader != "" {
-		n.led = in.Now
+		n.lastLeader = in.Now
 	}
 	revision := in.Ledger.Config()
 	if revision.Number == n.revision {
@@ -198,7 +251,8 @@ func (n *Node) perceive(in Input) {
 	if err == nil {
 		config, err = cib.ReadConfig(root)
 	}
-	if n.Unreadable = nil; err != nil {
+	n.Unreadable = nil
+	if err != nil {
 		n.Unreadable = fmt.Errorf("revision %d of the configuration cannot be read: %w", revision.Number, err)
 		return
 	}
@@ -227,27 +281,36 @@ func (n *Node) Timing() liveness.Timing {
 	return liveness.Timing{Tolerance: n.World.Options.Tolerance, Deadtime: n.World.Options.DeadTime}
 }
 
-// choosePart keeps the controller that suits the node's part: one for the term
+// chooseController keeps the controller that suits the node: one for the term
 // that it leads, one for acting alone, or none.
-func (n *Node) choosePart(in Input, fenced bool, out *Output) {
-	// If a majority is still heard, nobody else has a quorum either, and nothing is
-	// gained by stopping. A node that is leaving cannot wait for that to mend.
-	leaderless := in.Leader == "" && in.Now-n.led >= in.Peers.Timing.Tolerance
-	alone := fenced || leaderless && (n.leaving != 0 || in.Peers.Isolated && !in.Paired)
-	if alone && in.Peers.Peer(n.self).Witness {
-		alone = false
-	}
-	term := in.Term
+func (n *Node) chooseController(in Input, fenced bool, out *Output) {
+	alone := n.mustActAlone(in, fenced)
+	wanted, term := alone || in.Leading, in.Term
 	if alone {
 		term = 0
 	}
-	if n.Controller != nil && (n.Controller.Term() != term || !alone && !in.Leading) {
+	if n.Controller != nil && (!wanted || n.Controller.Term() != term) {
 		out.Close, n.Controller = n.Controller.Sessions(), nil
 	}
-	if n.Controller == nil && (alone || in.Leading) {
+	if n.Controller == nil && wanted {
 		n.Controller = n.NewController(term)
-		out.FenceSelf = alone && n.served && n.leaving == 0 && n.World.Options.NoQuorum == cib.QuorumFence
+		lostQuorum := alone && n.wasAdmitted && n.leaving == 0
+		out.FenceSelf = lostQuorum && n.World.Options.NoQuorum == cib.QuorumFence
 	}
+}
+
+func (n *Node) mustActAlone(in Input, fenced bool) bool {
+	leaderless := in.Leader == "" && in.Now-n.lastLeader >= in.Peers.Timing.Tolerance
+	switch {
+	case in.Peers.Peer(n.self).Witness:
+		return false
+	case fenced:
+		return true
+	case n.leaving != 0:
+		return leaderless // it cannot wait for a leader to come
+	}
+	// If a majority is still heard, nobody else has a quorum either, and nothing is gained by stopping.
+	return leaderless && in.Peers.Isolated && !in.Paired
 }
 
 // NewController returns a controller that knows the nodes' attributes.

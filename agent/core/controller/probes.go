@@ -67,7 +67,7 @@ func (c *Controller) firstProbesByGroup(plan *scheduler.Plan) map[int][]int {
 
 // currentHold returns the rule that keeps a waiting step from beginning, if one does.
 func (s *step) currentHold() hold {
-	if s.waits != 1 || s.Kind == cib.ActionMilestone {
+	if s.waits == 0 || s.Kind == cib.ActionMilestone {
 		return s.hold
 	}
 	// orderAfterProbes puts its milestone last.

@@ -41,10 +41,10 @@ type rig struct {
 }
 
 type machine struct {
-	boot    uint64
-	deaf    bool
-	session Session
-	calls   int
+	boot, hardware uint64
+	deaf           bool
+	session        Session
+	calls          int
 	// state is what a monitor would say of each active resource.
 	state    map[string]cib.ExitCode
 	records  map[string]cib.Record
@@ -124,7 +124,7 @@ func (r *rig) maintenance(on bool) {
 
 func (r *rig) machine(name string) *machine {
 	if r.machines[name] == nil {
-		r.machines[name] = &machine{boot: 1, state: map[string]cib.ExitCode{}, records: map[string]cib.Record{}, monitors: map[string]*cib.Action{}}
+		r.machines[name] = &machine{boot: 1, hardware: 1, state: map[string]cib.ExitCode{}, records: map[string]cib.Record{}, monitors: map[string]*cib.Action{}}
 	}
 	return r.machines[name]
 }
@@ -156,34 +156,38 @@ func (r *rig) leave(name string) {
 // run lets five seconds pass.
 func (r *rig) run() {
 	for range 100 {
-		r.Now += 50 * time.Millisecond
-		out := r.Advance(r.World)
-		if out.Job != nil {
-			r.lastJob = out.Job
+		r.turn()
+	}
+}
+
+func (r *rig) turn() {
+	r.Now += 50 * time.Millisecond
+	out := r.Advance(r.World)
+	if out.Job != nil {
+		r.lastJob = out.Job
+	}
+	if r.lastJob != nil && !r.schedulerHangs {
+		r.lastJob.Run()
+		r.JobDone(r.lastJob)
+		r.lastJob = nil
+	}
+	for _, s := range out.Open {
+		r.answer(s)
+	}
+	for _, delivery := range out.Deliveries {
+		m := r.machine(delivery.Session.Node)
+		for _, order := range delivery.Orders {
+			m.orders, r.did = append(m.orders, order), append(r.did, spell(&order.Action))
 		}
-		if r.lastJob != nil && !r.schedulerHangs {
-			r.lastJob.Run()
-			r.JobDone(r.lastJob)
-			r.lastJob = nil
-		}
-		for _, s := range out.Open {
-			r.answer(s)
-		}
-		for _, delivery := range out.Deliveries {
-			m := r.machine(delivery.Session.Node)
-			for _, order := range delivery.Orders {
-				m.orders, r.did = append(m.orders, order), append(r.did, spell(&order.Action))
-			}
-		}
-		for _, name := range slices.Sorted(maps.Keys(r.machines)) {
-			r.machines[name].orders = slices.DeleteFunc(r.machines[name].orders, r.carryOut)
-		}
-		for _, p := range out.Proposals {
-			r.commit(p.Command)
-		}
-		if out.MayLeave {
-			r.did = append(r.did, "leave")
-		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.machines)) {
+		r.machines[name].orders = slices.DeleteFunc(r.machines[name].orders, r.carryOut)
+	}
+	for _, p := range out.Proposals {
+		r.commit(p.Command)
+	}
+	if out.MayLeave {
+		r.did = append(r.did, "leave")
 	}
 }
 
@@ -195,7 +199,7 @@ func (r *rig) answer(s Session) {
 	}
 	m.session = s
 	report := cib.Report{Records: slices.Collect(maps.Values(m.records)), InFlight: m.orders}
-	r.Welcomed(s, session.Welcome{Arrival: ledger.Arrival{Boot: m.boot}, Report: report})
+	r.Welcomed(s, session.Welcome{Arrival: ledger.Arrival{Boot: m.boot, Machine: m.hardware}, Report: report})
 }
 
 func spell(a *cib.Action) string {

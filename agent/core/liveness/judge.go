@@ -15,8 +15,7 @@ func (m *Monitor) View(now time.Duration) View {
 	view := View{Timing: m.roster.Timing, Voters: m.roster.Voters, Peers: make([]Peer, 0, len(m.roster.Controllers))}
 	view.Contact = m.leaseEnd(now, true, func(t *track) time.Duration { return t.answered })
 	view.Lease = m.leaseEnd(now, !m.shuns(m.self.From, m.self.Boot), func(t *track) time.Duration { return t.accepted })
-	unheard := len(m.roster.Voters) > 0 && !m.majority(func(name string, _ *track) bool { return !m.ignoresUs(name) })
-	view.Isolated = unheard || now-m.lastMajority >= m.roster.Timing.Tolerance
+	view.Isolated = m.isolated(now)
 	for _, c := range m.roster.Controllers {
 		view.Peers = append(view.Peers, m.observe(now, c))
 	}
@@ -26,6 +25,11 @@ func (m *Monitor) View(now time.Duration) View {
 		}
 	}
 	return view
+}
+
+func (m *Monitor) isolated(now time.Duration) bool {
+	inTouch := func(name string, t *track) bool { return now-t.since < m.tolerance(t) && !m.ignoresUs(name) }
+	return now-m.lastMajority >= m.roster.Timing.Tolerance || len(m.roster.Voters) > 0 && !m.majority(inTouch)
 }
 
 // observe returns what this node itself knows of a controller. The verdict is Heard, or else yet to be given.

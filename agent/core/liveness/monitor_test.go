@@ -15,6 +15,9 @@ type trio struct {
 	monitors map[string]*Monitor
 	cut      map[[2]string]bool
 	paused   map[string]bool
+	// drops, if set, picks more heartbeats to lose. streamed counts those sent on a stream.
+	drops    func(from, to string, path Path) bool
+	streamed int
 }
 
 var names = []string{"a", "b", "c"}
@@ -42,7 +45,11 @@ func (t *trio) run(span time.Duration) {
 				continue
 			}
 			t.monitors[from].Beat(t.now, func(to string, beat Heartbeat, path Path) {
-				if !t.cut[[2]string{from, to}] && !t.cut[[2]string{to, from}] && !t.paused[to] {
+				if path == Stream {
+					t.streamed++
+				}
+				cut := t.cut[[2]string{from, to}] || t.cut[[2]string{to, from}] || t.drops != nil && t.drops(from, to, path)
+				if !cut && !t.paused[to] {
 					t.monitors[to].Receive(t.now, beat, path)
 				}
 			})

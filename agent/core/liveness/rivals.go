@@ -28,9 +28,11 @@ type rival struct {
 	first, last time.Duration
 	// overlap is for how long the holder has been heard since first.
 	overlap time.Duration
-	// proven is true once it is known to have run while the holder did. It is then refused for good:
-	// a fence device would go on acting on the first machine, and could never cut off the second.
+	// proven is true once it is known to have run while the holder did.
 	proven bool
+	// barred is true if that holder was admitted. The rival is then refused for good, since a fence
+	// device would go on acting on the first machine, and could never cut off the second.
+	barred bool
 }
 
 // Vet says why an agent may not speak under a name, or returns nil if it may.
@@ -51,9 +53,9 @@ func (m *Monitor) isRival(now time.Duration, name string, id boot.Identity) bool
 	switch {
 	case member.MayHold() && member.Boot == id.Boot:
 		return false
-	case slices.ContainsFunc(t.rivals, func(r *rival) bool { return r.proven && r.incarnation == id.Incarnation }):
+	case slices.ContainsFunc(t.rivals, func(r *rival) bool { return r.barred && r.incarnation == id.Incarnation }):
 		return true
-	case t.last.Boot == id.Boot:
+	case t.last.Boot == id.Boot, m.outranksHolder(t, name, id.Machine):
 		return false
 	case m.hears(now, t):
 		// The same machine begins a new boot at once when the cluster has ended its last.
@@ -64,14 +66,21 @@ func (m *Monitor) isRival(now time.Duration, name string, id boot.Identity) bool
 	return displaces && member.MayHold() && now-t.since < otherMachineWait*m.tolerance(t)
 }
 
-// reclaims reports whether a heartbeat is from the admitted boot, which takes its name back from
-// a later boot that was heard first. A late heartbeat from before a reboot does not.
+// outranksHolder reports whether a machine is the one that the ledger knows under a name, and the holder is on another.
+func (m *Monitor) outranksHolder(t *track, name string, machine uint64) bool {
+	known := m.roster.Ledger.Members[name].Machine
+	return known != 0 && machine == known && t.seen() && t.last.Machine != known
+}
+
+// reclaims reports whether a heartbeat takes its name back from a later boot that was heard first. It does
+// if it is from the ledger's machine, or from the admitted boot and no late heartbeat from before a reboot.
 func (m *Monitor) reclaims(t *track, beat Heartbeat) bool {
-	member := m.roster.Ledger.Members[beat.From]
-	if !member.MayHold() || member.Boot != beat.Boot || t.last.Boot == beat.Boot {
+	if t.last.Boot == beat.Boot {
 		return false
 	}
-	return beat.Machine != t.last.Machine || m.acknowledged(beat) > t.heldSince
+	member := m.roster.Ledger.Members[beat.From]
+	admitted := member.MayHold() && member.Boot == beat.Boot
+	return m.outranksHolder(t, beat.From, beat.Machine) || admitted && m.acknowledged(beat) > t.heldSince
 }
 
 func (t *track) noteRival(now time.Duration, incarnation uint64) *rival {
@@ -92,12 +101,15 @@ func (m *Monitor) weighRivals(t *track, beat Heartbeat, heardFor time.Duration) 
 		// One that has fallen silent unproven may have been a late heartbeat of the boot before.
 		return r.incarnation == beat.Incarnation || !r.proven && r.incarnation < beat.Incarnation && m.awake-r.last > m.tolerance(t)
 	})
+	member := m.roster.Ledger.Members[beat.From]
+	holderIsAdmitted := member.MayHold() && member.Boot == beat.Boot
 	for _, r := range t.rivals {
 		r.overlap += heardFor
 		outlivedByHolder := m.acknowledged(beat) > r.first || r.overlap >= m.tolerance(t)*2/3
 		// A boot with a lesser number may be the holder's own predecessor, until it is heard again later.
 		isStillThere := r.incarnation > beat.Incarnation || r.last-r.first >= m.tolerance(t)*2/3
 		r.proven = r.proven || outlivedByHolder && isStillThere
+		r.barred = r.barred || r.proven && holderIsAdmitted
 	}
 }
 
