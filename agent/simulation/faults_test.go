@@ -125,6 +125,11 @@ var faults = []fault{
 		}
 	}},
 	{"election", func(w *world, _ *machine) { w.forceElection() }},
+	{"blocked UDP", blockUDP},
+	{"blocked TCP", blockTCP},
+	{"loss of large packets", dropLargePackets},
+	{"long round trip", lengthenRoundTrip},
+	{"copied machine", copyMachine},
 	{"slow disk", slowDisks},
 	{"stalled disk", stallDisks},
 	{"failing disk", failDisk},
@@ -245,6 +250,7 @@ func simulate(seed uint64, trace func(string)) *world {
 	w.logf("FAULTS END")
 	w.loss, w.lateness, w.failures, w.lag = 0, 0, 0, 0
 	clear(w.cut)
+	w.mendPaths()
 	w.mendDisks()
 	clear(w.standby)
 	w.ambush, w.unsaved = nil, true

@@ -26,6 +26,7 @@ type machine struct {
 	boot            uint64
 	agent           *agent
 	disk
+	kinship
 	// A guest runs while its container is started on host.
 	guest bool
 	host  *machine

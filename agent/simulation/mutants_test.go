@@ -26,6 +26,7 @@ func TestTheSimulationCatchesAMissingSafeguard(t *testing.T) {
 		{"the search for a migration gone astray", "agent/core/controller/migration.go", "if !c.current.allowsMigration {", "if true {", "never twice: vm"},
 		{"the notifications that are owed", "agent/core/controller/elected.go", "e.sendOwedNotifications(t)", "", "a notification was dropped"},
 		{"the wait for attributes after a welcome", "agent/core/controller/session.go", "return n.flushing &&", "return false &&", "attributes follow actions"},
+		{"the bar on another machine's boot", "agent/core/ledger/members.go", "return otherMachine &&", "return otherMachine && false &&", "one machine to a name"},
 		{"a pair's check that it is in step", "agent/core/pair/pair.go", "s.Votes && s.PeerVotes && s.Ready()", "s.Votes && s.PeerVotes", "acknowledged is durable"},
 		{"a pair's fencing", "agent/core/pair/pair.go", `s.Options.Fencing, fmt.Sprintf("silent for %s", `, `false, fmt.Sprintf("silent for %s", `, "acknowledged is durable"},
 	} {

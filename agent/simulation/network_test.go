@@ -17,13 +17,13 @@ type route struct{ from, to *machine }
 
 func (w *world) direct(a, b *machine) bool {
 	a, b = cmp.Or(a.host, a), cmp.Or(b.host, b)
-	return a == b || !w.cut[route{a, b}] && !w.cut[route{b, a}]
+	return a == b || !w.cut[route{a, b}] && !w.cut[route{b, a}] && w.streamsPass(a, b)
 }
 
 // linked reports whether a stream can run between two agents, directly or
 // through a controller. A paused agent's kernel still takes its bytes.
 func (w *world) linked(a, b *machine) bool {
-	if a.agent == nil || b.agent == nil {
+	if a.agent == nil || b.agent == nil || !a.letsIn(b) || !b.letsIn(a) {
 		return false
 	}
 	if a == b || w.direct(a, b) {
@@ -39,20 +39,20 @@ func (w *world) linked(a, b *machine) bool {
 
 func (w *world) latency() time.Duration {
 	if w.chance(w.lateness) {
-		return w.between(0, 400*time.Millisecond)
+		return w.roundTrip/2 + w.between(0, 400*time.Millisecond)
 	}
-	return w.between(100*time.Microsecond, 2*time.Millisecond)
+	return w.roundTrip/2 + w.between(100*time.Microsecond, 2*time.Millisecond+w.roundTrip/20)
 }
 
 // datagram may lose and reorder.
 func (w *world) datagram(from, to *machine, deliver func(*agent)) {
-	if target := to.agent; target != nil && !w.cut[route{from, to}] && !w.chance(w.loss) {
+	if target := to.agent; target != nil && !w.cut[route{from, to}] && !w.noUDP[route{from, to}] && !w.chance(w.loss) {
 		w.after(w.latency(), func() { target.run(func() { deliver(target) }) })
 	}
 }
 
 func (a *agent) identity() boot.Identity {
-	return boot.Identity{Boot: a.machine.boot, Incarnation: a.incarnation}
+	return boot.Identity{Boot: a.machine.boot, Incarnation: a.incarnation, Machine: 1 + a.machine.hardware}
 }
 
 func (a *agent) sendHeartbeat(to *machine, beat liveness.Heartbeat, path liveness.Path) {
@@ -62,9 +62,9 @@ func (a *agent) sendHeartbeat(to *machine, beat liveness.Heartbeat, path livenes
 			peer.think(nil)
 		}
 	}
-	if target := to.agent; path == liveness.Datagram {
+	if path == liveness.Datagram {
 		a.datagram(a.machine, to, deliver)
-	} else if a.linked(a.machine, to) {
+	} else if target := a.reach(to.name).agent; target != nil && a.linked(a.machine, target.machine) {
 		a.after(a.latency(), func() { target.run(func() { deliver(target) }) })
 	}
 }
@@ -138,7 +138,7 @@ func (s *stream) watch() {
 }
 
 func (a *agent) openSession(id controller.Session) {
-	s := &stream{world: a.world, id: id, owner: a.core.Controller, leader: a, target: a.byName[id.Node].agent}
+	s := &stream{world: a.world, id: id, owner: a.core.Controller, leader: a, target: a.reach(id.Node).agent}
 	if a.streams[id.Stamp] = s; s.target == nil {
 		a.after(a.latency(), s.sever)
 		return
@@ -152,6 +152,7 @@ func (a *agent) openSession(id controller.Session) {
 			return
 		}
 		arrival := ledger.Arrival{Node: m.name, Boot: m.boot, Incarnation: s.target.incarnation, Watchdog: s.target.promise}
+		arrival.Machine = s.target.identity().Machine
 		welcome := session.Welcome{Arrival: arrival, Report: report, Flushing: !m.remote}
 		s.reply(m.position, func() { s.owner.Welcomed(id, welcome) })
 		if welcome.Flushing {
@@ -200,7 +201,7 @@ func (s *stream) send(orders []cib.Order) {
 				s.sever()
 				return
 			}
-			if order.Action.Resource == database && order.Action.Kind == cib.ActionRun && order.Stamp.Term != 0 {
+			if order.Action.Resource == database && order.Action.Kind == cib.ActionRun && order.Stamp.Term != 0 && s.target.machine.original == nil {
 				s.target.machine.checkPositions(known)
 			}
 		}

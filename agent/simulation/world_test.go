@@ -52,6 +52,7 @@ type world struct {
 	raft                  agreement
 
 	cut map[route]bool
+	paths
 	// The chances, in percent, that a message is lost or late and that an operation fails.
 	loss, lateness, failures int
 	// lag is how much longer than other messages attributes may take.

@@ -1,0 +1,119 @@
+package simulation
+
+import (
+	"testing"
+	"time"
+
+	"systole/agent/core"
+	"systole/agent/core/consensus"
+	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
+	"systole/attrd/table"
+	"systole/cib"
+)
+
+// kinship joins a controller's machine and a copy of it.
+//
+// A copy has the original's name. It sends heartbeats, and it answers each session that its peer's
+// mesh would let through. It runs no store: the check is that the mesh would not hand it one.
+type kinship struct {
+	copy, original *machine
+	// hardware tells the machine from others, and is 0 for an original.
+	hardware uint64
+}
+
+// copyMachine boots a copy of a controller for a time. It has other hardware, as a hypervisor gives it.
+func copyMachine(w *world, m *machine) {
+	if !m.remote && m.powered && m.copy == nil {
+		m.startCopy(w.unique())
+		w.after(3*w.span(), m.removeCopy)
+	}
+}
+
+func (m *machine) startCopy(hardware uint64) {
+	c := &machine{world: m.world, name: m.name, witness: m.witness, kinship: kinship{original: m, hardware: hardware}}
+	a := &agent{world: m.world, machine: c, name: m.name, began: m.now - 1, store: store{view: consensus.View{State: &ledger.State{}}}}
+	m.copy, c.agent = c, a
+	c.powerOn()
+	a.incarnation, a.thinking = m.unique(), true // so that it never takes a turn
+	a.core, a.monitor, a.table = core.New(m.name, a.identity()), liveness.NewMonitor(m.name, a.identity(), a.clock()), table.New(m.name)
+	for range m.controllers {
+		a.feeds = append(a.feeds, &feed{})
+	}
+	a.tickAsCopy(m.boot)
+}
+
+func (m *machine) removeCopy() {
+	if m.copy != nil {
+		m.copy.powerOff("it is a copy")
+		m.copy = nil
+	}
+}
+
+// tickAsCopy expects that the copy is admitted only when the boot that it was copied from has ended.
+func (a *agent) tickAsCopy(copiedBoot uint64) {
+	original := a.machine.original
+	if member := a.raft.state.Members[a.name]; member.Boot == a.machine.boot && member.MayHold() {
+		if original.boot == copiedBoot && !original.cutOff && a.raft.admitted[ledger.Boot{Node: a.name, Boot: copiedBoot}] && len(original.active) > 0 {
+			a.violate("one machine to a name: a copy of %s was admitted while the first runs %v", a.name, original.active)
+		}
+		// No fence device reaches the copy, so an admin must end it, and restart the agent that it has kept out.
+		original.removeCopy()
+		original.endAgent()
+		original.startAgent()
+		return
+	}
+	a.beat("")
+	a.after(a.core.Timing().Interval(), func() { a.run(func() { a.tickAsCopy(copiedBoot) }) })
+}
+
+// letsIn reports whether a machine's mesh gives another a link, as far as copies go.
+func (m *machine) letsIn(other *machine) bool {
+	if other.original == nil {
+		return true
+	}
+	a := m.agent
+	return !m.remote && m.name != other.name && a.monitor.Vet(a.clock(), other.name, other.agent.identity()) == nil
+}
+
+// reach returns the machine that an agent's streams to a name lead to: a copy, whenever one is let in.
+func (a *agent) reach(name string) *machine {
+	m := a.byName[name]
+	if m.copy != nil && a.linked(a.machine, m.copy) {
+		return m.copy
+	}
+	return m
+}
+
+func TestACopyOfALiveNodeChangesNothingAndGetsNoStream(t *testing.T) {
+	for name, hardware := range map[string]uint64{"on other hardware": 99, "that is exact": 0} {
+		t.Run(name, func(t *testing.T) {
+			quiet(t, func(w *world) {
+				m := w.controllers[w.IntN(w.size)]
+				m.startCopy(hardware)
+				for range 50 {
+					w.runFor(100 * time.Millisecond)
+					for _, other := range w.controllers {
+						if m.copy == nil || other.agent.reach(m.name) != m {
+							w.violate("%s has let the copy of %s in", other.name, m.name)
+						}
+					}
+				}
+				w.pause(m, w.tolerance/2)
+			})
+		})
+	}
+}
+
+func TestACopyOfASilentNodeIsNotAdmittedWhileFencingFails(t *testing.T) {
+	onEachSize(t, func(w *world) string {
+		m := w.holder("web", cib.RoleStarted)
+		w.failures, w.mayHaveFailed = 25, true // at which every fencing fails
+		w.pause(m, time.Minute)
+		m.startCopy(99)
+		if w.runFor(40 * time.Second); m.copy == nil {
+			return "the copy was admitted"
+		}
+		return ""
+	})
+}
