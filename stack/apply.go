@@ -34,6 +34,8 @@ type Change struct {
 // Plan is what applying a stack does.
 type Plan struct {
 	Changes []Change
+	// Kept is what admins have done to the stack's resources, and the plan leaves as it is.
+	Kept []Drift
 	// Next is the stack's record afterwards.
 	Next *Stack
 	// Undo is the stack to apply, with adoption, to go back.
@@ -86,6 +88,11 @@ type planner struct {
 	staying map[string]bool
 	// renamedSecrets are the new places of secrets in departed elements.
 	renamedSecrets []string
+	// normalizer reads the configuration as it was found.
+	normalizer *normalizer
+	// leftOut has the secrets that the template left to the cluster, and added the details that the configuration lacked.
+	leftOut map[string]bool
+	added   []*cib.Element
 }
 
 // Apply changes a configuration so that it holds what a stack declares, and touches nothing that
@@ -95,7 +102,10 @@ type planner struct {
 // A resource that the stack no longer declares stays, disabled and marked as leaving, so that it is
 // stopped with its own definition and in order. Forget removes it. After an error, discard root.
 func Apply(root *cib.Element, want *Stack, stacks []*Stack, adopt bool) (*Plan, error) {
-	p := &planner{root: root, want: want, old: Empty(want.Name), present: indexOf(root), wanted: want.owners(), staying: map[string]bool{}}
+	p := &planner{
+		root: root, want: want, old: Empty(want.Name), present: indexOf(root), wanted: want.owners(),
+		staying: map[string]bool{}, normalizer: newNormalizer(root), leftOut: map[string]bool{},
+	}
 	for _, s := range stacks {
 		if s.Name == want.Name {
 			p.old = s
@@ -170,9 +180,9 @@ func (p *planner) claim(adopt bool) error {
 
 // placeObjects takes out what the stack owns, and puts what it declares in the same places.
 func (p *planner) placeObjects() error {
-	elements := map[string]*cib.Element{}
-	for _, o := range p.want.Objects {
-		elements[o.ID()] = p.realize(o)
+	elements, err := p.realize()
+	if err != nil {
+		return err
 	}
 	var departed []Object
 	for _, found := range p.ownedRoots() {
@@ -182,7 +192,7 @@ func (p *planner) placeObjects() error {
 		}
 		departed = append(departed, left...)
 		at := slices.Index(found.parent.Children, found.Element)
-		if e, o := elements[found.ID()], p.wanted[found.ID()]; e != nil && (found.parent.Name == o.Section || o.IsResource() && found.parent.IsResource()) {
+		if e := elements[found.ID()]; e != nil && p.wanted[found.ID()].fitsIn(found.parent) {
 			found.parent.Children[at] = e
 			delete(elements, found.ID())
 		} else if len(left) == 1 && left[0].release && left[0].Definition.Equal(found.Element) {
@@ -196,8 +206,14 @@ func (p *planner) placeObjects() error {
 			p.section(o.Section).Append(e)
 		}
 	}
+	p.renumberAdded()
 	p.placeDeparted(departed)
 	return nil
+}
+
+// fitsIn reports whether the object can be a child of an element.
+func (o Object) fitsIn(parent *cib.Element) bool {
+	return parent.Name == o.Section || o.IsResource() && parent.IsResource()
 }
 
 // ownedRoots lists the owned elements that are inside no other owned one, in the document's order.
@@ -211,33 +227,71 @@ func (p *planner) ownedRoots() []located {
 	return roots
 }
 
-// realize gives the element for a declared object, and records it.
-func (p *planner) realize(o Object) *cib.Element {
+// realize returns the element for each declared object, by id, and notes what changes. Where the configuration
+// already means the same, its own element stays, with its ids and its spelling.
+func (p *planner) realize() (map[string]*cib.Element, error) {
+	last := p.old
+	if last.Name == "" { // A bundle that belongs to no stack has no record of what its file declared.
+		last = &Stack{}
+	}
+	elements, keeper := map[string]*cib.Element{}, newHoldKeeper(p.normalizer.document, p.present, last)
+	for _, o := range p.want.Objects {
+		e, err := p.declaredElement(&o)
+		if err != nil {
+			return nil, err
+		}
+		p.Kept = append(p.Kept, keeper.keep(e, nil)...)
+		elements[o.ID()] = e
+		if !o.release {
+			p.Next.Objects = append(p.Next.Objects, o)
+		}
+	}
+	unchanged := p.unchangedObjects(elements)
+	for _, o := range p.want.Objects {
+		found, exists := p.present[o.ID()]
+		switch {
+		case unchanged[o.ID()]:
+			elements[o.ID()] = found.Clone()
+		case exists:
+			p.note(Update, o.ID(), o.Origin)
+		default:
+			p.note(Create, o.ID(), o.Origin)
+		}
+		e := elements[o.ID()]
+		if !unchanged[o.ID()] {
+			p.added = append(p.added, p.keepIDs(e)...)
+		}
+		p.placed = append(p.placed, e)
+		for _, part := range parts(e) {
+			p.staying[part.ID()] = true
+		}
+	}
+	return elements, nil
+}
+
+// declaredElement returns the element that an object asks for, and gives the object the definition to record.
+func (p *planner) declaredElement(o *Object) (*cib.Element, error) {
 	found, exists := p.present[o.ID()]
-	e := o.Definition.Clone()
-	switch guest := found.Child("primitive"); {
-	case exists && o.CreateOnly && found.Name == e.Name && !p.owned[o.ID()].Leaving:
-		e = found.Clone()
-		o.Definition = Definition{e.Clone()}
-		if guest != nil && p.owned[guest.ID()] == nil {
+	sameKind := exists && found.Name == o.Definition.Name
+	guest := found.Child("primitive")
+	// A bundle may hold somebody else's resource, which stays there.
+	hasForeignGuest := sameKind && found.Name == "bundle" && guest != nil && p.owned[guest.ID()] == nil
+	if sameKind && o.CreateOnly && !p.owned[o.ID()].Leaving {
+		o.Definition = Definition{found.Clone()}
+		if hasForeignGuest {
 			o.Definition.Remove(o.Definition.Child("primitive"))
 		}
-	case e.Name == "bundle" && e.Child("primitive") == nil && guest != nil && found.Name == "bundle" && p.owned[guest.ID()] == nil:
-		e.Append(guest.Clone()) // somebody else's resource in the stack's bundle
+		return found.Clone(), nil
 	}
-	if !exists {
-		p.note(Create, o.ID(), o.Origin)
-	} else if !found.Equal(e) {
-		p.note(Update, o.ID(), o.Origin)
+	o.Definition = Definition{o.Definition.Clone()}
+	if err := p.keepSecrets(o.Definition.Element); err != nil {
+		return nil, err
 	}
-	if !o.release {
-		p.Next.Objects = append(p.Next.Objects, o)
+	e := o.Definition.Clone()
+	if hasForeignGuest && e.Child("primitive") == nil {
+		e.Append(guest.Clone())
 	}
-	p.placed = append(p.placed, e)
-	for _, part := range parts(e) {
-		p.staying[part.ID()] = true
-	}
-	return e
+	return e, nil
 }
 
 // Rollback undoes a plan that has been committed. What the plan created goes, whatever its policy.

@@ -26,7 +26,7 @@ func bundleType(d *declaration) string {
 
 func (d *declaration) bundle() string {
 	spec := cib.BundleSpec{ID: d.id(), Runtime: cmp.Or(d.Choice("container_backend", "docker", "podman"), "docker"),
-		Container: d.container(), Storage: d.storage(), Meta: d.pairs("meta")}
+		Container: d.container(), Storage: d.storage(), Meta: d.plainPairs("meta")}
 	spec.Network, spec.Ports = d.network()
 	if d.Has("resource") {
 		spec.Primitive = d.inner("primitive")
@@ -35,7 +35,7 @@ func (d *declaration) bundle() string {
 		}
 	}
 	first := len(d.Objects)
-	d.add("resources", d.builder.Bundle(spec).SetNonEmpty("description", d.Text("description")))
+	d.add("resources", d.describe(d.builder.Bundle(spec)))
 	if d.Has("location_rule") {
 		// A retained bundle would move without its rule.
 		d.policy = cmp.Or(d.Objects[first].Policies[spec.ID], hot.Delete)
@@ -175,6 +175,9 @@ func ReadBundle(path string) (*BundleFile, error) {
 	b.want, b.Controls = a.finish(), a.Controls
 	return b, f.Err()
 }
+
+// Stack returns what the file declares.
+func (b *BundleFile) Stack() *Stack { return b.want }
 
 // Apply makes a configuration hold the bundle as the file has it. The file may leave the meta
 // attributes and the resource inside to other tools: they stay as they are if it is silent on them.

@@ -45,13 +45,19 @@ func (d *declaration) scoredRule(owner, key string) *cib.Element {
 	return rule.Set("score", d.score("INFINITY"))
 }
 
+// resourceSetAttributes are those of a <resource_set> that a template can give, beside its score.
+func resourceSetAttributes() []string {
+	return []string{"sequential", "require-all", "action", "role", "kind", "symmetrical", "ordering"}
+}
+
 // constraint adds a constraint on resources that its attributes name, or else on its sets. required
 // are the properties that it needs without sets.
 func (d *declaration) constraint(name string, attributes cib.Pairs, required ...string) *cib.Element {
-	e := d.builder.Named(name, d.id(), attributes)
+	e := d.builder.Named(name, d.id(), attributes).SetNonEmpty("description", d.Text("description"))
 	for _, f := range d.Maps("sets") {
 		set := d.reading(f)
-		element := d.builder.Named("resource_set", d.builder.NewID(e.ID(), "set"), with(set.attributes("sequential", "require-all", "action", "role"), "score", set.score("")))
+		options := with(set.attributes(resourceSetAttributes()...), "score", set.score(""))
+		element := d.builder.Named("resource_set", d.builder.NewID(e.ID(), "set"), options)
 		e.Append(set.references(element, "resource_ref"))
 	}
 	for _, key := range required {
@@ -120,11 +126,6 @@ func fenceLevelType(d *declaration) string {
 
 func alertType(d *declaration) string {
 	d.Require("path")
-	addSets := func(e *cib.Element, from *declaration) *cib.Element {
-		d.builder.AddSet(e, cib.MetaAttributes, from.pairs("meta"))
-		d.builder.AddSet(e, cib.InstanceAttributes, from.pairs("params"))
-		return e
-	}
 	e := d.builder.Named("alert", d.id(), d.attributes("path", "description"))
 	for _, kind := range d.Texts("select") {
 		if !slices.Contains([]string{"nodes", "fencing", "resources", "attributes"}, kind) {
@@ -135,7 +136,7 @@ func alertType(d *declaration) string {
 	for _, name := range d.Texts("attributes") {
 		e.Ensure("select").Ensure("select_attributes").Add("attribute", "id", d.builder.NewID(e.ID(), "attribute", name), "name", name)
 	}
-	addSets(e, d)
+	d.addSets(e, "meta", "params")
 	for _, item := range d.List("recipients") {
 		m, detailed := item.(*value.Map)
 		if !detailed {
@@ -143,7 +144,8 @@ func alertType(d *declaration) string {
 		}
 		recipient := d.reading(d.Over("recipients", m))
 		recipient.Require("value")
-		e.Append(addSets(d.builder.Named("recipient", d.builder.NewID(e.ID(), "recipient"), recipient.attributes("value", "description")), recipient))
+		element := d.builder.Named("recipient", d.builder.NewID(e.ID(), "recipient"), recipient.attributes("value", "description"))
+		e.Append(recipient.addSets(element, "meta", "params"))
 	}
 	return d.add("alerts", e)
 }

@@ -15,11 +15,13 @@ type Drift struct {
 	What string `json:"what"`
 }
 
-// Drift finds what others have done to the stack's objects and settings since it was applied.
+// Drift finds what others have done to the stack's objects and settings since it was applied. That an admin
+// has disabled or unmanaged a resource is no drift, unless the template says otherwise.
 func (s *Stack) Drift(root *cib.Element) []Drift {
 	const removed = "was removed"
 	var drift []Drift
-	present := indexOf(root)
+	present, normalizer := indexOf(root), newNormalizer(root)
+	keeper := newHoldKeeper(normalizer.document, present, s)
 	for _, o := range s.Objects {
 		found, exists := present[o.ID()]
 		if !exists {
@@ -30,8 +32,10 @@ func (s *Stack) Drift(root *cib.Element) []Drift {
 		if now.Name == "bundle" && o.Definition.Child("primitive") == nil {
 			now.Remove(now.Child("primitive"))
 		}
-		if !o.CreateOnly && !now.Equal(o.Definition.Element) {
-			drift = append(drift, Drift{o.ID(), "was changed" + differences(o.Definition.Element, now)})
+		expected := o.Definition.Clone()
+		keeper.keep(expected, nil)
+		if !o.CreateOnly && !normalizer.same(now, expected) {
+			drift = append(drift, Drift{o.ID(), "was changed" + differences(normalizer.normal(expected), normalizer.normal(now))})
 		}
 	}
 	for _, setting := range s.Settings {
@@ -44,15 +48,17 @@ func (s *Stack) Drift(root *cib.Element) []Drift {
 	return drift
 }
 
-// differences names the attributes and pairs that two elements do not share.
+// differences names the attributes and pairs that two normal forms do not share.
 func differences(a, b *cib.Element) string {
 	type fact struct{ place, name, value string }
 	count := map[fact]int{}
 	for side, e := range []*cib.Element{a, b} {
 		eachValue(e, func(place string, holder *cib.Element, attr *cib.Attr) {
 			name := attr.Name
-			if holder.Name == "nvpair" {
+			if holder.IsPair() {
 				name = holder.Get("name")
+			} else if holder.Name == "op" {
+				place += " " + holder.Get("name") + " " + holder.Get("role")
 			} else if holder.IsResource() && attr.Name == "id" {
 				name = holder.ID()
 			}

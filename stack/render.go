@@ -2,7 +2,6 @@ package stack
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -19,6 +18,7 @@ import (
 func resourceTypes() map[string]func(*declaration) string {
 	return map[string]func(*declaration) string{
 		"Systole::Primitive":         primitiveType,
+		"Systole::Template":          templateType,
 		"Systole::Group":             groupType,
 		"Systole::Clone":             cloneType,
 		bundleTypeName:               bundleType,
@@ -32,9 +32,9 @@ func resourceTypes() map[string]func(*declaration) string {
 		"Systole::Tag":               tagType,
 		"Systole::Alert":             alertType,
 		"Systole::NodeAttributes":    nodeAttributesType,
-		"Systole::Properties":        propertiesType,
-		"Systole::ResourceDefaults":  func(d *declaration) string { return d.defaults("rsc_defaults") },
-		"Systole::OperationDefaults": func(d *declaration) string { return d.defaults("op_defaults") },
+		"Systole::Properties":        func(d *declaration) string { return d.settings("crm_config", cib.PropertySet) },
+		"Systole::ResourceDefaults":  func(d *declaration) string { return d.settings("rsc_defaults", cib.MetaAttributes) },
+		"Systole::OperationDefaults": func(d *declaration) string { return d.settings("op_defaults", cib.MetaAttributes) },
 	}
 }
 
@@ -61,14 +61,7 @@ func Render(options hot.Options) (*Stack, error) {
 		return nil, fmt.Errorf("%s: an output holds an infinity or NaN, which JSON cannot", options.Template)
 	}
 	for _, p := range result.Parameters {
-		shown := Parameter{Name: p.Name, Value: value.JSON(p.Value)}
-		if p.Immutable {
-			shown.Immutable = fmt.Sprintf("%x", sha256.Sum256([]byte(value.SortedJSON(value.List{value.String(s.Name), p.Value}))))
-		}
-		if p.Hidden || s.secrets.In(value.Text(p.Value)) {
-			shown.Value = hot.Masked
-		}
-		s.Parameters = append(s.Parameters, shown)
+		s.addParameter(p)
 	}
 	return s, nil
 }
@@ -227,7 +220,9 @@ func (s *Stack) Alone() (*cib.Element, *Stack, error) {
 			nodes.Add("node", "id", fmt.Sprint(len(nodes.Children)+1), "uname", setting.Node)
 		}
 	}
-	plan, err := Apply(root, s, nil, false)
+	alone := *s
+	alone.standsAlone = true
+	plan, err := Apply(root, &alone, nil, false)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -12,39 +12,72 @@ import (
 
 func primitiveType(d *declaration) string { return d.add("resources", d.primitive(d.id())) }
 
-func (d *declaration) primitive(id string) *cib.Element {
+// templateType is a resource template: an agent, with parameters and operations that several primitives share.
+func templateType(d *declaration) string {
 	d.Require("agent")
-	var agent cib.Agent
-	switch words := strings.Split(d.Text("agent"), ":"); {
-	case len(words) == 3 && words[0] == "ocf" && !slices.Contains(words, ""):
-		agent = cib.Agent{Class: "ocf", Provider: words[1], Type: words[2]}
-	case len(words) >= 2 && slices.Contains([]string{"systemd", "service", "lsb"}, words[0]) && words[1] != "":
-		agent = cib.Agent{Class: words[0], Type: strings.Join(words[1:], ":")}
-	default:
-		d.Fail("agent", "an agent is ocf:PROVIDER:TYPE, systemd:UNIT, service:NAME or lsb:NAME")
-	}
-	return d.buildPrimitive(id, agent, d.pairs("params"), "10s")
+	e := d.withOperations(d.id(), d.agent("systemd", "service", "lsb", "stonith"), d.plainPairs("params"), "10s")
+	e.Name = "template"
+	return d.add("resources", e)
 }
 
-// buildPrimitive reads what all primitives share. A resource that nobody monitors is never
-// recovered, so one without a monitor gets one.
-func (d *declaration) buildPrimitive(id string, agent cib.Agent, params cib.Pairs, monitorInterval string) *cib.Element {
-	spec := cib.PrimitiveSpec{ID: id, Description: d.Text("description"), Agent: agent, Params: params,
-		Meta: d.pairs("meta"), Utilization: d.pairs("utilization")}
-	monitored := false
+func (d *declaration) primitive(id string) *cib.Element {
+	if !d.Has("template") {
+		d.Require("agent")
+		return d.buildPrimitive(id, d.agent("systemd", "service", "lsb"), d.plainPairs("params"), "10s")
+	}
+	// Its own operations would override those of the template, so it gets none by default.
+	d.exactlyOne("agent", "template")
+	return d.withOperations(id, cib.Agent{}, d.plainPairs("params"), "10s").Set("template", d.Text("template"))
+}
+
+// agent reads an OCF agent, or one of the other classes that are given.
+func (d *declaration) agent(classes ...string) cib.Agent {
+	switch words := strings.Split(d.Text("agent"), ":"); {
+	case len(words) == 3 && words[0] == "ocf" && !slices.Contains(words, ""):
+		return cib.Agent{Class: "ocf", Provider: words[1], Type: words[2]}
+	case len(words) >= 2 && slices.Contains(classes, words[0]) && words[1] != "":
+		return cib.Agent{Class: words[0], Type: strings.Join(words[1:], ":")}
+	}
+	d.Fail("agent", "an agent is ocf:PROVIDER:TYPE, systemd:UNIT, service:NAME or lsb:NAME")
+	return cib.Agent{}
+}
+
+// operationAttributes are those of an <op> that a template can give, beside its name.
+func operationAttributes() []string {
+	return []string{"interval", "timeout", "role", "on-fail", "enabled", "start-delay", "interval-origin", "record-pending", "description"}
+}
+
+// withOperations reads what all primitives and resource templates share.
+func (d *declaration) withOperations(id string, agent cib.Agent, params cib.Pairs, monitorInterval string) *cib.Element {
+	e := d.builder.Primitive(cib.PrimitiveSpec{
+		ID: id, Agent: agent, Params: params, Meta: d.plainPairs("meta"), Utilization: d.plainPairs("utilization"),
+	})
 	for _, f := range d.Maps("operations") {
 		f.Require("name")
-		op := cib.OperationSpec{Task: cib.Task(f.Text("name")), Options: d.reading(f).attributes("interval", "timeout", "role", "on-fail",
-			"enabled", "start-delay", "interval-origin", "record-pending", "description", "OCF_CHECK_LEVEL")}
-		if op.Task == cib.TaskMonitor {
-			monitored = true
-			op.Options = with(op.Options, "interval", cmp.Or(op.Options.Get("interval"), monitorInterval))
+		op := d.reading(f)
+		spec := cib.OperationSpec{Task: cib.Task(f.Text("name")), Options: op.attributes(append(operationAttributes(), "OCF_CHECK_LEVEL")...)}
+		if spec.Task == cib.TaskMonitor {
+			spec.Options = with(spec.Options, "interval", cmp.Or(spec.Options.Get("interval"), monitorInterval))
 		}
-		spec.Operations = append(spec.Operations, op)
+		if op.Has("OCF_CHECK_LEVEL") && op.Has("params") {
+			op.Fail("OCF_CHECK_LEVEL", "with params, give this among them")
+		}
+		e.Ensure("operations").Append(op.addSets(d.builder.Operation(id, spec), "params", "meta"))
 	}
-	e := d.builder.Primitive(spec)
-	if !monitored {
-		e.Ensure("operations").Append(d.builder.Operation(id, monitor(monitorInterval, "")))
+	return d.describe(e)
+}
+
+// buildPrimitive also adds the default operations. A resource that nobody monitors is never
+// recovered, so one without a monitor gets one.
+func (d *declaration) buildPrimitive(id string, agent cib.Agent, params cib.Pairs, monitorInterval string) *cib.Element {
+	e := d.withOperations(id, agent, params, monitorInterval)
+	if !d.Bool("default_operations", true) {
+		return e
+	}
+	d.openToDefaults = append(d.openToDefaults, e)
+	operations := e.Ensure("operations")
+	if !slices.ContainsFunc(operations.Children, func(op *cib.Element) bool { return op.Get("name") == string(cib.TaskMonitor) }) {
+		operations.Append(d.builder.Operation(id, monitor(monitorInterval, "")))
 		d.defaultMonitors[e] = true
 	}
 	return e
@@ -66,7 +99,7 @@ func (d *declaration) monitorPromoted(e *cib.Element) {
 func fenceDeviceType(d *declaration) string {
 	d.Require("agent")
 	agent := cib.Agent{Class: "stonith", Type: strings.TrimPrefix(d.Text("agent"), "stonith:")}
-	params := with(d.pairs("params"), "pcmk_host_list", strings.Join(d.Texts("hosts"), " "))
+	params := with(d.plainPairs("params"), "pcmk_host_list", strings.Join(d.Texts("hosts"), " "))
 	return d.add("resources", d.buildPrimitive(d.id(), agent, params, "60s"))
 }
 
@@ -74,6 +107,9 @@ func remoteNodeType(d *declaration) string {
 	agent := cib.Agent{Class: "ocf", Provider: "pacemaker", Type: "remote"}
 	// Without an interval, a remote that was fenced stays out until an admin cleans up.
 	params := with(d.attributes("server", "port"), "reconnect_interval", cmp.Or(d.Text("reconnect_interval"), "10s"))
+	if d.Has("params") {
+		d.Fail("params", "a remote node has the properties server, port and reconnect_interval instead")
+	}
 	return d.add("resources", d.buildPrimitive(d.id(), agent, params, "30s"))
 }
 
@@ -108,17 +144,17 @@ func groupType(d *declaration) string {
 	if len(members) == 0 {
 		d.Fail("members", "a group needs at least one member")
 	}
-	return d.add("resources", d.builder.Group(d.id(), d.pairs("meta"), members...).SetNonEmpty("description", d.Text("description")))
+	return d.add("resources", d.describe(d.builder.Group(d.id(), d.plainPairs("meta"), members...)))
 }
 
 func cloneType(d *declaration) string {
 	d.Require("resource")
-	child, meta := d.inner("primitive", "group"), d.pairs("meta")
+	child, meta := d.inner("primitive", "group"), d.plainPairs("meta")
 	if d.Bool("promotable", false) {
 		meta = with(meta, "promotable", "true")
 	}
 	if cib.BoolOr(meta.Get("promotable"), false) {
 		d.monitorPromoted(child)
 	}
-	return d.add("resources", d.builder.Clone(d.id(), meta, child).SetNonEmpty("description", d.Text("description")))
+	return d.add("resources", d.describe(d.builder.Clone(d.id(), meta, child)))
 }

@@ -33,7 +33,8 @@ func (p *planner) markSecrets() {
 	hidden := slices.Concat(p.old.Hidden, p.want.Hidden, p.renamedSecrets)
 	for _, e := range p.placed {
 		eachValue(e, func(place string, _ *cib.Element, attr *cib.Attr) {
-			if attr.Name != "id" && attr.Name != "name" && p.want.secrets.In(attr.Value) {
+			isSecret := p.leftOut[attr.Value] || p.want.secrets.In(attr.Value)
+			if isSecret && attr.Name != "id" && attr.Name != "name" {
 				hidden = append(hidden, place)
 			}
 		})

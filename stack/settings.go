@@ -68,12 +68,6 @@ func (d *declaration) addSettings(key string, like Setting) {
 	}
 }
 
-func propertiesType(d *declaration) string {
-	d.Require("values")
-	d.addSettings("values", Setting{Section: "crm_config", Set: cib.PropertySet})
-	return d.origin.Resource
-}
-
 func nodeAttributesType(d *declaration) string {
 	d.Require("node")
 	for _, node := range d.Texts("node") {
@@ -83,17 +77,15 @@ func nodeAttributesType(d *declaration) string {
 	return d.origin.Resource
 }
 
-// defaults reads defaults for resources or operations. Those with a rule are a set of their own.
-func (d *declaration) defaults(section string) string {
+// settings reads cluster properties or defaults. With a rule or a name, they are a set of their own.
+func (d *declaration) settings(section string, kind cib.SetKind) string {
 	d.Require("values")
-	if !d.Has("rule") {
-		d.addSettings("values", Setting{Section: section, Set: cib.MetaAttributes})
+	if !d.Has("rule") && !d.Has("name") {
+		d.addSettings("values", Setting{Section: section, Set: kind})
 		return d.origin.Resource
 	}
-	set := d.builder.Set(cib.MetaAttributes, d.id(), d.pairs("values"))
-	set.Children = slices.Insert(set.Children, 0, d.rule(set.ID(), "rule").Set("score", "INFINITY"))
-	// Without a score, an earlier set that has no rule would always win.
-	return d.add(section, set.Set("score", d.score("1")))
+	// Without a score, another set that has no rule could always win.
+	return d.add(section, d.set(kind, d.id(), "1"))
 }
 
 // owner returns the section or the node that holds the setting, or nil.
@@ -156,12 +148,21 @@ func (p *planner) placeSetting(s Setting) error {
 	} else if exists {
 		s.Before = &present.Value
 	}
-	if !exists {
-		p.note(Create, s.String(), s.Origin)
-	} else if present.Value != s.Value {
-		p.note(Update, s.String(), s.Origin)
+	if s.Value == cib.Redacted && !p.want.standsAlone {
+		if !exists {
+			return errLeftOut(s.String())
+		}
+		s.Value, p.leftOut[present.Value] = present.Value, true
 	}
-	for _, entry := range sets.Set(cmp.Or(present.Name, s.Name), s.Value) {
+	switch {
+	case !exists:
+		p.note(Create, s.String(), s.Origin)
+		sets.Set(s.Name, s.Value)
+	case present.Value != s.Value:
+		p.note(Update, s.String(), s.Origin)
+		sets.Set(present.Name, s.Value)
+	}
+	for _, entry := range sets.Find(cmp.Or(present.Name, s.Name)) {
 		p.placed = append(p.placed, entry.Element())
 	}
 	p.Next.Settings = append(p.Next.Settings, s)

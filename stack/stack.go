@@ -36,19 +36,17 @@ type Stack struct {
 	// Hidden lists the places in the configuration that hold a secret (see place).
 	Hidden   []string `json:"hidden,omitempty"`
 	Controls Controls `json:"controls"`
+	// Version describes the present version, and Earlier has those before it that are kept, oldest first.
+	Version Version  `json:"made,omitzero"`
+	Earlier []*Stack `json:"earlier,omitempty"`
 
 	// Only a stack that has just been rendered has these.
 	secrets *hot.Secrets
 	sources []source
-}
-
-// Parameter is a parameter of the top template.
-type Parameter struct {
-	Name string `json:"name"`
-	// Value is JSON, or hot.Masked.
-	Value string `json:"value"`
-	// Immutable is the digest of a value that may not change.
-	Immutable string `json:"immutable,omitempty"`
+	// openToDefaults are the primitives that may be given the timeouts that their agents suggest.
+	openToDefaults []*cib.Element
+	// standsAlone is true while the stack is applied to no cluster, which could fill in what an export left out.
+	standsAlone bool
 }
 
 // Origin is the template's resource that something comes from.
@@ -129,6 +127,18 @@ func (s *Stack) Leaving() []string {
 		}
 	}
 	return ids
+}
+
+// OpenToDefaults returns the primitives of a stack that has just been rendered whose operations the caller may complete.
+func (s *Stack) OpenToDefaults() []*cib.Element { return s.openToDefaults }
+
+// Definitions returns an element whose children are the stack's objects.
+func (s *Stack) Definitions() *cib.Element {
+	all := cib.NewElement("")
+	for _, o := range s.Objects {
+		all.Append(o.Definition.Element)
+	}
+	return all
 }
 
 // Output gives the stack's outputs.

@@ -23,7 +23,8 @@ func (a *app) stackCommand() *cobra.Command {
 		`systole stack plan web --template web.yaml --parameter address=192.0.2.10
 systole stack apply web --template web.yaml --parameter address=192.0.2.10`,
 		a.stackRenderCommand(), a.stackValidateCommand(), a.stackPlanCommand(), a.stackApplyCommand(), a.stackListCommand(),
-		a.stackShowCommand(), a.stackOutputCommand(), a.stackSnapshotCommand(), a.stackDeleteCommand())
+		a.stackShowCommand(), a.stackOutputCommand(), a.stackSnapshotCommand(), a.stackHistoryCommand(), a.stackRollbackCommand(),
+		a.stackExportCommand(), a.stackDeleteCommand())
 }
 
 // addTemplateFlags returns the function that reads the flags, with the stack's name from the arguments.

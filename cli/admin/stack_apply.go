@@ -14,6 +14,7 @@ import (
 	"systole/ops"
 	"systole/ops/define"
 	"systole/ops/stacks"
+	"systole/ops/view"
 	"systole/scheduler"
 	"systole/stack"
 )
@@ -36,10 +37,19 @@ func addStackForceFlag(cmd *cobra.Command) *bool {
 func fromTemplate(cmd *cobra.Command) prepareFunc {
 	readOptions, force := addTemplateFlags(cmd), addStackForceFlag(cmd)
 	adopt := cmd.Flags().Bool("adopt", false, "take over what exists under the same ids and belongs to no stack")
+	reuse := cmd.Flags().Bool("reuse-parameters", false, "give the parameters that are left out their last values")
+	reset := cmd.Flags().Bool("reset-parameters", false, "let the parameters that are left out go back to their defaults")
+	cmd.MarkFlagsMutuallyExclusive("reuse-parameters", "reset-parameters")
 	cmd.Args = cobra.ExactArgs(1)
 	return func(c *ops.Cluster, args []string) (*stacks.Deployment, error) {
-		options, err := readOptions(args)
-		d := stacks.Template(c, options, *adopt)
+		rendering, err := readOptions(args)
+		options := stacks.TemplateOptions{Options: rendering, Adopt: *adopt}
+		if *reuse {
+			options.LeftOut = stacks.ReuseLeftOut
+		} else if *reset {
+			options.LeftOut = stacks.ResetLeftOut
+		}
+		d := stacks.Template(c, options)
 		d.Force = *force
 		return d, err
 	}
@@ -107,6 +117,7 @@ type deploymentReport struct {
 	Revision uint64             `json:"base_revision"`
 	Changes  []stack.Change     `json:"changes"`
 	Drift    []stack.Drift      `json:"drift"`
+	Kept     []stack.Drift      `json:"kept"`
 	Actions  []scheduler.Change `json:"actions"`
 	Diff     string             `json:"diff"`
 }
@@ -127,8 +138,11 @@ func (a *app) deploying(cmd *cobra.Command, flags *deploymentFlags, prepare prep
 			return asProblems(err)
 		}
 		a.warnAll(summary.Warnings)
-		report := deploymentReport{summary.Changed, summary.Revision, append([]stack.Change{}, summary.Changes...), append([]stack.Drift{}, summary.Drift...),
-			summary.Forecast.Changes, define.Diff(ctx, "now", summary.Before, "after", summary.After, nil)}
+		report := deploymentReport{
+			Changed: summary.Changed, Revision: summary.Revision, Changes: append([]stack.Change{}, summary.Changes...),
+			Drift: append([]stack.Drift{}, summary.Drift...), Kept: append([]stack.Drift{}, summary.Kept...),
+			Actions: summary.Forecast.Changes, Diff: define.Diff(ctx, "now", summary.Before, "after", summary.After, nil),
+		}
 		if err := a.show(report, func(p *printer) { p.deployment(report, summary, flags.dryRun) }); err != nil || flags.dryRun || !c.IsLive() {
 			return err
 		}
@@ -148,6 +162,10 @@ func (p *printer) deployment(report deploymentReport, summary *stacks.Summary, d
 	if len(report.Drift) > 0 {
 		p.line("%s", p.bold("Drift"))
 		p.table("  ", p.driftRows(report.Drift))
+	}
+	if len(report.Kept) > 0 {
+		p.line("%s", p.bold("Kept"))
+		p.table("  ", p.driftRows(report.Kept))
 	}
 	if !report.Changed {
 		p.line("Nothing to change.")
@@ -177,6 +195,18 @@ func (p *printer) deployment(report deploymentReport, summary *stacks.Summary, d
 	}
 }
 
+// awaitEffect waits, within one timeout, for the cluster to settle and for the promotions that are yet to come.
+func (a *app) awaitEffect(ctx context.Context, c *ops.Cluster, d *stacks.Deployment, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if err := a.settle(ctx, c, timeout); err != nil {
+		return err
+	}
+	bar := a.newProgress()
+	defer bar.clear()
+	return d.AwaitPromotions(ctx, func(ids []string) { bar.show("the promotion of " + view.Names(ids)) })
+}
+
 // seeThrough waits for a committed deployment's effect, and rolls it back if that was asked for.
 func (a *app) seeThrough(ctx context.Context, c *ops.Cluster, d *stacks.Deployment, flags *deploymentFlags, changed bool) error {
 	timeout := cmp.Or(time.Duration(*flags.wait), d.Controls().Settle)
@@ -191,7 +221,7 @@ func (a *app) seeThrough(ctx context.Context, c *ops.Cluster, d *stacks.Deployme
 	}
 	mayRollBack := flags.rollback && changed
 	finish := func(d *stacks.Deployment, mayRollBack bool) error {
-		if err := a.settle(ctx, c, timeout); err != nil {
+		if err := a.awaitEffect(ctx, c, d, timeout); err != nil {
 			return err
 		}
 		warnings, err := d.Conclude(ctx, mayRollBack)

@@ -240,7 +240,7 @@ func TestAnApplyThatIsOvertakenChangesNothing(t *testing.T) {
 		}
 		return l.Node("n1").Cluster().RoundTrip(ctx, call)
 	}))
-	d := stacks.Template(overtaken, hot.Options{Name: "site", Template: template}, false)
+	d := stacks.Template(overtaken, stacks.TemplateOptions{Options: hot.Options{Name: "site", Template: template}})
 	d.Force = true // the agent is only on the node
 	if _, err := d.Commit(t.Context()); !errors.Is(err, stacks.ErrChanged) || configured(l, "mine") || !configured(l, "theirs") {
 		t.Errorf("the apply gave %v, and left %s", err, l.State().Root.XML())

@@ -126,6 +126,11 @@ func AskAgent(ctx context.Context, e *cib.Element) error {
 	return invalid("%s: %s refuses it (%s): %s", e.ID(), ops.AgentOf(e), result.Code, cmp.Or(result.Reason, strings.TrimSpace(result.Stderr)))
 }
 
+// SuggestedOperations returns the operations that an agent suggests, with their timeouts.
+func SuggestedOperations(metadata *agents.Metadata) []cib.OperationSpec {
+	return defaultOperations(metadata, nil)
+}
+
 // defaultOperations returns the operations that an agent suggests, apart from those
 // that the user has given. The promoted role has a monitor of its own.
 func defaultOperations(metadata *agents.Metadata, given []cib.OperationSpec) []cib.OperationSpec {

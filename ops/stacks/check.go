@@ -43,10 +43,7 @@ func check(ctx context.Context, s *stack.Stack, nodes []string, force bool) (dou
 			doubts = append(doubts, s.Locate(e.Errorf("%s", strings.TrimSpace(cause))).Error())
 		}
 	}
-	all := cib.NewElement("")
-	for _, o := range s.Objects {
-		all.Append(o.Definition.Element)
-	}
+	all := s.Definitions()
 	declared := cib.NewBuilder(all)
 	for e, parent := range all.Walk() {
 		switch e.Name {

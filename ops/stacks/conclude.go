@@ -10,8 +10,10 @@ import (
 
 	"systole/cib"
 	"systole/internal/api"
+	"systole/internal/wake"
 	"systole/ops"
 	"systole/ops/view"
+	"systole/scheduler"
 	"systole/stack"
 )
 
@@ -22,6 +24,53 @@ func (e *Shortfall) Error() string { return strings.Join(e.Reasons, "\n") }
 
 // Leaving lists the resources that a committed deployment has disabled, and Conclude will remove.
 func (d *Deployment) Leaving() []string { return d.plan.Next.Leaving() }
+
+// promotionPoll is how often a wait for a promotion looks at the cluster.
+const promotionPoll = 250 * time.Millisecond
+
+// AwaitPromotions is for when the cluster has settled. An agent may give its first promotion score only some monitors after its
+// start, so it waits until each promotable resource that runs is promoted, and what follows from that has settled.
+// It ends early if a resource has failed. When the context's time runs out, Conclude says what is missing.
+func (d *Deployment) AwaitPromotions(ctx context.Context, waiting func(ids []string)) error {
+	for waited := false; ; waited = true {
+		state, err := d.cluster.Read(ctx)
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		ids := d.unpromoted(state)
+		if len(ids) == 0 && waited {
+			return d.cluster.Settle(ctx, nil)
+		}
+		if len(ids) == 0 {
+			return nil
+		}
+		waiting(ids)
+		wake.After(ctx, promotionPoll)
+	}
+}
+
+// unpromoted lists the stack's resources that run and are yet to be promoted. It lists none once any has failed.
+func (d *Deployment) unpromoted(state *ops.State) (ids []string) {
+	now, seen := view.At(state, time.Now()), state.Inspect()
+	for _, o := range d.plan.Next.Objects {
+		switch r, _ := now.Resource(o.ID()); {
+		case o.Leaving:
+		case r.State == view.Failed || r.State == view.Blocked:
+			return nil
+		case r.Promotable && len(r.Hosts(cib.RolePromoted)) == 0 && slices.ContainsFunc(seen.Resource(r.ID).Primitives(), mayBePromoted):
+			ids = append(ids, r.ID)
+		}
+	}
+	return ids
+}
+
+func mayBePromoted(instance *scheduler.Resource) bool {
+	heldBack := instance.TargetRole == cib.RoleStopped || instance.TargetRole == cib.RoleUnpromoted
+	return instance.Role == cib.RoleUnpromoted && instance.Managed && !heldBack
+}
 
 // Conclude is for when the cluster has settled. It makes sure that the
 // resources run, or else returns a [*Shortfall], and removes those that have
@@ -39,9 +88,9 @@ func (d *Deployment) Conclude(ctx context.Context, mayRollBack bool) (warnings [
 			continue
 		}
 		expected, _ := d.expected.Resource(o.ID())
+		belowForecast := expected.State == view.Started || len(r.Instances) < len(expected.Instances)
 		switch {
-		case r.State == view.Stopped, r.State == view.Failed, r.State == view.Blocked,
-			r.State == view.Degraded && (expected.State == view.Started || len(r.Instances) < len(expected.Instances)):
+		case r.State == view.Stopped, r.State == view.Failed, r.State == view.Blocked, r.State == view.Degraded && belowForecast:
 			reasons = append(reasons, d.explain(now, r))
 		case r.State == view.Degraded: // as foreseen: more replicas than nodes, say, or a promotion that is yet to come
 			warnings = append(warnings, d.explain(now, r))
@@ -107,7 +156,8 @@ func (d *Deployment) Rollback(ctx context.Context) (*Deployment, error) {
 	back := &Deployment{
 		Force: true, cluster: d.cluster, name: d.name, note: "roll back stack " + d.name, rendered: d.rendered,
 		controls: func() stack.Controls { return stack.Controls{Tries: 10, TrySleep: time.Second} },
-		change: func(root *cib.Element, all []*stack.Stack) (*stack.Plan, error) {
+		reason:   "undo a failed apply",
+		change: func(_ context.Context, root *cib.Element, all []*stack.Stack) (*stack.Plan, error) {
 			ours, _ := d.plan.Next.Record()
 			if stored, _ := named(all, d.name).Record(); !slices.Equal(stored, ours) {
 				return nil, fmt.Errorf("somebody has applied stack %s since", d.name)

@@ -28,9 +28,11 @@ type Deployment struct {
 	cluster *ops.Cluster
 	// name is the stack's, or empty for a bundle, which has no record.
 	name, note string
-	change     func(root *cib.Element, all []*stack.Stack) (*stack.Plan, error)
-	controls   func() stack.Controls
-	rendered   *stack.Stack
+	// reason says, for the stack's history, how the new version came about.
+	reason   string
+	change   func(ctx context.Context, root *cib.Element, all []*stack.Stack) (*stack.Plan, error)
+	controls func() stack.Controls
+	rendered *stack.Stack
 
 	plan     *stack.Plan
 	expected *view.Cluster
@@ -44,7 +46,9 @@ type Summary struct {
 	Changed bool
 	Changes []stack.Change
 	// Drift is what others had done to the stack. The change undoes it.
-	Drift    []stack.Drift
+	Drift []stack.Drift
+	// Kept is what others had done that the change leaves as it is.
+	Kept     []stack.Drift
 	Warnings []string
 	// Before and After are the documents. What is removed is gone from After,
 	// although it stays until it has stopped.
@@ -163,10 +167,10 @@ func (d *Deployment) edit(ctx context.Context, draft *ops.Draft, all []*stack.St
 	}
 	state.Root = before
 	summary.Now = view.At(state, time.Now())
-	if d.plan, err = d.change(draft.Root, all); err != nil {
+	if d.plan, err = d.change(ctx, draft.Root, all); err != nil {
 		return nil, invalid(err)
 	}
-	summary.Changes = d.plan.Changes
+	summary.Changes, summary.Kept = d.plan.Changes, d.plan.Kept
 	final := draft.Root.Clone()
 	stack.Forget(final, d.plan.Next)
 	if err := cmp.Or(cib.ValidateChange(before, final), cib.ValidateChange(before, draft.Root)); err != nil {
@@ -189,6 +193,7 @@ func (d *Deployment) edit(ctx context.Context, draft *ops.Draft, all []*stack.St
 		d.plan.Next = stack.Forget(draft.Root, d.plan.Next)
 		return summary, nil
 	}
+	d.plan.Next.Succeed(old, stack.Version{At: time.Now().UTC().Truncate(time.Second), By: actor(ctx), Revision: draft.Revision + 1, Note: d.reason})
 	summary.Changed, err = d.store(draft, old, d.plan.Next)
 	return summary, err
 }

@@ -3,9 +3,12 @@
 package stacks
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"systole/cib"
 	"systole/internal/api"
@@ -74,49 +77,104 @@ func Render(options hot.Options) (*stack.Stack, *cib.Element, error) {
 	return s, root, nil
 }
 
-// Template prepares to create or update a stack. With adopt, it takes over
-// what exists under the ids that it declares.
-func Template(c *ops.Cluster, options hot.Options, adopt bool) *Deployment {
-	d := &Deployment{cluster: c, name: options.Name, note: "apply stack " + options.Name}
+// LeftOut says what becomes of a parameter that the stack was last given, and is now not.
+type LeftOut uint8
+
+// The choices. By default an apply is refused if such a parameter would change.
+const (
+	RefuseLeftOut LeftOut = iota
+	ReuseLeftOut
+	ResetLeftOut
+)
+
+// TemplateOptions say how a template is applied.
+type TemplateOptions struct {
+	hot.Options
+	// Adopt takes over what exists under the ids that the template declares.
+	Adopt   bool
+	LeftOut LeftOut
+}
+
+// Template prepares to create or update a stack.
+func Template(c *ops.Cluster, options TemplateOptions) *Deployment {
+	d := &Deployment{cluster: c, name: options.Name, note: "apply stack " + options.Name, reason: "apply"}
 	d.controls = func() stack.Controls {
 		if d.rendered == nil { // the cluster could not even be read
-			d.rendered, _ = stack.Render(options)
+			d.rendered, _ = stack.Render(options.Options)
 		}
 		if d.rendered == nil {
 			return stack.Controls{}
 		}
 		return d.rendered.Controls
 	}
-	d.change = func(root *cib.Element, all []*stack.Stack) (_ *stack.Plan, err error) {
-		options.Zones = stack.Zones(root)
-		if old := named(all, options.Name); old != nil {
-			options.Random = old.Random
+	d.change = func(ctx context.Context, root *cib.Element, all []*stack.Stack) (_ *stack.Plan, err error) {
+		old := cmp.Or(named(all, options.Name), stack.Empty(options.Name))
+		options.Zones, options.Random = stack.Zones(root), old.Random
+		if options.LeftOut == ReuseLeftOut {
+			options.Earlier = old.GivenParameters()
 		}
-		if d.rendered, err = stack.Render(options); err != nil {
+		if d.rendered, err = stack.Render(options.Options); err != nil {
 			return nil, err
 		}
-		return stack.Apply(root, d.rendered, all, adopt)
+		if forgotten := d.rendered.ForgottenParameters(old); len(forgotten) > 0 && options.LeftOut != ResetLeftOut {
+			return nil, errForgotten(options, forgotten)
+		}
+		if len(d.rendered.OpenToDefaults()) > 0 {
+			after := root.Clone()
+			if _, err := stack.Apply(after, d.rendered, all, options.Adopt); err != nil {
+				return nil, err
+			}
+			fillTimeouts(ctx, d.rendered, root, after)
+		}
+		return d.apply(ctx, root, d.rendered, all, options.Adopt)
 	}
 	return d
+}
+
+func errForgotten(options TemplateOptions, names []string) error {
+	advice := "Give the value again; or add --reuse-parameters for the last value, or --reset-parameters for the default"
+	if options.LeftOut == ReuseLeftOut {
+		advice = "The stack's record does not have the last value. Give it again, or use --reset-parameters for the default"
+	}
+	return fmt.Errorf("stack %s was last given a value for %s, which would now change to the template's default.\n%s",
+		options.Name, strings.Join(names, ", "), advice)
+}
+
+// apply is [stack.Apply] for all but what resource agents have written.
+func (d *Deployment) apply(ctx context.Context, root *cib.Element, want *stack.Stack, all []*stack.Stack, adopt bool) (*stack.Plan, error) {
+	state, err := d.cluster.AgentState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	written := state.In(root)
+	want, kept := want.WithoutAgentState(written)
+	all = slices.Clone(all)
+	for i := range all {
+		all[i], _ = all[i].WithoutAgentState(written)
+	}
+	plan, err := stack.Apply(root, want, all, adopt)
+	if err == nil {
+		plan.Kept = append(plan.Kept, kept...)
+	}
+	return plan, err
 }
 
 // Deletion prepares to delete a stack. Its snapshots are kept unless purge is set.
 func Deletion(c *ops.Cluster, name string, purge bool) *Deployment {
 	empty := stack.Empty(name)
-	return &Deployment{
-		cluster: c, name: name, note: "delete stack " + name,
-		controls: func() stack.Controls { return empty.Controls },
-		change: func(root *cib.Element, all []*stack.Stack) (*stack.Plan, error) {
-			if _, err := Find(all, name); err != nil {
-				return nil, err
-			}
-			plan, err := stack.Apply(root, empty, all, false)
-			if err == nil && purge {
-				plan.Next.Snapshots = nil
-			}
-			return plan, err
-		},
+	d := &Deployment{cluster: c, name: name, note: "delete stack " + name, reason: "delete"}
+	d.controls = func() stack.Controls { return empty.Controls }
+	d.change = func(ctx context.Context, root *cib.Element, all []*stack.Stack) (*stack.Plan, error) {
+		if _, err := Find(all, name); err != nil {
+			return nil, err
+		}
+		plan, err := d.apply(ctx, root, empty, all, false)
+		if err == nil && purge {
+			plan.Next.Snapshots = nil
+		}
+		return plan, err
 	}
+	return d
 }
 
 // Bundle prepares to make one bundle, which belongs to no stack, as a file describes it.
@@ -125,5 +183,11 @@ func Bundle(c *ops.Cluster, path string) (*Deployment, error) {
 	if err != nil {
 		return nil, invalid(err)
 	}
-	return &Deployment{cluster: c, note: "apply bundle " + file.ID, change: file.Apply, controls: func() stack.Controls { return file.Controls }}, nil
+	return &Deployment{
+		cluster: c, note: "apply bundle " + file.ID, controls: func() stack.Controls { return file.Controls },
+		change: func(ctx context.Context, root *cib.Element, all []*stack.Stack) (*stack.Plan, error) {
+			fillTimeouts(ctx, file.Stack(), root, root)
+			return file.Apply(root, all)
+		},
+	}, nil
 }

@@ -211,3 +211,8 @@ func (r *registry) inside(resource string, t *template) *registry {
 	maps.DeleteFunc(inner.types, func(_ string, to target) bool { return t != nil && to.template == t })
 	return inner
 }
+
+// gives reports whether a parameter of the top template gets a value from outside it.
+func (env *environment) gives(name string) bool {
+	return env.parameters[name].value != nil || env.defaults[name].value != nil
+}

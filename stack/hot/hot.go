@@ -30,6 +30,10 @@ type Options struct {
 	// Template and Environments are paths. A later environment beats an earlier one.
 	Template     string
 	Environments []string
+	// Text, if not empty, is the template's content, so that its file need not exist.
+	Text string
+	// Earlier are values for the parameters that are given no other, in place of the template's defaults.
+	Earlier map[string]value.Value
 	// Parameters beat those of the environments.
 	Parameters map[string]string
 	// Types are the resource types beside OS::Heat's.
@@ -89,6 +93,8 @@ type Parameter struct {
 	Name              string
 	Value             value.Value
 	Hidden, Immutable bool
+	// Given is false if the value is the template's default.
+	Given bool
 }
 
 // render is what all the stacks of one Render share.
@@ -108,6 +114,9 @@ func Render(options Options) (*Result, error) {
 	options.Name = cmp.Or(options.Name, "stack")
 	r := &render{Options: options, files: newFiles(), secrets: &Secrets{}, random: map[string]Random{}, expressions: map[string]*yaql.Expression{}}
 	r.files.lastKeyWins = options.LastKeyWins
+	if options.Text != "" {
+		r.files.texts[filepath.Clean(options.Template)] = options.Text
+	}
 	result, err := r.run()
 	var e *Error
 	if errors.As(err, &e) {
@@ -124,6 +133,11 @@ func (r *render) run() (*Result, error) {
 	if r.environment, err = r.readEnvironments(t); err != nil {
 		return nil, err
 	}
+	for name, v := range r.Earlier {
+		if !r.environment.gives(name) && t.parameter(name) != nil {
+			r.environment.parameters[name] = given{v, &place{file: "the last value of parameter " + name}}
+		}
+	}
 	s := &stack{render: r, template: t, registry: r.environment.registry}
 	if err := s.build(r.environment.parameters); err != nil {
 		return nil, err
@@ -133,7 +147,7 @@ func (r *render) run() (*Result, error) {
 		result.Description = string(description)
 	}
 	for _, p := range t.parameters {
-		result.Parameters = append(result.Parameters, Parameter{p.name, s.parameters.Get(p.name), p.hidden, p.immutable})
+		result.Parameters = append(result.Parameters, Parameter{p.name, s.parameters.Get(p.name), p.hidden, p.immutable, r.environment.gives(p.name)})
 	}
 	if result.Outputs, err = s.allOutputs(); err != nil {
 		return nil, err

@@ -18,6 +18,13 @@ const Masked = "******"
 // computed from them. A nil *Secrets holds none.
 type Secrets struct{ texts map[string]bool }
 
+// NewSecrets returns the secrets that some values hold.
+func NewSecrets(values ...value.Value) *Secrets {
+	s := &Secrets{}
+	s.add(value.List(values))
+	return s
+}
+
 // leaves visits the text of each string and number in v. Keys do not count.
 func leaves(v value.Value, visit func(string)) {
 	switch v := v.(type) {
