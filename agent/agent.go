@@ -115,7 +115,8 @@ func (d *daemon) assemble(options Options) (err error) {
 	if d.Executor, err = executor.New(executor.Config{
 		Recorded: func(resource string, result cib.Operation) { d.alerts.result(d.Self, resource, result) },
 		Node:     d.Self, Root: d.Root, Boot: d.claim.Boot, Logger: d.Logger, Connections: d.hostRemotes(), GuestCredential: d.credential,
-		Ran: d.book.Ran,
+		FetchSecrets: func(ctx context.Context, _ string) { d.server.CatchUpSecrets(ctx) },
+		Ran:          d.book.Ran,
 	}); err != nil {
 		return err
 	}
@@ -142,7 +143,7 @@ func (d *daemon) assemble(options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	d.tasks = append(d.tasks, d.Mesh.Run, d.Store.Run, d.Attributes.Run, d.Heartbeats.Run, d.server.Run,
+	d.tasks = append(d.tasks, d.Mesh.Run, d.Store.Run, d.Attributes.Run, d.Heartbeats.Run, d.server.Run, d.server.KeepSecrets,
 		func(ctx context.Context) error {
 			d.Executor.Run(ctx)
 			return nil

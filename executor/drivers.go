@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"systole/cib"
@@ -31,12 +32,14 @@ type drivers struct {
 	ocf, systemd, containers, connections Driver
 	fencer                                *fence.Runner
 	secrets                               secretMemory
+	fetchSecrets                          func(ctx context.Context, resource string)
 }
 
 func newDrivers(config Config, log *slog.Logger) *drivers {
 	return &drivers{
 		ocf: cmp.Or[Driver](config.Agents, ocf.New(config.Root)), systemd: systemd.New(), connections: config.Connections, fencer: fence.NewRunner(log),
-		containers: container.New(container.Config{Root: config.Root, GuestCredential: config.GuestCredential}),
+		containers:   container.New(container.Config{Root: config.Root, GuestCredential: config.GuestCredential}),
+		fetchSecrets: config.FetchSecrets,
 	}
 }
 
@@ -86,6 +89,11 @@ func (d *drivers) run(ctx context.Context, a *cib.Action, record cib.Record, lim
 
 // withSecrets gives the driver the action's secrets, and keeps them out of its result.
 func (d *drivers) withSecrets(ctx context.Context, a *cib.Action, record cib.Record) Result {
+	// What runs already has its secrets, so only these actions wait for them.
+	bringsUp := a.IsProbe() || slices.Contains([]cib.Task{cib.TaskStart, cib.TaskMigrateFrom, cib.TaskReload, cib.TaskReloadAgent}, a.Task)
+	if bringsUp && d.fetchSecrets != nil && secrets.Needed(a.Params) {
+		d.fetchSecrets(ctx, cib.BaseName(a.Resource))
+	}
 	params, values, err := d.secrets.expand(a)
 	// A stop is still tried, since its failure would fence the node.
 	if err != nil && a.Task != cib.TaskStop {

@@ -48,6 +48,8 @@ type Config struct {
 	Agents Driver
 	// GuestCredential issues the credential of the guest node in a bundle's container.
 	GuestCredential func(ctx context.Context, guest string) ([]byte, error)
+	// FetchSecrets, if set, brings the node's files of a resource's secrets up to date, as far as it can.
+	FetchSecrets func(ctx context.Context, resource string)
 	// Recorded, if set, is told of each result that an agent gives, except a
 	// monitor's repeats. Like a sink, it must neither block nor call the executor.
 	Recorded func(resource string, result cib.Operation)

@@ -143,6 +143,7 @@ func (c *Cluster) editFile(editor Editor) (change Change, err error) {
 				return nil, err
 			}
 		}
+		markCopy(change.Before, change.After)
 		raiseVersion(change.Before, change.After)
 		return change.After, nil
 	})

@@ -6,8 +6,6 @@
 package inputs
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"log/slog"
@@ -86,14 +84,12 @@ func (k *Keeper) write(input controller.Input) error {
 	}
 	cib.WriteStatus(root, input.Status)
 	root.Set("execution-date", strconv.FormatInt(input.At.Unix(), 10))
-	var file bytes.Buffer
-	zipped, _ := gzip.NewWriterLevel(&file, gzip.BestSpeed)
-	_, err = zipped.Write(root.XML())
-	if err := errors.Join(err, zipped.Close(), os.MkdirAll(k.folder, 0o700)); err != nil {
+	content, err := zip(root)
+	if err := errors.Join(err, os.MkdirAll(k.folder, 0o700)); err != nil {
 		return err
 	}
 	name := input.At.UTC().Format("20060102T150405.000000Z") + ".xml.gz"
-	return os.WriteFile(filepath.Join(k.folder, name), file.Bytes(), 0o600)
+	return os.WriteFile(filepath.Join(k.folder, name), content, 0o600)
 }
 
 func (k *Keeper) prune() error {

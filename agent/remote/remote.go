@@ -19,6 +19,7 @@ import (
 	"systole/agent/nodecalls"
 	"systole/agent/session"
 	"systole/executor"
+	"systole/executor/secrets"
 	"systole/internal/api"
 	"systole/internal/logbook"
 	"systole/internal/paths"
@@ -88,8 +89,11 @@ func runBoot(ctx context.Context, config Config) error {
 			}
 		},
 	})
+	keeper := secretKeeper{secrets.In(config.Root), links, log}
+	api.StoreSecret.Handle(calls, keeper.store)
 	node.Executor, err = executor.New(executor.Config{
-		Node: name, Root: config.Root, Boot: claim.Boot, Logger: log, Agents: config.Agents, Ran: book.Ran,
+		FetchSecrets: keeper.fetch,
+		Node:         name, Root: config.Root, Boot: claim.Boot, Logger: log, Agents: config.Agents, Ran: book.Ran,
 		GuestCredential: func(ctx context.Context, guest string) ([]byte, error) {
 			return api.GuestCredential.Call(ctx, links, guest)
 		},
@@ -132,10 +136,10 @@ func runBoot(ctx context.Context, config Config) error {
 	return nil
 }
 
-// forTools keeps the credentials of guests from those who use the local socket.
+// forTools keeps secrets, and the credentials of guests, from those who use the local socket.
 func forTools(links api.Transport) api.Transport {
 	return api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
-		if call.Method == api.GuestCredential.Name {
+		if call.Method == api.GuestCredential.Name || call.Method == api.HeldSecrets.Name {
 			return nil, api.Errorf(api.CodeDenied, "only the agent itself may call %s", call.Method)
 		}
 		return links.RoundTrip(ctx, call)

@@ -45,6 +45,7 @@ func New(config Config) *Guard {
 	api.SetAttribute.Handle(g.mux, g.setAttribute)
 	api.Fail.Handle(g.mux, g.fail)
 	api.GuestCredential.Handle(g.mux, g.guestCredential)
+	api.HeldSecrets.Handle(g.mux, g.heldSecrets)
 	return g
 }
 

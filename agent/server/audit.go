@@ -72,6 +72,9 @@ func newAuditRules() map[string]auditRule {
 	audit(rules, api.RevokeCredential, auditRule{}, func(node string) string { return "revoke the credential of " + node })
 	audit(rules, api.AddToken, auditRule{}, func(t api.Token) string { return "create the token " + t.Name + " with the role " + t.Role })
 	audit(rules, api.RevokeToken, auditRule{}, func(name string) string { return "revoke the token " + name })
+	audit(rules, api.PutSecret, auditRule{}, func(s api.Secret) string {
+		return phrase.Either(s.Value == "", "remove", "set") + " the secret " + s.Name + " of " + s.Resource
+	})
 	audit(rules, api.Force, auditRule{}, always("go on alone, without the majority"))
 	audit(rules, api.Rejoin, auditRule{}, always("set this node's store aside, and rejoin"))
 	audit(rules, api.RotateKey, auditRule{}, always("rotate the cluster's key"))

@@ -62,6 +62,7 @@ type Server struct {
 	committing sync.Mutex
 	// rekeying lets one change of the key run at a time.
 	rekeying sync.Mutex
+	secrets  secretKeeping
 	abridged atomic.Pointer[abridgement]
 }
 
@@ -79,6 +80,7 @@ func New(config Config) *Server {
 	s.handleDevices()
 	s.handleMembership()
 	s.handleExamine()
+	s.handleSecrets()
 	s.handleTokens()
 	config.Mesh.Handle(service, func(ctx context.Context, _ string, conn net.Conn) {
 		api.ServeConn(ctx, conn, api.TransportFunc(s.serveForwarded))

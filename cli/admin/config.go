@@ -83,19 +83,20 @@ func (a *app) version(ctx context.Context, name string) (*cib.Element, error) {
 
 // replacing makes cmd replace the configuration by the version that its argument names.
 func (a *app) replacing(cmd *cobra.Command, trusted bool, message string) *cobra.Command {
-	var source *cib.Element
-	return a.editing(cmd, func(ctx context.Context, d *define.Document, args []string) (_ outcome, err error) {
-		if source == nil {
-			if source, err = a.version(ctx, args[0]); err != nil {
-				return outcome{}, err
-			}
-		}
-		d.Force = d.Force || trusted
-		result, err := change.Replace(ctx, a.cluster(), d, source, fmt.Sprintf(message, args[0]))
+	return a.changing(cmd, func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
+		source, err := a.version(ctx, args[0])
 		if err != nil {
-			return outcome{}, fmt.Errorf("%s: %w", args[0], err)
+			return outcome{}, err
 		}
-		return outcome{message: result.Message, verify: a.nothingStopped}, nil
+		forced, _ := cmd.Flags().GetBool("force")
+		return commit(ctx, c, note(cmd, args)+ops.CopyNote(source), func(d *define.Document) (outcome, error) {
+			d.Force = forced || trusted
+			result, err := change.Replace(ctx, c, d, source, fmt.Sprintf(message, args[0]))
+			if err != nil {
+				return outcome{}, fmt.Errorf("%s: %w", args[0], err)
+			}
+			return outcome{message: result.Message, verify: a.nothingStopped}, nil
+		})
 	})
 }
 

@@ -34,7 +34,8 @@ func (e *cibEdit) commit() error {
 	}
 	// The status is lent to the draft so that an edit of it is noticed, and refused.
 	lendStatus := e.cluster().IsLive() && e.mayTouchStatus() && e.verb != "patch" && !e.replacesAll()
-	_, err := e.cluster().Apply(e.ctx, ops.Editor{Note: "cibadmin --" + e.verb, WithStatus: lendStatus, Change: func(d *ops.Draft) error {
+	note := "cibadmin --" + e.verb + ops.CopyNote(e.input)
+	_, err := e.cluster().Apply(e.ctx, ops.Editor{Note: note, WithStatus: lendStatus, Change: func(d *ops.Draft) error {
 		if !lendStatus {
 			return e.change(d.Root)
 		}
@@ -177,12 +178,38 @@ func (e *cibEdit) replace(root *cib.Element) error {
 		if err := e.checkAge(root); err != nil {
 			return err
 		}
+		input, err := e.withAgentState(root)
+		if err != nil {
+			return err
+		}
 		places, err := e.selection(input)
 		if err != nil {
 			return err
 		}
-		input = places[0].Element
+		return e.replaceBy(root, places[0].Element)
 	}
+	return e.replaceBy(root, input)
+}
+
+// withAgentState refuses an edited copy that would undo another admin's change, and gives it what agents have written since.
+func (e *cibEdit) withAgentState(root *cib.Element) (*cib.Element, error) {
+	if ops.CopyNote(e.input) == "" || e.has("force") {
+		return e.input, nil
+	}
+	outdated, err := e.cluster().CheckCopy(e.ctx, e.input, root)
+	if errors.Is(err, ops.ErrOvertaken) {
+		return nil, exitf(exitOld, "Call failed: Update was older than existing configuration: %v", err)
+	}
+	if err != nil || !outdated {
+		return e.input, err
+	}
+	written, err := e.cluster().AgentState(e.ctx)
+	input := e.input.Clone()
+	written.Keep(input, root)
+	return input, err
+}
+
+func (e *cibEdit) replaceBy(root, input *cib.Element) error {
 	if input.Name == e.section() && e.cluster().User != "" {
 		// The section may only be hidden from the user, who is then to be refused for lack of the right.
 		if _, err := e.home(root); err != nil {

@@ -10,12 +10,13 @@ import (
 
 	"systole/cib"
 	"systole/executor/secrets"
+	"systole/internal/api"
 	"systole/ops"
 )
 
 func cibsecret() tool {
 	return tool{
-		summary: `Keep a resource's parameter in a file on each node, and out of the configuration. The files go by ssh.
+		summary: `Keep a resource's parameter in a file on each node, and out of the configuration.
 
   set RESOURCE NAME [VALUE]   Store a value; without VALUE, that on standard input
   get RESOURCE NAME           Show this node's value
@@ -23,23 +24,19 @@ func cibsecret() tool {
   stash RESOURCE NAME         Move a value from the configuration into the files
   unstash RESOURCE NAME       Move it back
   delete RESOURCE NAME        Remove it from both
-  sync                        Copy this node's files to the others`,
+  sync                        Give the others this node's files, after changing them by hand`,
 		operands: "COMMAND [RESOURCE NAME [VALUE]]",
 		flags:    []flag{{"-C", "Leave the configuration alone"}},
 		run: func(c *call) error {
 			words := append(slices.Clone(c.args), "", "", "")
-			verb, secret := words[0], nodeSecret{Resource: words[1], Name: words[2], Value: words[3]}
+			verb, secret := words[0], api.Secret{Resource: words[1], Name: words[2], Value: words[3]}
 			switch count := len(c.args); {
 			case verb == "sync" && count == 1:
-				all, err := storedSecrets()
-				if err != nil {
-					return err
-				}
-				return c.sendSecrets(all...)
-			case verb == receiveVerb && count == 1:
-				return receiveSecrets(c.stdin)
-			case !slices.Contains([]string{"set", "get", "check", "stash", "unstash", "delete"}, verb) || count != 3 && (count != 4 || verb != "set"):
+				return c.syncSecrets()
+			case !isSecretCommand(verb, count):
 				return usagef("give a command with its operands; see --help")
+			case secrets.CheckNames(secret) != nil:
+				return usagef("%v", secrets.CheckNames(secret))
 			case c.has("C") && strings.HasSuffix(verb, "stash"):
 				return usagef("%s needs the configuration, so -C cannot be used", verb)
 			}
@@ -48,15 +45,19 @@ func cibsecret() tool {
 	}
 }
 
+func isSecretCommand(verb string, words int) bool {
+	return slices.Contains([]string{"set", "get", "check", "stash", "unstash", "delete"}, verb) && words == 3 || verb == "set" && words == 4
+}
+
 // secretCommand has the files in place on every node for as long as the configuration refers to them.
-func (c *call) secretCommand(verb string, secret nodeSecret) error {
+func (c *call) secretCommand(verb string, secret api.Secret) error {
 	configured, err := c.configuredSecret(secret)
 	switch {
 	case err != nil:
 		return err
-	case verb == "stash" && (configured == "" || configured == secrets.Placeholder):
+	case verb == "stash" && (configured == "" || configured == cib.KeptOnNode):
 		return exitf(exitNoSuch, "%s has no value of %s in the configuration", secret.Resource, secret.Name)
-	case verb != "stash" && verb != "set" && !c.has("C") && configured != secrets.Placeholder:
+	case verb != "stash" && verb != "set" && !c.has("C") && configured != cib.KeptOnNode:
 		return exitf(exitNoSuch, "%s does not keep %s as a secret", secret.Resource, secret.Name)
 	case verb == "stash":
 		secret.Value = configured
@@ -72,7 +73,7 @@ func (c *call) secretCommand(verb string, secret nodeSecret) error {
 	case verb == "delete":
 		return c.dropSecret(secret, "")
 	}
-	value, err := secret.read()
+	value, err := secrets.Local().Read(secret.Resource, secret.Name)
 	switch {
 	case err == nil && verb == "get":
 		c.printf("%s\n", value)
@@ -82,22 +83,22 @@ func (c *call) secretCommand(verb string, secret nodeSecret) error {
 	return err
 }
 
-func (c *call) stashSecret(secret nodeSecret) error {
+func (c *call) stashSecret(secret api.Secret) error {
 	if secret.Value == "" || strings.TrimRight(secret.Value, " \t\r\n") != secret.Value {
 		return exitf(exitData, "a secret cannot be empty, or end in white space")
 	}
-	if err := c.spreadSecret(secret); err != nil {
+	if err := c.putSecret(secret); err != nil {
 		return fmt.Errorf("%w\nThe configuration is as it was; mend that, and run this again", err)
 	}
-	return c.configureSecret(secret, secrets.Placeholder)
+	return c.configureSecret(secret, cib.KeptOnNode)
 }
 
 // dropSecret removes the files, once the configuration has a value of its own, or none for "".
-func (c *call) dropSecret(secret nodeSecret, value string) error {
+func (c *call) dropSecret(secret api.Secret, value string) error {
 	if err := c.configureSecret(secret, value); err != nil {
 		return err
 	}
-	if err := c.spreadSecret(nodeSecret{Resource: secret.Resource, Name: secret.Name}); err != nil {
+	if err := c.putSecret(api.Secret{Resource: secret.Resource, Name: secret.Name}); err != nil {
 		return fmt.Errorf("%w\nTo remove the files that are left, run: cibsecret -C delete %s %s", err, secret.Resource, secret.Name)
 	}
 	return nil
@@ -112,7 +113,7 @@ func parameterSets(root *cib.Element, resource string) (cib.Sets, error) {
 	return cib.Sets{Root: root, Owner: owner, Kind: cib.InstanceAttributes}, err
 }
 
-func (c *call) configuredSecret(secret nodeSecret) (string, error) {
+func (c *call) configuredSecret(secret api.Secret) (string, error) {
 	if c.has("C") {
 		return "", nil
 	}
@@ -131,17 +132,42 @@ func (c *call) configuredSecret(secret nodeSecret) (string, error) {
 	}
 }
 
-func (c *call) configureSecret(secret nodeSecret, value string) error {
+func (c *call) configureSecret(secret api.Secret, value string) error {
 	if c.has("C") {
 		return nil
 	}
-	return c.cluster().Edit(c.ctx, "cibsecret "+strings.Join(c.args[:3], " "), func(root *cib.Element) error {
-		sets, err := parameterSets(root, secret.Resource)
-		if err == nil && value == "" {
+	change := func(draft *ops.Draft) error {
+		sets, err := parameterSets(draft.Root, secret.Resource)
+		switch {
+		case err != nil:
+		case value == "":
 			_, err = sets.Delete(secret.Name)
-		} else if err == nil {
+		case value == cib.KeptOnNode:
+			err = draft.Stash(c.ctx, sets, secret.Name)
+		default:
 			_, _, err = sets.Put(secret.Name, value)
 		}
 		return err
-	})
+	}
+	_, err := c.cluster().Apply(c.ctx, ops.Editor{Note: "cibsecret " + strings.Join(c.args[:3], " "), Change: change})
+	return err
+}
+
+func (c *call) putSecret(secret api.Secret) error {
+	missed, err := c.cluster().PutSecret(c.ctx, secret)
+	if missed != "" {
+		c.warnf("%s: these nodes get the change when they next start %s:\n%s", c.name, secret.Resource, missed)
+	}
+	return err
+}
+
+// syncSecrets makes this node's values the newest.
+func (c *call) syncSecrets() error {
+	held, err := secrets.Local().List()
+	for _, secret := range held {
+		if secret.Value != "" {
+			err = errors.Join(err, c.putSecret(secret))
+		}
+	}
+	return err
 }

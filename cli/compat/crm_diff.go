@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"systole/cib"
+	"systole/ops"
 )
 
 func crmDiff() tool {
@@ -47,7 +48,8 @@ func runDiff(c *call) error {
 		return exitf(exitData, "the documents have different roots: <%s> and <%s>", before.Name, after.Name)
 	}
 	if c.has("no-version") {
-		for _, name := range cib.VersionAttributes() {
+		versions := cib.VersionAttributes()
+		for _, name := range append(versions[:], ops.CopyAttribute) {
 			if value, has := before.Lookup(name); has {
 				after.Set(name, value)
 			} else {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"systole/cib"
-	"systole/executor/secrets"
 )
 
 // FenceOptions lists the parameters of a fence device that are the cluster's
@@ -50,7 +49,7 @@ func (m *Metadata) Check(params cib.Pairs) error {
 func (m *Metadata) checkFenceOption(given cib.Pair) error {
 	option, found := cib.FenceDeviceOptions.Find(given.Name)
 	value := strings.TrimSpace(given.Value)
-	if !found || m.Agent.Class != ClassFence || value == "" || value == secrets.Placeholder {
+	if !found || m.Agent.Class != ClassFence || value == "" || value == cib.KeptOnNode {
 		return nil
 	}
 	switch option.Name {
@@ -103,7 +102,7 @@ func (m *Metadata) MustBeGiven(p Parameter) bool {
 
 // wants says what a value should have been, or "" if it will do.
 func (p *Parameter) wants(value string) string {
-	if p == nil || value == "" || value == secrets.Placeholder {
+	if p == nil || value == "" || value == cib.KeptOnNode {
 		return ""
 	}
 	oneOf := func(choices ...string) bool {

@@ -1,38 +1,35 @@
 // Package secrets fills in the parameters whose values are kept on each node, and
-// not in the configuration. The files are those that Pacemaker's cibsecret writes.
+// not in the configuration. It owns their files, which are those that Pacemaker's cibsecret writes.
 package secrets
 
 import (
-	"crypto/md5"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"systole/cib"
-	"systole/internal/paths"
 )
 
-// Placeholder is the configured value of a parameter that is kept on the node.
-const Placeholder = "lrm://"
+// Needed reports whether any of the parameters is kept on the nodes.
+func Needed(params cib.Pairs) bool {
+	return slices.ContainsFunc(params, func(p cib.Pair) bool { return p.Value == cib.KeptOnNode })
+}
 
 // Expand returns a resource's parameters with their true values, and the values
 // that it filled in. A secret that cannot be read keeps its placeholder.
 func Expand(resource string, params cib.Pairs) (expanded cib.Pairs, values []string, err error) {
-	if !slices.ContainsFunc(params, func(p cib.Pair) bool { return p.Value == Placeholder }) {
+	if !Needed(params) {
 		return params, nil, nil
 	}
 	resource = cib.BaseName(resource) // a clone's instances share theirs
 	expanded = slices.Clone(params)
 	for i, p := range params {
-		if p.Value != Placeholder {
+		if p.Value != cib.KeptOnNode {
 			continue
 		}
-		value, failure := read(resource, p.Name)
+		value, failure := Local().Read(resource, p.Name)
 		if failure != nil {
 			// Not wrapped: a missing secret is not a missing agent.
 			err = errors.Join(err, errors.New("the secret "+p.Name+" cannot be read: "+failure.Error()))
@@ -41,22 +38,6 @@ func Expand(resource string, params cib.Pairs) (expanded cib.Pairs, values []str
 		expanded[i].Value, values = value, append(values, value)
 	}
 	return expanded, values, err
-}
-
-func read(resource, name string) (string, error) {
-	if !filepath.IsLocal(resource) || !filepath.IsLocal(name) {
-		return "", errors.New("its name is no file name")
-	}
-	path := filepath.Join(string(paths.FromEnvironment()), "var/lib/pacemaker/lrm/secrets", resource, name)
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return "", err
-	}
-	value := strings.TrimRight(string(content), " \t\r\n")
-	if sum, err := os.ReadFile(path + ".sign"); err == nil && strings.TrimSpace(string(sum)) != fmt.Sprintf("%x", md5.Sum([]byte(value))) {
-		return "", fmt.Errorf("%s does not match the checksum beside it", path)
-	}
-	return value, nil
 }
 
 // Embedded returns the passwords in a text such as "-e DB_PASSWORD=x" or "postgres://user:x@host".

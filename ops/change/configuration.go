@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"systole/cib"
+	"systole/internal/api"
 	"systole/ops"
 	"systole/ops/define"
 	"systole/ops/view"
@@ -12,6 +13,9 @@ import (
 // Replace puts another <cib>'s configuration in the place of the cluster's, which is in d.
 // What resource agents have written stays, and the message is followed by the names of it.
 func Replace(ctx context.Context, c *ops.Cluster, d *define.Document, source *cib.Element, message string) (Outcome, error) {
+	if _, err := c.CheckCopy(ctx, source, d.Root); err != nil && !d.Force {
+		return Outcome{}, api.Errorf(api.CodeInvalid, "%v\n(--force overrides this)", err)
+	}
 	written, err := c.AgentState(ctx)
 	if err != nil {
 		return Outcome{}, err

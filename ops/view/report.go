@@ -82,7 +82,7 @@ func (r *report) addDocument(ctx context.Context, name string, document *cib.Ele
 	if !r.note(name, cmp.Or(err, r.unknown)) {
 		return
 	}
-	masked, secrets := define.Mask(ctx, document, r.hidden)
+	masked, secrets := define.MaskAllButHarmless(ctx, document, r.hidden)
 	// A digest of the parameters would let a weak password be guessed.
 	for e := range masked.Child("status").Walk() {
 		e.Unset("op-digest")

@@ -13,7 +13,9 @@ var ErrHung = errors.New("the disk hangs")
 // of it. One write is under way at a time, and the next takes all that has
 // changed meanwhile. Only what promises something to others waits for a write.
 type disk struct {
-	run uint64
+	// stashes is the ledger's count of that name as of the last image.
+	stashes uint64
+	run     uint64
 	// marks are durable. count is that of the last write that was begun.
 	marks marks
 	count uint64
@@ -189,9 +191,9 @@ func (n *Node) beginWrite() {
 		write.Identity = new(n.identity)
 	}
 	d.weight += weigh(write.Entries)
-	d.current.whole = d.current.whole || d.weight > max(compactAfter, d.imageSize)
+	d.current.whole = d.current.whole || d.weight > max(compactAfter, d.imageSize) || d.stashes != r.applied.State.Stashes
 	if d.current.whole {
-		d.weight = 0
+		d.weight, d.stashes = 0, r.applied.State.Stashes
 		write = Write{SetAside: d.current.setAside, Image: &Image{
 			Identity: n.identity, HardState: r.hard, Base: r.applied, Entries: r.entries(r.applied.Index+1, r.lastIndex()),
 			Marks: d.marks.with(d.mark), Sightings: d.sightings,

@@ -52,6 +52,7 @@ func (s *State) commit(c Commit) error {
 	s.Revisions = trimRevisions(slices.Concat(s.Revisions, []api.Revision{c.Revision}))
 	if len(c.Stashed) > 0 {
 		stashInHistory(s.Revisions, c.Stashed)
+		s.Stashes++
 	}
 	s.noteAgentWrites(c.AgentWrites)
 	for _, stack := range c.Stacks {

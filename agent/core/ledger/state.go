@@ -23,6 +23,8 @@ type State struct {
 	Tickets   []cib.TicketState
 	// AgentState names the attributes and properties that resource agents have written.
 	AgentState cib.AgentState
+	// Stashes counts the commits that moved a value to the nodes. The log before each is to be dropped, since it has that value.
+	Stashes uint64
 
 	Roster    Roster
 	FirstShot FirstShot

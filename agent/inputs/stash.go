@@ -1,0 +1,81 @@
+package inputs
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"systole/cib"
+	"systole/internal/durable"
+)
+
+// Scrubber takes the values of parameters that have been moved to the nodes out of the kept inputs.
+type Scrubber struct {
+	Folder string
+	// stashed are the parameters that the files in done are free of.
+	stashed []cib.ParameterKey
+	done    map[string]bool
+}
+
+// Scrub rewrites the inputs that it has not yet seen with these parameters stashed.
+func (s *Scrubber) Scrub(stashed []cib.ParameterKey) (err error) {
+	if slices.ContainsFunc(stashed, func(key cib.ParameterKey) bool { return !slices.Contains(s.stashed, key) }) {
+		s.done = nil
+	}
+	s.stashed = stashed
+	if len(stashed) == 0 {
+		return nil
+	}
+	entries, _ := os.ReadDir(s.Folder) // Only a node that has been the elected one has any.
+	done := map[string]bool{}
+	for _, entry := range entries {
+		name := entry.Name()
+		if s.done[name] || !strings.HasSuffix(name, ".xml.gz") {
+			done[name] = true
+			continue
+		}
+		// A file that is still being written is left for the next call.
+		if info, failure := entry.Info(); failure == nil && time.Since(info.ModTime()).Abs() > pause {
+			done[name], err = true, errors.Join(err, scrub(filepath.Join(s.Folder, name), stashed))
+		}
+	}
+	s.done = done
+	return err
+}
+
+func scrub(path string, stashed []cib.ParameterKey) error {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	unzipped, err := gzip.NewReader(bytes.NewReader(content))
+	if err != nil {
+		return err
+	}
+	text, err := io.ReadAll(unzipped)
+	if err != nil {
+		return err
+	}
+	root, err := cib.Parse(text)
+	if err != nil || !cib.Stash(root, stashed) {
+		return err
+	}
+	if content, err = zip(root); err != nil {
+		return err
+	}
+	return durable.WriteFile(path, content, 0o600)
+}
+
+func zip(root *cib.Element) ([]byte, error) {
+	var file bytes.Buffer
+	zipped, _ := gzip.NewWriterLevel(&file, gzip.BestSpeed)
+	_, err := zipped.Write(root.XML())
+	err = errors.Join(err, zipped.Close())
+	return file.Bytes(), err
+}
