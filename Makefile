@@ -3,7 +3,7 @@ GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2
 # The race detector needs cgo. The product never does.
 export CGO_ENABLED = $(if $(RACE),1,0)
 
-.PHONY: build packages test lint simulate chaos test-vm test-databases test-debian13 pair-orders bench bench-remotes soak oracle fuzz
+.PHONY: build packages test lint simulate chaos test-vm test-fencing test-databases test-debian13 pair-orders bench bench-remotes soak oracle fuzz
 
 build:
 	go build -o bin/systole ./cmd/systole
@@ -39,6 +39,10 @@ test-databases:
 # pcs 0.12, crmsh 5 and the recipes, on a Debian 13 that is made on first use. Needs Debian's debootstrap.
 test-debian13:
 	go test -count 1 -tags long -timeout 30m -v ./integration/clients -run Debian13
+
+# Watchdogs and shared disks through each fault, on controllers and remote nodes.
+test-fencing:
+	go test -count 1 -tags long -timeout 20m -parallel 4 -v ./integration/fencing
 
 # Every order of three power losses, clean stops, splits and returns, on a real pair.
 pair-orders:

@@ -2,84 +2,69 @@ package agent
 
 import (
 	"context"
-	"fmt"
-	"path/filepath"
-	"sync"
-	"sync/atomic"
+	"slices"
 	"time"
 
 	"systole/agent/core/ledger"
-	"systole/agent/core/watchdog"
 	"systole/agent/guard"
+	"systole/agent/server"
+	"systole/executor/fence"
 	"systole/internal/wake"
 )
 
-// watchdogHolder holds the node's watchdog.
+// watchdogHolder is this node's guard, and those of the remote nodes while it is elected.
 type watchdogHolder struct {
-	mu      sync.Mutex
-	keeper  watchdog.Keeper
-	retired bool
-	problem atomic.Pointer[string]
+	*guard.Guard
+	remotes *server.Leases
 }
 
-func (g *watchdogHolder) problems() []string {
-	if problem := g.problem.Load(); problem != nil && *problem != "" {
-		return []string{*problem}
-	}
-	return nil
-}
+func (h watchdogHolder) problems() []string { return slices.Concat(h.Problems(), h.remotes.Problems()) }
 
-// disarm lets the watchdog go for good, once nobody counts on it to end a service.
-func (g *watchdogHolder) disarm() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.keeper.Disarm()
-	g.retired = true
-}
+func (h watchdogHolder) disarm() { h.Retire() }
 
 // keepWatchdog looks after the watchdog on each heartbeat.
 func (d *daemon) keepWatchdog() {
-	d.guard.keeper.Open = func(timeout time.Duration) (watchdog.Device, error) {
-		return guard.Open(filepath.Join(string(d.Root), "dev/watchdog"), d.Root.Run("watchdog.feeder"), timeout)
-	}
+	d.guard.remotes = server.NewLeases(d.server)
+	d.guard.Guard = guard.New(guard.Config{Node: d.Self, Boot: d.claim.Boot, Root: d.Root, Logger: d.Logger, Now: d.Heartbeats.Now})
+	d.Runner.SeeRemote = d.server.SeeRemote
 	beats := make(chan struct{}, 1)
 	d.Heartbeats.Subscribe(func() { wake.Nudge(beats) })
-	d.tasks = append(d.tasks, func(ctx context.Context) error {
+	d.tasks = append(d.tasks, d.guard.remotes.Run, d.server.CompleteDevices, func(ctx context.Context) error {
 		for {
 			select {
 			case <-ctx.Done():
 				return nil
 			case <-beats:
-				d.tendWatchdog()
+				d.tendWatchdog(ctx)
 			}
 		}
 	})
 }
 
-func (d *daemon) tendWatchdog() {
-	g := &d.guard
-	g.mu.Lock()
-	defer g.mu.Unlock()
+func (d *daemon) tendWatchdog(ctx context.Context) {
 	world, member := d.Runner.World(), d.Store.View().State.Members[d.Self]
-	if g.retired || world.Config == nil {
+	if world.Config == nil {
 		return
 	}
 	peers := d.Heartbeats.View()
-	situation := watchdog.Situation{Now: d.Heartbeats.Now(), Lease: peers.Lease, Tolerance: peers.Timing.Tolerance}
+	terms := guard.Terms{
+		Guarding: fence.GuardingOf(world.Policy.Topology, world.Options, d.Self),
+		Paired:   len(peers.Peers) == 2, Tolerance: peers.Timing.Tolerance, Lease: peers.Lease,
+	}
+	// A witness runs nothing, and need not see the disks.
+	terms.Shared = terms.Shared && !peers.Peer(d.Self).Witness
 	if member.Boot == d.claim.Boot {
-		situation.Wanted = member.Standing == ledger.Admitted && world.Options.Fencing && world.Options.WatchdogTimeout != 0
-		situation.Committed = member.Watchdog
+		terms.Admitted, terms.Committed = member.Standing == ledger.Admitted, guard.Promise{Watchdog: member.Watchdog, Disks: member.Disks}
 	}
-	problem := ""
-	if situation.Wanted && len(peers.Peers) == 2 {
-		// Each half of a split pair would reset itself, or neither would.
-		situation.Wanted, problem = false, "a pair can fence by watchdog only with a witness; add one, or a fence device"
+	if member.Boot == d.claim.Boot && member.GraceFor == d.claim.Incarnation {
+		terms.Grace = member.Grace
 	}
-	promise := g.keeper.Advance(situation)
-	d.Runner.Guarded.Store(g.keeper.Armed())
-	d.sessions.promise(promise)
-	if g.keeper.Err != nil {
-		problem = fmt.Sprintf("the watchdog of %s is not armed: %v", d.Self, g.keeper.Err)
+	d.sessions.Set(d.guard.Tend(ctx, terms))
+	d.Runner.Guarded.Store(d.guard.Armed())
+}
+
+// awaitWatchdogGrace returns once the watchdog would wait out a restart of the agent, or the context has ended.
+func (d *daemon) awaitWatchdogGrace(ctx context.Context) {
+	for d.guard.AwaitsGrace() && wake.After(ctx, 10*time.Millisecond) {
 	}
-	g.problem.Store(&problem)
 }

@@ -80,7 +80,9 @@ func (d *daemon) askForGrace(ctx context.Context) {
 	restart := ledger.Restart{Node: d.Self, Boot: d.claim.Boot, Incarnation: d.claim.Incarnation, Grace: max(minGrace, 10*tolerance)}
 	if err := d.Store.Propose(ctx, ledger.Command{Restart: &restart}); err != nil {
 		d.Logger.Warn("restarting without a grace", "error", err)
+		return
 	}
+	d.awaitWatchdogGrace(ctx)
 }
 
 // handOver spares the cluster an election, if this node leads it.

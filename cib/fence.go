@@ -1,11 +1,18 @@
 package cib
 
+import "time"
+
 // The tasks of an [ActionFence].
 const (
 	TaskReboot Task = "reboot"
 	TaskOff    Task = "off"
 	TaskOn     Task = "on"
 )
+
+// WatchdogTimeout is what to ask of a node's watchdog: long enough that a freeze under the tolerance resets nobody.
+func WatchdogTimeout(tolerance time.Duration) time.Duration {
+	return (tolerance + 2*time.Second - 1).Truncate(time.Second)
+}
 
 // FenceDevice is an enabled fence device with its parameters resolved.
 type FenceDevice struct {

@@ -238,6 +238,7 @@ func resourceOptions() []Option {
 		option("allow-migrate", TypeBoolean, "false", "Move it live, with migrate_to and migrate_from"),
 		option("allow-unhealthy-nodes", TypeBoolean, "false", "Let it run whatever a node's health"),
 		option("provides", TypeString, "", "On a fence device: unfencing"),
+		option("trust-status", TypeBoolean, "", "On a fence device: whether its \"off\" may end the wait for a silent node"),
 
 		option("ordered", TypeBoolean, "", "Start members or instances one after another; true for groups, false for clones"),
 		option("collocated", TypeBoolean, "true", "Keep a group's members on one node"),

@@ -16,6 +16,7 @@ import (
 
 	"systole/agent/boot"
 	"systole/agent/core/ledger"
+	"systole/agent/guard"
 	"systole/agent/nodecalls"
 	"systole/agent/session"
 	"systole/executor"
@@ -71,11 +72,13 @@ func runBoot(ctx context.Context, config Config) error {
 	}
 	calls, book := api.Mux{}, cmp.Or(config.Book, logbook.New(config.Root))
 	nodecalls.Node{Name: name, Root: config.Root, Boot: claim.Boot, Book: book}.Handle(calls)
+	guarding := &guarding{Remote: guard.NewRemote(name, claim.Boot, config.Root, log)}
+	guarding.Handle(calls)
 	behind := make(chan uint64, 1)
 	links := proxy.NewServer(proxy.ServerConfig{
 		Credential: self.Credential, Boot: claim.Boot, Logger: log,
 		Session: nodecalls.Split(calls, func(ctx context.Context, conn net.Conn) {
-			log.Debug("session ended", "error", session.Serve(ctx, conn, node))
+			log.Debug("session ended", "error", guarding.serve(ctx, conn, *node))
 		}),
 		Behind: func(boot uint64) {
 			select {
@@ -116,6 +119,8 @@ func runBoot(ctx context.Context, config Config) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	tasks.Go(func() { node.Executor.Run(ctx) })
+	tasks.Go(func() { guarding.Run(ctx, guarding.promises.Set) })
+	tasks.Go(func() { guarding.releaseWhenDismissed(ctx, links, node.Executor, log) })
 	tasks.Go(func() { links.Serve(ctx, listener) })
 	tasks.Go(func() { api.ServeLocal(ctx, local, name, forTools(links)) })
 	log.Info("waiting for a controller", "node", name, "listen", self.Listen)
@@ -129,7 +134,11 @@ func runBoot(ctx context.Context, config Config) error {
 		log.Info("numbering this boot anew", "cause", errBehind)
 		return cmp.Or(claim.Surpass(known), errBehind)
 	case <-config.Leave:
-		if leave(ctx, links, log) {
+		dismissed := leave(ctx, links, log)
+		if !runsAnything(node.Executor) {
+			guarding.Retire()
+		}
+		if dismissed {
 			return claim.End()
 		}
 	}

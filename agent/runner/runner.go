@@ -69,6 +69,8 @@ type Runner struct {
 	Paired, Guarded atomic.Bool
 	// Result is that of this node's last attempt to fence, which half of a pair may be unable to commit.
 	Result atomic.Pointer[ledger.Conclude]
+	// SeeRemote returns the boot of a remote node, if it answers. Set it before Run.
+	SeeRemote func(ctx context.Context, node string) (boot uint64, err error)
 
 	inbox   chan func()
 	nudged  chan struct{}

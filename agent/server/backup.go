@@ -40,7 +40,7 @@ func (s *Server) restoreBackup(ctx context.Context, caller api.Caller, backup ap
 		}
 		request := api.CommitRequest{
 			Base: state.Config().Number, Config: config, Stacks: slices.Clone(backup.Stacks),
-			Token: rand.Text(), Note: fmt.Sprintf("restore a backup of revision %d", backup.Revision),
+			Restored: true, Token: rand.Text(), Note: fmt.Sprintf("restore a backup of revision %d", backup.Revision),
 		}
 		for _, stack := range state.Stacks {
 			if !slices.ContainsFunc(backup.Stacks, func(kept api.Stack) bool { return kept.Name == stack.Name }) {

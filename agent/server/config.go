@@ -141,6 +141,9 @@ func (s *Server) prepare(caller api.Caller, base api.Revision, request api.Commi
 	if err := validate(current, next); err != nil {
 		return preparedCommit{}, api.Errorf(api.CodeInvalid, "%v", err)
 	}
+	if err := s.vetDevices(current, next, request.Restored); err != nil {
+		return preparedCommit{}, err
+	}
 	changed := raiseEpoch(current, next)
 	document := next.CompactXML()
 	if changed {

@@ -91,14 +91,16 @@ func (s *Server) checkOwnFencing(ctx context.Context, _ api.Caller, _ api.None) 
 	controllers := settings.Names(settings.Workers(s.Store.View().Controllers))
 	var checks []api.FenceCheck
 	for i, name := range slices.Concat(controllers, remotesIn(world.Config.Resources)) {
-		target := policy.Target(name)
-		fencesItself := i < len(controllers) && world.Options.WatchdogTimeout != 0
+		// A device that is discredited is asked too, so that an admin sees whether it is mended.
+		order := world.Order(name, policy.Action, nil)
+		order.Target.Discredited = nil
+		fencesItself := fence.GuardingOf(policy.Topology, world.Options, name).Watchdog
 		switch {
 		case name == s.Self:
-		case !fencesItself && len(fence.Candidates(policy.Topology, target, "")) == 0:
+		case !fencesItself && len(fence.Candidates(order.Topology, order.Target, "")) == 0:
 			checks = append(checks, api.FenceCheck{From: s.Self, Target: name, Error: "no device is for this node; see pcmk_host_list and pcmk_host_map"})
 		case i < maxTried:
-			for _, finding := range s.Fences.Check(ctx, policy.Topology, target, s.Self, policy.Timeout) {
+			for _, finding := range s.Fences.Check(ctx, order) {
 				check := api.FenceCheck{From: s.Self, Device: finding.Device, Target: name, Power: finding.Power}
 				if finding.Err != nil {
 					check.Error = finding.Err.Error()

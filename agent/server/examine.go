@@ -15,6 +15,7 @@ import (
 
 	"systole/cib"
 	"systole/executor/agents"
+	"systole/executor/fence"
 	"systole/internal/api"
 	"systole/internal/durable"
 	"systole/internal/version"
@@ -80,7 +81,7 @@ func (s *Server) examineSelf(context.Context, api.Caller, api.None) (api.Examina
 
 func missingAgents(missing []string, resources []*cib.Resource) []string {
 	for _, r := range resources {
-		if name := r.Agent.String(); r.Kind == cib.KindPrimitive && !slices.Contains(missing, name) {
+		if name := r.Agent.String(); r.Kind == cib.KindPrimitive && !fence.IsBuiltIn(r.Agent) && !slices.Contains(missing, name) {
 			if _, err := agents.Resolve(name); err != nil {
 				missing = append(missing, name)
 			}

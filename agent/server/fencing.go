@@ -17,6 +17,7 @@ import (
 )
 
 func (s *Server) handleFencing() {
+	s.handleDrills()
 	api.FenceNode.Handle(s.Mux, s.fenceNode)
 	api.ForgetFences.Handle(s.Mux, func(ctx context.Context, _ api.Caller, target string) (api.None, error) {
 		return api.None{}, s.Store.Propose(ctx, ledger.Command{ForgetFences: &ledger.ForgetFences{Target: target}})
@@ -39,7 +40,7 @@ func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.F
 		return result, api.Errorf(api.CodeNoQuorum, "%s has no quorum, so it fences nobody; see systole status", s.Self)
 	}
 
-	demand := &fencer.Demand{Target: request.Target, Reason: reason}
+	demand := &fencer.Demand{Target: request.Target, Reason: reason, Only: request.Only}
 	var owner *controller.Controller
 	var obstacle error
 	if err := s.Runner.Do(ctx, func(turn runner.Turn) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"systole/agent/core/controller"
+	"systole/agent/core/fencer"
 	"systole/agent/core/ledger"
 	"systole/agent/runner"
 	"systole/cib"
@@ -92,6 +93,7 @@ func (s *Server) readConfig(ctx context.Context, leading bool) (api.Snapshot, er
 func (s *Server) readStatus(ctx context.Context, caller api.Caller) (snapshot api.Snapshot, err error) {
 	cluster := &snapshot.Cluster
 	cluster.Identity = s.identify(caller)
+	var world controller.World
 	err = s.Runner.Await(ctx, func(turn runner.Turn) bool {
 		if turn.World.Config == nil {
 			return false
@@ -99,6 +101,7 @@ func (s *Server) readStatus(ctx context.Context, caller api.Caller) (snapshot ap
 		cluster.Changed = turn.World.Ledger.Config()
 		snapshot.Revision, snapshot.Config, cluster.Changed.Config = cluster.Changed.Number, cluster.Changed.Config, nil
 		cluster.Fences, cluster.Problems = fences(turn.World.Ledger), slices.Concat(s.Problems(), distrusted(turn.World))
+		world = turn.World
 		if turn.Unreadable != nil {
 			cluster.Problems = append(cluster.Problems, turn.Unreadable.Error())
 		}
@@ -110,7 +113,7 @@ func (s *Server) readStatus(ctx context.Context, caller api.Caller) (snapshot ap
 			return true
 		}
 		snapshot.Status, cluster.Progress = *c.Status(), c.Progress()
-		cluster.Problems = append(cluster.Problems, c.Problems()...)
+		cluster.Problems = slices.Concat(cluster.Problems, c.Problems(), fencer.Barred(turn.World.World))
 		for i := range cluster.Nodes {
 			node := &cluster.Nodes[i]
 			_, node.Version = c.Arrival(node.Name)
@@ -123,6 +126,9 @@ func (s *Server) readStatus(ctx context.Context, caller api.Caller) (snapshot ap
 		}
 		return true
 	})
+	if err == nil {
+		cluster.Fencing = s.fencingFacts(world)
+	}
 	return snapshot, err
 }
 
@@ -131,15 +137,6 @@ func fences(state *ledger.State) (history []api.Fence) {
 		history = append(history, state.Attempts[i].Fence)
 	}
 	return history
-}
-
-func distrusted(w controller.World) (problems []string) {
-	for _, device := range w.Policy.Topology.Devices {
-		if slices.Contains(w.Ledger.Distrusted, ledger.DeviceKey(device)) {
-			problems = append(problems, "the fence device "+device.ID+` said "off" of a running node, so its status is no longer believed; check its parameters`)
-		}
-	}
-	return problems
 }
 
 // identify answers from the ledger and the heartbeats, without the controller.

@@ -163,7 +163,8 @@ func (w *world) document() string {
 	if !w.watchdogs {
 		watchdog = "0"
 		resources.WriteString(`<primitive id="power" class="stonith" type="fence_test"><instance_attributes id="power-a">
-			<nvpair id="power-c" name="pcmk_host_check" value="none"/></instance_attributes></primitive>`)
+			<nvpair id="power-c" name="pcmk_host_check" value="none"/></instance_attributes>
+			<meta_attributes id="power-m"><nvpair id="power-t" name="trust-status" value="true"/></meta_attributes></primitive>`)
 	}
 	if !w.bare {
 		fmt.Fprintf(&resources, `<group id="site">%s%s</group>%s%s%s`, primitive("ip"), primitive("web"), primitive("queue"), primitive("vm"), dbs)

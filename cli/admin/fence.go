@@ -36,7 +36,8 @@ func (a *app) fenceCommand() *cobra.Command {
 		a.resourceUpdateCommand("fence", "ipmi1 --secret password"), a.resourceDeleteCommand("fence", "ipmi1"),
 		a.switchCommand("fence", change.Enable, "Let devices be used"),
 		a.switchCommand("fence", change.Disable, "Keep devices from being used"),
-		a.fenceLevelCommand(), a.fenceCheckCommand(), a.fenceNodeCommand(), a.fenceConfirmCommand(), a.fenceHistoryCommand())
+		a.fenceLevelCommand(), a.fenceDiskCommand(), a.fenceCheckCommand(), a.fenceTestCommand(),
+		a.fenceNodeCommand(), a.fenceConfirmCommand(), a.fenceHistoryCommand())
 	cmd.Aliases = []string{"stonith"}
 	return a.viewing(cmd, show)
 }
@@ -184,7 +185,7 @@ func (a *app) fenceHistoryCommand() *cobra.Command {
 			}
 		})
 	}
-	cleanup := verb("cleanup [NODE]", "Forget the attempts that have ended", cobra.MaximumNArgs(1), "systole fence history cleanup")
+	cleanup := verb("cleanup [NODE]", "Forget the attempts that have ended, and ask the devices afresh", cobra.MaximumNArgs(1), "systole fence history cleanup")
 	cmd.AddCommand(a.changing(completing(cleanup, a.nodes(), nil), func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
 		if a.warnIfUnknown(ctx, "", optional(args, 0)); c.DryRun != nil {
 			return outcome{}, nil

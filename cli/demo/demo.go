@@ -116,7 +116,7 @@ func (d *demo) boot(ctx context.Context, ports []int) error {
 func (d *demo) configure(ctx context.Context, port string) error {
 	d.Say("Adding a fence device and a web service")
 	return d.commands(ctx, nodes()[0],
-		"fence create power fence_demo pcmk_host_list="+strings.Join(nodes(), ","),
+		"fence create power fence_demo pcmk_host_list="+strings.Join(nodes(), ",")+" meta trust-status=true",
 		"resource create web ocf:demo:web port="+port+" --wait",
 		"fence check", "status")
 }

@@ -3,8 +3,6 @@ package migrate
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +10,7 @@ import (
 
 	"systole/cib"
 	"systole/executor/agents"
+	"systole/executor/fence"
 	"systole/internal/api"
 	"systole/internal/paths"
 	"systole/internal/settings"
@@ -70,7 +69,7 @@ func Assess(root paths.Root, corosyncConf string, document *cib.Element) (*Repor
 		r.block("corosync.conf", "%v", err)
 	}
 	r.checkQuorum(conf)
-	r.checkSBD(root)
+	r.checkServiceSettings(root)
 	if !r.convert(tokenTimeout(conf, len(r.Nodes))) {
 		return r, nil
 	}
@@ -83,6 +82,7 @@ func Assess(root paths.Root, corosyncConf string, document *cib.Element) (*Repor
 		return nil, api.Errorf(api.CodeInvalid, "the CIB: %v", err)
 	}
 	r.checkOptions(config)
+	r.checkFencing(root, config)
 	r.checkResources(config.Resources)
 	r.checkStatus(config, status)
 	if r.Planned = len(status.Nodes) > 0; r.Planned {
@@ -116,27 +116,7 @@ func (r *Report) convert(tolerance time.Duration) bool {
 	return true
 }
 
-func (r *Report) checkSBD(root paths.Root) {
-	for _, path := range [...]string{"/etc/default/sbd", "/etc/sysconfig/sbd"} {
-		content, _ := os.ReadFile(filepath.Join(string(root), path)) // Most nodes have neither.
-		for line := range strings.Lines(string(content)) {
-			if value, set := strings.CutPrefix(strings.TrimSpace(line), "SBD_DEVICE="); set && strings.Trim(value, `"' `) != "" {
-				r.block(path, "%s", noDiskSBD)
-			}
-		}
-	}
-}
-
-const noDiskSBD = "sbd with a shared disk is not supported; use a power device, fence_scsi, or the watchdog alone (stonith-watchdog-timeout)"
-
 func (r *Report) checkOptions(config *cib.Config) {
-	options := config.Options(time.Now())
-	if options.WatchdogTimeout != 0 {
-		r.note("CIB", "Systole feeds /dev/watchdog itself: disable sbd on each node when you stop Pacemaker")
-		if len(r.Nodes) == 2 {
-			r.block("CIB", "a pair cannot fence by watchdog without a witness; add a fence device and unset stonith-watchdog-timeout, or add a third node")
-		}
-	}
 	for _, name := range [...]string{"remote-tls-port", "remote-clear-port"} {
 		if port := r.document.Get(name); port != "" && port != "0" {
 			r.note("CIB", "%s has no effect: the CIB is not served over the network; run the tools on a node", name)
@@ -165,11 +145,9 @@ func obstacle(resource *cib.Resource) string {
 		return "lvmlockd and clvmd need DLM, which needs Corosync; use vg_access_mode=system_id"
 	case name == "Filesystem" && (params.Get("fstype") == "gfs2" || params.Get("fstype") == "ocfs2"):
 		return strings.ToUpper(params.Get("fstype")) + " needs DLM, which needs Corosync" + shared
-	case name == "fence_sbd" || name == "external/sbd":
-		return noDiskSBD
 	case name == "booth-site" || agent.Provider == "booth":
 		return "booth is not supported; grant and revoke tickets with crm_ticket"
-	case agent.Class == "stonith" && !strings.HasPrefix(name, "fence_"):
+	case agent.Class == "stonith" && !strings.HasPrefix(name, "fence_") && !fence.IsBuiltIn(agent):
 		return "Linux-HA fence plugins are not supported; use the fence_* agent for this device"
 	}
 	return ""
@@ -189,7 +167,7 @@ func (r *Report) checkResources(resources []*cib.Resource) {
 		case resource.Agent.IsConnection() || guest != "":
 			r.note(resource.ID, "the node %s runs pacemaker-remoted: replace that by Systole, with a credential from systole remote", cmp.Or(guest, resource.ID))
 		case resource.Kind == cib.KindPrimitive && (resource.Parent == nil || resource.Parent.Bundle == nil):
-			if _, err := agents.Path(resource.Agent); err != nil {
+			if _, err := agents.Path(resource.Agent); err != nil && !fence.IsBuiltIn(resource.Agent) {
 				r.note(resource.ID, "the agent %s is not installed on this node", resource.Agent)
 			}
 		}

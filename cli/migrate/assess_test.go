@@ -92,7 +92,7 @@ func TestWhatCannotCarryOverIsRefusedByName(t *testing.T) {
 		{agent, `provider="heartbeat" type="lvmlockd"/></resources>`, "lvmlockd"},
 		{agent, `provider="pacemaker" type="booth-site"/></resources>`, "booth"},
 		{agent, `provider="heartbeat" type="Filesystem"><instance_attributes id="p"><nvpair id="q" name="fstype" value="gfs2"/></instance_attributes></primitive></resources>`, "GFS2"},
-		{"</resources>", `<primitive id="sbd" class="stonith" type="fence_sbd"/></resources>`, "sbd with a shared disk"},
+		{"</resources>", `<primitive id="sbd" class="stonith" type="fence_sbd"/></resources>`, "must name 1 to 3 disks"},
 		{"</resources>", `<primitive id="old" class="stonith" type="external/ipmi"/></resources>`, "Linux-HA"},
 		{"</resources>", `<primitive id="check" class="nagios" type="check_tcp"/></resources>`, "nagios"},
 		{"two_node: 1", "device {\nmodel: net\n}", "qdevice"},

@@ -31,6 +31,11 @@ func builtInMetadata(agent cib.Agent) (string, bool) {
 			Parameter{Name: "port", Type: "integer", Default: "3121", Summary: "The TCP port that the node listens on"},
 			Parameter{Name: "reconnect_interval", Type: "string", Default: "0", Reloadable: true, Summary: "How often to try a lost node again"},
 		), true
+	case agent.Class == ClassFence && (agent.Type == "fence_sbd" || agent.Type == "external/sbd"):
+		return metadataXML(agent.Type, "Fences a node through shared disks and its watchdog", "60s", "1h", []string{"off", "reboot", "list"},
+			Parameter{Name: "devices", Type: "string", Summary: "One to three disks, separated by commas; by default, sbd's SBD_DEVICE"},
+			Parameter{Name: "sbd_device", Type: "string", Summary: "The same, separated by semicolons"},
+		), true
 	case IsContainer(agent):
 		return metadataXML(agent.Type, "A container run by "+agent.Type, "90s", "30s", nil,
 			Parameter{Name: "image", Type: "string", Required: true, Summary: "The image to run"},

@@ -28,7 +28,7 @@ type device struct {
 	cib.FenceDevice
 	options  options
 	metadata *agents.Metadata
-	gate     *gate
+	gateOf   func(name string) *gate
 	// private are the values that must not be repeated, whatever their names.
 	private []string
 }
@@ -45,7 +45,7 @@ func (d *device) call(ctx context.Context, action cib.Task, target Target) (proc
 	}
 	var exit process.Exit
 	urgent := action == cib.TaskOff || action == cib.TaskReboot || action == cib.TaskOn
-	err = d.gate.pass(ctx, d.options.number("pcmk_action_limit", 1), urgent, func(ctx context.Context) (err error) {
+	err = d.gateOf(d.ID).pass(ctx, d.options.number("pcmk_action_limit", 1), urgent, func(ctx context.Context) (err error) {
 		exit, err = process.Run(ctx, process.Command{
 			Path: path, Stdin: input, Tied: true, Keep: 1 << 20,
 			// This name turns the agents' own timeouts off, in favour of ours.
@@ -75,7 +75,7 @@ func complaint(exit process.Exit) string {
 
 // insist calls the agent until it succeeds, or its attempts or its time run out.
 func (d *device) insist(ctx context.Context, action cib.Task, target Target) (exit process.Exit, err error) {
-	for left := d.options.attempts(action); ; {
+	for left := d.options.attempts(d.options.sentAs(action, d.metadata)); ; {
 		exit, err = d.call(ctx, action, target)
 		if left--; err == nil || left == 0 || !wake.After(ctx, retryPause) {
 			return exit, err
@@ -119,6 +119,9 @@ var errUnknownTarget = errors.New("the device does not know this node: set pcmk_
 
 // knows asks the agent, if the options say to, whether it can fence a target.
 func (d *device) knows(ctx context.Context, target Target) error {
+	if IsBuiltIn(d.Agent) {
+		return nil
+	}
 	switch check := d.options.hostCheck(d.metadata); check {
 	case checkStatic, checkNone:
 		return nil
@@ -130,7 +133,8 @@ func (d *device) knows(ctx context.Context, target Target) error {
 		if err == nil && !listed(exit.Stdout, d.options.plug(target.Name)) {
 			return errUnknownTarget
 		}
-		if err != nil && ctx.Err() == nil && d.options.get("pcmk_host_check") == "" && d.metadata.Supports(string(taskStatus)) {
+		hasStatus := d.metadata.Supports(string(taskStatus)) && d.options.passesTarget(d.metadata)
+		if err != nil && ctx.Err() == nil && d.options.get("pcmk_host_check") == "" && hasStatus {
 			_, err = d.insist(ctx, taskStatus, target) // many agents advertise a list that their device cannot give
 		}
 		return err
@@ -140,8 +144,7 @@ func (d *device) knows(ctx context.Context, target Target) error {
 }
 
 func (d *device) unfences() bool {
-	on, _ := d.metadata.Action(string(cib.TaskOn))
-	return on.Automatic || d.Unfences || d.options.get("provides") == "unfencing"
+	return NeedsUnfencing(d.metadata) || d.Unfences || d.options.get("provides") == "unfencing"
 }
 
 func (d *device) unfencesOnTarget() bool {

@@ -39,7 +39,10 @@ func TestMain(m *testing.M) {
 		"power":  plug + `<actions><action name="reboot"/><action name="status"/></actions>`,
 		"lister": plug + `<actions><action name="reboot"/><action name="status"/><action name="list"/></actions>`,
 		"plain":  `<parameters><parameter name="nodeid"/></parameters>`,
-		"disk":   plug + `<actions><action name="on" automatic="1" on_target="1"/></actions>`,
+		"board": `<parameters><parameter name="plug" obsoletes="port"><getopt mixed="-n, --plug=[ip]"/></parameter></parameters>` +
+			`<actions><action name="reboot"/><action name="status"/></actions>`,
+		"own":  `<actions><action name="reboot"/><action name="status"/><action name="list"/></actions>`,
+		"disk": plug + `<actions><action name="on" automatic="1" on_target="1"/></actions>`,
 	} {
 		if err := os.WriteFile(folder+"/fence_"+name, fmt.Appendf(nil, recorder, metadata), 0o755); err != nil {
 			panic(err)
@@ -77,6 +80,10 @@ func rack(t *testing.T, specs ...string) (Topology, func() string) {
 	}
 }
 
+func orderOf(topology Topology, runner string, action cib.Task) Order {
+	return Order{Topology: topology, Target: n2, Runner: runner, Action: action, Timeout: testenv.Patience}
+}
+
 func quiet() *Runner { return NewRunner(slog.New(slog.DiscardHandler)) }
 
 func TestWhatTheAgentIsTold(t *testing.T) {
@@ -105,11 +112,19 @@ func TestWhatTheAgentIsTold(t *testing.T) {
 		{"power pcmk_host_list=n2|ip=x\naction=on", "", true},
 		{"power pcmk_host_list=n2|then=exit 1", told + "plug=n2; " + told + "plug=n2", true},
 		{"power pcmk_host_list=n2|pcmk_reboot_retries=1|then=exit 2", told + "plug=n2", true},
+		{"board pcmk_host_list=n2", told + "plug=n2", false},
+		{"board", "", true},
+		{"board pcmk_host_list=n2|pcmk_host_check=none", "", true},
+		{"lister plug=n1|then=echo n1,n2", "", true},
+		{"power pcmk_host_argument=none", "", true},
+		{"own then=echo n2", "action=list; " + told + "port=n2", false},
+		{"own pcmk_list_retries=1|then=[ $action != list ]", "action=list", true},
+		{"disk pcmk_host_list=n2", "", true},
 		{"absent pcmk_host_list=n2", "", true},
 	} {
 		t.Run(c.device, func(t *testing.T) {
 			topology, calls := rack(t, c.device)
-			_, err := quiet().Fence(t.Context(), topology, n2, "n1", cib.TaskReboot, testenv.Patience)
+			_, err := quiet().Fence(t.Context(), orderOf(topology, "n1", cib.TaskReboot))
 			if calls() != c.calls || (err != nil) != c.fails {
 				t.Errorf("got %q, %v\nwant %q", calls(), err, c.calls)
 			}
@@ -137,7 +152,7 @@ func TestCandidates(t *testing.T) {
 	} {
 		var got [][]string
 		for _, way := range Candidates(Topology{devices, levels}, n2, "n1") {
-			got = append(got, ids(way))
+			got = append(got, IDs(way))
 		}
 		if fmt.Sprint(got) != want {
 			t.Errorf("%+v gives %v, not %s", levels, got, want)
@@ -162,7 +177,7 @@ func TestDelaysAndBudget(t *testing.T) {
 		[]cib.FenceDevice{deviceOf("a", "power pcmk_host_list=n2|pcmk_delay_max=5|pcmk_off_timeout=30"), deviceOf("b", "lister")},
 		[]cib.FenceLevel{{Index: 1, Target: "n2", Devices: []string{"a"}}, {Index: 2, Target: "n2", Devices: []string{"a", "b"}}},
 	}
-	if got, want := Budget(topology, n2, cib.TaskReboot, 10*time.Second), ((5+10)+(5+30+10)+(10+10+10))*time.Second; got != want {
+	if got, want := Budget(topology, n2, cib.TaskReboot, 10*time.Second), ((5+30)+(5+30+10)+(10+10+10))*time.Second; got != want {
 		t.Errorf("the budget is %s, not %s", got, want)
 	}
 }
@@ -171,7 +186,7 @@ func TestALevelNeedsEveryDeviceAndRebootsThemAllOffThenAllOn(t *testing.T) {
 	const common = "power pcmk_host_list=n2|pcmk_host_argument=none|nodename=-|pcmk_off_retries=1|pcmk_on_retries=1|"
 	topology, calls := rack(t, common+"d=a", common+"d=b|then=exit 1", common+"d=c|then=[ $action = off ]")
 	topology.Levels = []cib.FenceLevel{{Index: 1, Target: "n2", Devices: []string{"a", "b"}}, {Index: 2, Target: "n2", Devices: []string{"c", "a"}}}
-	devices, err := quiet().Fence(t.Context(), topology, n2, "n1", cib.TaskReboot, testenv.Patience)
+	devices, err := quiet().Fence(t.Context(), orderOf(topology, "n1", cib.TaskReboot))
 	got := strings.NewReplacer("action=", "", " nodename=- d=", " ").Replace(calls())
 	if err != nil || !slices.Equal(devices, []string{"c", "a"}) || got != "off a; off b; off c; off a; on c; on a" {
 		t.Errorf("got %v, %v after %s", devices, err, got)
@@ -180,11 +195,12 @@ func TestALevelNeedsEveryDeviceAndRebootsThemAllOffThenAllOn(t *testing.T) {
 
 func TestUnfencingRunsOnTheTarget(t *testing.T) {
 	topology, calls := rack(t, "power pcmk_host_list=n2", "disk pcmk_host_list=n2", "power pcmk_host_list=n2|provides=unfencing")
+	topology.Devices[1].Unfences = true
 	r := quiet()
-	if _, err := r.Fence(t.Context(), topology, n2, "n1", cib.TaskOn, testenv.Patience); err == nil || calls() != "" {
+	if _, err := r.Fence(t.Context(), orderOf(topology, "n1", cib.TaskOn)); err == nil || calls() != "" {
 		t.Errorf("from another node: %v after %q", err, calls())
 	}
-	devices, err := r.Fence(t.Context(), topology, n2, "n2", cib.TaskOn, testenv.Patience)
+	devices, err := r.Fence(t.Context(), orderOf(topology, "n2", cib.TaskOn))
 	if err != nil || !slices.Equal(devices, []string{"b", "c"}) {
 		t.Errorf("got %v, %v", devices, err)
 	}
@@ -194,7 +210,7 @@ func TestTheDeadlineKillsTheAgentAndStartsNoOther(t *testing.T) {
 	topology, calls := rack(t, "power pcmk_host_list=n2|then=sleep 600", "power pcmk_host_list=n2|d=b")
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
-	go func() { _, err := quiet().Fence(ctx, topology, n2, "n1", cib.TaskOff, time.Hour); done <- err }()
+	go func() { _, err := quiet().Fence(ctx, orderOf(topology, "n1", cib.TaskOff)); done <- err }()
 	testenv.Eventually(t, "the agent runs", func() bool { return calls() != "" })
 	cancel()
 	if err := <-done; err == nil || strings.Contains(calls(), ";") {
@@ -208,7 +224,7 @@ func TestFencingDisplacesAQuestionThatHoldsTheDevice(t *testing.T) {
 	done := make(chan error)
 	go func() { done <- r.Monitor(t.Context(), topology.Devices[0], time.Hour) }()
 	testenv.Eventually(t, "the monitor runs", func() bool { return calls() != "" })
-	if _, err := r.Fence(t.Context(), topology, n2, "n1", cib.TaskOff, testenv.Patience); err != nil {
+	if _, err := r.Fence(t.Context(), orderOf(topology, "n1", cib.TaskOff)); err != nil {
 		t.Fatal(err)
 	}
 	if err := <-done; err != nil || calls() != "action=monitor; action=off nodename=n2 plug=n2; action=monitor" {
@@ -219,7 +235,7 @@ func TestFencingDisplacesAQuestionThatHoldsTheDevice(t *testing.T) {
 func TestSecretsStayOutOfErrorsAndLogs(t *testing.T) {
 	topology, _ := rack(t, `power pcmk_host_list=n2|pcmk_off_retries=1|passwd=hunter2|then=echo "ERROR: bad login $(value passwd)" >&2; echo usage >&2; exit 1`)
 	var log bytes.Buffer
-	_, err := NewRunner(slog.New(slog.NewTextHandler(&log, nil))).Fence(t.Context(), topology, n2, "n1", cib.TaskOff, testenv.Patience)
+	_, err := NewRunner(slog.New(slog.NewTextHandler(&log, nil))).Fence(t.Context(), orderOf(topology, "n1", cib.TaskOff))
 	if err == nil || err.Error() != "a: fence_power exited with 1: bad login ******" || strings.Contains(log.String(), "hunter2") {
 		t.Errorf("got %v, and logged %s", err, &log)
 	}
@@ -233,10 +249,10 @@ func TestAStockAgent(t *testing.T) {
 	topology := Topology{Devices: []cib.FenceDevice{deviceOf("a", "dummy pcmk_host_list=n2|status_file="+switchFile)}}
 	r := quiet()
 	for _, action := range []cib.Task{cib.TaskOn, cib.TaskOff} {
-		if _, err := r.Fence(t.Context(), topology, n2, "n1", action, testenv.Patience); err != nil {
+		if _, err := r.Fence(t.Context(), orderOf(topology, "n1", action)); err != nil {
 			t.Fatal(err)
 		}
-		if found := r.Check(t.Context(), topology, n2, "n1", testenv.Patience); found[0].Err != nil || found[0].Power != string(action) {
+		if found := r.Check(t.Context(), orderOf(topology, "n1", action)); found[0].Err != nil || found[0].Power != string(action) {
 			t.Errorf("after %s: %+v", action, found)
 		}
 	}

@@ -12,6 +12,10 @@ import (
 // Validate has a device's agent check its parameters, and returns what the agent printed.
 func (r *Runner) Validate(ctx context.Context, configured cib.FenceDevice, timeout time.Duration) (stdout, stderr string, err error) {
 	err = r.with(ctx, configured, timeout, func(ctx context.Context, d *device) error {
+		if IsDisk(d.Agent) {
+			_, err := d.diskPlugs(ctx)
+			return err
+		}
 		// Agents insist on a target, which the cluster gives only when it fences.
 		exit, err := d.call(ctx, "validate-all", Target{Name: "node1"})
 		stdout, stderr = secrets.Blank(exit.Stdout, d.Params, d.private), secrets.Blank(exit.Stderr, d.Params, d.private)
@@ -23,6 +27,10 @@ func (r *Runner) Validate(ctx context.Context, configured cib.FenceDevice, timeo
 // Plugs asks a device for the names of all that it can fence.
 func (r *Runner) Plugs(ctx context.Context, configured cib.FenceDevice, timeout time.Duration) (plugs []string, err error) {
 	err = r.with(ctx, configured, timeout, func(ctx context.Context, d *device) error {
+		if IsDisk(d.Agent) {
+			plugs, err = d.diskPlugs(ctx)
+			return err
+		}
 		exit, err := d.insist(ctx, taskList, Target{})
 		plugs = strings.FieldsFunc(exit.Stdout, func(c rune) bool { return strings.ContainsRune(",; \t\r\n", c) })
 		return err

@@ -121,6 +121,27 @@ func (o options) timeout(action cib.Task, otherwise time.Duration) time.Duration
 	return cmp.Or(duration(o.get("pcmk_"+string(action)+"_timeout")), otherwise)
 }
 
+// sentAs returns the action that the agent is in fact asked for: off, for a reboot that it cannot or may not do.
+func (o options) sentAs(action cib.Task, metadata *agents.Metadata) cib.Task {
+	if action == cib.TaskReboot && o.command(action, metadata) == o.command(cib.TaskOff, metadata) {
+		return cib.TaskOff
+	}
+	return action
+}
+
+func (o options) timeoutAsSent(action cib.Task, metadata *agents.Metadata, otherwise time.Duration) time.Duration {
+	return o.timeout(o.sentAs(action, metadata), o.timeout(action, otherwise))
+}
+
+// longestTimeout bounds timeoutAsSent, whatever the agent's metadata says.
+func (o options) longestTimeout(action cib.Task, otherwise time.Duration) time.Duration {
+	own := o.timeout(action, otherwise)
+	if action == cib.TaskReboot {
+		return max(own, o.timeout(cib.TaskOff, own))
+	}
+	return own
+}
+
 // checkTimeout is the time allowed for asking whether the device knows a node.
 func (o options) checkTimeout(otherwise time.Duration) time.Duration {
 	if check := o.hostCheck(nil); check == checkStatic || check == checkNone {
@@ -144,17 +165,26 @@ func (o options) command(action cib.Task, metadata *agents.Metadata) string {
 	return string(action)
 }
 
+func (o options) isFixed(name string) bool { return o.get(name) != "" && o.get(name) != "dynamic" }
+
+// hasFixedTarget reports whether the device's own parameters say which plug the agent works on.
+func (o options) hasFixedTarget(metadata *agents.Metadata) bool {
+	if argument := o.get("pcmk_host_argument"); argument != "" && !strings.EqualFold(argument, "none") {
+		return o.isFixed(argument)
+	}
+	// Beside a plug that does not replace it, a port is something else, such as a TCP port.
+	plug := metadata.Parameter("plug")
+	return o.isFixed("plug") || o.isFixed("port") && (plug == nil || plug.Obsoletes == "port")
+}
+
 // hostArgument names the key that carries the target's plug, or is "" if the
 // agent is not to be told, or the device's own parameters tell it.
 func (o options) hostArgument(metadata *agents.Metadata) string {
-	fixed := func(name string) bool { return o.get(name) != "" && o.get(name) != "dynamic" }
 	switch argument := o.get("pcmk_host_argument"); {
-	case strings.EqualFold(argument, "none"), argument != "" && fixed(argument):
+	case strings.EqualFold(argument, "none"), o.hasFixedTarget(metadata):
 		return ""
 	case argument != "":
 		return argument
-	case fixed("plug") || fixed("port") && (metadata.Parameter("plug") == nil || metadata.Parameter("plug").Obsoletes == "port"):
-		return ""
 	case metadata.Parameter("plug") != nil:
 		return "plug"
 	default:

@@ -5,20 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"systole/cib"
 	"systole/executor/agents"
 	"systole/executor/secrets"
-	"systole/internal/wake"
 )
-
-// ErrNoDevice is wrapped in the error of a fencing for which no device was tried.
-var ErrNoDevice = errors.New("no fence device")
 
 // Runner runs fence agents on this node. An agent is killed when its context ends,
 // and when this process does.
@@ -34,8 +27,30 @@ type Runner struct {
 // covers all that it asks of a device.
 func NewRunner(logger *slog.Logger) *Runner { return &Runner{log: logger, gates: map[string]*gate{}} }
 
+// builtInMetadata stands for that of the agents whose work is done here.
+func builtInMetadata(agent cib.Agent) *agents.Metadata {
+	return &agents.Metadata{Agent: agent, Actions: []agents.Action{{Name: string(cib.TaskReboot)}}}
+}
+
+// Describe returns the metadata of a fence agent. It is read once, and this waits only while it is being read.
+func (r *Runner) Describe(ctx context.Context, agent cib.Agent) (*agents.Metadata, error) {
+	if IsBuiltIn(agent) {
+		return builtInMetadata(agent), nil
+	}
+	return r.metadata.Start(agent).Wait(ctx)
+}
+
+// Flaw says why a device is never used, as far as this node can tell before the context ends.
+func (r *Runner) Flaw(ctx context.Context, configured cib.FenceDevice) error {
+	metadata, err := r.Describe(ctx, configured.Agent)
+	if err != nil {
+		return nil //nolint:nilerr // another node may have the agent
+	}
+	return (&device{FenceDevice: configured, metadata: metadata}).flaw()
+}
+
 func (r *Runner) open(ctx context.Context, configured cib.FenceDevice) (*device, error) {
-	metadata, err := r.metadata.Start(configured.Agent).Wait(ctx)
+	metadata, err := r.Describe(ctx, configured.Agent)
 	if err != nil {
 		return nil, err
 	}
@@ -48,12 +63,17 @@ func (r *Runner) open(ctx context.Context, configured cib.FenceDevice) (*device,
 			private = append(private, configured.Params.Get(p.Name))
 		}
 	}
+	return &device{configured, options(configured.Params), metadata, r.gateOf, private}, nil
+}
+
+// gateOf returns the gate of a device's id, or of a disk's path.
+func (r *Runner) gateOf(name string) *gate {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.gates[configured.ID] == nil {
-		r.gates[configured.ID] = &gate{changed: make(chan struct{})}
+	if r.gates[name] == nil {
+		r.gates[name] = &gate{changed: make(chan struct{})}
 	}
-	return &device{configured, options(configured.Params), metadata, r.gates[configured.ID], private}, nil
+	return r.gates[name]
 }
 
 // with opens a device and uses it, both within a timeout.
@@ -72,98 +92,6 @@ func (r *Runner) with(ctx context.Context, configured cib.FenceDevice, timeout t
 	return nil
 }
 
-// Fence reboots a target, or turns it off or on, and returns the devices that did
-// it. runner is this node's name. timeout is each device's time for each action,
-// unless it sets its own; Budget gives the total.
-//
-// "On" runs every device that unfences the target. Only if there is none does it
-// go through the levels, as the other actions do.
-func (r *Runner) Fence(ctx context.Context, t Topology, target Target, runner string, action cib.Task, timeout time.Duration) ([]string, error) {
-	ways := Candidates(t, target, runner)
-	if action == cib.TaskOn {
-		if unfencers := r.unfencers(ctx, t, target); len(unfencers) > 0 {
-			ways = [][]cib.FenceDevice{unfencers}
-		}
-	}
-	if len(ways) == 0 {
-		return nil, fmt.Errorf("%w can fence %s from %s", ErrNoDevice, target.Name, runner)
-	}
-	var failures []string
-	for _, way := range ways {
-		err := r.runLevel(ctx, way, target, runner, action, timeout)
-		if err == nil {
-			return ids(way), nil
-		}
-		r.log.Warn("a fence device failed", "target", target.Name, "action", action, "error", err)
-		if failures = append(failures, err.Error()); ctx.Err() != nil {
-			break
-		}
-	}
-	return nil, errors.New(strings.Join(failures, "; "))
-}
-
-func ids(devices []cib.FenceDevice) []string {
-	names := make([]string, len(devices))
-	for i, d := range devices {
-		names[i] = d.ID
-	}
-	return names
-}
-
-// unfencers returns the devices that must let a target in before it runs resources.
-func (r *Runner) unfencers(ctx context.Context, t Topology, target Target) []cib.FenceDevice {
-	return slices.DeleteFunc(slices.Concat(Candidates(Topology{Devices: t.Devices}, target, "")...), func(configured cib.FenceDevice) bool {
-		d, err := r.open(ctx, configured)
-		return !configured.Unfences && (err != nil || !d.unfences())
-	})
-}
-
-func (r *Runner) runLevel(ctx context.Context, level []cib.FenceDevice, target Target, runner string, action cib.Task, timeout time.Duration) error {
-	for _, configured := range level {
-		if err := r.knows(ctx, configured, target, timeout); err != nil {
-			return err
-		}
-	}
-	for _, step := range steps(action, len(level)) {
-		for _, configured := range level {
-			err := r.act(ctx, configured, target, runner, step, timeout)
-			switch {
-			case err == nil:
-			case step != cib.TaskOn || action == cib.TaskOn:
-				return err
-			case !errors.Is(err, errOnTarget):
-				r.log.Warn("a node is fenced, but was not turned on again", "target", target.Name, "error", err)
-			}
-		}
-	}
-	return nil
-}
-
-func (r *Runner) knows(ctx context.Context, configured cib.FenceDevice, target Target, timeout time.Duration) error {
-	if timeout = options(configured.Params).checkTimeout(timeout); timeout == 0 {
-		return nil
-	}
-	return r.with(ctx, configured, timeout, func(ctx context.Context, d *device) error { return d.knows(ctx, target) })
-}
-
-var errOnTarget = errors.New("only the node itself can run this device's unfencing")
-
-func (r *Runner) act(ctx context.Context, configured cib.FenceDevice, target Target, runner string, action cib.Task, timeout time.Duration) error {
-	o := options(configured.Params)
-	if shortest, longest := o.delay(action, target.Name); longest > 0 {
-		delay := shortest + rand.N(longest-shortest+1)
-		r.log.Info("delaying fencing", "target", target.Name, "device", configured.ID, "delay", delay)
-		wake.After(ctx, delay) // if ctx ends, the agent is not started
-	}
-	return r.with(ctx, configured, o.timeout(action, timeout), func(ctx context.Context, d *device) error {
-		if action == cib.TaskOn && d.unfencesOnTarget() && runner != target.Name {
-			return errOnTarget
-		}
-		_, err := d.insist(ctx, action, target)
-		return err
-	})
-}
-
 // ErrNoStatus is wrapped in the error of a device that cannot tell a node's power.
 var ErrNoStatus = errors.New("the agent cannot tell whether a node has power")
 
@@ -176,8 +104,17 @@ func (r *Runner) Power(ctx context.Context, configured cib.FenceDevice, target T
 		if !d.options.mayFence(target.Name) {
 			return errUnknownTarget
 		}
-		if !d.metadata.Supports(string(taskStatus)) && d.options.get("pcmk_status_action") == "" {
+		if err := d.flaw(); err != nil {
+			return err
+		}
+		if !d.metadata.Supports(string(taskStatus)) && d.options.get("pcmk_status_action") == "" || IsBuiltIn(d.Agent) {
 			return ErrNoStatus
+		}
+		if !d.options.passesTarget(d.metadata) {
+			// It would answer for its own machine, whichever node that is.
+			if err := d.knows(ctx, target); err != nil {
+				return err
+			}
 		}
 		exit, err := d.call(ctx, taskStatus, target)
 		on = exit.Code == exitOK
@@ -188,8 +125,13 @@ func (r *Runner) Power(ctx context.Context, configured cib.FenceDevice, target T
 
 // Monitor asks a device whether it works.
 func (r *Runner) Monitor(ctx context.Context, configured cib.FenceDevice, timeout time.Duration) error {
-	return r.with(ctx, configured, options(configured.Params).timeout(cib.TaskMonitor, timeout), func(ctx context.Context, d *device) error {
-		_, err := d.insist(ctx, cib.TaskMonitor, Target{})
+	return r.with(ctx, configured, options(configured.Params).timeout(cib.TaskMonitor, timeout), func(ctx context.Context, d *device) (err error) {
+		switch {
+		case IsDisk(d.Agent):
+			_, err = d.onDisks(ctx, anyMajority, hasSlot(""))
+		case !IsBuiltIn(d.Agent):
+			_, err = d.insist(ctx, cib.TaskMonitor, Target{})
+		}
 		return err
 	})
 }
@@ -206,29 +148,54 @@ type Finding struct {
 	Err error
 }
 
-// Check tries each device that would fence a target from this node, without
-// turning anything off. It returns nothing if there is no such device.
-func (r *Runner) Check(ctx context.Context, t Topology, target Target, runner string, timeout time.Duration) []Finding {
+// Check tries each device that an order would use, without turning anything off.
+// It returns nothing if there is no such device.
+func (r *Runner) Check(ctx context.Context, order Order) []Finding {
 	var findings []Finding
-	for i, way := range Candidates(t, target, runner) {
+	for i, way := range Candidates(order.Topology, order.Target, order.Runner) {
 		for _, configured := range way {
 			began := time.Now()
-			power, err := r.try(ctx, configured, target, timeout)
+			power, err := r.try(ctx, configured, order)
 			findings = append(findings, Finding{configured.ID, i + 1, power, time.Since(began), err})
 		}
 	}
 	return findings
 }
 
-func (r *Runner) try(ctx context.Context, configured cib.FenceDevice, target Target, timeout time.Duration) (power string, err error) {
-	if err := r.knows(ctx, configured, target, timeout); err != nil {
+// Reach returns nil as soon as all devices of one of an order's ways have answered a harmless question.
+func (r *Runner) Reach(ctx context.Context, order Order) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ways := Candidates(order.Topology, order.Target, order.Runner)
+	answers := make(chan error, len(ways))
+	for _, way := range ways {
+		go func() {
+			var err error
+			for i := 0; i < len(way) && err == nil; i++ {
+				_, err = r.try(ctx, way[i], order)
+			}
+			answers <- err
+		}()
+	}
+	err := fmt.Errorf("%w can fence %s from %s", ErrNoDevice, order.Target.Name, order.Runner)
+	for i := 0; i < len(ways) && err != nil; i++ {
+		err = <-answers
+	}
+	return err
+}
+
+func (r *Runner) try(ctx context.Context, configured cib.FenceDevice, order Order) (power string, err error) {
+	if IsDisk(configured.Agent) {
+		return "", r.tryDisks(ctx, configured, order)
+	}
+	if err := r.knows(ctx, configured, order.Target, order.Timeout); err != nil {
 		return "", err
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, order.Timeout)
 	defer cancel()
-	switch on, err := r.Power(ctx, configured, target); {
+	switch on, err := r.Power(ctx, configured, order.Target); {
 	case errors.Is(err, ErrNoStatus):
-		return "", r.Monitor(ctx, configured, timeout)
+		return "", r.Monitor(ctx, configured, order.Timeout)
 	case err != nil:
 		return "", err
 	case on:
@@ -236,4 +203,14 @@ func (r *Runner) try(ctx context.Context, configured cib.FenceDevice, target Tar
 	default:
 		return "off", nil
 	}
+}
+
+func (r *Runner) tryDisks(ctx context.Context, configured cib.FenceDevice, order Order) error {
+	return r.with(ctx, configured, order.Timeout, func(ctx context.Context, d *device) error {
+		disks, err := d.onDisks(ctx, order.delivered, hasSlot(order.Target.Name))
+		if err == nil && !order.delivered(disks) {
+			return fmt.Errorf("%s does not watch these disks with an armed watchdog", order.Target.Name)
+		}
+		return err
+	})
 }

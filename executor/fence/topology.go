@@ -24,6 +24,18 @@ type Target struct {
 	Name, ID string
 	// Attributes are matched against levels that select nodes by attribute.
 	Attributes cib.Pairs
+	// Discredited are the devices whose word that they have fenced it does not count.
+	Discredited []string
+}
+
+// Targets returns a configuration's nodes, by name.
+func Targets(config *cib.Config, now time.Time) map[string]Target {
+	targets := map[string]Target{}
+	holds := func(rule *cib.Rule) bool { return rule.Holds(&cib.RuleInput{Now: now}) }
+	for _, node := range config.Nodes {
+		targets[node.Name] = Target{Name: node.Name, ID: node.ID, Attributes: node.Attributes.Fill(nil, holds)}
+	}
+	return targets
 }
 
 // Candidates returns the ways to fence a target from a runner, in the order in
@@ -31,11 +43,12 @@ type Target struct {
 // levels for the target, each device is a way of its own.
 //
 // A device whose host list only its agent knows is included. A level is left out
-// if any of its devices is missing, banned from the runner or not for this
-// target. An empty runner stands for any node.
+// if any of its devices is missing, banned from the runner, discredited or not for
+// this target. An empty runner stands for any node.
 func Candidates(t Topology, target Target, runner string) [][]cib.FenceDevice {
 	usable := slices.DeleteFunc(slices.Clone(t.Devices), func(d cib.FenceDevice) bool {
-		return slices.Contains(d.Banned, runner) || !options(d.Params).mayFence(target.Name)
+		ruledOut := isWatchdog(d.Agent) || slices.Contains(d.Banned, runner) || slices.Contains(target.Discredited, d.ID)
+		return ruledOut || !options(d.Params).mayFence(target.Name)
 	})
 	var ways [][]cib.FenceDevice
 	levels := t.levelsOf(target)
@@ -57,6 +70,26 @@ func Candidates(t Topology, target Target, runner string) [][]cib.FenceDevice {
 		}
 	}
 	return ways
+}
+
+// IDs names devices.
+func IDs(devices []cib.FenceDevice) []string {
+	ids := make([]string, len(devices))
+	for i, d := range devices {
+		ids[i] = d.ID
+	}
+	return ids
+}
+
+// Keep returns the first way that has exactly these devices, or all ways if none is named.
+func Keep(ways [][]cib.FenceDevice, only []string) [][]cib.FenceDevice {
+	if len(only) == 0 {
+		return ways
+	}
+	if at := slices.IndexFunc(ways, func(way []cib.FenceDevice) bool { return slices.Equal(IDs(way), only) }); at >= 0 {
+		return ways[at : at+1]
+	}
+	return nil
 }
 
 // levelsOf returns a target's levels by index: those that give its name, or else
@@ -95,7 +128,7 @@ func Budget(t Topology, target Target, action cib.Task, timeout time.Duration) t
 			total += o.checkTimeout(timeout)
 			for _, step := range steps(action, len(way)) {
 				_, longest := o.delay(step, target.Name)
-				total += longest + o.timeout(step, timeout)
+				total += longest + o.longestTimeout(step, timeout)
 			}
 		}
 	}

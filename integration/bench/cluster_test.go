@@ -55,7 +55,7 @@ func start(tb testing.TB, s stack, size int, others ...string) *cluster {
 	for _, n := range c.Nodes {
 		names = append(names, n.Name)
 	}
-	c.create("resources", lab.Primitive("power", "stonith:fence_lab", "", "pcmk_host_list", strings.Join(names, " ")))
+	c.create("resources", lab.Power(names...))
 	c.settle()
 	return c
 }

@@ -43,8 +43,19 @@ func (l *Lab) StartCluster() {
 	for _, n := range l.Nodes {
 		names = append(names, n.Name)
 	}
-	l.Create(Primitive("power", "stonith:fence_lab", "", "pcmk_host_list", strings.Join(names, " ")))
+	l.Create(Power(names...))
 	l.Settle()
+}
+
+// Power returns the XML of the fence device "power" for some nodes. Its "off" is the truth, and is believed.
+func Power(nodes ...string) string {
+	return Trusted(Primitive("power", "stonith:fence_lab", "", "pcmk_host_list", strings.Join(nodes, " ")))
+}
+
+// Trusted gives the XML of the fence device "power" meta trust-status=true.
+func Trusted(device string) string {
+	trust := string(pairs("meta_attributes", "power-meta", []string{"trust-status", "true"}).CompactXML())
+	return strings.Replace(device, "</primitive>", trust+"</primitive>", 1)
 }
 
 // identity asks the node what it knows, and gives nothing if it does not answer.

@@ -62,7 +62,7 @@ func TestVirtualMachinesThroughEveryLoss(t *testing.T) {
 	r1.sh("systole remote join - <<'END'\n" + n1.sh("systole remote credential r1") + "\nEND\n" +
 		"systemctl enable --now systole; docker import /busybox.tar localhost/busybox")
 	n1.sh(`systole resource op defaults update timeout=5min
-systole fence create power fence_qemu pcmk_host_list=n1,n2,n3,r1 --no-default-ops
+systole fence create power fence_qemu pcmk_host_list=n1,n2,n3,r1 meta trust-status=true --no-default-ops
 systole remote add r1 192.0.2.4
 systole resource create address IPaddr2 ip=192.0.2.250 cidr_netmask=24 --no-default-ops op monitor interval=2min --group site --disabled
 systole resource create page systemd:web --no-default-ops op monitor interval=2min --group site

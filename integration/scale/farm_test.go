@@ -50,7 +50,7 @@ off | reboot)
 	read -r _ <"ended-$node-$$"
 	;;
 status) [ ! -e "off-$node" ] || exit 2 ;;
-metadata) echo '<resource-agent name="fence_farm"><parameters/><actions><action name="off"/><action name="reboot"/><action name="status"/><action name="monitor"/></actions></resource-agent>' ;;
+metadata) echo '<resource-agent name="fence_farm"><parameters><parameter name="plug"/></parameters><actions><action name="off"/><action name="reboot"/><action name="status"/><action name="monitor"/></actions></resource-agent>' ;;
 esac
 `
 
@@ -253,7 +253,7 @@ func (f *farm) populate(remotes, resourcesEach int) {
 					f.parse(lab.Location(id, remoteName((i+1)%remotes), "50")).Set("resource-discovery", "exclusive"))
 			}
 		}
-		device := f.parse(lab.Primitive("power", "stonith:fence_farm", "", "pcmk_host_check", "none"))
+		device := f.parse(lab.Trusted(lab.Primitive("power", "stonith:fence_farm", "", "pcmk_host_check", "none")))
 		resources.Append(device)
 		for _, name := range f.controllers {
 			constraints.Append(f.parse(lab.Location("power", name, "1")).Set("resource-discovery", "exclusive"))

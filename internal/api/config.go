@@ -56,6 +56,8 @@ type CommitRequest struct {
 	Note string
 	// Stacks are records to store in the same commit. An empty Record deletes one.
 	Stacks []Stack
+	// Restored lets in the fence devices of a backup that would otherwise be refused. They are still never used.
+	Restored bool
 	// Lenient accepts the mistakes that Pacemaker accepts, for a change made through one of its tool names.
 	Lenient bool
 }

@@ -13,6 +13,7 @@ import (
 	"systole/executor"
 	"systole/executor/agents"
 	"systole/executor/container"
+	"systole/executor/fence"
 	"systole/internal/api"
 	"systole/internal/paths"
 	"systole/ops"
@@ -48,6 +49,12 @@ func (d *Document) CreateResource(ctx context.Context, r Resource) (*cib.Element
 	r.Params = slices.DeleteFunc(slices.Clone(r.Params), func(p cib.Pair) bool { return p.Value == "" })
 	if err := cmp.Or(d.checkParams(r.ID, metadata, r.Params), d.checkOptions(cib.ResourceOptions, false, r.Meta)); err != nil {
 		return nil, err
+	}
+	// An agent that is not installed here has no metadata to judge by.
+	if r.Agent.Class == agents.ClassFence && metadata.XML != "" {
+		if err := fence.CheckTargets(r.Params, metadata); err != nil {
+			return nil, invalid("%s: %v", r.ID, err)
+		}
 	}
 	operations := r.Operations
 	r.Operations = nil

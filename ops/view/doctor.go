@@ -93,33 +93,6 @@ func (c *Cluster) checkConfiguration() Check {
 	return check
 }
 
-func (c *Cluster) checkFencing(ctx context.Context, cluster *ops.Cluster) (Check, error) {
-	check := Check{Name: "fencing", Summary: "each node can be fenced from each of its peers"}
-	switch options := c.Live.Options; {
-	case !options.Fencing:
-		check.add(Error, "Fencing is off: a service may run twice when a node goes silent.")
-		return check, nil
-	case c.lacksFenceDevice():
-		check.add(Error, "There is no fence device; see systole fence create --help.")
-		return check, nil
-	case len(c.FenceDevices()) == 0:
-		check.Summary = "nodes fence themselves by watchdog"
-		return check, nil
-	}
-	answers, err := CheckFencing(ctx, cluster)
-	for _, answer := range answers {
-		if answer.Error == "" {
-			continue
-		}
-		severity := Error
-		if c.Live.Options.WatchdogTimeout != 0 || slices.ContainsFunc(answers, func(o FenceCheck) bool { return o.Target == answer.Target && o.Error == "" }) {
-			severity = Warning
-		}
-		check.add(severity, "%s, asked from %s: %s", strings.TrimPrefix(answer.Device+" for "+answer.Target, " for "), Names(answer.From), answer.Error)
-	}
-	return check, err
-}
-
 func checkLinks(reports []api.Examination) Check {
 	check := Check{Name: "links", Summary: "each controller reaches each other on every link"}
 	for _, e := range reports {
@@ -232,12 +205,24 @@ func (c *Cluster) checkLosses(ctx context.Context) Check {
 			check.add(Error, "The loss of %s cannot be played out: %v", node.Name, err)
 		} else if !forecast.After.Live.Quorate {
 			check.add(Error, "Without %s there would be no quorum.", node.Name)
-		} else if lost := c.lostIn(forecast.After); len(lost) > 0 {
-			check.add(Error, "Without %s, these would be down: %s.", node.Name, Names(lost))
+		} else if lost := c.lostIn(forecast.After); len(lost) == 0 && unfenced(forecast) != "" {
+			check.add(Error, "Without %s, nothing could be recovered any more%s.", node.Name, unfenced(forecast))
+		} else if len(lost) > 0 {
+			check.add(Error, "Without %s, these would be down: %s%s.", node.Name, Names(lost), unfenced(forecast))
 			check.Problems[len(check.Problems)-1].Next = "systole simulate --fail-node " + node.Name
 		}
 	}
 	return check
+}
+
+// unfenced words the fencing that would hold a failover back, after a semicolon.
+func unfenced(forecast Forecast) string {
+	for _, change := range forecast.Changes {
+		if change.Verb == scheduler.Fence && change.Blocked {
+			return "; " + change.From + " cannot be fenced"
+		}
+	}
+	return ""
 }
 
 // lostIn lists the services that run now, and later do not, or lose their promoted instance.

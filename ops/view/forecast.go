@@ -52,8 +52,10 @@ func (c *Cluster) Forecast(scenario Scenario) (Forecast, error) {
 	forecast := Forecast{Changes: []scheduler.Change{}}
 	restarted, _ := ops.HistoryIDs(c.Live, scenario.Restart, true)
 	var steps []api.Step
+	fencing := c.fencing()
 	for range maxRounds {
-		plan := simulation.Plan()
+		plan, obstacles := fencing.withhold(simulation.Plan(), slices.Concat(scenario.Fail, scenario.Down))
+		known := len(forecast.Changes)
 		for _, change := range plan.Changes() {
 			if id := cib.BaseName(change.Resource); change.Verb == scheduler.Restart && slices.Contains(restarted, id) {
 				change.Reason = "it was asked for"
@@ -72,7 +74,8 @@ func (c *Cluster) Forecast(scenario Scenario) (Forecast, error) {
 		}
 		steps = append(steps, api.Step{Action: barrier})
 		renumbered := map[int]int{}
-		for _, action := range simulation.Run(plan, scenario.result) {
+		done := simulation.Run(plan, scenario.result)
+		for _, action := range done {
 			step := api.Step{Action: *action, State: api.StepDone}
 			if action.Kind == cib.ActionRun && scenario.result(action) != action.Expect {
 				step.State = api.StepFailed
@@ -83,9 +86,15 @@ func (c *Cluster) Forecast(scenario Scenario) (Forecast, error) {
 			}
 			steps = append(steps, step)
 		}
+		if len(obstacles) > 0 {
+			blockChanges(forecast.Changes[known:], plan, done, obstacles)
+			forecast.Settles = true
+			break
+		}
 	}
 	forecast.Steps = Steps(steps)
 	forecast.After = At(&ops.State{Root: c.Root, Config: c.Config, Status: simulation.Status}, c.Now)
+	forecast.After.Cluster.Fencing = c.Cluster.Fencing
 	return forecast, nil
 }
 

@@ -55,7 +55,7 @@ func (c *Cluster) Problems() []Problem {
 			problems, said[text] = append(problems, Problem{Severity: Error, Text: text}), true
 		}
 	}
-	problems = slices.Concat(problems, c.fenceProblems(), c.procedureProblems(), c.nodeProblems(), c.slowActionProblems())
+	problems = slices.Concat(problems, c.fenceProblems(), c.coverageProblems(), c.procedureProblems(), c.nodeProblems(), c.slowActionProblems())
 	// A node without quorum knows too little to say why anything is stopped.
 	if c.Live.Quorate {
 		problems = slices.Concat(problems, c.failureProblems(), c.resourceProblems())

@@ -1,6 +1,11 @@
 package fencer
 
-import "systole/agent/core/ledger"
+import (
+	"slices"
+
+	"systole/agent/core/ledger"
+	"systole/cib"
+)
 
 // Duty picks out the committed attempts that one run of an agent must carry
 // out, each once.
@@ -12,11 +17,21 @@ type Duty struct {
 // Take returns the attempts to begin now. The caller must end each agent by the
 // attempt's NotAfter, and propose the result.
 func (d *Duty) Take(w World) (mine []ledger.Attempt) {
-	for _, a := range w.Ledger.Attempts {
-		if a.ID > d.taken && a.Open() && a.Runner == w.Self && a.Incarnation == d.Incarnation {
-			d.taken = a.ID
-			mine = append(mine, a)
+	for i, a := range w.Ledger.Attempts {
+		if a.ID <= d.taken || !a.Open() || a.Runner != w.Self || a.Incarnation != d.Incarnation {
+			continue
 		}
+		// Of two nodes that are to fence each other, the one that was told first goes first.
+		if slices.ContainsFunc(w.Ledger.Attempts[:i], func(b ledger.Attempt) bool { return crossfire(&a, &b) && w.isActive(&b) }) {
+			break
+		}
+		d.taken = a.ID
+		mine = append(mine, a)
 	}
 	return mine
+}
+
+// crossfire reports whether two attempts would each end the node that runs the other.
+func crossfire(a, b *ledger.Attempt) bool {
+	return a.Action != cib.TaskOn && b.Action != cib.TaskOn && a.Runner == b.Target && b.Runner == a.Target
 }

@@ -1,6 +1,7 @@
 package fencer
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,8 +9,8 @@ import (
 
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
+	"systole/agent/core/watchdog"
 	"systole/cib"
-	"systole/executor/fence"
 	"systole/internal/api"
 )
 
@@ -17,88 +18,11 @@ import (
 // it takes to kill an agent or to reset a machine.
 const margin = time.Second
 
-// maxPause bounds the wait between rounds of failed attempts.
-const maxPause = 30 * time.Second
+// MaxPause bounds the wait between rounds of failed attempts.
+const MaxPause = 30 * time.Second
 
-// Demand is a standing wish that a node be fenced or unfenced.
-type Demand struct {
-	Target   string
-	Action   cib.Task
-	Reason   string
-	Unfenced cib.Pairs
-	// Since is the ledger's index when the demand arose.
-	Since uint64
-}
-
-func (d Demand) concerns(a *ledger.Attempt) bool {
-	return a.Target == d.Target && (a.Action == cib.TaskOn) == (d.Action == cib.TaskOn)
-}
-
-// Met returns the attempt that has met the demand, or nil.
-func (d Demand) Met(l *ledger.State) *ledger.Attempt {
-	for i := len(l.Attempts) - 1; i >= 0 && l.Attempts[i].ID > d.Since; i-- {
-		if a := &l.Attempts[i]; d.concerns(a) && a.State == api.FenceDone {
-			return a
-		}
-	}
-	return nil
-}
-
-// failures returns the failed attempts since the last success, latest first.
-func (d Demand) failures(l *ledger.State) (failed []*ledger.Attempt) {
-	for i := len(l.Attempts) - 1; i >= 0; i-- {
-		switch a := &l.Attempts[i]; {
-		case !d.concerns(a) || a.Open():
-		case a.State == api.FenceDone || a.Boot != l.Members[d.Target].Boot:
-			return failed
-		default:
-			failed = append(failed, a)
-		}
-	}
-	return failed
-}
-
-// means lists the runners to try in turn: this node first, the target last.
-// An empty name stands for the target's watchdog.
-func (d Demand) means(w World) (runners []string) {
-	able := func(p liveness.Peer) bool {
-		return p.Verdict == liveness.Heard && !p.Witness && len(w.levels(d.Target, p.Name)) > 0
-	}
-	target := w.Peers.Peer(d.Target)
-	if d.Action == cib.TaskOn && able(target) {
-		// Some devices can unfence only from the node itself, and the others do not mind.
-		return []string{d.Target}
-	}
-	if d.Target != w.Self && able(w.Peers.Peer(w.Self)) {
-		runners = append(runners, w.Self)
-	}
-	for _, peer := range w.Peers.Peers {
-		if peer.Name != w.Self && peer.Name != d.Target && able(peer) {
-			runners = append(runners, peer.Name)
-		}
-	}
-	if d.Action != cib.TaskOn && w.Ledger.Members[d.Target].Watchdog > 0 {
-		runners = append(runners, "")
-	}
-	if len(runners) == 0 && able(target) {
-		runners = append(runners, d.Target)
-	}
-	return runners
-}
-
-// Obstacle says why the demand cannot be met for now: nothing can fence the
-// target, or every means has failed since the demand arose. Otherwise it is nil.
-func (d Demand) Obstacle(w World) error {
-	means := d.means(w)
-	if len(means) == 0 {
-		return fmt.Errorf("no fence device can fence %s; add one, or power %[1]s off and run: systole fence confirm %[1]s", d.Target)
-	}
-	failed := d.failures(w.Ledger)
-	if len(failed) >= len(means) && failed[len(means)-1].ID > d.Since {
-		return fmt.Errorf("fencing %s failed: %s", d.Target, failed[0].Error)
-	}
-	return nil
-}
+// Pause is the wait after so many rounds of failed attempts. It doubles with each.
+func Pause(rounds int) time.Duration { return min(time.Second<<min(rounds-1, 8), MaxPause) }
 
 // Fencer is the elected node's part. Make a new one for each term: its waits
 // then begin again, which is what makes them safe.
@@ -132,19 +56,21 @@ func (f *Fencer) Advance(w World, demands []Demand) (proposals []ledger.Proposal
 		if end := f.end(w, a); end != nil {
 			proposals = append(proposals, ledger.Proposal{Key: fmt.Sprint("conclude ", a.ID), Command: ledger.Command{Conclude: end}})
 		}
-		// An attempt whose runner is gone stays open until it expires, since it
-		// may yet act, but nobody waits for it.
-		if runner := w.Peers.Peer(a.Runner); a.Watchdog || runner.Verdict != liveness.Lost && runner.Last.Incarnation <= a.Incarnation {
+		if w.isActive(a) {
 			active = append(active, a)
 		}
 	}
 	maps.DeleteFunc(f.ends, func(id uint64, _ time.Duration) bool { return !open[id] })
 
+	// This node's own fencing comes last, since it must first see the others through.
+	demands = slices.Clone(demands)
+	slices.SortStableFunc(demands, func(a, b Demand) int { return cmp.Compare(count(a.Target == w.Self), count(b.Target == w.Self)) })
 	for _, d := range demands {
-		if slices.ContainsFunc(active, func(a *ledger.Attempt) bool { return a.Target == d.Target || !w.Policy.Concurrent }) {
+		if slices.ContainsFunc(active, func(a *ledger.Attempt) bool { return holdsBack(a, d) || !w.Policy.Concurrent }) {
 			continue
 		}
-		if a := f.attempt(w, d); a != nil {
+		a := f.attempt(w, d)
+		if a != nil && !slices.ContainsFunc(active, func(other *ledger.Attempt) bool { return crossfire(a, other) }) {
 			active = append(active, a)
 			proposals = append(proposals, ledger.Proposal{Key: "fence " + d.Target, Command: ledger.Command{Intend: a}})
 		}
@@ -152,24 +78,69 @@ func (f *Fencer) Advance(w World, demands []Demand) (proposals []ledger.Proposal
 	return proposals
 }
 
+func count(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+// holdsBack reports whether a demand must wait for an attempt: one against the same
+// node, or one that the demand's target is running against another.
+func holdsBack(a *ledger.Attempt, d Demand) bool {
+	return a.Target == d.Target || a.Runner == d.Target && a.Action != cib.TaskOn && d.Action != cib.TaskOn
+}
+
+// isActive reports whether an attempt is being carried out. One whose runner is
+// lost stays open, since it may yet act, but nobody waits for it.
+func (w World) isActive(a *ledger.Attempt) bool {
+	return a.Open() && (a.Watchdog || w.Peers.Peer(a.Runner).Verdict != liveness.Lost && !w.runnerEnded(a))
+}
+
+// runnerEnded reports whether the agent that was to run an attempt is known to be
+// dead, and with it the fence agents that it had started.
+func (w World) runnerEnded(a *ledger.Attempt) bool {
+	if a.Watchdog {
+		return false
+	}
+	runner := w.Ledger.Members[a.Runner]
+	// A node that was cut off from its data runs on, for as long as it does not know.
+	stopped := runner.Standing == ledger.Departed || runner.Standing == ledger.Fenced && !w.Policy.leavesRunning(latestFencing(w.Ledger, a.Runner))
+	return w.Peers.Peer(a.Runner).Last.Incarnation > a.Incarnation || runner.Boot == a.RunnerBoot && stopped
+}
+
 // end concludes an attempt that its runner has not: a watchdog has had its
-// time, or the runner's deadline has passed.
+// time, or the runner's deadline has passed, or the runner has died.
 func (f *Fencer) end(w World, a *ledger.Attempt) *ledger.Conclude {
+	end, target := &ledger.Conclude{ID: a.ID, At: w.Wall}, w.Peers.Peer(a.Target)
 	switch {
 	case !f.waited(w, a):
 		return nil
-	case a.Watchdog && w.Peers.Peer(a.Target).Reachable() && w.Peers.Peer(a.Target).Last.Boot == a.Boot:
-		return &ledger.Conclude{ID: a.ID, At: w.Wall, Error: "its watchdog did not reset it"}
-	case a.Watchdog:
-		return &ledger.Conclude{ID: a.ID, At: w.Wall, Devices: []string{"watchdog"}}
+	case w.runnerEnded(a):
+		end.Error = fmt.Sprintf("the agent of %s ended before it had a result", a.Runner)
+	case !a.Watchdog:
+		end.Error = fmt.Sprintf("%s gave no result within %s", a.Runner, a.Timeout)
+	case w.Ledger.Members[a.Target].Disks != "":
+		end.Error = "it has begun to watch shared disks, which keep its watchdog fed"
+	case target.Reachable() && target.Last.Boot == a.Boot:
+		end.Error = "its watchdog did not reset it"
+		end.Findings = []api.DeviceFinding{w.Policy.Finding(api.WatchdogDevice, a.Target, api.DidNothing, w.Wall)}
+	default:
+		end.Devices = []string{api.WatchdogDevice}
 	}
-	return &ledger.Conclude{ID: a.ID, At: w.Wall, Error: fmt.Sprintf("%s gave no result within %s", a.Runner, a.Timeout)}
+	return end
 }
 
 // waited reports whether an open attempt has had its time.
 func (f *Fencer) waited(w World, a *ledger.Attempt) bool {
-	wait := a.Timeout + margin
-	if a.Watchdog {
+	wait, member := a.Timeout+margin, w.Ledger.Members[a.Target]
+	switch {
+	case w.runnerEnded(a):
+		wait = min(wait, LateShot)
+	case a.Watchdog && member.Remote:
+		// A remote has its lease from the elected node, which gives none once the intent is committed.
+		wait = watchdog.RemoteLease(member.Watchdog, false) + resetWait(member.Watchdog, member)
+	case a.Watchdog:
 		// The target feeds its watchdog while a majority acknowledges it, so the
 		// wait begins only once a majority is known to hold the intent.
 		holds := func(p liveness.Peer) bool { return p.Last.Applied >= a.ID }
@@ -179,8 +150,9 @@ func (f *Fencer) waited(w World, a *ledger.Attempt) bool {
 		// Linux feeds it once more when the agent dies, which may be just before the
 		// reset. The attempt's timeout covers that only if the lease is over already.
 		if !w.Peers.Majority(func(p liveness.Peer) bool { return holds(p) && p.HasLost(a.Target) }) {
-			wait += w.Ledger.Members[a.Target].Watchdog
+			wait += member.Watchdog
 		}
+		wait += 2 * member.Grace // by which a restarting agent has lengthened its watchdog's timeout
 	}
 	if end, begun := f.ends[a.ID]; !begun || w.Now+wait < end {
 		f.ends[a.ID] = w.Now + wait
@@ -190,7 +162,7 @@ func (f *Fencer) waited(w World, a *ledger.Attempt) bool {
 
 func (f *Fencer) attempt(w World, d Demand) *ledger.Attempt {
 	means, failed := d.means(w), d.failures(w.Ledger)
-	if len(means) == 0 || f.pausing(w, d, failed, len(means)) {
+	if len(means) == 0 || d.isDrill() && len(failed) > 0 || f.pausing(w, d, failed, len(means)) {
 		return nil
 	}
 	delete(f.paused, d.Target)
@@ -200,15 +172,15 @@ func (f *Fencer) attempt(w World, d Demand) *ledger.Attempt {
 			Target: d.Target, Boot: member.Boot, Action: d.Action, State: api.FencePending,
 			Origin: w.Self, Reason: d.Reason, Runner: means[len(failed)%len(means)], Began: w.Wall,
 		},
-		Unfenced: d.Unfenced,
+		Unfenced: d.Unfenced, Only: d.Only,
 	}
-	if a.Runner == "" {
+	if a.Runner == byWatchdog {
 		a.Watchdog, a.Timeout = true, max(w.Peers.Timing.Tolerance, member.Watchdog)+member.Watchdog
 		return a
 	}
 	runner := w.Peers.Peer(a.Runner).Last
-	a.Timeout = fence.Budget(w.Policy.Topology, w.Policy.Target(d.Target), d.Action, w.Policy.Timeout) + margin
-	a.Incarnation, a.NotAfter = runner.Incarnation, runner.Clock+a.Timeout
+	a.Timeout = w.Budget(w.Order(d.Target, d.Action, d.Only)) + margin
+	a.RunnerBoot, a.Incarnation, a.NotAfter = runner.Boot, runner.Incarnation, runner.Clock+a.Timeout
 	return a
 }
 
@@ -221,8 +193,30 @@ func (f *Fencer) pausing(w World, d Demand, failed []*ledger.Attempt, means int)
 	revision := w.Ledger.Config().Number
 	p := f.paused[d.Target]
 	if p.attempt != failed[0].ID {
-		p = pause{failed[0].ID, revision, w.Now + min(time.Second<<min(len(failed)/means-1, 8), maxPause)}
+		p = pause{failed[0].ID, revision, w.Now + Pause(len(failed)/means)}
 		f.paused[d.Target] = p
 	}
 	return w.Now < p.until && p.revision == revision
+}
+
+// Barred says why nodes that have booted again are not admitted yet.
+func Barred(w World) (reasons []string) {
+	for i := range w.Ledger.Attempts {
+		a := &w.Ledger.Attempts[i]
+		target := w.Peers.Peer(a.Target)
+		replaced := target.Last.Boot != a.Boot || w.Ledger.Members[a.Target].Standing == ledger.Fenced
+		if !a.Open() || a.Action == cib.TaskOn || !target.Reachable() || !replaced {
+			continue
+		}
+		cause := fmt.Sprintf("the attempt of %s to fence its last boot could still cut its power", a.Runner)
+		if a.Watchdog {
+			cause = "the wait for its last boot's watchdog is not over"
+		}
+		limit := a.Timeout
+		if w.runnerEnded(a) {
+			limit = min(limit, LateShot)
+		}
+		reasons = append(reasons, fmt.Sprintf("%s is back, but is not admitted yet: %s; that ends within %s", a.Target, cause, limit))
+	}
+	return reasons
 }

@@ -1,6 +1,7 @@
 package fencer
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -8,12 +9,8 @@ import (
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/cib"
-)
-
-// Limits on asking a device that cannot say whether a living node is on.
-const (
-	vouchRetry    = 10 * time.Second
-	maxVouchRetry = time.Hour
+	"systole/executor/fence"
+	"systole/internal/api"
 )
 
 // Question asks a device whether a node has power.
@@ -33,6 +30,7 @@ const (
 	PowerOff
 )
 
+// topic is what a question is about. Its device is a [ledger.DeviceKey].
 type topic struct {
 	node   string
 	boot   uint64
@@ -40,13 +38,18 @@ type topic struct {
 }
 
 type reply struct {
+	device string
 	asking bool
-	// power is the latest answer, which came at the time at.
-	power Power
-	at    time.Duration
-	// asked is when the latest question went out, and count how many have.
+	// asked is when the latest question went out.
 	asked time.Duration
-	count int
+	// power is the latest answer, which came at the time at. failure says why there was none.
+	power   Power
+	failure string
+	at      time.Duration
+	// failures is how many the ledger had recorded of the device and the node when the question went out.
+	failures int
+	// probe is true if the node was heard then, and recorded once the ledger shows the answer.
+	probe, recorded bool
 }
 
 // Findings is what an inquiry wants done, and what it has learnt.
@@ -57,92 +60,123 @@ type Findings struct {
 	Proposals []ledger.Proposal
 }
 
-// Inquiry gathers one controller's evidence from power devices. A device is
-// believed about a node only if it said "on" during the same boot, and has
-// never said "off" of a node that was heard.
-type Inquiry struct{ replies map[topic]*reply }
+func (f *Findings) propose(key string, command ledger.Command) {
+	f.Proposals = append(f.Proposals, ledger.Proposal{Key: key, Command: command})
+}
+
+// Inquiry gathers one controller's evidence from power devices. A device's "off" is believed
+// only if [fence.TrustsStatus] holds, it said "on" during the same boot, and it has never said "off"
+// of a node that was heard.
+type Inquiry struct {
+	replies map[topic]*reply
+	// backoffs are by device id.
+	backoffs map[string]backoff
+	// fenced is when each fenced controller was first seen to be.
+	fenced map[string]time.Duration
+	// probed is the ledger for which no probe is due before nextProbe.
+	probed    *ledger.State
+	nextProbe time.Duration
+}
 
 // NewInquiry returns an inquiry that has asked nothing yet.
-func NewInquiry() *Inquiry { return &Inquiry{map[topic]*reply{}} }
+func NewInquiry() *Inquiry {
+	return &Inquiry{replies: map[topic]*reply{}, backoffs: map[string]backoff{}, fenced: map[string]time.Duration{}}
+}
 
-// Answer takes a device's answer to a question.
+// Answer takes a device's answer to a question. PowerUnknown is that of a device that cannot tell.
 func (q *Inquiry) Answer(now time.Duration, question Question, power Power) {
+	q.take(now, question, power, "")
+}
+
+// Fail takes the failure of a device to answer a question.
+func (q *Inquiry) Fail(now time.Duration, question Question, err error) {
+	q.take(now, question, PowerUnknown, err.Error())
+}
+
+func (q *Inquiry) take(now time.Duration, question Question, power Power, failure string) {
 	if r := q.replies[topic{question.Node, question.Boot, ledger.DeviceKey(question.Device)}]; r != nil {
-		r.asking, r.power, r.at = false, power, now
+		r.asking, r.power, r.failure, r.at = false, power, failure, now
 	}
 }
 
-// Advance asks about silent nodes and, on the elected node, has devices vouch
-// for living ones.
+// Advance asks about silent nodes, has devices vouch for living ones, and records what they say.
 func (q *Inquiry) Advance(w World, leader string) (found Findings) {
-	maps.DeleteFunc(q.replies, func(t topic, _ *reply) bool {
+	maps.DeleteFunc(q.replies, func(t topic, r *reply) bool {
 		member := w.Ledger.Members[t.node]
-		return member.Boot != t.boot || !member.MayHold()
+		return member.Boot != t.boot || member.Standing != ledger.Admitted || w.Policy.keys[r.device] != t.device
 	})
 	if !w.Policy.Enabled {
 		return found
 	}
-	q.exposeLiars(w, &found)
+	q.record(w, &found)
+	q.exposeSurvivors(w, &found)
 	for _, peer := range w.Peers.Peers {
-		member := w.Ledger.Members[peer.Name]
-		switch {
-		case member.Standing != ledger.Admitted:
-		case peer.Verdict == liveness.Heard && peer.Last.Boot == member.Boot && leader == w.Self:
-			q.vouch(w, peer, member, &found)
-		case peer.Verdict == liveness.Silent && asker(w, peer.Name, leader) == w.Self:
-			q.investigate(w, peer, member, &found)
+		if member := w.Ledger.Members[peer.Name]; member.Standing == ledger.Admitted && peer.Verdict == liveness.Silent {
+			q.investigate(w, leader, peer, &found)
 		}
+	}
+	if leader != "" {
+		q.probe(w, &found)
 	}
 	return found
 }
 
-// asker picks one controller to ask, since many devices take one session at a
-// time: the elected node if it is heard, or else the first that is.
-func asker(w World, target, leader string) string {
-	able := func(p liveness.Peer) bool {
-		return p.Verdict == liveness.Heard && !p.Witness && len(w.levels(target, p.Name)) > 0
+// askers lists the controllers that could ask about a node, the elected one first. Only one
+// asks, since many devices take one session at a time.
+func askers(w World, target, leader string, mayUse func(runner string) bool) (names []string) {
+	for _, peer := range w.Peers.Peers {
+		switch {
+		case peer.Name == target || !canRun(peer) || !mayUse(peer.Name):
+		case peer.Name == leader:
+			names = slices.Insert(names, 0, peer.Name)
+		default:
+			names = append(names, peer.Name)
+		}
 	}
-	if able(w.Peers.Peer(leader)) {
-		return leader
-	}
-	if at := slices.IndexFunc(w.Peers.Peers, able); at >= 0 {
-		return w.Peers.Peers[at].Name
-	}
-	return ""
+	return names
 }
 
-func (q *Inquiry) reply(t topic) *reply {
+func (q *Inquiry) reply(w World, device cib.FenceDevice, node string) *reply {
+	t := topic{node, w.Ledger.Members[node].Boot, w.Policy.keys[device.ID]}
 	if q.replies[t] == nil {
-		q.replies[t] = &reply{}
+		q.replies[t] = &reply{device: device.ID, recorded: true}
 	}
 	return q.replies[t]
 }
 
-func (r *reply) ask(now time.Duration, question Question, found *Findings) {
-	r.asking, r.asked = true, now
-	r.count++
-	found.Ask = append(found.Ask, question)
+func (q *Inquiry) ask(w World, device cib.FenceDevice, node string, found *Findings) {
+	*q.reply(w, device, node) = reply{
+		device: device.ID, asking: true, asked: w.Now, probe: w.Peers.Peer(node).Verdict == liveness.Heard,
+		failures: countFailures(failedProbes(w, device.ID, node)),
+	}
+	found.Ask = append(found.Ask, Question{device, node, w.Ledger.Members[node].Boot})
 }
 
-func (q *Inquiry) investigate(w World, peer liveness.Peer, member ledger.Member, found *Findings) {
+func (q *Inquiry) investigate(w World, leader string, peer liveness.Peer, found *Findings) {
+	member, target := w.Ledger.Members[peer.Name], w.Target(peer.Name)
 	untrusted := func(device cib.FenceDevice) bool {
-		key := ledger.DeviceKey(device)
-		return !slices.Contains(member.Vouched, key) || slices.Contains(w.Ledger.Distrusted, key)
+		key := w.Policy.keys[device.ID]
+		return !fence.TrustsStatus(device) || !slices.Contains(member.Vouched, key) || slices.Contains(w.Ledger.Distrusted, key)
 	}
-	for _, level := range w.levels(peer.Name, w.Self) {
-		if slices.ContainsFunc(level, untrusted) {
-			continue
-		}
-		off := len(level) > 0
+	trustedLevels := func(runner string) [][]cib.FenceDevice {
+		return slices.DeleteFunc(fence.Candidates(w.Policy.Topology, target, runner), func(level []cib.FenceDevice) bool {
+			return slices.ContainsFunc(level, untrusted)
+		})
+	}
+	if slices.Index(askers(w, peer.Name, leader, func(runner string) bool { return len(trustedLevels(runner)) > 0 }), w.Self) != 0 {
+		return
+	}
+	for _, level := range trustedLevels(w.Self) {
+		off := true
 		for _, device := range level {
-			r := q.reply(topic{peer.Name, member.Boot, ledger.DeviceKey(device)})
+			r := q.reply(w, device, peer.Name)
 			fresh := r.asked >= w.Now-peer.Silence
-			if fresh && r.power == PowerOff && !r.asking {
+			if fresh && r.power == PowerOff {
 				continue
 			}
 			off = false
 			if !r.asking && (!fresh || w.Now-r.at >= w.Peers.Timing.Suspicion()) {
-				r.ask(w.Now, Question{device, peer.Name, member.Boot}, found)
+				q.ask(w, device, peer.Name, found)
 			}
 		}
 		if off {
@@ -152,45 +186,43 @@ func (q *Inquiry) investigate(w World, peer liveness.Peer, member ledger.Member,
 	}
 }
 
-func (q *Inquiry) vouch(w World, peer liveness.Peer, member ledger.Member, found *Findings) {
-	var vouched []string
-	// The elected node asks about itself too, so the target's own bans do not apply.
-	for _, device := range slices.Concat(w.levels(peer.Name, "")...) {
-		key := ledger.DeviceKey(device)
-		if slices.Contains(w.Ledger.Distrusted, key) || slices.Contains(vouched, key) {
+// exposeSurvivors discredits the devices that were counted as having cut the power of a boot that is
+// heard again. A node that was silent when they reported could not show that they had failed.
+func (q *Inquiry) exposeSurvivors(w World, found *Findings) {
+	for _, peer := range w.Peers.Peers {
+		member := w.Ledger.Members[peer.Name]
+		if member.Standing != ledger.Fenced {
+			delete(q.fenced, peer.Name)
 			continue
 		}
-		if slices.Contains(member.Vouched, key) {
-			vouched = append(vouched, key)
+		q.fenced[peer.Name] = cmp.Or(q.fenced[peer.Name], w.Now)
+		if peer.Name == w.Self || !heardSince(w, peer.Name, member.Boot, q.fenced[peer.Name]) {
 			continue
 		}
-		switch r := q.reply(topic{peer.Name, member.Boot, key}); {
-		case r.power == PowerOn:
-			vouched = append(vouched, key)
-		case !r.asking && (r.count == 0 || w.Now-r.at >= min(vouchRetry<<min(r.count-1, 16), maxVouchRetry)):
-			r.ask(w.Now, Question{device, peer.Name, member.Boot}, found)
+		a := latestFencing(w.Ledger, peer.Name)
+		if a == nil || a.Boot != member.Boot || w.Policy.leavesRunning(a) {
+			continue
 		}
-	}
-	if !slices.Equal(vouched, member.Vouched) {
-		found.Proposals = append(found.Proposals, ledger.Proposal{
-			Key:     "vouch " + peer.Name,
-			Command: ledger.Command{Vouch: &ledger.Vouch{Node: peer.Name, Boot: member.Boot, Devices: vouched}},
-		})
+		var assess ledger.Assess
+		for _, device := range a.Devices {
+			if f := w.Policy.Finding(device, peer.Name, api.DidNothing, w.Wall); w.Policy.defines(f) && !isRecorded(w, f) {
+				assess.Set = append(assess.Set, f)
+			}
+		}
+		if len(assess.Set) > 0 {
+			found.propose("survivor "+peer.Name, ledger.Command{Assess: &assess})
+		}
 	}
 }
 
-// exposeLiars distrusts the devices that said "off" of a boot that has been
-// heard since, later than any heartbeat could have been under way.
-func (q *Inquiry) exposeLiars(w World, found *Findings) {
-	var liars []string
-	for t, r := range q.replies {
-		peer := w.Peers.Peer(t.node)
-		if r.power == PowerOff && peer.Verdict == liveness.Heard && peer.Last.Boot == t.boot &&
-			w.Now-peer.Silence > r.at+w.Peers.Timing.Suspicion() && !slices.Contains(w.Ledger.Distrusted, t.device) {
-			liars = append(liars, t.device)
-		}
-	}
-	if slices.Sort(liars); len(liars) > 0 {
-		found.Proposals = append(found.Proposals, ledger.Proposal{Key: "distrust", Command: ledger.Command{Distrust: &ledger.Distrust{Devices: liars}}})
-	}
+func isRecorded(w World, finding api.DeviceFinding) bool {
+	return slices.ContainsFunc(w.Findings(), func(f api.DeviceFinding) bool {
+		return f.Device == finding.Device && f.Node == finding.Node && f.Kind == finding.Kind
+	})
+}
+
+// heardSince reports whether a boot has been heard after a time, later than any heartbeat could then have been under way.
+func heardSince(w World, node string, boot uint64, since time.Duration) bool {
+	peer := w.Peers.Peer(node)
+	return peer.Verdict == liveness.Heard && peer.Last.Boot == boot && w.Now-peer.Silence > since+w.Peers.Timing.Suspicion()
 }

@@ -1,10 +1,13 @@
 package fencer
 
 import (
+	"slices"
 	"time"
 
+	"systole/agent/core/ledger"
 	"systole/cib"
 	"systole/executor/fence"
+	"systole/internal/api"
 	"systole/scheduler"
 )
 
@@ -16,6 +19,8 @@ type Policy struct {
 	Timeout    time.Duration
 	Concurrent bool
 	targets    map[string]fence.Target
+	// keys has each device's [ledger.DeviceKey], by id.
+	keys map[string]string
 }
 
 // NewPolicy reads the fencing policy from a configuration.
@@ -23,11 +28,10 @@ func NewPolicy(config *cib.Config, options cib.Options, now time.Time) *Policy {
 	p := &Policy{
 		Enabled: options.Fencing, Action: options.FenceAction, Timeout: options.FenceTimeout, Concurrent: options.ConcurrentFencing,
 		Topology: fence.Topology{Devices: scheduler.FenceDevices(config, &cib.Status{Quorate: true}, now), Levels: config.FenceLevels},
-		targets:  map[string]fence.Target{},
+		targets:  fence.Targets(config, now), keys: map[string]string{api.WatchdogDevice: api.WatchdogDevice},
 	}
-	holds := func(rule *cib.Rule) bool { return rule.Holds(&cib.RuleInput{Now: now}) }
-	for _, node := range config.Nodes {
-		p.targets[node.Name] = fence.Target{Name: node.Name, ID: node.ID, Attributes: node.Attributes.Fill(nil, holds)}
+	for _, device := range p.Topology.Devices {
+		p.keys[device.ID] = ledger.DeviceKey(device)
 	}
 	return p
 }
@@ -38,4 +42,21 @@ func (p *Policy) Target(name string) fence.Target {
 		return target
 	}
 	return fence.Target{Name: name}
+}
+
+// Finding begins a finding on a device as it is now defined.
+func (p *Policy) Finding(device, node string, kind api.FindingKind, at time.Time) api.DeviceFinding {
+	return api.DeviceFinding{Device: device, Definition: p.keys[device], Node: node, Kind: kind, At: at}
+}
+
+// defines reports whether a finding is on a device as it is now defined.
+func (p *Policy) defines(f api.DeviceFinding) bool {
+	return f.Definition != "" && p.keys[f.Device] == f.Definition
+}
+
+// leavesRunning reports whether a fencing may have cut its target off from its data, and not from its power.
+func (p *Policy) leavesRunning(a *ledger.Attempt) bool {
+	return a == nil || slices.ContainsFunc(p.Topology.Devices, func(d cib.FenceDevice) bool {
+		return d.Unfences && slices.Contains(a.Devices, d.ID)
+	})
 }

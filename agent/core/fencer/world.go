@@ -1,18 +1,20 @@
 // Package fencer decides who fences whom, and when a fencing has held.
 //
-// It is three state machines without I/O. [Fencer], on the elected node, turns
+// It is four state machines without I/O. [Fencer], on the elected node, turns
 // demands into committed attempts. [Duty], on every controller, picks out the
-// attempts that this node must run. [Inquiry] asks power devices about nodes,
-// so that a dead one need not be waited for.
+// attempts that this node must run, and [Proof] judges what their devices report.
+// [Inquiry] asks power devices about nodes, so that a dead one need not be waited for.
 package fencer
 
 import (
+	"slices"
 	"time"
 
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/cib"
 	"systole/executor/fence"
+	"systole/internal/api"
 )
 
 // World is what a controller knows at one moment.
@@ -26,6 +28,76 @@ type World struct {
 	Policy *Policy
 }
 
-func (w World) levels(target, runner string) [][]cib.FenceDevice {
-	return fence.Candidates(w.Policy.Topology, w.Policy.Target(target), runner)
+// Findings returns those that hold for the devices as they are now defined, oldest first.
+func (w World) Findings() []api.DeviceFinding {
+	return slices.DeleteFunc(slices.Clone(w.Ledger.Findings), func(f api.DeviceFinding) bool { return !w.Policy.defines(f) })
+}
+
+// Target returns a node, with the devices that no longer count for it.
+func (w World) Target(name string) fence.Target {
+	target := w.Policy.Target(name)
+	for _, f := range w.Ledger.Findings {
+		if f.Node == name && f.Discredits() && w.Policy.defines(f) {
+			target.Discredited = append(target.Discredited, f.Device)
+		}
+	}
+	return target
+}
+
+// Order returns what this node's devices are to do. A drill, which names its devices, may use those that are discredited.
+func (w World) Order(target string, action cib.Task, only []string) fence.Order {
+	order := fence.Order{
+		Topology: w.Policy.Topology, Target: w.Target(target), Runner: w.Self, Action: action, Timeout: w.Policy.Timeout, Only: only,
+	}
+	if action == cib.TaskOn || len(only) > 0 {
+		order.Target.Discredited = nil
+	}
+	if member := w.Ledger.Members[target]; member.MayHold() {
+		order.Delivered = member.Disks.Delivered
+	}
+	return order
+}
+
+// Budget returns the longest that an order can take, with the proof of each way.
+func (w World) Budget(order fence.Order) time.Duration {
+	total := fence.Budget(order.Topology, order.Target, order.Action, order.Timeout)
+	member := w.Ledger.Members[order.Target.Name]
+	for _, way := range fence.Candidates(order.Topology, order.Target, "") {
+		if slices.ContainsFunc(way, func(d cib.FenceDevice) bool { return fence.IsDisk(d.Agent) }) {
+			// The disks' own timeout is not known until they are read.
+			timeout := max(member.Watchdog, order.Timeout)
+			total += timeout + resetWait(timeout, member)
+		} else {
+			total += LateShot + w.Peers.Timing.Tolerance
+		}
+	}
+	return total
+}
+
+// Ways lists the devices of each way to fence a node, in the order in which they are tried.
+func (w World) Ways(target string) (ways [][]string) {
+	for _, way := range fence.Candidates(w.Policy.Topology, w.Policy.Target(target), "") {
+		ways = append(ways, fence.IDs(way))
+	}
+	if resetsWhenShunned(w.Ledger.Members[target]) {
+		ways = append(ways, []string{api.WatchdogDevice})
+	}
+	return ways
+}
+
+// resetsWhenShunned reports whether a node's watchdog fires once a majority ignores the node.
+// One that watches shared disks lives on them instead.
+func resetsWhenShunned(member ledger.Member) bool { return member.Watchdog > 0 && member.Disks == "" }
+
+// canRun reports whether a controller is in a state to run devices.
+func canRun(p liveness.Peer) bool { return p.Verdict == liveness.Heard && !p.Witness }
+
+// latestFencing returns the attempt that last fenced a node, or nil.
+func latestFencing(l *ledger.State, node string) *ledger.Attempt {
+	for i := range slices.Backward(l.Attempts) {
+		if a := &l.Attempts[i]; a.Target == node && a.State == api.FenceDone && a.Action != cib.TaskOn {
+			return a
+		}
+	}
+	return nil
 }

@@ -58,6 +58,12 @@ func (s *State) conclude(c Conclude) {
 		a.State = api.FenceFailed
 	}
 	s.takeEffect(a)
+	// A drill that has failed is no reason to go on fencing the node.
+	if member := s.Members[a.Target]; len(a.Only) > 0 && member.Standing == Condemned && !s.UnderFire(a.Target) {
+		member.Standing = Admitted
+		s.Members = own(s.Members)
+		s.Members[a.Target] = member
+	}
 }
 
 func (s *State) takeEffect(a *Attempt) {

@@ -23,7 +23,7 @@ func (s DiskSet) IDs() []string {
 func (s DiskSet) Delivered(written []string) bool {
 	ids := s.IDs()
 	spared := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" || slices.Contains(written, id) })
-	return len(spared) < readQuorum(len(ids))
+	return len(ids) > 0 && len(spared) < readQuorum(len(ids))
 }
 
 // readQuorum is how many disks a node must read for one of them to be in any majority

@@ -8,6 +8,8 @@ package watchdog
 import (
 	"cmp"
 	"time"
+
+	"systole/cib"
 )
 
 // retryPause is how long a device that would not open is left alone.
@@ -26,10 +28,13 @@ type Device interface {
 	Disarm() error
 }
 
-// Timeout is what to ask of a watchdog: long enough that a freeze under the
-// tolerance resets nobody.
-func Timeout(tolerance time.Duration) time.Duration {
-	return (tolerance + 2*time.Second - 1).Truncate(time.Second)
+// RemoteLease is how long a remote node may feed its watchdog after the elected node last heard it. Without
+// disks to live on, that must outlast the fencing of the controller that hosts its connection.
+func RemoteLease(timeout time.Duration, watchesDisks bool) time.Duration {
+	if watchesDisks {
+		return timeout
+	}
+	return 6 * timeout
 }
 
 // Situation is what decides whether a watchdog is armed and fed.
@@ -79,7 +84,7 @@ func (k *Keeper) Advance(s Situation) (promise time.Duration) {
 	if k.resetting {
 		return s.Committed
 	}
-	needed := max(Timeout(s.Tolerance), s.Disks.timeout())
+	needed := max(cib.WatchdogTimeout(s.Tolerance), s.Disks.timeout())
 	usable := func() bool { return k.device != nil && s.Wanted && k.device.Timeout() >= needed }
 	if !s.Wanted && s.Committed == 0 {
 		k.Err = nil

@@ -72,3 +72,69 @@ func TestALongerToleranceDoesNotStretchWhatWasCommitted(t *testing.T) {
 		t.Error("it was fed after the others have begun to count")
 	}
 }
+
+func TestARestartLengthensTheCountOnlyByWhatTheLedgerGrants(t *testing.T) {
+	var device counter
+	k := keeperOf(&device)
+	s := Situation{Now: 1, Lease: 9, Tolerance: 3 * time.Second, Wanted: true, Committed: 4 * time.Second}
+	if k.Advance(s); !k.AwaitsGrace() || device.rewound != 0 {
+		t.Fatalf("it was set to %s with no grace", device.rewound)
+	}
+	s.Grace = 30 * time.Second
+	if k.Advance(s); k.AwaitsGrace() || device.rewound != 34*time.Second {
+		t.Errorf("it was set to %s", device.rewound)
+	}
+}
+
+func TestAMessageEndsTheFeedingForGood(t *testing.T) {
+	var device counter
+	k := keeperOf(&device)
+	s := Situation{Now: time.Second, Tolerance: 3 * time.Second, Wanted: true, Committed: 4 * time.Second}
+	s.Disks = Disks{Committed: "a", Readings: []Reading{{ID: "a", Began: time.Second}}}
+	if k.Advance(s); device.feeds != 1 {
+		t.Fatal("a disk with no message gave no lease")
+	}
+	s.Lease, s.Disks.Readings[0].Reset = time.Hour, true
+	k.Advance(s)
+	k.Advance(Situation{Now: time.Second, Lease: time.Hour, Tolerance: 3 * time.Second})
+	if k.Disarm(); device.feeds != 1 || !device.armed || device.rewound != ResetTimeout {
+		t.Errorf("after the message: %+v", device)
+	}
+}
+
+// Whichever disks a node has read and a message has reached: if it counts as delivered, the other disks give no lease.
+func TestADeliveredMessageLeavesNoLease(t *testing.T) {
+	for count := 1; count <= 3; count++ {
+		for known := range 1 << count {
+			for reached := range 1 << count {
+				var all, spared Disks
+				var written []string
+				for i := range count {
+					reading := Reading{Began: time.Second}
+					if known&(1<<i) != 0 {
+						reading.ID = string(rune('a' + i))
+					}
+					all.Readings = append(all.Readings, reading)
+					if reached&(1<<i) != 0 {
+						written, reading = append(written, string(rune('a'+i))), Reading{}
+					}
+					spared.Readings = append(spared.Readings, reading)
+				}
+				spared.Committed = all.Promise()
+				delivered := spared.Committed.Delivered(written)
+				if spared.Committed != "" && delivered == (spared.lease(4*time.Second) > 0) {
+					t.Errorf("%q with a message on %v: delivered is %t", spared.Committed, written, delivered)
+				}
+				if spared.Committed != "" && len(written) > count/2 && !delivered {
+					t.Errorf("%q is not reached by the majority %v", spared.Committed, written)
+				}
+			}
+		}
+	}
+}
+
+func TestAMessageIsNotDeliveredToANodeThatWatchesNoDisk(t *testing.T) {
+	if DiskSet("").Delivered([]string{"a"}) || DiskSet("b").Delivered([]string{"a"}) {
+		t.Error("it counts as delivered")
+	}
+}

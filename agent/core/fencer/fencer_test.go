@@ -1,0 +1,167 @@
+package fencer
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
+	"systole/cib"
+	"systole/executor/fence"
+	"systole/internal/api"
+	"systole/internal/testenv"
+)
+
+// worldOf is a cluster whose controllers are all admitted and heard, with the device "power" for all.
+func worldOf(t *testing.T, names ...string) *World {
+	t.Helper()
+	root, err := cib.ParseString(`<cib><configuration><crm_config/><nodes/><constraints/>
+		<resources><primitive id="power" class="stonith" type="fence_test"/></resources></configuration></cib>`)
+	testenv.Must(t, err)
+	config, err := cib.ReadConfig(root)
+	testenv.Must(t, err)
+	w := &World{
+		Self: names[0], Now: time.Minute, Ledger: &ledger.State{}, Policy: NewPolicy(config, config.Options(time.Time{}), time.Time{}),
+		Peers: liveness.View{Timing: liveness.DefaultTiming, Voters: names},
+	}
+	for _, name := range names {
+		w.Peers.Peers = append(w.Peers.Peers, liveness.Peer{Name: name, Verdict: liveness.Heard, Last: liveness.Heartbeat{Boot: 1, Incarnation: 1}})
+		w.commit(ledger.Proposal{Command: ledger.Command{Admit: &ledger.Admit{Arrivals: []ledger.Arrival{{Node: name, Boot: 1}}}}})
+	}
+	return w
+}
+
+func (w *World) commit(proposals ...ledger.Proposal) {
+	for _, p := range proposals {
+		w.Ledger, _ = w.Ledger.Apply(w.Ledger.Index+1, 1, p.Command)
+	}
+}
+
+func (w *World) peer(name string) *liveness.Peer {
+	return &w.Peers.Peers[slices.IndexFunc(w.Peers.Peers, func(p liveness.Peer) bool { return p.Name == name })]
+}
+
+func reboots(targets ...string) (demands []Demand) {
+	for _, target := range targets {
+		demands = append(demands, Demand{Target: target, Action: cib.TaskReboot})
+	}
+	return demands
+}
+
+func TestAWrongPasswordCostsAFewLoginsHoweverManyNodesAndLeadersThereAre(t *testing.T) {
+	names := []string{"n1", "n2", "n3", "n4", "n5"}
+	w, inquiries, logins := worldOf(t, names...), map[string]*Inquiry{}, 0
+	for _, name := range names {
+		inquiries[name] = NewInquiry()
+	}
+	hour := func(answer func(*Inquiry, Question)) {
+		for tick := range 7200 {
+			w.Now += 500 * time.Millisecond
+			for _, w.Self = range names {
+				found := inquiries[w.Self].Advance(*w, names[tick/7%len(names)])
+				w.commit(found.Proposals...)
+				for _, question := range found.Ask {
+					logins++
+					answer(inquiries[w.Self], question)
+				}
+			}
+		}
+	}
+	hour(func(q *Inquiry, question Question) { q.Fail(w.Now, question, errors.New("wrong password")) })
+	if logins != 9 { // the waits double from 10 s
+		t.Errorf("%d logins in an hour", logins)
+	}
+	w.commit(ledger.Proposal{Command: ledger.Command{ForgetFences: &ledger.ForgetFences{}}})
+	logins = 0
+	hour(func(q *Inquiry, question Question) { q.Answer(w.Now, question, PowerOn) })
+	if logins != len(names) || len(w.Findings()) > 0 || len(w.Ledger.Members["n5"].Vouched) != 1 {
+		t.Errorf("once it is mended: %d logins, and %v", logins, w.Findings())
+	}
+}
+
+func TestAnAttemptEndsSoonAfterItsRunnerAndStatusSaysWhatItHoldsUp(t *testing.T) {
+	w, f := worldOf(t, "n1", "n2", "n3"), New()
+	w.commit(f.Advance(*w, reboots("n3"))...)
+	w.Self, w.peer("n1").Last.Incarnation, w.peer("n3").Last.Boot = "n2", 2, 2
+	f = New()
+	w.commit(f.Advance(*w, nil)...)
+	if reasons := Barred(*w); len(reasons) != 1 || !strings.Contains(reasons[0], "n3 is back, but is not admitted yet") {
+		t.Errorf("status says %v", reasons)
+	}
+	w.Now += LateShot - time.Millisecond
+	if w.commit(f.Advance(*w, nil)...); !w.Ledger.Bars("n3", 2) {
+		t.Error("the attempt ended while its device could still act")
+	}
+	w.Now += time.Millisecond
+	if w.commit(f.Advance(*w, nil)...); w.Ledger.Bars("n3", 2) || len(Barred(*w)) > 0 {
+		t.Errorf("the attempt is still open: %+v", w.Ledger.Attempts)
+	}
+}
+
+func TestTwoNodesAreNeverToldToFenceEachOtherAndTheLastStaysOn(t *testing.T) {
+	w, f := worldOf(t, "n1", "n2"), New()
+	for range 3 {
+		w.commit(f.Advance(*w, reboots("n1", "n2"))...)
+	}
+	if len(w.Ledger.Attempts) != 1 || w.Ledger.Attempts[0].Target != "n2" {
+		t.Fatalf("the attempts are %+v", w.Ledger.Attempts)
+	}
+	w.commit(ledger.Proposal{Command: ledger.Command{Conclude: &ledger.Conclude{ID: w.Ledger.Attempts[0].ID}}})
+	w.peer("n2").Verdict = liveness.Lost
+	if proposals, err := f.Advance(*w, reboots("n1")), reboots("n1")[0].Obstacle(*w); len(proposals) > 0 || err == nil {
+		t.Errorf("the last node gets %+v, %v", proposals, err)
+	}
+}
+
+func TestOfTwoCrossedAttemptsOnlyTheFirstIsRun(t *testing.T) {
+	w := worldOf(t, "n1", "n2")
+	for _, ends := range [][2]string{{"n1", "n2"}, {"n2", "n1"}} {
+		record := api.Fence{Runner: ends[0], Target: ends[1], Boot: 1, Action: cib.TaskReboot, State: api.FencePending}
+		w.commit(ledger.Proposal{Command: ledger.Command{Intend: &ledger.Attempt{Fence: record, Incarnation: 1}}})
+	}
+	for self, want := range map[string]int{"n1": 1, "n2": 0} {
+		w.Self = self
+		if taken := (&Duty{Incarnation: 1}).Take(*w); len(taken) != want {
+			t.Errorf("%s runs %+v", self, taken)
+		}
+	}
+}
+
+func TestWhatProvesAReport(t *testing.T) {
+	const second = time.Second
+	for name, c := range map[string]struct {
+		after, silence time.Duration
+		boot           uint64
+		fabric         bool
+		want           string
+	}{
+		"silent before the report":    {0, 3 * second, 1, false, "fenced"},
+		"silent from the report":      {second / 2, second / 2, 1, false, "fenced"},
+		"still heard":                 {5 * second, 0, 1, false, "waiting"},
+		"heard for too long":          {LateShot, 0, 1, false, "ran on"},
+		"heard afterwards, then gone": {8 * second, 3 * second, 1, false, "fenced"},
+		"heard afterwards, stalling":  {6 * second, second, 1, false, "waiting"},
+		"heard in a new boot":         {0, 0, 2, false, "fenced"},
+		"cut off from its data":       {0, 0, 1, true, "fenced"},
+	} {
+		w := worldOf(t, "n1", "n2", "n3")
+		proof := Proof{Target: ledger.Boot{Node: "n3", Boot: 1}, Reported: w.Now, Report: fence.Report{LeavesRunning: c.fabric}}
+		seen := liveness.Peer{Verdict: liveness.Heard, Silence: c.silence, Last: liveness.Heartbeat{Boot: c.boot}}
+		if c.silence > 0 {
+			seen.Verdict = liveness.Silent
+		}
+		w.Now += c.after
+		got := "waiting"
+		if fenced, err := proof.Judge(*w, seen); fenced {
+			got = "fenced"
+		} else if errors.Is(err, ErrRanOn) {
+			got = "ran on"
+		}
+		if got != c.want {
+			t.Errorf("%s: %s, want %s", name, got, c.want)
+		}
+	}
+}
