@@ -117,3 +117,19 @@ func TestTheSurvivorOfAPairGoesOnOnceItsStalledDiskAnswers(t *testing.T) {
 		w.change(30 * time.Second)
 	})
 }
+
+func TestAPairWithOneVerySlowDiskSettlesOnTheOther(t *testing.T) {
+	scenario(t, shape{size: 2, bare: true}, func(w *world) {
+		w.controllers[w.IntN(2)].sync = 2 * time.Second
+		w.change(10 * time.Second)
+		w.runFor(10 * time.Second)
+		term := w.raft.term
+		for range 10 {
+			w.change(time.Second)
+			w.runFor(3 * time.Second)
+		}
+		if w.raft.term != term {
+			w.violate("it went through %d more elections", w.raft.term-term)
+		}
+	})
+}

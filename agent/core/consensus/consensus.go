@@ -70,7 +70,7 @@ type Node struct {
 	random    *rand.Rand
 	tolerance time.Duration
 	roster    ledger.Roster
-	// now is the monotonic clock, as last given. started is its first value.
+	// now is the monotonic clock, as last given. started is when the node began, or got its store.
 	now, started time.Duration
 	// stamp is the Clock of the last header that was sent.
 	stamp time.Duration

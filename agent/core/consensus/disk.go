@@ -70,7 +70,7 @@ func (n *Node) Attach(now time.Duration, image Image) {
 	n.forgetHead()
 	n.head = n.replica.applied
 	n.followRoster()
-	n.surveying = !n.isArmed()
+	n.surveying, n.started = !n.isArmed(), n.now
 	n.half.held = n.mustHold()
 	for _, p := range n.peers {
 		p.last = Header{} // what it says of this store has yet to be checked
@@ -164,6 +164,12 @@ func (n *Node) Flush(reply func(error)) {
 // Raft does not need it. It lets a node that starts alone know its configuration.
 const commitDelay = time.Second
 
+// retrySlow is how often a node that is denied its vote for a slow disk tries that again.
+const retrySlow = 5 * time.Second
+
+// isSlow reports whether the last write took so long that the disk counted as hung.
+func (n *Node) isSlow() bool { return n.disk.syncs.latest >= n.stallLimit() }
+
 func (n *Node) writeIsDue() bool {
 	d := &n.disk
 	switch {
@@ -171,8 +177,12 @@ func (n *Node) writeIsDue() bool {
 		return false
 	case d.failures > failuresAllowed:
 		return n.reached(d.idleSince + min(time.Duration(d.failures)*n.beat(), time.Second))
+	case d.next.due:
+		return true
+	case n.isSlow() && !n.head.Membership.votes(n.store()):
+		return n.reached(d.idleSince + retrySlow)
 	}
-	return d.next.due || n.replica.hard.Commit > d.committed && n.reached(d.idleSince+commitDelay)
+	return n.replica.hard.Commit > d.committed && n.reached(d.idleSince+commitDelay)
 }
 
 func (n *Node) beginWrite() {

@@ -118,6 +118,8 @@ func (n *Node) changeFor(p *peer, membership Membership) (Change, bool) {
 		return Change{Server: older, Remove: true}, true
 	case !listed:
 		return Change{Server: Server{Store: status.Store, Node: p.name}}, true
+	case status.Slow && !n.isSlow() && n.partner() == p.name:
+		return Change{}, false // it would only yield again
 	case !server.Votes && n.hasCaughtUp(p):
 		n.note(Note{Text: "a controller has caught up, and gets its vote", Node: p.name})
 		return Change{Server: Server{Store: status.Store, Node: p.name, Votes: true}}, true
@@ -209,5 +211,5 @@ func (n *Node) couldLead(p *peer) bool {
 // hasBetterDisk reports whether a node's disk works and, if this node's does not, is quick
 // enough to be worth changing to. So nodes that are all slow do not pass their work around.
 func (n *Node) hasBetterDisk(p *peer) bool {
-	return !p.last.Status.Faulty && (n.disk.fault == nil || p.last.Sync < n.stallLimit())
+	return !p.last.Status.Faulty && (n.disk.fault == nil || !p.last.Status.Slow)
 }

@@ -85,8 +85,8 @@ type Status struct {
 	Empty bool
 	// Leads is true if Raft has elected the sender, and Acts if it also acts on that.
 	Leads, Acts bool
-	// Faulty is true while the sender's disk is unusable.
-	Faulty bool
+	// Faulty is true while the sender's disk is unusable, and Slow if it was during the last write.
+	Faulty, Slow bool
 	// Ready is true if the sender is half of a pair that may go on alone. Yields is
 	// true if it never will until this is taken back, so that the receiver may.
 	Ready, Yields bool

@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -40,26 +41,24 @@ type half struct {
 	problem string
 }
 
-// partner returns the other node, if this one is half of a pair. A controller that
-// has been added does not count until it votes, so a pair stays one while it grows.
+// partner returns the other node, if this one is half of a pair. A controller that has been
+// added does not count until it votes, so a pair stays one while it grows. A single node
+// becomes half of a pair at once, so that it is armed before it depends on another.
 func (n *Node) partner() string {
-	if len(n.peers) == 0 || len(n.head.Membership.Servers) > 4 || !n.isController(n.self) {
+	if len(n.peers) == 0 || !n.isController(n.self) || len(n.peers) > 1 && n.isNewcomer(n.self) {
 		return ""
 	}
-	partner := ""
+	var established *peer
 	for _, p := range n.peers {
-		if n.isNewcomer(p.name) {
-			continue
-		}
-		if partner != "" {
+		switch {
+		case n.isNewcomer(p.name):
+		case established != nil:
 			return ""
+		default:
+			established = p
 		}
-		partner = p.name
 	}
-	if n.isNewcomer(n.self) {
-		return ""
-	}
-	return partner
+	return cmp.Or(established, n.peers[0]).name
 }
 
 func (n *Node) isNewcomer(node string) bool {
@@ -131,7 +130,7 @@ func (n *Node) kin(p *peer, membership Membership) pair.Kin {
 
 func (n *Node) mustHold() bool {
 	s, paired := n.situation()
-	return paired && pair.MustHold(s)
+	return paired && !n.isNewcomer(s.Peer) && pair.MustHold(s)
 }
 
 func (n *Node) advancePair() {
