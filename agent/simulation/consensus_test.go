@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"systole/agent/core/consensus"
 	"systole/cib"
 )
 
@@ -131,5 +132,16 @@ func TestAPairWithOneVerySlowDiskSettlesOnTheOther(t *testing.T) {
 		if w.raft.term != term {
 			w.violate("it went through %d more elections", w.raft.term-term)
 		}
+	})
+}
+
+func TestAClusterIsNotHealthyWhileAnOldStoreHoldsANodesVote(t *testing.T) {
+	scenario(t, shape{size: 3, bare: true}, func(w *world) {
+		reinstalled := w.followers()[0]
+		reinstalled.powerOff("fault")
+		reinstalled.image, reinstalled.sync = consensus.Image{}, 500*time.Millisecond
+		w.recover()
+		w.raft.leader.machine.powerOff("fault")
+		w.change(10 * time.Second)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"systole/agent/core/consensus"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/cib"
@@ -209,6 +210,9 @@ func (w *world) unhealthy() string {
 	leader := w.raft.leader
 	if !w.led() || leader.core.Controller == nil || leader.core.Controller.Term() != w.raft.term {
 		return "no node is elected"
+	}
+	if trouble := leader.view.Trouble; trouble.Wait != consensus.NoWait {
+		return fmt.Sprintf("the store has trouble: %+v", trouble)
 	}
 	c := leader.core.Controller
 	if !c.Settled() || leader.view.State.Index != w.raft.state.Index || w.unsaved || w.raft.saving != nil || len(leader.view.Voters) < w.size {

@@ -43,7 +43,7 @@ type Trouble struct {
 	Pair string
 }
 
-// Wait is why a node has no leader or no vote.
+// Wait is why a node has no leader, or a controller no vote.
 type Wait int
 
 // The waits.
@@ -59,6 +59,8 @@ const (
 	CatchingUp
 	// NoMajority: it does not reach the Nodes.
 	NoMajority
+	// Votes: it leads, and the Nodes are running without a vote.
+	Votes
 )
 
 func (t Trouble) equal(other Trouble) bool {
@@ -133,11 +135,21 @@ func (n *Node) trouble(leader string) Trouble {
 	switch {
 	case !n.isController(n.self):
 		t.Wait = Removed
+	case leader == n.self:
+		if t.Nodes = n.peerNames(n.lacksVote); len(t.Nodes) > 0 {
+			t.Wait = Votes
+		}
 	case leader != "" || n.retiring || !n.runsRaft() || n.replica.leads():
 	default:
 		t.Wait, t.Nodes = n.awaited()
 	}
 	return t
+}
+
+// lacksVote reports whether a node runs on a store that has no vote. One whose disk is unusable says so itself.
+func (n *Node) lacksVote(p *peer) bool {
+	status := p.last.Status
+	return n.hears(p) && !status.Faulty && !status.Retiring && !n.head.Membership.votes(status.Store)
 }
 
 func (n *Node) awaited() (Wait, []string) {
