@@ -44,6 +44,10 @@ test-debian13:
 test-fencing:
 	go test -count 1 -tags long -timeout 20m -parallel 4 -v ./integration/fencing
 
+# Needs Debian's ansible-core and python3-apt.
+test-ansible:
+	go test -count 1 -tags long -timeout 20m -v ./integration/operator -run Ansible
+
 # Every order of three power losses, clean stops, splits and returns, on a real pair.
 pair-orders:
 	go test -count 1 -tags long -timeout 0 -v ./integration/membership -run TestEveryOrder

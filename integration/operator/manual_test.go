@@ -10,33 +10,34 @@ import (
 	"systole/internal/testenv"
 )
 
-// TestGettingStartedWorksAsWritten runs each systole command of the page, and looks for
-// the output shown below it. The lab stands in for apt, scp and systemctl.
+// TestGettingStartedWorksAsWritten runs each command of the page on machines with systemd, and looks for
+// the output shown below it. The lab stands in for apt, and for the management boards.
 func TestGettingStartedWorksAsWritten(t *testing.T) {
 	testenv.NeedFile(t, "/usr/sbin/fence_ipmilan", "fence-agents")
 	testenv.NeedFile(t, "/usr/lib/ocf/resource.d/heartbeat/nginx", "resource-agents")
 	testenv.NeedProgram(t, "nginx", "nginx-light")
 	page, err := os.ReadFile("../../docs/getting-started.md")
 	testenv.Must(t, err)
-	l := lab.New(t, lab.Options{Controllers: 3, NoSetup: true, NoLinks: true})
+	l := lab.New(t, lab.Options{Controllers: 3, Machines: true, NoSetup: true, NoLinks: true})
 	installBoards(t, l)
-	for _, node := range l.Controllers {
-		node.Sh("mkdir -p /var/log/nginx /var/lib/nginx") // as the package does
-	}
-
+	install(t, l)
 	var output string
 	for _, block := range regexp.MustCompile("(?s)```console\n(.*?)\n```").FindAllStringSubmatch(string(page), -1) {
 		for line := range strings.SplitSeq(block[1], "\n") {
 			prompt, command, isCommand := strings.Cut(line, "# ")
+			// The token on the page stands for the one that was printed last.
+			if strings.HasSuffix(command, exampleToken) {
+				command = strings.TrimSuffix(command, exampleToken) + output[strings.LastIndex(output, " ")+1:]
+			}
 			switch {
-			case !isCommand && !strings.Contains(output, line):
+			case !isCommand && !strings.Contains(output, strings.TrimSuffix(line, "...")):
 				t.Errorf("the page shows %q, but the command printed:\n%s", line, output)
 			case prompt == "all":
 				for _, node := range l.Controllers {
-					output = obey(t, l, node, command)
+					output = obey(node, command)
 				}
 			case isCommand:
-				output = obey(t, l, l.Node(prompt), command)
+				output = obey(l.Node(prompt), command)
 			}
 		}
 	}
@@ -50,20 +51,25 @@ func TestGettingStartedWorksAsWritten(t *testing.T) {
 	})
 }
 
-func obey(t *testing.T, l *lab.Lab, node *lab.Node, command string) string {
+const exampleToken = "st1-..."
+
+// install gives the machines what the page's apt command would.
+func install(t *testing.T, l *lab.Lab) {
 	t.Helper()
-	copied := regexp.MustCompile(`^scp -rp (/etc/systole) (\w+):/etc/$`).FindStringSubmatch(command)
-	switch {
-	case strings.HasPrefix(command, "systole "):
-		return node.RunInput("correct horse\n", "sh", "-c", command)
-	case copied != nil:
-		node.CopyTo(l.Node(copied[2]), copied[1])
-	case command == "systemctl enable --now systole":
-		// Like systemctl, this returns when the agent takes calls.
-		node.StartAgent()
-		testenv.Eventually(t, "the agent listens", func() bool { return node.Try("test", "-S", "/run/systole/api.sock").Code == 0 })
-	case !strings.HasPrefix(command, "apt install ") && command != "systemctl disable --now nginx":
-		t.Fatalf("the lab has no stand-in for %q", command)
+	unit, err := os.ReadFile("../../packaging/systole.service")
+	testenv.Must(t, err)
+	l.InstallFromHost("nginx", "nginx-common", "libnginx-mod-http-echo", "/etc/nginx", "/var/www/html",
+		"/usr/sbin/fence_ipmilan", "/usr/share/fence", "python3-pexpect", "python3-ptyprocess", "python3-pycurl")
+	for _, node := range l.Controllers {
+		logged := "[Service]\nStandardOutput=append:/mnt/" + node.Name + "/agent.log\n"
+		node.WriteFile("/lib/systemd/system/systole.service", string(unit)+logged, 0o644)
+		node.Run("systemctl", "daemon-reload")
 	}
-	return ""
+}
+
+func obey(node *lab.Node, command string) string {
+	if strings.HasPrefix(command, "apt install ") {
+		return ""
+	}
+	return node.RunInput("correct horse\n", "sh", "-c", command)
 }

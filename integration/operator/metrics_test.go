@@ -4,6 +4,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/prometheus/common/expfmt"
@@ -20,8 +21,11 @@ func TestMetricsAndHealthFollowTheCluster(t *testing.T) {
 	if _, err := n1.Get("http://" + address + "/health"); err == nil {
 		t.Error("metrics are served without being asked for")
 	}
-	n1.StopAgent()
-	n1.StartAgent("SYSTOLE_METRICS=" + address)
+	// Turning them on takes a reload, which moves nothing.
+	n1.Sh("systole resource create stays ocf:lab:Journal --wait; systole resource move stays n1")
+	before := len(l.Journal())
+	n1.WriteFile("/etc/default/systole", "#SYSTOLE_METRICS=127.0.0.1:1\r\n SYSTOLE_METRICS=\""+address+"\"\r\n", 0o644)
+	n1.Agent().Signal(syscall.SIGHUP)
 	await := func(path string, wanted ...string) (page string) {
 		t.Helper()
 		for _, want := range wanted {
@@ -36,6 +40,10 @@ func TestMetricsAndHealthFollowTheCluster(t *testing.T) {
 		return page
 	}
 	await("/health", "ok")
+	l.Settle()
+	if events := l.Journal()[before:]; len(events) > 0 {
+		t.Errorf("turning metrics on has caused: %s", events)
+	}
 	n1.Sh(`systole resource create web ocf:lab:Journal setting=not-for-metrics
 		systole constraint location web prefers n3=10
 		systole resource create db ocf:lab:Journal score=5 promotable`)

@@ -98,7 +98,8 @@ func Load(root paths.Root) (*Settings, error) {
 	path := root.Settings(FileName)
 	content, err := os.ReadFile(path)
 	if errors.Is(err, os.ErrNotExist) {
-		return nil, fmt.Errorf("%w; run \"systole cluster setup\", or copy %s from a controller", err, root.Settings())
+		return nil, fmt.Errorf("%w; run \"systole cluster init\" or \"systole cluster join\", or copy %s from a controller",
+			err, root.Settings())
 	}
 	if err != nil {
 		return nil, err
