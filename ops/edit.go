@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	mathrand "math/rand/v2"
@@ -58,8 +59,10 @@ func (c *Cluster) Apply(ctx context.Context, editor Editor) (change Change, err 
 	if !c.IsLive() && c.DryRun == nil {
 		return c.editFile(editor)
 	}
+	nearby := c.IsLive() && c.DryRun == nil && !editor.WithStatus
 	err = untilUncontested(ctx, func() (err error) {
-		change, err = c.attempt(ctx, editor)
+		change, err = c.attempt(ctx, editor, nearby)
+		nearby = false
 		return err
 	})
 	return change, err
@@ -80,12 +83,48 @@ func untilUncontested(ctx context.Context, attempt func() error) error {
 	}
 }
 
-func (c *Cluster) attempt(ctx context.Context, editor Editor) (Change, error) {
+// errOutdated has an edit start again, from the elected node's configuration.
+var errOutdated = api.Errorf(api.CodeConflict, "this node's copy of the configuration is behind")
+
+// draftNearby drafts a change on this node's copy of the configuration, which spares two round trips. The
+// commit finds out if that was behind. A draft that has nothing to commit must ask.
+func (c *Cluster) draftNearby(ctx context.Context, editor Editor) (*Draft, Change, error) {
+	snapshot, err := api.Read.Call(ctx, api.On(c, api.Nearest), api.ReadRequest{})
+	if code := api.CodeOf(err); code == api.CodeFailed || code == api.CodeNoQuorum {
+		return nil, Change{}, errOutdated // it has none yet, or has just been deposed
+	} else if err != nil {
+		return nil, Change{}, err
+	}
+	root, err := cib.Parse(snapshot.Config)
+	if err != nil {
+		return nil, Change{}, err
+	}
+	draft, change, refusal := c.draft(root, &snapshot, editor)
+	if snapshot.Status.Quorate || refusal == nil && change.Changed {
+		return draft, change, refusal
+	}
+	current, err := api.Read.Call(ctx, c, api.ReadRequest{Abridged: true})
+	if err != nil || current.Revision != snapshot.Revision {
+		return nil, Change{}, cmp.Or(err, errOutdated)
+	}
+	snapshot.Status = current.Status
+	return draft, change, refusal
+}
+
+func (c *Cluster) draftCurrent(ctx context.Context, editor Editor) (*Draft, Change, error) {
 	root, snapshot, err := c.fetch(ctx, api.ReadRequest{WithStatus: editor.WithStatus})
 	if err != nil {
-		return Change{}, err
+		return nil, Change{}, err
 	}
-	draft, change, err := c.draft(root, snapshot, editor)
+	return c.draft(root, snapshot, editor)
+}
+
+func (c *Cluster) attempt(ctx context.Context, editor Editor, nearby bool) (Change, error) {
+	makeDraft := c.draftCurrent
+	if nearby {
+		makeDraft = c.draftNearby
+	}
+	draft, change, err := makeDraft(ctx, editor)
 	if err != nil {
 		return Change{}, err
 	}
@@ -97,11 +136,11 @@ func (c *Cluster) attempt(ctx context.Context, editor Editor) (Change, error) {
 		return change, nil
 	}
 	// Without quorum the copy that was read may be stale, so "no difference" proves nothing.
-	if !change.Changed && len(draft.Stacks) == 0 && snapshot.Status.Quorate {
+	if !change.Changed && len(draft.Stacks) == 0 && draft.snapshot.Status.Quorate {
 		return change, nil
 	}
 	reply, err := api.Commit.Call(ctx, c, api.CommitRequest{
-		Base: snapshot.Revision, Config: draft.Root.CompactXML(), Token: rand.Text(), Note: editor.Note, Stacks: draft.Stacks,
+		Base: draft.Revision, Config: draft.Root.CompactXML(), Token: rand.Text(), Note: editor.Note, Stacks: draft.Stacks,
 		Lenient: c.Lenient,
 	})
 	if api.CodeOf(err) == api.CodeInvalid {

@@ -96,6 +96,40 @@ func TestNoDifferenceProvesNothingWithoutQuorum(t *testing.T) {
 	}
 }
 
+func TestAnEditOnANodeThatIsBehindActsOnTheCurrentConfiguration(t *testing.T) {
+	counter := Attribute{Name: "counter"}
+	for name, c := range map[string]struct {
+		edit func(*Cluster) error
+		want string
+	}{
+		"a change":             {func(c *Cluster) error { return c.SetAttribute(t.Context(), counter, "value++") }, `value="6"`},
+		"what seems no change": {func(c *Cluster) error { _, err := c.DeleteAttribute(t.Context(), counter); return err }, "<configuration>"},
+		"what seems to be wrong": {func(c *Cluster) error {
+			return c.Edit(t.Context(), "", func(root *cib.Element) error {
+				if !strings.Contains(string(root.XML()), "counter") {
+					return errors.New("there is no counter")
+				}
+				root.Set("remark", "seen")
+				return nil
+			})
+		}, `remark="seen"`},
+	} {
+		elected, s, _ := inMemory()
+		testenv.Must(t, elected.SetAttribute(t.Context(), counter, "5"))
+		stale, copied, _ := inMemory()
+		copied.Status.Quorate = false
+		behind := Live(api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
+			if call.To == api.Nearest {
+				return stale.RoundTrip(ctx, call)
+			}
+			return elected.RoundTrip(ctx, call)
+		}))
+		if err := c.edit(behind); err != nil || s.Revision != 3 || !strings.Contains(string(s.Config), c.want) {
+			t.Errorf("%s: revision %d, %v", name, s.Revision, err)
+		}
+	}
+}
+
 func TestFileVersions(t *testing.T) {
 	c, path := onDisk(t)
 	held, err := os.Open(path)

@@ -16,6 +16,8 @@ import (
 func (s *Server) callNode(ctx context.Context, call api.Call) ([]byte, error) {
 	if handler, err := s.Mux.Find(call); err != nil {
 		return nil, err
+	} else if call.To == api.Nearest && call.Method == api.Read.Name {
+		return handler.Serve(ctx, call)
 	} else if handler.Route != api.Here || call.Caller.Right < api.RightAdmin {
 		return nil, api.Errorf(api.CodeDenied, "%s cannot be sent to a node of the caller's choice", call.Method)
 	}

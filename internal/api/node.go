@@ -44,6 +44,10 @@ type JobState struct {
 	ShuttingDown bool
 }
 
+// Nearest, given to [On], has a read answered by the first controller that it reaches, from what that has
+// applied. It costs no round trip, and may be behind: the snapshot's Quorate is false unless it is not.
+const Nearest = "."
+
 // On returns a transport whose calls are answered by one node. They reach it through the given transport.
 func On(t Transport, node string) Transport {
 	return TransportFunc(func(ctx context.Context, call Call) ([]byte, error) {
