@@ -199,5 +199,8 @@ func owed(record Record, a *Action) []Action {
 	}
 	post := *a
 	post.Task, post.Meta = TaskNotify, Pairs{{Name: "notify_type", Value: "post"}, {Name: "notify_operation", Value: about}}.Fill(a.Meta)
+	if a.Task == TaskStart {
+		post.Meta = slices.DeleteFunc(post.Meta, func(p Pair) bool { return p.Name == "name" || p.Name == "on_fail" })
+	}
 	return append(rest, post)
 }

@@ -20,6 +20,7 @@ import (
 	"systole/executor/agents"
 	"systole/executor/driver"
 	"systole/executor/fence"
+	"systole/executor/watch"
 	"systole/internal/paths"
 )
 
@@ -64,6 +65,7 @@ type Executor struct {
 	drivers  *drivers
 	metadata agents.Cache
 	pace     pace
+	watcher  *watch.Watcher
 	// repeats counts the monitors that are running, which end with Run.
 	repeats sync.WaitGroup
 
@@ -92,7 +94,7 @@ func New(config Config) (*Executor, error) {
 		config: config, log: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		pace: newPace(), resources: map[string]*resource{},
 	}
-	e.drivers = newDrivers(config, e.log)
+	e.drivers, e.watcher = newDrivers(config, e.log), watch.New(e.suspect, e.log)
 	e.journal = &journal{path: config.Root.Run("executor.journal"), boot: config.Boot, log: e.log}
 	floor, notes, err := e.journal.read()
 	if err != nil {
@@ -113,6 +115,10 @@ func New(config Config) (*Executor, error) {
 // and nothing else: services stay up, and an agent that is in the middle of an
 // order goes on, for the next executor to find.
 func (e *Executor) Run(ctx context.Context) {
+	var watchers sync.WaitGroup
+	if e.config.Agents == nil {
+		watchers.Go(e.watcher.Listen(ctx))
+	}
 	e.mu.Lock()
 	e.phase = running
 	for _, r := range e.resources {
@@ -120,7 +126,6 @@ func (e *Executor) Run(ctx context.Context) {
 	}
 	e.mu.Unlock()
 
-	var watchers sync.WaitGroup
 	for _, watcher := range e.drivers.watchers() {
 		watchers.Go(func() { watcher.Watch(ctx, e.suspect) })
 	}

@@ -105,6 +105,7 @@ func (e *Executor) repeat(r *resource, m *monitor) {
 		began := time.Now()
 		answer := c.ask(ctx)
 		result = c.result(answer, time.Since(began))
+		c.keepWatch(&result, process.Uptime())
 	})
 	r.interrupt = nil
 	if !live || ctx.Err() != nil {

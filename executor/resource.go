@@ -178,7 +178,7 @@ func (e *Executor) perform(r *resource, j *job, c *call, delay time.Duration) ci
 		e.advance(r, j, func() { j.Progress.Process = id })
 	}})
 
-	accepted := time.Now()
+	accepted, uptime := time.Now(), process.Uptime()
 	began := accepted
 	var answer driver.Result
 	if j.Progress.Deadline != 0 {
@@ -193,6 +193,7 @@ func (e *Executor) perform(r *resource, j *job, c *call, delay time.Duration) ci
 	result := c.result(c.judge(ctx, answer), time.Since(began))
 	result.Queued = began.Sub(accepted)
 	e.dropScore(a, &result)
+	c.keepWatch(&result, uptime)
 	if c.told.Agent == a.Agent {
 		addDigests(&result, c.told, metadata, began.Add(timeout(a)))
 	}

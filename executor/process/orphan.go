@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -58,8 +57,7 @@ func Find(token string) (Identity, bool) {
 		if s, ok := readStat(pid); !ok || s.group != pid || s.session == pid {
 			continue
 		}
-		env, _ := os.ReadFile(procPath(pid, "environ"))
-		if slices.Contains(strings.Split(string(env), "\x00"), tokenVariable+"="+token) {
+		if Variable(pid, tokenVariable) == token {
 			return Identity{PID: pid, StartedBy: Uptime()}, true
 		}
 	}
@@ -118,19 +116,18 @@ func (id Identity) reopen(fd, name string) output {
 func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
 type stat struct {
-	zombie         bool
-	group, session int
-	started        time.Duration
+	zombie                 bool
+	parent, group, session int
+	started                time.Duration
 }
 
 // readStat reads the fields of proc_pid_stat(5) that follow the command's name.
 func readStat(pid int) (stat, bool) {
-	const tick = 10 * time.Millisecond // USER_HZ is 100 wherever Go runs
 	line, _ := os.ReadFile(procPath(pid, "stat"))
 	fields := strings.Fields(string(line[bytes.LastIndexByte(line, ')')+1:]))
 	if len(fields) < 20 {
 		return stat{}, false
 	}
 	number := func(i int) int { n, _ := strconv.Atoi(fields[i]); return n }
-	return stat{fields[0] == "Z", number(2), number(3), time.Duration(number(19)) * tick}, true
+	return stat{fields[0] == "Z", number(1), number(2), number(3), time.Duration(number(19)) * Tick}, true
 }

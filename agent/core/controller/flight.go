@@ -86,6 +86,8 @@ func (c *Controller) takeResult(f *flight, result cib.Operation) {
 		if c.world.Config.Resource(cib.BaseName(action.Resource)) != nil {
 			c.invalidatePlan() // Its agent has changed, and the new one must probe before it starts.
 		}
+	} else if action.Kind == cib.ActionClearFailures {
+		c.invalidatePlan() // The plan still avoided that node.
 	} else if ok && action.Lock != 0 {
 		c.setLock(f.node, action.Resource, action.Lock)
 	}
