@@ -160,8 +160,9 @@ func TestAFileSystemIsMountedOnceThroughEveryChange(t *testing.T) {
 	numbers, err := exec.Command("stat", "--format=%Hr %Lr", device).Output()
 	testenv.Must(t, err)
 	l := machinePair(t, func(n *lab.Node) {
-		// The agent insists on modprobe, though a machine can load no module.
-		n.Privileged("sh", "-ec", "ln -s /bin/false /usr/sbin/modprobe; mkdir /srv/one /srv/two; mknod /dev/shared b "+string(numbers))
+		// The agent insists on two programs that it does not use here.
+		n.Sh("ln -s /bin/false /usr/sbin/modprobe; ln -s /bin/false /usr/bin/fuser")
+		n.Privileged("sh", "-ec", "mkdir /srv/one /srv/two; mknod /dev/shared b "+string(numbers))
 	})
 	administer(t, l, held{
 		create:   "ocf:heartbeat:Filesystem device=/dev/shared directory=/srv/one fstype=ext4 force_unmount=safe --force",

@@ -56,9 +56,11 @@ func (c *Controller) firstProbesByGroup(plan *scheduler.Plan) map[int][]int {
 	isOrFollowsWork, probes := make([]bool, len(plan.Actions)), map[int][]int{}
 	for i := range plan.Actions {
 		a := &plan.Actions[i]
-		isWork := fences(a) || a.Kind != cib.ActionMilestone && !a.IsProbe()
+		// Clearing failures changes what the plan knows, as a probe does, and so comes first too.
+		informs := a.IsProbe() || a.Kind == cib.ActionClearFailures
+		isWork := fences(a) || a.Kind != cib.ActionMilestone && !informs
 		isOrFollowsWork[i] = isWork || slices.ContainsFunc(a.After, func(first int) bool { return isOrFollowsWork[first] })
-		if a.IsProbe() && !isOrFollowsWork[i] && c.node(a.Node).presence == online {
+		if informs && !isOrFollowsWork[i] && c.node(a.Node).presence == online {
 			probes[a.Group] = append(probes[a.Group], i)
 		}
 	}
