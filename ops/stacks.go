@@ -40,7 +40,7 @@ func (c *Cluster) HiddenPlaces(ctx context.Context) (places []string, err error)
 		return nil, nil
 	}
 	for _, s := range all {
-		places = append(places, s.Hidden...)
+		places = append(places, s.SecretPlaces()...)
 	}
 	return places, err
 }

@@ -184,6 +184,6 @@ func Forget(root *cib.Element, s *Stack) *Stack {
 			next.Objects = append(next.Objects, o)
 		}
 	}
-	next.Hidden = stillPresent(root, s.Hidden)
+	next.setHidden(root, s.Hidden)
 	return &next
 }

@@ -44,7 +44,8 @@ func readBare(text string) value.Value {
 
 // quotedIfNeeded spells a text so that it is read back as that string.
 func quotedIfNeeded(text string) *yaml.Node {
-	if bare, isString := readBare(text).(value.String); isString && string(bare) == text {
+	const mergeKey = "<<"
+	if bare, isString := readBare(text).(value.String); isString && string(bare) == text && text != mergeKey {
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: text}
 	}
 	return quoted(text)

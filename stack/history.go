@@ -31,7 +31,7 @@ type Version struct {
 // declaration returns the stack without what only tracks its progress: its history, snapshots and leaving objects.
 func (s *Stack) declaration() *Stack {
 	declared := *s
-	declared.Earlier, declared.Snapshots = nil, nil
+	declared.Earlier, declared.Snapshots, declared.FormerlyHidden = nil, nil, nil
 	declared.Objects = slices.DeleteFunc(slices.Clone(s.Objects), func(o Object) bool { return o.Leaving })
 	return &declared
 }
@@ -49,7 +49,7 @@ func (s *Stack) declaresAs(other *Stack) bool {
 // Succeed gives a stack the history of the one that it replaces, which may be nil. If the two
 // declare different things, it becomes a new version, which made describes.
 func (s *Stack) Succeed(old *Stack, made Version) {
-	if old == nil {
+	if old == nil || old.IsGone() {
 		made.Number = 1
 		s.Version, s.Earlier = made, nil
 		return

@@ -39,8 +39,27 @@ func (p *planner) markSecrets() {
 			}
 		})
 	}
-	p.Next.Hidden = stillPresent(p.root, hidden)
+	p.Next.FormerlyHidden = p.old.FormerlyHidden
+	p.Next.setHidden(p.root, hidden)
 }
+
+// maxFormerlyHidden bounds the places that a record remembers after they have left the configuration.
+const maxFormerlyHidden = 1000
+
+// setHidden records those of the places that a configuration has as hidden, and the others as formerly so.
+func (s *Stack) setHidden(root *cib.Element, places []string) {
+	s.Hidden = stillPresent(root, places)
+	var former []string
+	for _, place := range slices.Concat(s.FormerlyHidden, places) {
+		if _, present := slices.BinarySearch(s.Hidden, place); !present && !slices.Contains(former, place) {
+			former = append(former, place)
+		}
+	}
+	s.FormerlyHidden = former[max(0, len(former)-maxFormerlyHidden):]
+}
+
+// SecretPlaces lists where the stack has, or once had, a secret.
+func (s *Stack) SecretPlaces() []string { return slices.Concat(s.FormerlyHidden, s.Hidden) }
 
 // eachAt is eachValue for the attributes at some places.
 func eachAt(e *cib.Element, places []string, visit func(place string, attr *cib.Attr)) {
@@ -62,7 +81,7 @@ func stillPresent(root *cib.Element, places []string) []string {
 	return present
 }
 
-// Hide masks, in place, the values at some of the places that [Stack.Hidden] lists.
+// Hide masks, in place, the values at some of the places that [Stack.SecretPlaces] lists.
 func Hide(root *cib.Element, places []string) {
 	eachAt(root, places, func(_ string, attr *cib.Attr) { attr.Value = cib.Redacted })
 }

@@ -34,8 +34,10 @@ type Stack struct {
 	// Snapshots are the last definitions of what left under the policy Snapshot, by id.
 	Snapshots map[string]Definition `json:"snapshots,omitempty"`
 	// Hidden lists the places in the configuration that hold a secret (see place).
-	Hidden   []string `json:"hidden,omitempty"`
-	Controls Controls `json:"controls"`
+	Hidden []string `json:"hidden,omitempty"`
+	// FormerlyHidden lists the places that held one, and may still do so in earlier revisions or in retained resources.
+	FormerlyHidden []string `json:"formerly_hidden,omitempty"`
+	Controls       Controls `json:"controls"`
 	// Version describes the present version, and Earlier has those before it that are kept, oldest first.
 	Version Version  `json:"made,omitzero"`
 	Earlier []*Stack `json:"earlier,omitempty"`
@@ -151,10 +153,18 @@ func (s *Stack) Output() *value.Map {
 // Mask hides the stack's secrets in a message. It knows them only just after Render.
 func (s *Stack) Mask(message string) string { return s.secrets.Mask(message) }
 
+// IsGone reports whether the stack was deleted and has nothing left. Its record may still say where its secrets were.
+func (s *Stack) IsGone() bool { return s.Deleted && len(s.Objects) == 0 && len(s.Snapshots) == 0 }
+
 // Record gives the stack as it is stored, or nothing if there is nothing left to remember.
 func (s *Stack) Record() ([]byte, error) {
-	if s == nil || s.Deleted && len(s.Objects) == 0 && len(s.Snapshots) == 0 {
+	if s == nil || s.IsGone() && len(s.SecretPlaces()) == 0 {
 		return nil, nil
+	}
+	if s.IsGone() {
+		places := s.SecretPlaces()
+		s = Empty(s.Name)
+		s.FormerlyHidden = places
 	}
 	record, err := json.Marshal(s)
 	if len(record) > MaxRecordSize {

@@ -39,6 +39,9 @@ func (g *Guard) commit(ctx context.Context, caller api.Caller, request api.Commi
 			e.Set("value", secret)
 		}
 	}
+	if resources := proposed.Child("configuration").Child("resources"); resources != nil {
+		*resources = *v.resources // It was found to be unchanged.
+	}
 	request.Config = proposed.CompactXML()
 	return api.Commit.Call(ctx, g.as(caller), request)
 }

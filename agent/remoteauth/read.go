@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"systole/cib"
+	"systole/executor/secrets"
 	"systole/internal/api"
 )
 
@@ -16,6 +17,8 @@ type view struct {
 	// secrets has the blanked values, by the id of their element.
 	secrets map[string]string
 	bundles map[string]bool
+	// resources is that section with nothing blanked.
+	resources *cib.Element
 }
 
 func newView(snapshot api.Snapshot) (*view, error) {
@@ -24,6 +27,7 @@ func newView(snapshot api.Snapshot) (*view, error) {
 		return nil, err
 	}
 	v := &view{revision: snapshot.Revision, secrets: map[string]string{}, bundles: map[string]bool{}}
+	v.resources = root.Child("configuration").Child("resources").Clone()
 	ids, devices := map[string][]*cib.Element{}, map[string]bool{}
 	for e := range root.Walk() {
 		ids[e.ID()] = append(ids[e.ID()], e)
@@ -54,7 +58,16 @@ func newView(snapshot api.Snapshot) (*view, error) {
 	}
 	// The remote needs no resource's password: those of its own come with its orders.
 	for e := range root.Child("configuration").Child("resources").Walk() {
-		if e.Name == "nvpair" && cib.LooksSecret(e.Get("name")) {
+		if e.IsPair() && (cib.LooksSecret(e.Get("name")) || len(secrets.Embedded(e.Get("value"))) > 0) {
+			hide(e)
+		}
+		// A container's environment and command line can hold a secret under any name.
+		for _, name := range []string{"options", "run-command"} {
+			if isRuntime := e.Name == "docker" || e.Name == "podman"; isRuntime && e.Get(name) != "" {
+				e.Set(name, cib.Redacted)
+			}
+		}
+		if e.IsPair() && (e.Get("name") == "run_opts" || e.Get("name") == "run_cmd") {
 			hide(e)
 		}
 	}

@@ -20,7 +20,7 @@ const document = `<cib epoch="4"><configuration>
   <primitive id="f1" template="ipmi"><instance_attributes id="f"><nvpair id="f1a" name="snmp_community" value="secret-2"/><nvpair id="f1b" name="pcmk_host_list" value="n1"/></instance_attributes></primitive>
   <primitive id="f2" class="stonith" type="fence_apc"><instance_attributes id-ref="shared"/><instance_attributes id="g"><nvpair id-ref="q2" name="login"/></instance_attributes></primitive>
   <primitive id="web" class="ocf" provider="heartbeat" type="Dummy"><instance_attributes id="shared"><nvpair id="s1" name="key" value="secret-3"/></instance_attributes></primitive>
-  <bundle id="db"><primitive id="sql"><instance_attributes id="q"><nvpair id="q2" name="user" value="secret-8"/><nvpair id="q1" name="replication_passwd" value="secret-7"/></instance_attributes></primitive></bundle>
+  <bundle id="db"><docker image="i" options="-e WORD=secret-9"/><primitive id="sql"><instance_attributes id="q"><nvpair id="q2" name="user" value="secret-8"/><nvpair id="q1" name="replication_passwd" value="secret-7"/></instance_attributes></primitive></bundle>
 </resources>
 <constraints><rsc_location id="cli-ban-web-on-n1" rsc="web" node="n1" score="-INFINITY"/></constraints>
 <alerts><alert id="a" path="/a"><recipient id="a1" value="https://secret-4"/></alert></alerts>

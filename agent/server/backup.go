@@ -27,11 +27,17 @@ func (s *Server) takeBackup(ctx context.Context, _ api.Caller, _ api.None) (back
 		Key: s.Keys.Marshal(), Config: state.Config().Config, Revision: state.Config().Number, Stale: stale,
 		Stacks: state.Stacks, Tickets: state.Tickets, Generations: state.Generations,
 	}
+	if backup.Secrets, err = s.savedSecrets(ctx); err != nil {
+		return backup, err
+	}
 	backup.Settings, err = current.Marshal()
 	return backup, err
 }
 
 func (s *Server) restoreBackup(ctx context.Context, caller api.Caller, backup api.Backup) (api.CommitReply, error) {
+	if err := s.restoreSecrets(ctx, caller, backup.Secrets); err != nil {
+		return api.CommitReply{}, err
+	}
 	for {
 		state := s.Store.View().State
 		config, err := withAgentState(backup.Config, state)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -144,6 +145,35 @@ func (s *Server) nextVersion(ctx context.Context, holders []string, secret api.S
 		return err
 	})
 	return version, err
+}
+
+// heldByCluster returns the secrets of this node, or on a witness those of a controller that runs resources.
+func (s *Server) heldByCluster(ctx context.Context) ([]api.Secret, error) {
+	s.CatchUpSecrets(ctx)
+	if required, _ := s.secretHolders(); len(required) > 0 && !slices.Contains(required, s.Self) {
+		return api.HeldSecrets.Call(ctx, s.asSelf(required[0]), "")
+	}
+	return secrets.In(s.Root).List()
+}
+
+func (s *Server) savedSecrets(ctx context.Context) ([]api.Secret, error) {
+	held, err := s.heldByCluster(ctx)
+	return slices.DeleteFunc(held, func(secret api.Secret) bool { return secret.Value == "" }), err
+}
+
+// restoreSecrets spreads those that the cluster lacks. One that it has stays, since the password may have been changed.
+func (s *Server) restoreSecrets(ctx context.Context, caller api.Caller, saved []api.Secret) error {
+	if len(saved) == 0 {
+		return nil
+	}
+	held, err := s.savedSecrets(ctx)
+	for _, secret := range saved {
+		isHeld := slices.ContainsFunc(held, func(own api.Secret) bool { return own.Resource == secret.Resource && own.Name == secret.Name })
+		if err == nil && !isHeld {
+			_, err = s.putSecret(ctx, caller, secret)
+		}
+	}
+	return err
 }
 
 // CatchUpSecrets takes the later secrets of the controllers that this node has begun to hear. Otherwise it returns at once.

@@ -33,6 +33,7 @@ type manifest struct {
 	Stacks      []api.Stack       `json:"stacks,omitempty"`
 	Tickets     []cib.TicketState `json:"tickets,omitempty"`
 	Generations map[string]uint64 `json:"credential_generations,omitempty"`
+	Secrets     []api.Secret      `json:"secrets,omitempty"`
 }
 
 type member struct {
@@ -46,7 +47,7 @@ func members(b *api.Backup, described *[]byte) []member {
 
 // Pack returns the archive of a backup.
 func Pack(b api.Backup) ([]byte, error) {
-	described, err := json.MarshalIndent(manifest{version, b.Revision, b.Stacks, b.Tickets, b.Generations}, "", "  ")
+	described, err := json.MarshalIndent(manifest{version, b.Revision, b.Stacks, b.Tickets, b.Generations, b.Secrets}, "", "  ")
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +86,7 @@ func Unpack(source io.Reader) (b api.Backup, err error) {
 		return b, fmt.Errorf("the backup has version %d, and this Systole reads version %d", m.Version, version)
 	}
 	b.Revision, b.Stacks, b.Tickets, b.Generations = m.Revision, m.Stacks, m.Tickets, m.Generations
+	b.Secrets = m.Secrets
 	return b, nil
 }
 

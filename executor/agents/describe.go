@@ -40,7 +40,11 @@ func Describe(ctx context.Context, agent cib.Agent) (*Metadata, error) {
 	case ClassFence:
 		command.Env, command.Stdin = process.Environment(), []byte("action=metadata\n")
 	default:
-		return ParseMetadata(agent, serviceMetadata(agent, path))
+		metadata, err := ParseMetadata(agent, serviceMetadata(agent, path))
+		if err == nil {
+			suggestUnitTimeouts(ctx, metadata)
+		}
+		return metadata, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
 	defer cancel()

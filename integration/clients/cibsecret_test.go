@@ -47,6 +47,9 @@ func TestCibsecretKeepsAValueOnTheNodesAndOutOfTheConfiguration(t *testing.T) {
 		t.Errorf("the secret shows in:\n%s", told)
 	}
 
+	n1.Sh("systole cluster backup /tmp/saved; cibsecret -C delete db setting; systole cluster restore /tmp/saved")
+	mentions(t, n2.Run("cibsecret", "get", "db", "setting"), "-new one")
+
 	n1.Run("cibsecret", "unstash", "db", "setting")
 	mentions(t, setting(), "-new one")
 	n1.Sh("cibsecret set db setting last; cibsecret delete db setting")

@@ -125,6 +125,17 @@ func TestAStopThatSystemdCutShortIsNotClean(t *testing.T) {
 	}
 }
 
+func TestANewResourceWaitsAsLongAsSystemdWould(t *testing.T) {
+	t.Parallel()
+	_, n := alone(t)
+	addUnit(n, "db.service", "ExecStart=/bin/sleep infinity", "TimeoutStartSec=5min 30s", "[Unit]", "Wants=part.service")
+	addUnit(n, "part.service", "ExecStart=/bin/sleep infinity", "TimeoutStopSec=1h", "[Unit]", "PartOf=db.service")
+	n.Systole("resource", "create", "db", "systemd:db", "--disabled")
+	if shown := n.Systole("resource", "config", "db"); !strings.Contains(shown, "timeout=340s") || !strings.Contains(shown, "timeout=3610s") {
+		t.Errorf("the operations are:\n%s", shown)
+	}
+}
+
 func TestUnitsAreStoppedWhileSystolesOwnUnitStops(t *testing.T) {
 	t.Parallel()
 	l := lab.New(t, lab.Options{Controllers: 1, Machines: true, NoLinks: true})

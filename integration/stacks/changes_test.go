@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -37,6 +38,11 @@ func TestAParameterThatIsLeftOutDoesNotSilentlyChange(t *testing.T) {
 	contains(t, n.Systole("stack", "history", "site"), "roll back to version 1")
 	if shown := n.Sh("systole config export; systole stack export; systole stack show site; systole stack history site -o json"); strings.Contains(shown, "my own") {
 		t.Errorf("the hidden value shows in:\n%s", shown)
+	}
+	revision := fmt.Sprint(l.State().Revision)
+	n.Systole("stack", "delete", "site")
+	if shown := n.Sh("systole stack list; systole config export " + revision); strings.Contains(shown, "my own") || strings.Contains(shown, "site") {
+		t.Errorf("after the deletion:\n%s", shown)
 	}
 }
 

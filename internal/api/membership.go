@@ -94,4 +94,6 @@ type Backup struct {
 	Tickets  []cib.TicketState
 	// Generations keeps revoked credentials void.
 	Generations map[string]uint64
+	// Secrets are the values that nodes keep in files, as the node that took the backup had them.
+	Secrets []Secret
 }

@@ -30,7 +30,7 @@ func Read(ctx context.Context, c *ops.Cluster) ([]*stack.Stack, *cib.Element, er
 		}
 		if revision == snapshot.Revision {
 			root, err := cib.Parse(snapshot.Config)
-			return all, root, err
+			return slices.DeleteFunc(all, (*stack.Stack).IsGone), root, err
 		}
 	}
 }
@@ -44,6 +44,7 @@ func named(all []*stack.Stack, name string) *stack.Stack {
 
 // Find picks a stack by its name.
 func Find(all []*stack.Stack, name string) (*stack.Stack, error) {
+	all = slices.DeleteFunc(slices.Clone(all), (*stack.Stack).IsGone)
 	if s := named(all, name); s != nil {
 		return s, nil
 	}
