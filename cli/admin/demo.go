@@ -18,7 +18,7 @@ service, cuts the power of its node, and shows the fencing, the new owner and th
 outage that a client measured. Then it removes all that it made.`,
 		Example: "systole demo\nsystole demo --keep",
 	}
-	keep := cmd.Flags().Bool("keep", false, "leave the cluster running, to explore it")
+	keep := cmd.Flags().Bool("keep", false, "leave the cluster running, with more resources and the console, to explore it")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		out := a.stdout
 		if a.output.json {

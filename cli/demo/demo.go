@@ -38,9 +38,10 @@ type Options struct {
 // Result is what the demo showed.
 type Result struct {
 	Outage
-	// Folder and URL are set if the cluster was kept.
-	Folder string `json:"folder,omitempty"`
-	URL    string `json:"url,omitempty"`
+	// These are set if the cluster was kept. URL is the service's, and Console the console's, with its token.
+	Console string `json:"console,omitempty"`
+	Folder  string `json:"folder,omitempty"`
+	URL     string `json:"url,omitempty"`
 }
 
 type demo struct {
@@ -85,7 +86,8 @@ func Run(ctx context.Context, options Options) (result Result, err error) {
 		return result, err
 	}
 	result.Folder, result.URL = folder, url
-	return result, d.keep()
+	result.Console, err = d.keep(ctx)
+	return result, err
 }
 
 func (d *demo) boot(ctx context.Context, ports []int) error {
@@ -93,9 +95,16 @@ func (d *demo) boot(ctx context.Context, ports []int) error {
 	if err := d.site.furnish(ports); err != nil {
 		return err
 	}
-	for _, node := range nodes() {
-		machine := exec.Command(d.site.binary(), "demo", "machine", string(d.site), node)
-		machine.Env, machine.SysProcAttr = d.site.environment(node), &syscall.SysProcAttr{Setsid: true}
+	if err := d.startMachines(ctx, nodes()...); err != nil {
+		return err
+	}
+	return d.allOnline(ctx, nodes()[0])
+}
+
+func (d *demo) startMachines(ctx context.Context, names ...string) error {
+	for _, name := range names {
+		machine := exec.Command(d.site.binary(), "demo", "machine", string(d.site), name)
+		machine.Env, machine.SysProcAttr = d.site.environment(name), &syscall.SysProcAttr{Setsid: true}
 		tether, err := machine.StdinPipe()
 		if err != nil {
 			return err
@@ -105,12 +114,12 @@ func (d *demo) boot(ctx context.Context, ports []int) error {
 		}
 		d.tethers, d.machines = append(d.tethers, tether), append(d.machines, machine)
 	}
-	for _, node := range nodes() {
-		if err := until(ctx, func() error { _, err := d.site.power(node, powerOn); return err }); err != nil {
+	for _, name := range names {
+		if err := until(ctx, func() error { _, err := d.site.power(name, powerOn); return err }); err != nil {
 			return err
 		}
 	}
-	return d.allOnline(ctx, nodes()[0])
+	return nil
 }
 
 func (d *demo) configure(ctx context.Context, port string) error {
@@ -197,25 +206,6 @@ func until(ctx context.Context, try func() error) error {
 			return errors.Join(err, context.Cause(ctx))
 		}
 	}
-}
-
-func (d *demo) keep() error {
-	var script strings.Builder
-	for _, variable := range d.site.environment(nodes()[0]) {
-		name, value, _ := strings.Cut(variable, "=")
-		fmt.Fprintf(&script, "export %s='%s'\n", name, strings.ReplaceAll(value, "'", `'\''`))
-	}
-	if err := os.WriteFile(d.site.path("env"), []byte(script.String()), 0o600); err != nil {
-		return err
-	}
-	for _, tether := range d.tethers {
-		if _, err := tether.Write([]byte{1}); err != nil {
-			return err
-		}
-	}
-	d.Say("The cluster is still running. To explore it, and then to end it:")
-	fmt.Fprintf(d.Out, "  . %s\n  systole status\n  systole resource move web\n  systole dashboard\n  systole demo stop %s\n", d.site.path("env"), d.site)
-	return nil
 }
 
 func (d *demo) tearDown() error {

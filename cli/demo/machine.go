@@ -105,7 +105,7 @@ func (m *machine) answer(conn net.Conn) (request string) {
 	return request
 }
 
-// boot empties /run, as a real boot does, and starts the agent.
+// boot empties /run, as a real boot does, and starts the agent; or on the console's machine, the console.
 func (m *machine) boot() error {
 	if m.on {
 		return nil
@@ -119,7 +119,12 @@ func (m *machine) boot() error {
 	}
 	defer log.Close()
 	agent := exec.Command(m.site.binary(), "agent", "--node", m.node)
-	agent.Env, agent.Stdout, agent.Stderr = m.site.environment(m.node), log, log
+	agent.Env = m.site.environment(m.node)
+	if m.node == consoleMachine {
+		agent = exec.Command(m.site.binary(), "dashboard")
+		agent.Env = m.site.environment(nodes()[0])
+	}
+	agent.Stdout, agent.Stderr = log, log
 	if err := agent.Start(); err != nil {
 		return err
 	}

@@ -29,6 +29,7 @@ func (s site) log(node string) string         { return s.path(node + ".log") }
 func (s site) powerSwitch(node string) string { return s.path(node + ".power") }
 func (s site) binary() string                 { return s.path("bin", "systole") }
 func (s site) fenceAgent() string             { return s.path("bin", "fence_demo") }
+func (s site) agent(name string) string       { return s.path("ocf/resource.d/demo", name) }
 
 // environment is all that a node's processes inherit, so that no variable of the
 // user's can point them at another cluster.
@@ -47,9 +48,11 @@ func (s site) furnish(ports []int) error {
 	if err != nil {
 		return err
 	}
-	web, _ := agents.ReadFile("agents/web")
-	fence, _ := agents.ReadFile("agents/fence_demo")
-	for path, content := range map[string][]byte{s.binary(): program, s.fenceAgent(): fence, s.path("ocf/resource.d/demo/web"): web} {
+	programs := map[string][]byte{s.binary(): program}
+	for name, path := range map[string]string{"fence_demo": s.fenceAgent(), "web": s.agent("web"), "toy": s.agent("toy")} {
+		programs[path], _ = agents.ReadFile("agents/" + name)
+	}
+	for path, content := range programs {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o700)); err != nil {
 			return err
 		}
@@ -121,7 +124,7 @@ func Stop(folder string) error {
 	if _, err := os.Stat(s.fenceAgent()); err != nil {
 		return fmt.Errorf("%s is not the folder of a demo: %w", folder, err)
 	}
-	for _, node := range nodes() {
+	for _, node := range append(nodes(), consoleMachine) {
 		_, _ = s.power(node, powerUnplug) // a machine that does not answer has gone already
 	}
 	return os.RemoveAll(folder)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,6 +13,7 @@ import (
 	"systole/agent"
 	"systole/agent/supervisor"
 	"systole/internal/paths"
+	"systole/web"
 )
 
 // exitExpelled is the exit code after which systemd must not restart the agent.
@@ -49,6 +51,7 @@ SIGHUP restarts the agent from the binary on disk; resources keep running.`,
 			log := supervisor.OpenLog(level)
 			err = agent.Run(cmd.Context(), agent.Options{
 				Node: node, Root: paths.FromEnvironment(), Logger: log.Logger, LogProblems: log.Problems, Metrics: metrics,
+				Web: func(ctx context.Context, host agent.WebHost) { web.Serve(ctx, web.Host(host)) },
 			})
 			log.Flush()
 			switch {

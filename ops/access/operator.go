@@ -61,7 +61,7 @@ func withoutSteering(root *cib.Element) *cib.Element {
 	}
 	nodes := ops.Section(root, "nodes")
 	for _, node := range slices.Collect(nodes.Named("node")) {
-		dropSwitches(node, cib.InstanceAttributes, "standby", "maintenance")
+		dropSwitches(node, cib.InstanceAttributes, "standby", "drained", "maintenance")
 		// A remote node has an entry only to hold its attributes.
 		if node.Get("type") == "remote" && node.ID() == node.Get("uname") && isBare(node, "id", "uname", "type") {
 			nodes.Remove(node)

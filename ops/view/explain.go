@@ -64,7 +64,7 @@ func (c *Cluster) Explain(id string) (Explanation, error) {
 	slices.SortStableFunc(told, func(a, b scheduler.Explanation) int { return min(1, len(b.Chain)) - min(1, len(a.Chain)) })
 	for _, instance := range told[:min(len(told), maxLines)] {
 		if len(instance.Chain) == 0 || len(instance.Active) > 0 {
-			say(whereabouts(instance))
+			say(c.whereabouts(instance))
 		}
 		say(instance.Chain...)
 	}
@@ -107,7 +107,7 @@ func (c *Cluster) holdsOn(instances []scheduler.Explanation) (lines []string) {
 	return lines
 }
 
-func whereabouts(e scheduler.Explanation) string {
+func (c *Cluster) whereabouts(e scheduler.Explanation) string {
 	in := func(role string) string {
 		if role == cib.RolePromoted.String() || role == cib.RoleUnpromoted.String() {
 			return " " + strings.ToLower(role)
@@ -116,7 +116,7 @@ func whereabouts(e scheduler.Explanation) string {
 	}
 	text := e.Resource + " is stopped"
 	if len(e.Active) > 0 {
-		text = fmt.Sprintf("%s runs%s on %s", e.Resource, in(e.Role), Names(e.Active))
+		text = fmt.Sprintf("%s %s%s on %s", e.Resource, c.activity(e.Resource, e.Active), in(e.Role), Names(e.Active))
 	}
 	switch {
 	case e.NextRole == e.Role && (len(e.Active) == 0 || len(e.Chain) > 0 || slices.Contains(e.Active, e.Target)):

@@ -1,9 +1,11 @@
 package view
 
 import (
+	"slices"
 	"time"
 
 	"systole/cib"
+	"systole/internal/api"
 )
 
 // FailCount is how often a resource has failed on a node.
@@ -32,4 +34,12 @@ func (c *Cluster) FailCounts(id string) ([]FailCount, error) {
 		}
 	}
 	return counts, nil
+}
+
+// repeatsFailedFencing reports whether one of the elected node's problems tells of
+// a failed attempt that the fencing history has, which gives a fuller problem.
+func (c *Cluster) repeatsFailedFencing(text string) bool {
+	return slices.ContainsFunc(c.Cluster.Fences, func(attempt api.Fence) bool {
+		return attempt.State == api.FenceFailed && text == "fencing "+attempt.Target+" failed: "+attempt.Error
+	})
 }

@@ -51,7 +51,7 @@ func (c *Cluster) Problems() []Problem {
 	var problems []Problem
 	said := map[string]bool{}
 	for _, text := range slices.Concat(c.Cluster.Problems, c.Live.Problems) {
-		if !said[text] {
+		if !said[text] && !c.repeatsFailedFencing(text) {
 			problems, said[text] = append(problems, Problem{Severity: Error, Text: text}), true
 		}
 	}
