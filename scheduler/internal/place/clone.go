@@ -222,7 +222,7 @@ func (d *distribution) scoreWithPartners(instance *resource, n *state.Node) cib.
 	}
 	table := score.Table{}.With(n, instance.sheet.Of(n))
 	primaries := d.newSurvey(instance, towardPrimaries)
-	primaries.add(table, primaries.beyond(d.whole, 1)...)
+	primaries.add(table, primaries.partnersOf(d.whole, 1, anyColocation)...)
 	dependents := d.newAdvisorySurvey(instance)
 	counts := func(l *score.Colocation) bool { return influences(l, instance.Resource) }
 	dependents.add(table, dependents.opinions(d.whole.dependents, 1, counts)...)

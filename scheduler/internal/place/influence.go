@@ -19,6 +19,11 @@ import (
 // negligibleWeight ends a survey along a chain of preferences, after three or four of ordinary scores.
 const negligibleWeight = 1e-15
 
+// indirectLimit bounds the colocations that one survey counts beyond the subject's own, so
+// that a set of resources that all avoid each other takes time in proportion to its pairs. The
+// limit never cuts off a dependent that is tied to the subject by required colocations alone.
+const indirectLimit = 500
+
 // direction says which way a survey goes along colocations.
 type direction bool
 
@@ -35,6 +40,8 @@ type survey struct {
 	direction direction
 	// number marks the resources that the survey has reached.
 	number int
+	// indirect counts towards indirectLimit.
+	indirect int
 	// advisory is true if a dependent cannot rule a node out, but only put it
 	// last. Such a node is in last, and keeps a score of at most 1.
 	advisory bool
@@ -46,6 +53,8 @@ type opinion struct {
 	of     *resource
 	via    *score.Colocation
 	weight float64
+	// tied is true if every colocation on the way is required.
+	tied bool
 	// leadsOn is true for the first opinion of a resource, from which the survey goes on.
 	leadsOn bool
 }
@@ -78,7 +87,7 @@ func (s *survey) opinions(colocations []*score.Colocation, weight float64, count
 			partner = l.Primary()
 		}
 		// A group's members are a chain, which the survey enters at the near end.
-		o := opinion{of: s.of(representative(partner, s.direction == towardPrimaries)), via: l}
+		o := opinion{of: s.of(representative(partner, s.direction == towardPrimaries)), via: l, tied: l.Requires()}
 		o.weight = weight * float64(l.Score()) / float64(cib.Infinity)
 		if o.of.IsGroup() || o.of == s.subject || math.Abs(o.weight) < negligibleWeight || !counts(l) {
 			continue
@@ -89,12 +98,33 @@ func (s *survey) opinions(colocations []*score.Colocation, weight float64, count
 	return opinions
 }
 
-// beyond lists the opinions that come after r's in the survey's direction.
-func (s *survey) beyond(r *resource, weight float64) []opinion {
+// partnersOf lists the opinions that come after r's in the survey's direction. counts can leave colocations out.
+func (s *survey) partnersOf(r *resource, weight float64, counts func(*score.Colocation) bool) []opinion {
 	if s.direction == towardPrimaries {
-		return s.opinions(r.primaries, weight, func(*score.Colocation) bool { return true })
+		return s.opinions(r.primaries, weight, counts)
 	}
-	return s.opinions(r.dependents, weight, func(l *score.Colocation) bool { return influences(l, l.Primary()) })
+	return s.opinions(r.dependents, weight, func(l *score.Colocation) bool { return influences(l, l.Primary()) && counts(l) })
+}
+
+func anyColocation(*score.Colocation) bool { return true }
+
+// beyond lists the opinions that one leads on to, as far as indirectLimit allows.
+func (s *survey) beyond(o opinion) []opinion {
+	tied := o.tied && s.direction == towardDependents
+	if !tied && s.indirect >= indirectLimit {
+		return nil
+	}
+	opinions := s.partnersOf(o.of, o.weight, func(l *score.Colocation) bool {
+		if tied && l.Requires() {
+			return true
+		}
+		s.indirect++
+		return s.indirect <= indirectLimit
+	})
+	for i := range opinions {
+		opinions[i].tied = opinions[i].tied && tied
+	}
+	return opinions
 }
 
 // addToSheet adds the subject's mandatory dependents to its sheet, or its other ones, each as one term.
@@ -108,13 +138,13 @@ func (s *survey) addToSheet(sheet *score.Sheet, mandatory bool) {
 }
 
 // addAll adds all of the subject's partners to a table.
-func (s *survey) addAll(table score.Table) { s.add(table, s.beyond(s.subject, 1)...) }
+func (s *survey) addAll(table score.Table) { s.add(table, s.partnersOf(s.subject, 1, anyColocation)...) }
 
 // add adds opinions to a table, each followed by those that it leads on to.
 func (s *survey) add(table score.Table, opinions ...opinion) {
 	for _, o := range opinions {
 		if s.addUnlessItClosesAll(table, o) && o.leadsOn {
-			s.add(table, s.beyond(o.of, o.weight)...)
+			s.add(table, s.beyond(o)...)
 		}
 	}
 }
