@@ -56,7 +56,7 @@ func (g *Graph) announced(clone *resource, change steps.Purpose) *roster {
 	changing := &roster{}
 	for r := range clone.Primitives() {
 		for _, s := range g.of(r).begins(change) {
-			if s.isAnnounced() {
+			if s.isAnnounced() && !s.isStuckInGuest() {
 				changing.add(r, s.Node)
 			}
 		}

@@ -234,6 +234,9 @@ func couldBeStartedByHand(r *state.Resource, n *state.Node) bool {
 	return r.NeedsController() && (n.Replica() == nil || n.Configured())
 }
 
+// isStuckInGuest reports whether a step is impossible in a guest, whose state is then unknown. Notifications do not list it.
+func (s *step) isStuckInGuest() bool { return s.Impossible && s.Node.Kind() == state.Guest }
+
 // isBackFromFencing reports whether a fenced node can be told of a change. A guest can, once an instance has started in it.
 func isBackFromFencing(n *state.Node, change steps.Purpose, when moment) bool {
 	return n.Kind() == state.Guest && (change == steps.Promote || change == steps.Start && when == post)

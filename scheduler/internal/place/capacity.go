@@ -162,7 +162,7 @@ func (p *Placement) partsOnOneNode(r *resource) []*state.Resource {
 
 // sortByClaimOnCapacity orders the resources for a cluster of limited capacity:
 // those of higher priority first, then those that most want to stay where they
-// are, and then those that most want each node in turn.
+// are, and then those that most want each node in turn, the usable nodes first.
 func (p *Placement) sortByClaimOnCapacity(resources []*state.Resource) []*state.Resource {
 	wishes := make(map[*state.Resource]score.Table, len(resources))
 	for _, r := range resources {
@@ -171,19 +171,19 @@ func (p *Placement) sortByClaimOnCapacity(resources []*state.Resource) []*state.
 		p.newSurvey(last, towardPrimaries).addAll(wishes[r])
 	}
 	wish := func(table score.Table, n *state.Node) cib.Score {
-		switch {
-		case n == nil:
+		if n == nil {
 			return -cib.Infinity
-		case !p.Usable(n):
-			return min(0, table.Of(n)) // A node that is out of use draws nothing, but its bans still count.
 		}
 		return table.Of(n)
 	}
+	nodes := slices.SortedStableFunc(slices.Values(p.cluster.Nodes()), func(a, b *state.Node) int {
+		return trueFirst(p.Usable(a), p.Usable(b))
+	})
 	return slices.SortedStableFunc(slices.Values(resources), func(a, b *state.Resource) int {
 		ofA, ofB := wishes[a], wishes[b]
 		order := cmp.Or(cmp.Compare(b.Priority(), a.Priority()), cmp.Compare(wish(ofB, b.CurrentNode()), wish(ofA, a.CurrentNode())))
-		for i := 0; order == 0 && i < len(p.nodes); i++ {
-			order = cmp.Compare(wish(ofB, p.nodes[i].Node), wish(ofA, p.nodes[i].Node))
+		for i := 0; order == 0 && i < len(nodes); i++ {
+			order = cmp.Compare(ofB.Of(nodes[i]), ofA.Of(nodes[i]))
 		}
 		return order
 	})

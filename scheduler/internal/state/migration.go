@@ -28,6 +28,12 @@ func (c *condition) MigrationFailed() bool { return c.migrationFailed }
 // as active there, such as the source of a migration that has arrived.
 func (c *condition) Leftovers() []*Node { return c.leftovers }
 
+func (c *condition) addLeftover(n *Node) {
+	if !slices.Contains(c.leftovers, n) {
+		c.leftovers = append(c.leftovers, n)
+	}
+}
+
 // farEnd is what the other node of a migration has to say about it.
 type farEnd struct {
 	// node is nil if the cluster no longer has it.
@@ -54,7 +60,8 @@ func (p *replay) farEndOf(op *cib.Operation) farEnd {
 			return end
 		}
 	}
-	end.superseded = superseded(operations, op, false)
+	// A probe that finds the resource running on the target says no more than the migrate_to did.
+	end.superseded = superseded(slices.DeleteFunc(operations, (*cib.Operation).FoundHealthy), op, false)
 	return end
 }
 
@@ -69,19 +76,23 @@ const (
 	migrationOver progress = iota
 	// migrationArrived has succeeded on the target, and awaits the stop on the source.
 	migrationArrived
+	// migrationUnknown has a target whose history was erased, and which a probe has to ask first.
+	migrationUnknown
 	// migrationInFlight awaits its migrate_from.
 	migrationInFlight
 	// migrationBroken has failed on the target, or has lost the target.
 	migrationBroken
 )
 
-func (target farEnd) progress(sourceSuperseded bool) progress {
+func (target farEnd) progress(sourceSuperseded, probes bool) progress {
 	reported := target.half != nil && target.half.Outcome != cib.OutcomePending
 	switch {
 	case sourceSuperseded && (target.half != nil || target.superseded):
 		return migrationOver
 	case reported && target.half.Outcome == cib.OutcomeDone && target.half.Code == cib.ExitOK:
 		return migrationArrived
+	case !target.hasHistory && target.mayHoldResource() && probes:
+		return migrationUnknown
 	case !reported && target.mayHoldResource():
 		return migrationInFlight
 	}
@@ -92,15 +103,19 @@ func (target farEnd) progress(sourceSuperseded bool) progress {
 func (p *replay) applyMigration(op *cib.Operation) {
 	r, target := p.resource, p.farEndOf(op)
 	sourceSuperseded := p.record.supersedes(op)
-	stage := target.progress(sourceSuperseded)
+	stage := target.progress(sourceSuperseded, p.cluster.options.Probes)
 	if stage == migrationOver {
 		return
 	}
 	if stage == migrationArrived {
-		p.role, r.leftovers = cib.RoleStopped, append(r.leftovers, p.node)
+		p.role = cib.RoleStopped
+		r.addLeftover(p.node)
 		return
 	}
 	p.role = cib.RoleStarted
+	if stage == migrationUnknown {
+		return
+	}
 	if target.mayHoldResource() {
 		r.markActive(target.node)
 	}
@@ -124,7 +139,7 @@ func (p *replay) applyFailedMigration(op *cib.Operation) {
 	}
 	otherIsClear := !other.hasHistory || other.superseded
 	if otherIsClear && op.Task == cib.TaskMigrateTo && !p.record.supersedes(op) {
-		r.leftovers = append(r.leftovers, p.node)
+		r.addLeftover(p.node)
 	}
 }
 
@@ -132,7 +147,7 @@ func (p *replay) applyFailedMigration(op *cib.Operation) {
 // lost meanwhile, the resource may have got as far as the target.
 func (p *replay) applyPendingMigration(op *cib.Operation) {
 	if target := p.cluster.Node(op.MigrateTarget); p.node.liveness.Unclean && target != nil {
-		p.resource.leftovers = append(p.resource.leftovers, target)
+		p.resource.addLeftover(target)
 	}
 }
 

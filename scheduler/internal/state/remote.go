@@ -234,8 +234,8 @@ func (c *Cluster) restartContainers() {
 			// The container's history was cleared, but it ran where the guest was reached, and only its stop fences the guest.
 			container.role = cib.RoleStarted
 			container.markActive(n)
-		case n.kind == Controller && r.replica == nil && !slices.Contains(container.leftovers, n):
-			container.leftovers = append(container.leftovers, n)
+		case n.kind == Controller && r.replica == nil:
+			container.addLeftover(n)
 		}
 		r.requireRecovery()
 		container.mustRestart = true

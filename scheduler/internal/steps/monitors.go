@@ -141,5 +141,8 @@ func (l *List) cancelUnwanted(r *state.Resource, rec *state.Record) {
 }
 
 func (l *List) addCancel(purpose Purpose, r *state.Resource, op *cib.Operation, n *state.Node, reason string) {
-	l.add(Step{Purpose: purpose, Kind: cib.ActionCancel, Task: op.Task, Interval: op.Interval, Resource: r, Node: n, Needed: true, Reason: reason})
+	l.add(Step{
+		Purpose: purpose, Kind: cib.ActionCancel, Task: op.Task, Interval: op.Interval, Resource: r, Node: n,
+		Needed: true, Impossible: l.isDown(n), Reason: reason,
+	})
 }

@@ -12,11 +12,15 @@ import (
 // because its container has stopped or its host was fenced.
 const TaskGuestFenced cib.Task = "guest-fenced"
 
-// isDown reports whether no agent can be run on a node. A guest whose connection
-// is to stay down is not ruled out here: the order of its connection sees to that.
+// isDown reports whether no agent can be run on a node. A guest that is only
+// offline is not ruled out here: the order with its connection sees to that.
 func (l *List) isDown(n *state.Node) bool {
 	liveness := l.Liveness(n)
-	return !liveness.Online && (n.Kind() != state.Guest || liveness.FenceDue)
+	if n.Kind() != state.Guest {
+		return !liveness.Online
+	}
+	// A guest that cannot be fenced does not come back, even if its connection is placed.
+	return liveness.FenceDue && (!liveness.Online || !l.cluster.CanFence(n, false))
 }
 
 // losesConnection reports whether a node has a connection that is to stop.
