@@ -138,7 +138,9 @@ func (s *survey) addToSheet(sheet *score.Sheet, mandatory bool) {
 }
 
 // addAll adds all of the subject's partners to a table.
-func (s *survey) addAll(table score.Table) { s.add(table, s.partnersOf(s.subject, 1, anyColocation)...) }
+func (s *survey) addAll(table score.Table) {
+	s.add(table, s.partnersOf(s.subject, 1, anyColocation)...)
+}
 
 // add adds opinions to a table, each followed by those that it leads on to.
 func (s *survey) add(table score.Table, opinions ...opinion) {
