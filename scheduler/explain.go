@@ -195,7 +195,11 @@ func (x *explainer) whyNoRoomToPromote(r *state.Resource) (sentence string, culp
 	if x.cluster.QuorumPolicy() == cib.QuorumFreeze {
 		return r.ID() + " is not promoted: the cluster has no quorum.", nil
 	}
-	return fmt.Sprintf("%s is not promoted: promoted-max is %d, and others rank higher.", r.ID(), r.Cloning().PromotedMax), nil
+	limits := fmt.Sprintf("promoted-max is %d", r.Cloning().PromotedMax)
+	if r.Cloning().NodeMax > 1 {
+		limits += fmt.Sprintf(", promoted-node-max is %d", r.Cloning().PromotedNodeMax)
+	}
+	return fmt.Sprintf("%s is not promoted: %s, and others rank higher.", r.ID(), limits), nil
 }
 
 // worstCause returns the cause of the first of the lowest terms.

@@ -3,8 +3,6 @@ package scheduler_test
 import (
 	"cmp"
 	"flag"
-	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,7 +19,8 @@ var update = flag.Bool("update", false, "write the present output into the scrip
 
 // TestScripts runs the scenarios in testdata. In a script, a line that begins
 // with ">" is a command, and the lines after it are its input or its expected
-// output. "> cluster" begins a new scenario. [bench.do] lists the commands.
+// output. "> cluster" begins a new scenario. [events] and [reports] list the other commands.
+// A comment that begins with "Row" names a row of the differences in docs/scheduler.md.
 func TestScripts(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(paths) == 0 {
@@ -122,6 +121,8 @@ func (b *bench) add(lines []string) {
 			parent = b.section("crm_config")
 		case words[0] == "defaults":
 			parent = b.section("rsc_defaults")
+		case words[0] == "op-defaults":
+			parent = b.section("op_defaults")
 		case words[0] == "tag":
 			parent = b.section("tags")
 		case strings.HasPrefix(words[0], "rsc_"):
@@ -139,7 +140,7 @@ func (b *bench) add(lines []string) {
 func (b *bench) element(parent *cib.Element, words []string) *cib.Element {
 	sets := map[string]string{
 		"property": "cluster_property_set", "defaults": "meta_attributes", "meta": "meta_attributes",
-		"params": "instance_attributes", "utilization": "utilization",
+		"op-defaults": "meta_attributes", "params": "instance_attributes", "utilization": "utilization",
 	}
 	if words[0] == "op" {
 		parent = parent.Ensure("operations")
@@ -172,145 +173,17 @@ func (b *bench) find(id string) (e, parent *cib.Element) {
 }
 
 // do runs one command, and returns its output.
-func (b *bench) do(words []string) (output []string) {
-	switch args := words[1:]; words[0] {
-	case "set": // set ID meta|params|utilization NAME=VALUE...
-		e, _ := b.find(args[0])
-		b.element(e, args[1:])
-		b.add(nil)
-	case "change": // change ID NAME=VALUE: an attribute of the element itself.
-		e, _ := b.find(args[0])
-		name, value, _ := strings.Cut(args[1], "=")
-		e.Set(name, value)
-		b.add(nil)
-	case "remove": // remove ID
-		e, parent := b.find(args[0])
-		parent.Remove(e)
-		b.add(nil)
-	case "attribute": // attribute NODE NAME=VALUE
-		name, value, _ := strings.Cut(args[1], "=")
-		b.SetAttribute(args[0], name, value)
-	case "lose":
-		b.must(b.NodeFail(args[0]))
-	case "join":
-		b.must(b.NodeUp(args[0]))
-	case "appear": // appear NODE: it is reachable from now on, but does not join.
-		b.must(b.NodeDown(args[0]))
-		state := &b.Status.Nodes[slices.IndexFunc(b.Status.Nodes, func(n cib.NodeState) bool { return n.Name == args[0] })]
-		state.InCluster, state.Since = true, b.Now.Unix()
-	case "quorum":
-		b.Status.Quorate = args[0] == "on"
-	case "ticket":
-		b.Ticket(args[0]).Granted = args[1] == "granted"
-	case "wait":
-		b.Now = b.Now.Add(cib.DurationOr(args[0], 0))
-	case "result": // result RESOURCE TASK INTERVAL NODE CODE
-		code, err := strconv.Atoi(args[4])
-		b.must(err)
-		b.must(b.Inject(args[0], cib.Task(args[1]), cib.DurationOr(args[2], 0), args[3], cib.ExitCode(code)))
-	case "finish": // finish TASK: only the first such action of the plan is carried out.
-		a := b.firstAction(args[0])
-		b.Finish(a, a.Expect)
-	case "forget": // forget RESOURCE NODE
-		b.Finish(&cib.Action{Kind: cib.ActionForget, Resource: args[0], Instance: args[0], Node: args[1]}, cib.ExitOK)
-	case "reloads": // reloads RESOURCE NAME...: its agent can reload all parameters but these.
-		b.allowReload(args[0], args[1:])
-	case "settle":
-		b.settle()
-	case "where":
-		return b.where()
-	case "plan": // plan [all]: without "all", probes and monitors are left out.
-		return describePlan(b.Plan(), len(args) > 0)
-	case "recheck":
-		return []string{"in " + b.Plan().RecheckAt.Sub(b.Now).String()}
-	case "explain":
-		for _, e := range b.Plan().Explain(args[0]) {
-			output = append(output, e.Chain...)
+func (b *bench) do(words []string) []string {
+	b.t.Helper()
+	if report := reports[words[0]]; report != nil {
+		if lines := report(b, words[1:]); len(lines) > 0 {
+			return lines
 		}
-	case "variables": // variables TASK NAME...: the meta attributes of the first such action.
-		for _, name := range args[1:] {
-			output = append(output, name+"="+strconv.Quote(b.firstAction(args[0]).Meta.Get(name)))
-		}
-	default:
+		return []string{"nothing"}
+	}
+	if events[words[0]] == nil {
 		b.t.Fatalf("unknown command %q", words[0])
 	}
-	return output
-}
-
-// allowReload adds to a running resource's history what an executor records of an agent that can reload.
-func (b *bench) allowReload(id string, fixed []string) {
-	state := b.Inspect()
-	for _, n := range b.Status.Nodes {
-		params := slices.DeleteFunc(slices.Clone(state.Params(state.Resource(id), n.Name)), func(p cib.Pair) bool {
-			return !slices.Contains(fixed, p.Name)
-		})
-		for _, history := range n.Resources {
-			for i := 0; history.ID == id && i < len(history.Operations); i++ {
-				digests := &history.Operations[i].Digests
-				digests.Restart, digests.RestartNames = cib.Digest(params), strings.Join(fixed, " ")
-			}
-		}
-	}
-}
-
-func (b *bench) firstAction(task string) *cib.Action {
-	actions := b.Plan().Actions
-	i := slices.IndexFunc(actions, func(a cib.Action) bool { return a.Kind == cib.ActionRun && string(a.Task) == task })
-	if i < 0 {
-		b.t.Fatalf("the plan has no %s", task)
-	}
-	return &actions[i]
-}
-
-// settle carries out plans until there is nothing left to do.
-func (b *bench) settle() {
-	b.t.Helper()
-	var plan *scheduler.Plan
-	for range 8 {
-		if plan = b.Plan(); !slices.ContainsFunc(plan.Actions, func(a cib.Action) bool { return a.Kind != cib.ActionMilestone }) {
-			return
-		}
-		b.Run(plan, nil)
-	}
-	b.t.Fatalf("the cluster does not settle:\n%s", strings.Join(describePlan(b.Plan(), true), "\n"))
-}
-
-// where lists what runs on each node. A star marks what is promoted.
-func (b *bench) where() (lines []string) {
-	for _, n := range b.Inspect().Nodes {
-		var names []string
-		for _, r := range n.Running {
-			if names = append(names, r.HistoryID); r.Role == cib.RolePromoted {
-				names[len(names)-1] += "*"
-			}
-		}
-		if slices.Sort(names); names != nil {
-			lines = append(lines, n.Name+": "+strings.Join(names, " "))
-		}
-	}
-	return lines
-}
-
-// describePlan numbers the actions in rounds: each is in the round after the last
-// that it waits for. The problems follow.
-func describePlan(plan *scheduler.Plan, all bool) (lines []string) {
-	round, byRound := make([]int, len(plan.Actions)), map[int][]string{}
-	for i := range plan.Actions {
-		a := &plan.Actions[i]
-		for _, first := range a.After {
-			round[i] = max(round[i], round[first])
-		}
-		if a.Kind != cib.ActionMilestone && (all || a.Task != cib.TaskMonitor) {
-			round[i]++
-			byRound[round[i]] = append(byRound[round[i]], scheduler.Label(a))
-		}
-	}
-	for _, number := range slices.Sorted(maps.Keys(byRound)) {
-		slices.Sort(byRound[number])
-		lines = append(lines, fmt.Sprintf("%d. %s", number, strings.Join(byRound[number], "; ")))
-	}
-	if lines == nil {
-		lines = []string{"nothing"}
-	}
-	return append(lines, plan.Problems...)
+	events[words[0]](b, words[1:])
+	return nil
 }

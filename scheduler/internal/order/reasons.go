@@ -61,7 +61,7 @@ func (s *step) origin() string {
 		case cause.Impossible && cause.owner == s.owner:
 			return cause.whyNot()
 		case cause.owner == nil:
-			return "required by " + cause.String()
+			return cause.Node.Name() + " is to be unfenced" // No other step without a resource triggers any.
 		case cause.owner != s.owner:
 			return "it depends on " + cause.owner.ID() + ", which is to " + string(cause.verb())
 		}
@@ -95,6 +95,8 @@ func (s *step) whyNot() string {
 		return "the constraints form a loop"
 	case root == s:
 		return s.Reason
+	case root.owner == s.owner && root.Purpose == steps.Probe:
+		return "it cannot be probed, as " + root.Reason
 	case root.owner == s.owner:
 		return "its " + string(root.verb()) + " cannot be done, as " + root.Reason
 	case root.owner == nil && root.Node == nil:

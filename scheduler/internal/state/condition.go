@@ -149,6 +149,13 @@ func (c *condition) because(reason string) { c.reason = cmp.Or(c.reason, reason)
 // requireRecovery marks the resource as failed, and in need of a stop.
 func (c *condition) requireRecovery() { c.failed, c.mustStop = true, true }
 
+// addBan keeps the resource off a node, or off every node if n is nil. A history can hold one failure twice, in a row.
+func (c *condition) addBan(n *Node, cause Cause) {
+	if ban := (Ban{n, cause}); len(c.bans) == 0 || c.bans[len(c.bans)-1] != ban {
+		c.bans = append(c.bans, ban)
+	}
+}
+
 func (c *condition) block(reason string) { c.managed, c.blocked, c.reason = false, true, reason }
 
 // markActive records that a primitive is, or may be, active on a node.
@@ -180,7 +187,7 @@ func (r *Resource) markActive(n *Node) {
 func (r *Resource) applyMultipleActive() {
 	switch r.multipleActive {
 	case StopOnly:
-		r.bans = append(r.bans, Ban{Cause: ByOption("multiple-active=stop_only")})
+		r.addBan(nil, ByOption("multiple-active=stop_only"))
 	case Block:
 		whole := r
 		if p := r.parent; p != nil && !p.IsClone() && p.multipleActive == Block {

@@ -166,9 +166,11 @@ func (p *replay) applyFailure(op *cib.Operation, outcome result) {
 	if op.Outcome == cib.OutcomeNotInstalled {
 		p.response = max(p.response, respondBan)
 		p.ban(n, op)
+		r.because(describeFailure(op, n))
 	}
 	if op.Outcome == cib.OutcomeNotConnected && n.connection != nil && n.connection.managed {
 		n.connection.requireRecovery()
+		n.connection.because(n.name + " could not be reached for the " + string(op.Task) + " of " + r.id)
 	}
 	if answer.countsAsSuccess(op) {
 		p.applySuccess(op, op.Expect.Plain())
@@ -204,7 +206,7 @@ func (p *replay) assumeRoleAfterFailure(op *cib.Operation, answer response) {
 func (p *replay) limitAfterFailure(op *cib.Operation, answer response, outcome result) {
 	r, n := p.resource, p.node
 	if op.Task == cib.TaskStop {
-		r.bans = append(r.bans, Ban{n, ByFailure(describeFailure(op, n))})
+		r.addBan(n, ByFailure(describeFailure(op, n)))
 	}
 	if answer == respondStop || answer == respondReconnect && r.reconnectInterval > 0 {
 		r.roleCeiling = cib.RoleStopped
@@ -230,7 +232,7 @@ func (p *replay) ban(n *Node, op *cib.Operation) {
 	if whole.Anonymous() {
 		whole = whole.Clone()
 	}
-	whole.bans = append(whole.bans, Ban{n, ByFailure(describeFailure(op, p.node))})
+	whole.addBan(n, ByFailure(describeFailure(op, p.node)))
 }
 
 // fenceNodeIfGone fences a node that is offline although the resource may be active on it.

@@ -40,7 +40,7 @@ func (r *Resource) withholdTicket(d cib.TicketDependency, policy cib.LossPolicy)
 		r.block("ticket " + d.Ticket + " was revoked, and loss-policy is freeze")
 		return
 	}
-	r.bans = append(r.bans, Ban{Cause: cause})
+	r.addBan(nil, cause)
 	if policy == cib.LossFence {
 		for _, n := range r.active {
 			n.requireFencing("ticket " + d.Ticket + " was revoked")

@@ -91,7 +91,7 @@ func (l *List) probe(r *state.Resource, n *state.Node) {
 		return
 	}
 	s := l.Call(Probe, cib.TaskMonitor, r, n, true)
-	s.Reason = "its state there is not known"
+	s.Reason = cmp.Or(s.Reason, "its state there is not known")
 	switch {
 	case !r.ActiveOn(n):
 		s.Expect = cib.ExitNotRunning
