@@ -94,10 +94,11 @@ func run(ctx context.Context, options Options) error {
 	defer d.links.Close() // after the executor has ended, which would take this for a failure
 	d.serveMetrics(options.Metrics)
 	d.hostWeb(options.Web)
-	return d.live(ctx, signals)
+	return d.serve(ctx, signals)
 }
 
 func (d *daemon) assemble(options Options) (err error) {
+	d.NetworkProblems = d.networkProblems
 	d.Problems = func() []string {
 		return slices.Concat(d.Store.View().Problems, d.guard.problems(), d.networkProblems(), options.LogProblems(d.Self))
 	}
@@ -152,7 +153,7 @@ func (d *daemon) assemble(options Options) (err error) {
 			api.ServeLocal(ctx, listener, d.Self, d.server)
 			return nil
 		})
-	d.inherit()
+	d.loadCarryOver()
 	d.serveSessions()
 	d.handleCredentials()
 	d.followLedger()
@@ -179,8 +180,8 @@ func (d *daemon) dial(ctx context.Context, s controller.Session) (net.Conn, erro
 	return d.Mesh.Dial(ctx, s.Node, sessionService)
 }
 
-// live runs the tasks and the runner, and then does what the node's reason calls for.
-func (d *daemon) live(ctx context.Context, signals <-chan os.Signal) error {
+// serve runs the tasks and the runner, and then ends the agent as the reason for its exit calls for.
+func (d *daemon) serve(ctx context.Context, signals <-chan os.Signal) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	group, running := errgroup.WithContext(ctx)
@@ -203,7 +204,7 @@ func (d *daemon) live(ctx context.Context, signals <-chan os.Signal) error {
 	switch {
 	case reason == core.Left:
 		d.Logger.Info("this node has left the cluster")
-		return errors.Join(d.bequeath(), d.claim.End())
+		return errors.Join(d.saveCarryOver(), d.claim.End())
 	case reason == core.Expelled:
 		return errors.Join(ErrExpelled, d.claim.End())
 	case reason == core.Restart:

@@ -161,7 +161,7 @@ func (a *alerts) compareAttributes(node string, published func(node string) cib.
 
 func (d *daemon) attributesChanged(node string) {
 	if node == d.Self {
-		wake.Nudge(d.numbering.doubt)
+		wake.Nudge(d.numbering.recheck)
 	}
 	d.Runner.AttributesChanged(node)
 	d.alerts.compareAttributes(node, d.published)

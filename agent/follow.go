@@ -38,22 +38,28 @@ func (d *daemon) followLedger() {
 
 func (d *daemon) followMembers(before, now *ledger.State) {
 	for name, member := range now.Members {
-		switch was := before.Members[name]; {
-		case was.Boot == member.Boot && was.MayHold() == member.MayHold() && was.Standing != "":
+		was, known := before.Members[name]
+		switch {
+		case known && was.Boot == member.Boot && was.MayHold() == member.MayHold():
 		case member.MayHold():
 			d.Attributes.SetBoot(name, member.Boot)
 			d.Runner.AttributesChanged(name)
 		default:
-			if name == d.Self && member.Boot == d.claim.Boot {
-				d.lastAttributes = d.ownAttributes()
-			}
-			// The tables then tell the node of this boot, should it come back with a lesser one.
-			if known, _ := d.Attributes.Published(name); known < member.Boot {
-				d.Attributes.SetBoot(name, member.Boot)
-			}
-			d.Attributes.Retire(name, member.Boot)
+			d.retireAttributes(name, member.Boot)
 		}
 	}
+}
+
+// retireAttributes hides the attributes of a boot that has ended.
+func (d *daemon) retireAttributes(node string, boot uint64) {
+	if node == d.Self && boot == d.claim.Boot {
+		d.lastAttributes = d.ownAttributes()
+	}
+	// The attribute table learns the boot first, so that it can tell a node that comes back with a lesser one.
+	if known, _ := d.Attributes.Published(node); known < boot {
+		d.Attributes.SetBoot(node, boot)
+	}
+	d.Attributes.Retire(node, boot)
 }
 
 // logEvents writes the timeline to the log of the node that makes it.

@@ -11,23 +11,23 @@ import (
 // lost their count, and if its clock is behind too, the others would ignore its
 // heartbeats and attributes as those of a boot gone by.
 type numbering struct {
-	// doubt is nudged when this node may have learned of a greater boot.
-	doubt chan struct{}
-	mu    sync.Mutex
-	// settled: the node may have acted in this boot, which so keeps its number.
+	// recheck is nudged when this node may have learned of a greater boot.
+	recheck chan struct{}
+	mu      sync.Mutex
+	// settled is true once the node may have acted in this boot, which must then keep its number.
 	settled bool
-	// surpassed: the boot is closed, and the agent must restart.
+	// surpassed is true once the boot has been closed for a greater one, and the agent must restart.
 	surpassed bool
 }
 
 func (d *daemon) watchNumbering() {
-	d.numbering.doubt = make(chan struct{}, 1)
+	d.numbering.recheck = make(chan struct{}, 1)
 	d.tasks = append(d.tasks, func(ctx context.Context) error {
 		for {
 			select {
 			case <-ctx.Done():
 				return nil
-			case <-d.numbering.doubt:
+			case <-d.numbering.recheck:
 			}
 			d.numbering.mu.Lock()
 			surpassed := d.renumber()
@@ -45,7 +45,7 @@ func (d *daemon) settleNumbering() bool {
 	d.numbering.mu.Lock()
 	defer d.numbering.mu.Unlock()
 	if d.renumber() {
-		wake.Nudge(d.numbering.doubt)
+		wake.Nudge(d.numbering.recheck)
 		return false
 	}
 	d.numbering.settled = true

@@ -57,7 +57,7 @@ func (s *Server) examine(ctx context.Context, caller api.Caller, _ api.None) ([]
 }
 
 func (s *Server) examineSelf(context.Context, api.Caller, api.None) (api.Examination, error) {
-	e := api.Examination{Version: version.Number, Clock: time.Now()}
+	e := api.Examination{Version: version.Number, Clock: time.Now(), NetworkFaults: s.NetworkProblems()}
 	for _, link := range s.Mesh.Links() {
 		if !link.Up && link.Address != "" {
 			e.BrokenLinks = append(e.BrokenLinks, api.BrokenLink{Peer: link.Peer, Address: link.Address, Error: link.Error})

@@ -45,6 +45,8 @@ type Config struct {
 	Logger     *slog.Logger
 	// Problems returns what is wrong with this node.
 	Problems func() []string
+	// NetworkProblems returns those of them that are faults of the network.
+	NetworkProblems func() []string
 }
 
 // Server is a controller's API. It is an [api.Transport] for callers whose

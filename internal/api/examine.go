@@ -20,6 +20,8 @@ type Examination struct {
 	DiskError string
 	// BrokenLinks says, for each link to a peer that is down, where it leads and why.
 	BrokenLinks []BrokenLink
+	// NetworkFaults are those that it works around, such as blocked UDP, as sentences.
+	NetworkFaults []string
 	// MissingAgents are those of the configuration that it has not installed.
 	MissingAgents []string
 	// AgentsWithoutTools are those of the configuration that call Pacemaker's tools, which it lacks.

@@ -99,6 +99,9 @@ func checkLinks(reports []api.Examination) Check {
 		if e.Error != "" {
 			check.add(Error, "%s does not answer: %s", e.Node, e.Error)
 		}
+		for _, fault := range e.NetworkFaults {
+			check.add(Warning, "%s", fault)
+		}
 		for _, link := range e.BrokenLinks {
 			if slices.ContainsFunc(reports, func(peer api.Examination) bool { return peer.Node == link.Peer && peer.Error == "" }) {
 				check.add(Warning, "%s cannot reach %s at %s: %s", e.Node, link.Peer, link.Address, link.Error)

@@ -1,0 +1,18 @@
+package lab
+
+import "fmt"
+
+// StartCopyOf makes the node a copy of a controller, as cloning its virtual machine does, and starts the
+// copy's agent under the original's name. The journal and the fence device still know the node by its own.
+// With sameAddress it also takes the original's address, and not only its files.
+func (n *Node) StartCopyOf(original *Node, sameAddress bool) {
+	n.lab.t.Helper()
+	original.Freeze()
+	original.CopyTo(n, "/etc/systole")
+	original.CopyTo(n, "/var/lib/systole")
+	original.Thaw()
+	if sameAddress {
+		n.Sh(fmt.Sprintf("ip address flush dev eth0 && ip address add %s/24 dev eth0", original.Address))
+	}
+	n.agent.Store(n.Spawn("agent", "systole", "agent", "--node", original.Name))
+}
