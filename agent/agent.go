@@ -115,7 +115,8 @@ func (d *daemon) assemble(options Options) (err error) {
 	d.watchNumbering()
 	if d.Executor, err = executor.New(executor.Config{
 		Recorded: func(resource string, result cib.Operation) { d.alerts.result(d.Self, resource, result) },
-		Node:     d.Self, Root: d.Root, Boot: d.claim.Boot, Logger: d.Logger, Connections: d.hostRemotes(), GuestCredential: d.credential,
+		Node:     d.Self, Root: d.Root, Boot: d.claim.Boot, Logger: d.Logger,
+		Connections: d.hostRemotes(), GuestCredential: d.credential,
 		FetchSecrets: func(ctx context.Context, _ string) { d.server.CatchUpSecrets(ctx) },
 		Ran:          d.book.Ran,
 	}); err != nil {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"systole/agent/boot"
@@ -24,42 +23,68 @@ func (d *daemon) networkProblems() []string {
 	return describeNetwork(d.Self, d.Heartbeats.Peers(), d.Mesh.Links())
 }
 
+// networkFault is a kind of fault, and the peers or links that have it.
+type networkFault struct {
+	// text is a format for this node's name and the list.
+	text     string
+	affected []string
+}
+
 func describeNetwork(self string, peers []liveness.Peer, links []wire.Link) (problems []string) {
-	var noUDP, noTCP, smallPackets []string
+	lostLinks := networkFault{text: "%s has lost its link to %s, and uses another way; see systole cluster show"}
+	noUDP := networkFault{text: "%s gets no UDP from %s, so heartbeats come over TCP; check the firewall for the cluster's port"}
+	noTCP := networkFault{text: "%s has no TCP connection with %s, though UDP arrives, and uses another way; " +
+		"check the firewall for the cluster's port"}
+	blackHole := networkFault{text: "large packets are lost between %s and %s, so they use small ones; " +
+		"lower the MTU of their interfaces to that of the path"}
 	for _, peer := range peers {
-		has := func(holds func(wire.Link) bool) bool {
-			return slices.ContainsFunc(links, func(l wire.Link) bool { return l.Peer == peer.Name && l.Up && holds(l) })
-		}
-		overTCP := has(func(l wire.Link) bool { return l.Address != "" })
+		state := summarizeLinks(peer.Name, links)
+		hearsDatagrams := peer.Verdict == liveness.Heard && !peer.DatagramsLost
 		switch {
-		case peer.Name == self || peer.Verdict != liveness.Heard:
-		case peer.DatagramsLost && overTCP:
-			noUDP = append(noUDP, peer.Name)
-		case !peer.DatagramsLost && !overTCP && has(func(l wire.Link) bool { return l.Lasting }):
-			noTCP = append(noTCP, peer.Name)
+		case len(state.bypassed) > 0 && !state.direct && hearsDatagrams:
+			noTCP.affected = append(noTCP.affected, peer.Name)
+		case len(state.bypassed) > 0:
+			lostLinks.affected = append(lostLinks.affected, state.bypassed...)
 		}
-		if has(func(l wire.Link) bool { return l.LargePacketsLost }) {
-			smallPackets = append(smallPackets, peer.Name)
+		if peer.DatagramsLost && state.direct {
+			noUDP.affected = append(noUDP.affected, peer.Name)
+		}
+		if state.largePacketsLost {
+			blackHole.affected = append(blackHole.affected, peer.Name)
 		}
 		if peer.HasRival {
 			problems = append(problems, fmt.Sprintf(rivalText, peer.Name))
 		}
 	}
-	for _, fault := range []struct {
-		text  string
-		peers []string
-	}{{noUDPText, noUDP}, {noTCPText, noTCP}, {smallPacketsText, smallPackets}} {
-		if len(fault.peers) > 0 {
-			problems = append(problems, fmt.Sprintf(fault.text, self, strings.Join(fault.peers, ", ")))
+	for _, fault := range []networkFault{noUDP, noTCP, blackHole, lostLinks} {
+		if len(fault.affected) > 0 {
+			problems = append(problems, fmt.Sprintf(fault.text, self, strings.Join(fault.affected, ", ")))
 		}
 	}
 	return problems
 }
 
-const (
-	rivalText = "a second machine is named %s, and is refused; stop Systole on the copy, " +
-		"or if it is to replace the first, stop the first and then restart the agent on the second"
-	noUDPText        = "%s gets no UDP from %s, so heartbeats come over TCP; check the firewall for the cluster's port"
-	noTCPText        = "%s has no TCP connection with %s, though UDP arrives, and uses another way; check the firewall for the cluster's port"
-	smallPacketsText = "large packets are lost between %s and %s, so they use small ones; lower the MTU of their interfaces to that of the path"
-)
+const rivalText = "a second machine is named %s, and is refused; stop Systole on the copy, " +
+	"or if it is to replace the first, stop the first and then restart the agent on the second"
+
+// linkSummary is the state of all links to one peer.
+type linkSummary struct {
+	// direct is true if a TCP link is up.
+	direct, largePacketsLost bool
+	// bypassed words the links that are down though the peer is reached.
+	bypassed []string
+}
+
+func summarizeLinks(peer string, links []wire.Link) (summary linkSummary) {
+	for _, link := range links {
+		if link.Peer != peer {
+			continue
+		}
+		summary.direct = summary.direct || link.Up && link.Address != ""
+		summary.largePacketsLost = summary.largePacketsLost || link.LargePacketsLost
+		if link.Bypassed {
+			summary.bypassed = append(summary.bypassed, peer+" at "+link.Address)
+		}
+	}
+	return summary
+}

@@ -31,7 +31,8 @@ func (d *daemon) serveSessions() {
 		arrival := ledger.Arrival{Node: d.Self, Boot: d.claim.Boot, Incarnation: d.claim.Incarnation, Machine: d.claim.Machine}
 		ctx, cancel := d.sessions.Begin(ctx, &arrival)
 		defer cancel()
-		err := session.Serve(ctx, conn, &session.Node{Arrival: arrival, Version: version.Number, Executor: d.Executor, Flush: d.server.Flush})
+		node := &session.Node{Arrival: arrival, Version: version.Number, Executor: d.Executor, Flush: d.server.Flush}
+		err := session.Serve(ctx, conn, node)
 		d.Logger.Debug("session ended", "with", peer, "error", err)
 	})
 }

@@ -20,7 +20,8 @@ var (
 	// ErrRestart asks for the binary on disk to be executed in place of this process.
 	ErrRestart = errors.New("the agent must restart")
 	// ErrExpelled means that the agent must stay down until an admin starts it.
-	ErrExpelled = errors.New("the cluster has fenced this node, so it has stopped its resources and left; start the agent again to rejoin")
+	ErrExpelled = errors.New("the cluster has fenced this node, so it has stopped its resources and left; " +
+		"start the agent again to rejoin")
 )
 
 // minGrace is the least time that a restarting agent is given to be heard again.

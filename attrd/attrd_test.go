@@ -49,7 +49,8 @@ func cluster(t testing.TB, names ...string) (nodes []*node) {
 	secret := keys.NewSecret()
 	for _, name := range names {
 		n := &node{t: t, config: Config{
-			Self: name, Boot: 1, Root: paths.Root(t.TempDir()), Settings: s, Keys: keys.FromSecrets(secret), Logger: slog.New(slog.DiscardHandler),
+			Self: name, Boot: 1, Root: paths.Root(t.TempDir()), Settings: s, Keys: keys.FromSecrets(secret),
+			Logger: slog.New(slog.DiscardHandler),
 		}}
 		n.start()
 		nodes = append(nodes, n)
@@ -230,7 +231,8 @@ func TestDatagramsFollowTheKeyAndSurviveGarbage(t *testing.T) {
 	}
 	next := keys.NewSecret()
 	for _, n := range nodes {
-		if err := errors.Join(os.MkdirAll(n.config.Root.Settings(), 0o700), n.config.Keys.Replace(n.config.Root, []keys.Secret{next})); err != nil {
+		root := n.config.Root
+		if err := errors.Join(os.MkdirAll(root.Settings(), 0o700), n.config.Keys.Replace(root, []keys.Secret{next})); err != nil {
 			t.Fatal(err)
 		}
 		testenv.Eventually(t, "only the new key is held", func() bool {
@@ -264,7 +266,8 @@ func TestDatagramsFollowANewAddress(t *testing.T) {
 
 func FuzzBatch(f *testing.F) {
 	seed, _ := codec.Marshal(batch{Boot: 1, Entries: []table.Entry{
-		{Node: "a", Boot: 1}, {Node: "a", Boot: 1, Name: "x", Clock: 3, Value: "1", Delay: time.Second}, {Node: "b", Name: "#attrd-refresh"},
+		{Node: "a", Boot: 1}, {Node: "a", Boot: 1, Name: "x", Clock: 3, Value: "1", Delay: time.Second},
+		{Node: "b", Name: "#attrd-refresh"},
 	}})
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, payload []byte) {

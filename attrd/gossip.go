@@ -40,8 +40,9 @@ type gossip struct {
 func newGossip(config Config, heard func(node string)) (*gossip, error) {
 	g := &gossip{
 		keys: config.Keys, heard: heard, received: config.OnDatagram,
-		own: announcement{config.Boot, config.Mesh.Identity().Incarnation, config.Mesh.Protocol()}, announced: map[string]announcement{},
-		alive: map[string]bool{}, joining: map[string]bool{},
+		own:       announcement{config.Boot, config.Mesh.Identity().Incarnation, config.Mesh.Protocol()},
+		announced: map[string]announcement{},
+		alive:     map[string]bool{}, joining: map[string]bool{},
 	}
 	secrets := config.Keys.Gossip()
 	var err error

@@ -72,7 +72,7 @@ func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.F
 // confirm takes an admin's word that a node is off, unless the node is heard.
 func (s *Server) confirm(ctx context.Context, target, reason string) (api.Fence, error) {
 	member := s.Store.View().State.Members[target]
-	if peer := s.Heartbeats.View().Peer(target); peer.Reachable() {
+	if peer := s.Heartbeats.View().Peer(target); peer.Running() {
 		return api.Fence{}, api.Errorf(api.CodeInvalid, "%s is running: its heartbeats are arriving. Power it off first", target)
 	}
 	now := time.Now()

@@ -46,7 +46,8 @@ func Serve(ctx context.Context, conn net.Conn, node *Node) error {
 	group.Go(func() error {
 		// The welcome does not wait for the flush, which may wait for a node that
 		// cannot be fenced before the welcome.
-		if err := codec.Write(conn, Welcome{Arrival: node.Arrival, Version: node.Version, Report: report, Flushing: node.Flush != nil}); err != nil {
+		welcome := Welcome{Arrival: node.Arrival, Version: node.Version, Report: report, Flushing: node.Flush != nil}
+		if err := codec.Write(conn, welcome); err != nil {
 			return err
 		}
 		if node.Flush == nil {

@@ -17,7 +17,9 @@ import (
 
 // startNode runs a real executor.
 func startNode(t *testing.T) *Node {
-	e, err := executor.New(executor.Config{Node: "n1", Root: paths.Root(t.TempDir()), Boot: 7, Logger: slog.New(slog.DiscardHandler)})
+	e, err := executor.New(executor.Config{
+		Node: "n1", Root: paths.Root(t.TempDir()), Boot: 7, Logger: slog.New(slog.DiscardHandler),
+	})
 	testenv.Must(t, err)
 	stopped := make(chan struct{})
 	go func() {

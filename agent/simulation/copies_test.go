@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"systole/agent/core"
-	"systole/agent/core/consensus"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/attrd/table"
@@ -32,11 +31,13 @@ func copyMachine(w *world, m *machine) {
 
 func (m *machine) startCopy(hardware uint64) {
 	c := &machine{world: m.world, name: m.name, witness: m.witness, kinship: kinship{original: m, hardware: hardware}}
-	a := &agent{world: m.world, machine: c, name: m.name, began: m.now - 1, store: store{view: consensus.View{State: &ledger.State{}}}}
+	a := &agent{world: m.world, machine: c, name: m.name, began: m.now - 1}
+	a.view.State = &ledger.State{}
 	m.copy, c.agent = c, a
 	c.powerOn()
 	a.incarnation, a.thinking = m.unique(), true // so that it never takes a turn
-	a.core, a.monitor, a.table = core.New(m.name, a.identity()), liveness.NewMonitor(m.name, a.identity(), a.clock()), table.New(m.name)
+	a.core, a.table = core.New(m.name, a.identity()), table.New(m.name)
+	a.monitor = liveness.NewMonitor(m.name, a.identity(), a.clock())
 	for range m.controllers {
 		a.feeds = append(a.feeds, &feed{})
 	}
@@ -54,7 +55,8 @@ func (m *machine) removeCopy() {
 func (a *agent) tickAsCopy(copiedBoot uint64) {
 	original := a.machine.original
 	if member := a.raft.state.Members[a.name]; member.Boot == a.machine.boot && member.MayHold() {
-		if original.boot == copiedBoot && !original.cutOff && a.raft.admitted[ledger.Boot{Node: a.name, Boot: copiedBoot}] && len(original.active) > 0 {
+		stillRuns := original.boot == copiedBoot && !original.cutOff
+		if stillRuns && a.raft.admitted[ledger.Boot{Node: a.name, Boot: copiedBoot}] && len(original.active) > 0 {
 			a.violate("one machine to a name: a copy of %s was admitted while the first runs %v", a.name, original.active)
 		}
 		// No fence device reaches the copy, so an admin must end it, and restart the agent that it has kept out.

@@ -27,7 +27,7 @@ const (
 
 // keepFiles does the chores that may block on the disk, away from all else.
 func (s *Store) keepFiles(ctx context.Context) {
-	saved, failed, probed, links := s.opened.Revision, false, time.Now(), ""
+	saved, failed, probed := s.opened.Revision, false, time.Now()
 	ticker := time.NewTicker(choreEvery)
 	defer ticker.Stop()
 	for due := true; ; {
@@ -40,12 +40,6 @@ func (s *Store) keepFiles(ctx context.Context) {
 		if due {
 			s.reword()
 			s.report(topicSpace, s.checkSpace())
-			// A link must be down at two looks running, since one of several always comes up last.
-			before := links
-			links = describeLinks(s.self, s.mesh.Links())
-			if links == before || links == "" {
-				s.report(topicLinks, links)
-			}
 		}
 		if time.Since(probed) > probeEvery {
 			probed = time.Now()

@@ -59,7 +59,6 @@ const (
 	topicSettings
 	topicStanding
 	topicLineage
-	topicLinks
 	topicPair
 )
 

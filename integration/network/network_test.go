@@ -49,7 +49,8 @@ func (s *site) expectRecovery() {
 func (s *site) expectLargeChange() {
 	s.t.Helper()
 	testenv.Eventually(s.t, "a large change is accepted", func() bool {
-		return s.server.Try("crm_attribute", "--type", "rsc_defaults", "--name", "note", "--update", strings.Repeat("x", 20000)).Code == 0
+		note := strings.Repeat("x", 20000)
+		return s.server.Try("crm_attribute", "--type", "rsc_defaults", "--name", "note", "--update", note).Code == 0
 	})
 }
 
@@ -71,21 +72,21 @@ func (s *site) awaitLinksCheck(words string) {
 func TestAFaultThatLeavesAPathIsSurvivedAndNamed(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		name  string
-		size  int
-		drop  func(p lab.Packet, leader *lab.Node) bool
-		words string
+		name, words string
+		size        int
+		// drop is told whether a packet is to the node that was elected, or from it.
+		drop func(p lab.Packet, to, from bool) bool
 	}{
-		{"no UDP to the leader", 3, func(p lab.Packet, leader *lab.Node) bool { return p.UDP && p.To == leader }, "gets no UDP from"},
-		{"no UDP from the leader of a pair", 2, func(p lab.Packet, leader *lab.Node) bool { return p.UDP && p.From == leader }, "gets no UDP from"},
-		{"no TCP to the leader", 3, func(p lab.Packet, leader *lab.Node) bool { return p.TCP && p.To == leader }, "has no TCP connection with"},
-		{"no TCP in a pair", 2, func(p lab.Packet, _ *lab.Node) bool { return p.TCP }, "has no TCP connection with"},
-		{"no packet over 576 bytes", 3, func(p lab.Packet, _ *lab.Node) bool { return p.Size > 576 }, "large packets are lost"},
-		{"no large packet to the leader of a pair", 2, func(p lab.Packet, leader *lab.Node) bool { return p.Size > 1400 && p.To == leader }, "large packets are lost"},
+		{"no UDP to the leader", "gets no UDP from", 3, func(p lab.Packet, to, _ bool) bool { return p.UDP && to }},
+		{"no UDP from half of a pair", "gets no UDP from", 2, func(p lab.Packet, _, from bool) bool { return p.UDP && from }},
+		{"no TCP to the leader", "has no TCP connection", 3, func(p lab.Packet, to, _ bool) bool { return p.TCP && to }},
+		{"no TCP in a pair", "has no TCP connection", 2, func(p lab.Packet, _, _ bool) bool { return p.TCP }},
+		{"no packet over 576 bytes", "large packets are lost", 3, func(p lab.Packet, _, _ bool) bool { return p.Size > 576 }},
+		{"no large packet one way", "large packets are lost", 2, func(p lab.Packet, to, _ bool) bool { return p.Size > 1400 && to }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := start(t, lab.Options{Controllers: c.size, Impairable: true})
-			s.Impair(lab.Impairment{Drop: func(p lab.Packet) bool { return c.drop(p, s.leader) }})
+			s.Impair(lab.Impairment{Drop: func(p lab.Packet) bool { return c.drop(p, p.To == s.leader, p.From == s.leader) }})
 			s.AwaitProblem(c.words)
 			s.awaitLinksCheck(c.words)
 			s.expectLargeChange()

@@ -36,7 +36,8 @@ func TestABondLosesAndRepeatsNothing(t *testing.T) {
 		arrive := func(w, side, count int) {
 			queue := &ways[w].queued[side]
 			count = min(count, len(*queue))
-			if err := receive(bytes.NewReader(bytes.Join((*queue)[:count], nil)), bonds[1-side], nil); err != io.EOF { //nolint:errorlint // a frame that is cut short must not pass
+			err := receive(bytes.NewReader(bytes.Join((*queue)[:count], nil)), bonds[1-side], nil)
+			if err != io.EOF { //nolint:errorlint // a frame that is cut short must not pass
 				t.Fatal(err)
 			}
 			*queue = (*queue)[count:]
@@ -91,7 +92,8 @@ func FuzzLink(f *testing.F) {
 	f.Fuzz(func(_ *testing.T, data []byte) {
 		m := &Mesh{self: "n2", log: newLimitedLog(slog.New(slog.DiscardHandler)), lineage: Lineage{ID: "a"}}
 		m.life, m.end = context.WithCancel(context.Background())
-		m.handlers = map[string]Handler{relayService: m.relay, "echo": func(_ context.Context, _ string, conn net.Conn) { _, _ = io.Copy(conn, conn) }}
+		echo := func(_ context.Context, _ string, conn net.Conn) { _, _ = io.Copy(conn, conn) }
+		m.handlers = map[string]Handler{relayService: m.relay, "echo": echo}
 		source := bytes.NewReader(data)
 		theirs, err := codec.Read[hello](source)
 		if err == nil {

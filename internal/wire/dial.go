@@ -27,6 +27,8 @@ type dialler struct {
 	address string
 	stop    context.CancelFunc
 	failure error
+	// lost is when its last link ended.
+	lost time.Time
 	// stalled is true if the last link or handshake ended because data went unanswered.
 	stalled bool
 	// fullStalls counts the full links in a row that have stalled beside a narrow one.

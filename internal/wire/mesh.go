@@ -235,8 +235,8 @@ type Link struct {
 	Refused bool
 	// LargePacketsLost is true if the link uses small packets because large ones do not arrive.
 	LargePacketsLost bool
-	// Lasting is true for a detour that has served for longer than a direct link takes to come up.
-	Lasting bool
+	// Bypassed is true if the link has been down for some time, while the peer is reached in another way.
+	Bypassed bool
 }
 
 // Identity returns this agent's.

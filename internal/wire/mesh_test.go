@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -69,6 +70,13 @@ func seeing(s *settings.Settings, at int, addresses ...string) *settings.Setting
 // start runs a mesh whose service "echo" says who calls, and then echoes.
 func start(t testing.TB, config Config) *node {
 	t.Helper()
+	n := prepare(t, config)
+	n.run(t)
+	return n
+}
+
+func prepare(t testing.TB, config Config) *node {
+	t.Helper()
 	n := &node{journal: &journal{}}
 	config.Logger = slog.New(slog.NewTextHandler(n.journal, nil))
 	var err error
@@ -79,12 +87,15 @@ func start(t testing.TB, config Config) *node {
 		fmt.Fprint(conn, peer)
 		_, _ = io.Copy(conn, conn)
 	})
+	return n
+}
+
+func (n *node) run(t testing.TB) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { _ = n.Run(ctx) })
 	n.stop = func() { cancel(); running.Wait() }
 	t.Cleanup(n.stop)
-	return n
 }
 
 func (n *node) echo(t testing.TB, peer string) (conn net.Conn) {
@@ -220,7 +231,8 @@ func TestANodeWithNewerSettingsIsLetIn(t *testing.T) {
 func TestARemotesCredentialIsNoControllers(t *testing.T) {
 	s, k := cluster(2, 1), keys.New()
 	a := start(t, Config{Self: "n1", Settings: s, Keys: k})
-	conn, err := tls.Dial("tcp", s.Controllers[0].MeshAddresses()[0], k.Issue(keys.Identity{Name: "n2", Role: keys.RoleRemote}).Config(controller("n1")))
+	remote := k.Issue(keys.Identity{Name: "n2", Role: keys.RoleRemote})
+	conn, err := tls.Dial("tcp", s.Controllers[0].MeshAddresses()[0], remote.Config(controller("n1")))
 	if err == nil {
 		defer conn.Close()
 		err = read(conn)
@@ -283,7 +295,10 @@ func TestStreamsOutliveARotationOfTheKey(t *testing.T) {
 	}
 	testenv.Eventually(t, "the link rests on the new key", func() bool {
 		fresh := false
-		a.peer("n2").dropLinks(func(l *link) bool { fresh = a.credential().Check(l.certificate, controller("n2")) == nil; return false })
+		a.peer("n2").dropLinks(func(l *link) bool {
+			fresh = a.credential().Check(l.certificate, controller("n2")) == nil
+			return false
+		})
 		return fresh
 	})
 }
@@ -305,5 +320,62 @@ func BenchmarkRoundTrip(b *testing.B) {
 				roundTrip(b, conn, size)
 			}
 		})
+	}
+}
+
+// joinByDatagrams gives two meshes a path for datagrams, which loses every tenth.
+func joinByDatagrams(meshes map[string]*Mesh) {
+	for _, m := range meshes {
+		var sent atomic.Int64
+		m.UseDatagrams(func(peer string, datagram []byte) {
+			if sent.Add(1)%10 != 0 {
+				meshes[peer].TakeDatagram(datagram)
+			}
+		})
+	}
+}
+
+func TestStreamsRunOverDatagramsUntilTCPConnects(t *testing.T) {
+	s, k := cluster(2, 1), keys.New()
+	a := prepare(t, Config{Self: "n1", Settings: seeing(s, 1, testenv.Loopback()), Keys: k})
+	b := prepare(t, Config{Self: "n2", Settings: seeing(s, 0, testenv.Loopback()), Keys: k})
+	joinByDatagrams(map[string]*Mesh{"n1": a.Mesh, "n2": b.Mesh})
+	for _, n := range []*node{a, b} {
+		n.SetTolerance(9 * time.Second) // so that a busy machine ends no link
+		n.run(t)
+	}
+	for _, garbage := range []string{"Q", "Qn2", "Qn2\x00", "Qn2\x00garbage", "Qn9\x00garbage"} {
+		a.TakeDatagram([]byte(garbage))
+	}
+	conn := a.echo(t, "n2")
+	roundTrip(t, conn, 200<<10)
+	a.awaitLinks(t, "the detour", func(l Link) bool { return l.Up && l.Via == "UDP" }, 1)
+
+	a.SetControllers(1, s.Controllers)
+	a.awaitLinks(t, "the direct link", func(l Link) bool { return l.Up && l.Via == "" }, 1)
+	a.awaitLinks(t, "the detour ends", up, 1)
+	roundTrip(t, conn, 100)
+}
+
+func TestAnAgentThatIsVettedOutGetsNoLinkWhicheverEndDials(t *testing.T) {
+	s, k := cluster(2, 1), keys.New()
+	var allowed atomic.Uint64
+	a := start(t, Config{Self: "n1", Settings: s, Keys: k, Vet: func(name string, id Identity) error {
+		if id.Boot != allowed.Load() {
+			return fmt.Errorf("boot %d is a copy of %s", id.Boot, name)
+		}
+		return nil
+	}})
+	b := start(t, Config{Self: "n2", Settings: s, Keys: k, Identity: Identity{Boot: 7}})
+	for _, n := range []*node{a, b} {
+		n.awaitLinks(t, n.self+" says why", func(l Link) bool { return l.Refused && l.Error == "boot 7 is a copy of n2" }, 1)
+	}
+	if a.journal.count("connected to") > 0 {
+		t.Fatal("the copy was given a session")
+	}
+	allowed.Store(7)
+	a.echo(t, "n2")
+	if id, _ := a.Connected("n2"); id.Boot != 7 {
+		t.Errorf("n2 is taken for %+v", id)
 	}
 }

@@ -35,8 +35,9 @@ type peer struct {
 	// new token, and its old ones are never accepted again.
 	token, theirs uint64
 	spent         []uint64
-	// identity is the agent at the other end of the session.
+	// identity is the agent at the other end of the session, which began at since.
 	identity Identity
+	since    time.Time
 }
 
 func newPeer(m *Mesh, name string) *peer {
@@ -114,6 +115,7 @@ func (p *peer) attach(l *link) *session {
 	}
 	if p.session == nil {
 		p.session, p.theirs, p.identity = p.mesh.newSession(p.name), l.theirs.Token, l.theirs.Identity
+		p.since = time.Now()
 		p.mesh.log.Info("connected to a controller", "peer", p.name)
 	}
 	if l.isDetour() {
@@ -151,7 +153,7 @@ func (p *peer) detach(l *link, s *session, cause error) {
 	delete(p.links, slot)
 	p.announce()
 	if d := p.dialler(slot); d != nil {
-		d.failure, d.stalled = cause, stalled(cause) || l.narrow()
+		d.failure, d.stalled, d.lost = cause, stalled(cause) || l.narrow(), time.Now()
 	}
 	switch {
 	case s.IsClosed():
@@ -312,11 +314,14 @@ func (p *peer) await(ctx context.Context) (s *session, err error) {
 func (p *peer) describe() (links []Link) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
+	// One of several links always comes up last, and a detour may be quicker than any.
+	comesUpWithin := p.timing().unacknowledged
 	for slot, d := range p.diallers {
-		described := Link{Peer: p.name, Address: d.address}
-		if l := p.links[slot]; l != nil {
-			described.Up, described.LargePacketsLost = true, p.losesLargePackets(slot)
-		} else if d.failure != nil {
+		described := Link{Peer: p.name, Address: d.address, Up: p.links[slot] != nil, LargePacketsLost: p.losesLargePackets(slot)}
+		if !described.Up {
+			described.Bypassed = len(p.links) > 0 && min(time.Since(p.since), time.Since(d.lost)) > comesUpWithin
+		}
+		if !described.Up && d.failure != nil {
 			_, described.Refused = errors.AsType[refusal](d.failure)
 			described.Error = explain(d.failure)
 		}
@@ -324,8 +329,7 @@ func (p *peer) describe() (links []Link) {
 	}
 	for _, slot := range []int{relaySlot, quicSlot} {
 		if l := p.links[slot]; l != nil {
-			lasting := time.Since(l.since) > p.timing().unacknowledged
-			links = append(links, Link{Peer: p.name, Via: cmp.Or(l.via, "UDP"), Up: true, Lasting: lasting})
+			links = append(links, Link{Peer: p.name, Via: cmp.Or(l.via, "UDP"), Up: true})
 		}
 	}
 	return links

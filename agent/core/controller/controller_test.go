@@ -35,10 +35,12 @@ func TestAReplacedPlanPromotesOnlyWhatTheNextOneWould(t *testing.T) {
 		news func(*rig)
 		want []string
 	}{
-		"nothing to do with it":         {(*rig).configure, []string{"promote db n2"}},
-		"maintenance":                   {func(r *rig) { r.maintenance(true) }, nil},
-		"the score is withdrawn":        {func(r *rig) { r.SetAttributes("n2", nil) }, nil},
-		"a monitor finds another first": {func(r *rig) { r.find("db", "n1", cib.ExitPromoted) }, []string{"demote db n1", "promote db n2"}},
+		"nothing to do with it":  {(*rig).configure, []string{"promote db n2"}},
+		"maintenance":            {func(r *rig) { r.maintenance(true) }, nil},
+		"the score is withdrawn": {func(r *rig) { r.SetAttributes("n2", nil) }, nil},
+		"a monitor finds another first": {
+			func(r *rig) { r.find("db", "n1", cib.ExitPromoted) }, []string{"demote db n1", "promote db n2"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := announcing(t)
@@ -74,7 +76,8 @@ func TestWhatMayBeActiveOnALostNodeIsNeverErased(t *testing.T) {
 	r.maintenance(true) // which cancels every monitor
 	r.run()
 	record := r.node("r1").records["web"]
-	if monitored := slices.ContainsFunc(record.History.Operations, func(op cib.Operation) bool { return op.Interval > 0 }); monitored || !record.History.MayBeActive() {
+	monitored := slices.ContainsFunc(record.History.Operations, func(op cib.Operation) bool { return op.Interval > 0 })
+	if monitored || !record.History.MayBeActive() {
 		t.Errorf("the history of web on r1 is %+v", record)
 	}
 }
@@ -136,7 +139,8 @@ func TestANodeThatLeavesAfterAFailedDemotionHoldsTheRole(t *testing.T) {
 }
 
 func TestThePromotedRoleOfAUniqueCloneIsHeldForEveryInstance(t *testing.T) {
-	r := newRig(t, `<clone id="dbs">`+metaAttributes("dbs", "promotable=true", "globally-unique=true")+primitive("db")+`</clone>`, "")
+	meta := metaAttributes("dbs", "promotable=true", "globally-unique=true")
+	r := newRig(t, `<clone id="dbs">`+meta+primitive("db")+`</clone>`, "")
 	r.run()
 	instance := func(node string) string {
 		return slices.DeleteFunc(slices.Collect(maps.Keys(r.machine(node).state)), func(id string) bool { return id == "power" })[0]

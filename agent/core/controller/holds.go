@@ -76,16 +76,19 @@ type check func(*dispatcher, *step) hold
 var (
 	// beforeAnyStep also hold back the steps that need no order.
 	beforeAnyStep = []check{
-		(*dispatcher).holdForRemoteWindow, (*dispatcher).holdForEarlierPlan, (*dispatcher).holdForAbsentTarget, (*dispatcher).holdForPolicy,
+		(*dispatcher).holdForRemoteWindow, (*dispatcher).holdForEarlierPlan,
+		(*dispatcher).holdForAbsentTarget, (*dispatcher).holdForPolicy,
 	}
 	// forSafety keep an order from a node until it is safe to give.
 	forSafety = []check{
-		(*dispatcher).holdForSession, (*dispatcher).holdForAttributes, (*dispatcher).holdForUnansweredNode, (*dispatcher).holdForLeftRunning,
+		(*dispatcher).holdForSession, (*dispatcher).holdForAttributes,
+		(*dispatcher).holdForUnansweredNode, (*dispatcher).holdForLeftRunning,
 	}
 	// beforeSending come last, since the check for migrations sends probes.
 	beforeSending = []check{
 		(*dispatcher).holdForRelapses,
-		(*dispatcher).holdForLimits, (*dispatcher).holdForMigrationLimit, (*dispatcher).holdForStrayMigration, (*dispatcher).holdForRepeats,
+		(*dispatcher).holdForLimits, (*dispatcher).holdForMigrationLimit,
+		(*dispatcher).holdForStrayMigration, (*dispatcher).holdForRepeats,
 	}
 )
 

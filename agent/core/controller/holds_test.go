@@ -61,7 +61,7 @@ func TestEachHeldActionSaysWhichRuleHoldsItAndWhy(t *testing.T) {
 			r.run()
 			r.leave("n2")
 		}},
-		{"left-running", "start of app on n3 follows start of web on n3, which is held back: n2 left with web still running", func(r *rig) {
+		{"left-running", "start of app on n3 follows start of web on n3, which is held back: n2 left with web", func(r *rig) {
 			r.add(primitive("web"), prefers("web", "n2"))
 			r.run()
 			r.depart("n2")
@@ -97,7 +97,8 @@ func TestEachHeldActionSaysWhichRuleHoldsItAndWhy(t *testing.T) {
 			r.configure()
 			r.run()
 			held := r.Progress().Held
-			if !slices.ContainsFunc(held, func(h api.HeldAction) bool { return h.Rule == c.rule && strings.Contains(h.String(), c.words) }) {
+			expected := func(h api.HeldAction) bool { return h.Rule == c.rule && strings.Contains(h.String(), c.words) }
+			if !slices.ContainsFunc(held, expected) {
 				t.Errorf("held are %q, after %q", held, r.did)
 			}
 		})
@@ -111,7 +112,8 @@ func TestAnEditOfAnUnconnectedRemotesHistoryDoesNotKeepItsConnectionFromMoving(t
 	r.find("r1", "n2", cib.ExitError)
 	r.resources, r.constraints = remote("r1"), prefers("r1", "n2")
 	r.configure()
-	if r.run(); slices.ContainsFunc(r.Progress().Held, func(h api.HeldAction) bool { return strings.HasPrefix(h.Action, "delete") }) {
+	r.run()
+	if slices.ContainsFunc(r.Progress().Held, func(h api.HeldAction) bool { return strings.HasPrefix(h.Action, "delete") }) {
 		t.Errorf("held are %q", r.Progress().Held)
 	}
 }

@@ -72,7 +72,8 @@ func (c *Controller) node(name string) *node {
 	member := c.world.Ledger.Members[name]
 	n := &node{
 		name: name, remote: member.Remote, member: member, sessionState: sessionState{soughtSince: c.world.Now},
-		records: map[string]cib.Record{}, uncopied: map[string]bool{}, owed: map[string][]cib.Action{}, toldOfDemotion: map[string]notice{},
+		records: map[string]cib.Record{}, uncopied: map[string]bool{},
+		owed: map[string][]cib.Action{}, toldOfDemotion: map[string]notice{},
 	}
 	if member.Remote || !member.MayHold() {
 		n.presence = down

@@ -113,7 +113,8 @@ func (c *Controller) reviewConfiguration(before World) {
 	}
 	now := c.world
 	switch {
-	case !slices.EqualFunc(now.Ledger.Tickets, before.Ledger.Tickets, sameTicket), now.Options.Maintenance != before.Options.Maintenance:
+	case !slices.EqualFunc(now.Ledger.Tickets, before.Ledger.Tickets, sameTicket),
+		now.Options.Maintenance != before.Options.Maintenance:
 		c.invalidatePlan()
 	case now.Ledger.Config().Number == before.Ledger.Config().Number:
 	case c.job == nil:

@@ -37,7 +37,8 @@ func TestAnAdminsFencingDoesNotWaitForTheScheduler(t *testing.T) {
 	r.schedulerHangs = true
 	r.configure()
 	r.run()
-	if problems := strings.Join(r.Problems(), "\n"); r.Settled() || !strings.Contains(problems, "the scheduler has been planning for 5s") {
+	problems := strings.Join(r.Problems(), "\n")
+	if r.Settled() || !strings.Contains(problems, "the scheduler has been planning for 5s") {
 		t.Errorf("the problems are: %s", problems)
 	}
 	r.RequestFence(&fencer.Demand{Target: "n3", Action: cib.TaskOff})

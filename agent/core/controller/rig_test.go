@@ -94,7 +94,8 @@ func (r *rig) configure() {
 	for name, value := range r.options {
 		options += fmt.Sprintf(`<nvpair id="%s" name="%[1]s" value="%s"/>`, name, value)
 	}
-	document := []byte(`<cib><configuration><crm_config><cluster_property_set id="options">` + options + `</cluster_property_set></crm_config>
+	document := []byte(`<cib><configuration>
+		<crm_config><cluster_property_set id="options">` + options + `</cluster_property_set></crm_config>
 		<nodes><node id="1" uname="n1"/><node id="2" uname="n2"/><node id="3" uname="n3"/></nodes>
 		<resources><primitive id="power" class="stonith" type="fence_test"/>` + r.resources + `</resources>
 		<constraints>` + r.constraints + `</constraints></configuration></cib>`)
@@ -124,7 +125,10 @@ func (r *rig) maintenance(on bool) {
 
 func (r *rig) machine(name string) *machine {
 	if r.machines[name] == nil {
-		r.machines[name] = &machine{boot: 1, hardware: 1, state: map[string]cib.ExitCode{}, records: map[string]cib.Record{}, monitors: map[string]*cib.Action{}}
+		r.machines[name] = &machine{
+			boot: 1, hardware: 1,
+			state: map[string]cib.ExitCode{}, records: map[string]cib.Record{}, monitors: map[string]*cib.Action{},
+		}
 	}
 	return r.machines[name]
 }
@@ -273,7 +277,8 @@ func (r *rig) expect(tasks string, want ...string) {
 		return !slices.Contains(strings.Fields(tasks), strings.Fields(action)[0]) || strings.Contains(action, " power ")
 	})
 	if !slices.Equal(got, want) {
-		r.Fatalf("got %q, not %q, among:\n%s\nwaiting: %s", got, want, strings.Join(r.did, "\n"), cmp.Or(strings.Join(r.Problems(), "; "), "no"))
+		waiting := cmp.Or(strings.Join(r.Problems(), "; "), "no")
+		r.Fatalf("got %q, not %q, among:\n%s\nwaiting: %s", got, want, strings.Join(r.did, "\n"), waiting)
 	}
 	r.did = nil
 }

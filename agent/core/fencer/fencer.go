@@ -122,7 +122,7 @@ func (f *Fencer) end(w World, a *ledger.Attempt) *ledger.Conclude {
 		end.Error = fmt.Sprintf("%s gave no result within %s", a.Runner, a.Timeout)
 	case w.Ledger.Members[a.Target].Disks != "":
 		end.Error = "it has begun to watch shared disks, which keep its watchdog fed"
-	case target.Reachable() && target.Last.Boot == a.Boot:
+	case target.Running() && target.Last.Boot == a.Boot:
 		end.Error = "its watchdog did not reset it"
 		end.Findings = []api.DeviceFinding{w.Policy.Finding(api.WatchdogDevice, a.Target, api.DidNothing, w.Wall)}
 	default:

@@ -221,8 +221,9 @@ func isRecorded(w World, finding api.DeviceFinding) bool {
 	})
 }
 
-// heardSince reports whether a boot has been heard after a time, later than any heartbeat could then have been under way.
+// heardSince reports whether a boot has run after a time: it has acknowledged a heartbeat that was sent since.
+// That one of its own arrived later would prove nothing, since a heartbeat can be under way for long.
 func heardSince(w World, node string, boot uint64, since time.Duration) bool {
 	peer := w.Peers.Peer(node)
-	return peer.Verdict == liveness.Heard && peer.Last.Boot == boot && w.Now-peer.Silence > since+w.Peers.Timing.Suspicion()
+	return peer.Verdict == liveness.Heard && peer.Last.Boot == boot && peer.Answered > since+w.Peers.Timing.Suspicion()
 }

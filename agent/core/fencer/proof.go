@@ -37,7 +37,7 @@ type Proof struct {
 // seen is what is known of the target's life: for a controller, its heartbeats.
 func (p *Proof) Judge(w World, seen liveness.Peer) (fenced bool, err error) {
 	rebooted := seen.Last.Boot > p.Target.Boot
-	running := seen.Reachable() && !rebooted
+	running := seen.Running() && !rebooted
 	switch {
 	case len(p.Report.Disks.IDs) > 0:
 		return p.judgeDisks(w, seen, running)

@@ -33,7 +33,8 @@ func newTrio(state *ledger.State) *trio {
 
 func (t *trio) setLedger(state *ledger.State) {
 	for _, m := range t.monitors {
-		m.SetRoster(Roster{Controllers: []Controller{{Name: "a"}, {Name: "b"}, {Name: "c"}}, Voters: names, Timing: DefaultTiming, Ledger: state})
+		controllers := []Controller{{Name: "a"}, {Name: "b"}, {Name: "c"}}
+		m.SetRoster(Roster{Controllers: controllers, Voters: names, Timing: DefaultTiming, Ledger: state})
 	}
 }
 
@@ -121,7 +122,8 @@ func TestEvidenceEndsTheWaitOnEveryNode(t *testing.T) {
 }
 
 func TestAGraceExtendsTheTolerance(t *testing.T) {
-	c := newTrio(&ledger.State{Members: map[string]ledger.Member{"c": {Standing: ledger.Admitted, Boot: 7, Grace: 30 * time.Second}}})
+	restarting := ledger.Member{Standing: ledger.Admitted, Boot: 7, Grace: 30 * time.Second}
+	c := newTrio(&ledger.State{Members: map[string]ledger.Member{"c": restarting}})
 	c.run(time.Second)
 	c.paused["c"] = true
 	c.run(29 * time.Second)

@@ -62,7 +62,8 @@ func TestHeartbeatsGoOnAStreamOnlyWhileDatagramsAreLost(t *testing.T) {
 			for _, judge := range names {
 				view := c.view(judge)
 				for _, peer := range view.Peers {
-					if named := peer.Name != judge && lost(peer.Name, judge); peer.Verdict != Heard || peer.DatagramsLost != named || view.Lease <= c.now {
+					named := peer.Name != judge && lost(peer.Name, judge)
+					if peer.Verdict != Heard || peer.DatagramsLost != named || view.Lease <= c.now {
 						t.Errorf("%s has a lease until %s, and sees %+v", judge, view.Lease, peer)
 					}
 				}
