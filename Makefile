@@ -3,7 +3,7 @@ GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2
 # The race detector needs cgo. The product never does.
 export CGO_ENABLED = $(if $(RACE),1,0)
 
-.PHONY: build packages test lint simulate chaos test-vm test-fencing test-databases test-debian13 pair-orders bench bench-remotes soak oracle fuzz
+.PHONY: build packages test lint simulate chaos test-vm test-fencing test-databases test-debian13 pair-orders bench bench-remotes soak oracle twin fuzz
 
 build:
 	go build -o bin/systole ./cmd/systole
@@ -63,6 +63,12 @@ soak:
 # Needs Debian's pacemaker-cli-utils. For example: make oracle CIBS=cibs ORACLE='-seed 2 -kinds lose,meta'
 oracle:
 	go test -count 1 -tags long -timeout 0 -v ./integration/oracle -run Mutations -cibs $(abspath $(CIBS)) $(ORACLE)
+
+# Needs Debian's pacemaker and corosync. Its pacemaker-remote cannot be installed beside them, so it is only unpacked.
+TWIN ?= -steps 2000
+twin:
+	mkdir -p bin/twin && cd bin/twin && apt-get download pacemaker-remote && dpkg -x pacemaker-remote_*.deb .
+	go test -count 1 -timeout 0 -v ./integration/twin -run Campaign -remoted $(abspath bin/twin/usr/sbin/pacemaker-remoted) $(TWIN)
 
 # Runs every fuzz target, one after the other.
 FUZZTIME ?= 10m
