@@ -16,7 +16,7 @@ import (
 func TestTheSimulationCatchesAMissingSafeguard(t *testing.T) {
 	for _, m := range []struct{ name, file, safeguard, without, caught string }{
 		{"the term check", "cib/order.go", "Stamp(f)) <= 0", "Stamp(f)) < -1", "one voice"},
-		{"the running instance's parameters", "executor/instance/instance.go", "if i == nil || redefines(", "if true || redefines(", "is held on"},
+		{"the running instance's parameters", "executor/instance/instance.go", "if i == nil || redefines(", "if true || redefines(", "is left behind"},
 		{"the wait for fencing", "agent/core/controller/dispatch.go", "!c.dropDemandIfMet(s.Action)", "!c.dropDemandIfMet(s.Action) && false", "never twice"},
 		{"the wait for answers in a new term", "agent/core/controller/gate.go", "if n.answered || n.gone", "if true || n.gone", "never twice"},
 		{"pending starts on a lost node", "agent/core/controller/status.go", "if withFlights &&", "if false &&", "never twice"},

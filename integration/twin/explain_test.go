@@ -34,8 +34,8 @@ const (
 type memory struct {
 	// running has the definition that Systole last started, reloaded or found.
 	running map[string]map[string]string
-	// demoted is true where the last change of role was a demotion.
-	demoted map[string]bool
+	// last has Systole's last call, other than a notification or a healthy monitor.
+	last map[string]call
 	// watches has each side's recurring monitor, while it finds the resource running.
 	watches [2]map[string]call
 	// failCounts are Systole's.
@@ -43,9 +43,9 @@ type memory struct {
 }
 
 func (m memory) clone() memory {
-	own := memory{map[string]map[string]string{}, map[string]bool{}, [2]map[string]call{{}, {}}, m.failCounts}
+	own := memory{map[string]map[string]string{}, map[string]call{}, [2]map[string]call{{}, {}}, m.failCounts}
 	maps.Copy(own.running, m.running)
-	maps.Copy(own.demoted, m.demoted)
+	maps.Copy(own.last, m.last)
 	maps.Copy(own.watches[0], m.watches[0])
 	maps.Copy(own.watches[1], m.watches[1])
 	return own
@@ -112,7 +112,7 @@ func (v *verdict) partingReason(systole, pacemaker observation) string {
 		if !takesUpChange || has(theirs, "start") || slices.ContainsFunc(theirs, call.isReload) {
 			continue
 		}
-		if v.demoted[place] {
+		if v.last[place].task == "demote" {
 			return changeAfterDemotion
 		}
 		if v.journey.changedUnmanaged && v.journey.forgot {
@@ -144,8 +144,9 @@ func (v *verdict) swapped(systole, pacemaker observation) bool {
 // promotedAgain reports whether Pacemaker alone has followed a reload with a promotion, having recorded it as a start.
 func (v *verdict) promotedAgain(systole, pacemaker observation) bool {
 	for place, calls := range pacemaker.calls {
-		reloaded := slices.ContainsFunc(calls, call.isReload) && systole.roles[place] == "promoted"
-		if reloaded && has(calls, "promote") && !has(systole.calls[place], "promote") {
+		reloaded := slices.ContainsFunc(calls, call.isReload) || v.last[place].isReload()
+		onlyTheirs := has(calls, "promote") && !has(systole.calls[place], "promote")
+		if reloaded && onlyTheirs && systole.roles[place] == "promoted" {
 			return true
 		}
 	}
@@ -332,7 +333,7 @@ func (v *verdict) withOutcome(c call, meta map[string]string) map[string]string 
 
 func (v *verdict) follow(place string, c call) {
 	if c.meta["notify_type"] == "" {
-		v.demoted[place] = c.task == "demote"
+		v.last[place] = c
 	}
 	switch {
 	case c.task == "stop" && c.code == "0", c.task == "probe" && c.code == "7":
