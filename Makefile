@@ -65,7 +65,7 @@ oracle:
 	go test -count 1 -tags long -timeout 0 -v ./integration/oracle -run Mutations -cibs $(abspath $(CIBS)) $(ORACLE)
 
 # Needs Debian's pacemaker and corosync. Its pacemaker-remote cannot be installed beside them, so it is only unpacked.
-TWIN ?= -steps 2000
+TWIN ?= -steps 2000 -lull 5s
 twin:
 	mkdir -p bin/twin && cd bin/twin && apt-get download pacemaker-remote && dpkg -x pacemaker-remote_*.deb .
 	go test -count 1 -timeout 0 -v ./integration/twin -run Campaign -remoted $(abspath bin/twin/usr/sbin/pacemaker-remoted) $(TWIN)

@@ -99,7 +99,7 @@ func (w *Watcher) daemon(pid int) *daemon {
 		_ = unix.Close(handle)
 		return nil
 	}
-	d := &daemon{began: began, owner: process.Variable(pid, "OCF_RESOURCE_INSTANCE")}
+	d := &daemon{began: began, owner: ownerOf(pid)}
 	ended := func() {
 		w.release(handle)
 		delete(w.daemons, pid)
@@ -116,4 +116,18 @@ func (w *Watcher) daemon(pid int) *daemon {
 	}
 	w.daemons[pid] = d
 	return d
+}
+
+// ownerOf returns the resource that a process's environment names, or "". Reading the
+// memory of a process that is stuck on its storage can hang, and must hold no result back.
+func ownerOf(pid int) string {
+	const patience = 200 * time.Millisecond
+	owner := make(chan string, 1)
+	go func() { owner <- process.Variable(pid, "OCF_RESOURCE_INSTANCE") }()
+	select {
+	case id := <-owner:
+		return id
+	case <-time.After(patience):
+		return ""
+	}
 }

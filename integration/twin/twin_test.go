@@ -20,7 +20,7 @@ import (
 var (
 	campaignSteps = flag.Int("steps", 0, "how many steps the campaign takes")
 	firstSeed     = flag.Uint64("seed", 1, "the seed of the campaign's first journey")
-	lull          = flag.Duration("lull", 5*time.Second, "how long both clusters must rest before a difference counts")
+	lull          = flag.Duration("lull", 15*time.Second, "how long both clusters must rest before a difference counts")
 	verbose       = flag.Bool("calls", false, "print each step's calls")
 )
 
