@@ -76,7 +76,8 @@ func looksLikeAgentState(key AttributeKey, entry Entry) bool {
 	if key.Kind == PropertySet {
 		return entry.SetID != BootstrapOptions && entry.set.Child("rule") == nil
 	}
-	return strings.HasPrefix(key.Name, "master-") || strings.HasPrefix(key.Name, "hana_") || strings.HasSuffix(key.Name, "-data-status")
+	return strings.HasPrefix(key.Name, "master-") || strings.HasPrefix(key.Name, "hana_") ||
+		strings.HasSuffix(key.Name, "-data-status")
 }
 
 // In returns the agents' state in a <cib>: what they were seen to write, and what looks like it.

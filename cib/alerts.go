@@ -55,7 +55,8 @@ func ReadAlerts(root *Element, now time.Time) []Alert {
 				Timeout:         cmp.Or(max(DurationOr(meta.Get("timeout"), 0), 0), 30*time.Second),
 				TimestampFormat: cmp.Or(meta.Get("timestamp-format"), "%H:%M:%S.%06N"),
 			}
-			if alert.readSelection(e.Child("select")); BoolOr(meta.Get("enabled"), true) {
+			alert.readSelection(e.Child("select"))
+			if BoolOr(meta.Get("enabled"), true) {
 				alerts = append(alerts, alert)
 			}
 		}

@@ -28,9 +28,16 @@ func NewBuilder(root *Element) *Builder {
 	return b
 }
 
+func isLetter(c rune) bool { return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' }
+
+func isDigit(c rune) bool { return c >= '0' && c <= '9' }
+
+// idCharacter reports whether an id may have a character: at its beginning if first, or else further on.
 func idCharacter(c rune, first bool) bool {
-	letter := c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c == '_'
-	return letter || !first && (c >= '0' && c <= '9' || c == '-' || c == '.')
+	if isLetter(c) || c == '_' {
+		return true
+	}
+	return !first && (isDigit(c) || c == '-' || c == '.')
 }
 
 // Claim reserves an id that a user chose, or says why it cannot be used.
@@ -131,7 +138,8 @@ type PrimitiveSpec struct {
 // Primitive makes a <primitive>.
 func (b *Builder) Primitive(spec PrimitiveSpec) *Element {
 	e := b.Named("primitive", spec.ID, Pairs{
-		{"class", spec.Agent.Class}, {"provider", spec.Agent.Provider}, {"type", spec.Agent.Type}, {"description", spec.Description},
+		{"class", spec.Agent.Class}, {"provider", spec.Agent.Provider},
+		{"type", spec.Agent.Type}, {"description", spec.Description},
 	})
 	b.AddSet(e, InstanceAttributes, spec.Params)
 	b.AddSet(e, MetaAttributes, spec.Meta)

@@ -147,13 +147,15 @@ func (p *ruleParser) term(depth int) *Element {
 			p.fail("CLASS:PROVIDER:TYPE, of which any may be empty", strings.Join(parts, ":"))
 			return p.expression("rsc_expression")
 		}
-		return p.expression("rsc_expression").SetNonEmpty("class", parts[0]).SetNonEmpty("provider", parts[1]).SetNonEmpty("type", parts[2])
+		return p.expression("rsc_expression").SetNonEmpty("class", parts[0]).SetNonEmpty("provider",
+			parts[1]).SetNonEmpty("type", parts[2])
 	case "op":
 		e := p.expression("op_expression", "name", p.value("an operation"))
 		p.pairs(e)
 		return e
 	}
-	e := p.expression("expression", "attribute", p.value("an expression"), "operation", p.expect("lt", "gt", "lte", "gte", "eq", "ne"))
+	e := p.expression("expression", "attribute", p.value("an expression"),
+		"operation", p.expect("lt", "gt", "lte", "gte", "eq", "ne"))
 	return e.SetNonEmpty("type", p.accept("string", "integer", "number", "version")).Set("value", p.value("a value"))
 }
 
@@ -198,7 +200,8 @@ func RuleText(rule *Element) string {
 func termWords(e *Element) []string {
 	word := func(name string) string {
 		value, set := e.Lookup(name)
-		keyword := slices.Contains(strings.Fields("defined not_defined date date-spec resource op to duration string integer number version"), strings.ToLower(value))
+		const keywords = "defined not_defined date date-spec resource op to duration string integer number version"
+		keyword := slices.Contains(strings.Fields(keywords), strings.ToLower(value))
 		if set && (value == "" || keyword || strings.ContainsAny(value, " \t\n\f\r()")) {
 			return `"` + value + `"`
 		}

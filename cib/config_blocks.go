@@ -64,12 +64,14 @@ func (p Pairs) firstOf(names []string) (Pair, bool) {
 func (r *configReader) blocks(owner *Element, kind SetKind) Blocks {
 	var blocks Blocks
 	for e := range owner.Sets(kind) {
-		if e = r.follow(e); e == nil {
+		e = r.follow(e)
+		if e == nil {
 			continue
 		}
 		block := Block{ID: e.ID(), Score: r.score(e, "score"), Pairs: r.pairs(e)}
 		if rule := e.Child("rule"); rule != nil {
-			if block.Rule = r.rule(rule); block.Rule == nil {
+			block.Rule = r.rule(rule)
+			if block.Rule == nil {
 				continue
 			}
 		}

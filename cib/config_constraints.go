@@ -148,7 +148,8 @@ func (r *configReader) side(e *Element, resource, role string) resourceSet {
 func (r *configReader) sets(constraint *Element) []resourceSet {
 	var sets []resourceSet
 	for e := range constraint.Named("resource_set") {
-		if e = r.follow(e); e == nil {
+		e = r.follow(e)
+		if e == nil {
 			continue
 		}
 		set := resourceSet{
@@ -196,16 +197,19 @@ func (r *configReader) readLocation(e *Element) {
 
 // preferences gives a location constraint's node and score, or one entry for each rule.
 func (r *configReader) preferences(e *Element, base Location) []Location {
-	if base.Node = e.Get("node"); base.Node != "" {
+	base.Node = e.Get("node")
+	if base.Node != "" {
 		base.Score = r.score(e, "score")
 		return []Location{base}
 	}
 	var all []Location
 	for rule := range e.Named("rule") {
-		if rule = r.follow(rule); rule == nil {
+		rule = r.follow(rule)
+		if rule == nil {
 			continue
 		}
-		if base.Rule = r.rule(rule); base.Rule != nil {
+		base.Rule = r.rule(rule)
+		if base.Rule != nil {
 			base.Role, base.Score, base.ScoreAttribute = r.role(rule, "role"), r.score(rule, "score"), rule.Get("score-attribute")
 			all = append(all, base)
 		}
@@ -218,42 +222,49 @@ func (r *configReader) readColocation(e *Element) {
 	if base.Attribute == "#uname" {
 		base.Attribute = ""
 	}
-	join := func(c Colocation, dependents, primaries resourceSet) {
-		c.DependentRole, c.PrimaryRole = dependents.role, primaries.role
-		for _, c.Dependent = range dependents.members {
-			for _, c.Primary = range primaries.members {
-				if c.Score != 0 {
-					r.Colocations = append(r.Colocations, c)
-				}
-			}
-		}
-	}
 	sets := r.sets(e)
 	if len(sets) == 0 {
 		if r.aliases[e.Get("rsc")] != nil && r.aliases[e.Get("with-rsc")] != nil {
 			r.problem(e, "only one side of a colocation can be a tag or a template")
 			return
 		}
-		join(base, r.side(e, "rsc", "rsc-role"), r.side(e, "with-rsc", "with-rsc-role"))
+		r.colocate(base, r.side(e, "rsc", "rsc-role"), r.side(e, "with-rsc", "with-rsc-role"))
 	}
 	for i, set := range sets {
-		inner := base
-		if set.element.Get("score") != "" {
-			inner.Score = r.score(set.element, "score")
-		}
-		for j := 1; j < len(set.members) && set.sequential; j++ {
-			this, before := set.slice(j, j+1), set.slice(j-1, j)
-			switch {
-			case inner.Score < 0: // Apart means apart from all the others.
-				join(inner, this, set.slice(0, j))
-			case set.element.Get("ordering") == "listed":
-				join(inner, before, this)
-			default:
-				join(inner, this, before)
-			}
-		}
+		r.colocateWithin(base, set)
 		if i > 0 {
-			join(base, sets[i-1].head(), set.tail())
+			r.colocate(base, sets[i-1].head(), set.tail())
+		}
+	}
+}
+
+// colocate adds a colocation of each dependent with each primary.
+func (r *configReader) colocate(c Colocation, dependents, primaries resourceSet) {
+	if c.Score == 0 {
+		return
+	}
+	c.DependentRole, c.PrimaryRole = dependents.role, primaries.role
+	for _, c.Dependent = range dependents.members {
+		for _, c.Primary = range primaries.members {
+			r.Colocations = append(r.Colocations, c)
+		}
+	}
+}
+
+// colocateWithin adds the colocations among the members of a sequential set.
+func (r *configReader) colocateWithin(c Colocation, set resourceSet) {
+	if set.element.Get("score") != "" {
+		c.Score = r.score(set.element, "score")
+	}
+	for j := 1; j < len(set.members) && set.sequential; j++ {
+		this, before := set.slice(j, j+1), set.slice(j-1, j)
+		switch {
+		case c.Score < 0: // Apart means apart from all the others.
+			r.colocate(c, this, set.slice(0, j))
+		case set.element.Get("ordering") == "listed":
+			r.colocate(c, before, this)
+		default:
+			r.colocate(c, this, before)
 		}
 	}
 }
@@ -342,7 +353,9 @@ func (r *configReader) readTicket(e *Element) {
 	loss := oneOf(e.Get("loss-policy"), LossStop, LossDemote, LossFence, LossFreeze)
 	for _, set := range sets {
 		for _, member := range set.members {
-			r.Tickets = append(r.Tickets, TicketDependency{ID: e.ID(), Ticket: e.Get("ticket"), Resource: member, Role: set.role, Loss: loss})
+			r.Tickets = append(r.Tickets, TicketDependency{
+				ID: e.ID(), Ticket: e.Get("ticket"), Resource: member, Role: set.role, Loss: loss,
+			})
 		}
 	}
 }

@@ -151,8 +151,9 @@ func ReadOptions(pairs Pairs) Options {
 		CancelRemovedActions: v.boolean("stop-orphan-actions"),
 		ShutdownLock:         v.boolean("shutdown-lock"),
 		ShutdownLockLimit:    v.duration("shutdown-lock-limit"),
-		Strategy:             oneOf(v.text("placement-strategy"), StrategyDefault, StrategyUtilization, StrategyBalanced, StrategyMinimal),
-		Health:               v.health(),
+		Strategy: oneOf(v.text("placement-strategy"), StrategyDefault,
+			StrategyUtilization, StrategyBalanced, StrategyMinimal),
+		Health: v.health(),
 
 		BatchLimit:      v.limit("batch-limit"),
 		NodeActionLimit: v.limit("node-action-limit"),

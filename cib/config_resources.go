@@ -114,7 +114,8 @@ func (r *configReader) resource(e *Element, parent *Resource, templates map[stri
 		resource.Meta = slices.Insert(resource.Meta, 0, Block{Pairs: Pairs{{"promotable", "true"}}})
 	}
 	if kind == KindBundle {
-		if resource.Bundle = r.bundle(e); resource.Bundle == nil {
+		resource.Bundle = r.bundle(e)
+		if resource.Bundle == nil {
 			return nil
 		}
 	}

@@ -46,7 +46,8 @@ func TestConfigPrecedence(t *testing.T) {
 func TestConfigExpandsSets(t *testing.T) {
 	sets := `<resource_set id="s1"><resource_ref id="a"/><resource_ref id="b"/></resource_set>
 <resource_set id="s2" sequential="false"><resource_ref id="c"/><resource_ref id="d"/></resource_set>`
-	config := configFrom(t, `<constraints><rsc_order id="o">`+sets+`</rsc_order><rsc_colocation id="l" score="5">`+sets+`</rsc_colocation></constraints>`)
+	config := configFrom(t, `<constraints><rsc_order id="o">`+sets+`</rsc_order><rsc_colocation id="l" score="5">`+sets+
+		`</rsc_colocation></constraints>`)
 	var got []string
 	for _, o := range config.Orderings {
 		got = append(got, o.First+" then "+o.Then)
@@ -61,7 +62,10 @@ func TestConfigExpandsSets(t *testing.T) {
 
 func TestConfigOptionNames(t *testing.T) {
 	for _, prefix := range []string{"stonith", "fencing"} {
-		o := cib.ReadOptions(cib.Pairs{{Name: prefix + "-enabled", Value: "No"}, {Name: prefix + "-action", Value: "poweroff"}, {Name: "no-quorum-policy", Value: "suicide"}})
+		o := cib.ReadOptions(cib.Pairs{
+			{Name: prefix + "-enabled", Value: "No"}, {Name: prefix + "-action", Value: "poweroff"},
+			{Name: "no-quorum-policy", Value: "suicide"},
+		})
 		if o.Fencing || o.FenceAction != cib.TaskOff || o.NoQuorum != cib.QuorumStop || o.Tolerance != 3*time.Second {
 			t.Errorf("%s: %+v", prefix, o)
 		}

@@ -176,8 +176,9 @@ func FileDigest(root *Element) string {
 // out who wrote the document, and when.
 func PatchDigest(root *Element) string {
 	top := NewElement("").Append(root.Clone())
+	provenance := [...]string{"crm-debug-origin", "cib-last-written", "update-origin", "update-client", "update-user"}
 	for e := range top.Walk() {
-		for _, name := range [...]string{"crm-debug-origin", "cib-last-written", "update-origin", "update-client", "update-user"} {
+		for _, name := range provenance {
 			e.Unset(name)
 		}
 	}

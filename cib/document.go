@@ -6,7 +6,8 @@ const Schema = "pacemaker-3.9"
 
 // NewDocument returns an empty CIB with the given cluster options.
 func NewDocument(options ...Pair) *Element {
-	root := NewElement("cib", "crm_feature_set", FeatureSet, "validate-with", Schema, "epoch", "1", "num_updates", "0", "admin_epoch", "0")
+	root := NewElement("cib", "crm_feature_set", FeatureSet, "validate-with",
+		Schema, "epoch", "1", "num_updates", "0", "admin_epoch", "0")
 	config := root.Add("configuration")
 	for _, section := range [...]string{"crm_config", "nodes", "resources", "constraints"} {
 		config.Add(section)

@@ -29,7 +29,9 @@ func ParseDuration(text string) (time.Duration, error) {
 		rest = strings.TrimLeft(rest, " ")
 		count, err := strconv.ParseFloat(number, 64)
 		unit := durationUnit(name)
-		if err != nil || unit == 0 || name == "" && (!first || rest != "") {
+		// Only a number that stands alone may go without a unit.
+		lacksUnit := name == "" && (!first || rest != "")
+		if err != nil || unit == 0 || lacksUnit {
 			return 0, notDuration(text)
 		}
 		total += count * float64(unit)

@@ -138,7 +138,7 @@ func (p *parser) skipProlog() error {
 }
 
 func isNameByte(c byte) bool {
-	return c|0x20 >= 'a' && c|0x20 <= 'z' || c == '_' || c == '-' || c >= '0' && c <= ':' || c == '.' || c >= utf8.RuneSelf
+	return idCharacter(rune(c), false) || c == ':' || c >= utf8.RuneSelf
 }
 
 func (p *parser) name() (string, error) {
@@ -225,11 +225,13 @@ func (p *parser) attributes(e *Element) error {
 }
 
 func (p *parser) attributeValue(name string) (string, error) {
-	if p.skipSpace(); !p.at("=") {
+	p.skipSpace()
+	if !p.at("=") {
 		return "", p.errorf("the attribute %q has no value", name)
 	}
 	p.pos++
-	if p.skipSpace(); !p.at(`"`) && !p.at("'") {
+	p.skipSpace()
+	if !p.at(`"`) && !p.at("'") {
 		return "", p.errorf("the value of %q is not in quotes", name)
 	}
 	rest := p.text[p.pos+1:]
@@ -296,7 +298,8 @@ func (p *parser) content(e *Element, depth int) error {
 // characterData consumes up to the next tag. Runs of white space are dropped.
 func (p *parser) characterData(e *Element, text *strings.Builder) error {
 	start := p.pos
-	if p.skipSpace(); p.at("<") {
+	p.skipSpace()
+	if p.at("<") {
 		return nil
 	}
 	length := strings.IndexByte(p.text[p.pos:], '<')
@@ -318,7 +321,8 @@ func (p *parser) endTag(e *Element) error {
 	if name != e.Name {
 		return p.errorf("</%s> does not match <%s>, opened on line %d", name, e.Name, e.Line)
 	}
-	if p.skipSpace(); !p.at(">") {
+	p.skipSpace()
+	if !p.at(">") {
 		return p.errorf("the tag </%s> is not closed: found %s", name, p.excerpt())
 	}
 	p.pos++

@@ -24,7 +24,8 @@ func Patch(root, patch *Element) error {
 		switch step.change.Get("operation") {
 		case "modify":
 			id := step.target.ID()
-			if modifyAttributes(step.target, step.change); step.target.ID() != id {
+			modifyAttributes(step.target, step.change)
+			if step.target.ID() != id {
 				l.forget(step.parent)
 			}
 		case "create", "move":
@@ -85,7 +86,8 @@ func (l *lookup) resolveChange(root, e *Element) (patchStep, error) {
 		if step.parent == nil || step.position == last {
 			break
 		}
-		if l.sweep(step.parent); step.position < len(step.parent.Children) {
+		l.sweep(step.parent)
+		if step.position < len(step.parent.Children) {
 			step.target = deletedAt(step.parent.Children[step.position], step.target, path)
 		}
 	case step.target == nil:

@@ -121,7 +121,9 @@ func (r *ruleReader) rule(e *Element) (*Rule, error) {
 	r.open = append(r.open, e)
 	defer func() { r.open = r.open[:len(r.open)-1] }()
 
-	rule := &Rule{ScoreAttribute: e.Get("score-attribute"), Role: e.Get("role"), either: strings.EqualFold(e.Get("boolean-op"), "or")}
+	rule := &Rule{
+		ScoreAttribute: e.Get("score-attribute"), Role: e.Get("role"), either: strings.EqualFold(e.Get("boolean-op"), "or"),
+	}
 	if text := e.Get("score"); text != "" {
 		var err error
 		if rule.Score, err = ParseScore(text); err != nil {
@@ -129,7 +131,8 @@ func (r *ruleReader) rule(e *Element) (*Rule, error) {
 		}
 	}
 	for child := range e.Elements() {
-		if r.count++; r.count > maxRuleConditions {
+		r.count++
+		if r.count > maxRuleConditions {
 			return nil, r.open[0].Errorf("the rule has more conditions than the limit of %d", maxRuleConditions)
 		}
 		c, err := r.condition(child, &rule.reads)
@@ -147,12 +150,15 @@ func (r *ruleReader) condition(e *Element, reads *ruleReads) (condition, error) 
 		inner, err := r.rule(e)
 		if err == nil {
 			more := inner.reads
-			*reads = ruleReads{reads.node || more.node, reads.resource || more.resource, reads.agent || more.agent, reads.time || more.time}
+			reads.node, reads.resource = reads.node || more.node, reads.resource || more.resource
+			reads.agent, reads.time = reads.agent || more.agent, reads.time || more.time
 		}
 		return inner, err
 	case "expression":
 		reads.node = true
-		reads.resource = reads.resource || strings.Contains(e.Get("attribute"), "%") || cmp.Or(e.Get("value-source"), "literal") != "literal"
+		usesSubmatch := strings.Contains(e.Get("attribute"), "%")
+		isLiteral := cmp.Or(e.Get("value-source"), "literal") == "literal"
+		reads.resource = reads.resource || usesSubmatch || !isLiteral
 		return readAttributeTest(e)
 	case "date_expression":
 		reads.time = true

@@ -197,6 +197,7 @@ func (f dateField) nextChange(now time.Time) time.Time {
 	case value <= f.high && f.high < count:
 		target = f.high + 1
 	}
-	elapsed := (time.Duration(now.Minute())*time.Minute + time.Duration(now.Second())*time.Second + time.Duration(now.Nanosecond())) % unit
+	elapsed := (time.Duration(now.Minute())*time.Minute + time.Duration(now.Second())*time.Second +
+		time.Duration(now.Nanosecond())) % unit
 	return now.Add(time.Duration(target-value)*unit - elapsed)
 }

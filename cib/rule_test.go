@@ -29,8 +29,9 @@ func compiled(t rapid.TB, conditions string) *Rule {
 
 func TestConditions(t *testing.T) {
 	in := RuleInput{
-		Attributes: map[string]string{"site": "East", "cores": "10", "load": "1.5", "kernel": "6.10.2", "position": "9007199254740993", "has-web": "1"},
-		Agent:      Agent{"ocf", "heartbeat", "IPaddr2"}, Task: TaskMonitor, Interval: 10 * time.Second,
+		Attributes: map[string]string{"site": "East", "cores": "10", "load": "1.5",
+			"kernel": "6.10.2", "position": "9007199254740993", "has-web": "1"},
+		Agent: Agent{"ocf", "heartbeat", "IPaddr2"}, Task: TaskMonitor, Interval: 10 * time.Second,
 		Param: Pairs{{"where", "east"}}.Lookup, Submatches: []string{"ip-web", "web"},
 	}
 	for condition, want := range map[string]bool{
@@ -76,10 +77,12 @@ func TestNextChangeIsNeverLate(t *testing.T) {
 		unit := rapid.SampledFrom([]string{"seconds", "minutes", "hours", "weekdays", "monthdays"}).Draw(t, "unit")
 		low := rapid.IntRange(0, 31).Draw(t, "low")
 		return fmt.Sprintf(`<date_expression operation=%q start=%q end=%q><date_spec %s="%d-%d"/></date_expression>`, operation,
-			moment.Draw(t, "start").Format(time.RFC3339), moment.Draw(t, "end").Format(time.RFC3339), unit, low, low+rapid.IntRange(0, 30).Draw(t, "length"))
+			moment.Draw(t, "start").Format(time.RFC3339), moment.Draw(t, "end").Format(time.RFC3339),
+			unit, low, low+rapid.IntRange(0, 30).Draw(t, "length"))
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		rule := compiled(t, condition.Draw(t, "first")+`<rule boolean-op="or">`+condition.Draw(t, "second")+condition.Draw(t, "third")+`</rule>`)
+		rule := compiled(t, condition.Draw(t, "first")+`<rule boolean-op="or">`+condition.Draw(t, "second")+
+			condition.Draw(t, "third")+`</rule>`)
 		in := RuleInput{Now: moment.Draw(t, "now")}
 		result, until := rule.Holds(&in), in.NextChange
 		if until.IsZero() {

@@ -81,7 +81,8 @@ func Unredact(draft, original *Element) error {
 			if value, has := known[at(e, parent, attr.Name)]; has {
 				e.Attrs[i].Value = value
 			} else {
-				missing = append(missing, e.Errorf("the value of %q was left out of an export; fill it in", cmp.Or(e.Get("name"), attr.Name)))
+				missing = append(missing,
+					e.Errorf("the value of %q was left out of an export; fill it in", cmp.Or(e.Get("name"), attr.Name)))
 			}
 		}
 	}

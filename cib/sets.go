@@ -218,7 +218,9 @@ func (s Sets) editable(name string) (entries []Entry) {
 }
 
 func (s Sets) outrankedByShared(name, value string) bool {
-	shares := slices.ContainsFunc(slices.Collect(s.Owner.Sets(s.Kind)), func(set *Element) bool { return set.Get("id-ref") != "" })
+	shares := slices.ContainsFunc(slices.Collect(s.Owner.Sets(s.Kind)), func(set *Element) bool {
+		return set.Get("id-ref") != ""
+	})
 	if !shares {
 		return false
 	}

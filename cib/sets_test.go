@@ -22,7 +22,8 @@ func randomSets(r *rand.Rand, kind cib.SetKind, spellings []string) string {
 		case 1:
 			pair = `<nvpair id-ref="shared-pair"/>`
 		case 2:
-			pair = fmt.Sprintf(`<rule id="r%d" score="0"><date_expression id="d%[1]d" operation="lt" end="2001-01-01"/></rule>`, i) + pair
+			pair = fmt.Sprintf(`<rule id="r%d" score="0"><date_expression id="d%[1]d" operation="lt" end="2001-01-01"/></rule>`,
+				i) + pair
 		}
 		fmt.Fprintf(&sets, `<%s id="s%d" score="%d">%s</%[1]s>`, kind, i, r.IntN(3), pair)
 	}
@@ -77,8 +78,11 @@ func TestPropertiesInSeveralSetsAndSpellings(t *testing.T) {
 	if shown != "[{maintenance-mode true} {fencing-enabled false}]" || !options.Maintenance || options.Fencing {
 		t.Errorf("%s is shown, and %+v obeyed", shown, options)
 	}
-	sets.Change(cib.Pairs{{Name: "maintenance-mode"}, {Name: "stonith-enabled", Value: "true"}, {Name: "batch-limit", Value: "3"}})
-	if options = read().Options(time.Now()); options.Maintenance || !options.Fencing {
+	sets.Change(cib.Pairs{
+		{Name: "maintenance-mode"}, {Name: "stonith-enabled", Value: "true"}, {Name: "batch-limit", Value: "3"},
+	})
+	options = read().Options(time.Now())
+	if options.Maintenance || !options.Fencing {
 		t.Errorf("after the change, %+v is obeyed", options)
 	}
 	if added := sets.Find("batch-limit"); len(added) != 1 || added[0].SetID != cib.BootstrapOptions {

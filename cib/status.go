@@ -108,8 +108,8 @@ type TicketState struct {
 
 // Equal reports whether two states say the same.
 func (t TicketState) Equal(other TicketState) bool {
-	return t.ID == other.ID && t.Granted == other.Granted && t.Standby == other.Standby && t.LastGranted == other.LastGranted &&
-		slices.Equal(t.Attributes, other.Attributes)
+	sameGrant := t.Granted == other.Granted && t.Standby == other.Standby && t.LastGranted == other.LastGranted
+	return t.ID == other.ID && sameGrant && slices.Equal(t.Attributes, other.Attributes)
 }
 
 // Ticket returns a ticket's state. One that has none is not granted.

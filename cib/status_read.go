@@ -9,7 +9,9 @@ import (
 // ReadStatus types the <status> of a <cib> element. It takes what any version of
 // Pacemaker from 1.0 on has written.
 func ReadStatus(root *Element) (*Status, error) {
-	status := &Status{Quorate: flagOrTime(root.Get("have-quorum")), ElectedID: root.Get("dc-uuid"), FeatureSet: root.Get("crm_feature_set")}
+	status := &Status{
+		Quorate: flagOrTime(root.Get("have-quorum")), ElectedID: root.Get("dc-uuid"), FeatureSet: root.Get("crm_feature_set"),
+	}
 	status.WasQuorate = flagOrTime(root.Get("no-quorum-panic"))
 	section := root.Child("status")
 	for e := range section.Named("node_state") {

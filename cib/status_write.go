@@ -11,7 +11,8 @@ import (
 func WriteStatus(root *Element, status *Status) {
 	root.SetNonEmpty("crm_feature_set", status.FeatureSet)
 	root.Set("have-quorum", choose(status.Quorate, "1", "0"))
-	if root.Set("dc-uuid", status.ElectedID); status.ElectedID == "" {
+	root.Set("dc-uuid", status.ElectedID)
+	if status.ElectedID == "" {
 		root.Unset("dc-uuid")
 	}
 	section := root.Ensure("status")
@@ -34,7 +35,8 @@ func choose(condition bool, yes, no string) string {
 func decimal[T ~int | ~int64](n T) string { return strconv.FormatInt(int64(n), 10) }
 
 func (n *NodeState) element() *Element {
-	e := NewElement("node_state").SetNonEmpty("remote_node", choose(n.Remote, "true", "")).Set("id", n.ID).SetNonEmpty("uname", n.Name)
+	e := NewElement("node_state").SetNonEmpty("remote_node", choose(n.Remote, "true", "")).Set("id", n.ID).SetNonEmpty("uname",
+		n.Name)
 	if !n.Unseen {
 		e.Set("in_ccm", strconv.FormatBool(n.InCluster))
 	}

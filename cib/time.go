@@ -56,7 +56,9 @@ func parseWeekDate(yearText, text string) (time.Time, bool) {
 	fourth := time.Date(year, time.January, 4, 0, 0, 0, 0, time.UTC)
 	day := fourth.AddDate(0, 0, 7*(week-1)+weekday-ISOWeekday(fourth))
 	gotYear, gotWeek := day.ISOWeek()
-	return day, yearErr == nil && weekErr == nil && len(yearText) == 4 && gotYear == year && gotWeek == week && ISOWeekday(day) == weekday
+	wellFormed := yearErr == nil && weekErr == nil && len(yearText) == 4
+	exists := gotYear == year && gotWeek == week && ISOWeekday(day) == weekday
+	return day, wellFormed && exists
 }
 
 // ISOWeekday numbers the days from Monday (1) to Sunday (7).

@@ -32,8 +32,10 @@ func TestScores(t *testing.T) {
 func TestDurations(t *testing.T) {
 	const day = 24 * time.Hour
 	for text, want := range map[string]time.Duration{
-		"0": 0, "30": 30 * time.Second, "500ms": 500 * time.Millisecond, "20msec": 20 * time.Millisecond, "5us": 5 * time.Microsecond,
-		" 10 S ": 10 * time.Second, "2min": 2 * time.Minute, "2m": 2 * time.Minute, "1hr": time.Hour, "1.5s": 1500 * time.Millisecond,
+		"0": 0, "30": 30 * time.Second, "500ms": 500 * time.Millisecond,
+		"20msec": 20 * time.Millisecond, "5us": 5 * time.Microsecond,
+		" 10 S ": 10 * time.Second, "2min": 2 * time.Minute, "2m": 2 * time.Minute,
+		"1hr": time.Hour, "1.5s": 1500 * time.Millisecond,
 		"1m30s": 90 * time.Second, "2d": 2 * day, "PT1H30M": 90 * time.Minute, "p1w": 7 * day, "P1M": 30 * day, "P1Y": 365 * day,
 	} {
 		if got, err := ParseDuration(text); got != want || err != nil {

@@ -97,7 +97,8 @@ func (x XPath) Select(root *Element) (places []*Place, err error) {
 	}()
 	top := &Place{Element: root}
 	seen := map[*Element][]int{}
-	matches, _ := x.expression.Evaluate(&navigator{root: top, attribute: -1, numbers: map[*Element]uint64{}}).(*xpath.NodeIterator)
+	matches, _ := x.expression.Evaluate(&navigator{root: top,
+		attribute: -1, numbers: map[*Element]uint64{}}).(*xpath.NodeIterator)
 	for matches != nil && matches.MoveNext() {
 		if place := cmp.Or(matches.Current().(*navigator).at, top); seen[place.Element] == nil {
 			seen[place.Element] = place.position()

@@ -12,7 +12,8 @@ func TestARemoteGetsOnlyTheSecretsThatItNeeds(t *testing.T) {
 	n := l.Leader()
 	n.Sh("cibsecret -C set db setting first; cibsecret -C set elsewhere setting private")
 	l.Hook("db", `[ $action != start ] || echo "$OCF_RESKEY_setting" >/mnt/given`)
-	l.Create(lab.Journalled("db", "setting", "lrm://"), lab.Location("db", "r1", "INFINITY"), lab.Journalled("elsewhere", "setting", "lrm://"),
+	l.Create(lab.Journalled("db", "setting", "lrm://"), lab.Location("db", "r1", "INFINITY"),
+		lab.Journalled("elsewhere", "setting", "lrm://"),
 		`<rsc_location id="never" rsc="elsewhere" node="r1" score="-INFINITY" resource-discovery="never"/>`)
 	l.AwaitActive("db", "r1")
 	l.Settle()

@@ -75,7 +75,8 @@ func (c *Cluster) CheckCopy(ctx context.Context, copied, current *cib.Element) (
 	if err != nil || epochOf(root) <= mark.epoch || strings.HasSuffix(last.Note, CopyNote(copied)) {
 		return true, err
 	}
-	return true, fmt.Errorf("%w (revision %d by %s: %s); take a new copy and repeat the change", ErrOvertaken, last.Number, last.User, last.Note)
+	return true, fmt.Errorf("%w (revision %d by %s: %s); take a new copy and repeat the change",
+		ErrOvertaken, last.Number, last.User, last.Note)
 }
 
 // lastByAdmin returns the latest revision that no resource agent made, with its document.

@@ -165,7 +165,8 @@ func (p *planner) claim(adopt bool) error {
 				continue
 			}
 			if !adopt {
-				return fmt.Errorf("%s exists already, and does not belong to the stack; give resource %s another name, or take it over with --adopt", id, o.Resource)
+				return fmt.Errorf("%s exists already, and does not belong to the stack; "+
+					"give resource %s another name, or take it over with --adopt", id, o.Resource)
 			}
 			adopted := Object{Origin: o.Origin, Section: o.Section, Definition: Definition{found.Clone()}, release: true}
 			p.owned[id] = &adopted

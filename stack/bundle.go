@@ -55,8 +55,9 @@ func (d *declaration) controls() Controls {
 	}
 	usual := defaultControls()
 	return Controls{
-		Tries: d.Int("tries", usual.Tries, 1), TrySleep: seconds("try_sleep", 0), PostSuccessSleep: seconds("post_success_sleep", 0),
-		VerifyOnCreate: d.Bool("verify_on_create", false), Settle: seconds("update_settle_secs", usual.Settle),
+		Tries: d.Int("tries", usual.Tries, 1), TrySleep: seconds("try_sleep", 0),
+		PostSuccessSleep: seconds("post_success_sleep", 0),
+		VerifyOnCreate:   d.Bool("verify_on_create", false), Settle: seconds("update_settle_secs", usual.Settle),
 	}
 }
 
@@ -103,7 +104,8 @@ func (d *declaration) container() cib.Pairs {
 	for _, pair := range slices.Concat(
 		d.attributes("image", "run-command", "options"),
 		cib.Pairs{{Name: "replicas", Value: d.count("replicas", 1)}, {Name: "promoted-max", Value: d.count("masters", 1)},
-			{Name: "promoted-max", Value: d.count("promoted_max", 0)}, {Name: "promoted-max", Value: options.count("masters", 1)}},
+			{Name: "promoted-max", Value: d.count("promoted_max", 0)},
+			{Name: "promoted-max", Value: options.count("masters", 1)}},
 		options.attributes("network", "replicas", "replicas-per-host", "promoted-max", "run-command", "options"),
 	) {
 		if earlier := pairs.Get(pair.Name); earlier != "" && pair.Value != "" && earlier != pair.Value {
@@ -171,7 +173,8 @@ func ReadBundle(path string) (*BundleFile, error) {
 	if b.Absent {
 		build = (*declaration).bundle
 	}
-	b.ID = a.declare(&hot.Definition{Path: []string{f.Text("name")}, Type: bundleTypeName, Properties: f, Policy: hot.Delete}, build)
+	b.ID = a.declare(&hot.Definition{Path: []string{f.Text("name")}, Type: bundleTypeName, Properties: f, Policy: hot.Delete},
+		build)
 	b.want, b.Controls = a.finish(), a.Controls
 	return b, f.Err()
 }
@@ -187,7 +190,8 @@ func (b *BundleFile) Apply(root *cib.Element, stacks []*Stack) (*Plan, error) {
 		return nil, fmt.Errorf("bundle %s belongs to stack %s; change it there", b.ID, owner.Name)
 	}
 	want, old, present := *b.want, &Stack{}, indexOf(root)
-	if want.Objects = slices.Clone(want.Objects); b.Absent {
+	want.Objects = slices.Clone(want.Objects)
+	if b.Absent {
 		want.Objects = nil
 	}
 	if found, ok := present[b.ID]; ok {

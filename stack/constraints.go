@@ -80,7 +80,8 @@ func (d *declaration) references(e *cib.Element, child string) *cib.Element {
 func locationType(d *declaration) string {
 	d.exactlyOne("resource", "resource_pattern", "sets")
 	d.exactlyOne("node", "rule")
-	e := d.constraint("rsc_location", append(d.renamed("resource", "rsc", "resource_pattern", "rsc-pattern"), d.attributes("node", "resource-discovery")...))
+	e := d.constraint("rsc_location",
+		append(d.renamed("resource", "rsc", "resource_pattern", "rsc-pattern"), d.attributes("node", "resource-discovery")...))
 	if d.Has("rule") {
 		e.Append(d.scoredRule(e.ID(), "rule").SetNonEmpty("role", d.Text("role")))
 	} else {
@@ -92,12 +93,14 @@ func locationType(d *declaration) string {
 func colocationType(d *declaration) string {
 	attributes := append(d.renamed("resource", "rsc", "with", "with-rsc", "role", "rsc-role", "with_role", "with-rsc-role"),
 		d.attributes("node-attribute", "influence")...)
-	return d.add("constraints", d.constraint("rsc_colocation", with(attributes, "score", d.score("INFINITY")), "resource", "with"))
+	return d.add("constraints",
+		d.constraint("rsc_colocation", with(attributes, "score", d.score("INFINITY")), "resource", "with"))
 }
 
 func orderType(d *declaration) string {
 	attributes := d.attributes("first", "first-action", "then", "then-action", "symmetrical", "require-all")
-	return d.add("constraints", d.constraint("rsc_order", with(attributes, "kind", d.Choice("kind", "Mandatory", "Optional", "Serialize")), "first", "then"))
+	return d.add("constraints", d.constraint("rsc_order",
+		with(attributes, "kind", d.Choice("kind", "Mandatory", "Optional", "Serialize")), "first", "then"))
 }
 
 func ticketType(d *declaration) string {
@@ -121,7 +124,8 @@ func fenceLevelType(d *declaration) string {
 		d.Fail("level", "the levels are 1 to %d", highestLevel)
 	}
 	attributes := with(d.attributes("target", "target-pattern", "target-attribute", "target-value"), "index", d.count("level", 1))
-	return d.add("fencing-topology", d.builder.Named("fencing-level", d.id(), with(attributes, "devices", strings.Join(d.Texts("devices"), ","))))
+	return d.add("fencing-topology",
+		d.builder.Named("fencing-level", d.id(), with(attributes, "devices", strings.Join(d.Texts("devices"), ","))))
 }
 
 func alertType(d *declaration) string {
@@ -134,7 +138,8 @@ func alertType(d *declaration) string {
 		e.Ensure("select").Ensure("select_" + kind)
 	}
 	for _, name := range d.Texts("attributes") {
-		e.Ensure("select").Ensure("select_attributes").Add("attribute", "id", d.builder.NewID(e.ID(), "attribute", name), "name", name)
+		e.Ensure("select").Ensure("select_attributes").Add("attribute",
+			"id", d.builder.NewID(e.ID(), "attribute", name), "name", name)
 	}
 	d.addSets(e, "meta", "params")
 	for _, item := range d.List("recipients") {
@@ -144,7 +149,8 @@ func alertType(d *declaration) string {
 		}
 		recipient := d.reading(d.Over("recipients", m))
 		recipient.Require("value")
-		element := d.builder.Named("recipient", d.builder.NewID(e.ID(), "recipient"), recipient.attributes("value", "description"))
+		element := d.builder.Named("recipient", d.builder.NewID(e.ID(), "recipient"),
+			recipient.attributes("value", "description"))
 		e.Append(recipient.addSets(element, "meta", "params"))
 	}
 	return d.add("alerts", e)

@@ -15,47 +15,66 @@ import (
 func (p *planner) remnants(e *cib.Element) ([]Object, error) {
 	old := p.owned[e.ID()]
 	policy, stays := old.Policies[e.ID()], p.staying[e.ID()]
-	shell := Object{Origin: old.Origin, Section: old.Section, Definition: Definition{e.Clone()}, Leaving: policy != hot.Retain, release: policy == hot.Retain}
-	shell.Definition.Children = slices.DeleteFunc(shell.Definition.Children, (*cib.Element).IsResource)
+	// The remnant of e itself begins without the resources inside it, and takes in those that go the same way.
+	own := Object{Origin: old.Origin, Section: old.Section, Definition: Definition{e.Clone()}}
+	own.Leaving, own.release = policy != hot.Retain, policy == hot.Retain
+	own.Definition.Children = slices.DeleteFunc(own.Definition.Children, (*cib.Element).IsResource)
 	if !stays && policy == hot.Snapshot {
 		p.snapshot(e)
 	}
-	var out []Object
-	for _, child := range slices.DeleteFunc(slices.Clone(e.Children), func(child *cib.Element) bool { return !child.IsResource() }) {
-		if p.owned[child.ID()] == nil {
-			if shell.release && !stays {
-				shell.Definition.Append(child)
-			} else if !p.staying[child.ID()] {
-				return nil, fmt.Errorf("%s does not belong to the stack, but is inside %s, which does; move it out, or declare it and use --adopt", child.ID(), e.ID())
-			}
+	var others []Object
+	for child := range e.Elements() {
+		if !child.IsResource() {
 			continue
 		}
-		inner, err := p.remnants(child)
+		apart, err := p.remnantsInside(own, child)
 		if err != nil {
 			return nil, err
 		}
-		for _, o := range inner {
-			// Only a group can hold whatever its members leave behind.
-			if !stays && o.Leaving == shell.Leaving && (e.Name == "group" || o.ID() == child.ID()) {
-				shell.Definition.Append(o.Definition.Element)
-			} else {
-				out = append(out, o)
-			}
-		}
+		others = append(others, apart...)
 	}
-	hollow := e.IsResource() && e.Name != "primitive" && e.Name != "bundle" && len(parts(shell.Definition.Element)) == 1
 	switch {
 	case stays:
-		return out, nil
-	case shell.release && !hollow:
+		return others, nil
+	case isEmptyWrapper(own.Definition.Element):
+		p.note(Remove, e.ID(), old.Origin)
+		return others, nil
+	case own.release:
 		p.note(Release, e.ID(), old.Origin)
 	default:
 		p.note(Remove, e.ID(), old.Origin)
 	}
-	if hollow {
-		return out, nil
+	return append(others, own), nil
+}
+
+// remnantsInside adds what is left of a child to its parent's remnant, and returns the remnants that cannot stay there.
+func (p *planner) remnantsInside(parent Object, child *cib.Element) (apart []Object, err error) {
+	parentGoes := !p.staying[parent.ID()]
+	if p.owned[child.ID()] == nil {
+		if parent.release && parentGoes {
+			parent.Definition.Append(child)
+		} else if !p.staying[child.ID()] {
+			return nil, fmt.Errorf("%s does not belong to the stack, but is inside %s, which does; "+
+				"move it out, or declare it and use --adopt", child.ID(), parent.ID())
+		}
+		return nil, nil
 	}
-	return append(out, shell), nil
+	inner, err := p.remnants(child)
+	for _, o := range inner {
+		// Only a group can hold whatever its members leave behind.
+		fits := parent.Definition.Name == "group" || o.ID() == child.ID()
+		if parentGoes && o.Leaving == parent.Leaving && fits {
+			parent.Definition.Append(o.Definition.Element)
+		} else {
+			apart = append(apart, o)
+		}
+	}
+	return apart, err
+}
+
+// isEmptyWrapper reports whether e is a group or a clone with no resource inside.
+func isEmptyWrapper(e *cib.Element) bool {
+	return e.IsResource() && e.Name != "primitive" && e.Name != "bundle" && len(parts(e)) == 1
 }
 
 func (p *planner) snapshot(e *cib.Element) {
@@ -73,7 +92,8 @@ func (p *planner) placeDeparted(departed []Object) {
 	leaving := leavingIDs(departed)
 	for _, o := range departed {
 		e, named := o.Definition.Element, references(o.Definition.Element)
-		concernsLeaving := o.Section == "constraints" && len(named) > 0 && !slices.ContainsFunc(named, func(id string) bool { return !leaving[id] })
+		namesOthers := slices.ContainsFunc(named, func(id string) bool { return !leaving[id] })
+		concernsLeaving := o.Section == "constraints" && len(named) > 0 && !namesOthers
 		if o.Leaving && !o.IsResource() && !concernsLeaving {
 			continue
 		}
@@ -81,7 +101,8 @@ func (p *planner) placeDeparted(departed []Object) {
 		if o.Leaving && o.IsResource() {
 			p.disable(e)
 		}
-		if p.section(o.Section).Append(e); o.Leaving {
+		p.section(o.Section).Append(e)
+		if o.Leaving {
 			o.Definition = Definition{e.Clone()}
 			p.Next.Objects = append(p.Next.Objects, o)
 		}

@@ -71,7 +71,8 @@ func differences(a, b *cib.Element) string {
 			names = append(names, f.name)
 		}
 	}
-	if slices.Sort(names); len(names) == 0 {
+	slices.Sort(names)
+	if len(names) == 0 {
 		return ""
 	}
 	return fmt.Sprintf(" (%s)", strings.Join(slices.Compact(names), ", "))

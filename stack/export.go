@@ -52,7 +52,8 @@ type exporter struct {
 // the elements that would not come out the same.
 func Export(root *cib.Element, options ExportOptions) (*Exported, error) {
 	x := &exporter{
-		ExportOptions: options, root: cib.NewElement("cib").Append(root.Child("configuration").Clone()), secrets: map[string]string{},
+		ExportOptions: options, root: cib.NewElement("cib").Append(root.Child("configuration").Clone()),
+		secrets:    map[string]string{},
 		parameters: newMap(), resources: newMap(), names: cib.NewBuilder(root), declared: map[string]bool{},
 	}
 	x.markSecrets(x.root.Child("configuration"), options.Masked.Child("configuration"))
@@ -72,7 +73,7 @@ func Export(root *cib.Element, options ExportOptions) (*Exported, error) {
 		return nil, err
 	}
 	exported := &Exported{Template: template, Secrets: len(x.parameters.Content) / 2}
-	if slices.ContainsFunc(cmp.Or(configuration.Child("acls"), &cib.Element{}).Children, func(e *cib.Element) bool { return !e.IsComment() }) {
+	if len(slices.Collect(configuration.Child("acls").Elements())) > 0 {
 		exported.LeftOut = append(exported.LeftOut, "the ACLs")
 	}
 	return exported, nil
@@ -94,7 +95,8 @@ func (x *exporter) markSecrets(e, masked *cib.Element) {
 func (x *exporter) template() ([]byte, error) {
 	top := newMap()
 	put(top, "heat_template_version", scalar("wallaby"))
-	if name := x.normalizer.document.Values(x.root.Child("configuration").Child("crm_config"), cib.PropertySet).Get("cluster-name"); name != "" {
+	properties := x.normalizer.document.Values(x.root.Child("configuration").Child("crm_config"), cib.PropertySet)
+	if name := properties.Get("cluster-name"); name != "" {
 		put(top, "description", scalar("The configuration of cluster "+name+"."))
 	}
 	put(top, "parameters", x.parameters)

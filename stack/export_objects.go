@@ -141,13 +141,15 @@ func (x *exporter) describeConstraint(e *cib.Element, properties *yaml.Node) (ki
 		add(sets, item)
 	}
 	put(properties, "sets", sets)
-	x.putAttributes(properties, e, "resource_pattern=rsc-pattern", "ticket", "node", "score", "role", "role=rsc-role", "with_role=with-rsc-role",
-		"first-action", "then-action", "kind", "symmetrical", "require-all", "node-attribute", "influence", "loss-policy", "resource-discovery")
+	x.putAttributes(properties, e, "resource_pattern=rsc-pattern", "ticket", "node", "score",
+		"role", "role=rsc-role", "with_role=with-rsc-role", "first-action", "then-action", "kind", "symmetrical",
+		"require-all", "node-attribute", "influence", "loss-policy", "resource-discovery")
 	if rule := e.Child("rule"); rule != nil {
 		put(properties, "rule", quotedIfNeeded(cib.RuleText(rule)))
 		x.putAttributes(properties, rule, "score", "score-attribute", "role")
 	}
-	return map[string]string{"rsc_location": "Location", "rsc_colocation": "Colocation", "rsc_order": "Order", "rsc_ticket": "Ticket"}[e.Name]
+	return map[string]string{"rsc_location": "Location", "rsc_colocation": "Colocation",
+		"rsc_order": "Order", "rsc_ticket": "Ticket"}[e.Name]
 }
 
 func (x *exporter) describeAlert(e *cib.Element, properties *yaml.Node) {

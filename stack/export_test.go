@@ -39,7 +39,8 @@ func TestAdoptingAnExportChangesNothing(t *testing.T) {
 	if !after.Equal(root) || len(plan.Next.Drift(after)) > 0 {
 		t.Errorf("the plan is %v, and the drift %v, after:\n%s", plan.Changes, plan.Next.Drift(after), after.XML())
 	}
-	if Hide(after, plan.Next.Hidden); strings.Contains(string(after.XML()), "sesame") {
+	Hide(after, plan.Next.Hidden)
+	if strings.Contains(string(after.XML()), "sesame") {
 		t.Errorf("the secret that was left out is not among %v", plan.Next.Hidden)
 	}
 }
@@ -93,14 +94,17 @@ func TestWhatATemplateCannotSayIsRefusedByName(t *testing.T) {
 
 func TestAnyTextSurvivesAnExport(t *testing.T) {
 	awkward := rapid.OneOf(
-		rapid.SampledFrom([]string{"on", "No", "0755", "12:30", "1e3", "1.50", "null", "~", "-", "a: b", "a #b", "2030-01-01", "<<", "=", "get_param", "a?"}),
+		rapid.SampledFrom([]string{"on", "No", "0755", "12:30", "1e3", "1.50", "null",
+			"~", "-", "a: b", "a #b", "2030-01-01", "<<", "=", "get_param", "a?"}),
 		rapid.StringMatching(`[ -~\n\téü]{1,12}`))
 	rapid.Check(t, func(t *rapid.T) {
 		root, pair := cib.NewDocument(), cib.Pair{Name: awkward.Draw(t, "name"), Value: awkward.Draw(t, "value")}
 		if strings.EqualFold(pair.Value, "#default") || pair.Value == cib.Redacted {
 			t.Skip("these values have a meaning of their own")
 		}
-		spec := cib.PrimitiveSpec{ID: "a", Agent: cib.Agent{Class: "lsb", Type: "x"}, Params: cib.Pairs{pair, {Name: "second name", Value: "1"}}}
+		spec := cib.PrimitiveSpec{
+			ID: "a", Agent: cib.Agent{Class: "lsb", Type: "x"}, Params: cib.Pairs{pair, {Name: "second name", Value: "1"}},
+		}
 		root.Child("configuration").Child("resources").Append(cib.NewBuilder(root).Primitive(spec))
 		_, want := exported(t, root, true)
 		if got := cib.NewBuilder(nil).Values(want.Objects[0].Definition.Element, cib.InstanceAttributes).Get(pair.Name); got != pair.Value {

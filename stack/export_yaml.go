@@ -51,7 +51,8 @@ func quotedIfNeeded(text string) *yaml.Node {
 	return quoted(text)
 }
 
-// scalar is quotedIfNeeded for a property's value, which may also be a whole number or a boolean that is read back as the same text.
+// scalar is quotedIfNeeded for a property's value, which may also be a whole number or a boolean
+// that is read back as the same text.
 func scalar(text string) *yaml.Node {
 	switch bare := readBare(text).(type) {
 	case value.Int, value.Bool:

@@ -106,7 +106,9 @@ func (s *Stack) AtVersion(number int) (*Stack, error) {
 		secrets = append(secrets, value.String(random.Value))
 	}
 	for _, o := range version.Objects {
-		eachAt(o.Definition.Element, version.Hidden, func(_ string, attr *cib.Attr) { secrets = append(secrets, value.String(attr.Value)) })
+		eachAt(o.Definition.Element, version.Hidden, func(_ string, attr *cib.Attr) {
+			secrets = append(secrets, value.String(attr.Value))
+		})
 	}
 	version.secrets = hot.NewSecrets(secrets...)
 	return &version, nil

@@ -72,7 +72,10 @@ func (k *holdKeeper) keep(e *cib.Element, outer []string) (kept []Drift) {
 		}
 		// A resource that leaves a disabled group stays disabled.
 		value := k.adminsValue(e.ID(), h)
-		for at := k.present[e.ID()].parent; at != nil && at.IsResource() && !slices.Contains(outer, at.ID()); at = k.present[at.ID()].parent {
+		isLeft := func(around *cib.Element) bool {
+			return around != nil && around.IsResource() && !slices.Contains(outer, around.ID())
+		}
+		for at := k.present[e.ID()].parent; isLeft(at); at = k.present[at.ID()].parent {
 			value = cmp.Or(value, k.adminsValue(at.ID(), h))
 		}
 		if value != "" {
@@ -99,7 +102,9 @@ func (p *planner) keepSecrets(e *cib.Element) (err error) {
 		eachDetail(part, now, func(detail, present *cib.Element) {
 			if detail.IsPair() && present.Get("value") == cib.KeptOnNode && detail.Get("value") != cib.KeptOnNode {
 				detail.Set("value", cib.KeptOnNode)
-				p.Kept = append(p.Kept, Drift{"parameter " + detail.Get("name") + " of " + part.ID(), "stays in the nodes' files"})
+				p.Kept = append(p.Kept, Drift{
+					"parameter " + detail.Get("name") + " of " + part.ID(), "stays in the nodes' files",
+				})
 			}
 			err = cmp.Or(err, p.fillLeftOut(part, detail, present))
 		})
@@ -122,7 +127,8 @@ func (p *planner) fillLeftOut(owner, detail, present *cib.Element) error {
 }
 
 func errLeftOut(what string) error {
-	return fmt.Errorf("%s was left out of an export, and this cluster has no value for it; give its parameter in an environment file", what)
+	return fmt.Errorf("%s was left out of an export, and this cluster has no value for it; "+
+		"give its parameter in an environment file", what)
 }
 
 // keepIDs gives the details of a declared element the ids that they have now. It returns those that are new.

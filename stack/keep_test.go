@@ -79,7 +79,8 @@ func TestHistoryIsBoundedAndAnEarlierVersionKeepsItsSecretsHidden(t *testing.T) 
 	}
 	back := must(Apply(s.root, must(present.AtVersion(0))(t), s.stacks, false))(t)
 	shown := s.root.Clone()
-	if Hide(shown, back.Next.Hidden); !strings.Contains(string(s.root.XML()), "sesame") || strings.Contains(string(shown.XML()), "sesame") {
+	Hide(shown, back.Next.Hidden)
+	if !strings.Contains(string(s.root.XML()), "sesame") || strings.Contains(string(shown.XML()), "sesame") {
 		t.Errorf("with %v hidden: %s", back.Next.Hidden, s.root.XML())
 	}
 	for i := range 2 * MaxEarlierVersions {
@@ -88,7 +89,8 @@ func TestHistoryIsBoundedAndAnEarlierVersionKeepsItsSecretsHidden(t *testing.T) 
 		present = next
 	}
 	if _, err := present.AtVersion(1); err == nil || len(present.Earlier) != MaxEarlierVersions || present.Version.Number != 22 {
-		t.Errorf("at version %d, %d earlier ones are kept, and version 1 gives %v", present.Version.Number, len(present.Earlier), err)
+		t.Errorf("at version %d, %d earlier ones are kept, and version 1 gives %v",
+			present.Version.Number, len(present.Earlier), err)
 	}
 }
 
@@ -104,7 +106,8 @@ func TestARecordOfTheFirstReleaseOpens(t *testing.T) {
 	if forgotten := fmt.Sprint(next.ForgottenParameters(old)); forgotten != "[address key]" {
 		t.Errorf("the parameters that would go back to their defaults are %s", forgotten)
 	}
-	next = must(Render(hot.Options{Name: "web", Template: "t", Text: template, Earlier: old.GivenParameters(), Parameters: map[string]string{"key": "sesame"}}))(t)
+	next = must(Render(hot.Options{Name: "web", Template: "t", Text: template,
+		Earlier: old.GivenParameters(), Parameters: map[string]string{"key": "sesame"}}))(t)
 	if plan := must(Apply(root, next, []*Stack{old}, false))(t); len(plan.Changes) > 0 {
 		t.Errorf("with the same values it changes %v", plan.Changes)
 	}

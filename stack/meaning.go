@@ -90,7 +90,8 @@ func pairElements(blocks cib.Blocks) (elements []*cib.Element) {
 	if len(blocks) == 0 {
 		return nil
 	}
-	for _, pair := range slices.SortedFunc(slices.Values(blocks[0].Pairs), func(a, b cib.Pair) int { return cmp.Compare(a.Name, b.Name) }) {
+	byName := func(a, b cib.Pair) int { return cmp.Compare(a.Name, b.Name) }
+	for _, pair := range slices.SortedFunc(slices.Values(blocks[0].Pairs), byName) {
 		elements = append(elements, cib.NewElement("nvpair", "name", pair.Name, "value", pair.Value))
 	}
 	return elements

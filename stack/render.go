@@ -57,7 +57,8 @@ func Render(options hot.Options) (*Stack, error) {
 	}
 	s := a.finish()
 	s.Description, s.Random, s.secrets = strings.TrimSpace(result.Description), result.Random, result.Secrets
-	if s.Outputs = json.RawMessage(value.JSON(result.Outputs)); !json.Valid(s.Outputs) {
+	s.Outputs = json.RawMessage(value.JSON(result.Outputs))
+	if !json.Valid(s.Outputs) {
 		return nil, fmt.Errorf("%s: an output holds an infinity or NaN, which JSON cannot", options.Template)
 	}
 	for _, p := range result.Parameters {
@@ -99,7 +100,10 @@ type declaration struct {
 
 // declare runs a resource's type, and gives the id that get_resource returns.
 func (a *assembly) declare(def *hot.Definition, build func(*declaration) string) string {
-	d := &declaration{a, def.Properties, def.Properties, Origin{strings.Join(def.Path, "/"), def.Type}, def.Policy, map[string]hot.DeletionPolicy{}}
+	d := &declaration{
+		a, def.Properties, def.Properties, Origin{strings.Join(def.Path, "/"), def.Type},
+		def.Policy, map[string]hot.DeletionPolicy{},
+	}
 	return build(d)
 }
 
@@ -146,10 +150,13 @@ func (d *declaration) add(section string, e *cib.Element) string {
 	return e.ID()
 }
 
+func isForbiddenInXML(r rune) bool {
+	isControl := r < ' ' && !strings.ContainsRune("\t\n\r", r)
+	return isControl || r == 0xfffe || r == 0xffff
+}
+
 func (d *declaration) checkText(text string) {
-	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool {
-		return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xfffe || r == 0xffff
-	}) {
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, isForbiddenInXML) {
 		d.Fail("", "a value holds a control character or is not UTF-8, and the configuration cannot store that")
 	}
 }
@@ -234,7 +241,9 @@ func (s *Stack) External() []string {
 	owners := s.owners()
 	var ids []string
 	for _, o := range s.Objects {
-		ids = append(ids, slices.DeleteFunc(references(o.Definition.Element), func(id string) bool { return owners[id] != nil })...)
+		ids = append(ids, slices.DeleteFunc(references(o.Definition.Element), func(id string) bool {
+			return owners[id] != nil
+		})...)
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)

@@ -44,7 +44,9 @@ func (d *declaration) agent(classes ...string) cib.Agent {
 
 // operationAttributes are those of an <op> that a template can give, beside its name.
 func operationAttributes() []string {
-	return []string{"interval", "timeout", "role", "on-fail", "enabled", "start-delay", "interval-origin", "record-pending", "description"}
+	return []string{
+		"interval", "timeout", "role", "on-fail", "enabled", "start-delay", "interval-origin", "record-pending", "description",
+	}
 }
 
 // withOperations reads what all primitives and resource templates share.
@@ -55,7 +57,9 @@ func (d *declaration) withOperations(id string, agent cib.Agent, params cib.Pair
 	for _, f := range d.Maps("operations") {
 		f.Require("name")
 		op := d.reading(f)
-		spec := cib.OperationSpec{Task: cib.Task(f.Text("name")), Options: op.attributes(append(operationAttributes(), "OCF_CHECK_LEVEL")...)}
+		spec := cib.OperationSpec{
+			Task: cib.Task(f.Text("name")), Options: op.attributes(append(operationAttributes(), "OCF_CHECK_LEVEL")...),
+		}
 		if spec.Task == cib.TaskMonitor {
 			spec.Options = with(spec.Options, "interval", cmp.Or(spec.Options.Get("interval"), monitorInterval))
 		}
@@ -76,7 +80,8 @@ func (d *declaration) buildPrimitive(id string, agent cib.Agent, params cib.Pair
 	}
 	d.openToDefaults = append(d.openToDefaults, e)
 	operations := e.Ensure("operations")
-	if !slices.ContainsFunc(operations.Children, func(op *cib.Element) bool { return op.Get("name") == string(cib.TaskMonitor) }) {
+	isMonitor := func(op *cib.Element) bool { return op.Get("name") == string(cib.TaskMonitor) }
+	if !slices.ContainsFunc(operations.Children, isMonitor) {
 		operations.Append(d.builder.Operation(id, monitor(monitorInterval, "")))
 		d.defaultMonitors[e] = true
 	}
@@ -117,7 +122,8 @@ func remoteNodeType(d *declaration) string {
 func (d *declaration) takeIn(key, id string, kinds ...string) *cib.Element {
 	i := slices.IndexFunc(d.Objects, func(o Object) bool { return o.ID() == id })
 	if i < 0 || !slices.Contains(kinds, d.Objects[i].Definition.Name) {
-		d.Fail(key, "%s must be a %s of this stack that is in no other resource; refer to it with get_resource", id, strings.Join(kinds, " or "))
+		d.Fail(key, "%s must be a %s of this stack that is in no other resource; refer to it with get_resource",
+			id, strings.Join(kinds, " or "))
 		return cib.NewElement("primitive")
 	}
 	o := d.Objects[i]

@@ -177,7 +177,8 @@ func (s *Stack) Record() ([]byte, error) {
 func FromRecord(name string, record []byte) (*Stack, error) {
 	var header struct{ Format int }
 	if err := json.Unmarshal(record, &header); err == nil && header.Format != recordVersion {
-		return nil, fmt.Errorf("stack %s is stored in format %d, and this Systole reads format %d: use the newer one", name, header.Format, recordVersion)
+		return nil, fmt.Errorf("stack %s is stored in format %d, and this Systole reads format %d: use the newer one",
+			name, header.Format, recordVersion)
 	}
 	s := &Stack{}
 	if err := json.Unmarshal(record, s); err != nil {

@@ -125,7 +125,8 @@ func (s *site) refuses(resources, want string) {
 }
 
 func primitive(name, policy string) string {
-	return fmt.Sprintf("  %s: {type: Systole::Primitive, deletion_policy: %s, properties: {agent: 'ocf:test:Dummy'}}\n", name, policy)
+	return fmt.Sprintf("  %s: {type: Systole::Primitive, deletion_policy: %s, properties: {agent: 'ocf:test:Dummy'}}\n",
+		name, policy)
 }
 
 func resource(name, kind, properties string) string {
@@ -138,7 +139,8 @@ func groupOf(name string, members ...string) string {
 
 func TestBundleTakesPuppetsShapes(t *testing.T) {
 	s := newSite(t, t.TempDir())
-	s.apply(resource("db", "Bundle", `image: 'db:1', replicas: '3', masters: 3, container_options: network=host, options: '--user=root -e A="b c"',
+	s.apply(resource("db", "Bundle",
+		`image: 'db:1', replicas: '3', masters: 3, container_options: network=host, options: '--user=root -e A="b c"',
     run_command: /bin/run, network: control-port=3123 port-map id=sql-port port=3306,
     storage_maps: {data: {source-dir: /srv, target-dir: /data, options: rw}},
     location_rule: {resource_discovery: exclusive, score: 0, expression: ['db-role eq true']},
@@ -245,7 +247,8 @@ func TestDriftIsReportedAndMendedUnlessIgnored(t *testing.T) {
 
 func TestSettingsGoBackToWhatTheyWere(t *testing.T) {
 	s := newSite(t, t.TempDir())
-	s.apply(resource("p", "Properties", "values: {no-quorum-policy: freeze, batch-limit: 3}") + resource("z", "NodeAttributes", "node: n1, attributes: {zone: east}"))
+	s.apply(resource("p", "Properties", "values: {no-quorum-policy: freeze, batch-limit: 3}") +
+		resource("z", "NodeAttributes", "node: n1, attributes: {zone: east}"))
 	if zones := Zones(s.root); !slices.Equal(zones, []string{"east"}) || !strings.Contains(string(s.root.XML()), `"freeze"`) {
 		t.Errorf("the zones are %v in %s", zones, s.root.XML())
 	}
@@ -258,7 +261,8 @@ func TestSettingsGoBackToWhatTheyWere(t *testing.T) {
 
 func TestSecretsAreMaskedBeforeAndAfter(t *testing.T) {
 	s := newSite(t, t.TempDir())
-	s.apply(resource("a", "Primitive", "agent: 'ocf:t:D', params: {url: {make_url: {host: h, password: {get_param: key}}}, user: admin}"))
+	s.apply(resource("a", "Primitive",
+		"agent: 'ocf:t:D', params: {url: {make_url: {host: h, password: {get_param: key}}}, user: admin}"))
 	before := s.root.Clone()
 	plan := s.apply(resource("a", "Primitive", "agent: 'ocf:t:D', params: {url: {digest: [md5, {get_param: key}]}, user: admin}"))
 	was, now := MaskChange(before, s.root, plan.Next)
@@ -310,7 +314,8 @@ func anyTemplate(t *rapid.T) string {
 		} else if kind == "Clone" {
 			text, free = text+resource(name, kind, "resource: {get_resource: "+free[0]+"}"), free[1:]
 		} else {
-			text, free = text+resource(name, kind, "image: i, resource: {get_resource: "+free[0]+"}, storage_maps: {m"+free[0]+": {source-dir: /a, target-dir: /b}}"), free[1:]
+			text, free = text+resource(name, kind, "image: i, resource: {get_resource: "+free[0]+"}, storage_maps: {m"+free[0]+
+				": {source-dir: /a, target-dir: /b}}"), free[1:]
 		}
 	}
 	return text
@@ -355,7 +360,8 @@ func TestAnySequenceOfTemplates(t *testing.T) {
 				s.sameAs(fresh)
 				continue
 			}
-			if previous = fresh; rapid.Bool().Draw(t, "interrupted") {
+			previous = fresh
+			if rapid.Bool().Draw(t, "interrupted") {
 				s.store(plan.Next)
 				continue
 			}

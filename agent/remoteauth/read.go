@@ -26,61 +26,81 @@ func newView(snapshot api.Snapshot) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &view{revision: snapshot.Revision, secrets: map[string]string{}, bundles: map[string]bool{}}
-	v.resources = root.Child("configuration").Child("resources").Clone()
-	ids, devices := map[string][]*cib.Element{}, map[string]bool{}
+	resources := root.Child("configuration").Child("resources")
+	v := &view{revision: snapshot.Revision, bundles: map[string]bool{}, resources: resources.Clone()}
+	b := blanker{ids: map[string][]*cib.Element{}, followed: map[string]bool{"": true}, blanked: map[string]string{}}
+	deviceTemplates := map[string]bool{}
 	for e := range root.Walk() {
-		ids[e.ID()] = append(ids[e.ID()], e)
+		b.ids[e.ID()] = append(b.ids[e.ID()], e)
 		if e.Name == "template" && e.Get("class") == "stonith" {
-			devices[e.ID()] = true
-		}
-	}
-	followed := map[string]bool{"": true}
-	var hide func(e *cib.Element)
-	hide = func(e *cib.Element) {
-		if ref := e.Get("id-ref"); !followed[ref] {
-			followed[ref] = true
-			for _, target := range ids[ref] {
-				hide(target)
-			}
-		}
-		// Fence agents share no name for a secret, so only the cluster's own options stay.
-		secret := e.Name == "recipient" || e.Name == "nvpair" && !strings.HasPrefix(e.Get("name"), "pcmk_")
-		if value, present := e.Lookup("value"); secret && present && value != cib.Redacted {
-			v.secrets[e.ID()] = value
-			e.Set("value", cib.Redacted)
-		}
-		for child := range e.Elements() {
-			if child.SetKind() != cib.MetaAttributes {
-				hide(child)
-			}
+			deviceTemplates[e.ID()] = true
 		}
 	}
 	// The remote needs no resource's password: those of its own come with its orders.
-	for e := range root.Child("configuration").Child("resources").Walk() {
-		if e.IsPair() && (cib.LooksSecret(e.Get("name")) || len(secrets.Embedded(e.Get("value"))) > 0) {
-			hide(e)
-		}
-		// A container's environment and command line can hold a secret under any name.
-		for _, name := range []string{"options", "run-command"} {
-			if isRuntime := e.Name == "docker" || e.Name == "podman"; isRuntime && e.Get(name) != "" {
-				e.Set(name, cib.Redacted)
-			}
-		}
-		if e.IsPair() && (e.Get("name") == "run_opts" || e.Get("name") == "run_cmd") {
-			hide(e)
+	for e := range resources.Walk() {
+		if mayHoldSecret(e) {
+			b.blank(e)
 		}
 	}
 	for e := range root.Walk() {
 		switch {
 		case e.Name == "bundle":
 			v.bundles[e.ID()] = true
-		case e.Name == "alert", e.Get("class") == "stonith", devices[e.Get("template")]:
-			hide(e)
+		case e.Name == "docker", e.Name == "podman":
+			blankCommand(e)
+		case e.Name == "alert", e.Get("class") == "stonith", deviceTemplates[e.Get("template")]:
+			b.blank(e)
 		}
 	}
-	v.text, v.abridged = root.CompactXML(), cib.Abridge(root).CompactXML()
+	v.secrets, v.text, v.abridged = b.blanked, root.CompactXML(), cib.Abridge(root).CompactXML()
 	return v, nil
+}
+
+// mayHoldSecret reports whether a resource's pair is named like a secret, embeds one, or is a container's command line.
+func mayHoldSecret(e *cib.Element) bool {
+	if !e.IsPair() {
+		return false
+	}
+	name := e.Get("name")
+	return cib.LooksSecret(name) || name == "run_opts" || name == "run_cmd" || len(secrets.Embedded(e.Get("value"))) > 0
+}
+
+// blankCommand hides a bundle's environment and command line, which can hold a secret under any name.
+func blankCommand(runtime *cib.Element) {
+	for _, name := range []string{"options", "run-command"} {
+		if runtime.Get(name) != "" {
+			runtime.Set(name, cib.Redacted)
+		}
+	}
+}
+
+// blanker hides values in a document, and in what they refer to.
+type blanker struct {
+	ids      map[string][]*cib.Element
+	followed map[string]bool
+	// blanked has the hidden values, by the id of their element.
+	blanked map[string]string
+}
+
+// blank hides the parameters and recipients in an element.
+func (b blanker) blank(e *cib.Element) {
+	if ref := e.Get("id-ref"); !b.followed[ref] {
+		b.followed[ref] = true
+		for _, target := range b.ids[ref] {
+			b.blank(target)
+		}
+	}
+	// Fence agents share no name for a secret, so only the cluster's own options stay.
+	secret := e.Name == "recipient" || e.IsPair() && !strings.HasPrefix(e.Get("name"), "pcmk_")
+	if value, present := e.Lookup("value"); secret && present && value != cib.Redacted {
+		b.blanked[e.ID()] = value
+		e.Set("value", cib.Redacted)
+	}
+	for child := range e.Elements() {
+		if child.SetKind() != cib.MetaAttributes {
+			b.blank(child)
+		}
+	}
 }
 
 // fetch reads the cluster with this controller's own right. It asks for the whole
@@ -107,13 +127,16 @@ func (g *Guard) read(ctx context.Context, _ api.Caller, request api.ReadRequest)
 	if err != nil {
 		return api.Snapshot{}, err
 	}
-	if snapshot.Config = v.text; request.Abridged {
+	snapshot.Config = v.text
+	if request.Abridged {
 		snapshot.Config = v.abridged
 	}
 	// A digest of a device's parameters would let its password be guessed at leisure.
 	for i := range snapshot.Status.Nodes {
 		node := &snapshot.Status.Nodes[i]
-		node.Attributes = slices.DeleteFunc(node.Attributes, func(p cib.Pair) bool { return strings.HasPrefix(p.Name, "#digests-") })
+		node.Attributes = slices.DeleteFunc(node.Attributes, func(p cib.Pair) bool {
+			return strings.HasPrefix(p.Name, "#digests-")
+		})
 		for _, history := range node.Resources {
 			for j := range history.Operations {
 				if history.Agent.Class == "stonith" {

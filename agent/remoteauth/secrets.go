@@ -14,7 +14,8 @@ func (g *Guard) heldSecrets(ctx context.Context, caller api.Caller, resource str
 		return nil, err
 	}
 	for _, a := range progress.Running {
-		if a.Kind == cib.ActionRun && a.Node == caller.Node && a.Agent.Class != "stonith" && resource != "" && cib.BaseName(a.Resource) == resource {
+		runsOnCaller := a.Kind == cib.ActionRun && a.Node == caller.Node && a.Agent.Class != "stonith"
+		if runsOnCaller && resource != "" && cib.BaseName(a.Resource) == resource {
 			return api.HeldSecrets.Call(ctx, g.as(g.config.Self), resource)
 		}
 	}

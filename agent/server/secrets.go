@@ -168,7 +168,9 @@ func (s *Server) restoreSecrets(ctx context.Context, caller api.Caller, saved []
 	}
 	held, err := s.savedSecrets(ctx)
 	for _, secret := range saved {
-		isHeld := slices.ContainsFunc(held, func(own api.Secret) bool { return own.Resource == secret.Resource && own.Name == secret.Name })
+		isHeld := slices.ContainsFunc(held, func(own api.Secret) bool {
+			return own.Resource == secret.Resource && own.Name == secret.Name
+		})
 		if err == nil && !isHeld {
 			_, err = s.putSecret(ctx, caller, secret)
 		}

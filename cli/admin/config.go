@@ -24,7 +24,8 @@ func (a *app) configCommand() *cobra.Command {
 
 func (a *app) exportCommand() *cobra.Command {
 	cmd := verb("export [REVISION]", "Print the configuration as CIB XML, without its secrets", cobra.MaximumNArgs(1),
-		"systole config export >cluster.xml", "systole config export --with-secrets >backup.xml", "systole config export --with-status >now.xml")
+		"systole config export >cluster.xml", "systole config export --with-secrets >backup.xml",
+		"systole config export --with-status >now.xml")
 	secrets := cmd.Flags().Bool("with-secrets", false, "include passwords and the like")
 	status := cmd.Flags().Bool("with-status", false, "include the status, so that simulate and --dry-run work on the file")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -50,7 +51,8 @@ func (a *app) exportCommand() *cobra.Command {
 				return err
 			}
 			if len(taken) > 0 && !a.output.json {
-				a.warn("left out %s; an import into this cluster keeps them, and --with-secrets includes them", count(len(taken), "secret"))
+				a.warn("left out %s; an import into this cluster keeps them, and --with-secrets includes them",
+					count(len(taken), "secret"))
 			}
 		}
 		if a.output.json {
@@ -107,12 +109,14 @@ func (a *app) importCommand() *cobra.Command {
 }
 
 func (a *app) rollbackCommand() *cobra.Command {
-	cmd := verb("rollback REVISION", "Go back to an earlier configuration, as a new revision", cobra.MatchAll(cobra.ExactArgs(1), func(_ *cobra.Command, args []string) error {
+	isRevision := func(_ *cobra.Command, args []string) error {
 		if _, err := strconv.ParseUint(args[0], 10, 64); err != nil {
 			return fmt.Errorf("%q is not a revision; systole config history lists them", args[0])
 		}
 		return nil
-	}), "systole config rollback 41 --dry-run")
+	}
+	cmd := verb("rollback REVISION", "Go back to an earlier configuration, as a new revision",
+		cobra.MatchAll(cobra.ExactArgs(1), isRevision), "systole config rollback 41 --dry-run")
 	return a.replacing(cmd, true, "Went back to revision %s")
 }
 
@@ -126,7 +130,9 @@ func (a *app) historyCommand() *cobra.Command {
 		return a.show(view.Revisions(revisions), func(p *printer) {
 			var rows [][]string
 			for _, r := range revisions {
-				rows = append(rows, []string{strconv.FormatUint(r.Number, 10), r.At.Local().Format(time.DateTime), r.User + "@" + r.Node, r.Note})
+				rows = append(rows, []string{
+					strconv.FormatUint(r.Number, 10), r.At.Local().Format(time.DateTime), r.User + "@" + r.Node, r.Note,
+				})
 			}
 			p.list("revisions", rows, "REVISION", "AT", "BY", "CHANGE")
 		})
@@ -135,7 +141,8 @@ func (a *app) historyCommand() *cobra.Command {
 }
 
 func (a *app) diffCommand() *cobra.Command {
-	cmd := verb("diff [FROM [TO]]", "Compare two revisions or files; TO is the present one, and FROM the one before it", cobra.MaximumNArgs(2),
+	cmd := verb("diff [FROM [TO]]",
+		"Compare two revisions or files; TO is the present one, and FROM the one before it", cobra.MaximumNArgs(2),
 		"systole config diff", "systole config diff 40 42", "systole config diff cluster.xml")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		diff, err := view.Difference(cmd.Context(), a.cluster(), args, a.version)

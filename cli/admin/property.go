@@ -35,9 +35,12 @@ func (a *app) propertyCommand() *cobra.Command {
 			return result, err
 		})
 	}
-	set := verb("set NAME=VALUE...", "Set cluster properties", cobra.MinimumNArgs(1), "systole property set tolerance=5s", "systole property set maintenance-mode=true")
-	remove := verb("unset NAME...", "Return properties to their defaults", cobra.MinimumNArgs(1), "systole property unset maintenance-mode")
-	describe := verb("describe [NAME]", "Show what properties mean, and their defaults", cobra.MaximumNArgs(1), "systole property describe tolerance")
+	set := verb("set NAME=VALUE...", "Set cluster properties", cobra.MinimumNArgs(1),
+		"systole property set tolerance=5s", "systole property set maintenance-mode=true")
+	remove := verb("unset NAME...", "Return properties to their defaults",
+		cobra.MinimumNArgs(1), "systole property unset maintenance-mode")
+	describe := verb("describe [NAME]", "Show what properties mean, and their defaults",
+		cobra.MaximumNArgs(1), "systole property describe tolerance")
 	describe.Aliases = []string{"defaults"}
 	describe.RunE = func(_ *cobra.Command, args []string) error { return a.describeProperties(optional(args, 0)) }
 	return a.listing(group("property", "Show and set the options of the whole cluster", "systole property\n"+set.Example,
@@ -65,8 +68,12 @@ func (a *app) describeProperties(name string) error {
 	shown := []view.Parameter{}
 	for _, option := range cib.ClusterOptions.All() {
 		spellings := append([]string{option.Name}, option.Aliases...)
-		if names = append(names, spellings...); name == "" && option.NoEffect == "" || slices.Contains(spellings, name) {
-			shown = append(shown, view.Parameter{Name: strings.Join(spellings, ", "), Type: string(option.Type), Default: option.Default, Choices: option.Choices, Summary: meaning(option)})
+		names = append(names, spellings...)
+		if name == "" && option.NoEffect == "" || slices.Contains(spellings, name) {
+			shown = append(shown, view.Parameter{
+				Name: strings.Join(spellings, ", "), Type: string(option.Type),
+				Default: option.Default, Choices: option.Choices, Summary: meaning(option),
+			})
 		}
 	}
 	if len(shown) == 0 {

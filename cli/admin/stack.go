@@ -39,7 +39,8 @@ func addTemplateFlags(cmd *cobra.Command) func(args []string) (hot.Options, erro
 	_ = cmd.MarkFlagRequired("template")
 	return func(args []string) (hot.Options, error) {
 		if len(args) > 0 {
-			if options.Name = args[0]; options.Name == "" {
+			options.Name = args[0]
+			if options.Name == "" {
 				return options, usagef("the stack's name is empty")
 			}
 		}
@@ -117,7 +118,8 @@ func outputText(v value.Value) string {
 
 func (a *app) stackValidateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "validate [NAME] --template FILE", Short: "Check a template, and its resources against their agents, with no cluster",
+		Use:     "validate [NAME] --template FILE",
+		Short:   "Check a template, and its resources against their agents, with no cluster",
 		Example: "systole stack validate --template web.yaml --environment site.yaml",
 	}
 	force := addStackForceFlag(cmd)
@@ -136,7 +138,9 @@ func stackSize(s *stack.Stack) string {
 }
 
 // readingStacks makes cmd a command that looks at the stack named by its first argument, or at all without one.
-func (a *app) readingStacks(cmd *cobra.Command, use func(found []*stack.Stack, root *cib.Element, args []string) error) *cobra.Command {
+func (a *app) readingStacks(
+	cmd *cobra.Command, use func(found []*stack.Stack, root *cib.Element, args []string) error,
+) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		all, root, err := stacks.Read(cmd.Context(), a.cluster())
 		if err == nil && len(args) > 0 {
@@ -153,7 +157,7 @@ func (a *app) readingStacks(cmd *cobra.Command, use func(found []*stack.Stack, r
 }
 
 func (a *app) stackListCommand() *cobra.Command {
-	return a.readingStacks(&cobra.Command{Use: "list", Short: "List the stacks, and whether they have drifted", Example: "systole stack list", Args: cobra.NoArgs},
+	return a.readingStacks(verb("list", "List the stacks, and whether they have drifted", cobra.NoArgs, "systole stack list"),
 		func(all []*stack.Stack, root *cib.Element, _ []string) error {
 			statuses := []stacks.Status{}
 			for _, s := range all {
@@ -171,7 +175,9 @@ func (a *app) stackListCommand() *cobra.Command {
 }
 
 func (a *app) stackShowCommand() *cobra.Command {
-	return a.readingStacks(&cobra.Command{Use: "show NAME", Short: "Show a stack's parameters, what it owns, and its drift", Example: "systole stack show web", Args: cobra.ExactArgs(1)},
+	cmd := verb("show NAME", "Show a stack's parameters, what it owns, and its drift",
+		cobra.ExactArgs(1), "systole stack show web")
+	return a.readingStacks(cmd,
 		func(found []*stack.Stack, root *cib.Element, _ []string) error {
 			status := stacks.StatusOf(found[0], root)
 			return a.show(status, func(p *printer) { p.stackStatus(status) })

@@ -30,7 +30,8 @@ type deploymentFlags struct {
 }
 
 func addStackForceFlag(cmd *cobra.Command) *bool {
-	return cmd.Flags().Bool("force", false, "only warn of an agent that this node lacks, or a name that the agent or the cluster does not know")
+	return cmd.Flags().Bool("force", false,
+		"only warn of an agent that this node lacks, or a name that the agent or the cluster does not know")
 }
 
 // fromTemplate gives cmd the flags of plan and apply.
@@ -70,7 +71,8 @@ func (a *app) stackApplyCommand() *cobra.Command {
 systole stack apply web --template web.yaml --revision 41 --rollback   # just what was planned, or nothing`,
 	}
 	prepare, flags := fromTemplate(cmd), addDeploymentFlags(cmd)
-	cmd.Flags().BoolVar(&flags.rollback, "rollback", false, "restore the version before, if the cluster does not settle with all of it running")
+	cmd.Flags().BoolVar(&flags.rollback, "rollback", false,
+		"restore the version before, if the cluster does not settle with all of it running")
 	cmd.MarkFlagsMutuallyExclusive("rollback", "no-wait")
 	return a.deploying(cmd, flags, prepare)
 }
@@ -106,7 +108,8 @@ func addDeploymentFlags(cmd *cobra.Command) *deploymentFlags {
 	cmd.Flags().Lookup("wait").Usage = "wait for at most `TIMEOUT`, in place of update_settle_secs or 10m"
 	cmd.Flags().BoolVar(&flags.noWait, "no-wait", false, "end once the change is committed")
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "change nothing; show the difference, and what would stop and start")
-	cmd.Flags().Uint64Var(&flags.revision, "revision", 0, "refuse unless the configuration is still at revision `N`, which the plan names")
+	cmd.Flags().Uint64Var(&flags.revision, "revision", 0,
+		"refuse unless the configuration is still at revision `N`, which the plan names")
 	cmd.MarkFlagsMutuallyExclusive("wait", "no-wait")
 	return flags
 }
@@ -130,7 +133,8 @@ func (a *app) deploying(cmd *cobra.Command, flags *deploymentFlags, prepare prep
 			return err
 		}
 		step := d.Commit
-		if d.Revision = flags.revision; flags.dryRun {
+		d.Revision = flags.revision
+		if flags.dryRun {
 			step = d.Preview
 		}
 		summary, err := step(ctx)
@@ -143,7 +147,8 @@ func (a *app) deploying(cmd *cobra.Command, flags *deploymentFlags, prepare prep
 			Drift: append([]stack.Drift{}, summary.Drift...), Kept: append([]stack.Drift{}, summary.Kept...),
 			Actions: summary.Forecast.Changes, Diff: define.Diff(ctx, "now", summary.Before, "after", summary.After, nil),
 		}
-		if err := a.show(report, func(p *printer) { p.deployment(report, summary, flags.dryRun) }); err != nil || flags.dryRun || !c.IsLive() {
+		err = a.show(report, func(p *printer) { p.deployment(report, summary, flags.dryRun) })
+		if err != nil || flags.dryRun || !c.IsLive() {
 			return err
 		}
 		return asProblems(a.seeThrough(ctx, c, d, flags, summary.Changed))
@@ -239,7 +244,8 @@ func (a *app) seeThrough(ctx context.Context, c *ops.Cluster, d *stacks.Deployme
 	if failure != nil {
 		return problemsf("%v\nThe rollback failed too: %v", err, failure)
 	}
-	if failure = finish(back, false); failure != nil {
+	failure = finish(back, false)
+	if failure != nil {
 		return problemsf("%v\nThe version before is restored, but: %v", err, failure)
 	}
 	return problemsf("%v\nThe version before is restored.", err)

@@ -16,7 +16,8 @@ import (
 
 func (a *app) stackExportCommand() *cobra.Command {
 	cmd := verb("export", "Print the configuration as a template, with its secrets as hidden parameters", cobra.NoArgs,
-		"systole stack export >site.yaml", "systole stack apply site --template site.yaml --adopt", "systole stack export -f cluster.xml")
+		"systole stack export >site.yaml", "systole stack apply site --template site.yaml --adopt",
+		"systole stack export -f cluster.xml")
 	withSecrets := cmd.Flags().Bool("with-secrets", false, "make passwords and the like the defaults of their parameters")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		exported, err := stacks.Export(cmd.Context(), a.cluster(), *withSecrets)
@@ -24,7 +25,8 @@ func (a *app) stackExportCommand() *cobra.Command {
 			return err
 		}
 		if exported.Secrets > 0 && !*withSecrets {
-			a.warn("left out %s; this cluster keeps its own values, and --with-secrets includes them", count(exported.Secrets, "secret"))
+			a.warn("left out %s; this cluster keeps its own values, and --with-secrets includes them",
+				count(exported.Secrets, "secret"))
 		}
 		if len(exported.LeftOut) > 0 {
 			a.warn("left out %s, which no stack manages", strings.Join(exported.LeftOut, " and "))
@@ -39,7 +41,8 @@ func (a *app) stackExportCommand() *cobra.Command {
 }
 
 func (a *app) stackHistoryCommand() *cobra.Command {
-	cmd := verb("history NAME", "List a stack's kept versions: when, who and what", cobra.ExactArgs(1), "systole stack history web")
+	cmd := verb("history NAME", "List a stack's kept versions: when, who and what",
+		cobra.ExactArgs(1), "systole stack history web")
 	return a.readingStacks(cmd, func(found []*stack.Stack, _ *cib.Element, _ []string) error {
 		history := stacks.History(found[0])
 		return a.show(history, func(p *printer) {
@@ -57,7 +60,8 @@ func (a *app) stackHistoryCommand() *cobra.Command {
 }
 
 func (a *app) stackRollbackCommand() *cobra.Command {
-	cmd := verb("rollback NAME [VERSION]", "Apply an earlier version of a stack again; by default the one before", cobra.RangeArgs(1, 2),
+	cmd := verb("rollback NAME [VERSION]",
+		"Apply an earlier version of a stack again; by default the one before", cobra.RangeArgs(1, 2),
 		"systole stack rollback web --dry-run", "systole stack rollback web 3")
 	return a.deploying(cmd, addDeploymentFlags(cmd), func(c *ops.Cluster, args []string) (*stacks.Deployment, error) {
 		if len(args) == 1 {

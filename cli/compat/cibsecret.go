@@ -46,7 +46,8 @@ func cibsecret() tool {
 }
 
 func isSecretCommand(verb string, words int) bool {
-	return slices.Contains([]string{"set", "get", "check", "stash", "unstash", "delete"}, verb) && words == 3 || verb == "set" && words == 4
+	known := slices.Contains([]string{"set", "get", "check", "stash", "unstash", "delete"}, verb)
+	return known && words == 3 || verb == "set" && words == 4
 }
 
 // secretCommand has the files in place on every node for as long as the configuration refers to them.
@@ -99,7 +100,8 @@ func (c *call) dropSecret(secret api.Secret, value string) error {
 		return err
 	}
 	if err := c.putSecret(api.Secret{Resource: secret.Resource, Name: secret.Name}); err != nil {
-		return fmt.Errorf("%w\nTo remove the files that are left, run: cibsecret -C delete %s %s", err, secret.Resource, secret.Name)
+		return fmt.Errorf("%w\nTo remove the files that are left, run: cibsecret -C delete %s %s",
+			err, secret.Resource, secret.Name)
 	}
 	return nil
 }

@@ -41,7 +41,8 @@ func suggestUnitTimeouts(ctx context.Context, metadata *Metadata) {
 
 // unitProperty returns a line for each of the units that has the property.
 func unitProperty(ctx context.Context, property string, units []string) []string {
-	output, _ := exec.CommandContext(ctx, "systemctl", append([]string{"show", "--value", "--property=" + property, "--"}, units...)...).Output()
+	output, _ := exec.CommandContext(ctx, "systemctl",
+		append([]string{"show", "--value", "--property=" + property, "--"}, units...)...).Output()
 	return strings.Split(string(output), "\n")
 }
 

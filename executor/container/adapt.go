@@ -38,7 +38,8 @@ func (r *request) adapt(e *engine, apiVersion string) error {
 	// An engine that started a container by itself would do so on a node that was fenced, as soon as that boots.
 	r.host.RestartPolicy = container.RestartPolicy{Name: container.RestartPolicyDisabled}
 	if versions.LessThan(apiVersion, endpointMACVersion) && !e.isPodman() {
-		r.config.MacAddress, r.endpoint.MacAddress = r.endpoint.MacAddress, "" //nolint:staticcheck // the only place that these versions know
+		//nolint:staticcheck // The deprecated field is the only one that these versions know.
+		r.config.MacAddress, r.endpoint.MacAddress = r.endpoint.MacAddress, ""
 	}
 	if versions.LessThan(apiVersion, startIntervalVersion) && r.config.Healthcheck != nil {
 		r.config.Healthcheck.StartInterval = 0 // Such an engine checks at the usual interval from the beginning.

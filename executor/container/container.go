@@ -75,7 +75,7 @@ func (d *Driver) Run(ctx context.Context, a *cib.Action) driver.Result {
 	if clone := a.Meta.Get("clone"); clone != "" && cib.BoolOr(a.Meta.Get("globally_unique"), false) {
 		j.name = cmp.Or(a.Params.Get("name"), a.Resource[:max(0, len(a.Resource)-len(clone)-1)]) + "_" + clone
 	}
-	with := func(do func(context.Context, *client.Client) (driver.Result, error), without func() (driver.Result, bool)) driver.Result {
+	with := func(do func(context.Context, *client.Client) (driver.Result, error), without offlineAnswer) driver.Result {
 		return j.engine.call(ctx, func(c *client.Client) (driver.Result, error) { return do(ctx, c) }, without)
 	}
 	switch a.Task {
@@ -138,7 +138,8 @@ func (j job) monitor(ctx context.Context, c *client.Client) (driver.Result, erro
 	case found.State.OOMKilled && !found.State.Running:
 		return driver.Exitf(cib.ExitNotRunning, "container %s ran out of memory", j.name), nil
 	case !found.State.Running:
-		return driver.Exitf(cib.ExitNotRunning, "container %s exited with %d%s", j.name, found.State.ExitCode, j.lastWords(ctx, c, found)), nil
+		return driver.Exitf(cib.ExitNotRunning, "container %s exited with %d%s",
+			j.name, found.State.ExitCode, j.endOfLog(ctx, c, found)), nil
 	}
 	j.watch(found)
 	j.disableRestarts(ctx, c, found)
@@ -161,14 +162,16 @@ func (j job) disableRestarts(ctx context.Context, c *client.Client, found *conta
 		return
 	}
 	// An engine that cannot change it drops the policy when the container is next created.
-	_, _ = c.ContainerUpdate(ctx, found.ID, container.UpdateConfig{RestartPolicy: container.RestartPolicy{Name: container.RestartPolicyDisabled}})
+	never := container.RestartPolicy{Name: container.RestartPolicyDisabled}
+	_, _ = c.ContainerUpdate(ctx, found.ID, container.UpdateConfig{RestartPolicy: never})
 }
 
 // health is the verdict of the container's health check, if the configuration
 // asks for one. An image's own may test a service that the cluster starts later.
 func (j job) health(found *container.InspectResponse) container.HealthStatus {
 	r, err := parseOptions(j.param("run_opts"))
-	if asked := j.enabled("query_docker_health") || err == nil && r.config.Healthcheck != nil; !asked || found.State.Health == nil {
+	asked := j.enabled("query_docker_health") || err == nil && r.config.Healthcheck != nil
+	if !asked || found.State.Health == nil {
 		return container.NoHealthcheck
 	}
 	return found.State.Health.Status
@@ -197,7 +200,9 @@ func (j job) runMonitorCommand(ctx context.Context, c *client.Client, id string)
 }
 
 func execute(ctx context.Context, c *client.Client, id string, command []string) (code int, output string, err error) {
-	created, err := c.ContainerExecCreate(ctx, id, container.ExecOptions{Cmd: command, AttachStdout: true, AttachStderr: true, Tty: true})
+	created, err := c.ContainerExecCreate(ctx, id, container.ExecOptions{
+		Cmd: command, AttachStdout: true, AttachStderr: true, Tty: true,
+	})
 	if err != nil {
 		return 0, "", err
 	}
@@ -217,8 +222,8 @@ func execute(ctx context.Context, c *client.Client, id string, command []string)
 	}
 }
 
-// lastWords returns the end of a container's log, to go after a reason.
-func (j job) lastWords(ctx context.Context, c *client.Client, found *container.InspectResponse) string {
+// endOfLog returns the end of a container's log, to go after a reason.
+func (j job) endOfLog(ctx context.Context, c *client.Client, found *container.InspectResponse) string {
 	if j.action.Task != cib.TaskStart {
 		return "" // news of a failure should not wait for its log
 	}

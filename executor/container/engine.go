@@ -66,7 +66,8 @@ func newEngines() map[string]*engine {
 func (e *engine) isPodman() bool { return e.program == "podman" }
 
 func (e *engine) newClient(options ...client.Opt) (*client.Client, error) {
-	return client.NewClientWithOpts(append([]client.Opt{client.WithTLSClientConfigFromEnv(), client.WithHost(e.host)}, options...)...)
+	return client.NewClientWithOpts(append([]client.Opt{client.WithTLSClientConfigFromEnv(), client.WithHost(e.host)},
+		options...)...)
 }
 
 // connect returns a client that has agreed on an API version with the engine.
@@ -109,9 +110,9 @@ type unreachable struct{ error }
 func (u unreachable) Unwrap() error { return u.error }
 
 func isUnreachable(err error) bool {
-	return errors.As(err, &unreachable{}) || client.IsErrConnectionFailed(err) ||
-		errors.As(err, new(*url.Error)) || errors.As(err, new(*net.OpError)) ||
-		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || cerrdefs.IsUnavailable(err)
+	notConnected := client.IsErrConnectionFailed(err) || errors.As(err, new(*url.Error)) || errors.As(err, new(*net.OpError))
+	cutOff := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	return errors.As(err, &unreachable{}) || notConnected || cutOff || cerrdefs.IsUnavailable(err)
 }
 
 // try makes one attempt at some requests.
@@ -126,9 +127,14 @@ func (e *engine) try(ctx context.Context, requests func(*client.Client) error) e
 	return err
 }
 
+// offlineAnswer gives an action's result if that can be known while the engine does not answer.
+type offlineAnswer func() (result driver.Result, known bool)
+
 // call repeats some requests for as long as the engine cannot be reached, unless
 // an answer can be had without it.
-func (e *engine) call(ctx context.Context, requests func(*client.Client) (driver.Result, error), without func() (driver.Result, bool)) driver.Result {
+func (e *engine) call(
+	ctx context.Context, requests func(*client.Client) (driver.Result, error), without offlineAnswer,
+) driver.Result {
 	for {
 		var result driver.Result
 		err := e.try(ctx, func(c *client.Client) (err error) { result, err = requests(c); return err })

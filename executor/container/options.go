@@ -56,7 +56,8 @@ func parseOptions(options string) (*request, error) {
 	if err := flags.Parse(words); err != nil {
 		var unknown *pflag.NotExistError
 		if errors.As(err, &unknown) {
-			return nil, fmt.Errorf("container option %q is not supported; docs/bundles.md lists those that are", unknown.GetSpecifiedName())
+			return nil, fmt.Errorf("container option %q is not supported; docs/bundles.md lists those that are",
+				unknown.GetSpecifiedName())
 		}
 		return nil, fmt.Errorf("container options: %w", err)
 	}
@@ -92,7 +93,8 @@ func (r *request) processFlags(f flagSet) {
 	f.Func("pull", "", oneOf(&r.pull, "missing", "always", "never"))
 	f.Func("restart", "", func(policy string) (err error) {
 		name, retries, limited := strings.Cut(policy, ":")
-		if h.RestartPolicy = (container.RestartPolicy{Name: container.RestartPolicyMode(name)}); limited {
+		h.RestartPolicy = (container.RestartPolicy{Name: container.RestartPolicyMode(name)})
+		if limited {
 			h.RestartPolicy.MaximumRetryCount, err = strconv.Atoi(retries)
 		}
 		return errors.Join(err, container.ValidateRestartPolicy(h.RestartPolicy))
@@ -134,7 +136,8 @@ func (r *request) expose(spec string, publish bool) error {
 		r.config.ExposedPorts, r.host.PortBindings = nat.PortSet{}, nat.PortMap{}
 	}
 	for _, m := range mappings {
-		if r.config.ExposedPorts[m.Port] = struct{}{}; publish {
+		r.config.ExposedPorts[m.Port] = struct{}{}
+		if publish {
 			r.host.PortBindings[m.Port] = append(r.host.PortBindings[m.Port], m.Binding)
 		}
 	}

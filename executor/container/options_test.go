@@ -45,9 +45,12 @@ func TestOptionsBecomeTheRequestOfDockerRun(t *testing.T) {
 
 func TestOptionsThatCannotBeHonouredAreRefusedByName(t *testing.T) {
 	for options, want := range map[string]string{
-		"--name=x": `"name"`, "--privilegd": `"privilegd"`, "-m lots": "--memory", "-p 99999": "--publish", "--restart=often": "--restart",
-		"--restart=always": "fenced", "--restart=on-failure:2": "fenced", "--mac-address=7": "--mac-address", "--security-opt=x=y": "label=",
-		"--mount src=/a": "target", "--mount dst=/a,colour=red": "colour", "-e 'A=1": "quote", "-e A=two words": "quote", "--user": "--user",
+		"--name=x": `"name"`, "--privilegd": `"privilegd"`, "-m lots": "--memory",
+		"-p 99999": "--publish", "--restart=often": "--restart",
+		"--restart=always": "fenced", "--restart=on-failure:2": "fenced",
+		"--mac-address=7": "--mac-address", "--security-opt=x=y": "label=",
+		"--mount src=/a": "target", "--mount dst=/a,colour=red": "colour",
+		"-e 'A=1": "quote", "-e A=two words": "quote", "--user": "--user",
 	} {
 		if err := CheckOptions(options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", options, err)
@@ -77,7 +80,8 @@ func TestAGuestGetsSystoleInPlaceOfPacemaker(t *testing.T) {
 		"/bin/bash /start":            "/usr/sbin/systole container-init /enter /bin/bash /start",
 	} {
 		j := job{action: &cib.Action{Resource: "my-docker-db-docker-2", Agent: cib.Agent{Type: "docker"}, Params: cib.Pairs{
-			{Name: "image", Value: "i"}, {Name: "run_cmd", Value: command}, {Name: "run_opts", Value: "-v /etc/pacemaker/authkey:/etc/pacemaker/authkey"},
+			{Name: "image", Value: "i"}, {Name: "run_cmd", Value: command},
+			{Name: "run_opts", Value: "-v /etc/pacemaker/authkey:/etc/pacemaker/authkey"},
 		}}}
 		r, err := j.request()
 		if err == nil {

@@ -71,7 +71,9 @@ func (p libpod) imageID(ctx context.Context, name string) (id string, err error)
 func (p libpod) pull(ctx context.Context, name string, r *request) (id string, err error) {
 	query := url.Values{"reference": {name}, "quiet": {"true"}}
 	if platform := r.ociPlatform(); platform != nil {
-		query["OS"], query["Arch"], query["Variant"] = []string{platform.OS}, []string{platform.Architecture}, []string{platform.Variant}
+		query.Set("OS", platform.OS)
+		query.Set("Arch", platform.Architecture)
+		query.Set("Variant", platform.Variant)
 	}
 	err = p.request(ctx, http.MethodPost, "/images/pull?"+query.Encode(), func(m libpodMessage) { id = m.ID })
 	if err == nil && id == "" {

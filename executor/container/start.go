@@ -34,7 +34,8 @@ func (j job) request() (*request, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.config.Image = j.param("image"); r.config.Image == "" {
+	r.config.Image = j.param("image")
+	if r.config.Image == "" {
 		return nil, errors.New(`parameter "image" is required`)
 	}
 	if r.config.Cmd, err = shellquote.Split(j.param("run_cmd")); err != nil {
@@ -69,7 +70,8 @@ func (j job) start(ctx context.Context, c *client.Client) (driver.Result, error)
 			return result, err
 		}
 		if !wake.After(ctx, retryPause) {
-			return driver.Result{}, errors.New(strings.TrimSuffix("container "+j.name+" did not become healthy: "+result.Reason, ": "))
+			return driver.Result{}, errors.New(strings.TrimSuffix("container "+j.name+" did not become healthy: "+result.Reason,
+				": "))
 		}
 	}
 }
@@ -116,7 +118,8 @@ func (j job) launch(ctx context.Context, c *client.Client, r *request, stopped *
 		return c.ContainerStart(ctx, stopped.ID, container.StartOptions{})
 	}
 	if stopped != nil {
-		if err := c.ContainerRemove(ctx, stopped.ID, container.RemoveOptions{Force: true}); err != nil && !cerrdefs.IsNotFound(err) {
+		err := c.ContainerRemove(ctx, stopped.ID, container.RemoveOptions{Force: true})
+		if err != nil && !cerrdefs.IsNotFound(err) {
 			return err
 		}
 	}
@@ -134,7 +137,8 @@ func (j job) create(ctx context.Context, c *client.Client, r request) error {
 		return err
 	}
 	if r.endpoint.MacAddress != "" && versions.LessThan(c.ClientVersion(), endpointMACVersion) {
-		// Podman reads the address only from the network's settings, whatever version it names, and the client would refuse to send it.
+		// Podman reads the address only from the network's settings, whatever version it names.
+		// For that version, the client would refuse to send it there.
 		if c, err = j.engine.newClient(client.WithVersion(endpointMACVersion)); err != nil {
 			return err
 		}

@@ -62,7 +62,8 @@ func text[T ~string](into *T) func(string) error {
 
 func oneOf(into *string, choices ...string) func(string) error {
 	return func(text string) error {
-		if *into = text; !slices.Contains(choices, text) {
+		*into = text
+		if !slices.Contains(choices, text) {
 			return errors.New("it must be one of " + strings.Join(choices, ", "))
 		}
 		return nil
@@ -110,7 +111,8 @@ func parseDevice(text string) (container.DeviceMapping, error) {
 	if last := parts[len(parts)-1]; len(parts) > 1 && strings.Trim(last, "rwm") == "" {
 		device.CgroupPermissions, parts = last, parts[:len(parts)-1]
 	}
-	if device.PathInContainer = parts[len(parts)-1]; len(parts) > 2 {
+	device.PathInContainer = parts[len(parts)-1]
+	if len(parts) > 2 {
 		return device, errors.New("it must be HOST[:CONTAINER][:PERMISSIONS]")
 	}
 	return device, nil
@@ -148,7 +150,8 @@ func parseMount(spec string) (mount.Mount, error) {
 	setters := map[string]func(string) error{
 		"type": text(&m.Type), "source": text(&m.Source), "src": text(&m.Source),
 		"target": text(&m.Target), "dst": text(&m.Target), "destination": text(&m.Target),
-		"readonly": value(&m.ReadOnly, strconv.ParseBool), "ro": value(&m.ReadOnly, strconv.ParseBool), "consistency": text(&m.Consistency),
+		"readonly": value(&m.ReadOnly, strconv.ParseBool),
+		"ro":       value(&m.ReadOnly, strconv.ParseBool), "consistency": text(&m.Consistency),
 		"bind-propagation": text(&bind.Propagation), "bind-nonrecursive": value(&bind.NonRecursive, strconv.ParseBool),
 		"volume-nocopy": value(&volume.NoCopy, strconv.ParseBool), "volume-subpath": text(&volume.Subpath),
 		"volume-driver": text(&volume.DriverConfig.Name), "volume-opt": pair(&volume.DriverConfig.Options),
@@ -161,7 +164,8 @@ func parseMount(spec string) (mount.Mount, error) {
 	fields, err := csv.NewReader(strings.NewReader(spec)).Read()
 	for _, field := range fields {
 		key, text, given := strings.Cut(field, "=")
-		if key = strings.ToLower(key); !given {
+		key = strings.ToLower(key)
+		if !given {
 			text = "true"
 		}
 		if setters[key] == nil {
@@ -214,7 +218,8 @@ func settingsIn(paths []string) ([]string, error) {
 			return nil, err
 		}
 		for line := range strings.Lines(strings.TrimPrefix(string(content), "\ufeff")) {
-			if line = strings.TrimLeft(strings.TrimRight(line, "\r\n"), " \t"); line != "" && line[0] != '#' {
+			line = strings.TrimLeft(strings.TrimRight(line, "\r\n"), " \t")
+			if line != "" && line[0] != '#' {
 				settings = append(settings, line)
 			}
 		}

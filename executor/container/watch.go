@@ -74,7 +74,8 @@ func (d *Driver) awaitEnd(resource string, w *watched) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if w.process.Close(); err != nil {
+	w.process.Close()
+	if err != nil {
 		w.process = nil
 		return
 	}

@@ -161,7 +161,8 @@ func (f Folder) Write(secret api.Secret) error {
 	if err != nil {
 		return err
 	}
-	return durable.WriteFile(f.versionPath(secret.Resource, secret.Name), fmt.Appendf(nil, versionFormat, secret.Version, state), 0o600)
+	return durable.WriteFile(f.versionPath(secret.Resource, secret.Name),
+		fmt.Appendf(nil, versionFormat, secret.Version, state), 0o600)
 }
 
 func removeIfThere(path string) error {

@@ -32,7 +32,8 @@ func TestFilesWithoutAVersionOpen(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, content := range map[string]string{
-		"good": "sesame\n", "good.sign": "c8dae1c50e092f3d877192fc555b1dcf\n", "damaged": "sesam\n", "damaged.sign": "c8dae1c50e092f3d877192fc555b1dcf\n",
+		"good": "sesame\n", "good.sign": "c8dae1c50e092f3d877192fc555b1dcf\n",
+		"damaged": "sesam\n", "damaged.sign": "c8dae1c50e092f3d877192fc555b1dcf\n",
 	} {
 		if err := os.WriteFile(folder.path("db", name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)

@@ -90,7 +90,8 @@ func (d *Driver) start(ctx context.Context, _ *cib.Action, s state) (driver.Resu
 	case err != nil, s.up():
 		return driver.Result{}, err
 	case s.active == "inactive":
-		return driver.Exitf(cib.ExitNotRunning, "%s ended at once: a Condition= is not met, or it needs RemainAfterExit=yes", s.name), nil
+		return driver.Exitf(cib.ExitNotRunning,
+			"%s ended at once: a Condition= is not met, or it needs RemainAfterExit=yes", s.name), nil
 	default:
 		return driver.Exitf(cib.ExitNotRunning, "after its start, %s", s), nil
 	}
@@ -162,7 +163,8 @@ func (d *Driver) watch(resource, unit string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	before := d.watched[resource]
-	if d.watched[resource] = unit; unit == "" {
+	d.watched[resource] = unit
+	if unit == "" {
 		delete(d.watched, resource)
 	}
 	return before != unit

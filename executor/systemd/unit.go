@@ -66,7 +66,8 @@ func (b *bus) state(ctx context.Context, unit string) (s state, err error) {
 		if err != nil {
 			return err
 		}
-		if s = readState(properties); s.active == "" {
+		s = readState(properties)
+		if s.active == "" {
 			return errors.New("it gave no state for " + unit)
 		}
 		return nil
@@ -76,7 +77,9 @@ func (b *bus) state(ctx context.Context, unit string) (s state, err error) {
 
 func readState(properties map[string]any) state {
 	text := func(name string) string { value, _ := properties[name].(string); return value }
-	s := state{name: text("Id"), load: text("LoadState"), active: text("ActiveState"), sub: text("SubState"), result: text("Result")}
+	s := state{
+		name: text("Id"), load: text("LoadState"), active: text("ActiveState"), sub: text("SubState"), result: text("Result"),
+	}
 	s.dropIns, _ = properties["DropInPaths"].([]string)
 	s.before, _ = properties["Before"].([]string)
 	for _, relation := range []string{"ConsistsOf", "RequiredBy", "RequisiteOf", "BoundBy", "PropagatesStopTo"} {
@@ -90,7 +93,9 @@ func readState(properties map[string]any) state {
 		// Each command's record ends with the si_code and the status of its last run.
 		const killed = int32(2) // CLD_KILLED
 		commands, _ := properties[name].([][]any)
-		s.stopKilled = s.stopKilled || slices.ContainsFunc(commands, func(c []any) bool { return len(c) > 2 && c[len(c)-2] == killed })
+		s.stopKilled = s.stopKilled || slices.ContainsFunc(commands, func(c []any) bool {
+			return len(c) > 2 && c[len(c)-2] == killed
+		})
 	}
 	return s
 }

@@ -14,10 +14,12 @@ func TestOptionsThatPassValidationStartOnBothEngines(t *testing.T) {
 			t.Parallel()
 			l, n := alone(t)
 			map[string]func(...string){"docker": n.StartDocker, "podman": n.StartPodman}[engine](lab.BusyboxImage)
-			n.WriteFile("/etc/profile.json", `{"defaultAction":"SCMP_ACT_ALLOW","syscalls":[{"names":["mkdir","mkdirat"],"action":"SCMP_ACT_ERRNO"}]}`, 0o644)
+			n.WriteFile("/etc/profile.json",
+				`{"defaultAction":"SCMP_ACT_ALLOW","syscalls":[{"names":["mkdir","mkdirat"],"action":"SCMP_ACT_ERRNO"}]}`, 0o644)
 			// A restart policy can still come from Pacemaker's tools, or from an earlier version.
-			l.Create(sleeper("app", engine, "--mac-address 02:00:00:00:00:07 --security-opt seccomp=/etc/profile.json --restart=always "+
-				"--security-opt systempaths=unconfined --health-cmd true --health-interval 1s --health-start-interval 1s"))
+			l.Create(sleeper("app", engine,
+				"--mac-address 02:00:00:00:00:07 --security-opt seccomp=/etc/profile.json --restart=always "+
+					"--security-opt systempaths=unconfined --health-cmd true --health-interval 1s --health-start-interval 1s"))
 			expectNoFailures(t, l)
 			inside := n.Privileged(engine, "exec", "app", "sh", "-c",
 				"cat /sys/class/net/eth0/address; mkdir /made 2>/dev/null || echo confined; grep -c ' /proc/sys ' /proc/mounts; true")
@@ -27,7 +29,8 @@ func TestOptionsThatPassValidationStartOnBothEngines(t *testing.T) {
 			if policy := n.Privileged(engine, "inspect", "--format={{.HostConfig.RestartPolicy.Name}}", "app"); strings.Contains(policy, "always") {
 				t.Errorf("the engine would start it by itself: %s", policy)
 			}
-			refusal := n.Try("systole", "resource", "create", "other", "ocf:heartbeat:"+engine, "image=x", "run_opts=--restart=always")
+			refusal := n.Try("systole", "resource", "create", "other",
+				"ocf:heartbeat:"+engine, "image=x", "run_opts=--restart=always")
 			if refusal.Code == 0 || !strings.Contains(refusal.Stderr, "--restart") {
 				t.Errorf("a restart policy was not refused: %+v", refusal)
 			}
@@ -42,8 +45,10 @@ func TestAShortNameResolvesAsPodmanPullDoes(t *testing.T) {
 	n.WriteFile("/etc/containers/registries.conf.d/zz-lab.conf",
 		"[aliases]\n\"site\" = \"127.0.0.1:5000/web\"\n[[registry]]\nlocation = \"127.0.0.1:5000\"\ninsecure = true\n", 0o644)
 	n.StartPodman(lab.BusyboxImage)
-	l.Create(primitive("aliased", "ocf:heartbeat:podman", nil, "image", "site:1", "allow_pull", "true", "run_cmd", "/bin/sleep 9999"),
-		primitive("local", "ocf:heartbeat:podman", nil, "image", strings.TrimPrefix(lab.BusyboxImage, "localhost/"), "run_cmd", "sleep 9999"))
+	l.Create(primitive("aliased", "ocf:heartbeat:podman", nil, "image",
+		"site:1", "allow_pull", "true", "run_cmd", "/bin/sleep 9999"),
+		primitive("local", "ocf:heartbeat:podman", nil, "image",
+			strings.TrimPrefix(lab.BusyboxImage, "localhost/"), "run_cmd", "sleep 9999"))
 	expectNoFailures(t, l)
 	n.Privileged("podman", "image", "exists", image)
 }

@@ -55,11 +55,15 @@ func TestAStopEndsWhenAllThatTheUnitPullsDownHasEnded(t *testing.T) {
 				return "ExecStop=/bin/sh -c 'echo " + name + " >>/mnt/order; sleep 0.5; echo ended >>/mnt/order'"
 			}
 			// The shape of Debian's postgresql.service, with one more part that starts after it.
-			addUnit(n, "db.service", "Type=oneshot", "RemainAfterExit=yes", "ExecStart=/bin/true", "[Unit]", "Wants=db@main.service pooler.service")
-			addUnit(n, "db@.service", "ExecStart=/bin/sleep infinity", noted("main"), "[Unit]", "PartOf=db.service", "Before=db.service")
-			addUnit(n, "pooler.service", "ExecStart=/bin/sleep infinity", noted("pooler"), "[Unit]", "PartOf=db.service", "After=db.service")
+			addUnit(n, "db.service", "Type=oneshot", "RemainAfterExit=yes",
+				"ExecStart=/bin/true", "[Unit]", "Wants=db@main.service pooler.service")
+			addUnit(n, "db@.service", "ExecStart=/bin/sleep infinity",
+				noted("main"), "[Unit]", "PartOf=db.service", "Before=db.service")
+			addUnit(n, "pooler.service", "ExecStart=/bin/sleep infinity",
+				noted("pooler"), "[Unit]", "PartOf=db.service", "After=db.service")
 			addUnit(n, "disk.service", "ExecStart=/bin/sleep infinity", "ExecStop=/bin/sh -c 'echo disk >>/mnt/order'")
-			l.Create(lab.Wrap("group", "all", primitive("disk", "systemd:disk", nil)+primitive("db", "systemd:db", []string{rarely})))
+			l.Create(lab.Wrap("group", "all",
+				primitive("disk", "systemd:disk", nil)+primitive("db", "systemd:db", []string{rarely})))
 			await(t, l, "db", cib.RoleStarted)
 			awaitCommand(t, n, "systemctl is-active pooler")
 			stop(t, l, n)
@@ -77,8 +81,10 @@ func TestAContainerOutlastsItsDependentsAtShutdown(t *testing.T) {
 			t.Parallel()
 			l, n := underOwnUnit(t)
 			map[string]func(...string){"docker": n.StartDocker, "podman": n.StartPodman}[engine](lab.BusyboxImage)
-			addUnit(n, "client.service", "ExecStart=/bin/sleep infinity", "ExecStop=/bin/sh -c 'sleep 1; echo client >>/mnt/order'")
-			server := primitive("server", "ocf:heartbeat:"+engine, []string{rarely}, "image", lab.BusyboxImage, "run_opts", "-v /mnt:/mnt --network none",
+			addUnit(n, "client.service", "ExecStart=/bin/sleep infinity",
+				"ExecStop=/bin/sh -c 'sleep 1; echo client >>/mnt/order'")
+			server := primitive("server", "ocf:heartbeat:"+engine, []string{rarely},
+				"image", lab.BusyboxImage, "run_opts", "-v /mnt:/mnt --network none",
 				"run_cmd", `sh -c 'trap "echo server >>/mnt/order; exit" TERM; sleep 9999 & wait'`)
 			l.Create(lab.Wrap("group", "all", server+primitive("client", "systemd:client", nil)))
 			await(t, l, "client", cib.RoleStarted)

@@ -18,7 +18,8 @@ func TestAParameterThatIsLeftOutDoesNotSilentlyChange(t *testing.T) {
 	n, resources := l.Node("n1"), journalled("web", "Delete", "setting: {get_param: key}")
 	n.Run(command(n, "apply", resources, "--parameter", "key=my own")...)
 	refusal := n.Try(command(n, "apply", resources)...)
-	if contains(t, refusal.Stderr, "key", "--reuse-parameters", "--reset-parameters"); refusal.Code == 0 || strings.Contains(refusal.Stderr, "my own") {
+	contains(t, refusal.Stderr, "key", "--reuse-parameters", "--reset-parameters")
+	if refusal.Code == 0 || strings.Contains(refusal.Stderr, "my own") {
 		t.Errorf("without the parameter: %+v", refusal)
 	}
 	contains(t, n.Run(command(n, "apply", resources, "--reuse-parameters")...), "Nothing to change")
@@ -27,7 +28,8 @@ func TestAParameterThatIsLeftOutDoesNotSilentlyChange(t *testing.T) {
 	contains(t, parameter(n, "web", "setting"), "open-sesame")
 
 	history := n.Systole("stack", "history", "site")
-	if contains(t, history, "root", "+web", "~web"); strings.Count(history, "\n") != 3 {
+	contains(t, history, "root", "+web", "~web")
+	if strings.Count(history, "\n") != 3 {
 		t.Errorf("the history is:\n%s", history)
 	}
 	n.Systole("resource", "disable", "web", "--wait")
@@ -81,7 +83,8 @@ func TestAnApplyFillsInTimeoutsAndWaitsForALatePromotion(t *testing.T) {
 		t.Error("the apply ended before the promotion")
 	}
 	shown := n.Systole("resource", "config", "db")
-	if contains(t, shown, "timeout=240s", "timeout=7s"); strings.Count(shown, "timeout=") != 2 {
+	contains(t, shown, "timeout=240s", "timeout=7s")
+	if strings.Count(shown, "timeout=") != 2 {
 		t.Errorf("the operations are:\n%s", shown)
 	}
 }

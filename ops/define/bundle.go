@@ -108,7 +108,8 @@ func (d *Document) putInBundle(id string, primitive *cib.Element) error {
 	case e.Child("primitive") != nil:
 		return invalid("the bundle %s holds %s already", id, e.Child("primitive").ID())
 	case network.Get("control-port")+network.Get("ip-range-start") == "":
-		return invalid("a resource in a bundle needs a link to its container; first run: systole bundle update %s network control-port=3121", id)
+		return invalid("a resource in a bundle needs a link to its container; "+
+			"first run: systole bundle update %s network control-port=3121", id)
 	}
 	parent.Remove(primitive)
 	e.Append(primitive)

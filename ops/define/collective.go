@@ -57,7 +57,8 @@ func (d *Document) AddToGroup(id string, members []string, at Position) error {
 	}
 	i := len(group.Children)
 	if neighbour := cmp.Or(at.Before, at.After); neighbour != "" {
-		if i = slices.IndexFunc(group.Children, func(e *cib.Element) bool { return e.ID() == neighbour }); i < 0 {
+		i = slices.IndexFunc(group.Children, func(e *cib.Element) bool { return e.ID() == neighbour })
+		if i < 0 {
 			return invalid("%s is not one of the other members of %s", neighbour, id)
 		}
 		if at.Before == "" {
@@ -80,7 +81,9 @@ func (d *Document) Ungroup(id string, members []string) error {
 			return invalid("%s is not in the group %s", member, id)
 		}
 	}
-	leaving = slices.DeleteFunc(leaving, func(e *cib.Element) bool { return len(members) > 0 && !slices.Contains(members, e.ID()) })
+	leaving = slices.DeleteFunc(leaving, func(e *cib.Element) bool {
+		return len(members) > 0 && !slices.Contains(members, e.ID())
+	})
 	if isWrapper(parent) && len(leaving) == len(resourcesIn(group)) {
 		return invalid("%s is cloned; first run: systole resource unclone %[1]s", id)
 	}
@@ -135,7 +138,8 @@ func (d *Document) CloneResource(ctx context.Context, id string, spec Clone) err
 	}
 	if spec.Promotable {
 		spec.Meta = cib.Pairs{{Name: "promotable", Value: "true"}}.Fill(spec.Meta)
-		if metadata, err := d.metadata(ctx, ops.AgentOf(e)); err == nil && !metadata.Supports(string(cib.TaskPromote)) && !d.Force {
+		metadata, err := d.metadata(ctx, ops.AgentOf(e))
+		if err == nil && !metadata.Supports(string(cib.TaskPromote)) && !d.Force {
 			return d.doubt(fmt.Errorf("%s cannot be promotable, since %s has no promote action", id, metadata.Agent))
 		}
 	}

@@ -111,7 +111,8 @@ func only(what string, options cib.Pairs, allowed string) error {
 // setAttributes changes an element's own attributes. An empty value removes one.
 func setAttributes(e *cib.Element, attributes cib.Pairs) {
 	for _, pair := range attributes {
-		if e.Set(pair.Name, pair.Value); pair.Value == "" {
+		e.Set(pair.Name, pair.Value)
+		if pair.Value == "" {
 			e.Unset(pair.Name)
 		}
 	}

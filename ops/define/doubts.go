@@ -41,7 +41,7 @@ func Doubts(within *cib.Element, nodes []string) []Doubt {
 		case "fencing-level":
 			x.node(e, e.Get("target"))
 		case "expression":
-			if e.Get("attribute") == "#uname" && slices.Contains([]string{"eq", "ne"}, e.Get("operation")) && e.Get("value-source") == "" {
+			if namesNode(e) {
 				x.node(e, e.Get("value"))
 			}
 		case "rsc_colocation":
@@ -61,6 +61,12 @@ func Doubts(within *cib.Element, nodes []string) []Doubt {
 	return x.found
 }
 
+// namesNode reports whether an expression's value is meant as a node's name.
+func namesNode(expression *cib.Element) bool {
+	compares := slices.Contains([]string{"eq", "ne"}, expression.Get("operation"))
+	return compares && expression.Get("attribute") == "#uname" && expression.Get("value-source") == ""
+}
+
 // Doubts examines the whole configuration.
 func (d *Document) Doubts() []Doubt {
 	return Doubts(d.Root.Child("configuration"), d.NodeNames())
@@ -74,7 +80,8 @@ func (d *Document) RefuseDoubts(earlier []Doubt) error {
 
 func (d *Document) newDoubts(earlier []Doubt) (faults []error) {
 	for _, doubt := range d.Doubts() {
-		if !slices.ContainsFunc(earlier, func(old Doubt) bool { return old.Element.ID() == doubt.Element.ID() && old.Cause == doubt.Cause }) {
+		same := func(old Doubt) bool { return old.Element.ID() == doubt.Element.ID() && old.Cause == doubt.Cause }
+		if !slices.ContainsFunc(earlier, same) {
 			faults = append(faults, doubt)
 		}
 	}
@@ -137,7 +144,8 @@ func (x *examiner) node(e *cib.Element, name string) {
 		_, known := x.promotable[name[:max(i, 0)]]
 		return known
 	}
-	if name != "" && len(x.nodes) > 0 && !slices.ContainsFunc(x.nodes, func(n string) bool { return strings.EqualFold(n, name) }) && !isReplica() {
+	isKnown := slices.ContainsFunc(x.nodes, func(n string) bool { return strings.EqualFold(n, name) })
+	if name != "" && len(x.nodes) > 0 && !isKnown && !isReplica() {
 		x.add(e, "%v", ops.NotFound("node", name, x.nodes))
 	}
 }
@@ -145,7 +153,8 @@ func (x *examiner) node(e *cib.Element, name string) {
 // role doubts a role, or an action, that only a promotable resource has.
 func (x *examiner) role(e *cib.Element, id, word string) {
 	role, _ := cib.ParseRole(word)
-	needs := role == cib.RolePromoted || role == cib.RoleUnpromoted || word == string(cib.TaskPromote) || word == string(cib.TaskDemote)
+	isAction := word == string(cib.TaskPromote) || word == string(cib.TaskDemote)
+	needs := isAction || role == cib.RolePromoted || role == cib.RoleUnpromoted
 	if promotable, known := x.promotable[id]; needs && known && !promotable {
 		x.add(e, "%s is not promotable, so %q never applies to it", id, word)
 	}

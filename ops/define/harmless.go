@@ -38,7 +38,8 @@ func MaskAllButHarmless(ctx context.Context, root *cib.Element, hidden []string)
 	// A value such as "postgres" that the document shows elsewhere is no secret, and to blank it would garble ids.
 	shown := string(masked.CompactXML())
 	slices.Sort(unknown)
-	return masked, append(taken, slices.DeleteFunc(slices.Compact(unknown), func(value string) bool { return strings.Contains(shown, value) })...)
+	unknown = slices.DeleteFunc(slices.Compact(unknown), func(value string) bool { return strings.Contains(shown, value) })
+	return masked, append(taken, unknown...)
 }
 
 // placingAttributes returns the names of the node attributes that rules, colocations and fence levels read.
@@ -65,7 +66,8 @@ func isHarmless(owner *cib.Element, kind cib.SetKind, pair *cib.Element, placing
 		return known
 	}
 	if owner.Name == "node" || owner.Name == "transient_attributes" {
-		return placing[name] || hasAnyPrefix(name, "#", "master-", "fail-count-", "last-failure-", "shutdown") || strings.HasSuffix(name, "-status")
+		return placing[name] || hasAnyPrefix(name, "#", "master-", "fail-count-", "last-failure-", "shutdown") ||
+			strings.HasSuffix(name, "-status")
 	}
 	return hasAnyPrefix(name, "pcmk_") || slices.Contains(locatingParameters(), name)
 }

@@ -151,7 +151,8 @@ func (d *Document) ruledSet(section *cib.Element, rule string) (*cib.Element, er
 func (d *Document) RemoveDefaults(section, id string) error {
 	var known []string
 	for set := range d.Section(section).Sets(cib.MetaAttributes) {
-		if known = append(known, set.ID()); set.ID() == id {
+		known = append(known, set.ID())
+		if set.ID() == id {
 			d.drop(set)
 			return nil
 		}

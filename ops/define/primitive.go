@@ -98,8 +98,11 @@ func (d *Document) describe(ctx context.Context, name string) (*agents.Metadata,
 		if metadata, err = d.metadata(ctx, agent); err == nil {
 			return metadata, nil
 		}
-	} else if agent, _ = agents.Parse(name); agent.Type == "" {
-		return nil, invalid("%v", err)
+	} else {
+		agent, _ = agents.Parse(name)
+		if agent.Type == "" {
+			return nil, invalid("%v", err)
+		}
 	}
 	return &agents.Metadata{Agent: agent}, d.doubt(err)
 }
@@ -130,7 +133,8 @@ func AskAgent(ctx context.Context, e *cib.Element) error {
 	if result.Outcome == cib.OutcomeDone && (result.Code == cib.ExitOK || result.Code == cib.ExitUnimplemented) {
 		return nil
 	}
-	return invalid("%s: %s refuses it (%s): %s", e.ID(), ops.AgentOf(e), result.Code, cmp.Or(result.Reason, strings.TrimSpace(result.Stderr)))
+	return invalid("%s: %s refuses it (%s): %s", e.ID(), ops.AgentOf(e),
+		result.Code, cmp.Or(result.Reason, strings.TrimSpace(result.Stderr)))
 }
 
 // SuggestedOperations returns the operations that an agent suggests, with their timeouts.
@@ -210,14 +214,16 @@ func (d *Document) addOperation(e *cib.Element, metadata *agents.Metadata, op ci
 	if err := d.checkOperation(metadata, op); err != nil {
 		return err
 	}
-	if op.Options = spellRoles(op.Options); op.Task == cib.TaskMonitor {
+	op.Options = spellRoles(op.Options)
+	if op.Task == cib.TaskMonitor {
 		op.Options = op.Options.Fill(cib.Pairs{{Name: "interval", Value: "60s"}})
 	}
 	if action, ok := metadata.Action(string(op.Task)); ok && cib.DurationOr(action.Timeout, 0) > 0 {
 		op.Options = op.Options.Fill(cib.Pairs{{Name: "timeout", Value: seconds(cib.DurationOr(action.Timeout, 0))}})
 	}
 	interval := cmp.Or(op.Options.Get("interval"), "0s")
-	if twins := matchOperations(e, cib.OperationSpec{Task: op.Task, Options: cib.Pairs{{Name: "interval", Value: interval}}}); len(twins) > 0 {
+	twin := cib.OperationSpec{Task: op.Task, Options: cib.Pairs{{Name: "interval", Value: interval}}}
+	if len(matchOperations(e, twin)) > 0 {
 		return invalid("%s has a %s with the interval %s already", e.ID(), op.Task, interval)
 	}
 	e.Ensure("operations").Append(d.Operation(e.ID(), op))
@@ -230,8 +236,9 @@ func matchOperations(e *cib.Element, spec cib.OperationSpec) []*cib.Element {
 	wanted, _ := cib.ParseRole(role)
 	return slices.DeleteFunc(slices.Collect(e.Child("operations").Named("op")), func(op *cib.Element) bool {
 		has, _ := cib.ParseRole(op.Get("role"))
-		return op.Get("name") != string(spec.Task) || role != "" && has != wanted ||
-			interval != "" && cib.DurationOr(op.Get("interval"), 0) != cib.DurationOr(interval, -1)
+		otherRole := role != "" && has != wanted
+		otherInterval := interval != "" && cib.DurationOr(op.Get("interval"), 0) != cib.DurationOr(interval, -1)
+		return op.Get("name") != string(spec.Task) || otherRole || otherInterval
 	})
 }
 
@@ -242,7 +249,8 @@ func (d *Document) primitive(ctx context.Context, id string) (*cib.Element, *age
 		return nil, nil, nil, err
 	}
 	if e.Name != "primitive" {
-		return nil, nil, nil, invalid("%s is a %s, which has no parameters or operations; name a resource in it, or use meta", id, e.Name)
+		return nil, nil, nil, invalid("%s is a %s, which has no parameters or operations; name a resource in it, or use meta",
+			id, e.Name)
 	}
 	template, _, _ := d.Find("template", e.Get("template"), "template")
 	metadata, err := d.describe(ctx, ops.AgentOf(cmp.Or(template, e)).String())
@@ -252,7 +260,8 @@ func (d *Document) primitive(ctx context.Context, id string) (*cib.Element, *age
 // UpdateResource changes a resource's parameters, operations and meta attributes.
 // An empty value removes a name. An operation replaces the options of the one it matches.
 func (d *Document) UpdateResource(ctx context.Context, change cib.PrimitiveSpec) error {
-	if err := d.SetResourcePairs(change.ID, cib.MetaAttributes, change.Meta); err != nil || len(change.Params)+len(change.Operations) == 0 {
+	err := d.SetResourcePairs(change.ID, cib.MetaAttributes, change.Meta)
+	if err != nil || len(change.Params)+len(change.Operations) == 0 {
 		return err
 	}
 	e, metadata, inherited, err := d.primitive(ctx, change.ID)
@@ -261,7 +270,8 @@ func (d *Document) UpdateResource(ctx context.Context, change cib.PrimitiveSpec)
 	}
 	before := CheckParameters(metadata, d.Values(e, cib.InstanceAttributes).Fill(inherited))
 	d.SetPairs(e, cib.InstanceAttributes, change.Params)
-	if err := newFaults(before, CheckParameters(metadata, d.Values(e, cib.InstanceAttributes).Fill(inherited))); err != nil && !d.Force {
+	after := CheckParameters(metadata, d.Values(e, cib.InstanceAttributes).Fill(inherited))
+	if err := newFaults(before, after); err != nil && !d.Force {
 		return d.doubt(fmt.Errorf("%s: %w", change.ID, err))
 	}
 	for _, op := range change.Operations {
@@ -303,7 +313,8 @@ func (d *Document) updateOperation(e *cib.Element, metadata *agents.Metadata, op
 		return err
 	}
 	if len(matches) > 1 {
-		return invalid("%s has several %s operations; give the interval of one, or use: systole resource op remove", e.ID(), op.Task)
+		return invalid("%s has several %s operations; give the interval of one, or use: systole resource op remove",
+			e.ID(), op.Task)
 	}
 	for _, option := range spellRoles(op.Options) {
 		if cib.IsOperationParameter(option.Name) {

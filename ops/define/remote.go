@@ -67,7 +67,8 @@ func splitServers(list string) (servers, port string, err error) {
 		}
 		host, own, _ := net.SplitHostPort(address)
 		if len(hosts) > 0 && own != port {
-			return "", "", api.Errorf(api.CodeInvalid, "a node listens on one port, not on %s and %s; give it with the first address", port, own)
+			return "", "", api.Errorf(api.CodeInvalid,
+				"a node listens on one port, not on %s and %s; give it with the first address", port, own)
 		}
 		hosts, port = append(hosts, host), own
 	}

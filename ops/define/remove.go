@@ -51,7 +51,8 @@ func (d *Document) drop(elements ...*cib.Element) {
 	for len(elements) > 0 {
 		doomed, gone := map[*cib.Element]bool{}, map[string]bool{}
 		for e := range cib.NewElement("").Append(elements...).Walk() {
-			if doomed[e] = true; e.ID() != "" && !isReference(e) {
+			doomed[e] = true
+			if e.ID() != "" && !isReference(e) {
 				gone[e.ID()] = true
 			}
 		}
@@ -101,7 +102,9 @@ func dangles(e *cib.Element, gone map[string]bool) bool {
 		return gone[e.Get("reference")]
 	case "fencing-level":
 		// A level without one of its devices would report a node as off that still has power.
-		return slices.ContainsFunc(strings.Split(e.Get("devices"), ","), func(device string) bool { return gone[strings.TrimSpace(device)] })
+		return slices.ContainsFunc(strings.Split(e.Get("devices"), ","), func(device string) bool {
+			return gone[strings.TrimSpace(device)]
+		})
 	}
 	return isReference(e) && gone[e.ID()]
 }

@@ -57,7 +57,8 @@ func (d *Document) AddLevel(index, target string, devices []string) error {
 			return err
 		}
 	}
-	attributes = append(attributes, cib.Pair{Name: "index", Value: index}, cib.Pair{Name: "devices", Value: strings.Join(devices, ",")})
+	attributes = append(attributes, cib.Pair{Name: "index", Value: index})
+	attributes = append(attributes, cib.Pair{Name: "devices", Value: strings.Join(devices, ",")})
 	if same := d.levels(index, target); len(same) > 0 {
 		setAttributes(same[0], attributes)
 	} else {
@@ -68,7 +69,8 @@ func (d *Document) AddLevel(index, target string, devices []string) error {
 
 func (d *Document) levels(index, target string) []*cib.Element {
 	return slices.DeleteFunc(slices.Collect(d.Section("fencing-topology").Named("fencing-level")), func(level *cib.Element) bool {
-		return index != "" && level.Get("index") != index || target != "" && LevelTarget(level) != strings.TrimPrefix(target, "node%")
+		return index != "" && level.Get("index") != index ||
+			target != "" && LevelTarget(level) != strings.TrimPrefix(target, "node%")
 	})
 }
 

@@ -34,7 +34,8 @@ func MaskEvident(root *cib.Element, hidden []string) {
 	for e := range root.Walk() {
 		for i, attr := range e.Attrs {
 			free := attr.Name == "value" || attr.Name == "options" || attr.Name == "run-command"
-			if free && len(secrets.Embedded(attr.Value)) > 0 || e.Name == "recipient" && attr.Name == "value" && strings.Contains(attr.Value, "://") {
+			isAlertURL := e.Name == "recipient" && attr.Name == "value" && strings.Contains(attr.Value, "://")
+			if isAlertURL || free && len(secrets.Embedded(attr.Value)) > 0 {
 				e.Attrs[i].Value = cib.Redacted
 			}
 		}
@@ -50,7 +51,8 @@ func MaskPrivate(ctx context.Context, root *cib.Element, parts ...*cib.Element) 
 		templates[template.ID()] = template
 	}
 	for e := range (&cib.Element{Children: parts}).Walk() {
-		if agent := ops.AgentOf(cmp.Or(templates[e.Get("template")], e)); agent.Class == agents.ClassOCF && e.Child(string(cib.InstanceAttributes)) != nil {
+		agent := ops.AgentOf(cmp.Or(templates[e.Get("template")], e))
+		if agent.Class == agents.ClassOCF && e.Child(string(cib.InstanceAttributes)) != nil {
 			described[e] = cache.Start(agent)
 		}
 	}
@@ -81,7 +83,9 @@ func differing(values []string, original, masked *cib.Element) []string {
 }
 
 // Diff shows how two configurations differ, as a unified diff. A secret that differs shows as changed, but not how.
-func Diff(ctx context.Context, beforeName string, before *cib.Element, afterName string, after *cib.Element, hidden []string) string {
+func Diff(
+	ctx context.Context, beforeName string, before *cib.Element, afterName string, after *cib.Element, hidden []string,
+) string {
 	from, _ := Mask(ctx, before.Child("configuration"), hidden)
 	to, _ := Mask(ctx, after.Child("configuration"), hidden)
 	// What the earlier secrets make of the later document differs from it just where a secret has changed.
@@ -157,7 +161,8 @@ func (d *Document) checkImportedNodes(next *cib.Element) (faults []error) {
 	nodes := d.NodeNames()
 	for e := range next.Child("nodes").Named("node") {
 		if name := e.Get("uname"); len(nodes) > 0 && e.Get("type") != "remote" && !slices.Contains(nodes, name) {
-			faults = append(faults, e.Errorf("%s is not a controller here, and an import does not add one; see systole cluster node add", name))
+			faults = append(faults, e.Errorf("%s is not a controller here, and an import does not add one; "+
+				"see systole cluster node add", name))
 		}
 	}
 	return faults

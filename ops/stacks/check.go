@@ -83,6 +83,8 @@ func changed(plan *stack.Plan) *stack.Stack {
 	}
 	s := *plan.Next
 	s.Objects = slices.DeleteFunc(slices.Clone(s.Objects), func(o stack.Object) bool { return o.Leaving || !differs[o.ID()] })
-	s.Settings = slices.DeleteFunc(slices.Clone(s.Settings), func(setting stack.Setting) bool { return !differs[setting.String()] })
+	s.Settings = slices.DeleteFunc(slices.Clone(s.Settings), func(setting stack.Setting) bool {
+		return !differs[setting.String()]
+	})
 	return &s
 }

@@ -60,7 +60,8 @@ func (d *Deployment) unpromoted(state *ops.State) (ids []string) {
 		case o.Leaving:
 		case r.State == view.Failed || r.State == view.Blocked:
 			return nil
-		case r.Promotable && len(r.Hosts(cib.RolePromoted)) == 0 && slices.ContainsFunc(seen.Resource(r.ID).Primitives(), mayBePromoted):
+		case !r.Promotable || len(r.Hosts(cib.RolePromoted)) > 0:
+		case slices.ContainsFunc(seen.Resource(r.ID).Primitives(), mayBePromoted):
 			ids = append(ids, r.ID)
 		}
 	}
@@ -115,7 +116,8 @@ func (d *Deployment) forget(ctx context.Context) error {
 	if !slices.ContainsFunc(d.plan.Next.Objects, func(o stack.Object) bool { return o.Leaving }) {
 		return nil
 	}
-	_, err := d.cluster.Apply(ctx, ops.Editor{Note: d.note + ": remove what has stopped", WithStatus: true, Change: func(draft *ops.Draft) error {
+	note := d.note + ": remove what has stopped"
+	_, err := d.cluster.Apply(ctx, ops.Editor{Note: note, WithStatus: true, Change: func(draft *ops.Draft) error {
 		current, err := d.current(ctx, draft)
 		if err != nil || current == nil {
 			return err
@@ -127,8 +129,8 @@ func (d *Deployment) forget(ctx context.Context) error {
 		now := view.At(state, time.Now())
 		for _, id := range current.Leaving() {
 			if r, _ := now.Resource(id); len(r.Instances) > 0 {
-				return &Shortfall{[]string{fmt.Sprintf("%s is to be removed, but is still active on %s (%s). It stays, disabled; apply again when it has stopped.",
-					id, view.Names(r.Hosts(cib.RoleUnknown)), r.State)}}
+				return &Shortfall{[]string{fmt.Sprintf("%s is to be removed, but is still active on %s (%s). "+
+					"It stays, disabled; apply again when it has stopped.", id, view.Names(r.Hosts(cib.RoleUnknown)), r.State)}}
 			}
 		}
 		_, err = d.store(draft, current, stack.Forget(draft.Root, current))

@@ -74,7 +74,8 @@ func (d *Deployment) Preview(ctx context.Context) (*Summary, error) {
 // Commit makes the change in one step, as often as the controls allow while it fails for a passing reason.
 func (d *Deployment) Commit(ctx context.Context) (*Summary, error) {
 	if d.name != "" && !d.cluster.IsLive() {
-		return nil, api.Errorf(api.CodeInvalid, "a stack's record lives in a running cluster; against a file there is only a plan")
+		return nil, api.Errorf(api.CodeInvalid,
+			"a stack's record lives in a running cluster; against a file there is only a plan")
 	}
 	for try := 1; ; try++ {
 		summary, err := d.attempt(ctx, d.cluster)
@@ -193,7 +194,9 @@ func (d *Deployment) edit(ctx context.Context, draft *ops.Draft, all []*stack.St
 		d.plan.Next = stack.Forget(draft.Root, d.plan.Next)
 		return summary, nil
 	}
-	d.plan.Next.Succeed(old, stack.Version{At: time.Now().UTC().Truncate(time.Second), By: actor(ctx), Revision: draft.Revision + 1, Note: d.reason})
+	d.plan.Next.Succeed(old, stack.Version{
+		At: time.Now().UTC().Truncate(time.Second), By: actor(ctx), Revision: draft.Revision + 1, Note: d.reason,
+	})
 	summary.Changed, err = d.store(draft, old, d.plan.Next)
 	return summary, err
 }

@@ -28,6 +28,8 @@ func Export(ctx context.Context, c *ops.Cluster, withSecrets bool) (*stack.Expor
 	}
 	root.Remove(root.Child("status"))
 	masked, _ := define.Mask(ctx, root, hidden)
-	exported, err := stack.Export(root, stack.ExportOptions{Masked: masked, WithSecrets: withSecrets, AgentState: written.In(root)})
+	exported, err := stack.Export(root, stack.ExportOptions{
+		Masked: masked, WithSecrets: withSecrets, AgentState: written.In(root),
+	})
 	return exported, invalid(err)
 }

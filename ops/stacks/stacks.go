@@ -142,7 +142,9 @@ func errForgotten(options TemplateOptions, names []string) error {
 }
 
 // apply is [stack.Apply] for all but what resource agents have written.
-func (d *Deployment) apply(ctx context.Context, root *cib.Element, want *stack.Stack, all []*stack.Stack, adopt bool) (*stack.Plan, error) {
+func (d *Deployment) apply(
+	ctx context.Context, root *cib.Element, want *stack.Stack, all []*stack.Stack, adopt bool,
+) (*stack.Plan, error) {
 	state, err := d.cluster.AgentState(ctx)
 	if err != nil {
 		return nil, err

@@ -31,7 +31,8 @@ type Owned struct {
 // StatusOf compares a stack with the configuration.
 func StatusOf(s *stack.Stack, root *cib.Element) Status {
 	status := Status{Name: s.Name, State: "applied", Description: s.Description, Parameters: map[string]string{}, Owns: []Owned{},
-		Drift: append([]stack.Drift{}, s.Drift(root)...), Outputs: []string{}, Snapshots: slices.AppendSeq([]string{}, maps.Keys(s.Snapshots))}
+		Drift: append([]stack.Drift{}, s.Drift(root)...), Outputs: []string{},
+		Snapshots: slices.AppendSeq([]string{}, maps.Keys(s.Snapshots))}
 	slices.Sort(status.Snapshots)
 	switch {
 	case len(s.Leaving()) > 0:

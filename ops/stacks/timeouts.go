@@ -60,7 +60,7 @@ func (f timeoutFiller) fill(e *cib.Element, suggested []cib.OperationSpec) {
 	for op := range e.Child("operations").Named("op") {
 		task := cib.Task(op.Get("name"))
 		declared[task] = true
-		hasTimeout := op.Get("timeout") != "" || op.Child(string(cib.MetaAttributes)) != nil && f.ids.Values(op, cib.MetaAttributes).Get("timeout") != ""
+		hasTimeout := op.Get("timeout") != "" || f.ids.Values(op, cib.MetaAttributes).Get("timeout") != ""
 		if timeout := timeoutFor(suggested, task, op.Get("role")); !hasTimeout && f.needs(e, task, op.Get("interval"), timeout) {
 			op.Set("timeout", timeout)
 		}
@@ -80,7 +80,9 @@ func timeoutFor(suggested []cib.OperationSpec, task cib.Task, role string) strin
 	if len(forTask) == 0 {
 		return ""
 	}
-	at := slices.IndexFunc(forTask, func(spec cib.OperationSpec) bool { return isPromoted(spec.Options.Get("role")) == isPromoted(role) })
+	at := slices.IndexFunc(forTask, func(spec cib.OperationSpec) bool {
+		return isPromoted(spec.Options.Get("role")) == isPromoted(role)
+	})
 	return forTask[max(at, 0)].Options.Get("timeout")
 }
 
@@ -88,6 +90,8 @@ func timeoutFor(suggested []cib.OperationSpec, task cib.Task, role string) strin
 func (f timeoutFiller) needs(e *cib.Element, task cib.Task, interval, suggested string) bool {
 	in := &cib.RuleInput{Agent: ops.AgentOf(e), Task: task, Interval: cib.DurationOr(interval, 0), Now: time.Now()}
 	// A default that depends on the node or the time may not hold when it is needed.
-	byDefault := f.defaults.Fill(nil, func(rule *cib.Rule) bool { return !rule.ReadsNode() && !rule.ReadsTime() && rule.Holds(in) })
+	byDefault := f.defaults.Fill(nil, func(rule *cib.Rule) bool {
+		return !rule.ReadsNode() && !rule.ReadsTime() && rule.Holds(in)
+	})
 	return cib.DurationOr(suggested, 0) > cib.DurationOr(byDefault.Get("timeout"), 0)
 }

@@ -48,12 +48,13 @@ func zonesFunction() *function {
 }
 
 func cfnSplitFunction() *function {
-	return &function{usage: "[delimiter, string]", fits: listOf(2, 2), run: func(_ *stack, args value.Value) (value.Value, error) {
-		if !is[value.String](item(args, 0)) {
-			return nil, errUsage
-		}
-		return split(item(args, 0), item(args, 1))
-	}}
+	return &function{usage: "[delimiter, string]", fits: listOf(2, 2),
+		run: func(_ *stack, args value.Value) (value.Value, error) {
+			if !is[value.String](item(args, 0)) {
+				return nil, errUsage
+			}
+			return split(item(args, 0), item(args, 1))
+		}}
 }
 
 func cfnReplaceFunction() *function {
@@ -67,27 +68,28 @@ func cfnReplaceFunction() *function {
 }
 
 func selectFunction() *function {
-	return &function{usage: "[index, list] or [key, map]", fits: listOf(2, 2), run: func(_ *stack, args value.Value) (value.Value, error) {
-		key, collection := item(args, 0), item(args, 1)
-		if text, isText := collection.(value.String); isText && text != "" {
-			var err error
-			if collection, err = value.ParseJSON([]byte(text)); err != nil {
-				return nil, errors.New("a string to select from must hold JSON")
+	return &function{usage: "[index, list] or [key, map]", fits: listOf(2, 2),
+		run: func(_ *stack, args value.Value) (value.Value, error) {
+			key, collection := item(args, 0), item(args, 1)
+			if text, isText := collection.(value.String); isText && text != "" {
+				var err error
+				if collection, err = value.ParseJSON([]byte(text)); err != nil {
+					return nil, errors.New("a string to select from must hold JSON")
+				}
 			}
-		}
-		index, isIndex := value.ToInteger(key)
-		switch {
-		case is[value.List](collection) && isIndex:
-			key = index
-		case is[*value.Map](collection) && is[value.String](key):
-		case collection != nil && !value.Equal(collection, value.String("")):
-			return nil, errUsage
-		}
-		if v, found := step(collection, key); found {
-			return v, nil
-		}
-		return value.String(""), nil
-	}}
+			index, isIndex := value.ToInteger(key)
+			switch {
+			case is[value.List](collection) && isIndex:
+				key = index
+			case is[*value.Map](collection) && is[value.String](key):
+			case collection != nil && !value.Equal(collection, value.String("")):
+				return nil, errUsage
+			}
+			if v, found := step(collection, key); found {
+				return v, nil
+			}
+			return value.String(""), nil
+		}}
 }
 
 func memberListFunction() *function {

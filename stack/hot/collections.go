@@ -18,7 +18,8 @@ func mapMergeFunction() *function {
 		}
 		maps := make([]*value.Map, len(list))
 		for i, v := range list {
-			if maps[i], ok = v.(*value.Map); !ok && v != nil {
+			maps[i], ok = v.(*value.Map)
+			if !ok && v != nil {
 				return nil, wrongKind(fmt.Sprint("item ", i), "a map", v)
 			}
 		}
@@ -106,15 +107,16 @@ func filterFunction() *function {
 }
 
 func containsFunction() *function {
-	return &function{usage: "[value, list] or [string, string]", fits: listOf(2, 2), run: func(_ *stack, args value.Value) (value.Value, error) {
-		if list, ok := item(args, 1).(value.List); ok {
-			return value.Bool(list.Index(item(args, 0)) >= 0), nil
-		}
-		if !is[value.String](item(args, 0)) || !is[value.String](item(args, 1)) {
-			return nil, errUsage
-		}
-		return value.Bool(strings.Contains(value.Text(item(args, 1)), value.Text(item(args, 0)))), nil
-	}}
+	return &function{usage: "[value, list] or [string, string]", fits: listOf(2, 2),
+		run: func(_ *stack, args value.Value) (value.Value, error) {
+			if list, ok := item(args, 1).(value.List); ok {
+				return value.Bool(list.Index(item(args, 0)) >= 0), nil
+			}
+			if !is[value.String](item(args, 0)) || !is[value.String](item(args, 1)) {
+				return nil, errUsage
+			}
+			return value.Bool(strings.Contains(value.Text(item(args, 1)), value.Text(item(args, 0)))), nil
+		}}
 }
 
 // repeatStyle tells the versions of repeat apart. Each adds to the one before.
@@ -130,8 +132,8 @@ func repeatFunction(style repeatStyle) *function {
 	return &function{
 		usage: "{for_each: {placeholder: list, ...}, template: value}, and from version 2017-09-01 permutations: true or false",
 		fits: func(args value.Value) bool {
-			return mapWith("template")(args) && isMapOrCall(field(args, "for_each")) &&
-				(style < inStep || !mapWith("permutations")(args) || is[value.Bool](field(args, "permutations")))
+			permutationsFit := style < inStep || !mapWith("permutations")(args) || is[value.Bool](field(args, "permutations"))
+			return mapWith("template")(args) && isMapOrCall(field(args, "for_each")) && permutationsFit
 		},
 		run: func(s *stack, args value.Value) (value.Value, error) {
 			forEach, _ := field(args, "for_each").(*value.Map)
@@ -161,7 +163,8 @@ func repeatLists(forEach *value.Map, takesMaps, paired bool) (lists []value.List
 		} else if e.Value != nil {
 			return nil, 0, wrongKind("the value of "+e.Name(), "a list", e.Value)
 		}
-		if lists = append(lists, list); paired && count > 0 {
+		lists = append(lists, list)
+		if paired && count > 0 {
 			count = len(list)
 		} else {
 			count = min(count*len(list), value.MaxDocument)
@@ -173,7 +176,9 @@ func repeatLists(forEach *value.Map, takesMaps, paired bool) (lists []value.List
 	return lists, count, nil
 }
 
-func (s *stack) repeat(template value.Value, placeholders value.List, lists []value.List, count int, paired bool) (value.Value, error) {
+func (s *stack) repeat(
+	template value.Value, placeholders value.List, lists []value.List, count int, paired bool,
+) (value.Value, error) {
 	room := value.MaxDocument - count*value.Weigh(template, value.MaxDocument)
 	if room < 0 {
 		return nil, errTooLarge
@@ -183,14 +188,16 @@ func (s *stack) repeat(template value.Value, placeholders value.List, lists []va
 		// The last placeholder changes fastest.
 		rest := n
 		for i, list := range slices.Backward(lists) {
-			if chosen[i] = list[rest%len(list)]; !paired {
+			chosen[i] = list[rest%len(list)]
+			if !paired {
 				rest /= len(list)
 			}
 		}
 		results[n] = template
 		for i, placeholder := range placeholders {
 			sub := substitution{placeholder: value.Text(placeholder), with: chosen[i], inKeys: true, room: &room}
-			if results[n] = sub.apply(results[n]); sub.err != nil {
+			results[n] = sub.apply(results[n])
+			if sub.err != nil {
 				return nil, sub.err
 			}
 			if err := s.charge(results[n]); err != nil {
@@ -214,7 +221,8 @@ func (s *substitution) apply(v value.Value) value.Value {
 	switch v := v.(type) {
 	case value.String:
 		with, ok := s.with.(value.String)
-		if *s.room -= strings.Count(string(v), s.placeholder) * len(with); *s.room < 0 {
+		*s.room -= strings.Count(string(v), s.placeholder) * len(with)
+		if *s.room < 0 {
 			s.err = errTooLarge
 			return nil
 		}
@@ -231,7 +239,8 @@ func (s *substitution) apply(v value.Value) value.Value {
 	case *value.Map:
 		m := value.NewMap(v.Len())
 		for _, e := range v.Entries() {
-			if e.Value = s.apply(e.Value); s.inKeys {
+			e.Value = s.apply(e.Value)
+			if s.inKeys {
 				e.Key = s.apply(e.Key)
 			}
 			m.Add(e)
@@ -279,7 +288,8 @@ func (r *render) parseYaql(source value.Value) (e *yaql.Expression, err error) {
 	if !ok {
 		return nil, wrongKind("the expression", "a string", source)
 	}
-	if e = r.expressions[string(text)]; e == nil {
+	e = r.expressions[string(text)]
+	if e == nil {
 		e, err = yaql.Parse(string(text))
 		r.expressions[string(text)] = e
 	}

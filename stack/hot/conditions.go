@@ -47,7 +47,8 @@ func (s *stack) holds(v value.Value) (bool, error) {
 	}
 	c.evaluating = true
 	result, err := s.evaluate(c.expression)
-	if c.evaluating = false; err == nil && !is[value.Bool](result) {
+	c.evaluating = false
+	if err == nil && !is[value.Bool](result) {
 		err = c.at.wrap(wrongKind("a condition", "true or false", result))
 	}
 	c.known, c.holds = err == nil, value.Truthy(result)

@@ -200,7 +200,8 @@ func isDNSName(name string) bool {
 	labels := strings.Split(strings.TrimSuffix(strings.ToLower(name), "."), ".")
 	numericTop := len(labels) > 1 && strings.Trim(labels[len(labels)-1], digits) == ""
 	return name == "" || len(name) <= 255 && !numericTop && !slices.ContainsFunc(labels, func(label string) bool {
-		return label == "" || len(label) > 63 || strings.Trim(label, "-") != label || strings.Trim(label, lowercase+digits+"-") != ""
+		return label == "" || len(label) > 63 || strings.Trim(label, "-") != label ||
+			strings.Trim(label, lowercase+digits+"-") != ""
 	})
 }
 
@@ -220,5 +221,6 @@ func isTimestamp(text string) bool {
 // isCron checks the form of a schedule, not the ranges of its numbers.
 func isCron(text string) bool {
 	fields := strings.Fields(strings.ToLower(text))
-	return text == "" || (len(fields) == 5 || len(fields) == 6) && strings.Trim(strings.Join(fields, ""), lowercase+digits+"*,-/#?") == ""
+	return text == "" || (len(fields) == 5 || len(fields) == 6) &&
+		strings.Trim(strings.Join(fields, ""), lowercase+digits+"*,-/#?") == ""
 }

@@ -40,7 +40,10 @@ func (r *render) readEnvironments(top *template) (*environment, error) {
 }
 
 func (env *environment) add(sections *value.Map, at *place, top *template, f *files) error {
-	order := []string{"parameter_merge_strategies", "parameters", "parameter_defaults", "resource_registry", "encrypted_param_names", "event_sinks"}
+	order := []string{
+		"parameter_merge_strategies", "parameters", "parameter_defaults",
+		"resource_registry", "encrypted_param_names", "event_sinks",
+	}
 	if _, err := mapAt(at, sections, order...); err != nil {
 		return err
 	}

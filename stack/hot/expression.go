@@ -120,21 +120,10 @@ func isScalar(v value.Value) bool {
 
 // rebuild copies a list or a map, with change applied to each child that is no scalar. change is
 // given the child's index or entry.
-func rebuild(v value.Value, change func(child value.Value, i int, e *value.Entry) (value.Value, error)) (_ value.Value, err error) {
+func rebuild(v value.Value, change childChange) (_ value.Value, err error) {
 	switch v := v.(type) {
 	case value.List:
-		list := make(value.List, 0, len(v))
-		for i, item := range v {
-			if !isScalar(item) {
-				if item, err = change(item, i, nil); err != nil {
-					return nil, err
-				}
-			}
-			if _, gone := item.(omitted); !gone {
-				list = append(list, item)
-			}
-		}
-		return list, nil
+		return rebuildList(v, change)
 	case *value.Map:
 		m := value.NewMap(v.Len())
 		for i, e := range v.Entries() {
@@ -258,4 +247,22 @@ func item(list value.Value, i int) value.Value {
 func field(m value.Value, key string) value.Value {
 	fields, _ := m.(*value.Map)
 	return fields.Get(key)
+}
+
+// childChange gives the new value of the child at an index. e is its entry if it is in a map, and nil in a list.
+type childChange func(child value.Value, i int, e *value.Entry) (value.Value, error)
+
+func rebuildList(items value.List, change childChange) (_ value.Value, err error) {
+	list := make(value.List, 0, len(items))
+	for i, item := range items {
+		if !isScalar(item) {
+			if item, err = change(item, i, nil); err != nil {
+				return nil, err
+			}
+		}
+		if _, gone := item.(omitted); !gone {
+			list = append(list, item)
+		}
+	}
+	return list, nil
 }

@@ -172,7 +172,8 @@ func (f *Fields) Int(name string, fallback, least int) int {
 	}
 	v := f.Value(name)
 	n, ok := value.ToInt(v)
-	if _, isText := v.(value.String); !ok || n < least || !isText && (!value.IsNumber(v) || !value.Equal(v, value.Int(n))) {
+	isWhole := is[value.String](v) || value.IsNumber(v) && value.Equal(v, value.Int(n))
+	if !ok || !isWhole || n < least {
 		f.Fail(name, "this must be a whole number from %d, not %s", least, value.Text(v))
 		return fallback
 	}

@@ -46,7 +46,8 @@ func (f *files) text(path string, from *place) (string, error) {
 		return text, nil
 	}
 	data, err := readLimited(path)
-	if f.size += len(data); err == nil && f.size > maxFilesSize {
+	f.size += len(data)
+	if err == nil && f.size > maxFilesSize {
 		err = fmt.Errorf("the stack's files take more than %d MiB", maxFilesSize>>20)
 	}
 	if err != nil {

@@ -112,7 +112,10 @@ type render struct {
 // Render evaluates a template. An error is an *Error, and shows no hidden value.
 func Render(options Options) (*Result, error) {
 	options.Name = cmp.Or(options.Name, "stack")
-	r := &render{Options: options, files: newFiles(), secrets: &Secrets{}, random: map[string]Random{}, expressions: map[string]*yaql.Expression{}}
+	r := &render{
+		Options: options, files: newFiles(), secrets: &Secrets{},
+		random: map[string]Random{}, expressions: map[string]*yaql.Expression{},
+	}
 	r.files.lastKeyWins = options.LastKeyWins
 	if options.Text != "" {
 		r.files.texts[filepath.Clean(options.Template)] = options.Text
@@ -147,7 +150,9 @@ func (r *render) run() (*Result, error) {
 		result.Description = string(description)
 	}
 	for _, p := range t.parameters {
-		result.Parameters = append(result.Parameters, Parameter{p.name, s.parameters.Get(p.name), p.hidden, p.immutable, r.environment.gives(p.name)})
+		result.Parameters = append(result.Parameters, Parameter{
+			p.name, s.parameters.Get(p.name), p.hidden, p.immutable, r.environment.gives(p.name),
+		})
 	}
 	if result.Outputs, err = s.allOutputs(); err != nil {
 		return nil, err
@@ -165,7 +170,8 @@ func (r *render) charge(v value.Value) error {
 }
 
 func (r *render) spend(weight int) error {
-	if r.work += weight; r.work > MaxWork {
+	r.work += weight
+	if r.work > MaxWork {
 		return errTooMuchWork
 	}
 	return nil

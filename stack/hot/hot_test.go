@@ -96,7 +96,8 @@ func TestParameters(t *testing.T) {
 		{"type: number", "ten", "error: it must be a number"},
 		{"type: number", "null", "error: no value is given"},
 		{"type: number, constraints: [{range: {min: 1, max: 3}}]", "4", "error: it must be at least 1 and at most 3"},
-		{"type: number, constraints: [{modulo: {step: 2, offset: 1}, description: An odd number.}]", "4", "error: An odd number."},
+		{"type: number, constraints: [{modulo: {step: 2, offset: 1}, description: An odd number.}]",
+			"4", "error: An odd number."},
 		{"type: string, constraints: [{length: {max: 2}}, {allowed_pattern: '(?!x).+'}]", "éé", `"\u00e9\u00e9"`},
 		{"type: string, constraints: [{allowed_pattern: '[a-z]'}]", "ab", "error: it must match [a-z]"},
 		{"type: comma_delimited_list, constraints: [{allowed_values: [x]}]", "'x,y'", "error: the allowed values are"},
@@ -241,18 +242,27 @@ func TestBombsAreRefused(t *testing.T) {
 	const group = "{type: OS::Heat::ResourceGroup, properties: {count: 999, resource_def: %s}}"
 	hundred := "[" + strings.Repeat("x, ", 99) + "x]"
 	for want, files := range map[string]tree{
-		"aliases expand to more than 16 MiB": {"main.yaml": head + doubling("description:\n- &v0 [x]\n", "- &THIS [*LAST, *LAST]\n", 60)},
-		"main.yaml nests itself":             {"main.yaml": head + "resources: {r: {type: other.yaml}}", "other.yaml": head + "resources: {r: {type: main.yaml}}"},
-		"nest more than 5 deep": {"main.yaml": head + "resources: {r: " + strings.Repeat("{type: OS::Heat::ResourceGroup, properties: {resource_def: ", 6) +
+		"aliases expand to more than 16 MiB": {"main.yaml": head +
+			doubling("description:\n- &v0 [x]\n", "- &THIS [*LAST, *LAST]\n", 60)},
+		"main.yaml nests itself": {"main.yaml": head + "resources: {r: {type: other.yaml}}",
+			"other.yaml": head + "resources: {r: {type: main.yaml}}"},
+		"nest more than 5 deep": {"main.yaml": head + "resources: {r: " +
+			strings.Repeat("{type: OS::Heat::ResourceGroup, properties: {resource_def: ", 6) +
 			"{type: OS::Heat::None}" + strings.Repeat("}}", 6) + "}"},
-		"more than 1000 resources": {"main.yaml": head + "resources: {r: " + fmt.Sprintf(group, fmt.Sprintf(group, "{type: OS::Heat::None}")) + "}"},
-		"resources.v18.properties: the value takes more than 16 MiB": {"main.yaml": head + doubling("resources:\n  v0: {type: OS::Heat::Value, properties: {value: x}}\n",
-			"  THIS: {type: OS::Heat::Value, properties: {value: [{get_attr: [LAST, value]}, {get_attr: [LAST, value]}]}}\n", 60)},
-		"repeat: the value takes more": {"main.yaml": head + "outputs: {out: {value: {repeat: {template: x, for_each: {A: &h " + hundred + ", B: *h, C: *h, D: *h, E: *h}}}}}"},
-		"computes more than 128 MiB": {"main.yaml": head + "outputs: {out: {value: {str_replace: {template: " + strings.Repeat("often", 50000) + ", params: {often: b" +
+		"more than 1000 resources": {"main.yaml": head + "resources: {r: " +
+			fmt.Sprintf(group, fmt.Sprintf(group, "{type: OS::Heat::None}")) + "}"},
+		"resources.v18.properties: the value takes more than 16 MiB": {"main.yaml": head +
+			doubling("resources:\n  v0: {type: OS::Heat::Value, properties: {value: x}}\n",
+				"  THIS: {type: OS::Heat::Value, properties: {value: [{get_attr: [LAST, value]}, {get_attr: [LAST, value]}]}}\n",
+				60)},
+		"repeat: the value takes more": {"main.yaml": head + "outputs: {out: {value: {repeat: {template: x, for_each: {A: &h " +
+			hundred + ", B: *h, C: *h, D: *h, E: *h}}}}}"},
+		"computes more than 128 MiB": {"main.yaml": head + "outputs: {out: {value: {str_replace: {template: " +
+			strings.Repeat("often", 50000) + ", params: {often: b" +
 			doubling("", ", THIS: x", 200) + "}}}}}"},
 		"larger than 512 KiB": {"main.yaml": head + "#" + strings.Repeat("x", MaxFileSize)},
-		"unknown type A::B":   {"main.yaml": head + "resources: {r: {type: A::B}}", "env.yaml": "resource_registry: {'A::*': 'A::x*'}"},
+		"unknown type A::B": {"main.yaml": head + "resources: {r: {type: A::B}}",
+			"env.yaml": "resource_registry: {'A::*': 'A::x*'}"},
 	} {
 		files.expect(t, "error: "+want)
 	}

@@ -116,7 +116,8 @@ func (s *stack) newGroup(d *definition, id string, f *Fields) (instance, error) 
 			return nil, member.at.wrap(err)
 		}
 		fields := newFields(own, member.source.Get("properties"), member.place("properties"))
-		if err := g.add(s, d, &definition{at: member.at, path: []string{name}, typeName: typeName, metadata: metadata}, fields); err != nil {
+		added := &definition{at: member.at, path: []string{name}, typeName: typeName, metadata: metadata}
+		if err := g.add(s, d, added, fields); err != nil {
 			return nil, err
 		}
 	}
@@ -176,7 +177,8 @@ func (g *group) each(ask func(instance) (value.Value, error)) (*value.Map, error
 
 func (g *group) attributes() (*value.Map, error) {
 	refs, err := g.each(instance.reference)
-	return value.NewMap(3).Put("refs", refs.Values()).Put("refs_map", refs).Put("removed_rsrc_list", value.Strings(g.removed)), err
+	return value.NewMap(3).Put("refs", refs.Values()).Put("refs_map", refs).Put("removed_rsrc_list",
+		value.Strings(g.removed)), err
 }
 
 func (g *group) attribute(name string, path value.List) (value.Value, error) {

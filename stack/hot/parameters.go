@@ -39,8 +39,9 @@ func newParameter(e value.Entry, at *place, v *version) (*parameter, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &parameter{at: at, name: e.Name(), kind: parameterType(value.Text(m.Get("type"))), fallback: given{m.Get("default"), at.key(m, "default")},
-		hidden: isSet(m.Get("hidden")), immutable: isSet(m.Get("immutable"))}
+	p := &parameter{at: at, name: e.Name(), kind: parameterType(value.Text(m.Get("type"))),
+		fallback: given{m.Get("default"), at.key(m, "default")},
+		hidden:   isSet(m.Get("hidden")), immutable: isSet(m.Get("immutable"))}
 	if !slices.Contains(parameterTypes(), string(p.kind)) {
 		return nil, at.key(m, "type").errorf("the type must be one of %s", strings.Join(parameterTypes(), ", "))
 	}
@@ -178,7 +179,8 @@ func (t parameterType) fromProperty(v value.Value) (value.Value, error) {
 	list, isList := v.(value.List)
 	switch {
 	case v == nil:
-		return map[parameterType]value.Value{stringType: value.String(""), numberType: value.Int(0), booleanType: value.Bool(false),
+		return map[parameterType]value.Value{stringType: value.String(""),
+			numberType: value.Int(0), booleanType: value.Bool(false),
 			listType: value.List{}, jsonType: &value.Map{}}[t], nil
 	case t == listType && isList:
 		return joinMembers(list)
@@ -241,7 +243,8 @@ func (s *stack) bindParameters(values map[string]given) error {
 			return err
 		}
 		if chosen[i].value == nil {
-			return p.at.errorf("the parameter has no default, and no value is given; give one in an environment, or as --parameter %s=VALUE", p.name)
+			return p.at.errorf("the parameter has no default, and no value is given; "+
+				"give one in an environment, or as --parameter %s=VALUE", p.name)
 		}
 		if err := s.charge(chosen[i].value); err != nil {
 			return chosen[i].at.wrap(err)

@@ -57,7 +57,8 @@ func getParam(s *stack, args value.Value) (value.Value, error) {
 		if index, ok := value.ToInteger(key); ok && is[value.String](key) && !is[*value.Map](v) {
 			key = index
 		}
-		if v, found = step(v, key); !found {
+		v, found = step(v, key)
+		if !found {
 			return value.String(""), nil
 		}
 	}

@@ -110,7 +110,8 @@ func (s *stack) create(d *declaration) (instance, error) {
 		resolved.Put(key, v)
 	}
 	f := newFields(resolved, d.written, d.at)
-	policies := s.template.version.with([]string{"Delete", "Retain", "Snapshot"}, lowerCasePolicies, "delete", "retain", "snapshot")
+	policies := s.template.version.with([]string{"Delete", "Retain", "Snapshot"},
+		lowerCasePolicies, "delete", "retain", "snapshot")
 	policy := cmp.Or(f.Choice("deletion_policy", policies...), "Delete")
 	def := &definition{
 		at: d.at, path: append(slices.Clone(s.path), d.name), typeName: value.Text(d.written.Get("type")), registry: s.registry,
@@ -184,7 +185,8 @@ func (s *stack) typeOf(d *definition) (target, error) {
 		to, found = s.follow(own, d.registry, map[string]bool{})
 	}
 	if !found {
-		return to, fmt.Errorf("unknown type %s; a type is a file whose name ends in .yaml or .template, a name in the resource_registry, or one of %s",
+		return to, fmt.Errorf("unknown type %s; a type is a file whose name ends in .yaml or .template, "+
+			"a name in the resource_registry, or one of %s",
 			d.typeName, strings.Join(s.typeNames(), ", "))
 	}
 	return to, nil
@@ -200,7 +202,8 @@ func checkFacade(provider *template, usual target) error {
 	for _, pair := range [][2]*template{{provider, facade}, {facade, provider}} {
 		for _, p := range pair[0].parameters {
 			if p.fallback.value == nil && pair[1].parameter(p.name) == nil {
-				return fmt.Errorf("%s cannot stand in for %s: only one of them takes the required property %s", provider.at.file, usual.name, p.name)
+				return fmt.Errorf("%s cannot stand in for %s: only one of them takes the required property %s",
+					provider.at.file, usual.name, p.name)
 			}
 		}
 	}
@@ -213,7 +216,8 @@ func checkFacade(provider *template, usual target) error {
 }
 
 func (s *stack) instantiate(d *definition) (instance, error) {
-	if s.resources++; s.resources > MaxResources {
+	s.resources++
+	if s.resources > MaxResources {
 		return nil, d.at.errorf("the stack has more than %d resources", MaxResources)
 	}
 	to, err := s.typeOf(d)

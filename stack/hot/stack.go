@@ -71,7 +71,8 @@ func (s *stack) compileOutputs() error {
 		m, _ := e.Value.(*value.Map)
 		at, o := s.template.place("outputs").entry(e), &output{}
 		enabled, err := s.enabled(m, at)
-		if o.known = !enabled; err == nil && enabled {
+		o.known = !enabled
+		if err == nil && enabled {
 			o.expression, err = s.compile(m.Get("value"), at.key(m, "value"), false)
 		}
 		if err == nil {
@@ -136,7 +137,8 @@ func (s *stack) instance(nameValue value.Value) (_ instance, err error) {
 		return d.instance, nil
 	}
 	if i := slices.Index(s.creating, d.name); i >= 0 {
-		return nil, fmt.Errorf("resources depend on one another in a circle: %s", strings.Join(append(s.creating[i:], d.name), " -> "))
+		return nil, fmt.Errorf("resources depend on one another in a circle: %s",
+			strings.Join(append(s.creating[i:], d.name), " -> "))
 	}
 	s.creating = append(s.creating, d.name)
 	d.instance, err = s.create(d)

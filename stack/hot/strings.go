@@ -31,16 +31,20 @@ func asText(v value.Value) string {
 }
 
 func joinFunction() *function {
-	return &function{usage: "[delimiter, [string, ...]]", fits: listOf(2, 2), run: func(_ *stack, args value.Value) (value.Value, error) {
-		return join(item(args, 0), value.List{item(args, 1)}, false)
-	}}
+	return &function{usage: "[delimiter, [string, ...]]", fits: listOf(2, 2),
+		run: func(_ *stack, args value.Value) (value.Value, error) {
+			return join(item(args, 0), value.List{item(args, 1)}, false)
+		}}
 }
 
 func joinManyFunction() *function {
-	return &function{usage: "[delimiter, list, ...]", fits: listOf(2, -1), run: func(_ *stack, args value.Value) (value.Value, error) {
-		list, _ := args.(value.List)
-		return join(list[0], slices.DeleteFunc(slices.Clone(list[1:]), func(v value.Value) bool { return !value.Truthy(v) }), true)
-	}}
+	return &function{usage: "[delimiter, list, ...]", fits: listOf(2, -1),
+		run: func(_ *stack, args value.Value) (value.Value, error) {
+			list, _ := args.(value.List)
+			return join(list[0], slices.DeleteFunc(slices.Clone(list[1:]), func(v value.Value) bool {
+				return !value.Truthy(v)
+			}), true)
+		}}
 }
 
 func join(delimiter value.Value, lists value.List, collections bool) (value.Value, error) {
@@ -58,7 +62,8 @@ func join(delimiter value.Value, lists value.List, collections bool) (value.Valu
 			return nil, fmt.Errorf("item %d is %s, which cannot be joined; make it a string", i, v.Kind())
 		}
 		parts[i] = asText(v)
-		if size += len(parts[i]) + len(between); size > value.MaxDocument {
+		size += len(parts[i]) + len(between)
+		if size > value.MaxDocument {
 			return nil, errTooLarge
 		}
 	}
@@ -96,7 +101,8 @@ func (s *stack) replace(template, params value.Value, level strictness) (value.V
 		return nil, wrongKind("params", "a map", params)
 	}
 	order := slices.SortedFunc(slices.Values(m.Entries()), func(a, b value.Entry) int {
-		return cmp.Or(cmp.Compare(utf8.RuneCountInString(b.Name()), utf8.RuneCountInString(a.Name())), cmp.Compare(a.Name(), b.Name()))
+		return cmp.Or(cmp.Compare(utf8.RuneCountInString(b.Name()), utf8.RuneCountInString(a.Name())),
+			cmp.Compare(a.Name(), b.Name()))
 	})
 	// Even pieces are still template, and odd ones are filled in.
 	pieces, size := []string{string(text)}, len(text)

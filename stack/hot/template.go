@@ -26,7 +26,8 @@ func newTemplate(sections *value.Map, at *place) (*template, error) {
 	if !sections.Has(versionKey) {
 		return nil, at.errorf("%s is missing; the newest is 2021-04-16", versionKey)
 	}
-	if t.version = byName[value.Text(sections.Get(versionKey))]; t.version == nil {
+	t.version = byName[value.Text(sections.Get(versionKey))]
+	if t.version == nil {
 		return nil, at.key(sections, versionKey).errorf("unknown version; the versions are %s", names)
 	}
 	known := []string{versionKey, "description", "parameter_groups", "parameters", "resources", "outputs"}
@@ -114,7 +115,8 @@ func (t *template) readConditions() (err error) {
 }
 
 func (t *template) readResources() (err error) {
-	known := t.version.with([]string{"type", "description", "properties", "metadata", "depends_on", "update_policy", "deletion_policy"},
+	known := t.version.with([]string{"type", "description", "properties",
+		"metadata", "depends_on", "update_policy", "deletion_policy"},
 		conditionSection, "condition", "external_id")
 	t.resources, err = t.section("resources", func(e value.Entry, at *place) error {
 		m, err := mapAt(at, e.Value, known...)

@@ -69,7 +69,8 @@ func makeURL(parts *value.Map) string {
 		authority = user + "@" + authority
 	}
 	address := escape(text("path"), "%2F", "/")
-	usualAuthority := slices.Contains(strings.Fields("file ftp git http https imap nfs rsync sftp svn telnet ws wss"), text("scheme"))
+	usualAuthority := slices.Contains(strings.Fields("file ftp git http https imap nfs rsync sftp svn telnet ws wss"),
+		text("scheme"))
 	if authority != "" || usualAuthority && !strings.HasPrefix(address, "//") {
 		if !strings.HasPrefix(address, "/") {
 			address = prefixed("/", address)
@@ -84,5 +85,6 @@ func makeURL(parts *value.Map) string {
 	for _, e := range query.Entries() {
 		pairs = append(pairs, url.QueryEscape(e.Name())+"="+url.QueryEscape(value.Text(e.Value)))
 	}
-	return address + prefixed("?", strings.ReplaceAll(strings.Join(pairs, "&"), "%2F", "/")) + prefixed("#", escape(text("fragment"), "%2F", "/"))
+	return address + prefixed("?", strings.ReplaceAll(strings.Join(pairs, "&"), "%2F", "/")) +
+		prefixed("#", escape(text("fragment"), "%2F", "/"))
 }

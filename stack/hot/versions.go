@@ -40,14 +40,16 @@ func history() []change {
 			"get_param": getParam, "get_attr": getAttrFunction(selectAfter), "get_resource": getResourceFunction(),
 			"get_file": getFileFunction(), "list_join": joinFunction(), "str_replace": replaceFunction(scalarsOnly),
 			"resource_facade": facadeFunction("metadata", "deletion_policy", "update_policy"),
-			"Ref":             refFunction(), "Fn::Base64": base64Function(), "Fn::GetAZs": zonesFunction(), "Fn::Join": joinFunction(),
+			"Ref":             refFunction(), "Fn::Base64": base64Function(),
+			"Fn::GetAZs": zonesFunction(), "Fn::Join": joinFunction(),
 			"Fn::MemberListToMap": memberListFunction(), "Fn::Replace": cfnReplaceFunction(), "Fn::Select": selectFunction(),
 			"Fn::Split": cfnSplitFunction(), "Fn::ResourceFacade": facadeFunction("Metadata", "DeletionPolicy", "UpdatePolicy"),
 		},
 	}, {
 		date:      "2014-10-16",
 		functions: map[string]*function{"get_attr": getAttrFunction(passPath)},
-		removed:   []string{"Ref", "Fn::Base64", "Fn::GetAZs", "Fn::Join", "Fn::MemberListToMap", "Fn::Replace", "Fn::ResourceFacade", "Fn::Split"},
+		removed: []string{"Ref", "Fn::Base64", "Fn::GetAZs", "Fn::Join",
+			"Fn::MemberListToMap", "Fn::Replace", "Fn::ResourceFacade", "Fn::Split"},
 	}, {
 		date:      "2015-04-30",
 		functions: map[string]*function{"digest": digestFunction(), "repeat": repeatFunction(overLists)},
@@ -67,7 +69,8 @@ func history() []change {
 			"if": ifFunction(3), "map_replace": mapReplaceFunction(), "repeat": repeatFunction(overMaps), "yaql": yaql,
 		},
 		conditions: map[string]*function{
-			"get_param": getParam, "equals": equalsFunction(), "not": notFunction(), "and": junctionFunction(false), "or": junctionFunction(true),
+			"get_param": getParam, "equals": equalsFunction(), "not": notFunction(),
+			"and": junctionFunction(false), "or": junctionFunction(true),
 		},
 		features: []feature{conditionSection, lowerCasePolicies},
 	}, {

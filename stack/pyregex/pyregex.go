@@ -115,7 +115,8 @@ func (p *Pattern) Find(text string, limit int) ([]Match, error) {
 				match = append(match, Group{g.String(), g.Index, g.Index + g.Length})
 			}
 		}
-		if matches = append(matches, match); len(matches) == limit {
+		matches = append(matches, match)
+		if len(matches) == limit {
 			return matches, nil
 		}
 	}

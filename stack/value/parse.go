@@ -103,7 +103,8 @@ func (r *jsonReader) collection(isMap bool, depth int) (Value, error) {
 // read adds an entry from a file. The last of a key wins, and [Repeated] tells of it.
 func (m *Map) read(e Entry) {
 	size := m.Len()
-	if m.Add(e); m.Len() == size && m.repeated == nil {
+	m.Add(e)
+	if m.Len() == size && m.repeated == nil {
 		m.repeated = &SyntaxError{e.Line, "the key " + e.Name() + " is given twice, so the first would be ignored"}
 	}
 }

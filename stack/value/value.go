@@ -224,7 +224,8 @@ func weigh(v Value, limit, depth int) int {
 		}
 	case *Map:
 		for _, e := range v.Entries() {
-			if weight += len(e.id) + weigh(e.Value, limit-weight, depth+1); weight > limit {
+			weight += len(e.id) + weigh(e.Value, limit-weight, depth+1)
+			if weight > limit {
 				break
 			}
 		}

@@ -51,7 +51,8 @@ func anyValue(depth int) *rapid.Generator[Value] {
 	return rapid.Custom(func(t *rapid.T) Value {
 		kind := rapid.IntRange(0, min(2, depth)).Draw(t, "kind")
 		if kind == 0 {
-			return rapid.SampledFrom([]Value{nil, Bool(true), Bool(false), Int(0), Int(1), Float(1), Float(0.5), String("1"), String(""), String("\x001")}).Draw(t, "scalar")
+			return rapid.SampledFrom([]Value{nil, Bool(true), Bool(false), Int(0), Int(1),
+				Float(1), Float(0.5), String("1"), String(""), String("\x001")}).Draw(t, "scalar")
 		}
 		items := List(rapid.SliceOfN(anyValue(depth-1), 0, 2).Draw(t, "items"))
 		if kind == 1 {

@@ -99,8 +99,11 @@ func (r *yamlReader) alias(n *yaml.Node) (Value, error) {
 	if !complete {
 		return nil, &SyntaxError{n.Line, "alias *" + n.Value + " is inside its own anchor"}
 	}
-	if r.aliased += Weigh(v, MaxDocument-r.aliased); r.aliased > MaxDocument {
-		return nil, &SyntaxError{n.Line, fmt.Sprintf("aliases expand to more than %d MiB or %d levels", MaxDocument>>20, MaxDepth)}
+	r.aliased += Weigh(v, MaxDocument-r.aliased)
+	if r.aliased > MaxDocument {
+		return nil, &SyntaxError{
+			n.Line, fmt.Sprintf("aliases expand to more than %d MiB or %d levels", MaxDocument>>20, MaxDepth),
+		}
 	}
 	return v, nil
 }
@@ -175,7 +178,8 @@ func scalar(n *yaml.Node) (Value, error) {
 	case "!!int":
 		ok = IsInteger(v)
 	case "!!float":
-		if _, ok = v.(Float); !ok {
+		_, ok = v.(Float)
+		if !ok {
 			v, ok = ParseFloat(n.Value)
 		}
 	default:

@@ -131,7 +131,9 @@ func (m *machine) callFunction(name string, args []*node, s *scope) value.Value 
 	for outer := s; outer != nil; outer = outer.parent {
 		if outer.defined == name {
 			return m.choose(name, false, []overload{{
-				builtin:    builtin{name + "(*args, **)", func(c *call) value.Value { return outer.body.callNamed(c.rest(), c.named) }},
+				builtin: builtin{name + "(*args, **)", func(c *call) value.Value {
+					return outer.body.callNamed(c.rest(), c.named)
+				}},
 				function:   true,
 				parameters: func() []parameter { return parseParameters("*args, **") },
 			}}, args, s)
@@ -176,7 +178,8 @@ func mismatch(name string, method, exists bool, tried []string, args []argument)
 	}
 	kinds := make([]string, len(args))
 	for i, a := range args {
-		if kinds[i] = "..."; a.known {
+		kinds[i] = "..."
+		if a.known {
 			kinds[i] = value.KindOf(a.value)
 		}
 	}

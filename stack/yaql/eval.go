@@ -73,7 +73,8 @@ func (m *machine) eval(n *node, s *scope) value.Value {
 
 func (m *machine) descend() {
 	m.spend(stepsPerNode)
-	if m.depth++; m.depth > maxDepth {
+	m.depth++
+	if m.depth > maxDepth {
 		m.fail("the evaluation goes more than %d deep", maxDepth)
 	}
 }

@@ -128,7 +128,8 @@ func (f *formatter) styled(v value.Value, spec string) string {
 func (s style) digits(v value.Value, size float64) (prefix, digits string, ok bool) {
 	if n := value.Big(v); n != nil && strings.Contains("bcdnoxX", s.verb) {
 		base := cmp.Or(map[string]int{"b": 2, "o": 8, "x": 16, "X": 16}[s.verb], 10)
-		if digits = new(big.Int).Abs(n).Text(base); s.verb == "X" {
+		digits = new(big.Int).Abs(n).Text(base)
+		if s.verb == "X" {
 			digits = strings.ToUpper(digits)
 		} else if s.verb == "c" {
 			digits = string(rune(size))

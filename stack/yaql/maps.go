@@ -43,7 +43,9 @@ func mapLibrary() []builtin {
 			_, found := c.dict(0).Lookup(c.arg(1))
 			return value.Bool(found)
 		}},
-		{".containsValue(dict map, value)", func(c *call) value.Value { return value.Bool(c.position(c.dict(0).Values(), c.arg(1)) >= 0) }},
+		{".containsValue(dict map, value)", func(c *call) value.Value {
+			return value.Bool(c.position(c.dict(0).Values(), c.arg(1)) >= 0)
+		}},
 		{".set(dict map, *items pair)", func(c *call) value.Value { return value.Merge(c.dict(0), c.pairs()) }},
 		{".set(dict map, replacements map)", func(c *call) value.Value { return value.Merge(c.dict(0), c.dict(1)) }},
 		{".set(dict map, key, value)", func(c *call) value.Value {

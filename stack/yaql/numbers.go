@@ -14,7 +14,9 @@ type bigOperation func(result, x, y *big.Int) *big.Int
 
 func numberLibrary() []builtin {
 	bitwise := func(name string, op bigOperation) builtin {
-		return builtin{name + "(left int, right int)", func(c *call) value.Value { return value.FromBig(op(new(big.Int), c.big(0), c.big(1))) }}
+		return builtin{name + "(left int, right int)", func(c *call) value.Value {
+			return value.FromBig(op(new(big.Int), c.big(0), c.big(1)))
+		}}
 	}
 	negate := func(c *call) value.Value { return c.apply("operator *", c.arg(0), value.Int(-1)) }
 	return []builtin{
@@ -134,7 +136,8 @@ func arithmetic(operator string, whole bigOperation, fractional func(x, y float6
 
 // floorModulo gives a remainder with the sign of y.
 func floorModulo(result, x, y *big.Int) *big.Int {
-	if result.Mod(x, y); y.Sign() < 0 && result.Sign() != 0 {
+	result.Mod(x, y)
+	if y.Sign() < 0 && result.Sign() != 0 {
 		result.Add(result, y)
 	}
 	return result

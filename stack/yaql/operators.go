@@ -24,8 +24,12 @@ func operatorLibrary() []builtin {
 			{"operator =(left, right)", func(c *call) value.Value { return value.Bool(c.equal(c.arg(0), c.arg(1))) }},
 			{"operator !=(left, right)", func(c *call) value.Value { return value.Bool(!c.equal(c.arg(0), c.arg(1))) }},
 			{"operator not(operand)", func(c *call) value.Value { return value.Bool(!c.flag(0)) }},
-			{"operator in(part string, whole string)", func(c *call) value.Value { return value.Bool(strings.Contains(c.text(1), c.text(0))) }},
-			{"operator in(item, whole collection)", func(c *call) value.Value { return value.Bool(c.position(c.arg(1), c.arg(0)) >= 0) }},
+			{"operator in(part string, whole string)", func(c *call) value.Value {
+				return value.Bool(strings.Contains(c.text(1), c.text(0)))
+			}},
+			{"operator in(item, whole collection)", func(c *call) value.Value {
+				return value.Bool(c.position(c.arg(1), c.arg(0)) >= 0)
+			}},
 			{"operator +(left string, right string)", func(c *call) value.Value { return value.String(c.text(0) + c.text(1)) }},
 			{"operator +(left map, right map)", func(c *call) value.Value { return value.Merge(c.dict(0), c.dict(1)) }},
 			{"operator +(left list, right list)", func(c *call) value.Value { return append(c.list(0), c.list(1)...) }},

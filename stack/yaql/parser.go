@@ -87,7 +87,8 @@ func (p *parser) expect(s symbol) {
 
 // expression reads operators that bind more tightly than level.
 func (p *parser) expression(level int) *node {
-	if p.depth++; p.depth > value.MaxDepth {
+	p.depth++
+	if p.depth > value.MaxDepth {
 		panic(syntaxError(p.ahead.offset, "the expression nests more than %d deep", value.MaxDepth))
 	}
 	left := p.operand()
@@ -178,7 +179,8 @@ func (p *parser) arguments(closing symbol) []*node {
 			arg = &node{kind: pairNode, args: []*node{arg, p.expression(0)}, offset: arg.offset}
 		}
 		args = append(args, arg)
-		if more = p.accept(","); !more {
+		more = p.accept(",")
+		if !more {
 			p.expect(closing)
 		}
 	}

@@ -30,8 +30,12 @@ func queryLibrary() []builtin {
 			folding("sum", func(m *machine, total, item value.Value) value.Value { return m.apply("operator +", total, item) }),
 			folding("max", func(m *machine, total, item value.Value) value.Value { return m.extreme(1, total, item) }),
 			folding("min", func(m *machine, total, item value.Value) value.Value { return m.extreme(-1, total, item) }),
-			{".accumulate(collection collection, selector fn, seed?)", func(c *call) value.Value { return lazy(c.totals(2, c.fn(1).call)) }},
-			{".selectMany(collection collection, selector fn)", func(c *call) value.Value { return lazy(spread(c.each(selectEach(c)), c.opened)) }},
+			{".accumulate(collection collection, selector fn, seed?)", func(c *call) value.Value {
+				return lazy(c.totals(2, c.fn(1).call))
+			}},
+			{".selectMany(collection collection, selector fn)", func(c *call) value.Value {
+				return lazy(spread(c.each(selectEach(c)), c.opened))
+			}},
 			{".skip(collection collection, count int)", func(c *call) value.Value {
 				count := c.count(1)
 				return filtered(c.items(0), func(i int, _ value.Value) (bool, bool) { return i >= count, false })
@@ -99,7 +103,9 @@ func searchLibrary() []builtin {
 		{"?.all(collection collection, predicate? fn)", func(c *call) value.Value {
 			return value.Bool(!some(c, func(item value.Value) bool { return !c.fn(1).holds(item) }))
 		}},
-		{".contains(collection collection, value)", func(c *call) value.Value { return value.Bool(c.position(c.arg(0), c.arg(1)) >= 0) }},
+		{".contains(collection collection, value)", func(c *call) value.Value {
+			return value.Bool(c.position(c.arg(0), c.arg(1)) >= 0)
+		}},
 		{".indexOf(collection collection, item)", func(c *call) value.Value { return value.Int(c.position(c.arg(0), c.arg(1))) }},
 		{".indexWhere(collection collection, predicate fn)", func(c *call) value.Value {
 			verdicts := c.mapped(c.arg(0), func(item value.Value) value.Value { return value.Bool(c.fn(1).holds(item)) })
@@ -161,7 +167,8 @@ func (c *call) totals(seed int, step func(...value.Value) value.Value) items {
 			if begun {
 				item = step(total, item)
 			}
-			if total, begun = item, true; !yield(total) {
+			total, begun = item, true
+			if !yield(total) {
 				return
 			}
 		}
@@ -249,7 +256,9 @@ func orderLibrary() []builtin {
 				if earlier == nil || earlier.sorting == nil {
 					c.fail("thenBy must follow orderBy")
 				}
-				return c.sorted(sorting{earlier.sorting.list, append(slices.Clone(earlier.sorting.keys), sortKey{c.fn(1), direction})})
+				return c.sorted(sorting{
+					earlier.sorting.list, append(slices.Clone(earlier.sorting.keys), sortKey{c.fn(1), direction}),
+				})
 			}})
 	}
 	return builtins

@@ -54,7 +54,8 @@ func regexLibrary() []builtin {
 		return first
 	}, ".search(regexp regex, string string, selector? fn)")
 	add(func(m matching) value.Value { return lazyList(m.search(0)) }, ".searchAll(regexp regex, string string, selector? fn)")
-	add(matching.split, ".split(regexp regex, string string, maxSplit? int)", ".split(string string, regexp regex, maxSplit? int)")
+	add(matching.split, ".split(regexp regex, string string, maxSplit? int)",
+		".split(string string, regexp regex, maxSplit? int)")
 	add(func(m matching) value.Value {
 		return m.substitute(func(match pyregex.Match) string {
 			text, err := m.pattern.Expand(m.text(2), match)
@@ -63,7 +64,8 @@ func regexLibrary() []builtin {
 			}
 			return text
 		})
-	}, ".replace(regexp regex, string string, repl string, count? int)", ".replace(string string, regexp regex, repl string, count? int)")
+	}, ".replace(regexp regex, string string, repl string, count? int)",
+		".replace(string string, regexp regex, repl string, count? int)")
 	add(func(m matching) value.Value {
 		return m.substitute(func(match pyregex.Match) string {
 			text := m.selected(match)
@@ -73,7 +75,8 @@ func regexLibrary() []builtin {
 			s, _ := text.(value.String)
 			return string(s)
 		})
-	}, ".replaceBy(regexp regex, string string, repl fn, count? int)", ".replaceBy(string string, regexp regex, repl fn, count? int)")
+	}, ".replaceBy(regexp regex, string string, repl fn, count? int)",
+		".replaceBy(string string, regexp regex, repl fn, count? int)")
 	return builtins
 }
 
@@ -100,7 +103,8 @@ func newMatching(c *call) matching {
 func (m matching) matches(limit int) []pyregex.Match {
 	began := time.Now()
 	found, err := m.pattern.Find(string(m.subject), limit)
-	if m.regexTime += time.Since(began); err != nil || m.regexTime > maxRegexTime {
+	m.regexTime += time.Since(began)
+	if err != nil || m.regexTime > maxRegexTime {
 		m.fail("%v", pyregex.ErrTooSlow)
 	}
 	return found

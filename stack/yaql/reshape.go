@@ -15,7 +15,9 @@ func reshapeLibrary() []builtin {
 		{".memorize(collection collection)", func(c *call) value.Value { return c.arg(0) }}, // any sequence can be read again
 		{".flatten(collection collection)", func(c *call) value.Value { return lazy(c.flattened(c.items(0), "collection")) }},
 		{"?.append(collection collection, *items)", func(c *call) value.Value { return c.chain(c.arg(0), c.rest()) }},
-		{"?.concat(first collection, *more collection)", func(c *call) value.Value { return c.chain(c.arg(0), c.chain(c.rest()...)) }},
+		{"?.concat(first collection, *more collection)", func(c *call) value.Value {
+			return c.chain(c.arg(0), c.chain(c.rest()...))
+		}},
 		{".zip(first collection, *more collection)", func(c *call) value.Value { return c.zip(false, nil) }},
 		{".zipLongest(first collection, *more collection, default?)", func(c *call) value.Value { return c.zip(true, c.arg(2)) }},
 		{"?.enumerate(collection collection, start? int)", func(c *call) value.Value {
@@ -56,7 +58,9 @@ func reshapeLibrary() []builtin {
 			list := c.list(0)
 			return lazyList(slices.Insert(list, min(max(c.integer(1, 0), 0), len(list)), c.list(2)...))
 		}},
-		{".delete(collection collection, position int, count? int)", func(c *call) value.Value { return c.splice(c.integer(2, 1), nil) }},
+		{".delete(collection collection, position int, count? int)", func(c *call) value.Value {
+			return c.splice(c.integer(2, 1), nil)
+		}},
 		{".replace(collection collection, position int, value, count? int)", func(c *call) value.Value {
 			return c.splice(c.integer(3, 1), value.List{c.arg(2)})
 		}},
@@ -133,7 +137,8 @@ func (c *call) zip(longest bool, filler value.Value) value.Value {
 			row, ended := make(value.List, len(readers)), 0
 			for i, next := range readers {
 				var more bool
-				if row[i], more = next(); !more && !longest {
+				row[i], more = next()
+				if !more && !longest {
 					return
 				} else if !more {
 					row[i] = filler
@@ -207,7 +212,8 @@ func generateMany(c *call) value.Value {
 		again := c.cycleGuard(3)
 		for queue := (value.List{c.arg(0)}); len(queue) > 0; {
 			item := queue[0]
-			if queue = queue[1:]; again(item) {
+			queue = queue[1:]
+			if again(item) {
 				continue
 			}
 			if !yield(c.fn(2).call(item)) {

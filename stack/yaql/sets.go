@@ -53,7 +53,9 @@ func union(c *call) value.Value { return newSet(append(c.list(0), c.list(1)...))
 
 func setLibrary() []builtin {
 	binary := func(signature string, op func(a, b *set) value.List) builtin {
-		return builtin{signature + "(left set, right set)", func(c *call) value.Value { return newSet(op(as[*set](c, 0), as[*set](c, 1))) }}
+		return builtin{signature + "(left set, right set)", func(c *call) value.Value {
+			return newSet(op(as[*set](c, 0), as[*set](c, 1)))
+		}}
 	}
 	return []builtin{
 		{"set(*items)", func(c *call) value.Value { return c.setOf(collect(c.flattened(slices.Values(c.rest()), "iterator"))) }},

@@ -11,7 +11,9 @@ import (
 
 func stringLibrary() []builtin {
 	trimming := func(name string, trim func(string, func(rune) bool) string) builtin {
-		return builtin{"." + name + "(string string, chars? string?)", func(c *call) value.Value { return value.String(trim(c.text(0), c.cutset(1))) }}
+		return builtin{"." + name + "(string string, chars? string?)", func(c *call) value.Value {
+			return value.String(trim(c.text(0), c.cutset(1)))
+		}}
 	}
 	affix := func(signature string, has func(s, affix string) bool) builtin {
 		return builtin{signature, func(c *call) value.Value {
@@ -19,12 +21,15 @@ func stringLibrary() []builtin {
 		}}
 	}
 	return []builtin{
-		trimming("trim", strings.TrimFunc), trimming("trimLeft", strings.TrimLeftFunc), trimming("trimRight", strings.TrimRightFunc),
+		trimming("trim", strings.TrimFunc), trimming("trimLeft", strings.TrimLeftFunc),
+		trimming("trimRight", strings.TrimRightFunc),
 		affix(".startsWith(string string, *prefixes string)", strings.HasPrefix),
 		affix(".endsWith(string string, *suffixes string)", strings.HasSuffix),
 		{"str(value)", func(c *call) value.Value { return value.String(str(c.arg(0))) }},
 		{"?.len(string string)", func(c *call) value.Value { return value.Int(utf8.RuneCountInString(c.text(0))) }},
-		{"concat(first string, *more string)", func(c *call) value.Value { return c.join(slices.Values(append(value.List{c.arg(0)}, c.rest()...)), "") }},
+		{"concat(first string, *more string)", func(c *call) value.Value {
+			return c.join(slices.Values(append(value.List{c.arg(0)}, c.rest()...)), "")
+		}},
 		{".join(sequence collection, separator string)", func(c *call) value.Value { return c.join(c.items(0), c.text(1)) }},
 		{".join(separator string, sequence collection)", func(c *call) value.Value { return c.join(c.items(1), c.text(0)) }},
 		{".toUpper(string string)", func(c *call) value.Value {
@@ -66,11 +71,17 @@ func stringLibrary() []builtin {
 			part, _ := window(c.text(0), c.integer(1, 0), c.integer(2, -1))
 			return value.String(part)
 		}},
-		{".indexOf(string string, sub string, start? int, length? int)", func(c *call) value.Value { return c.find(strings.Index) }},
-		{".lastIndexOf(string string, sub string, start? int, length? int)", func(c *call) value.Value { return c.find(strings.LastIndex) }},
+		{".indexOf(string string, sub string, start? int, length? int)", func(c *call) value.Value {
+			return c.find(strings.Index)
+		}},
+		{".lastIndexOf(string string, sub string, start? int, length? int)", func(c *call) value.Value {
+			return c.find(strings.LastIndex)
+		}},
 		{"?.format(template string, *args, **)", format},
-		{"characters(digits? bool, hexdigits? bool, asciiLowercase? bool, asciiUppercase? bool, asciiLetters? bool, letters? bool, " +
-			"octdigits? bool, punctuation? bool, printable? bool, lowercase? bool, uppercase? bool, whitespace? bool)", characters},
+		{"characters(digits? bool, hexdigits? bool, asciiLowercase? bool, asciiUppercase? bool, " +
+			"asciiLetters? bool, letters? bool, " +
+			"octdigits? bool, punctuation? bool, printable? bool, lowercase? bool, uppercase? bool, whitespace? bool)",
+			characters},
 	}
 }
 

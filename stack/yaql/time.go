@@ -30,7 +30,10 @@ const (
 var timeUnits = [...]struct {
 	name string
 	size timespan
-}{{"days", day}, {"hours", 3600 * second}, {"minutes", 60 * second}, {"seconds", second}, {"milliseconds", 1000}, {"microseconds", 1}}
+}{
+	{"days", day}, {"hours", 3600 * second}, {"minutes", 60 * second},
+	{"seconds", second}, {"milliseconds", 1000}, {"microseconds", 1},
+}
 
 func (datetime) Kind() string       { return "a datetime" }
 func (t datetime) Identity() string { return "datetime" + strconv.FormatInt(t.UnixMicro(), 10) }
@@ -94,7 +97,8 @@ func (s timespan) zone() *time.Location {
 func (s timespan) String() string {
 	within := (s%day + day) % day
 	days, seconds := int64((s-within)/day), int64(within/second)
-	text := strings.TrimSuffix(fmt.Sprintf("%d:%02d:%02d.%06d", seconds/3600, seconds/60%60, seconds%60, int64(within%second)), ".000000")
+	text := strings.TrimSuffix(fmt.Sprintf("%d:%02d:%02d.%06d", seconds/3600, seconds/60%60, seconds%60, int64(within%second)),
+		".000000")
 	switch days {
 	case 0:
 		return text
@@ -145,30 +149,40 @@ func timeLibrary() []builtin {
 		{"localtz()", func(*call) value.Value { return offsetOf(time.Now()) }},
 		{"utctz()", func(*call) value.Value { return timespan(0) }},
 		{"datetime(year int, month int, day int, " + clock, func(c *call) value.Value { return c.dated(datetime{}, 0) }},
-		{".replace(dt datetime, year? int, month? int, day? int, " + clock, func(c *call) value.Value { return c.dated(c.moment(0), 1) }},
+		{".replace(dt datetime, year? int, month? int, day? int, " + clock, func(c *call) value.Value {
+			return c.dated(c.moment(0), 1)
+		}},
 		{"datetime(timestamp number, offset? timespan)", func(c *call) value.Value {
 			return datetime{Time: time.UnixMicro(int64(second.times(c.float(0)))).In(c.span(1).zone())}
 		}},
 		{"datetime(string string, format? string?)", parseDatetime},
-		{".format(dt datetime, format string)", func(c *call) value.Value { return value.String(c.moment(0).strftime(c.text(1))) }},
-		{"timespan(days? int, hours? int, minutes? int, seconds? int, milliseconds? int, microseconds? int)", func(c *call) value.Value {
-			var total timespan
-			for i, unit := range timeUnits {
-				total += unit.size.times(c.float(i))
-			}
-			return total
+		{".format(dt datetime, format string)", func(c *call) value.Value {
+			return value.String(c.moment(0).strftime(c.text(1)))
 		}},
+		{"timespan(days? int, hours? int, minutes? int, seconds? int, milliseconds? int, microseconds? int)",
+			func(c *call) value.Value {
+				var total timespan
+				for i, unit := range timeUnits {
+					total += unit.size.times(c.float(i))
+				}
+				return total
+			}},
 		{"operator +(left datetime, right timespan)", func(c *call) value.Value { return c.moment(0).plus(c.span(1)) }},
 		{"operator +(left timespan, right datetime)", func(c *call) value.Value { return c.moment(1).plus(c.span(0)) }},
 		{"operator -(left datetime, right timespan)", func(c *call) value.Value { return c.moment(0).plus(-c.span(1)) }},
-		{"operator -(left datetime, right datetime)", func(c *call) value.Value { return timespan(c.moment(0).UnixMicro() - c.moment(1).UnixMicro()) }},
+		{"operator -(left datetime, right datetime)", func(c *call) value.Value {
+			return timespan(c.moment(0).UnixMicro() - c.moment(1).UnixMicro())
+		}},
 		{"operator +(left timespan, right timespan)", func(c *call) value.Value { return c.span(0) + c.span(1) }},
 		{"operator -(left timespan, right timespan)", func(c *call) value.Value { return c.span(0) - c.span(1) }},
 		{"operator +(operand timespan)", func(c *call) value.Value { return c.span(0) }},
 		{"operator -(operand timespan)", func(c *call) value.Value { return -c.span(0) }},
 		{"operator *(left timespan, right number)", func(c *call) value.Value { return c.span(0).times(c.float(1)) }},
 		{"operator *(left number, right timespan)", func(c *call) value.Value { return c.span(1).times(c.float(0)) }},
-		{"operator /(left timespan, right number)", func(c *call) value.Value { divisor(c); return c.span(0).times(1 / c.float(1)) }},
+		{"operator /(left timespan, right number)", func(c *call) value.Value {
+			divisor(c)
+			return c.span(0).times(1 / c.float(1))
+		}},
 		{"operator /(left timespan, right timespan)", func(c *call) value.Value {
 			divisor(c)
 			return value.Float(float64(c.span(0)) / float64(c.span(1)))
@@ -200,7 +214,8 @@ func parseDatetime(c *call) value.Value {
 		}
 		return datetime{Time: t}
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+	layouts := []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
+	for _, layout := range layouts {
 		if t, err := time.Parse(layout, strings.Replace(c.text(0), " ", "T", 1)); err == nil {
 			return datetime{Time: t}
 		}

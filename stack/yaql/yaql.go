@@ -98,7 +98,8 @@ func (m *machine) fail(format string, args ...any) {
 }
 
 func (m *machine) spend(steps int) {
-	if m.steps += steps; m.steps > stepsPerItem*max(m.Items, DefaultItems) {
+	m.steps += steps
+	if m.steps > stepsPerItem*max(m.Items, DefaultItems) {
 		m.fail("the expression runs too long")
 	}
 }

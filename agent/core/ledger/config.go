@@ -64,7 +64,8 @@ func (s *State) commit(c Commit) error {
 // trimRevisions drops the oldest revisions past the limits. Admins' revisions and agents' have limits of their own,
 // so that neither pushes the other out. The last two of each stay whatever their size, so that a change can be rolled back.
 func trimRevisions(revisions []api.Revision) (kept []api.Revision) {
-	admins, agents := allowance{count: MaxRevisions, bytes: MaxRevisionBytes}, allowance{count: MaxAgentRevisions, bytes: MaxAgentRevisionBytes}
+	admins := allowance{count: MaxRevisions, bytes: MaxRevisionBytes}
+	agents := allowance{count: MaxAgentRevisions, bytes: MaxAgentRevisionBytes}
 	for _, revision := range slices.Backward(revisions) {
 		limits := &admins
 		if revision.Routine {

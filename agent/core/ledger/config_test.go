@@ -34,10 +34,13 @@ func TestAgentsPushNoAdminsRevisionOut(t *testing.T) {
 
 func TestAStashedValueLeavesEveryRevision(t *testing.T) {
 	with := func(value string) api.Revision {
-		return api.Revision{Config: []byte(`<cib><primitive id="db"><instance_attributes><nvpair name="word" value="` + value + `"/></instance_attributes></primitive></cib>`)}
+		return api.Revision{Config: []byte(`<cib><primitive id="db"><instance_attributes><nvpair name="word" value="` + value +
+			`"/></instance_attributes></primitive></cib>`)}
 	}
 	before := committed(t, committed(t, &State{}, Commit{Revision: with("sesame 1")}), Commit{Revision: with("sesame 2")})
-	after := committed(t, before, Commit{Revision: with(cib.KeptOnNode), Stashed: []cib.ParameterKey{{Resource: "db", Name: "word"}}})
+	after := committed(t, before, Commit{
+		Revision: with(cib.KeptOnNode), Stashed: []cib.ParameterKey{{Resource: "db", Name: "word"}},
+	})
 	for _, revision := range after.Revisions {
 		if bytes.Contains(revision.Config, []byte("sesame")) {
 			t.Errorf("revision %d is %s", revision.Number, revision.Config)
