@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"fmt"
 
 	"systole/cib"
@@ -24,6 +25,8 @@ var (
 		reason: "an action from an earlier plan is still running on %s"}
 	ruleProbes = &rule{name: "probes",
 		reason: "the probes of %s and of the resources tied to it have not answered yet"}
+	ruleHandover = &rule{name: "handover",
+		reason: "%s is new or has changed, and may take over what an old definition with the same agent has yet to stop"}
 	ruleAbsentTarget = &rule{name: "absent-target",
 		reason: "it makes way for a start on %s, which is not connected yet"}
 	ruleNoQuorum = &rule{name: "no-quorum",
@@ -67,6 +70,22 @@ func (h hold) reason(s *step) string {
 		return fmt.Sprintf(h.rule.reason, h.subject, s.Resource)
 	}
 	return fmt.Sprintf(h.rule.reason, h.subject)
+}
+
+// milestoneRules are the rules that hold a step back by putting a milestone before it in the plan.
+var milestoneRules = map[cib.Task]*rule{taskProbed: ruleProbes, taskHandedOver: ruleHandover}
+
+// currentHold returns the rule that keeps a waiting step from beginning, if one does.
+func (s *step) currentHold() hold {
+	if s.waits == 0 || s.Kind == cib.ActionMilestone {
+		return s.hold
+	}
+	for _, id := range s.After {
+		if first := &s.transition.steps[id]; !first.ended() && milestoneRules[first.Task] != nil {
+			return hold{milestoneRules[first.Task], cmp.Or(s.Resource, s.Node)}
+		}
+	}
+	return hold{}
 }
 
 // check applies one or two rules to a step.

@@ -39,6 +39,18 @@ func TestEachHeldActionSaysWhichRuleHoldsItAndWhy(t *testing.T) {
 			r.stalls["monitor web n3"] = true
 			r.add(primitive("web"), prefers("web", "n2"))
 		}},
+		{"handover", "probe of site on n1 is held back: site is new or has changed", func(r *rig) {
+			r.add(primitive("web"), prefers("web", "n2"))
+			r.run()
+			r.stalls["stop web n2"], r.resources, r.constraints = true, primitive("site"), ""
+		}},
+		{"repeats", "start of web on n2 is held back: this action of web has been repeated so often", func(r *rig) {
+			r.options["start-failure-is-fatal"], r.fails["start web n2"] = "false", cib.ExitError
+			r.add(primitive("web"), prefers("web", "n2"))
+			for range 3 {
+				r.run()
+			}
+		}},
 		{"batch-limit", "is held back: the cluster is running as many actions as batch-limit allows", func(r *rig) {
 			r.options["batch-limit"], r.stalls["monitor web n1"], r.stalls["monitor web n2"] = "1", true, true
 			r.add(primitive("web"), "")

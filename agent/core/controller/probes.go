@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"slices"
 
 	"systole/cib"
@@ -65,16 +64,4 @@ func (c *Controller) firstProbesByGroup(plan *scheduler.Plan) map[int][]int {
 		}
 	}
 	return probes
-}
-
-// currentHold returns the rule that keeps a waiting step from beginning, if one does.
-func (s *step) currentHold() hold {
-	if s.waits == 0 || s.Kind == cib.ActionMilestone {
-		return s.hold
-	}
-	// orderAfterProbes puts its milestone last.
-	if last := &s.transition.steps[s.After[len(s.After)-1]]; last.Task == taskProbed && !last.ended() {
-		return hold{ruleProbes, cmp.Or(s.Resource, s.Node)}
-	}
-	return s.hold
 }
