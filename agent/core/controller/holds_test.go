@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"systole/cib"
 	"systole/internal/api"
@@ -43,13 +44,6 @@ func TestEachHeldActionSaysWhichRuleHoldsItAndWhy(t *testing.T) {
 			r.add(primitive("web"), prefers("web", "n2"))
 			r.run()
 			r.stalls["stop web n2"], r.resources, r.constraints = true, primitive("site"), ""
-		}},
-		{"repeats", "start of web on n2 is held back: this action of web has been repeated so often", func(r *rig) {
-			r.options["start-failure-is-fatal"], r.fails["start web n2"] = "false", cib.ExitError
-			r.add(primitive("web"), prefers("web", "n2"))
-			for range 3 {
-				r.run()
-			}
 		}},
 		{"batch-limit", "is held back: the cluster is running as many actions as batch-limit allows", func(r *rig) {
 			r.options["batch-limit"], r.stalls["monitor web n1"], r.stalls["monitor web n2"] = "1", true, true
@@ -114,6 +108,19 @@ func TestEachHeldActionSaysWhichRuleHoldsItAndWhy(t *testing.T) {
 				t.Errorf("held are %q, after %q", held, r.did)
 			}
 		})
+	}
+}
+
+func TestAnActionRepeatsTwentyTimesAtOnceAndThenOnceASecond(t *testing.T) {
+	limit, start := throttle{}, &cib.Action{Task: cib.TaskStart, Resource: "web"}
+	for now, want := range []int{20, 1, 1} {
+		allowed := 0
+		for at := time.Hour + time.Duration(now)*time.Second; !limit.exhausted(at, start); allowed++ {
+			limit.count(at, start)
+		}
+		if allowed != want {
+			t.Errorf("in second %d it ran %d times", now, allowed)
+		}
 	}
 }
 
