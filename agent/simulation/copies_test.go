@@ -17,7 +17,7 @@ import (
 // mesh would let through. It runs no store: the check is that the mesh would not hand it one.
 type kinship struct {
 	copy, original *machine
-	// hardware tells the machine from others, and is 0 for an original.
+	// hardware tells a machine from its copy.
 	hardware uint64
 }
 
@@ -116,6 +116,17 @@ func TestACopyOfASilentNodeIsNotAdmittedWhileFencingFails(t *testing.T) {
 		if w.runFor(40 * time.Second); m.copy == nil {
 			return "the copy was admitted"
 		}
+		return ""
+	})
+}
+
+func TestAClusterThatHasMovedToOtherHardwareRecovers(t *testing.T) {
+	onEachSize(t, func(w *world) string {
+		for _, m := range w.controllers {
+			m.powerOff("fault")
+			m.hardware = w.unique()
+		}
+		w.recover()
 		return ""
 	})
 }
