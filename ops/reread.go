@@ -16,9 +16,18 @@ func (c *Cluster) Reread(ctx context.Context, last *State) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
+	read := *last
 	// A cluster that was forced on, or restored, may use a revision's number a second time.
 	if snapshot.Revision != last.Revision || snapshot.Cluster.Changed.Token != last.Cluster.Changed.Token {
-		return c.Read(ctx)
+		configured, err := c.readAtOnce(ctx, api.ReadRequest{})
+		if err != nil {
+			return nil, err
+		}
+		if configured.Revision != snapshot.Revision {
+			return c.readAtOnce(ctx, withHistory)
+		}
+		read = *configured
 	}
-	return &State{Root: last.Root, Config: last.Config, Status: &snapshot.Status, Revision: last.Revision, Cluster: snapshot.Cluster}, nil
+	read.Status, read.Cluster = &snapshot.Status, snapshot.Cluster
+	return &read, nil
 }

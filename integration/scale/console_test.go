@@ -61,15 +61,17 @@ func BenchmarkConsole(b *testing.B) {
 	page.Use(b, browser.Setting{Phone: true, Dark: true})
 	page.Inspect("large")
 	page.Visit("about:blank")
-	var alone, watched []time.Duration
+	var alone, watched []failover
 	for i := range 5 {
 		alone = append(alone, s.failOver(remoteName(110+4*i)))
 		closeAll := s.openConsoles(20)
 		watched = append(watched, s.failOver(remoteName(112+4*i)))
 		closeAll()
 	}
-	s.report("failover-alone", len(alone), func(i int) time.Duration { return alone[i] })
-	s.report("failover-20-consoles", len(watched), func(i int) time.Duration { return watched[i] })
+	for name, runs := range map[string][]failover{"alone": alone, "20-consoles": watched} {
+		s.report("failover-"+name, len(runs), func(i int) time.Duration { return runs[i].whole })
+		s.report("fenced-to-started-"+name, len(runs), func(i int) time.Duration { return runs[i].afterFencing })
+	}
 }
 
 // serve asks for a port of 127.0.0.1. The controllers share that address, so the first to ask gets it.
@@ -183,8 +185,11 @@ func (s *served) lostClicks(page *browser.Page) (lost int) {
 	return lost
 }
 
-// failOver cuts a remote node's power, and returns the time until all its resources run elsewhere.
-func (s *served) failOver(node string) time.Duration {
+// failover is the time until all of a node's resources ran elsewhere, from its loss and from its fencing.
+type failover struct{ whole, afterFencing time.Duration }
+
+// failOver cuts a remote node's power.
+func (s *served) failOver(node string) failover {
 	began := time.Now()
 	s.powerOff(node)
 	var last time.Time
@@ -199,7 +204,9 @@ func (s *served) failOver(node string) time.Duration {
 		return len(s.owners) == consoleRemotes*consoleResourcesEach
 	})
 	s.settle()
-	return last.Sub(began)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return failover{last.Sub(began), last.Sub(s.fenced[node])}
 }
 
 // openConsoles makes the requests of that many consoles, each with a resource's panel open. They have no

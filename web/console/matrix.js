@@ -58,7 +58,8 @@ export function Matrix({ state, filter, chosen }) {
   useKeptFocus();
   const rows = ordered.flat().filter((resource) => !resource.folded);
   const dense = nodes.length > MOST_NAMED_NODES;
-  const layout = JSON.stringify(nodes.map((node) => [node.name, node.state]));
+  // Thin columns show only whether their node is lost, so no other state of a node has all rows drawn again.
+  const layout = JSON.stringify(nodes.map(({ name, state }) => [name, dense ? state === "unclean" : state]));
   const columns = useMemo(() => new Map(nodes.map((node, i) => [node.name, { column: i + 1, state: node.state }])), [layout]);
   const search = h("input", {
     id: "filter",
@@ -110,9 +111,9 @@ function Header({ nodes, elected }) {
 function DenseHeader({ nodes }) {
   const stride = Math.ceil(nodes.length / TICKS);
   const marks = nodes.flatMap(({ name, state }, i) => [
-    h("span", { class: `host ${state}`, title: `${name}: ${state}`, "data-node": name, style: { gridColumn: `${i + 1}` } }),
+    h("span", { class: `host ${state}`, title: `${name}: ${state}`, "data-node": name, style: { "--column": i + 1 } }),
     i % stride === 0 &&
-      h("small", { class: "tick", style: { gridColumn: `${i + 1} / span ${Math.min(stride, nodes.length - i)}` } }, name),
+      h("small", { class: "tick", style: { "--column": i + 1, "--span": Math.min(stride, nodes.length - i) } }, name),
   ]);
   const label = h("a", { class: "label", href: besideOverview("nodes") }, count(nodes.length, "node"));
   return h("div", { class: "row head" }, label, h("span", { class: "track", "aria-hidden": true }, marks));
@@ -155,7 +156,7 @@ function Label({ resource, dense }) {
 /** @param {Resource} resource @param {Columns} columns @param {boolean} dense */
 function showTrack(resource, columns, dense) {
   const absent = dense ? [] : [...columns.values()].filter(({ state }) => state !== "online");
-  const shades = absent.map(({ column, state }) => h("span", { class: `shade ${state}`, style: { gridColumn: `${column}` } }));
+  const shades = absent.map(({ column, state }) => h("span", { class: `shade ${state}`, style: { "--column": column } }));
   const cells = [...Map.groupBy(resource.instances, (instance) => instance.host)].map(([host, instances]) => {
     const place = columns.get(host);
     if (!place) return null;
@@ -164,7 +165,7 @@ function showTrack(resource, columns, dense) {
       class: `cell ${tone}`,
       "data-node": host,
       title: `${host}: ${word}`,
-      style: { gridColumn: `${place.column}` },
+      style: { "--column": place.column },
     };
     return h("span", attributes, !dense && [h("span", { class: "on" }, ` ${host} `), word]);
   });
