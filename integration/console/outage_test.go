@@ -211,6 +211,7 @@ func TestTheConsoleLeadsThroughAnOutage(t *testing.T) {
 		o.Says("[data-resource=nginx] [data-node=n2]", "unknown")
 		o.Says("#facts", "3 of 4 nodes online")
 		o.Await(`all("#problems li").filter((problem) => problem.textContent.includes("no route to the board")).length === 1`)
+		o.Type("#filter", "")
 		o.Inspect("failed-fencing")
 		o.open("resource", "nginx")
 		o.Await(`text("#explanation").includes("nginx was last seen on n2") && !text("#explanation").includes("nginx runs")`)

@@ -26,6 +26,7 @@ import (
 	"systole/executor/agents"
 	"systole/internal/api"
 	"systole/internal/codec"
+	"systole/internal/wake"
 	"systole/ops/access"
 )
 
@@ -34,6 +35,9 @@ const (
 	DefaultPort = "5480"
 	// connectTimeout is how long a controller may take to answer, before the next is tried.
 	connectTimeout = 5 * time.Second
+	// A request that is refused for its rate is sent again after busyPause, for as long as busyPatience.
+	busyPause    = 250 * time.Millisecond
+	busyPatience = 15 * time.Second
 )
 
 // Client is an [api.Transport] and an [agents.Catalog]. It is safe for concurrent use.
@@ -132,7 +136,7 @@ func (c *Client) request(ctx context.Context, method, path string, body []byte, 
 	first := int(c.current.Load())
 	for i := range c.servers {
 		place := (first + i) % len(c.servers)
-		reply, err = c.send(ctx, c.servers[place], method, path, body)
+		reply, err = c.sendPatiently(ctx, c.servers[place], method, path, body)
 		switch code := api.CodeOf(err); {
 		case code == api.CodeUnknown && repeatable:
 			lost = err
@@ -142,6 +146,18 @@ func (c *Client) request(ctx context.Context, method, path string, body []byte, 
 		}
 	}
 	return nil, cmp.Or(lost, err)
+}
+
+var errBusy = errors.New("the controller is busy")
+
+// sendPatiently keeps to the controller's rate, which a command that asks hundreds of nodes would exceed.
+func (c *Client) sendPatiently(ctx context.Context, to server, method, path string, body []byte) ([]byte, error) {
+	for began := time.Now(); ; {
+		reply, err := c.send(ctx, to, method, path, body)
+		if !errors.Is(err, errBusy) || time.Since(began) > busyPatience || !wake.After(ctx, busyPause) {
+			return reply, err
+		}
+	}
 }
 
 func (c *Client) send(ctx context.Context, to server, method, path string, body []byte) ([]byte, error) {
@@ -168,6 +184,8 @@ func (c *Client) send(ctx context.Context, to server, method, path string, body 
 		return nil, api.Errorf(api.CodeUnreachable, "cannot reach %s: %v", request.Host, err)
 	case err != nil:
 		return nil, api.Errorf(api.CodeUnknown, "the connection to %s was lost, so the request may or may not have taken effect: %v", request.Host, err)
+	case response.StatusCode == http.StatusTooManyRequests:
+		return nil, fmt.Errorf("%w: %w", errBusy, refusal(request.Host, response.Status, reply))
 	case response.StatusCode != http.StatusOK:
 		return nil, refusal(request.Host, response.Status, reply)
 	}

@@ -41,3 +41,18 @@ func TestACallWhoseFateIsUnknownIsRepeatedOnlyIfThatIsHarmless(t *testing.T) {
 		t.Errorf("a read did not go on to the next controller: %v", err)
 	}
 }
+
+func TestARequestThatIsRefusedForItsRateIsSentAgain(t *testing.T) {
+	var calls atomic.Int32
+	busy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if calls.Add(1) == 1 {
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+	}))
+	defer busy.Close()
+	client, err := Open(busy.URL, "token")
+	testenv.Must(t, err)
+	if _, err := client.RoundTrip(t.Context(), api.Call{Method: "fence"}); err != nil || calls.Load() != 2 {
+		t.Errorf("after %d calls: %v", calls.Load(), err)
+	}
+}
