@@ -136,7 +136,12 @@ func bindBody(content []byte, target reflect.Value) error {
 
 func bodyFault(err error) error {
 	if wrong, is := errors.AsType[*json.UnmarshalTypeError](err); is {
-		return badField(strings.TrimSuffix("body."+wrong.Field, "."), "it takes %s, not the %s that was sent", expectation(wrong.Type), wrong.Value)
+		return badField(
+			strings.TrimSuffix("body."+wrong.Field, "."),
+			"it takes %s, not the %s that was sent",
+			expectation(wrong.Type),
+			wrong.Value,
+		)
 	}
 	if name, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
 		return badField("body."+strings.Trim(name, `"`), "there is no such field")

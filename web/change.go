@@ -53,7 +53,9 @@ func changing[In any](op operation, makeChange func(*request, In) (change.Outcom
 // changingFully is [changing] for a change that makes its own dry run and result.
 func changingFully[In any](op operation, makeChange func(*request, In) (Result, error)) route {
 	return route{
-		operation: op, inputs: []reflect.Type{reflect.TypeFor[In](), reflect.TypeFor[changeOptions]()}, output: reflect.TypeFor[Result](),
+		operation: op,
+		inputs:    []reflect.Type{reflect.TypeFor[In](), reflect.TypeFor[changeOptions]()},
+		output:    reflect.TypeFor[Result](),
 		serve: func(r *request) (any, error) {
 			var in In
 			if err := bind(r.http, r.body, &in, &r.options); err != nil {
@@ -113,7 +115,12 @@ func (r *request) holdToRevision() error {
 		if revision == wanted {
 			return nil
 		}
-		outdated := failure(http.StatusConflict, "the configuration is now at revision %d, not %d, so nothing was changed", revision, wanted)
+		outdated := failure(
+			http.StatusConflict,
+			"the configuration is now at revision %d, not %d, so nothing was changed",
+			revision,
+			wanted,
+		)
 		outdated.Field = "query.revision"
 		return outdated
 	}

@@ -48,7 +48,7 @@ type Difference struct {
 }
 
 type sectionPath struct {
-	Section string `path:"section" enum:"crm_config,nodes,resources,constraints,rsc_defaults,op_defaults,fencing-topology,alerts,acls,tags"`
+	Section string `path:"section" enum:"nodes,resources,constraints,rsc_defaults,op_defaults,fencing-topology,alerts,acls,tags"`
 }
 
 type defaultsPath struct {
@@ -67,7 +67,12 @@ func configurationRoutes() []route {
 
 func historyRoutes() []route {
 	replace := alter(http.MethodPut, "/configuration", "import-configuration", "Replace the configuration")
-	rollback := alter(http.MethodPost, "/revisions/{number}/rollback", "rollback-to", "Go back to an earlier configuration, as a new revision")
+	rollback := alter(
+		http.MethodPost,
+		"/revisions/{number}/rollback",
+		"rollback-to",
+		"Go back to an earlier configuration, as a new revision",
+	)
 	return []route{
 		answering(get("/configuration", "export-configuration", "Export the configuration as CIB XML"), export),
 		changing(replace, func(r *request, in struct{ Body Configuration }) (change.Outcome, error) {
@@ -144,14 +149,19 @@ func compare(r *request, in diffQuery) (Difference, error) {
 	if err != nil {
 		return Difference{}, err
 	}
-	return Difference{define.Diff(r.ctx, strconv.FormatUint(in.From, 10), before, strconv.FormatUint(in.Number, 10), after, hidden)}, nil
+	return Difference{
+		define.Diff(r.ctx, strconv.FormatUint(in.From, 10), before, strconv.FormatUint(in.Number, 10), after, hidden),
+	}, nil
 }
 
 func optionRoutes() []route {
 	maintaining := func(verb, value, summary, message string) route {
-		return editing(steer("/"+verb, verb+"-cluster", summary), func(_ context.Context, d *define.Document, _ none) (change.Outcome, error) {
-			return change.Done(d.SetProperties(cib.Pairs{{Name: "maintenance-mode", Value: value}}), "%s", message)
-		})
+		return editing(
+			steer("/"+verb, verb+"-cluster", summary),
+			func(_ context.Context, d *define.Document, _ none) (change.Outcome, error) {
+				return change.Done(d.SetProperties(cib.Pairs{{Name: "maintenance-mode", Value: value}}), "%s", message)
+			},
+		)
 	}
 	type ruledDefaults struct {
 		defaultsPath

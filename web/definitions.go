@@ -98,7 +98,13 @@ type NewBundle struct {
 }
 
 func (b Bundle) change(id string) define.BundleChange {
-	spec := cib.BundleSpec{ID: id, Runtime: b.Runtime, Container: b.Container.pairs(), Network: b.Network.pairs(), Meta: b.Meta.pairs()}
+	spec := cib.BundleSpec{
+		ID:        id,
+		Runtime:   b.Runtime,
+		Container: b.Container.pairs(),
+		Network:   b.Network.pairs(),
+		Meta:      b.Meta.pairs(),
+	}
 	for _, port := range b.Ports {
 		spec.Ports = append(spec.Ports, port.pairs())
 	}
@@ -111,7 +117,7 @@ func (b Bundle) change(id string) define.BundleChange {
 // NewConstraint is a constraint to add. It has the attributes of its XML element.
 type NewConstraint struct {
 	Kind    string        `json:"kind" enum:"location,colocation,order,ticket"`
-	Subject values        `json:"subject,omitempty" doc:"What it is about, such as rsc and node, rsc and with-rsc, or first and then"`
+	Subject values        `json:"subject,omitempty" doc:"Such as rsc and node, rsc and with-rsc, or first and then"`
 	Options values        `json:"options,omitempty" doc:"Such as id, score and kind"`
 	Rule    string        `json:"rule,omitempty" doc:"A location's rule, such as: #uname eq n1"`
 	Sets    []ResourceSet `json:"sets,omitempty"`
@@ -186,10 +192,12 @@ func primitiveRoutes() []route {
 			func(ctx context.Context, d *define.Document, id string, body Operation) error {
 				return d.AddOperation(ctx, id, body.spec())
 			}),
-		updating(alter(http.MethodPost, "/resources/{id}/operations/remove", "remove-operation-from", "Remove the operations that match"),
+		updating(
+			alter(http.MethodPost, "/resources/{id}/operations/remove", "remove-operation-from", "Remove the operations that match"),
 			func(_ context.Context, d *define.Document, id string, body Operation) error {
 				return d.RemoveOperations(id, body.spec())
-			}),
+			},
+		),
 	}
 }
 
@@ -218,10 +226,12 @@ func collectiveRoutes() []route {
 			func(_ context.Context, d *define.Document, id string, body Bundle) error {
 				return d.UpdateBundle(body.change(id))
 			}),
-		updating(alter(http.MethodPut, "/bundles/{id}", "reset-bundle", "Replace all of a bundle's settings, and keep the resource in it"),
+		updating(
+			alter(http.MethodPut, "/bundles/{id}", "reset-bundle", "Replace all of a bundle's settings, and keep the resource in it"),
 			func(_ context.Context, d *define.Document, id string, body Bundle) error {
 				return d.ResetBundle(body.change(id))
-			}),
+			},
+		),
 	}
 }
 
@@ -247,7 +257,12 @@ func createConstraint(_ context.Context, d *define.Document, in struct{ Body New
 	if len(body.Subject)+len(body.Sets) == 0 {
 		return change.Outcome{}, badField("body.subject", "it is required, unless there are sets")
 	}
-	constraint := define.Constraint{Kind: "rsc_" + body.Kind, Subject: body.Subject.pairs(), Options: body.Options.pairs(), Rule: body.Rule}
+	constraint := define.Constraint{
+		Kind:    "rsc_" + body.Kind,
+		Subject: body.Subject.pairs(),
+		Options: body.Options.pairs(),
+		Rule:    body.Rule,
+	}
 	for _, set := range body.Sets {
 		constraint.Sets = append(constraint.Sets, define.ResourceSet{Members: set.Resources, Options: set.Options.pairs()})
 	}

@@ -27,10 +27,16 @@ func (f *Failure) Error() string { return f.Detail }
 // statuses has the HTTP status of each kind of error.
 func statuses() map[api.Code]int {
 	return map[api.Code]int{
-		api.CodeFailed: http.StatusInternalServerError, api.CodeInvalid: http.StatusUnprocessableEntity,
-		api.CodeNotFound: http.StatusNotFound, api.CodeDenied: http.StatusForbidden, api.CodeConflict: http.StatusConflict,
-		api.CodeNoQuorum: http.StatusServiceUnavailable, api.CodeUnreachable: http.StatusServiceUnavailable,
-		api.CodeUnknown: http.StatusBadGateway, api.CodeTimeout: http.StatusGatewayTimeout, api.CodeUnsupported: http.StatusNotImplemented,
+		api.CodeFailed:      http.StatusInternalServerError,
+		api.CodeInvalid:     http.StatusUnprocessableEntity,
+		api.CodeNotFound:    http.StatusNotFound,
+		api.CodeDenied:      http.StatusForbidden,
+		api.CodeConflict:    http.StatusConflict,
+		api.CodeNoQuorum:    http.StatusServiceUnavailable,
+		api.CodeUnreachable: http.StatusServiceUnavailable,
+		api.CodeUnknown:     http.StatusBadGateway,
+		api.CodeTimeout:     http.StatusGatewayTimeout,
+		api.CodeUnsupported: http.StatusNotImplemented,
 	}
 }
 

@@ -43,7 +43,8 @@ func memberRoutes() []route {
 		nodePath
 		Body Addresses
 	}
-	return append(remoteRoutes(),
+	return append(
+		remoteRoutes(),
 		answering(get("/controllers", "list-controllers", "Show the controllers, their votes, and the answering node's links to them"),
 			func(r *request, _ none) (view.Membership, error) { return view.ReadMembership(r.ctx, r.cluster) }).costing(waiting),
 		checking(own(http.MethodPost, "/controllers", "add-controller", "Add or replace a controller; it votes once it has caught up"),
@@ -55,10 +56,14 @@ func memberRoutes() []route {
 			api.ChangeControllers, api.CheckControllers, func(in readdressed) (api.ControllerChange, string) {
 				return api.ControllerChange{Readdress: in.Body.of(in.Node)}, "Set the addresses of " + in.Node
 			}),
-		checking(own(http.MethodDelete, "/controllers/{node}", "remove-controller", "Remove a controller that has left or has been fenced"),
-			api.ChangeControllers, api.CheckControllers, func(in nodePath) (api.ControllerChange, string) {
+		checking(
+			own(http.MethodDelete, "/controllers/{node}", "remove-controller", "Remove a controller that has left or has been fenced"),
+			api.ChangeControllers,
+			api.CheckControllers,
+			func(in nodePath) (api.ControllerChange, string) {
 				return api.ControllerChange{Remove: in.Node}, "Removed " + in.Node
-			}),
+			},
+		),
 		checking(own(http.MethodPost, "/key/rotate", "rotate-key", "Give every controller a new key, and so a new web authority"),
 			api.RotateKey, api.CheckRotateKey, func(none) (api.None, string) { return api.None{}, "Rotated the key" }),
 		checking(own(http.MethodPost, "/key/retire", "retire-keys", "Have every controller accept only the key in use"),
@@ -75,18 +80,34 @@ func remoteRoutes() []route {
 				node := define.Remote{Name: in.Body.Name, Address: in.Body.Address, Guest: in.Body.Guest}
 				return change.Done(d.AddRemote(node), "Added the node %s", node.Name)
 			}),
-		changing(own(http.MethodDelete, "/remotes/{node}", "remove-remote", "Move a node's resources away, remove it and revoke its credential"),
+		changing(
+			own(
+				http.MethodDelete,
+				"/remotes/{node}",
+				"remove-remote",
+				"Move a node's resources away, remove it and revoke its credential",
+			),
 			func(r *request, in nodePath) (change.Outcome, error) {
 				return change.RemoveRemote(r.ctx, r.cluster, in.Node, r.settle)
-			}),
-		answering(own(http.MethodGet, "/remotes/{node}/credential", "show-credential", "Show the credential for a remote or guest node"),
+			},
+		),
+		answering(
+			own(http.MethodGet, "/remotes/{node}/credential", "show-credential", "Show the credential for a remote or guest node"),
 			func(r *request, in nodePath) (Credential, error) {
 				credential, err := api.IssueCredential.Call(r.ctx, r.cluster, in.Node)
 				return Credential{string(credential)}, err
-			}).costing(waiting),
-		changing(own(http.MethodPost, "/remotes/{node}/revoke", "revoke-credential", "Void a node's credential; if it runs resources, it is fenced"),
+			},
+		).costing(waiting),
+		changing(
+			own(
+				http.MethodPost,
+				"/remotes/{node}/revoke",
+				"revoke-credential",
+				"Void a node's credential; if it runs resources, it is fenced",
+			),
 			func(r *request, in nodePath) (change.Outcome, error) {
 				return change.RevokeRemote(r.ctx, r.cluster, in.Node)
-			}),
+			},
+		),
 	}
 }

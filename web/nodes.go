@@ -49,7 +49,10 @@ func nodeRoutes() []route {
 			})
 	}
 	return []route{
-		viewing(get("/nodes", "list-nodes", "List the nodes"), func(now *view.Cluster, _ none) ([]view.Node, error) { return now.Nodes(), nil }),
+		viewing(
+			get("/nodes", "list-nodes", "List the nodes"),
+			func(now *view.Cluster, _ none) ([]view.Node, error) { return now.Nodes(), nil },
+		),
 		answering(get("/nodes/{node}", "show-node", "Show a node, with its attributes, failures and fencings"), showNode),
 		answering(get("/attributes", "list-attributes", "List the attributes and capacities of all nodes"),
 			func(r *request, _ none) ([]view.Attribute, error) {

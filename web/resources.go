@@ -18,7 +18,7 @@ type idPath struct {
 // ResourceDetail is one resource, with all that is known of it.
 type ResourceDetail struct {
 	view.Resource
-	Configuration *view.Element     `json:"configuration,omitempty" doc:"It has no secrets, and is absent for a resource that was removed"`
+	Configuration *view.Element     `json:"configuration,omitempty" doc:"Without secrets; absent if the resource was removed"`
 	Constraints   []view.Constraint `json:"constraints"`
 	FailCounts    []view.FailCount  `json:"fail_counts"`
 }
@@ -60,9 +60,14 @@ func resourceRoutes() []route {
 	return []route{
 		viewing(get("/resources", "list-resources", "List the resources, each before those inside it"),
 			func(now *view.Cluster, _ none) ([]view.Resource, error) { return now.Within("") }),
-		answering(get("/resources/{id}", "show-resource", "Show a resource, with its configuration, constraints and failures"), showResource),
-		viewing(get("/resources/{id}/explanation", "explain-resource", "Say why a resource, or one instance such as db:1, is where it is"),
-			explain),
+		answering(
+			get("/resources/{id}", "show-resource", "Show a resource, with its configuration, constraints and failures"),
+			showResource,
+		),
+		viewing(
+			get("/resources/{id}/explanation", "explain-resource", "Say why a resource, or one instance such as db:1, is where it is"),
+			explain,
+		),
 		viewing(get("/fail-counts", "list-fail-counts", "Show how often resources have failed on each node"),
 			func(now *view.Cluster, _ none) ([]view.FailCount, error) { return now.FailCounts("") }),
 		switching(change.Enable, "Let a resource, or those of a tag, run"),

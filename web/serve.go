@@ -59,12 +59,15 @@ func ServeLoopback(ctx context.Context, agent api.Transport, port uint16, role a
 	}
 	defer listener.Close()
 	secret := rand.Text()
-	server := New(ctx, Config{Agent: agent, Node: identity.Node, Authenticate: func(_ context.Context, text string) (access.Token, error) {
-		if subtle.ConstantTimeCompare([]byte(text), []byte(secret)) != 1 {
-			return access.Token{}, api.Errorf(api.CodeDenied, "open the whole address that systole dashboard printed, with its token")
-		}
-		return access.Token{Name: "dashboard", Role: role, State: "valid", Personal: true}, nil
-	}})
+	server := New(
+		ctx,
+		Config{Agent: agent, Node: identity.Node, Authenticate: func(_ context.Context, text string) (access.Token, error) {
+			if subtle.ConstantTimeCompare([]byte(text), []byte(secret)) != 1 {
+				return access.Token{}, api.Errorf(api.CodeDenied, "open the whole address that systole dashboard printed, with its token")
+			}
+			return access.Token{Name: "dashboard", Role: role, State: "valid", Personal: true}, nil
+		}},
+	)
 	if err := ready("http://" + listener.Addr().String() + "/#" + secret); err != nil {
 		return err
 	}

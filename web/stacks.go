@@ -27,7 +27,7 @@ type Template struct {
 	Environments []string `json:"environments,omitempty" doc:"The paths of environments among the files; a later one wins"`
 	Parameters   values   `json:"parameters,omitempty"`
 	Adopt        bool     `json:"adopt,omitempty" doc:"Take over what exists under the same ids and belongs to no stack"`
-	LeftOut      string   `json:"left_out,omitempty" enum:"refuse,reuse,reset" doc:"What becomes of parameters that only the last apply gave"`
+	LeftOut      string   `json:"left_out,omitempty" enum:"refuse,reuse,reset" doc:"For parameters that only the last apply gave"`
 }
 
 // ExportedTemplate declares what the configuration has.
@@ -75,7 +75,10 @@ func stackRoutes() []route {
 			func(r *request, in rollback) (Result, error) {
 				return r.deploy(stacks.ToVersion(r.cluster, in.ID, int(in.Version)), "Rolled back the stack "+in.ID)
 			}),
-		changingFully(own(http.MethodPut, "/stacks/{id}", "apply-stack", "Create or update a stack"), applyStack).takingUpTo(maxTemplates),
+		changingFully(
+			own(http.MethodPut, "/stacks/{id}", "apply-stack", "Create or update a stack"),
+			applyStack,
+		).takingUpTo(maxTemplates),
 		changingFully(own(http.MethodDelete, "/stacks/{id}", "delete-stack", "Stop and remove what a stack owns"),
 			func(r *request, in deletion) (Result, error) {
 				return r.deploy(stacks.Deletion(r.cluster, in.ID, in.Purge), "Deleted the stack "+in.ID)

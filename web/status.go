@@ -46,7 +46,13 @@ type eventQuery struct {
 }
 
 func statusRoutes() []route {
-	simulate := operation{http.MethodPost, "/simulations", "simulate", access.Watch, "Say what would happen if nodes or operations failed"}
+	simulate := operation{
+		http.MethodPost,
+		"/simulations",
+		"simulate",
+		access.Watch,
+		"Say what would happen if nodes or operations failed",
+	}
 	return []route{
 		answering(get("/session", "show-session", "Show the request's token, and the node that answers"),
 			func(r *request, _ none) (Session, error) { return Session{r.token, r.server.config.Node}, nil }).costing(waiting),

@@ -24,7 +24,11 @@ type Message struct {
 }
 
 func streamRoute() route {
-	op := get("/stream", "follow-cluster", "Follow the state and the events, as server-sent events. One comes at least twice a second")
+	op := get(
+		"/stream",
+		"follow-cluster",
+		"Follow the state and the events, as server-sent events. One comes at least twice a second",
+	)
 	stream := answering(op, follow).costing(waiting).replying("text/event-stream")
 	stream.output = reflect.TypeFor[Message]()
 	return stream

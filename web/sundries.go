@@ -79,14 +79,16 @@ type Roles struct {
 
 func aclRoutes() []route {
 	all := []route{
-		updating(alter(http.MethodPost, "/acls/roles/{id}/add", "add-to-acl-role", "Add permissions to a role, which is made if need be"),
+		updating(
+			alter(http.MethodPost, "/acls/roles/{id}/add", "add-to-acl-role", "Add permissions to a role, which is made if need be"),
 			func(_ context.Context, d *define.Document, id string, body Permissions) error {
 				var permissions []define.Permission
 				for _, permission := range body.Permissions {
 					permissions = append(permissions, define.Permission(permission))
 				}
 				return d.Permit(id, permissions)
-			}),
+			},
+		),
 		removing("/acls/roles", "role or permission", "acl_role", "acl_permission"),
 	}
 	for noun, kind := range map[string]string{"user": "acl_target", "group": "acl_group"} {

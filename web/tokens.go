@@ -21,9 +21,12 @@ func tokenRoutes() []route {
 		answering(own(http.MethodGet, "/tokens", "list-tokens", "List the tokens, oldest first"),
 			func(r *request, _ none) ([]access.Token, error) { return access.List(r.ctx, r.cluster) }).costing(waiting),
 		changingFully(own(http.MethodPost, "/tokens", "create-token", "Make a token"), createToken),
-		changing(own(http.MethodDelete, "/tokens/{id}", "revoke-token", "Revoke a token"), func(r *request, in idPath) (change.Outcome, error) {
-			return change.Done(access.Revoke(r.ctx, r.cluster, in.ID), "Revoked the token %s", in.ID)
-		}),
+		changing(
+			own(http.MethodDelete, "/tokens/{id}", "revoke-token", "Revoke a token"),
+			func(r *request, in idPath) (change.Outcome, error) {
+				return change.Done(access.Revoke(r.ctx, r.cluster, in.ID), "Revoked the token %s", in.ID)
+			},
+		),
 	}
 }
 

@@ -36,17 +36,21 @@ func upkeepRoutes() []route {
 			func(r *request, _ none) (change.Outcome, error) {
 				return change.Done(procedure.Stop(r.ctx, r.cluster, r.waiter()), "All services have stopped")
 			}),
-		changing(own(http.MethodPost, "/start", "start-cluster", "Wait for the nodes of a stopped cluster, and bring each service back"),
+		changing(
+			own(http.MethodPost, "/start", "start-cluster", "Wait for the nodes of a stopped cluster, and bring each service back"),
 			func(r *request, _ none) (change.Outcome, error) {
 				differences, err := procedure.Start(r.ctx, r.cluster, r.options.Force, r.waiter())
 				return change.Outcome{Message: "The cluster is running", Warnings: differences}, err
-			}),
+			},
+		),
 		answering(own(http.MethodPost, "/resources/{id}/debug", "debug-resource", "Run one action of an agent now, with a shell trace"),
 			debug).costing(waiting),
-		updating(alter(http.MethodPost, "/resources/{id}/trace", "trace-resource", "Log a shell trace of the actions that the cluster runs"),
+		updating(
+			alter(http.MethodPost, "/resources/{id}/trace", "trace-resource", "Log a shell trace of the actions that the cluster runs"),
 			func(_ context.Context, d *define.Document, id string, body Tracing) error {
 				return d.Trace(id, body.Tasks)
-			}),
+			},
+		),
 		updating(alter(http.MethodPost, "/resources/{id}/untrace", "untrace-resource", "End the tracing of a resource"),
 			func(_ context.Context, d *define.Document, id string, _ none) error { return d.Untrace(id) }),
 	}

@@ -38,7 +38,7 @@ type State struct {
 	Complete    bool         `json:"complete" doc:"If false, resources has only those that changed since the state before"`
 	Tally       view.Tally   `json:"tally"`
 	Maintenance bool         `json:"maintenance"`
-	Plan        []view.Step  `json:"plan" doc:"The plan being carried out, or the last one. A long one has only some unfinished steps"`
+	Plan        []view.Step  `json:"plan" doc:"The running plan, or the last. Of a long one, only some unfinished steps"`
 	Steps       int          `json:"steps"`
 	StepsDone   int          `json:"steps_done"`
 	Fences      []view.Fence `json:"fences" doc:"The latest attempts, oldest first"`
@@ -97,7 +97,11 @@ func (s *Server) watch(token access.Token) (w *watcher, leave func()) {
 	}
 	if all.byRole[role] == nil {
 		ctx, stop := context.WithCancel(s.lifetime)
-		started := &watcher{cluster: ops.Live(access.Guard(s.config.Agent, token, s.config.Node)), sharedPort: s.config.SharedPort, stop: stop}
+		started := &watcher{
+			cluster:    ops.Live(access.Guard(s.config.Agent, token, s.config.Node)),
+			sharedPort: s.config.SharedPort,
+			stop:       stop,
+		}
 		started.latest.Store(&sighting{outdated: make(chan struct{})})
 		all.byRole[role] = started
 		go started.run(ctx)
@@ -194,7 +198,10 @@ func (w *watcher) consoles(nodes []api.Node) []Console {
 	for _, node := range nodes {
 		addresses := settings.Controller{Addresses: node.Addresses}.MeshAddresses()
 		if w.sharedPort != 0 && len(addresses) > 0 {
-			consoles = append(consoles, Console{node.Name, "https://" + net.JoinHostPort(hostOf(addresses[0]), strconv.Itoa(w.sharedPort))})
+			consoles = append(
+				consoles,
+				Console{node.Name, "https://" + net.JoinHostPort(hostOf(addresses[0]), strconv.Itoa(w.sharedPort))},
+			)
 		}
 	}
 	return consoles

@@ -25,8 +25,15 @@ func largeCluster(b *testing.B) (*cib.Element, *scheduler.Simulation) {
 			fmt.Fprintf(&resources, `<primitive id="app%d-%d" class="ocf" provider="test" type="Idle">`+
 				`<operations><op id="m%[1]d-%[2]d" name="monitor" interval="60s"/></operations></primitive>`, i, j)
 			for k := range 2 {
-				fmt.Fprintf(&constraints, `<rsc_location id="l%d-%d-%d" rsc="app%[1]d-%[2]d" node="r%[4]d" score="%d" resource-discovery="exclusive"/>`,
-					i, j, k, (i+k)%200, 100-50*k)
+				fmt.Fprintf(
+					&constraints,
+					`<rsc_location id="l%d-%d-%d" rsc="app%[1]d-%[2]d" node="r%[4]d" score="%d" resource-discovery="exclusive"/>`,
+					i,
+					j,
+					k,
+					(i+k)%200,
+					100-50*k,
+				)
 			}
 		}
 	}

@@ -63,11 +63,20 @@ type Server struct {
 
 // New returns a server. The end of the context ends the changes that it is making.
 func New(ctx context.Context, config Config) *Server {
-	s := &Server{config: config, lifetime: ctx, mux: http.NewServeMux(), forgery: http.NewCrossOriginProtection(), limits: newLimits()}
+	s := &Server{
+		config:   config,
+		lifetime: ctx,
+		mux:      http.NewServeMux(),
+		forgery:  http.NewCrossOriginProtection(),
+		limits:   newLimits(),
+	}
 	files, _ := fs.Sub(console, "console")
 	operations := http.NewServeMux()
 	for _, route := range routes() {
-		operations.HandleFunc(route.method+" "+Prefix+route.path, func(w http.ResponseWriter, r *http.Request) { s.answer(w, r, route) })
+		operations.HandleFunc(
+			route.method+" "+Prefix+route.path,
+			func(w http.ResponseWriter, r *http.Request) { s.answer(w, r, route) },
+		)
 	}
 	operations.HandleFunc("GET "+Prefix+"/openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
@@ -108,7 +117,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case !s.limits.allow(hostOf(r.RemoteAddr)):
 		refuse(w, failure(http.StatusTooManyRequests, "a client may make %d requests a second", requestsPerSecond))
 	case !s.isOwnHost(hostOf(r.Host)):
-		refuse(w, failure(http.StatusMisdirectedRequest, "this server is not %.100q; use its address, or a name in its certificate", r.Host))
+		refuse(
+			w,
+			failure(http.StatusMisdirectedRequest, "this server is not %.100q; use its address, or a name in its certificate", r.Host),
+		)
 	case s.forgery.Check(r) != nil:
 		refuse(w, failure(http.StatusForbidden, "a page from another site may not change the cluster"))
 	default:

@@ -28,7 +28,8 @@ type distantFlags struct {
 func (a *app) addDistantFlags(root *cobra.Command) {
 	root.PersistentFlags().StringVar(&a.distant.addresses, "cluster", "",
 		"work on the cluster at `URL`, or at any of several with commas; "+clusterVariable+" does the same")
-	root.PersistentFlags().StringVar(&a.distant.tokenFile, "token-file", "", "read the token for --cluster from `FILE`, not from "+tokenVariable)
+	root.PersistentFlags().
+		StringVar(&a.distant.tokenFile, "token-file", "", "read the token for --cluster from `FILE`, not from "+tokenVariable)
 }
 
 // connect prepares to reach the distant cluster, if one is named.
@@ -40,7 +41,11 @@ func (a *app) connect(cmd *cobra.Command) error {
 	case addresses == "" || a.file != "" || needsNoCluster(cmd):
 		return nil
 	case actsOnThisMachine(cmd):
-		return usagef("%s acts on the machine that it runs on, so it takes neither --cluster nor %s", cmd.CommandPath(), clusterVariable)
+		return usagef(
+			"%s acts on the machine that it runs on, so it takes neither --cluster nor %s",
+			cmd.CommandPath(),
+			clusterVariable,
+		)
 	}
 	token := os.Getenv(tokenVariable)
 	if a.distant.tokenFile != "" {
@@ -52,7 +57,10 @@ func (a *app) connect(cmd *cobra.Command) error {
 	}
 	token = strings.TrimSpace(strings.TrimPrefix(token, "\ufeff"))
 	if token == "" || strings.ContainsAny(token, " \t\r\n") {
-		return usagef("--cluster needs one token, in %s or in --token-file; on a node, make one with: systole token create NAME", tokenVariable)
+		return usagef(
+			"--cluster needs one token, in %s or in --token-file; on a node, make one with: systole token create NAME",
+			tokenVariable,
+		)
 	}
 	client, err := distant.Open(addresses, token)
 	if err != nil {

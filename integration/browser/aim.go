@@ -14,7 +14,10 @@ func (p *Page) SlowClick(selector string) {
 	p.t.Helper()
 	const moment = 120 * time.Millisecond
 	centre := func() (x, y float64) {
-		place := Evaluate[[2]float64](p, fmt.Sprintf("((r) => [r.x + 60, r.y + r.height / 2])(find(%q).getBoundingClientRect())", selector))
+		place := Evaluate[[2]float64](
+			p,
+			fmt.Sprintf("((r) => [r.x + 60, r.y + r.height / 2])(find(%q).getBoundingClientRect())", selector),
+		)
 		return place[0], place[1]
 	}
 	p.Await(`(find(%q).scrollIntoView({block: "nearest"}), true)`, selector)
@@ -22,8 +25,16 @@ func (p *Page) SlowClick(selector string) {
 	p.Do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, x, y))
 	x, y = centre()
 	p.Do(
-		chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, x, y), chromedp.Sleep(moment),
-		chromedp.MouseEvent(input.DispatchMouseEventTypeMousePressed, x, y, chromedp.ButtonLeft, chromedp.ClickCount(1)), chromedp.Sleep(moment),
+		chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, x, y),
+		chromedp.Sleep(moment),
+		chromedp.MouseEvent(
+			input.DispatchMouseEventTypeMousePressed,
+			x,
+			y,
+			chromedp.ButtonLeft,
+			chromedp.ClickCount(1),
+		),
+		chromedp.Sleep(moment),
 		chromedp.MouseEvent(input.DispatchMouseEventTypeMouseReleased, x, y, chromedp.ButtonLeft, chromedp.ClickCount(1)),
 	)
 }

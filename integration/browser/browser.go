@@ -37,7 +37,19 @@ func (s Setting) String() string {
 		}
 		return words[1]
 	}
-	return either(s.Phone, "phone", "desktop") + "-" + either(s.Dark, "dark", "light") + "-" + either(s.Keyboard, "keyboard", "mouse")
+	return either(
+		s.Phone,
+		"phone",
+		"desktop",
+	) + "-" + either(
+		s.Dark,
+		"dark",
+		"light",
+	) + "-" + either(
+		s.Keyboard,
+		"keyboard",
+		"mouse",
+	)
 }
 
 // Options say what the browser may reach.
@@ -63,12 +75,22 @@ func Open(t testing.TB, options Options) *Page {
 	for host, address := range options.Hosts {
 		rules = append(rules, "MAP "+host+" "+address)
 	}
-	ctx, cancel := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testenv.NeedProgram(t, "chromium", "chromium")), chromedp.WSURLReadTimeout(testenv.Patience),
-		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-sync", true), chromedp.Flag("no-proxy-server", true),
+	ctx, cancel := chromedp.NewExecAllocator(context.Background(), append(
+		chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(testenv.NeedProgram(t, "chromium", "chromium")),
+		chromedp.WSURLReadTimeout(testenv.Patience),
+		chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag(
+			"disable-background-networking",
+			true,
+		),
+		chromedp.Flag("disable-sync", true),
+		chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("ignore-certificate-errors-spki-list", options.TrustedKey),
-		chromedp.Flag("host-resolver-rules", strings.Join(append(rules, "MAP * ~NOTFOUND", "EXCLUDE 127.0.0.1"), ", ")))...)
+		chromedp.Flag("host-resolver-rules", strings.Join(append(rules, "MAP * ~NOTFOUND", "EXCLUDE 127.0.0.1"), ", ")),
+	)...)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	page := &Page{Context: ctx, t: t}
@@ -175,7 +197,10 @@ func (p *Page) reach(selector, label string) (x, y float64) {
 		return centre[0], centre[1]
 	}
 	for range maxTabs {
-		switch Evaluate[int](p, "((e) => e === document.activeElement ? 0 : e?.compareDocumentPosition(document.activeElement) & 4 ? -1 : 1)("+target+")") {
+		switch Evaluate[int](
+			p,
+			"((e) => e === document.activeElement ? 0 : e?.compareDocumentPosition(document.activeElement) & 4 ? -1 : 1)("+target+")",
+		) {
 		case 0:
 			return 0, 0
 		case -1:

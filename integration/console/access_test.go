@@ -21,7 +21,15 @@ import (
 func (s *site) command(token string, code int, says, line string) string {
 	s.t.Helper()
 	cluster := s.Node("n1").Address + "," + s.Node("n2").Address
-	result := s.laptop.Try("env", "SYSTOLE_TOKEN="+token, "SYSTOLE_CLUSTER="+cluster, "OCF_ROOT=/nowhere", "sh", "-c", "systole "+line)
+	result := s.laptop.Try(
+		"env",
+		"SYSTOLE_TOKEN="+token,
+		"SYSTOLE_CLUSTER="+cluster,
+		"OCF_ROOT=/nowhere",
+		"sh",
+		"-c",
+		"systole "+line,
+	)
 	if result.Code != code || !strings.Contains(result.Stdout+result.Stderr, says) {
 		s.t.Fatalf("systole %s: want %d and %q, but: %s", line, code, says, result)
 	}
@@ -35,7 +43,12 @@ func TestCommandsAndRequestsFromALaptop(t *testing.T) {
 
 	s.part("an admin's commands check against the cluster's agents", func(t *testing.T) {
 		s.command(admin, invalid, "did you mean setting", "resource create web Journal seting=1")
-		s.command(admin, 0, "web runs on", "resource create web Journal setting='x password="+secret+"' meta resource-stickiness=9 --wait")
+		s.command(
+			admin,
+			0,
+			"web runs on",
+			"resource create web Journal setting='x password="+secret+"' meta resource-stickiness=9 --wait",
+		)
 		s.command(admin, 0, "ocf:lab:Journal", "agents list lab")
 		s.command(admin, 0, secret, "config export --with-secrets")
 		s.command(admin, 0, "start", "logs web")
@@ -51,13 +64,16 @@ func TestCommandsAndRequestsFromALaptop(t *testing.T) {
 		s.command(operator, 0, "In standby", "node standby n1 --wait")
 		s.command(operator, 0, "Out of standby", "node unstandby n1")
 		for _, line := range []string{
-			"resource create more Journal", "resource update web tuning=1", "resource meta web remote-node=g --force", "resource delete web --force",
+			"resource create more Journal", "resource update web tuning=1", "resource meta web remote-node=g --force",
+			"resource delete web --force",
 			"property set stonith-enabled=false", "alert create path=/bin/true", "token create mine --role admin", "cluster backup /tmp/b",
 			"attribute set ready=1 --transient --node n1", "remote credential r1", "acl enable", "constraint location web avoids n1",
 		} {
 			s.command(operator, denied, "the token otto has the role operator", line)
 		}
-		for _, line := range []string{"config export --with-secrets --with-status", "config export --with-secrets 4", "resource config", "status -o json"} {
+		for _, line := range []string{
+			"config export --with-secrets --with-status", "config export --with-secrets 4", "resource config", "status -o json",
+		} {
 			if strings.Contains(s.command(operator, 0, "", line), secret) {
 				t.Errorf("systole %s shows an operator a secret", line)
 			}
@@ -81,14 +97,25 @@ func TestCommandsAndRequestsFromALaptop(t *testing.T) {
 		s.command(token, denied, "", "fence node n3 --yes")
 		s.n1.Systole("acl", "role", "delete", "webmaster")
 		testenv.Eventually(t, "the role is gone", func() bool {
-			return strings.Contains(s.laptop.Try("env", "SYSTOLE_TOKEN="+token, "systole", "--cluster", s.n1.Address, "status").Stderr, "no ACL")
+			return strings.Contains(
+				s.laptop.Try("env", "SYSTOLE_TOKEN="+token, "systole", "--cluster", s.n1.Address, "status").Stderr,
+				"no ACL",
+			)
 		})
 	})
 
 	s.part("a bad request names its field, and changes nothing", func(t *testing.T) { badRequests(t, s, admin) })
 
 	s.part("no file holds a token", func(t *testing.T) {
-		found := s.n1.Try("grep", "-rlF", strings.Split(admin, "_")[1], "/var/lib/systole", "/etc/systole", "/run/systole", "--devices=skip")
+		found := s.n1.Try(
+			"grep",
+			"-rlF",
+			strings.Split(admin, "_")[1],
+			"/var/lib/systole",
+			"/etc/systole",
+			"/run/systole",
+			"--devices=skip",
+		)
 		if found.Stdout != "" || strings.Contains(s.n1.Log("agent"), strings.Split(admin, "_")[1]) {
 			t.Errorf("the token is in the log, or in %s", found.Stdout)
 		}
@@ -134,11 +161,13 @@ func badRequests(t *testing.T, s *site, token string) {
 		{request: "POST /resources/web/ban", body: `{"node": 2}`, status: 400, says: `"field":"body.node"`},
 		{request: "POST /resources/web/ban", body: `{"node": "n1", "for": "ever"}`, status: 400, says: `"field":"body.for"`},
 		{request: "POST /resources/web/ban", body: `{"node": "n1"} {}`, status: 400, says: `"field":"body"`},
-		{request: "POST /resources", body: `{"id": "a", "agent": "Journal", "operations": [{}]}`, status: 400, says: "body.operations[0].action"},
+		{request: "POST /resources", body: `{"id": "a", "agent": "Journal", "operations": [{}]}`,
+			status: 400, says: "body.operations[0].action"},
 		{request: "POST /resources", body: `{"id": "1 <a>", "agent": "Journal"}`, status: 422, says: `"kind":"invalid"`},
 		{request: "POST /resources", body: `{"id": "a", "agent": "Jornal"}`, status: 422, says: "Journal"},
 		{request: "POST /resources", body: `{"id": "a", "agent": "ocf:lab:Jornal"}`, status: 422, says: "not installed"},
-		{request: "POST /resources", body: `{"id": "a", "agent": "Journal", "parameters": {"seting": "1"}}`, status: 422, says: "setting"},
+		{request: "POST /resources", body: `{"id": "a", "agent": "Journal", "parameters": {"seting": "1"}}`,
+			status: 422, says: "setting"},
 		{request: "POST /nodes/n2/fence", body: `{"action": "melt"}`, status: 400, says: `"field":"body.action"`},
 		{request: "PATCH /properties", body: `{"values": {"web-listen": "everywhere"}}`, status: 422, says: "ADDRESS:PORT"},
 		{request: "PUT /configuration", body: `{"xml": "<cib"}`, status: 400, says: `"field":"body.xml"`},
@@ -154,14 +183,25 @@ func badRequests(t *testing.T, s *site, token string) {
 		{request: "GET /status", headers: []string{"Host", "example.com"}, status: 421, says: "example.com"},
 	} {
 		method, path, _ := strings.Cut(bad.request, " ")
-		if got := c.send(token, method, path, bad.body, bad.headers...); got.status != bad.status || !strings.Contains(string(got.body), bad.says) {
+		if got := c.send(
+			token,
+			method,
+			path,
+			bad.body,
+			bad.headers...); got.status != bad.status ||
+			!strings.Contains(string(got.body), bad.says) {
 			t.Errorf("%s %.80s: want %d and %s, but: %d %s", bad.request, bad.body, bad.status, bad.says, got.status, got.body)
 		}
 	}
 	if now := s.State().Revision; now != revision {
 		t.Errorf("the revision went from %d to %d", revision, now)
 	}
-	if got := c.send(token, http.MethodPost, fmt.Sprint("/resources/web/enable?revision=", revision), ""); got.status != http.StatusOK {
+	if got := c.send(
+		token,
+		http.MethodPost,
+		fmt.Sprint("/resources/web/enable?revision=", revision),
+		"",
+	); got.status != http.StatusOK {
 		t.Errorf("a change from the present revision: %s", got.body)
 	}
 }

@@ -229,8 +229,11 @@ func (o operator) lookAround() {
 	o.Await(`text("#logs li").includes("backup") && !text("#logs li").includes("nginx")`)
 	o.Inspect("logs")
 	o.Press("nav a", "Audit")
-	o.Await(`all("#audit tr").some((row) => ["token alice", "disable resource web", "a <b>test</b>", %q].every((t) => row.textContent.includes(t)))`,
-		o.laptop.Address)
+	o.Await(
+		`all("#audit tr").some((row) =>
+			["token alice", "disable resource web", "a <b>test</b>", %q].every((t) => row.textContent.includes(t)))`,
+		o.laptop.Address,
+	)
 	o.Inspect("audit")
 	testenv.Eventually(o.t, "the fencing is in the audit trail", func() bool {
 		return strings.Contains(o.n1.Systole("audit"), "fence n3")

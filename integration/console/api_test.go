@@ -156,7 +156,11 @@ func (s step) pathIn(op documented, query string) string {
 func TestEveryOperationAnswersEachRoleAsItsDocumentSays(t *testing.T) {
 	s := newSite(t, lab.Options{Controllers: 3, Others: []string{"r1"}})
 	s.n1.Systole("acl", "role", "add", "watcher", "read", "xpath", "/cib")
-	tokens := map[string]string{"none": "", "expired": s.token("old", "admin", "--expires", "1s"), "revoked": s.token("gone", "admin")}
+	tokens := map[string]string{
+		"none":    "",
+		"expired": s.token("old", "admin", "--expires", "1s"),
+		"revoked": s.token("gone", "admin"),
+	}
 	s.n1.Systole("token", "revoke", "gone")
 	for _, role := range []string{"viewer", "operator", "admin", "acl:watcher"} {
 		tokens[role] = s.token(strings.TrimPrefix(role, "acl:"), role)
@@ -225,7 +229,13 @@ func walk(c caller, document *openAPI, op documented, step step, tokens map[stri
 		}
 	} else {
 		// An edit that makes no difference needs no right to write.
-		if got := send("acl:watcher", "", want, http.StatusForbidden); got.status == http.StatusOK && !bytes.Contains(got.body, []byte("Nothing to change")) {
+		if got := send(
+			"acl:watcher",
+			"",
+			want,
+			http.StatusForbidden,
+		); got.status == http.StatusOK &&
+			!bytes.Contains(got.body, []byte("Nothing to change")) {
 			t.Errorf("%s: an ACL role that may only read got %s", op.ID, got.body)
 		}
 		for _, who := range roles[least:] {
@@ -253,7 +263,11 @@ func steps(s *site) []step {
 	exported, _ := json.Marshal(map[string]string{"xml": s.n1.Systole("config", "export")})
 	return []step{
 		{id: "import-configuration", body: string(exported), says: "Nothing to change"},
-		{id: "create-resource", body: `{"id": "web", "agent": "Journal", "meta": {"resource-stickiness": "100"}}`, says: "ocf:lab:Journal"},
+		{
+			id:   "create-resource",
+			body: `{"id": "web", "agent": "Journal", "meta": {"resource-stickiness": "100"}}`,
+			says: "ocf:lab:Journal",
+		},
 		{id: "create-resource", body: `{"id": "db", "agent": "Journal", "parameters": {"setting": "x password=` + secret + `"}}`},
 		{id: "update-resource", names: "web", body: `{"parameters": {"tuning": "1"}}`, says: "Updated web"},
 		{id: "set-meta-of-resource", names: "web", body: `{"values": {"migration-threshold": "3"}}`},
@@ -264,7 +278,10 @@ func steps(s *site) []step {
 		{id: "remove-from-group", names: "pair", body: `{"resources": ["db"]}`},
 		{id: "clone-resource", names: "db", body: `{"id": "dbs"}`, says: "Created dbs"},
 		{id: "unclone-resource", names: "dbs", before: runs("db", "n1", "n2", "n3")},
-		{id: "create-constraint", body: `{"kind": "location", "subject": {"rsc": "web", "node": "n1"}, "options": {"id": "c", "score": "5"}}`},
+		{
+			id:   "create-constraint",
+			body: `{"kind": "location", "subject": {"rsc": "web", "node": "n1"}, "options": {"id": "c", "score": "5"}}`,
+		},
 		{id: "create-constraint", body: `{"kind": "ticket", "subject": {"rsc": "db", "ticket": "site"}}`},
 		{id: "list-constraints", says: "location web"},
 		{id: "delete-constraint", names: "c", says: "Removed c"},
@@ -309,9 +326,13 @@ func steps(s *site) []step {
 		{id: "set-defaults", names: "op_defaults", body: `{"values": {"timeout": "70s"}, "rule": "op monitor"}`},
 		{id: "delete-defaults", names: "op_defaults op_defaults-ruled"},
 
-		{id: "create-bundle", body: `{"id": "box", "container": {"image": "none"}, "meta": {"target-role": "Stopped"}}`, before: func(s *site) {
-			s.n1.Systole("property", "set", "enable-startup-probes=false") // These nodes have no container engine.
-		}},
+		{
+			id:   "create-bundle",
+			body: `{"id": "box", "container": {"image": "none"}, "meta": {"target-role": "Stopped"}}`,
+			before: func(s *site) {
+				s.n1.Systole("property", "set", "enable-startup-probes=false") // These nodes have no container engine.
+			},
+		},
 		{id: "update-bundle", names: "box", body: `{"container": {"replicas": "2"}, "ports": [{"port": "80"}]}`},
 		{id: "reset-bundle", names: "box", body: `{"container": {"image": "other"}, "meta": {"target-role": "Stopped"}}`},
 		{id: "delete-resource", names: "box", says: "Deleted box"},
@@ -382,7 +403,11 @@ func steps(s *site) []step {
 		{id: "check-fencing", says: `"power":"on"`},
 		{id: "fence-node", names: "n3", body: `{"action": "off"}`, says: "n3: off done"},
 		{id: "confirm-node", names: "n3", says: "n3: off done", before: func(s *site) {
-			testenv.Eventually(s.t, "n3 is no longer heard", func() bool { return s.n1.Try("systole", "fence", "confirm", "n3", "--yes").Code == 0 })
+			testenv.Eventually(
+				s.t,
+				"n3 is no longer heard",
+				func() bool { return s.n1.Try("systole", "fence", "confirm", "n3", "--yes").Code == 0 },
+			)
 		}},
 		{id: "list-fencings", says: "token operator"},
 		{id: "forget-fencings"},

@@ -21,7 +21,17 @@ func TestABundleOnARemoteNodeIsShownAndSteered(t *testing.T) {
 	r1.RunInput(s.n1.Systole("remote", "credential", "r1"), "systole", "remote", "join", "-")
 	r1.StartAgent()
 	s.n1.Systole("remote", "add", "r1", r1.Address, "--wait")
-	s.n1.Systole("bundle", "create", "app", "--disabled", "container", "image="+lab.BusyboxImage, "network=host", "network", "control-port=3200")
+	s.n1.Systole(
+		"bundle",
+		"create",
+		"app",
+		"--disabled",
+		"container",
+		"image="+lab.BusyboxImage,
+		"network=host",
+		"network",
+		"control-port=3200",
+	)
 	s.n1.Sh(`systole resource create inner ocf:heartbeat:Dummy bundle app
 		systole constraint location app prefers r1=100
 		systole resource enable app --wait`)

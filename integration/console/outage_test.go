@@ -35,7 +35,11 @@ func TestTheDashboardTellsTheTruthPlainly(t *testing.T) {
 	s.n1.Systole("node", "attribute", "n1", "rack=seven", "--wait")
 	tunnel, token := dashboard(t, s.n1, "dashboard")
 	page := browser.Open(t, browser.Options{})
-	_, err := chromedp.Call(page.Context, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "America/Chicago"})
+	_, err := chromedp.Call(
+		page.Context,
+		emulation.SetTimezoneOverride,
+		emulation.SetTimezoneOverrideParams{TimezoneID: "America/Chicago"},
+	)
 	testenv.Must(t, err)
 
 	inEachSetting(s, page, browser.Setting{Phone: true, Dark: true, Keyboard: true}, func(o operator) {
@@ -73,8 +77,11 @@ func (o operator) filter() {
 
 func (o operator) readNames() {
 	// A name and its last node are in sight together, and the row's own text names each node.
-	o.Await(`((row) => (row.scrollIntoView({block: "center"}), inSight(row.querySelector("b")) && inSight(row.querySelector("[data-node=n3]")) &&
-		/n1 (un)?promoted n2 (un)?promoted n3 (un)?promoted/.test(row.textContent)))(find("[data-resource=db]"))`)
+	o.Await(
+		`((row) => (row.scrollIntoView({block: "center"}),
+		inSight(row.querySelector("b")) && inSight(row.querySelector("[data-node=n3]")) &&
+		/n1 (un)?promoted n2 (un)?promoted n3 (un)?promoted/.test(row.textContent)))(find("[data-resource=db]"))`,
+	)
 	o.Type("#filter", "long-name")
 	o.rowsAre(longName+"1", longName+"2")
 	o.Await(`all("a.row b").every((name) => inSight(name) && name.scrollWidth <= name.clientWidth + 1)`)
@@ -114,7 +121,9 @@ func (o operator) findAFailure() {
 	o.n1.Try("systole", "resource", "create", "odd", "ocf:lab:Journal", "--wait")
 	o.Await(`all("a.row")[0].dataset.resource === "odd" && text("#health").includes("problem")`)
 	o.Says("#problems code", "systole resource cleanup odd")
-	o.Await(`all("#problems li").every((problem) => problem.querySelector(".next button, .next a") && problem.querySelector(".next code"))`)
+	o.Await(
+		`all("#problems li").every((problem) => problem.querySelector(".next button, .next a") && problem.querySelector(".next code"))`,
+	)
 
 	// The failure has one time, the browser's, wherever it is shown.
 	chicago, err := time.LoadLocation("America/Chicago")
@@ -128,7 +137,10 @@ func (o operator) findAFailure() {
 	o.Says("#timeline h3", at.In(chicago).Format(time.DateOnly))
 	o.Await(`all("#timeline .failed > time").some((time) => Math.abs(Date.parse(time.dateTime) - %d) < 2000 &&
 		time.textContent === new Date(time.dateTime).toTimeString().slice(0, 8))`, at.UnixMilli())
-	o.Await(`all("#timeline .about-node span").every((words) => getComputedStyle(words).textAlign === "start") && find("#timeline .about-node")`)
+	o.Await(
+		`all("#timeline .about-node span").every((words) => getComputedStyle(words).textAlign === "start") &&
+		find("#timeline .about-node")`,
+	)
 	o.Inspect("failure")
 
 	o.Press("#problems a", "Why?")

@@ -175,7 +175,10 @@ func (s *served) lostClicks(page *browser.Page) (lost int) {
 	})
 	for _, id := range ids {
 		page.SlowClick("[data-resource=" + id + "]")
-		if browser.Evaluate[string](page, "new Promise((resolve) => setTimeout(() => resolve(location.hash), 100))") != "#/resources/"+id {
+		if browser.Evaluate[string](
+			page,
+			"new Promise((resolve) => setTimeout(() => resolve(location.hash), 100))",
+		) != "#/resources/"+id {
 			lost++
 		}
 		page.Keys(kb.Escape)

@@ -4,7 +4,18 @@ import "slices"
 
 // codeNames are the stable names of the kinds of failure, in the order of their codes.
 func codeNames() []string {
-	return []string{"failed", "invalid", "not-found", "denied", "conflict", "no-quorum", "unreachable", "unknown", "timeout", "unsupported"}
+	return []string{
+		"failed",
+		"invalid",
+		"not-found",
+		"denied",
+		"conflict",
+		"no-quorum",
+		"unreachable",
+		"unknown",
+		"timeout",
+		"unsupported",
+	}
 }
 
 // String gives the code's name. One that this build does not know is "failed".

@@ -18,7 +18,9 @@ import (
 )
 
 const configuration = `<cib><configuration>
-	<crm_config><cluster_property_set id="cib-bootstrap-options"><nvpair id="f" name="stonith-enabled" value="false"/></cluster_property_set></crm_config>
+	<crm_config><cluster_property_set id="cib-bootstrap-options">
+		<nvpair id="f" name="stonith-enabled" value="false"/>
+	</cluster_property_set></crm_config>
 	<nodes><node id="1" uname="n1"/><node id="2" uname="n2"/></nodes>
 	<resources>
 		<primitive id="r1" class="ocf" provider="pacemaker" type="remote"/>
@@ -107,7 +109,11 @@ func TestAMaskedCopyPlansAsTheClusterDoes(t *testing.T) {
 	for password, restarts := range map[string]bool{"hunter2": false, "changed": true} {
 		agent := api.Mux{}
 		api.Read.Handle(agent, func(context.Context, api.Caller, api.ReadRequest) (api.Snapshot, error) {
-			return api.Snapshot{Revision: 1, Config: []byte(strings.Replace(configuration, "hunter2", password, 1)), Status: *simulation.Status}, nil
+			return api.Snapshot{
+				Revision: 1,
+				Config:   []byte(strings.Replace(configuration, "hunter2", password, 1)),
+				Status:   *simulation.Status,
+			}, nil
 		})
 		api.Stacks.Handle(agent, func(context.Context, api.Caller, api.None) (api.StacksReply, error) { return api.StacksReply{}, nil })
 		for _, token := range []Token{{Role: Admin}, {Role: Viewer}} {
@@ -115,7 +121,14 @@ func TestAMaskedCopyPlansAsTheClusterDoes(t *testing.T) {
 			document, err := cluster.CIB(t.Context())
 			testenv.Must(t, err)
 			text := string(document.XML())
-			if hasPassword, hasDigest := strings.Contains(text, password), strings.Contains(text, digest); hasPassword != hasDigest || hasDigest != (token.Role == Admin) {
+			if hasPassword, hasDigest := strings.Contains(
+				text,
+				password,
+			), strings.Contains(
+				text,
+				digest,
+			); hasPassword != hasDigest ||
+				hasDigest != (token.Role == Admin) {
 				t.Errorf("%s sees the password: %t, and its digest: %t", token.Role, hasPassword, hasDigest)
 			}
 			state, err := cluster.Read(t.Context())

@@ -29,7 +29,12 @@ func Guard(agent api.Transport, token Token, node string) api.Transport {
 	next := api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
 		call.Caller = caller
 		if !token.Personal {
-			call.Origin = api.Origin{Token: token.Name, Address: call.Origin.Address, Program: call.Origin.Program, Reason: call.Origin.Reason}
+			call.Origin = api.Origin{
+				Token:   token.Name,
+				Address: call.Origin.Address,
+				Program: call.Origin.Program,
+				Reason:  call.Origin.Reason,
+			}
 		}
 		return agent.RoundTrip(ctx, call)
 	})

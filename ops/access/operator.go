@@ -95,5 +95,6 @@ func isSwitchValue(value string) bool {
 
 // isBare reports whether an element has no content, and no attributes but these.
 func isBare(e *cib.Element, attributes ...string) bool {
-	return len(e.Children) == 0 && !slices.ContainsFunc(e.Attrs, func(a cib.Attr) bool { return !slices.Contains(attributes, a.Name) })
+	return len(e.Children) == 0 &&
+		!slices.ContainsFunc(e.Attrs, func(a cib.Attr) bool { return !slices.Contains(attributes, a.Name) })
 }

@@ -42,7 +42,12 @@ type Token struct {
 
 func tokenOf(stored api.Token, now time.Time) Token {
 	token := Token{
-		Name: stored.Name, Role: Role(stored.Role), State: "valid", Creator: stored.Creator, Created: stored.Created, Expires: stored.Expires,
+		Name:    stored.Name,
+		Role:    Role(stored.Role),
+		State:   "valid",
+		Creator: stored.Creator,
+		Created: stored.Created,
+		Expires: stored.Expires,
 	}
 	if stored.Revoked {
 		token.State = "revoked"
@@ -141,7 +146,12 @@ func Check(ctx context.Context, controller api.Transport, text string) (Token, e
 	}
 	token := tokenOf(stored, time.Now())
 	if err == nil && token.State != "valid" {
-		err = api.Errorf(api.CodeDenied, "the token %s is %s; an admin makes a new one with: systole token create", token.Name, token.State)
+		err = api.Errorf(
+			api.CodeDenied,
+			"the token %s is %s; an admin makes a new one with: systole token create",
+			token.Name,
+			token.State,
+		)
 	}
 	return token, err
 }
@@ -150,7 +160,11 @@ func Check(ctx context.Context, controller api.Transport, text string) (Token, e
 func Split(text string) (secret, pin string, err error) {
 	parts := strings.Split(text, "_")
 	if len(parts) != 3 || parts[0] != tokenPrefix {
-		return "", "", api.Errorf(api.CodeDenied, "that is no token: one begins with %s_, and comes from systole token create", tokenPrefix)
+		return "", "", api.Errorf(
+			api.CodeDenied,
+			"that is no token: one begins with %s_, and comes from systole token create",
+			tokenPrefix,
+		)
 	}
 	return parts[1], parts[2], nil
 }

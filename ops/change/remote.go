@@ -15,7 +15,11 @@ import (
 type UndrainedError struct{ Node, Resource string }
 
 func (e *UndrainedError) Error() string {
-	return fmt.Sprintf("%s is still active on %s, so the node stays, drained as far as it can be; see systole status", e.Resource, e.Node)
+	return fmt.Sprintf(
+		"%s is still active on %s, so the node stays, drained as far as it can be; see systole status",
+		e.Resource,
+		e.Node,
+	)
 }
 
 // RemoveRemote moves a remote or guest node's resources away, removes it and revokes its credential.

@@ -183,7 +183,12 @@ func (c *Client) send(ctx context.Context, to server, method, path string, body 
 	case err != nil && !connected.Load():
 		return nil, api.Errorf(api.CodeUnreachable, "cannot reach %s: %v", request.Host, err)
 	case err != nil:
-		return nil, api.Errorf(api.CodeUnknown, "the connection to %s was lost, so the request may or may not have taken effect: %v", request.Host, err)
+		return nil, api.Errorf(
+			api.CodeUnknown,
+			"the connection to %s was lost, so the request may or may not have taken effect: %v",
+			request.Host,
+			err,
+		)
 	case response.StatusCode == http.StatusTooManyRequests:
 		return nil, fmt.Errorf("%w: %w", errBusy, refusal(request.Host, response.Status, reply))
 	case response.StatusCode != http.StatusOK:

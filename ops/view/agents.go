@@ -61,7 +61,10 @@ type Agent struct {
 func AgentOf(m *agents.Metadata) Agent {
 	shown := Agent{m.Agent.String(), m.Summary, m.Description, []Parameter{}, []AgentAction{}}
 	for _, p := range m.Parameters {
-		shown.Parameters = append(shown.Parameters, Parameter{p.Name, p.Type, p.Default, p.Choices, m.MustBeGiven(p), p.Deprecated, p.Summary, p.Description})
+		shown.Parameters = append(
+			shown.Parameters,
+			Parameter{p.Name, p.Type, p.Default, p.Choices, m.MustBeGiven(p), p.Deprecated, p.Summary, p.Description},
+		)
 	}
 	for _, action := range m.Actions {
 		shown.Actions = append(shown.Actions, AgentAction{action.Name, action.Timeout, action.Interval, action.Role})

@@ -73,6 +73,9 @@ func Attributes(ctx context.Context, c *ops.Cluster, node, name string, masked b
 		add(e.Get("uname"), "permanent", document.Values(e, cib.InstanceAttributes))
 		add(e.Get("uname"), "utilization", document.Values(e, cib.Utilization))
 	}
-	slices.SortStableFunc(found, func(a, b Attribute) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Name, b.Name)) })
+	slices.SortStableFunc(
+		found,
+		func(a, b Attribute) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Name, b.Name)) },
+	)
 	return found, nil
 }

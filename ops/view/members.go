@@ -81,8 +81,16 @@ func Remotes(state *scheduler.State) []Remote {
 		}
 		params := state.Params(connection, node.Host)
 		rows = append(rows, Remote{
-			Name: node.Name, Online: node.Online, Guest: node.Container, Host: strings.Join(connection.Nodes, ","),
-			Address: cmp.Or(params.Get("addr"), params.Get("server"), node.Name), Port: cmp.Or(params.Get("port"), settings.DefaultRemotePort),
+			Name:   node.Name,
+			Online: node.Online,
+			Guest:  node.Container,
+			Host:   strings.Join(connection.Nodes, ","),
+			Address: cmp.Or(
+				params.Get("addr"),
+				params.Get("server"),
+				node.Name,
+			),
+			Port: cmp.Or(params.Get("port"), settings.DefaultRemotePort),
 		})
 	}
 	return rows

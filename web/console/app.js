@@ -20,7 +20,10 @@ import { h, render } from "./vendor/preact.js";
 /** @import {State} from "api" */
 /** @import {Place} from "./address.js" */
 
-/** What changes often is beside the matrix and never above it, so that its rows stay where they are. @param {{state: State} & Place} props */
+/**
+ * What changes often is beside the matrix and never above it, so that its rows stay where they are.
+ * @param {{state: State} & Place} props
+ */
 function Overview({ state, view, name, parameters }) {
   const node = useStore(session)?.node ?? "";
   const panel = name && (view === "nodes" ? h(NodePanel, { name, state }) : h(ResourcePanel, { id: name, state }));

@@ -25,7 +25,11 @@ export function wordFor({ role, failed, pending }) {
   return role === "Promoted" || role === "Unpromoted" ? role.toLowerCase() : "running";
 }
 
-/** A state or a node must be typed whole; a name, an agent or a description need not. @param {Resource} resource @param {string} word */
+/**
+ * A state must be typed whole; a name, an agent or a description need not.
+ * @param {Resource} resource
+ * @param {string} word
+ */
 function matches({ id, kind, agent = "", description = "", state, instances }, word) {
   const states = [kind, state, state === "pending" ? "changing" : "", ...instances.map(wordFor)];
   return states.includes(word) || `${id}\n${agent}\n${description}`.toLowerCase().includes(word);

@@ -43,7 +43,12 @@ function remedyOf(command) {
   return {};
 }
 
-/** Every problem has a next step, if only to look closer. @param {Problem} problem @param {boolean} examined @returns {string[]} */
+/**
+ * Every problem has a next step, if only to look closer.
+ * @param {Problem} problem
+ * @param {boolean} examined
+ * @returns {string[]}
+ */
 function commandsOf({ text, next = "", resource }, examined) {
   // The text of a resource's problem quotes its agent, which must not be able to put a button on the page.
   const advice = resource ? next : `${next}\n${text}`;

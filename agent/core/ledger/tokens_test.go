@@ -21,7 +21,8 @@ func TestTokensSurviveRepeatedCommandsAndAreBounded(t *testing.T) {
 		t.Fatal("a name is for one valid token")
 	}
 	before := state
-	if apply(TokenChange{Revoke: "1"}) != nil || add("a", "1") != nil || state.Tokens[0].ValidAt(now) || !before.Tokens[0].ValidAt(now) {
+	if apply(TokenChange{Revoke: "1"}) != nil || add("a", "1") != nil || state.Tokens[0].ValidAt(now) ||
+		!before.Tokens[0].ValidAt(now) {
 		t.Fatalf("a revoked token came back, or an earlier state changed: %+v", state.Tokens)
 	}
 	if add("a", "2") != nil || apply(TokenChange{Revoke: "1"}) != nil || !state.Tokens[state.Token("2")].ValidAt(now) {
