@@ -15,6 +15,7 @@ import (
 	"systole/agent/boot"
 	"systole/agent/core"
 	"systole/agent/core/controller"
+	"systole/agent/guard"
 	"systole/agent/heartbeat"
 	"systole/agent/nodecalls"
 	"systole/agent/runner"
@@ -54,7 +55,7 @@ type daemon struct {
 	server    *server.Server
 	book      *logbook.Book
 	links     *proxy.Host
-	sessions  sessions
+	promises  guard.Promises
 	guard     watchdogHolder
 	numbering numbering
 	alerts    *alerts

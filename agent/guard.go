@@ -47,19 +47,17 @@ func (d *daemon) tendWatchdog(ctx context.Context) {
 		return
 	}
 	peers := d.Heartbeats.View()
-	terms := guard.Terms{
-		Guarding: fence.GuardingOf(world.Policy.Topology, world.Options, d.Self),
-		Paired:   len(peers.Peers) == 2, Tolerance: peers.Timing.Tolerance, Lease: peers.Lease,
-	}
+	terms := guard.TermsOf(fence.GuardingOf(world.Policy.Topology, world.Options, d.Self))
+	terms.Paired, terms.Tolerance, terms.Lease = len(peers.Peers) == 2, peers.Timing.Tolerance, peers.Lease
 	// A witness runs nothing, and need not see the disks.
 	terms.Shared = terms.Shared && !peers.Peer(d.Self).Witness
 	if member.Boot == d.claim.Boot {
-		terms.Admitted, terms.Committed = member.Standing == ledger.Admitted, guard.Promise{Watchdog: member.Watchdog, Disks: member.Disks}
+		terms.Admitted, terms.Committed = member.Standing == ledger.Admitted, member.Promise()
 	}
 	if member.Boot == d.claim.Boot && member.GraceFor == d.claim.Incarnation {
 		terms.Grace = member.Grace
 	}
-	d.sessions.Set(d.guard.Tend(ctx, terms))
+	d.promises.Set(d.guard.Tend(ctx, terms))
 	d.Runner.Guarded.Store(d.guard.Armed())
 }
 

@@ -5,16 +5,12 @@ import (
 	"net"
 
 	"systole/agent/core/ledger"
-	"systole/agent/guard"
 	"systole/agent/session"
 	"systole/internal/version"
 )
 
 // sessionService is the mesh service on which the elected node drives an executor.
 const sessionService = "session"
-
-// sessions holds what this node says of itself in a welcome.
-type sessions = guard.Promises
 
 func (d *daemon) serveSessions() {
 	d.Mesh.Handle(sessionService, func(ctx context.Context, peer string, conn net.Conn) {
@@ -29,7 +25,7 @@ func (d *daemon) serveSessions() {
 			return
 		}
 		arrival := ledger.Arrival{Node: d.Self, Boot: d.claim.Boot, Incarnation: d.claim.Incarnation, Machine: d.claim.Machine}
-		ctx, cancel := d.sessions.Begin(ctx, &arrival)
+		ctx, cancel := d.promises.Begin(ctx, &arrival)
 		defer cancel()
 		node := &session.Node{Arrival: arrival, Version: version.Number, Executor: d.Executor, Flush: d.server.Flush}
 		err := session.Serve(ctx, conn, node)

@@ -27,29 +27,21 @@ type Config struct {
 	Boot   uint64
 	Root   paths.Root
 	Logger *slog.Logger
-	// Now reads the monotonic clock of [Terms.Lease].
+	// Now reads the monotonic clock of the lease in the terms.
 	Now func() time.Duration
-}
-
-// Promise is what the others may count on: the timeout of a node's armed watchdog, and the disks that may keep it fed.
-type Promise struct {
-	Watchdog time.Duration
-	Disks    watchdog.DiskSet
 }
 
 // Terms is what the cluster asks of a node, and grants it.
 type Terms struct {
-	fence.Guarding
-	// Admitted is true if this boot is, and Paired if the node is one of exactly two controllers.
-	Admitted, Paired bool
-	// Tolerance, Lease and Grace are as in [watchdog.Situation].
-	Tolerance, Lease, Grace time.Duration
-	// Committed is the promise that the ledger has of this boot.
-	Committed Promise
+	watchdog.Terms
+	// DiskList is the fence device's list of disks, or "" for sbd's.
+	DiskList string
 }
 
-// Binding reports whether the node is asked to fence itself, or is still counted on to.
-func (t Terms) Binding() bool { return t.Watchdog || t.Shared || t.Committed.Watchdog > 0 }
+// TermsOf returns the terms that follow from the configuration alone.
+func TermsOf(guarding fence.Guarding) Terms {
+	return Terms{watchdog.Terms{Alone: guarding.Watchdog, Shared: guarding.Shared}, guarding.Disks}
+}
 
 // Guard holds a node's watchdog, and watches its slots.
 type Guard struct {
@@ -58,8 +50,6 @@ type Guard struct {
 	mu      sync.Mutex
 	keeper  watchdog.Keeper
 	retired bool
-	// promisedAlone is true once a watchdog has been promised with no disks.
-	promisedAlone bool
 	// watched is what watchers were started for, and unwatchable why none was.
 	watched     fence.Guarding
 	watchers    []*slotWatcher
@@ -111,45 +101,27 @@ func (g *Guard) Retire() {
 }
 
 // Tend arms, feeds or disarms the watchdog. Call it several times a second. The slots are watched until the context ends.
-func (g *Guard) Tend(ctx context.Context, terms Terms) (promise Promise) {
+func (g *Guard) Tend(ctx context.Context, terms Terms) watchdog.Promise {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.retired {
 		return terms.Committed
 	}
-	g.watch(ctx, terms.Guarding)
-	disks, problems := g.readDisks(terms)
-	if terms.Shared {
-		// A disk that fails changes no promise: the node then has its lease from the cluster alone.
-		promise.Disks = cmp.Or(disks.Promise(), terms.Committed.Disks)
-	}
-	// A node learns of a commit late. Until then it may live on its disks, if it has never promised to do without.
-	if terms.Committed.Watchdog == 0 && !g.promisedAlone {
-		disks.Committed = promise.Disks
-	}
-	// Without a disk, each half of a split pair would reset itself.
-	alone := terms.Watchdog && !terms.Paired
-	if terms.Watchdog && terms.Paired && !terms.Shared {
+	g.watch(ctx, fence.Guarding{Shared: terms.Shared, Disks: terms.DiskList})
+	readings, problems := g.readDisks(terms)
+	promise := g.keeper.Tend(g.config.Now(), terms.Terms, readings)
+	if terms.Alone && terms.Paired && !terms.Shared {
 		problems = append(problems, "a pair can fence by watchdog only with a witness or a shared disk; add one, or a fence device")
 	}
-	promise.Watchdog = g.keeper.Advance(watchdog.Situation{
-		Now: g.config.Now(), Lease: terms.Lease, Tolerance: terms.Tolerance, Grace: terms.Grace, Disks: disks,
-		Wanted: terms.Admitted && (alone || promise.Disks != ""), Committed: terms.Committed.Watchdog,
-	})
 	if g.keeper.Err != nil {
 		problems = append(problems, fmt.Sprintf("the watchdog of %s is not armed: %v", g.config.Node, g.keeper.Err))
 	}
 	g.problems.Store(&problems)
-	if promise.Watchdog == 0 {
-		return Promise{}
-	}
-	g.promisedAlone = g.promisedAlone || promise.Disks == ""
 	return promise
 }
 
 // watch keeps a watcher on each disk that the configuration names.
 func (g *Guard) watch(ctx context.Context, wanted fence.Guarding) {
-	wanted.Watchdog = false
 	if wanted == g.watched && g.unwatchable == nil {
 		return
 	}
@@ -168,8 +140,7 @@ func (g *Guard) watch(ctx context.Context, wanted fence.Guarding) {
 	}
 }
 
-func (g *Guard) readDisks(terms Terms) (disks watchdog.Disks, problems []string) {
-	disks.Committed = terms.Committed.Disks
+func (g *Guard) readDisks(terms Terms) (readings []watchdog.Reading, problems []string) {
 	complain := func(err error) {
 		problems = append(problems, fmt.Sprintf("%s cannot watch a shared disk: %v", g.config.Node, err))
 	}
@@ -179,7 +150,7 @@ func (g *Guard) readDisks(terms Terms) (disks watchdog.Disks, problems []string)
 	for _, watcher := range g.watchers {
 		watcher.admitted.Store(terms.Admitted || terms.Committed.Watchdog > 0)
 		reading, err := watcher.state()
-		disks.Readings = append(disks.Readings, reading)
+		readings = append(readings, reading)
 		if age := g.config.Now() - reading.Began; err == nil && reading.ID != "" && age > cib.WatchdogTimeout(terms.Tolerance) {
 			err = fmt.Errorf("%s does not answer", watcher.path)
 		}
@@ -187,5 +158,5 @@ func (g *Guard) readDisks(terms Terms) (disks watchdog.Disks, problems []string)
 			complain(err)
 		}
 	}
-	return disks, problems
+	return readings, problems
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"systole/agent/core/ledger"
+	"systole/agent/core/watchdog"
 )
 
 // Promises holds what a node says of its watchdog when a session begins. A change
@@ -12,14 +13,14 @@ import (
 // The zero value promises nothing.
 type Promises struct {
 	mu      sync.Mutex
-	current Promise
+	current watchdog.Promise
 	// valid ends when the promise changes.
 	valid context.Context
 	end   context.CancelFunc
 }
 
 // Set changes the promise.
-func (p *Promises) Set(promise Promise) {
+func (p *Promises) Set(promise watchdog.Promise) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.current != promise && p.valid != nil {

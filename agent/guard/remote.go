@@ -102,8 +102,8 @@ func (r *Remote) Release() error {
 }
 
 // Run looks after the watchdog until the context ends, and passes on each promise.
-func (r *Remote) Run(ctx context.Context, promised func(Promise)) {
-	var promise Promise
+func (r *Remote) Run(ctx context.Context, promised func(watchdog.Promise)) {
+	var promise watchdog.Promise
 	for {
 		r.mu.Lock()
 		terms, heard := r.grant.Terms, r.grant.Heard

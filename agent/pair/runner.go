@@ -4,8 +4,10 @@
 package pair
 
 import (
+	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"systole/agent/core/ledger"
@@ -33,11 +35,16 @@ type Runner struct {
 	Config
 	// turned follows each of the core's turns, and moved those that may have moved work.
 	turned, moved chan struct{}
+	// overdue follows the turns in which the partner's silence has run out.
+	overdue  chan struct{}
+	reach    atomic.Pointer[reach]
+	shooting atomic.Bool
 }
 
 // NewRunner returns a runner that follows the core. Call it before the store and the core run.
 func NewRunner(config Config) *Runner {
-	r := &Runner{Config: config, turned: make(chan struct{}, 1), moved: make(chan struct{}, 1)}
+	r := &Runner{Config: config, turned: make(chan struct{}, 1), moved: make(chan struct{}, 1), overdue: make(chan struct{}, 1)}
+	r.reach.Store(&reach{})
 	var seen store.View
 	r.Runner.Observe(func(turn runner.Turn) {
 		paired := turn.Store.Partner != ""
@@ -51,7 +58,7 @@ func NewRunner(config Config) *Runner {
 		seen = turn.Store
 	})
 	r.Runner.Paired.Store(r.Store.View().Partner != "")
-	r.Store.FenceWith(r.Runner.FenceNow)
+	r.Store.FenceWith(r.shoot)
 	return r
 }
 
@@ -60,6 +67,7 @@ func (r *Runner) Run(ctx context.Context) error {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	tasks.Go(func() { r.passFirstShot(ctx) })
+	tasks.Go(func() { r.reachDevices(ctx) })
 	for {
 		select {
 		case <-r.turned:
@@ -74,10 +82,15 @@ func (r *Runner) surroundings() pair.Surroundings {
 	partner, peers, world := r.Store.View().Partner, r.Heartbeats.View(), r.Runner.World()
 	s := pair.Surroundings{
 		Wall: time.Now(), Other: peers.Peer(partner), Timing: peers.Timing, Options: world.Options, Revision: world.Ledger.Config().Number,
-		Slowest: r.Fences.Slowest(), Result: r.Runner.Result.Load(),
+		Result: r.Runner.Result.Load(),
 	}
-	if policy := world.Policy; policy != nil && !s.Other.Reachable() {
-		s.PeersDelay = fence.LongestDelay(policy.Topology, policy.Target(r.Self), partner, policy.Action)
+	if _, overdue := r.partnerIsOverdue(); overdue && world.Policy != nil {
+		wake.Nudge(r.overdue)
+		reached := r.reach.Load()
+		s.Devices = pair.PeersDevices(world.World, partner)
+		s.Slowest, s.Answered, s.Unreached = r.Fences.Slowest(), reached.answered, cmp.Or(reached.err, reached.failure)
+	} else {
+		r.reach.Store(&reach{})
 	}
 	return s
 }

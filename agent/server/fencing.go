@@ -14,6 +14,7 @@ import (
 	"systole/cib"
 	"systole/internal/api"
 	"systole/internal/phrase"
+	"systole/internal/wake"
 )
 
 func (s *Server) handleFencing() {
@@ -36,8 +37,8 @@ func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.F
 	if request.Confirm {
 		return s.confirm(ctx, request.Target, reason)
 	}
-	if s.Store.View().Leader == "" {
-		return result, api.Errorf(api.CodeNoQuorum, "%s has no quorum, so it fences nobody; see systole status", s.Self)
+	if view := s.Store.View(); view.Leader == "" {
+		return s.fenceWithoutQuorum(ctx, caller, request, view.State.Index)
 	}
 
 	demand := &fencer.Demand{Target: request.Target, Reason: reason, Only: request.Only}
@@ -67,6 +68,38 @@ func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.F
 		return obstacle != nil
 	})
 	return result, cmp.Or(err, obstacle)
+}
+
+// awaitsPair reports whether this node is half of a pair whose other half is silent, and will
+// either fence that or hear it again. It is false once a fencing has failed.
+func (s *Server) awaitsPair() bool {
+	view := s.Store.View()
+	stuck := view.Trouble.Pair != "" || view.Trouble.Disk != nil || len(view.Trouble.Foreign) > 0
+	return view.Partner != "" && view.Votes && !view.Leading && !stuck && !s.Heartbeats.View().Peer(view.Partner).Reachable()
+}
+
+// fenceWithoutQuorum has a request wait for what half of a pair does by itself. If that is to fence the target, the request is met.
+func (s *Server) fenceWithoutQuorum(ctx context.Context, caller api.Caller, request api.FenceRequest, since uint64) (api.Fence, error) {
+	var deadline time.Time
+	for {
+		view := s.Store.View()
+		switch {
+		case view.Leading:
+			if met := (fencer.Demand{Target: request.Target, Action: request.Action, Since: since}).Met(view.State); met != nil {
+				return met.Fence, nil
+			}
+			return s.fenceNode(ctx, caller, request)
+		case view.Leader != "" && view.Leader != s.Self:
+			return api.FenceNode.Call(ctx, s.Peer(view.Leader, caller), request)
+		case s.awaitsPair():
+			deadline = time.Now().Add(s.patience(api.Elected))
+		case time.Now().After(deadline), view.Trouble.Pair != "":
+			return api.Fence{}, api.Errorf(api.CodeNoQuorum, "%s has no quorum, so it fences nobody; see systole status", s.Self)
+		}
+		if !wake.After(ctx, 20*time.Millisecond) {
+			return api.Fence{}, context.Cause(ctx)
+		}
+	}
 }
 
 // confirm takes an admin's word that a node is off, unless the node is heard.

@@ -111,10 +111,8 @@ func (s *Server) grants(world controller.World, state *ledger.State, earlier map
 		if connection := world.Config.Resource(node); connection == nil || !connection.Agent.IsConnection() {
 			continue // a guest is fenced by its host
 		}
-		grant := guard.Grant{Boot: member.Boot, Terms: guard.Terms{
-			Guarding: fence.GuardingOf(world.Policy.Topology, world.Options, node), Admitted: true,
-			Tolerance: world.Options.Tolerance, Committed: guard.Promise{Watchdog: member.Watchdog, Disks: member.Disks},
-		}}
+		grant := guard.Grant{Boot: member.Boot, Terms: guard.TermsOf(fence.GuardingOf(world.Policy.Topology, world.Options, node))}
+		grant.Terms.Admitted, grant.Terms.Tolerance, grant.Terms.Committed = true, world.Options.Tolerance, member.Promise()
 		answer, answered := earlier[node]
 		if answer.Boot == member.Boot {
 			grant.Heard = answer.Clock

@@ -150,6 +150,9 @@ func (s *Server) RoundTrip(ctx context.Context, call api.Call) ([]byte, error) {
 				deadline = deadline.Add(took)
 			}
 		}
+		if handler.Route == api.Elected && s.awaitsPair() {
+			deadline = time.Now().Add(s.patience(handler.Route))
+		}
 		if time.Now().After(deadline) {
 			break
 		}

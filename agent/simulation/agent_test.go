@@ -1,14 +1,12 @@
 package simulation
 
 import (
-	"slices"
 	"strconv"
 	"time"
 
 	"systole/agent/core"
 	"systole/agent/core/consensus"
 	"systole/agent/core/controller"
-	"systole/agent/core/fencer"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/agent/core/watchdog"
@@ -26,15 +24,18 @@ type agent struct {
 	began                  time.Duration
 	dead, leaving, exiting bool
 
-	core     *core.Node
-	monitor  *liveness.Monitor
-	table    *table.Table
-	outbox   ledger.Outbox
-	streams  map[cib.Stamp]*stream
-	keeper   watchdog.Keeper
-	device   watchdog.Device
-	promise  time.Duration
-	thinking bool
+	core    *core.Node
+	monitor *liveness.Monitor
+	table   *table.Table
+	outbox  ledger.Outbox
+	streams map[cib.Stamp]*stream
+	keeper  watchdog.Keeper
+	device  watchdog.Device
+	promise watchdog.Promise
+	// reading is the latest of its slot on the shared disk.
+	reading   watchdog.Reading
+	isReading bool
+	thinking  bool
 	// nextTurn and nextTick are made once, since they are most of the agenda.
 	nextTurn, nextTick func()
 	// feeds are in the order of the controllers. gaveUp is when a flush last ran out of time.
@@ -64,7 +65,7 @@ func (m *machine) startAgent() {
 		a.table.Restore(entry, m.wall())
 	}
 	a.keeper.Open = func(timeout time.Duration) (watchdog.Device, error) {
-		a.device = dog{m, timeout}
+		a.device = &dog{m, timeout, timeout}
 		return a.device, nil
 	}
 	a.nextTurn, a.nextTick = func() { a.run(a.turn) }, func() { a.run(a.tick) }
@@ -248,121 +249,6 @@ func (a *agent) followLedger() {
 			attributes = append(attributes, cib.Pair(pair))
 		}
 		a.core.SetAttributes(node, attributes)
-	}
-}
-
-func (a *agent) ask(question fencer.Question) {
-	a.after(a.between(time.Millisecond, 100*time.Millisecond), func() {
-		power := fencer.PowerOff
-		if a.chance(a.failures) || !a.answersStatus {
-			power = fencer.PowerUnknown
-		} else if a.byName[question.Node].powered {
-			power = fencer.PowerOn
-		}
-		a.run(func() { a.think(func() { a.core.Inquiry.Answer(a.clock(), question, power) }) })
-	})
-}
-
-// fence runs a device, which may fail, be slow, or act and still report failure.
-func (a *agent) fence(attempt ledger.Attempt) {
-	a.after(min(a.deviceTime(attempt.Timeout), max(0, attempt.NotAfter-a.clock())), func() {
-		a.run(func() {
-			result := ledger.Conclude{ID: attempt.ID, Devices: []string{"power"}, Error: "the device failed"}
-			if a.clock() < attempt.NotAfter && !a.chance(4*a.failures) {
-				a.checkAttempt(attempt)
-				a.shoot(a.byName[attempt.Target])
-				if !a.chance(a.failures) {
-					result.Error = ""
-				}
-			}
-			a.result = &result
-			a.conclude(result)
-		})
-	})
-}
-
-func (w *world) deviceTime(timeout time.Duration) time.Duration {
-	if w.chance(4 * w.failures) {
-		return w.between(0, 2*timeout)
-	}
-	return w.between(time.Millisecond, 200*time.Millisecond)
-}
-
-func (w *world) checkAttempt(attempt ledger.Attempt) {
-	target := w.byName[attempt.Target]
-	if member := w.raft.state.Members[target.name]; member.Standing == ledger.Admitted {
-		w.violate("%s was shot while it was admitted", target.name)
-	}
-	if !slices.ContainsFunc(w.raft.state.Attempts, func(a ledger.Attempt) bool { return a.ID == attempt.ID && a.Open() }) {
-		w.violate("%s was shot by an attempt that is not open", target.name)
-	}
-}
-
-func (w *world) shoot(target *machine) {
-	w.shots++
-	w.checkDeserved(target)
-	if w.fabric && !target.remote && target.agent != nil {
-		w.logf("%s: cut off from its data", target.name)
-		target.cutOff = true
-		return
-	}
-	target.powerOff("fenced")
-	w.after(w.between(time.Second, 8*time.Second), target.powerOn)
-}
-
-func (a *agent) conclude(result ledger.Conclude) {
-	a.propose(ledger.Command{Conclude: &result}, func(err error) {
-		if err != nil {
-			a.after(100*time.Millisecond, func() { a.run(func() { a.conclude(result) }) })
-		}
-	})
-}
-
-// dog is a machine's hardware watchdog.
-type dog struct {
-	*machine
-	timeout time.Duration
-}
-
-func (d dog) Timeout() time.Duration { return d.timeout }
-
-func (d dog) Rewind(time.Duration) error { return nil }
-
-func (d dog) Feed() error {
-	if d.resetAt == 0 {
-		d.count(d.boot)
-	}
-	d.resetAt = d.now + d.timeout
-	return nil
-}
-
-func (d dog) count(boot uint64) {
-	d.after(max(d.resetAt-d.now, time.Millisecond), func() {
-		switch {
-		case d.boot != boot || d.resetAt == 0:
-		case d.now < d.resetAt:
-			d.count(boot)
-		default:
-			d.powerOff("watchdog")
-			d.after(d.between(time.Second, 8*time.Second), d.powerOn)
-		}
-	})
-}
-
-func (d dog) Disarm() error {
-	d.resetAt = 0
-	return nil
-}
-
-func (a *agent) tendWatchdog(peers liveness.View) {
-	situation := watchdog.Situation{Now: a.clock(), Lease: peers.Lease, Tolerance: peers.Timing.Tolerance}
-	if member := a.view.State.Members[a.name]; member.Boot == a.machine.boot {
-		situation.Wanted, situation.Committed = a.watchdogs && member.Standing == ledger.Admitted, member.Watchdog
-	}
-	if promise := a.keeper.Advance(situation); promise != a.promise {
-		if a.promise = promise; a.machine.session != nil {
-			a.machine.session.sever()
-		}
 	}
 }
 

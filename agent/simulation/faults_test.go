@@ -129,10 +129,15 @@ var faults = []fault{
 	{"blocked TCP", blockTCP},
 	{"loss of large packets", dropLargePackets},
 	{"long round trip", lengthenRoundTrip},
-	{"copied machine", copyMachine},
+	{"copied machine", func(w *world, m *machine) {
+		if !w.disked { // the model of a copy arms no watchdog, so no disk could fence it
+			copyMachine(w, m)
+		}
+	}},
 	{"slow disk", slowDisks},
 	{"stalled disk", stallDisks},
 	{"failing disk", failDisk},
+	{"loss of the shared disk", loseSharedDisk},
 	{"old image", restoreOldImage},
 	{"power loss in a write", cutPowerInWrite},
 	{"power loss of all", cutAllPower},
@@ -220,6 +225,7 @@ var shapes = []shape{
 	{size: 2, sharded: true}, {size: 2, remotes: 1}, {size: 2, bundled: true},
 	{size: 3, sharded: true}, {size: 3, remotes: 1}, {size: 3, bundled: true}, {size: 3, witnessed: true, remotes: 1},
 	{size: 3, watchdogs: true}, {size: 3, witnessed: true, watchdogs: true},
+	{size: 2, disked: true}, {size: 3, disked: true},
 	{size: 5}, {size: 5, remotes: 2},
 	{size: 2, bare: true}, {size: 3, bare: true}, {size: 5, bare: true},
 }
@@ -227,7 +233,7 @@ var shapes = []shape{
 func shapeOf(seed uint64) shape {
 	s, round := shapes[seed%uint64(len(shapes))], seed/uint64(len(shapes))
 	// Two halves that cut each other off both go on, so a pair needs power fencing.
-	s.answersStatus, s.fabric = round%2 == 0, round%6 == 1 && s.size > 2 && !s.bundled
+	s.answersStatus, s.fabric = round%2 == 0, round%6 == 1 && s.size > 2 && !s.bundled && !s.disked
 	s.unprobed = round%3 == 2
 	s.policy = []cib.QuorumPolicy{cib.QuorumStop, cib.QuorumFreeze, cib.QuorumIgnore, cib.QuorumDemote, cib.QuorumFence}[round/2%5]
 	return s
@@ -242,13 +248,14 @@ func simulate(seed uint64, trace func(string)) *world {
 	w.loss, w.lateness, w.failures = w.IntN(3)*5, w.IntN(3)*5, w.IntN(3)*3
 	w.lag = time.Duration(w.IntN(3)) * 300 * time.Millisecond
 	w.mayHaveFailed = w.failures > 0
+	w.cutAfter = time.Duration(w.IntN(2)) * w.between(0, 5*time.Second)
 	if w.bare {
 		w.tryStores()
 	} else {
 		w.tryServices()
 	}
 	w.logf("FAULTS END")
-	w.loss, w.lateness, w.failures, w.lag = 0, 0, 0, 0
+	w.loss, w.lateness, w.failures, w.lag, w.cutAfter = 0, 0, 0, 0, 0
 	clear(w.cut)
 	w.mendPaths()
 	w.mendDisks()

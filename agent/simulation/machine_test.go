@@ -34,6 +34,7 @@ type machine struct {
 	cutOff bool
 	// suspect is true once it has been down, or without a majority.
 	suspect bool
+	slot
 	// resetAt is when its armed watchdog fires, or 0.
 	resetAt time.Duration
 

@@ -21,6 +21,7 @@ func TestTheSimulationCatchesAMissingSafeguard(t *testing.T) {
 		{"the wait for answers in a new term", "agent/core/controller/gate.go", "if n.answered || n.gone", "if true || n.gone", "never twice"},
 		{"pending starts on a lost node", "agent/core/controller/status.go", "if withFlights &&", "if false &&", "never twice"},
 		{"the wait for a watchdog", "agent/core/fencer/fencer.go", "case !f.waited(w, a):", "case !f.waited(w, a) && !a.Watchdog:", "never twice"},
+		{"the wait for a shared disk", "agent/core/fencer/proof.go", "return 2*(timeout+member.Grace) + margin", "return 0", "never twice"},
 		{"the bar on admission under fire", "agent/core/ledger/members.go", "return s.UnderFire(node) ||", "return", "was shot while it was admitted"},
 		{"the wait for probes", "agent/core/controller/probes.go", "if len(probes) == 0 {", "if len(probes) >= 0 {", "never twice"},
 		{"the search for a migration gone astray", "agent/core/controller/migration.go", "if !c.current.allowsMigration {", "if true {", "never twice: vm"},

@@ -151,7 +151,8 @@ func (a *agent) openSession(id controller.Session) {
 			s.sever()
 			return
 		}
-		arrival := ledger.Arrival{Node: m.name, Boot: m.boot, Incarnation: s.target.incarnation, Watchdog: s.target.promise}
+		arrival := ledger.Arrival{Node: m.name, Boot: m.boot, Incarnation: s.target.incarnation}
+		arrival.Watchdog, arrival.Disks = s.target.promise.Watchdog, s.target.promise.Disks
 		arrival.Machine = s.target.identity().Machine
 		welcome := session.Welcome{Arrival: arrival, Report: report, Flushing: !m.remote}
 		s.reply(m.position, func() { s.owner.Welcomed(id, welcome) })

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -9,6 +8,7 @@ import (
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/agent/core/pair"
+	"systole/cib"
 	"systole/scheduler"
 )
 
@@ -21,6 +21,8 @@ type half struct {
 	moved   bool
 	// result is that of the last committed attempt that this node ran.
 	result *ledger.Conclude
+	// answered is as in [pair.Devices].
+	answered time.Duration
 }
 
 func (w *world) paired() bool { return w.size == 2 }
@@ -30,9 +32,19 @@ func (m *machine) peer() *machine { return m.controllers[1-slices.Index(m.contro
 // tendPair does what the pair's runner does after a turn.
 func (a *agent) tendPair(peers liveness.View) {
 	partner, world := a.machine.peer().name, a.core.World
+	other, devices := peers.Peer(partner), pair.Devices{}
+	if other.Reachable() || other.Silence < pair.Patience(other, peers.Timing, a.view.State.Members[partner]) {
+		a.answered = 0
+	} else if world.Policy != nil {
+		if a.answered == 0 && !a.dark && !(a.disked && a.machine.diskless) {
+			a.answered = other.Silence
+		}
+		devices = pair.PeersDevices(world.World, partner)
+		devices.Answered = a.answered
+	}
 	a.consult(func() {
 		a.node.Observe(pair.Surroundings{
-			Wall: a.wall(), Other: peers.Peer(partner), Timing: peers.Timing,
+			Wall: a.wall(), Other: other, Timing: peers.Timing, Devices: devices,
 			Options: world.Options, Revision: world.Ledger.Config().Number, Result: a.result,
 		})
 	})
@@ -48,19 +60,31 @@ func (a *agent) tendPair(peers liveness.View) {
 // shootPartner runs the device against the other node. The agent may end before the shot, or after it.
 func (a *agent) shootPartner(shot *consensus.Shot) {
 	a.shot = shot
-	report := func(err error) {
-		a.run(func() { a.consult(func() { a.node.Fenced(a.clock(), shot, shot.Fence, err) }) })
+	partner := a.machine.peer().name
+	wasSilent, calledOff := !a.present().Peers.Peer(partner).Reachable(), false
+	f := &fencing{agent: a, target: ledger.Boot{Node: partner, Boot: a.view.State.Members[partner].Boot}}
+	deadline := a.clock() + a.present().Budget(a.present().Order(partner, cib.TaskReboot, nil))
+	f.stands = func() bool { return a.shot == shot && !calledOff && a.clock() < deadline }
+	f.report = func(result ledger.Conclude) {
+		var err error
+		if result.Error != "" {
+			err = errDevice
+		}
+		if a.shot == shot {
+			a.shot, a.answered = nil, 0
+			a.consult(func() { a.node.Fenced(a.clock(), shot, shot.Fence, err) })
+		}
 	}
-	a.after(a.deviceTime(3*time.Second), func() {
-		a.run(func() {
-			switch {
-			case a.shot != shot:
-			case a.chance(4 * a.failures):
-				report(errors.New("the device failed"))
-			default:
-				a.shoot(a.machine.peer())
-				a.after(a.latency(), func() { report(nil) })
-			}
-		})
-	})
+	var listen func()
+	listen = func() {
+		if calledOff = pair.CallsOff(a.present().Peers.Peer(partner), a.view.State.Members[partner]); calledOff {
+			f.report(ledger.Conclude{Error: "called off"})
+		} else if a.shot == shot {
+			a.after(25*time.Millisecond, func() { a.run(listen) })
+		}
+	}
+	if wasSilent {
+		listen()
+	}
+	f.begin()
 }

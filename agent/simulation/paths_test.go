@@ -132,7 +132,7 @@ func TestAPortThatComesBackLateIsWaitedFor(t *testing.T) {
 		for _, m := range w.controllers {
 			w.isolate(m)
 		}
-		w.runFor(w.between(time.Second, 20*time.Second))
+		w.runFor(w.between(w.tolerance/2, 20*time.Second)) // a shorter outage is not noticed as one
 		clear(w.cut)
 		w.isolate(w.controllers[w.IntN(w.size)])
 		w.runFor(w.tolerance - 500*time.Millisecond)

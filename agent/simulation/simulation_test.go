@@ -102,7 +102,7 @@ func TestAFreezeUnderTheToleranceChangesNothing(t *testing.T) {
 func TestAFreezeOfEveryNodeAtOnceAccusesNobody(t *testing.T) {
 	quiet(t, func(w *world) {
 		for _, m := range w.machines {
-			if !w.watchdogs {
+			if !w.watchdogs && !w.disked {
 				w.pause(m, time.Minute)
 			}
 		}

@@ -25,6 +25,8 @@ type shape struct {
 	witnessed bool
 	// watchdogs stand in for the fence device.
 	watchdogs bool
+	// disked has a shared disk and watchdogs stand in for it, and twoLevels adds a second device.
+	disked, twoLevels bool
 	// fabric makes the fence device cut a controller off from its data, and leave it running.
 	fabric bool
 	// bundled puts the database into a bundle of two containers.
@@ -54,6 +56,7 @@ type world struct {
 
 	cut map[route]bool
 	paths
+	boards
 	// The chances, in percent, that a message is lost or late and that an operation fails.
 	loss, lateness, failures int
 	// lag is how much longer than other messages attributes may take.
@@ -160,12 +163,19 @@ func (w *world) document() string {
 			fmt.Fprintf(&constraints, `<rsc_location id="%s-home" rsc="%[1]s" node="%s" score="100"/>`, id, node)
 		}
 	}
-	watchdog := "10s"
-	if !w.watchdogs {
-		watchdog = "0"
+	watchdog := "0"
+	switch {
+	case w.watchdogs:
+		watchdog = "10s"
+	case w.disked:
+		resources.WriteString(`<primitive id="power" class="stonith" type="fence_sbd"/>`)
+	default:
 		resources.WriteString(`<primitive id="power" class="stonith" type="fence_test"><instance_attributes id="power-a">
 			<nvpair id="power-c" name="pcmk_host_check" value="none"/></instance_attributes>
 			<meta_attributes id="power-m"><nvpair id="power-t" name="trust-status" value="true"/></meta_attributes></primitive>`)
+	}
+	if w.twoLevels {
+		resources.WriteString(`<primitive id="spare" class="stonith" type="fence_test"/>`)
 	}
 	if !w.bare {
 		fmt.Fprintf(&resources, `<group id="site">%s%s</group>%s%s%s`, primitive("ip"), primitive("web"), primitive("queue"), primitive("vm"), dbs)

@@ -2,6 +2,8 @@ package fencing
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -17,26 +19,37 @@ func TestRealBoardsAreRefusedWithoutTheirNodeAndProvedByADrill(t *testing.T) {
 	hardware.InstallBoards(t, l)
 	startBare(l)
 	n1 := l.Node("n1")
-	board := func(i int, more ...string) string {
-		return lab.Primitive(fmt.Sprint("ipmi", i+1), "stonith:fence_ipmilan", "", append(more, "ip", hardware.BoardAddress(i), "lanplus", "1",
-			"cipher", "3", "power_wait", "0", "username", hardware.BoardUser, "password", hardware.BoardPassword)...)
+	board := func(more ...string) string {
+		return lab.Primitive("ipmi1", "stonith:fence_ipmilan", "", append(more, "ip", hardware.BoardAddress(0))...)
 	}
 	for _, blind := range [][]string{
-		{"cibadmin", "--create", "--scope", "resources", "--xml-text", board(0)},
-		{"cibadmin", "--create", "--scope", "resources", "--xml-text", board(0, "pcmk_host_check", "status")},
+		{"cibadmin", "--create", "--scope", "resources", "--xml-text", board()},
+		{"cibadmin", "--create", "--scope", "resources", "--xml-text", board("pcmk_host_check", "status")},
 		{"systole", "fence", "create", "ipmi1", "fence_ipmilan", "ip=192.0.2.101", "--force"},
 	} {
 		if result := n1.Try(blind...); result.Code == 0 || !strings.Contains(result.Stderr, "does not say whom it fences") {
 			t.Errorf("%v: %s", blind, result)
 		}
 	}
-	l.Create(board(0, "pcmk_host_list", "n1"), board(1, "pcmk_host_list", "n2"))
-	says(t, n1, "n3 cannot be fenced", "status")
-	l.Create(board(2, "pcmk_host_list", "n3"))
-	serve(l, l.Node("n2"))
-
-	if said := n1.Systole("fence", "test", "n2", "--yes"); !strings.Contains(said, "ipmi2: ok, n2 went down within") {
-		t.Errorf("the drill said: %s", said)
+	page, err := os.ReadFile("../../docs/getting-started.md")
+	testenv.Must(t, err)
+	var said string
+	for _, command := range regexp.MustCompile(`systole fence (create|check|test).*`).FindAllString(string(page), -1) {
+		switch {
+		case strings.Contains(command, "create"):
+			// The simulator does not say which ciphers it has, which ipmitool takes a long time to find out.
+			command += " cipher=3"
+			if strings.Contains(command, "ipmi3") {
+				says(t, n1, "n3 cannot be fenced", "status")
+			}
+		case strings.Contains(command, "test"):
+			serve(l, l.Node("n2"))
+			command += " --yes"
+		}
+		said += n1.RunInput(hardware.BoardPassword+"\n", "sh", "-c", command)
+	}
+	if strings.Count(said, "ok, power on") != 3 || !strings.Contains(said, "ipmi2: ok, n2 went down within") {
+		t.Errorf("the page's commands said:\n%s", said)
 	}
 	expectFenced(t, l, "n2")
 	if got := l.Journal().Of("web").Only("stop").Nodes(); len(got) == 0 || got[0] != "n2" {

@@ -31,6 +31,7 @@ func TestAPairWithADiskOutlivesItsServingNode(t *testing.T) {
 			l, rack := diskLab(t, lab.Options{Controllers: 2}, 1)
 			owner := l.Node("n1")
 			serve(l, owner)
+			awaitFirstShot(t, l, owner)
 			began := time.Now()
 			fault(rack.Machine(owner))
 			l.AwaitOwner("web", owner)

@@ -24,7 +24,7 @@ func TestASplitPairWithADiskKeepsTheNodeWithTheWork(t *testing.T) {
 	owner := l.Followers()[0]
 	idle := other(l, owner)
 	serve(l, owner)
-	says(t, owner, "first shot", "cluster", "show")
+	awaitFirstShot(t, l, owner)
 	rack.Machine(owner).SetDisks(hardware.Hanging)
 	rack.Machine(idle).SetDisks(hardware.Failing)
 	time.Sleep(overTimeout)

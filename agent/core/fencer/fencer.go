@@ -31,6 +31,15 @@ type Fencer struct {
 	ends map[uint64]time.Duration
 	// paused has the pause that follows each target's latest round of failures.
 	paused map[string]pause
+	// proposed are the attempts that may be on their way into the ledger, by target.
+	proposed map[string]proposal
+}
+
+// proposal is an attempt that was proposed at a time, and at an index of the ledger.
+type proposal struct {
+	*ledger.Attempt
+	at    time.Duration
+	index uint64
 }
 
 type pause struct {
@@ -40,7 +49,7 @@ type pause struct {
 
 // New returns a fencer that has seen nothing yet.
 func New() *Fencer {
-	return &Fencer{ends: map[uint64]time.Duration{}, paused: map[string]pause{}}
+	return &Fencer{ends: map[uint64]time.Duration{}, paused: map[string]pause{}, proposed: map[string]proposal{}}
 }
 
 // Advance returns what must be committed now for the demands to be met.
@@ -61,6 +70,10 @@ func (f *Fencer) Advance(w World, demands []Demand) (proposals []ledger.Proposal
 		}
 	}
 	maps.DeleteFunc(f.ends, func(id uint64, _ time.Duration) bool { return !open[id] })
+	maps.DeleteFunc(f.proposed, func(target string, p proposal) bool {
+		arrived := func(a ledger.Attempt) bool { return a.Target == target && a.ID > p.index }
+		return w.Now > p.at+w.Peers.Timing.Tolerance || slices.ContainsFunc(w.Ledger.Attempts, arrived)
+	})
 
 	// This node's own fencing comes last, since it must first see the others through.
 	demands = slices.Clone(demands)
@@ -69,13 +82,18 @@ func (f *Fencer) Advance(w World, demands []Demand) (proposals []ledger.Proposal
 		if slices.ContainsFunc(active, func(a *ledger.Attempt) bool { return holdsBack(a, d) || !w.Policy.Concurrent }) {
 			continue
 		}
-		a := f.attempt(w, d)
-		if a != nil && !slices.ContainsFunc(active, func(other *ledger.Attempt) bool { return crossfire(a, other) }) {
-			active = append(active, a)
+		if a := f.attempt(w, d); a != nil && !f.crosses(a) {
+			active, f.proposed[d.Target] = append(active, a), proposal{a, w.Now, w.Ledger.Index}
 			proposals = append(proposals, ledger.Proposal{Key: "fence " + d.Target, Command: ledger.Command{Intend: a}})
 		}
 	}
 	return proposals
+}
+
+// crosses reports whether an attempt's target may be about to fence its runner.
+func (f *Fencer) crosses(a *ledger.Attempt) bool {
+	other, proposed := f.proposed[a.Runner]
+	return proposed && a.Runner != a.Target && crossfire(a, other.Attempt)
 }
 
 func count(holds bool) int {

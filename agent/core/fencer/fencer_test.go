@@ -103,9 +103,9 @@ func TestAnAttemptEndsSoonAfterItsRunnerAndStatusSaysWhatItHoldsUp(t *testing.T)
 
 func TestTwoNodesAreNeverToldToFenceEachOtherAndTheLastStaysOn(t *testing.T) {
 	w, f := worldOf(t, "n1", "n2"), New()
-	for range 3 {
-		w.commit(f.Advance(*w, reboots("n1", "n2"))...)
-	}
+	first := f.Advance(*w, reboots("n1", "n2"))
+	w.commit(slices.Concat(first, f.Advance(*w, reboots("n1")))...) // the first is still on its way when the second is decided
+	w.commit(f.Advance(*w, reboots("n1", "n2"))...)
 	if len(w.Ledger.Attempts) != 1 || w.Ledger.Attempts[0].Target != "n2" {
 		t.Fatalf("the attempts are %+v", w.Ledger.Attempts)
 	}

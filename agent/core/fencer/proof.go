@@ -102,6 +102,8 @@ func (p *Proof) followLease(w World, seen liveness.Peer, member ledger.Member, t
 	switch {
 	case member.Remote:
 		endsBy(w.Now + watchdog.RemoteLease(timeout, true))
+	case seen.Last.Boot > p.Target.Boot:
+		endsBy(w.Now + timeout) // only the latest boot is answered
 	case p.Attempt == 0 && seen.Silence < max(w.Peers.Timing.Tolerance, seen.Last.Tolerance):
 		p.leaseEnd = 0 // with no intent committed, this node answers each heartbeat that it hears
 	case p.Attempt == 0, blocked(hasLost):

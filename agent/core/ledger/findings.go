@@ -3,8 +3,14 @@ package ledger
 import (
 	"slices"
 
+	"systole/agent/core/watchdog"
 	"systole/internal/api"
 )
+
+// Promise returns what the node has said of its watchdog.
+func (m Member) Promise() watchdog.Promise {
+	return watchdog.Promise{Watchdog: m.Watchdog, Disks: m.Disks}
+}
 
 // maxFindings bounds the findings, since those of deleted devices stay. The oldest go first.
 const maxFindings = 10000

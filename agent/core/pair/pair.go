@@ -10,18 +10,15 @@
 package pair
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
+	"systole/agent/core/fencer"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/cib"
 )
-
-// maxPause bounds the wait between failed attempts to fence.
-const maxPause = 30 * time.Second
 
 // Step is what the node must do now.
 type Step struct {
@@ -48,8 +45,8 @@ type Machine struct {
 
 // Failed notes that the peer could not be fenced. The pause doubles each time.
 func (m *Machine) Failed(now time.Duration, err error) {
-	m.failure, m.notBefore = err, now+min(time.Second<<min(m.failures, 8), maxPause)
 	m.failures++
+	m.failure, m.notBefore = err, now+fencer.Pause(m.failures)
 }
 
 // MustHold reports whether an agent that has just started must keep from
@@ -75,6 +72,9 @@ func (m *Machine) Advance(s Situation) (step Step) {
 		step = s.afterBoot()
 	case s.Votes && s.PeerVotes && s.Ready():
 		step.Alone = s.asSurvivor()
+		if step.Alone == nil && s.Unreached != nil && !s.InTouch {
+			step.Problem = s.cannotFence(s.Unreached)
+		}
 	case !s.Led && !s.Ready() && (s.PeerVotes || !s.Votes) && s.Other.Verdict != liveness.Heard && s.Other.Silence >= s.Timing.Tolerance:
 		step.Problem = fmt.Sprintf("%s has started without %s, which may hold newer changes and be running services, so it stays idle; "+
 			"start %[2]s, or if that is lost, run: systole cluster force", s.Self, s.Peer)
@@ -84,13 +84,17 @@ func (m *Machine) Advance(s Situation) (step Step) {
 		return step
 	}
 	if m.failure != nil {
-		step.Problem = fmt.Sprintf("%s cannot go on without %s, since fencing it failed: %v; "+
-			"if %[2]s is off, run: systole fence confirm %[2]s", s.Self, s.Peer, m.failure)
+		step.Problem = s.cannotFence(m.failure)
 	}
 	if s.Now < m.notBefore {
 		step.Alone = nil
 	}
 	return step
+}
+
+func (s Situation) cannotFence(cause error) string {
+	return fmt.Sprintf("%s cannot go on without %s, since fencing it failed: %v; if %[2]s is off, run: systole fence confirm %[2]s",
+		s.Self, s.Peer, cause)
 }
 
 // afterBoot is for the only voter, which has yet to see its peer in this boot.
@@ -112,12 +116,8 @@ func (s Situation) asSurvivor() *Alone {
 	// A peer that both logs show as holding nothing cannot be armed either.
 	harmless := !applied.MayHold() && applied.Standing != "" && !logged.MayHold() && applied.Boot == logged.Boot
 	silence := s.Other.Silence.Round(10 * time.Millisecond)
-	wait := max(s.Timing.Tolerance, s.Other.Last.Tolerance, logged.Grace)
-	if !s.holdsFirstShot() {
-		wait += s.secondShotDelay()
-	}
 	switch {
-	case s.Shooting:
+	case s.Shooting && !CallsOff(s.Other, logged):
 		return &Alone{s.Options.Fencing, "it was being fenced when the agent of " + s.Self + " ended"}
 	case s.InTouch:
 		return nil
@@ -133,7 +133,7 @@ func (s Situation) asSurvivor() *Alone {
 		return &Alone{false, "it is silent, and holds nothing"}
 	case s.Other.Off:
 		return &Alone{s.Options.Fencing, fmt.Sprintf("silent for %s, and its power device says that it is off", silence)}
-	case s.Other.Silence >= wait:
+	case s.mayFire():
 		return &Alone{s.Options.Fencing, fmt.Sprintf("silent for %s", silence)}
 	}
 	return nil
@@ -165,16 +165,4 @@ func (s Situation) fencingByOrder() bool {
 		ended := s.Result != nil && s.Result.ID == a.ID || s.Now >= a.NotAfter
 		return a.Open() && !ended && a.Target == s.Peer && a.Action != cib.TaskOn && a.Runner == s.Self && a.Incarnation == s.Incarnation
 	})
-}
-
-// holdsFirstShot is true from when the node applies the entry that gives it the
-// first shot, until it appends any later one. The peer appends the first before
-// that, and applies the second after, so the two never both hold it.
-func (s Situation) holdsFirstShot() bool {
-	return s.Applied.FirstShot.Node == s.Self && s.Logged.FirstShot == s.Applied.FirstShot &&
-		s.Logged.Members[s.Self].Standing == ledger.Admitted
-}
-
-func (s Situation) secondShotDelay() time.Duration {
-	return s.PeersDelay + cmp.Or(s.Options.PriorityFencingDelay, max(s.Timing.Tolerance, 2*s.Slowest))
 }

@@ -32,6 +32,7 @@ func working() Situation {
 		Self: "a", Identity: boot.Identity{Boot: 1},
 		Surroundings: Surroundings{
 			Timing: liveness.DefaultTiming, Options: cib.Options{Fencing: true, StartupFencing: true}, Other: liveness.Peer{Verdict: liveness.Silent},
+			Devices: Devices{Measured: true, Answered: 3 * time.Second},
 		},
 		Half: Half{Peer: "b", PeerBoot: 1, Votes: true, PeerVotes: true, Armed: 1, Applied: state, Logged: state},
 	}
@@ -55,21 +56,30 @@ func TestHowLongANodeWaitsBeforeItGoesOn(t *testing.T) {
 		wait   time.Duration
 		fence  bool
 	}{
-		"with the first shot":       {func(*Situation) {}, 3 * time.Second, true},
-		"without it":                {second, 6 * time.Second, true},
-		"having passed it on":       {func(s *Situation) { s.Logged = after(s.Logged, shotFor("b")) }, 6 * time.Second, true},
-		"and back, uncommitted":     {func(s *Situation) { s.Logged = after(s.Logged, shotFor("b"), shotFor("a")) }, 6 * time.Second, true},
-		"with a delay that is set":  {func(s *Situation) { second(s); s.Options.PriorityFencingDelay = 15 * time.Second }, 18 * time.Second, true},
-		"with a slow device":        {func(s *Situation) { second(s); s.Slowest = 5 * time.Second }, 13 * time.Second, true},
-		"while the peer's delays":   {func(s *Situation) { second(s); s.PeersDelay = 4 * time.Second }, 10 * time.Second, true},
-		"when the device says off":  {func(s *Situation) { second(s); s.Other.Off = true }, 0, true},
-		"with fencing off":          {func(s *Situation) { s.Options.Fencing = false }, 3 * time.Second, false},
-		"after a crash in the shot": {func(s *Situation) { s.Shooting, s.InTouch = true, true }, 0, true},
-		"for a departed peer":       {func(s *Situation) { commit(s, departure("b")) }, 300 * time.Millisecond, false},
-		"for one that may not know": {func(s *Situation) { s.Logged = after(s.Logged, departure("b")) }, 3 * time.Second, true},
-		"for a lost store":          {func(s *Situation) { s.Kin, s.Other.Verdict = Replaced, liveness.Heard }, 0, false},
-		"for one lost in a reboot":  {func(s *Situation) { s.Kin, s.PeerBoot = Replaced, 2 }, 0, true},
-		"for a peer that yields":    {func(s *Situation) { s.Kin, s.Other.Verdict = Yielded, liveness.Heard }, 0, false},
+		"with the first shot":      {func(*Situation) {}, 3 * time.Second, true},
+		"without it":               {second, 6 * time.Second, true},
+		"having passed it on":      {func(s *Situation) { s.Logged = after(s.Logged, shotFor("b")) }, 12 * time.Second, true},
+		"and back, uncommitted":    {func(s *Situation) { s.Logged = after(s.Logged, shotFor("b"), shotFor("a")) }, 12 * time.Second, true},
+		"with a delay that is set": {func(s *Situation) { second(s); s.Options.PriorityFencingDelay = 15 * time.Second }, 18 * time.Second, true},
+		"with a slow device":       {func(s *Situation) { second(s); s.Slowest = 5 * time.Second }, 13 * time.Second, true},
+		"while the peer's delays":  {func(s *Situation) { second(s); s.PeersDelay = 4 * time.Second }, 10 * time.Second, true},
+		"being given it":           {func(s *Situation) { second(s); s.Logged = after(s.Logged, shotFor("a")) }, 9 * time.Second, true},
+		"before any drill":         {func(s *Situation) { second(s); s.Measured = false }, 13 * time.Second, true},
+		"after a slow drill":       {func(s *Situation) { second(s); s.PeersTime = 9 * time.Second }, 21 * time.Second, true},
+		"with its devices dark":    {func(s *Situation) { second(s); s.Answered = 0 }, never, false},
+		"once they are back":       {func(s *Situation) { second(s); s.Answered = 13 * time.Second }, 26 * time.Second, true},
+		"after a crash, when heard": {func(s *Situation) {
+			s.Shooting, s.Other = true, liveness.Peer{Verdict: liveness.Heard, Last: liveness.Heartbeat{Boot: 1}}
+		}, never, false},
+		"for a peer that has booted": {func(s *Situation) { second(s); s.Other.Last.Boot = 2 }, 3 * time.Second, true},
+		"when the device says off":   {func(s *Situation) { second(s); s.Other.Off = true }, 0, true},
+		"with fencing off":           {func(s *Situation) { s.Options.Fencing = false }, 3 * time.Second, false},
+		"after a crash in the shot":  {func(s *Situation) { s.Shooting, s.InTouch = true, true }, 0, true},
+		"for a departed peer":        {func(s *Situation) { commit(s, departure("b")) }, 300 * time.Millisecond, false},
+		"for one that may not know":  {func(s *Situation) { s.Logged = after(s.Logged, departure("b")) }, 3 * time.Second, true},
+		"for a lost store":           {func(s *Situation) { s.Kin, s.Other.Verdict = Replaced, liveness.Heard }, 0, false},
+		"for one lost in a reboot":   {func(s *Situation) { s.Kin, s.PeerBoot = Replaced, 2 }, 0, true},
+		"for a peer that yields":     {func(s *Situation) { s.Kin, s.Other.Verdict = Yielded, liveness.Heard }, 0, false},
 		"for a restarting agent": {func(s *Situation) {
 			commit(s, ledger.Command{Restart: &ledger.Restart{Node: "b", Boot: 1, Grace: 30 * time.Second}})
 		}, 30 * time.Second, true},

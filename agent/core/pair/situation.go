@@ -68,9 +68,7 @@ type Surroundings struct {
 	// Options are those of the configuration's Revision.
 	Options  cib.Options
 	Revision uint64
-	// Slowest is the longest that a fence device has taken to answer here, and
-	// PeersDelay the longest that the peer's devices wait before they fence this node.
-	Slowest, PeersDelay time.Duration
+	Devices
 	// Result is that of the last committed attempt that this node ran, or nil.
 	Result *ledger.Conclude
 }

@@ -73,6 +73,8 @@ type Keeper struct {
 	grace time.Duration
 	// resetting is true once a message has been obeyed. Nothing undoes that.
 	resetting bool
+	// promisedAlone is true once a watchdog has been promised with no disks.
+	promisedAlone bool
 }
 
 // Advance does what is due, and returns the timeout that the node can promise

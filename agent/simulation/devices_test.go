@@ -1,0 +1,87 @@
+package simulation
+
+import (
+	"testing"
+	"time"
+
+	"systole/agent/core/fencer"
+	"systole/cib"
+)
+
+// servingPair returns a healthy pair, the node that holds the first shot, and the other.
+func servingPair(seed uint64, s shape) (w *world, first, second *machine) {
+	s.size, s.policy = 2, cib.QuorumStop
+	w = newWorld(seed, s, nil)
+	w.recover()
+	w.runFor(3 * time.Second)
+	w.mayHaveFailed = true
+	first = w.byName[w.raft.state.FirstShot.Node]
+	return w, first, first.peer()
+}
+
+func TestASplitPairKeepsTheNodeWithTheFirstShot(t *testing.T) {
+	for seed := range uint64(60) {
+		w, first, second := servingPair(seed, shape{disked: seed%4 == 3, bare: true})
+		boot := first.boot
+		w.cutAfter, w.dark = w.between(0, 8*time.Second), !w.disked && w.chance(70)
+		w.isolate(second)
+		// The link and the boards come back in either order, as from a switch that reboots.
+		w.after(w.between(0, 40*time.Second), func() { w.dark = false })
+		w.after(w.between(0, 40*time.Second), func() { clear(w.cut) })
+		w.runFor(time.Minute)
+		if w.recover(); w.violation != "" || first.boot != boot {
+			t.Errorf("seed %d: %s; the first node was lost: %t", seed, w.violation, first.boot != boot)
+		}
+	}
+}
+
+func TestAPairOutlivesTheLossOfItsDisk(t *testing.T) {
+	for seed := range uint64(6) {
+		w, first, second := servingPair(seed, shape{disked: true})
+		boots := first.boot + second.boot
+		first.diskless, second.diskless = true, seed%2 == 0
+		if w.runFor(time.Minute); w.violation != "" || first.boot+second.boot != boots {
+			t.Errorf("seed %d: a node was reset; %s", seed, w.violation)
+		}
+	}
+}
+
+func TestASuccessThatDoesNothingIsNotCounted(t *testing.T) {
+	for seed := range uint64(10) {
+		w := newWorld(seed, shape{size: 3, twoLevels: true, policy: cib.QuorumStop}, nil)
+		w.recover()
+		m := w.holder("web", cib.RoleStarted)
+		w.electOtherThan(m)
+		boot := m.boot
+		w.idle, w.mayHaveFailed = "power", true
+		demand := &fencer.Demand{Target: m.name, Action: cib.TaskReboot, Since: w.raft.state.Index}
+		w.raft.leader.core.Controller.RequestFence(demand)
+		w.runFor(20 * time.Second)
+		if w.recover(); w.violation != "" || m.boot == boot || len(w.raft.state.Findings) != 1 {
+			t.Errorf("seed %d: %s; found %+v", seed, w.violation, w.raft.state.Findings)
+		}
+	}
+}
+
+// The agent stalls just before it would read its message, and is killed just before its watchdog would fire.
+func TestADiskIsWaitedForThoughTheEndOfTheAgentFeedsTheWatchdog(t *testing.T) {
+	for seed := range uint64(10) {
+		w := newWorld(seed, shape{size: 3, disked: true, policy: cib.QuorumIgnore}, nil)
+		w.recover()
+		w.runFor(2 * time.Second)
+		m := w.holder("web", cib.RoleStarted)
+		w.mayHaveFailed = true
+		w.isolate(m)
+		for deadline := w.now + time.Minute; !m.message && w.now < deadline; {
+			w.runFor(time.Millisecond)
+		}
+		w.pause(m, time.Minute)
+		w.runFor(m.resetAt - w.now - 50*time.Millisecond)
+		m.endAgent()
+		w.runFor(20 * time.Second)
+		clear(w.cut)
+		if w.recover(); w.violation != "" || w.shots == 0 {
+			t.Errorf("seed %d: %s after %d shots", seed, w.violation, w.shots)
+		}
+	}
+}
