@@ -16,7 +16,8 @@ var shapes = map[string]func(remotes int) []string{
 				lines = append(lines, fmt.Sprintf("  primitive s%d-%d", i, j), "    op name=monitor interval=10s")
 			}
 			for rank, score := range []int{100, 50} {
-				lines = append(lines, fmt.Sprintf("rsc_location rsc=g%d node=far%d score=%d resource-discovery=exclusive", i, (i+rank)%remotes, score))
+				lines = append(lines, fmt.Sprintf("rsc_location rsc=g%d node=far%d score=%d resource-discovery=exclusive", i,
+					(i+rank)%remotes, score))
 			}
 		}
 		return lines

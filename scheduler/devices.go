@@ -18,7 +18,8 @@ func FenceDevices(config *cib.Config, status *cib.Status, now time.Time) []cib.F
 			continue
 		}
 		device := cib.FenceDevice{
-			ID: r.Config().ID, Agent: r.Agent(), Params: c.Params(r, c.Elected()), Unfences: r.ProvidesUnfencing(), Meta: r.Meta(),
+			ID: r.Config().ID, Agent: r.Agent(), Params: c.Params(r, c.Elected()), Unfences: r.ProvidesUnfencing(),
+			Meta: r.Meta(),
 		}
 		for _, n := range c.Nodes() {
 			if n.IsController() && !mayUse(n, r, locations, c.Options().Symmetric) {

@@ -232,11 +232,11 @@ func (x *explainer) whyNowhere(r *state.Resource) (sentence string, culprits []*
 	var reasons []string
 	nodes := map[string][]string{}
 	for _, scored := range x.nodeScores(r) {
-		reason := scored.Obstacle
+		reason, connection := scored.Obstacle, x.cluster.Node(scored.Node).Connection()
 		if reason == "" {
 			cause := worstCause(scored.Terms)
 			reason, culprits = cause.String(), x.addCulprit(culprits, cause)
-		} else if connection := x.cluster.Node(scored.Node).Connection(); connection != nil && x.placement.Target(connection) == nil {
+		} else if connection != nil && x.placement.Target(connection) == nil {
 			culprits = append(culprits, connection)
 		}
 		if nodes[reason] == nil {

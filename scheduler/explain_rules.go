@@ -51,7 +51,8 @@ func (x *explainer) unmetRules(r *state.Resource) string {
 	var phrases []string
 	for _, l := range x.rulesOf(r, false) {
 		if nodes := x.cluster.Nodes(); len(nodes) > 0 {
-			phrases = append(phrases, nodes[0].Name()+": "+l.Config.ID+", "+x.describeFindings(x.cluster.Findings(l, nodes[0]), false))
+			phrases = append(phrases, nodes[0].Name()+": "+l.Config.ID+", "+
+				x.describeFindings(x.cluster.Findings(l, nodes[0]), false))
 		}
 	}
 	if len(phrases) == 0 {

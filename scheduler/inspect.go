@@ -149,7 +149,8 @@ func Inspect(config *cib.Config, status *cib.Status, now time.Time) *State {
 	for _, l := range c.Locations() {
 		for _, p := range l.Preferences {
 			if p.Score < 0 {
-				s.Bans = append(s.Bans, Ban{l.Config.ID, l.Resource.ID(), p.Node.Name(), p.Score, l.Config.Role == cib.RolePromoted})
+				s.Bans = append(s.Bans,
+					Ban{l.Config.ID, l.Resource.ID(), p.Node.Name(), p.Score, l.Config.Role == cib.RolePromoted})
 			}
 		}
 	}
@@ -279,7 +280,9 @@ func (s *State) viewResource(r *state.Resource, parent *Resource) *Resource {
 func (s *State) addFailures(r *state.Resource) {
 	for _, rec := range r.Records() {
 		for i, op := range rec.Failures() {
-			repeated := slices.ContainsFunc(rec.Failures()[:i], func(earlier *cib.Operation) bool { return state.SameOperation(earlier, op) })
+			repeated := slices.ContainsFunc(rec.Failures()[:i], func(earlier *cib.Operation) bool {
+				return state.SameOperation(earlier, op)
+			})
 			if !repeated && rec.Node().Online() {
 				s.Failures = append(s.Failures, Failure{r.HistoryID(), rec.Node().Name(), *op})
 			}

@@ -91,7 +91,8 @@ func generate(random *rand.Rand, nodes []string) (lines []string) {
 			primitive("  ", name+"p")
 			promotable[i] = true
 		case 3:
-			write("bundle %s\n  podman image=x replicas=2 promoted-max=%d\n  network control-port=%d", name, random.IntN(2), 4000+i)
+			write("bundle %s\n  podman image=x replicas=2 promoted-max=%d\n  network control-port=%d", name, random.IntN(2),
+				4000+i)
 			primitive("  ", name+"p")
 		default:
 			primitive("", name)
@@ -108,10 +109,12 @@ func generate(random *rand.Rand, nodes []string) (lines []string) {
 			role, task = "Promoted", "promote"
 		}
 		if random.IntN(3) > 0 {
-			write("rsc_colocation rsc=%s with-rsc=r%d with-rsc-role=%s score=%s", name, other, role, pick(random, "INFINITY", "INFINITY", "-INFINITY", "200"))
+			write("rsc_colocation rsc=%s with-rsc=r%d with-rsc-role=%s score=%s", name, other, role,
+				pick(random, "INFINITY", "INFINITY", "-INFINITY", "200"))
 		}
 		if random.IntN(3) > 0 {
-			write("rsc_order first=r%d first-action=%s then=%s then-action=start kind=%s", other, task, name, pick(random, "Mandatory", "Mandatory", "Optional"))
+			write("rsc_order first=r%d first-action=%s then=%s then-action=start kind=%s", other, task, name,
+				pick(random, "Mandatory", "Mandatory", "Optional"))
 		}
 	}
 	return lines
@@ -251,7 +254,9 @@ func (w *world) occupy(a *cib.Action, role cib.Role) {
 	// Two connections to one node do no harm, which is why they need no fencing.
 	single := a.Meta.Get("clone") == "" && !a.Agent.IsConnection()
 	for other, otherRole := range w.copies {
-		if other.resource == a.Resource && other.node != a.Node && (single || role == cib.RolePromoted && otherRole == role) {
+		elsewhere, bothPromoted := other.resource == a.Resource && other.node != a.Node,
+			role == cib.RolePromoted && otherRole == role
+		if elsewhere && (single || bothPromoted) {
 			w.t.Fatalf("%s, while it is %v on %s", scheduler.Label(a), otherRole, other.node)
 		}
 	}
@@ -280,8 +285,9 @@ func (w *world) checkNoReversal(finished []*cib.Action) {
 		for _, a := range finished {
 			arrived := a.Task == cib.TaskStart || a.Task == cib.TaskMigrateFrom
 			left := change.To != change.From
-			if a.Kind == cib.ActionRun && a.Node == change.From && strings.Split(change.Resource, ":")[0] == a.Resource &&
-				(arrived && left || a.Task == cib.TaskPromote && change.ToRole != cib.RolePromoted) {
+			same := a.Kind == cib.ActionRun && a.Node == change.From && cib.BaseName(change.Resource) == a.Resource
+			demoted := a.Task == cib.TaskPromote && change.ToRole != cib.RolePromoted
+			if same && (arrived && left || demoted) {
 				w.t.Fatalf("after %s, the next plan is:\n%s", scheduler.Label(a), strings.Join(describePlan(next, false), "\n"))
 			}
 		}

@@ -16,7 +16,8 @@ import (
 func planFor(t *testing.T, policy cib.QuorumPolicy, resources, constraints string, status *cib.Status) (actions []string) {
 	t.Helper()
 	root, err := cib.ParseString(fmt.Sprintf(`<cib><configuration>
-		<crm_config><cluster_property_set id="o"><nvpair id="q" name="no-quorum-policy" value="%s"/></cluster_property_set></crm_config>
+		<crm_config><cluster_property_set id="o">
+		<nvpair id="q" name="no-quorum-policy" value="%s"/></cluster_property_set></crm_config>
 		<nodes><node id="1" uname="n1"/></nodes>
 		<resources><primitive id="power" class="stonith" type="fence_test"/>
 		<primitive id="web" class="ocf" provider="test" type="Service"/>%s</resources>
@@ -46,7 +47,8 @@ func onlineController(resources ...cib.History) cib.NodeState {
 }
 
 func TestANodeThatWindsDownStopsWhatItHoldsAndFencesNobody(t *testing.T) {
-	start := cib.Action{Kind: cib.ActionRun, Task: cib.TaskStart, Resource: "web", Agent: cib.Agent{Class: "ocf", Provider: "test", Type: "Service"}}
+	agent := cib.Agent{Class: "ocf", Provider: "test", Type: "Service"}
+	start := cib.Action{Kind: cib.ActionRun, Task: cib.TaskStart, Resource: "web", Agent: agent}
 	result := start.Operation()
 	result.Call, result.Digests.All = 1, cib.Digest(nil)
 	nodes := []cib.NodeState{onlineController(cib.History{ID: "web"}.Apply(&start, result))}
@@ -65,7 +67,8 @@ func TestADoubtfulRemoteIsConnectedToAndGetsNoResource(t *testing.T) {
 	const preference = `<rsc_location id="l" rsc="web" node="r1" score="100"/>`
 	for doubtful, want := range map[bool][]string{false: {"start r1 n1", "start web r1"}, true: {"start r1 n1", "start web n1"}} {
 		nodes := []cib.NodeState{onlineController(), {ID: "r1", Name: "r1", Remote: true, Vacant: true, Doubtful: doubtful}}
-		if got := planFor(t, cib.QuorumStop, remote, preference, &cib.Status{Quorate: true, Nodes: nodes}); !slices.Equal(got, want) {
+		got := planFor(t, cib.QuorumStop, remote, preference, &cib.Status{Quorate: true, Nodes: nodes})
+		if !slices.Equal(got, want) {
 			t.Errorf("with Doubtful %t the plan is %q, not %q", doubtful, got, want)
 		}
 	}

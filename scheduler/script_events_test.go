@@ -53,7 +53,8 @@ var events = map[string]func(b *bench, args []string){
 	// member NODE [machine] [agent] [unseen] [join=STATE] [expected=STATE] says what answers, and where the node stands.
 	"member": func(b *bench, args []string) {
 		s := b.nodeState(args[0])
-		s.InCluster, s.Online, s.Unseen = slices.Contains(args, "machine"), slices.Contains(args, "agent"), slices.Contains(args, "unseen")
+		s.InCluster, s.Online, s.Unseen = slices.Contains(args, "machine"), slices.Contains(args, "agent"),
+			slices.Contains(args, "unseen")
 		s.Join, s.Expected = cib.Join(option(args, "join", "down")), cib.Join(option(args, "expected", "down"))
 	},
 	// quorum on|off|never: with "never", the cluster has not yet had quorum.
@@ -199,7 +200,8 @@ func (b *bench) settle() {
 	b.t.Helper()
 	var plan *scheduler.Plan
 	for range 8 {
-		if plan = b.Plan(); !slices.ContainsFunc(plan.Actions, func(a cib.Action) bool { return a.Kind != cib.ActionMilestone }) {
+		plan = b.Plan()
+		if !slices.ContainsFunc(plan.Actions, func(a cib.Action) bool { return a.Kind != cib.ActionMilestone }) {
 			return
 		}
 		b.Run(plan, nil)

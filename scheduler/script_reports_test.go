@@ -49,7 +49,8 @@ var reports = map[string]func(b *bench, args []string) []string{
 	"status": func(b *bench, args []string) []string { return describeStatus(b.Inspect(), args) },
 	"devices": func(b *bench, _ []string) (lines []string) {
 		for _, d := range scheduler.FenceDevices(b.Config, b.Status, b.Now) {
-			lines = append(lines, d.ID+flags("unfences", d.Unfences)+labelled("params", pairs(d.Params))+labelled("not on", d.Banned...))
+			lines = append(lines, d.ID+flags("unfences", d.Unfences)+labelled("params", pairs(d.Params))+
+				labelled("not on", d.Banned...))
 		}
 		return lines
 	},
@@ -96,11 +97,13 @@ func (b *bench) where() (lines []string) {
 	for _, n := range b.Inspect().Nodes {
 		var names []string
 		for _, r := range n.Running {
-			if names = append(names, r.HistoryID); r.Role == cib.RolePromoted {
+			names = append(names, r.HistoryID)
+			if r.Role == cib.RolePromoted {
 				names[len(names)-1] += "*"
 			}
 		}
-		if slices.Sort(names); names != nil {
+		slices.Sort(names)
+		if names != nil {
 			lines = append(lines, n.Name+": "+strings.Join(names, " "))
 		}
 	}
@@ -178,7 +181,8 @@ func describeScores(explanations []scheduler.Explanation) (lines []string) {
 		for _, term := range n.Terms {
 			terms = append(terms, fmt.Sprintf("%s %s", term.Score, term.Cause))
 		}
-		lines = append(lines, fmt.Sprintf("  %s %s", label, n.Score)+labelled("=", strings.Join(terms, "; "))+labelled("but", n.Obstacle))
+		lines = append(lines, fmt.Sprintf("  %s %s", label, n.Score)+labelled("=", strings.Join(terms, "; "))+
+			labelled("but", n.Obstacle))
 	}
 	for _, e := range explanations {
 		lines = append(lines, e.Resource+": "+e.Role+labelled("on", e.Active...)+" -> "+e.NextRole+labelled("on", e.Target))
@@ -195,10 +199,12 @@ func describeScores(explanations []scheduler.Explanation) (lines []string) {
 func describeAction(a *cib.Action) []string {
 	head := fmt.Sprintf("%s (%s), timeout %v", scheduler.Label(a), a.Reason, a.Timeout)
 	if a.Kind == cib.ActionRun {
-		head += fmt.Sprintf(", expects %s, %s of %s, stops within %v", a.Expect, a.Resource, a.Agent, a.StopTimeout+a.DemoteTimeout)
+		head += fmt.Sprintf(", expects %s, %s of %s, stops within %v", a.Expect, a.Resource, a.Agent, a.StopTimeout+
+			a.DemoteTimeout)
 	}
 	lines := []string{head + flags("removed", a.Removed, "locked", a.Lock != 0) + labelled("clears", a.HostScore)}
-	for _, part := range []string{labelled("params", pairs(a.Params)), labelled("own", pairs(a.OperationParams)), labelled("meta", pairs(a.Meta))} {
+	for _, part := range []string{labelled("params", pairs(a.Params)), labelled("own", pairs(a.OperationParams)),
+		labelled("meta", pairs(a.Meta))} {
 		if part != "" {
 			lines = append(lines, " "+strings.TrimRight(part, " "))
 		}
@@ -233,7 +239,8 @@ func describeStatus(state *scheduler.State, ids []string) (lines []string) {
 		lines = append(lines, fmt.Sprintf("count: %s on %s, %s of %s", c.Resource, c.Node, c.Count, c.Threshold))
 	}
 	for _, ban := range state.Bans {
-		lines = append(lines, fmt.Sprintf("ban: %s on %s, %s", ban.Resource, ban.Node, ban.Score)+flags("promoted", ban.PromotedOnly))
+		lines = append(lines, fmt.Sprintf("ban: %s on %s, %s", ban.Resource, ban.Node, ban.Score)+
+			flags("promoted", ban.PromotedOnly))
 	}
 	return lines
 }

@@ -51,7 +51,8 @@ func runScript(t *testing.T, path string) {
 		}
 		body, words := lines[at:end], strings.Fields(command)
 		got := body
-		switch i = end - 1; words[0] {
+		i = end - 1
+		switch words[0] {
 		case "cluster":
 			b = newBench(t, words[1:], body)
 		case "add":
@@ -59,7 +60,8 @@ func runScript(t *testing.T, path string) {
 		default:
 			got = b.do(words)
 		}
-		if rewritten = append(rewritten, got...); !*update && !slices.Equal(got, body) {
+		rewritten = append(rewritten, got...)
+		if !*update && !slices.Equal(got, body) {
 			t.Errorf("%s:%d: %s\ngot:\n%s\nwant:\n%s", path, at, command, strings.Join(got, "\n"), strings.Join(body, "\n"))
 		}
 	}

@@ -51,11 +51,13 @@ var constraintShapes = map[string]constraintShape{
 	}, all},
 	"preferred-ladder": {10000, func(n int) []string {
 		return slices.Concat(primitives(n),
-			times(1, n, "rsc_colocation rsc=r<N> with-rsc=r<P> score=500000"), times(2, n, "rsc_colocation rsc=r<N> with-rsc=r<Q> score=9000"))
+			times(1, n, "rsc_colocation rsc=r<N> with-rsc=r<P> score=500000"),
+			times(2, n, "rsc_colocation rsc=r<N> with-rsc=r<Q> score=9000"))
 	}, all},
 	"required-ladder": {10000, func(n int) []string {
 		return slices.Concat(primitives(n), line("property placement-strategy=utilization"),
-			times(1, n, "rsc_colocation rsc=r<N> with-rsc=r<P> score=INFINITY"), times(2, n, "rsc_colocation rsc=r<N> with-rsc=r<Q> score=INFINITY"))
+			times(1, n, "rsc_colocation rsc=r<N> with-rsc=r<P> score=INFINITY"),
+			times(2, n, "rsc_colocation rsc=r<N> with-rsc=r<Q> score=INFINITY"))
 	}, all},
 	"group": {10000, func(n int) []string {
 		return slices.Concat(line("property placement-strategy=balanced"), line("group g"), times(0, n, "  primitive r<N>"))
@@ -67,20 +69,25 @@ var constraintShapes = map[string]constraintShape{
 		return slices.Concat(primitives(n), line("rsc_order"), resourceSet("", 0, n))
 	}, all},
 	"ordered-sets": {1000, func(n int) []string {
-		return slices.Concat(primitives(n), line("rsc_order"), resourceSet("sequential=false", 0, n/2), resourceSet("sequential=false", n/2, n))
+		return slices.Concat(primitives(n), line("rsc_order"), resourceSet("sequential=false", 0, n/2),
+			resourceSet("sequential=false", n/2, n))
 	}, all},
 	"any-of-a-set": {1000, func(n int) []string {
 		firsts := resourceSet("sequential=false require-all=false", 0, n/2)
 		return slices.Concat(primitives(n), line("rsc_order"), firsts, resourceSet("sequential=false", n/2, n))
 	}, all},
 	"anonymous-clone": {10000, func(n int) []string {
-		return []string{"clone copies", fmt.Sprintf("  meta clone-max=%d notify=true promotable=true ordered=true", n), "  primitive r"}
+		return []string{
+			"clone copies", fmt.Sprintf("  meta clone-max=%d notify=true promotable=true ordered=true", n), "  primitive r",
+		}
 	}, onePerNode},
 	"unique-clone": {10000, func(n int) []string {
 		return []string{"clone copies", fmt.Sprintf("  meta clone-max=%d clone-node-max=%[1]d ordered=true", n), "  primitive r"}
 	}, all},
 	"bundle": {2000, func(n int) []string {
-		return []string{"bundle web", fmt.Sprintf("  podman image=web replicas=%d", n), "  network control-port=3121", "  primitive r"}
+		return []string{
+			"bundle web", fmt.Sprintf("  podman image=web replicas=%d", n), "  network control-port=3121", "  primitive r",
+		}
 	}, func(int) int { return 3 * 3 }},
 }
 

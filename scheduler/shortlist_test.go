@@ -32,7 +32,8 @@ func TestLargeClone(t *testing.T) {
 		if role := map[string]string{"n77": "Unpromoted", "n91": "Promoted"}[n.Name]; role != "" {
 			want = append(want, "db "+role, "proxy Started")
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Errorf("%s runs %q, want %q", n.Name, got, want)
 		}
 	}

@@ -112,7 +112,8 @@ func (s *Simulation) NodeFail(name string) error {
 	}
 	if connection := s.Inspect().Resource(n.Name); n.Kind != Controller && connection != nil && len(connection.Nodes) > 0 {
 		interval := 30 * time.Second
-		if i := slices.IndexFunc(connection.Config.Operations, func(op cib.OperationConfig) bool { return op.Interval > 0 }); i >= 0 {
+		recurs := func(op cib.OperationConfig) bool { return op.Interval > 0 }
+		if i := slices.IndexFunc(connection.Config.Operations, recurs); i >= 0 {
 			interval = connection.Config.Operations[i].Interval
 		}
 		return s.Inject(n.Name, cib.TaskMonitor, interval, connection.Nodes[0], cib.ExitError)
@@ -199,7 +200,8 @@ func (s *Simulation) Finish(action *cib.Action, code cib.ExitCode) {
 		s.fence(action)
 	case cib.ActionDepart:
 		state := s.state(action.Node)
-		state.InCluster, state.Online, state.Join, state.Expected, state.Attributes = false, false, cib.JoinDown, cib.JoinDown, nil
+		state.InCluster, state.Online, state.Attributes = false, false, nil
+		state.Join, state.Expected = cib.JoinDown, cib.JoinDown
 	case cib.ActionMilestone:
 		if action.Task == TaskGuestFenced {
 			s.wipe(action.Node)

@@ -129,12 +129,14 @@ func (s *site) addServices(groupOneIn int) {
 		}
 		for _, n := range s.nodes {
 			if s.oneIn(3) {
-				s.constrain("rsc_location", "rsc", id, "node", n, "score", s.oneOf("10", "50", "100", "200", "INFINITY", "-INFINITY"))
+				s.constrain("rsc_location", "rsc", id, "node", n, "score",
+					s.oneOf("10", "50", "100", "200", "INFINITY", "-INFINITY"))
 			}
 		}
 		for j := range i {
 			if s.oneIn(4) {
-				s.constrain("rsc_colocation", "rsc", id, "with-rsc", "r"+strconv.Itoa(j), "score", s.oneOf("INFINITY", "-INFINITY", "-INFINITY", "100"))
+				s.constrain("rsc_colocation", "rsc", id, "with-rsc", "r"+strconv.Itoa(j), "score",
+					s.oneOf("INFINITY", "-INFINITY", "-INFINITY", "100"))
 			}
 		}
 	}
@@ -206,7 +208,9 @@ func (s *site) interruptMigrations() {
 	for moves := 1 + s.random.IntN(3); moves > 0; moves-- {
 		home.Set("node", s.oneOf(s.nodes...))
 		s.reread()
-		actions := slices.DeleteFunc(s.Plan().Actions, func(a cib.Action) bool { return a.Resource != "vm" || a.Kind != cib.ActionRun })
+		actions := slices.DeleteFunc(s.Plan().Actions, func(a cib.Action) bool {
+			return a.Resource != "vm" || a.Kind != cib.ActionRun
+		})
 		if moves == 1 || s.oneIn(3) {
 			actions = actions[:s.random.IntN(len(actions)+1)]
 		}
@@ -226,7 +230,9 @@ func (s *site) interruptMigrations() {
 	s.Finish(&cib.Action{Kind: cib.ActionForget, Resource: "vm", Instance: "vm", Node: n}, cib.ExitOK)
 	if s.oneIn(2) {
 		s.Now = s.Now.Add(time.Second)
-		probe := cib.Action{Kind: cib.ActionRun, Task: cib.TaskMonitor, Resource: "vm", Instance: "vm", Node: n, Expect: cib.ExitNotRunning}
+		probe := cib.Action{
+			Kind: cib.ActionRun, Task: cib.TaskMonitor, Resource: "vm", Instance: "vm", Node: n, Expect: cib.ExitNotRunning,
+		}
 		probe.Agent = s.Config.Resource("vm").Agent
 		s.Finish(&probe, pick(s.random, []cib.ExitCode{cib.ExitNotRunning, cib.ExitNotRunning, cib.ExitOK}))
 	}
@@ -238,5 +244,6 @@ func (s *site) keepHalf(a *cib.Action) {
 	history := &node.Resources[slices.IndexFunc(node.Resources, func(h cib.History) bool { return h.ID == a.Resource })]
 	half := *history.Latest()
 	half.ID = cib.OperationKey(a.Resource, a.Task, 0)
-	history.Operations = append(slices.DeleteFunc(history.Operations, func(op cib.Operation) bool { return op.ID == half.ID }), half)
+	history.Operations = append(slices.DeleteFunc(history.Operations,
+		func(op cib.Operation) bool { return op.ID == half.ID }), half)
 }

@@ -56,7 +56,8 @@ func readGraph(path string) (graph, error) {
 				}
 			}
 			e := synapse.Child("action_set").Children[0]
-			if done[e.ID()] = a; e.Name != "pseudo_event" {
+			done[e.ID()] = a
+			if e.Name != "pseudo_event" {
 				g.add(e, a)
 			}
 			return true
@@ -89,13 +90,17 @@ func (g graph) add(e *cib.Element, a *action) {
 	a.round++
 	a.after[name] = true
 	g[name].follow(a)
-	if g[name].count++; e.Name == "rsc_op" && operation != "cancel" && operation != "delete" {
+	g[name].count++
+	if e.Name == "rsc_op" && operation != "cancel" && operation != "delete" {
 		g[name].params = agentView(attributes)
 	}
 }
 
+// privateMeta matches the meta attributes that only Pacemaker's own daemons read.
+const privateMeta = `on_node_uuid|op_no_wait|op_target_rc|call_id|digests_.*|notify_key_.*`
+
 var (
-	bookkeeping    = regexp.MustCompile(`^(crm_feature_set|CRM_meta_(on_node_uuid|op_no_wait|op_target_rc|call_id|digests_.*|notify_key_.*))$`)
+	bookkeeping    = regexp.MustCompile(`^(crm_feature_set|CRM_meta_(` + privateMeta + `))$`)
 	notifyList     = regexp.MustCompile(`^CRM_meta_notify_.*_(resource|uname|hosts)$`)
 	instanceNumber = regexp.MustCompile(`:\d+`)
 )
@@ -153,7 +158,8 @@ func differences(want, got graph) []string {
 		order = append(order, fmt.Sprintf("it takes %d rounds, not %d", gotRounds, wantRounds))
 	}
 	for _, found := range [][]string{actions, order, params} {
-		if slices.Sort(found); len(found) > 0 {
+		slices.Sort(found)
+		if len(found) > 0 {
 			return found
 		}
 	}

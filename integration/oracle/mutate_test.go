@@ -55,7 +55,8 @@ var mutations = map[string]func(*mutant) bool{
 	},
 	"health": func(m *mutant) bool {
 		setPair(m.all("node")[0], "instance_attributes", "#health-disk", pick(m.random, []string{"red", "yellow", "-5"}))
-		return m.setPair(m.all("crm_config"), "cluster_property_set", "node-health-strategy=migrate-on-red,only-green,progressive")
+		return m.setPair(m.all("crm_config"), "cluster_property_set",
+			"node-health-strategy=migrate-on-red,only-green,progressive")
 	},
 	"quorum": func(m *mutant) bool {
 		m.root.Set("have-quorum", "0")
@@ -69,7 +70,8 @@ var mutations = map[string]func(*mutant) bool{
 	"meta": func(m *mutant) bool {
 		return m.setPair(m.all("primitive", "group", "clone", "bundle"), "meta_attributes", `priority=10 maintenance=true
 			target-role=Stopped,Unpromoted is-managed=false critical=false resource-stickiness=0,INFINITY,-10
-			requires=nothing,quorum migration-threshold=1 multiple-active=block,stop_only failure-timeout=10 allow-migrate=true,false`)
+			requires=nothing,quorum migration-threshold=1 multiple-active=block,stop_only
+			failure-timeout=10 allow-migrate=true,false`)
 	},
 	"disable": func(m *mutant) bool {
 		return m.setPair(m.all("primitive", "group", "clone", "bundle"), "meta_attributes", "target-role=Stopped")
@@ -194,7 +196,9 @@ func transient(state *cib.Element) *cib.Element {
 func call(op *cib.Element) int { return int(cib.ScoreOr(op.Get("call-id"), 0)) }
 
 func lastOperation(history *cib.Element) *cib.Element {
-	return slices.MaxFunc(slices.Collect(history.Elements()), func(a, b *cib.Element) int { return cmp.Compare(call(a), call(b)) })
+	return slices.MaxFunc(slices.Collect(history.Elements()), func(a, b *cib.Element) int {
+		return cmp.Compare(call(a), call(b))
+	})
 }
 
 // fail has the last operation of a healthy resource fail when it is run again, or
@@ -210,8 +214,9 @@ func (m *mutant) fail() bool {
 	}
 	last, id := lastOperation(history), history.ID()
 	task, interval, expect := last.Get("operation"), last.Get("interval"), last.Get("rc-code")
-	if expect != "0" && expect != "8" || task != "start" && task != "promote" && interval == "0" ||
-		slices.ContainsFunc(history.Children, func(op *cib.Element) bool { return op.ID() == cib.FailureSlot(id) }) {
+	running, repeatable := expect == "0" || expect == "8", task == "start" || task == "promote" || interval != "0"
+	failedBefore := slices.ContainsFunc(history.Children, func(op *cib.Element) bool { return op.ID() == cib.FailureSlot(id) })
+	if !running || !repeatable || failedBefore {
 		return false
 	}
 	if m.random.IntN(5) == 0 {

@@ -53,7 +53,8 @@ func TestMutations(t *testing.T) {
 			continue
 		}
 		seen[cib.FileDigest(m.root)] = true
-		name := filepath.Join(out, fmt.Sprintf("%s%s.%s.%d", kind, m.label, strings.TrimSuffix(filepath.Base(path), ".xml"), c.total))
+		name := filepath.Join(out,
+			fmt.Sprintf("%s%s.%s.%d", kind, m.label, strings.TrimSuffix(filepath.Base(path), ".xml"), c.total))
 		if want, err := c.theirs(m.root, name+".exp"); err == nil {
 			must(t, os.WriteFile(name+".xml", m.root.XML(), 0o644))
 			c.compare(name+".xml", want)

@@ -95,7 +95,8 @@ func (g *Graph) beginningIn(instance *state.Resource, change steps.Purpose) []*s
 	return g.of(instance).begins(change)
 }
 
-// endingIn returns the steps that end a change of an instance. To what depends on it, a replica has also stopped once its primitive has.
+// endingIn returns the steps that end a change of an instance. To what depends on it,
+// a replica has also stopped once its primitive has.
 func (g *Graph) endingIn(instance *state.Resource, change steps.Purpose) []*step {
 	if change != steps.Start {
 		instance = instance.Service()

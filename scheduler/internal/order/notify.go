@@ -71,7 +71,8 @@ func (g *Graph) notifyClone(clone *resource) {
 	}
 }
 
-// isAnnounced reports whether instances are told of a step. They are told of a stop that is blocked, too: its node is lost to them.
+// isAnnounced reports whether instances are told of a step. They are told of a stop
+// that is blocked, too: its node is lost to them.
 func (s *step) isAnnounced() bool { return s.Needed && (!s.Impossible || s.Purpose == steps.Stop) }
 
 // announcement is the notifications of one change of one clone.
@@ -91,8 +92,10 @@ type announcement struct {
 func (g *Graph) newAnnouncement(clone *resource, change steps.Purpose, variables cib.Pairs) *announcement {
 	a := &announcement{
 		Graph: g, notifications: clone.phases[change].notifications, clone: clone, change: change, variables: variables,
-		meta:       map[moment]cib.Pairs{pre: slices.Concat(variables, about(pre, change)), post: slices.Concat(variables, about(post, change))},
-		fencedStop: g.firstFencedStop(clone.Resource),
+		meta: map[moment]cib.Pairs{}, fencedStop: g.firstFencedStop(clone.Resource),
+	}
+	for _, when := range [...]moment{pre, post} {
+		a.meta[when] = slices.Concat(variables, about(when, change))
 	}
 	if a.fencedStop != nil && change == steps.Stop {
 		a.meta[post], a.toldOfFencing = withOnlyStop(a.meta[post], a.fencedStop), g.milestone(clone, "post_notify_fenced")

@@ -89,18 +89,17 @@ func (s *step) traffic() traffic {
 	}
 }
 
-// usesOnRemote gives the use of a remote node's connection for each kind of step. Its columns are the links.
-var usesOnRemote = [trafficKinds]map[place.Link]use{
-	arriving:     {place.LinkUp: useNew, place.LinkLater: useNew, place.LinkClosing: useNew, place.LinkLost: useNew},
-	otherTraffic: {place.LinkUp: useNew, place.LinkLater: useNew, place.LinkClosing: useNew, place.LinkLost: useNew},
-	leaving:      {place.LinkUp: useOldToLeave, place.LinkLater: useNew, place.LinkClosing: useOldToLeave, place.LinkLost: useOldToLeave},
-	cancelling:   {place.LinkUp: useOld, place.LinkLater: useNew, place.LinkClosing: useOld, place.LinkLost: useOld},
-	forgetting:   {place.LinkUp: useOld, place.LinkLater: useNew, place.LinkClosing: useOld, place.LinkLost: useOld},
-	demoting:     {place.LinkLater: useNew},
-	probing:      {place.LinkUp: useNew, place.LinkLater: useNew, place.LinkClosing: useOld, place.LinkLost: useNew},
-	recurring: {
-		place.LinkUp: useNewEachTime, place.LinkLater: useNewEachTime, place.LinkClosing: useNewEachTime, place.LinkLost: useNewEachTime,
-	},
+// usesOnRemote gives the use of a remote node's connection for each kind of step.
+// The columns are the links: LinkUp, LinkLater, LinkClosing and LinkLost.
+var usesOnRemote = [trafficKinds][place.LinkLost + 1]use{
+	arriving:     {useNew, useNew, useNew, useNew},
+	otherTraffic: {useNew, useNew, useNew, useNew},
+	probing:      {useNew, useNew, useOld, useNew},
+	recurring:    {useNewEachTime, useNewEachTime, useNewEachTime, useNewEachTime},
+	leaving:      {useOldToLeave, useNew, useOldToLeave, useOldToLeave},
+	demoting:     {useAny, useNew, useAny, useAny},
+	cancelling:   {useOld, useNew, useOld, useOld},
+	forgetting:   {useOld, useNew, useOld, useOld},
 }
 
 // usesInGuest gives the use of a guest's connection for each kind of step.

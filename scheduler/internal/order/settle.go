@@ -226,7 +226,9 @@ func (s *step) disturbs(then *step) bool {
 	if s.owner.IsClone() && then.owner != nil && !then.owner.Replicated() {
 		only = then.location()
 	}
-	return slices.ContainsFunc(s.parts, func(part *step) bool { return (only == nil || part.location() == only) && part.disturbs(then) })
+	return slices.ContainsFunc(s.parts, func(part *step) bool {
+		return (only == nil || part.location() == only) && part.disturbs(then)
+	})
 }
 
 // location is the node of a step; for a group's milestone, that of its first member.

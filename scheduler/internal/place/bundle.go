@@ -44,7 +44,8 @@ func (p *Placement) routeThroughHost(replica *state.Replica) {
 	}
 	l := score.Together(replica.Connection(), host.Connection(), cib.Infinity)
 	dependent, primary := p.of(l.Dependent()), p.of(l.Primary())
-	dependent.primaries, primary.dependents = append(slices.Clip(dependent.primaries), l), append(slices.Clip(primary.dependents), l)
+	dependent.primaries = append(slices.Clip(dependent.primaries), l)
+	primary.dependents = append(slices.Clip(primary.dependents), l)
 }
 
 // staysWithContainer reports whether a bundle's primitive takes its replica's

@@ -181,7 +181,8 @@ func (p *Placement) sortByClaimOnCapacity(resources []*state.Resource) []*state.
 	})
 	return slices.SortedStableFunc(slices.Values(resources), func(a, b *state.Resource) int {
 		ofA, ofB := wishes[a], wishes[b]
-		order := cmp.Or(cmp.Compare(b.Priority(), a.Priority()), cmp.Compare(wish(ofB, b.CurrentNode()), wish(ofA, a.CurrentNode())))
+		order := cmp.Or(cmp.Compare(b.Priority(), a.Priority()),
+			cmp.Compare(wish(ofB, b.CurrentNode()), wish(ofA, a.CurrentNode())))
 		for i := 0; order == 0 && i < len(nodes); i++ {
 			order = cmp.Compare(ofB.Of(nodes[i]), ofA.Of(nodes[i]))
 		}

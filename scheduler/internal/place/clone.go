@@ -201,7 +201,8 @@ func (d *distribution) claimOf(instance *resource) claim {
 	allowed := instance.sheet.Of(n) >= 0
 	return claim{
 		instance: instance, banned: !allowed, active: true, onOneNode: len(instance.ActiveNodes()) == 1,
-		canStay: allowed && d.Usable(n), healthy: !instance.Any((*state.Resource).Failed), score: d.scoreWithPartners(instance, n),
+		canStay: allowed && d.Usable(n), healthy: !instance.Any((*state.Resource).Failed),
+		score: d.scoreWithPartners(instance, n),
 	}
 }
 

@@ -89,7 +89,8 @@ func newPlacement(c *state.Cluster, scores *score.Scores) *Placement {
 	}
 	for i, r := range c.Resources() {
 		p.resources[i] = resource{
-			Resource: r, sheet: scores.Sheet(r), next: r.RoleCeiling(), primaries: scores.Primaries(r), dependents: scores.Dependents(r),
+			Resource: r, sheet: scores.Sheet(r), next: r.RoleCeiling(), primaries: scores.Primaries(r),
+			dependents: scores.Dependents(r),
 		}
 	}
 	for i, n := range c.Nodes() {

@@ -138,7 +138,8 @@ func (p *Placement) scorePromotion(instance *resource) {
 	add := func(value cib.Score, cause state.Cause) {
 		if value != 0 {
 			instance.promotionScore = instance.promotionScore.Add(value)
-			instance.promotionTerms = append(instance.promotionTerms, score.Term{Node: int32(n.Index()), Score: value, Cause: cause})
+			instance.promotionTerms = append(instance.promotionTerms,
+				score.Term{Node: int32(n.Index()), Score: value, Cause: cause})
 		}
 	}
 	if value, set := p.agentScore(instance, n); set {

@@ -49,7 +49,7 @@ func (p *Placement) PlannedHost(n *state.Node) *state.Node {
 // Link says how a remote node can be reached in the course of the plan.
 type Link uint8
 
-// The links. Their rows say where the connection is, before and after the plan.
+// The links.
 const (
 	// LinkUp is connected now, and will be: an action can be sent at once.
 	LinkUp Link = iota

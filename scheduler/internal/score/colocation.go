@@ -189,7 +189,8 @@ func byPrecedence(own, inherited []*Colocation, partner func(*Colocation) *state
 	}
 	slices.SortStableFunc(all, func(x, y *Colocation) int {
 		a, b := partner(x), partner(y)
-		return cmp.Or(cmp.Compare(b.Priority(), a.Priority()), cmp.Compare(precedence(b), precedence(a)), cmp.Compare(a.ID(), b.ID()))
+		return cmp.Or(cmp.Compare(b.Priority(), a.Priority()), cmp.Compare(precedence(b), precedence(a)),
+			cmp.Compare(a.ID(), b.ID()))
 	})
 	return all
 }

@@ -180,7 +180,9 @@ func sharesNodeWithPrevious(r *state.Resource) bool {
 
 // applyNodeScores adds each node's own score and its health, which count for every resource.
 func (s *Scores) applyNodeScores() {
-	nodes := slices.DeleteFunc(slices.Clone(s.cluster.Nodes()), func(n *state.Node) bool { return n.BaseScore() == 0 && n.Health() == 0 })
+	nodes := slices.DeleteFunc(slices.Clone(s.cluster.Nodes()), func(n *state.Node) bool {
+		return n.BaseScore() == 0 && n.Health() == 0
+	})
 	for _, n := range nodes {
 		for _, top := range s.cluster.TopLevel() {
 			health := n.Health()

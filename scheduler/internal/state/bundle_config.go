@@ -71,7 +71,8 @@ func containerConfig(bundle *cib.Resource, index int, addresses []netip.Addr) *c
 	}
 	container.Params = newBlock("image", b.Image, "allow_pull", "true", "force_kill", "false", "reuse", "false",
 		"run_opts", runOptions(bundle, index, addresses, volumes.String()), "run_cmd", command, "monitor_cmd", "/bin/true")
-	container.Params[0].Pairs = append(container.Params[0].Pairs, cib.Pair{Name: "mount_points", Value: strings.Join(folders, ",")})
+	container.Params[0].Pairs = append(container.Params[0].Pairs,
+		cib.Pair{Name: "mount_points", Value: strings.Join(folders, ",")})
 	return container
 }
 

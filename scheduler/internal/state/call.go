@@ -110,7 +110,8 @@ func (c *Cluster) operationMeta(d *definition, k *Call, options cib.Pairs) cib.P
 	if k.interval > 0 {
 		interval = milliseconds(k.interval)
 	}
-	return append(meta, NonEmpty("timeout", milliseconds(k.timeout), "interval", interval, "start_delay", c.startDelay(d, k, options))...)
+	return append(meta, NonEmpty("timeout", milliseconds(k.timeout), "interval", interval, "start_delay",
+		c.startDelay(d, k, options))...)
 }
 
 // startDelay gives start-delay, or else the time to the next moment that is a
@@ -141,7 +142,8 @@ func (d *definition) resourceMeta() cib.Pairs {
 	}
 	if o.Promotable {
 		total, perNode := strconv.Itoa(o.PromotedMax), strconv.Itoa(o.PromotedNodeMax)
-		meta = append(meta, NonEmpty("promoted_max", total, "promoted_node_max", perNode, "master_max", total, "master_node_max", perNode)...)
+		meta = append(meta, NonEmpty("promoted_max", total, "promoted_node_max", perNode, "master_max", total,
+			"master_node_max", perNode)...)
 	}
 	return meta
 }

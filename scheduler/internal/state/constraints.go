@@ -39,7 +39,8 @@ type Location struct {
 
 // ScoreOn returns the score that the constraint gives a node, if it gives one.
 func (l Location) ScoreOn(n *Node) (cib.Score, bool) {
-	i, found := slices.BinarySearchFunc(l.Preferences, n, func(p Preference, n *Node) int { return cmp.Compare(p.Node.index, n.index) })
+	byIndex := func(p Preference, n *Node) int { return cmp.Compare(p.Node.index, n.index) }
+	i, found := slices.BinarySearchFunc(l.Preferences, n, byIndex)
 	if !found {
 		return 0, false
 	}

@@ -185,7 +185,9 @@ func tellsWhetherActive(op *cib.Operation) bool {
 // superseded reports whether a history has newer news of the resource than an
 // operation, which ran on the same node or on another.
 func superseded(operations []*cib.Operation, since *cib.Operation, sameNode bool) bool {
-	return slices.ContainsFunc(operations, func(op *cib.Operation) bool { return tellsWhetherActive(op) && op.RanAfter(since, sameNode) })
+	return slices.ContainsFunc(operations, func(op *cib.Operation) bool {
+		return tellsWhetherActive(op) && op.RanAfter(since, sameNode)
+	})
 }
 
 // supersedes reports whether a record has newer news of the resource than one of its own operations.

@@ -38,7 +38,9 @@ func (l *List) listFence(n *state.Node, nothingManaged bool) {
 		l.cluster.Problemf("%s will be fenced (%s) once any resource is managed.", n.Name(), liveness.FenceReason)
 		return
 	}
-	s := Step{Purpose: Fence, Kind: cib.ActionFence, Task: l.options.FenceAction, Node: n, Needed: true, Reason: liveness.FenceReason}
+	s := Step{
+		Purpose: Fence, Kind: cib.ActionFence, Task: l.options.FenceAction, Node: n, Needed: true, Reason: liveness.FenceReason,
+	}
 	s.Meta = l.deviceDigests(n)
 	if delay := int(l.options.PriorityFencingDelay.Seconds()); delay > 0 && l.deservesHeadStart(n) {
 		s.Meta = s.Meta.Fill(state.NonEmpty("priority_fencing_delay", strconv.Itoa(delay)))

@@ -42,7 +42,8 @@ func (l *List) recurs(r *state.Resource, config *cib.OperationConfig) bool {
 	for i := range operations {
 		// A node tells operations apart by their task and their interval alone.
 		if other := &operations[i]; other != config && other.Task == config.Task && other.Interval == config.Interval {
-			l.cluster.Problemf("The %s of %s every %v is not run: it is configured twice.", config.Task, r.Config().ID, config.Interval)
+			l.cluster.Problemf("The %s of %s every %v is not run: it is configured twice.", config.Task, r.Config().ID,
+				config.Interval)
 			return false
 		}
 	}
@@ -65,7 +66,8 @@ func find(operations []*cib.Operation, config *cib.OperationConfig) *cib.Operati
 	return nil
 }
 
-// isStale reports whether a recurring operation has to be started afresh, because its failure has expired or its parameters have changed.
+// isStale reports whether a recurring operation has to be started afresh, because its
+// failure has expired or its parameters have changed.
 func (l *List) isStale(r *state.Resource, rec *state.Record, config *cib.OperationConfig) bool {
 	outdated := slices.ContainsFunc(rec.SinceStart(), func(op *cib.Operation) bool {
 		return op.Task == config.Task && op.Interval == config.Interval && slices.Contains(l.of(r).outdated, op)
