@@ -105,7 +105,8 @@ func (m *improviser) command(words ...string) {
 }
 
 func (m *improviser) configure() {
-	m.write("property %s", m.some(7, `fencing-enabled=false placement-strategy=balanced placement-strategy=minimal shutdown-lock=true
+	m.write("property %s",
+		m.some(7, `fencing-enabled=false placement-strategy=balanced placement-strategy=minimal shutdown-lock=true
 		no-quorum-policy=freeze no-quorum-policy=demote concurrent-fencing=false priority-fencing-delay=9 shutdown-lock-limit=1m
 		start-failure-is-fatal=false`))
 	m.write("defaults resource-stickiness=%s %s", m.oneOf("0 1 100"), m.some(3, "migration-threshold=1 failure-timeout=1m"))
@@ -166,7 +167,8 @@ func (m *improviser) resource(id string) {
 
 func (m *improviser) constrain(id string) {
 	for range m.random.IntN(3) {
-		m.write("rsc_location rsc=%s node=%s score=%s %s", id, pick(m.random, m.places...), m.oneOf("-5 50 500 INFINITY -INFINITY"),
+		m.write("rsc_location rsc=%s node=%s score=%s %s", id, pick(m.random, m.places...),
+			m.oneOf("-5 50 500 INFINITY -INFINITY"),
 			m.some(14, "role=Promoted resource-discovery=never resource-discovery=exclusive"))
 	}
 	for _, other := range m.tops {
@@ -244,7 +246,8 @@ func (m *improviser) finishSome() {
 
 func (m *improviser) report() {
 	plan, state := m.Plan(), m.Inspect()
-	m.lines = slices.Concat(m.lines, describeNodes(state), describeStatus(state, m.tops), describeWaits(plan), describeChanges(plan),
+	m.lines = slices.Concat(m.lines, describeNodes(state), describeStatus(state, m.tops), describeWaits(plan),
+		describeChanges(plan),
 		plan.Problems, []string{plan.RecheckAt.UTC().String()})
 	for i := range plan.Actions {
 		a := &plan.Actions[i]

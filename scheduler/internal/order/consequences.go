@@ -75,7 +75,11 @@ func (s *step) isRequiredByOthers() bool {
 
 // ruleOutOtherPromotions keeps other instances from taking the place of one that cannot leave the promoted role.
 func (g *Graph) ruleOutOtherPromotions(cause *step) {
-	for other := range cause.owner.Clone().Primitives() {
+	clone := cause.owner.Clone()
+	if clone == nil {
+		return // An agent can answer "promoted" outside a clone too.
+	}
+	for other := range clone.Primitives() {
 		for _, promote := range g.of(other).begins(steps.Promote) {
 			if other.Role() != cib.RolePromoted {
 				g.ruleOut(promote, cause)
