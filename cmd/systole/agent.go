@@ -12,6 +12,7 @@ import (
 
 	"systole/agent"
 	"systole/agent/supervisor"
+	"systole/executor/container"
 	"systole/internal/paths"
 	"systole/web"
 )
@@ -49,6 +50,9 @@ SIGHUP restarts the agent from the binary on disk; resources keep running.`,
 				metrics = agent.MetricsAddress(paths.FromEnvironment())
 			}
 			log := supervisor.OpenLog(level)
+			if err := container.CheckBinary(); err != nil {
+				log.Warn(err.Error())
+			}
 			err = agent.Run(cmd.Context(), agent.Options{
 				Node: node, Root: paths.FromEnvironment(), Logger: log.Logger, LogProblems: log.Problems, Metrics: metrics,
 				Web: func(ctx context.Context, host agent.WebHost) { web.Serve(ctx, web.Host(host)) },

@@ -1,5 +1,5 @@
 heat_template_version: wallaby
-description: PostgreSQL with synchronous replication on two nodes, an address on the primary, and IPMI fencing.
+description: PostgreSQL with synchronous replication on two nodes, an address on the primary, and IPMI fencing. See docs/recipes.md.
 
 parameters:
   nodes:
@@ -14,7 +14,8 @@ parameters:
   ipmi_user: {type: string, default: admin}
   ipmi_password: {type: string, hidden: true}
   address: {type: string, constraints: [{custom_constraint: ip_addr}]}
-  version: {type: string, default: '15', immutable: true}
+  version: {type: string, default: '15', immutable: true, description: '15 on Debian 12, and 17 on Debian 13.'}
+  server_options: {type: string, default: '', description: 'More arguments for the server, such as "-c work_mem=16MB".'}
 
 resources:
   fence:
@@ -37,10 +38,15 @@ resources:
       params:
         pgctl: {str_replace: {template: /usr/lib/postgresql/V/bin/pg_ctl, params: {V: {get_param: version}}}}
         pgdata: {str_replace: {template: /var/lib/postgresql/V/main, params: {V: {get_param: version}}}}
+        config: {str_replace: {template: /etc/postgresql/V/main/postgresql.conf, params: {V: {get_param: version}}}}
+        logfile: {str_replace: {template: /var/log/postgresql/postgresql-V-main.log, params: {V: {get_param: version}}}}
+        socketdir: /run/postgresql
+        tmpdir: /var/lib/postgresql/tmp
+        start_opt: {get_param: server_options}
         rep_mode: sync
+        repuser: replicator
         node_list: {list_join: [' ', {get_param: nodes}]}
         master_ip: {get_param: address}
-        restart_on_promote: true
       operations:
         - {name: start, timeout: 120s}
         - {name: stop, timeout: 120s}
@@ -65,6 +71,8 @@ resources:
       agent: ocf:heartbeat:IPaddr2
       params:
         ip: {get_param: address}
+      operations:
+        - {name: monitor, interval: 10s, timeout: 20s}
 
   address-with-primary:
     type: Systole::Colocation
@@ -80,6 +88,17 @@ resources:
       first_action: promote
       then: {get_resource: primary-address}
       then_action: start
+      symmetrical: false
+
+  # The standby receives the primary's last writes through the address, so the address must outlast the primary.
+  demotion-before-address-leaves:
+    type: Systole::Order
+    properties:
+      first: {get_resource: postgresql-clone}
+      first_action: demote
+      then: {get_resource: primary-address}
+      then_action: stop
+      kind: Optional
       symmetrical: false
 
 outputs:

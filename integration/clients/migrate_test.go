@@ -6,7 +6,6 @@ import (
 	"syscall"
 	"testing"
 
-	"systole/cib"
 	"systole/integration/lab"
 	"systole/internal/testenv"
 )
@@ -34,7 +33,9 @@ func (p *pacemakerCluster) await(texts ...string) {
 	p.t.Helper()
 	n1 := p.lab.Node("n1")
 	for _, text := range texts {
-		testenv.Eventually(p.t, "Pacemaker shows "+text, func() bool { return strings.Contains(n1.Try("crm_mon", "-1").Stdout, text) })
+		testenv.Eventually(p.t, "Pacemaker shows "+text, func() bool {
+			return strings.Contains(n1.Try("crm_mon", "-1").Stdout, text)
+		})
 	}
 	n1.Run("crm_resource", "--wait", "--timeout=80")
 }
@@ -50,25 +51,52 @@ func (p *pacemakerCluster) stop() {
 	}
 }
 
-func TestMigrationThereAndBackTouchesNoService(t *testing.T) {
-	testenv.NeedProgram(t, "pacemakerd", "pacemaker")
-	testenv.NeedProgram(t, "corosync", "corosync")
-	t.Parallel()
-	l := lab.New(t, lab.Options{Controllers: 3, KeepPacemaker: true, NoSetup: true})
-	n1 := l.Node("n1")
+// startPacemaker runs Pacemaker on three nodes, with an empty configuration of the newest schema that it knows.
+func startPacemaker(t *testing.T, system string, others ...string) *pacemakerCluster {
+	l := lab.New(t, lab.Options{Controllers: 3, Others: others, KeepPacemaker: true, NoSetup: true, System: system})
 	// Neither the ids nor the order are those that Systole would choose.
-	conf := "totem {\nversion: 2\ncluster_name: shop\ntoken: 10000\n}\nquorum {\nprovider: corosync_votequorum\n}\nsystem {\nsched_rr: no\n}\nnodelist {\n"
+	conf := "totem {\nversion: 2\ncluster_name: shop\ntoken: 10000\n}\n" +
+		"quorum {\nprovider: corosync_votequorum\n}\nsystem {\nsched_rr: no\n}\nnodelist {\n"
 	for i, name := range []string{"n2", "n3", "n1"} {
 		conf += fmt.Sprintf("node {\nname: %s\nnodeid: %d\nring0_addr: %s\n}\n", name, 10*(i+1), l.Node(name).Address)
 	}
 	for _, n := range l.Controllers {
 		n.WriteFile("/etc/corosync/corosync.conf", conf+"}\n", 0o644)
 		// Pacemaker would otherwise wait 20 seconds before each of its two elections.
-		n.WriteFile("/var/lib/pacemaker/cib/cib.xml", string(cib.NewDocument(cib.Pair{Name: "dc-deadtime", Value: "4s"}).XML()), 0o600)
-		n.Run("chown", "hacluster:haclient", "/var/lib/pacemaker/cib/cib.xml")
+		n.Sh(`export CIB_file=/var/lib/pacemaker/cib/cib.xml; cibadmin --empty >$CIB_file
+			crm_attribute --name dc-deadtime --update 4s; chown hacluster:haclient $CIB_file*`)
 	}
 	pacemaker := &pacemakerCluster{t: t, lab: l}
 	pacemaker.start()
+	return pacemaker
+}
+
+// handOver takes the manual's steps from maintenance mode up to the start of Systole's agents.
+func (p *pacemakerCluster) handOver() {
+	n1 := p.lab.Node("n1")
+	n1.Run("crm_attribute", "--name", "maintenance-mode", "--update", "true")
+	n1.Systole("migrate", "prepare")
+	p.stop()
+	for _, n := range p.lab.Controllers {
+		if n != n1 {
+			n1.CopyTo(n, "/etc/systole")
+		}
+		n.Systole("compat", "link", "--force")
+		n.StartAgent()
+	}
+}
+
+func TestMigrationThereAndBackTouchesNoService(t *testing.T) {
+	testenv.NeedProgram(t, "pacemakerd", "pacemaker")
+	testenv.NeedProgram(t, "corosync", "corosync")
+	t.Parallel()
+	migrateThereAndBack(t, hostSystem)
+}
+
+func migrateThereAndBack(t *testing.T, system string) {
+	pacemaker := startPacemaker(t, system)
+	l := pacemaker.lab
+	n1 := l.Node("n1")
 	n1.RunInput(`<configuration><resources>`+
 		lab.Primitive("power", "stonith:fence_lab", "", "pcmk_host_list", "n1 n2 n3")+
 		lab.Wrap("group", "site", lab.Journalled("disk")+lab.Journalled("web", "setting", "it's"))+
@@ -90,16 +118,7 @@ func TestMigrationThereAndBackTouchesNoService(t *testing.T) {
 
 	mentions(t, n1.Systole("migrate", "check"), "Nothing would stop or start", "tolerance=10.65s")
 	mentions(t, n1.Try("systole", "migrate", "prepare").Stderr, "maintenance-mode")
-	n1.Run("crm_attribute", "--name", "maintenance-mode", "--update", "true")
-	n1.Systole("migrate", "prepare")
-	pacemaker.stop()
-	for _, n := range l.Controllers {
-		if n != n1 {
-			n1.CopyTo(n, "/etc/systole")
-		}
-		n.Systole("compat", "link", "--force")
-		n.StartAgent()
-	}
+	pacemaker.handOver()
 	mentions(t, n1.Systole("migrate", "adopt"), "Systole is in charge")
 	untouched("under Systole")
 	mentions(t, n1.Run("crm_mon", "-1"), "Promoted: [ "+primary.Name+" ]")
@@ -142,7 +161,8 @@ func TestMigrationAdoptsWhatRunsOnARemoteNode(t *testing.T) {
 		lab.Primitive("r1", "ocf:pacemaker:remote", "10s", "server", r1.Address)+lab.Journalled("web")+`</resources>
 		<constraints>`+lab.Location("web", "r1", "5")+`</constraints></configuration></cib>`, 0o600)
 
-	mentions(t, n1.Systole("migrate", "prepare", "--file", "/tmp/cib.xml", "--corosync-conf", "/tmp/corosync.conf"), "r1 runs pacemaker-remoted")
+	mentions(t, n1.Systole("migrate", "prepare", "--file", "/tmp/cib.xml", "--corosync-conf", "/tmp/corosync.conf"),
+		"r1 runs pacemaker-remoted")
 	n1.StartAgent()
 	l.AwaitOnline(n1)
 	r1.RunInput(n1.Systole("remote", "credential", "r1"), "systole", "remote", "join", "-")

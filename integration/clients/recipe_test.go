@@ -95,7 +95,8 @@ func deployWebAddress(t *testing.T, system string) {
 	l.StartCluster()
 	copyRecipe(t, l, "web-address")
 	for _, n := range l.Controllers {
-		n.WriteFile("/etc/nginx/sites-enabled/default", `server { listen 80; location / { return 200 "first $hostname"; } }`, 0o644)
+		n.WriteFile("/etc/nginx/sites-enabled/default", `server { listen 80; location / { return 200 "first $hostname"; } }`,
+			0o644)
 		n.WriteFile("/etc/nginx/second.conf",
 			"pid /run/nginx.pid;\nerror_log /var/log/nginx/error.log;\nevents {}\n"+
 				`http { server { listen 80; location / { return 200 "second $hostname"; } } }`, 0o644)
@@ -119,7 +120,8 @@ func deployWebAddress(t *testing.T, system string) {
 		testenv.Eventually(t, "the site is "+wantedSite, func() bool { site, server = visit(); return site == wantedSite })
 		for _, n := range l.Controllers {
 			hasAddress := n.IsOn() && strings.Contains(n.Run("ip", "address"), lab.ServiceAddress)
-			if hasServer := n.IsOn() && n.Try("pgrep", "-x", "nginx").Code == 0; hasAddress != (n == server) || hasServer != (n == server) {
+			if hasServer := n.IsOn() && n.Try("pgrep", "-x", "nginx").Code == 0; hasAddress != (n == server) ||
+				hasServer != (n == server) {
 				t.Fatalf("%s answers; %s has the address: %v, and nginx: %v", server, n, hasAddress, hasServer)
 			}
 		}
