@@ -39,7 +39,8 @@ func ReadACL(root *Element, user string, groups []string) *ACL {
 		name := cmp.Or(e.Get("name"), e.ID())
 		if e.Name == "acl_target" && name == user || e.Name == "acl_group" && slices.Contains(groups, name) {
 			for role := range e.Named("role") {
-				acl.permissions = slices.AppendSeq(acl.permissions, roles.child(config.Child("acls"), Pair{"acl_role", role.ID()}).Named("acl_permission"))
+				acl.permissions = slices.AppendSeq(acl.permissions,
+					roles.child(config.Child("acls"), Pair{"acl_role", role.ID()}).Named("acl_permission"))
 			}
 		}
 	}

@@ -52,7 +52,8 @@ func looseSpelling(e *Element) string {
 	}
 	for _, attribute := range s.attributes {
 		value, present := e.Lookup(attribute.name)
-		if choices := exact[attribute.kind]; present && choices != nil && !attribute.freeText && !slices.Contains(choices, value) {
+		choices := exact[attribute.kind]
+		if present && choices != nil && !attribute.freeText && !slices.Contains(choices, value) {
 			return attribute.name + `="` + value + `"; write one of ` + strings.Join(choices, ", ")
 		}
 	}

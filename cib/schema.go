@@ -29,12 +29,13 @@ func grammar() map[string][2]string {
 		runtime  = "image! replicas:count replicas-per-host:count masters:count promoted-max:count run-command network options"
 	)
 	return map[string][2]string{
-		"configuration": {"", "crm_config! nodes! resources! constraints! rsc_defaults? op_defaults? fencing-topology? acls? tags? alerts?"},
-		"crm_config":    {"", "cluster_property_set"},
-		"rsc_defaults":  {"", "meta_attributes"},
-		"op_defaults":   {"", "meta_attributes"},
-		"nodes":         {"", "node"},
-		"node":          {"id! uname! type:member|ping|remote|normal description score:score", "instance_attributes utilization"},
+		"configuration": {"",
+			"crm_config! nodes! resources! constraints! rsc_defaults? op_defaults? fencing-topology? acls? tags? alerts?"},
+		"crm_config":   {"", "cluster_property_set"},
+		"rsc_defaults": {"", "meta_attributes"},
+		"op_defaults":  {"", "meta_attributes"},
+		"nodes":        {"", "node"},
+		"node":         {"id! uname! type:member|ping|remote|normal description score:score", "instance_attributes utilization"},
 
 		"cluster_property_set": {pairSet, "rule? nvpair"},
 		"meta_attributes":      {pairSet, "rule? nvpair"},
@@ -49,13 +50,15 @@ func grammar() map[string][2]string {
 		"clone":      {named, sets + "utilization primitive? group?"},
 		"master":     {named, sets + "utilization primitive? group?"},
 		"operations": {"id:id id-ref:same", "op"},
-		"op": {named + "name! interval:~duration! timeout start-delay:~duration interval-origin:~date role:role enabled:boolean " +
-			"record-pending:boolean on-fail:ignore|block|stop|restart|standby|fence|demote|restart-container", sets},
+		"op": {named + "name! interval:~duration! timeout start-delay:~duration interval-origin:~date role:role " +
+			"enabled:boolean record-pending:boolean on-fail:ignore|block|stop|restart|standby|fence|demote|restart-container",
+			sets},
 
-		"bundle":          {named, sets + "utilization docker? podman? network? storage? primitive?"},
-		"docker":          {runtime, ""},
-		"podman":          {runtime, ""},
-		"network":         {"ip-range-start control-port:count host-interface host-netmask:count add-host:boolean", "port-mapping"},
+		"bundle": {named, sets + "utilization docker? podman? network? storage? primitive?"},
+		"docker": {runtime, ""},
+		"podman": {runtime, ""},
+		"network": {"ip-range-start control-port:count host-interface host-netmask:count add-host:boolean",
+			"port-mapping"},
 		"port-mapping":    {id + "port:count internal-port:count range", ""},
 		"storage":         {"", "storage-mapping"},
 		"storage-mapping": {id + "source-dir source-dir-root target-dir! options", ""},
@@ -63,13 +66,13 @@ func grammar() map[string][2]string {
 		"constraints": {"", "rsc_location rsc_colocation rsc_order rsc_ticket"},
 		"rsc_location": {named + "rsc:resource rsc-pattern role:role node score:score resource-discovery:always|never|exclusive",
 			"resource_set rule"},
-		"rsc_colocation": {named + "rsc:resource with-rsc:resource rsc-role:role with-rsc-role:role score:score node-attribute influence",
-			"resource_set"},
+		"rsc_colocation": {named + "rsc:resource with-rsc:resource rsc-role:role with-rsc-role:role score:score " +
+			"node-attribute influence", "resource_set"},
 		"rsc_order": {named + "first:resource then:resource first-action" + task + "then-action" + task +
 			"kind:Optional|Mandatory|Serialize score:score symmetrical:boolean require-all:boolean", "resource_set"},
 		"rsc_ticket": {named + "ticket! rsc:resource rsc-role:role loss-policy:stop|demote|fence|freeze", "resource_set"},
-		"resource_set": {id + "id-ref:same sequential:boolean require-all:boolean symmetrical:boolean ordering:group|listed action" + task +
-			"role:role score:score kind:Optional|Mandatory|Serialize", "resource_ref+"},
+		"resource_set": {id + "id-ref:same sequential:boolean require-all:boolean symmetrical:boolean ordering:group|listed " +
+			"action" + task + "role:role score:score kind:Optional|Mandatory|Serialize", "resource_ref+"},
 		"resource_ref": {"id:resource!", ""},
 
 		"rule": {id + "id-ref:same score:score score-attribute boolean-op:and|or role:~role",
@@ -135,7 +138,8 @@ var shapes = sync.OnceValue(func() map[string]*shape {
 			s.attributes = append(s.attributes, attributeShape{name, kind, required, freeText})
 		}
 		for word := range strings.FieldsSeq(entry[1]) {
-			s.children = append(s.children, childShape{strings.TrimRight(word, "?!+"), strings.ContainsAny(word, "!+"), strings.ContainsAny(word, "?!")})
+			s.children = append(s.children,
+				childShape{strings.TrimRight(word, "?!+"), strings.ContainsAny(word, "!+"), strings.ContainsAny(word, "?!")})
 		}
 		all[element] = s
 	}

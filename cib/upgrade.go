@@ -17,7 +17,8 @@ func SchemaVersion(root *Element) (string, error) {
 		return "", nil
 	}
 	version, ours := strings.CutPrefix(name, "pacemaker-")
-	if !ours || strings.Trim(version, digits+".") != "" || CompareVersions(version, "1.0") < 0 || CompareVersions(version, NewestSchema) > 0 {
+	isVersion := ours && strings.Trim(version, digits+".") == ""
+	if !isVersion || CompareVersions(version, "1.0") < 0 || CompareVersions(version, NewestSchema) > 0 {
 		return "", root.Errorf("validate-with is %q, but Systole reads pacemaker-1.0 to pacemaker-%s", name, NewestSchema)
 	}
 	return version, nil
@@ -76,7 +77,8 @@ func (u *upgrader) clusterOptions() {
 	for set := range u.config.Child("crm_config").Sets(PropertySet) {
 		for _, pair := range slices.Collect(set.Named("nvpair")) {
 			name := strings.ReplaceAll(pair.Get("name"), "_", "-")
-			if option, known := ClusterOptions.Find(name); known && name != pair.Get("name") || strings.HasPrefix(name, "crmd-") && known {
+			isOldSpelling := name != pair.Get("name") || strings.HasPrefix(name, "crmd-")
+			if option, known := ClusterOptions.Find(name); known && isOldSpelling {
 				pair.Set("name", option.Name)
 			}
 			if move, moved := moves[name]; moved {

@@ -254,7 +254,8 @@ func (v *validator) reference(e *Element, attr Attr, kind string) {
 	case "template", "acl_role":
 		wanted, fits = "<"+kind+">", fits && target.Name == kind
 	case "resource":
-		wanted, fits = "resource, template or tag", fits && (target.IsResource() || target.Name == "template" || target.Name == "tag")
+		wanted = "resource, template or tag"
+		fits = fits && (target.IsResource() || target.Name == "template" || target.Name == "tag")
 	case "any":
 		wanted = "element"
 	case "member":

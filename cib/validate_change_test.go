@@ -18,7 +18,8 @@ func TestWhoMayBringAFaultIn(t *testing.T) {
 		{`rsc="web"`, `rsc-pattern="("`, ignored},
 		{`</rule>`, `<date_expression id="d" operation="lt" end="soon"/></rule>`, ignored},
 		{`</constraints>`, `</constraints><tags><tag id="all"><obj_ref id="gone"/></tag></tags>`, ignored},
-		{`<clone id="pool">`, `<clone id="pool"><meta_attributes id="m"><nvpair id="p" name="promotable" value="1"/></meta_attributes>`, ignored},
+		{`<clone id="pool">`,
+			`<clone id="pool"><meta_attributes id="m"><nvpair id="p" name="promotable" value="1"/></meta_attributes>`, ignored},
 		{`value="3s"`, `value="soon"`, refused},
 		{`first="pool"`, `first="gone"`, refused},
 		{`id="worker"`, `id="web"`, refused},
@@ -43,7 +44,8 @@ func TestWhoMayBringAFaultIn(t *testing.T) {
 }
 
 func TestATagMayHoldNodes(t *testing.T) {
-	tagged := strings.Replace(sound, `</constraints>`, `</constraints><tags><tag id="all"><obj_ref id="1"/><obj_ref id="web"/></tag></tags>`, 1)
+	tagged := strings.Replace(sound, `</constraints>`,
+		`</constraints><tags><tag id="all"><obj_ref id="1"/><obj_ref id="web"/></tag></tags>`, 1)
 	if err := ValidateChange(nil, parsed(t, tagged)); err != nil {
 		t.Fatal(err)
 	}

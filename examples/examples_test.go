@@ -23,7 +23,8 @@ func idle(t *testing.T) string {
 	var nodes, states string
 	for _, id := range []string{"1", "2", "3"} {
 		nodes += `<node id="` + id + `" uname="node` + id + `"/>`
-		states += `<node_state id="` + id + `" uname="node` + id + `" in_ccm="true" crmd="online" join="member" expected="member"/>`
+		states += `<node_state id="` + id + `" uname="node` + id +
+			`" in_ccm="true" crmd="online" join="member" expected="member"/>`
 	}
 	path := filepath.Join(t.TempDir(), "cib.xml")
 	document := `<cib epoch="1" have-quorum="1" dc-uuid="1" validate-with="pacemaker-3.9"><configuration><crm_config><cluster_property_set id="cib-bootstrap-options">
@@ -64,9 +65,11 @@ func TestEachExampleRendersAndPlans(t *testing.T) {
 		output, value string
 		starts        []string
 	}{
-		"web-address":     {"url", `"http://192.0.2.10"`, []string{"web-address", "web-server"}},
-		"nfs-group":       {"mount", `"mount -t nfs 192.0.2.20:/srv/nfs/export /mnt"`, []string{"nfs-disk", "nfs-server", "nfs-export", "nfs-address"}},
-		"postgresql-pair": {"url", `"postgresql://192.0.2.30:5432"`, []string{"fence-node1", "fence-node2", "postgresql:0", "postgresql:1"}},
+		"web-address": {"url", `"http://192.0.2.10"`, []string{"web-address", "web-server"}},
+		"nfs-group": {"mount", `"mount -t nfs 192.0.2.20:/srv/nfs/export /mnt"`,
+			[]string{"nfs-disk", "nfs-server", "nfs-export", "nfs-address"}},
+		"postgresql-pair": {"url", `"postgresql://192.0.2.30:5432"`,
+			[]string{"fence-node1", "fence-node2", "postgresql:0", "postgresql:1"}},
 		"control-plane": {"bundles", `["galera-bundle","rabbitmq-bundle","redis-bundle","haproxy-bundle"]`,
 			[]string{"galera:2", "rabbitmq:2", "redis:2", "haproxy-bundle-docker-2", "api-address"}},
 	}

@@ -103,7 +103,9 @@ func (c *Cluster) RoundTrip(ctx context.Context, call api.Call) ([]byte, error) 
 }
 
 // act makes a call that changes the cluster, unless this is a dry run.
-func act[Request, Reply any](ctx context.Context, c *Cluster, method api.Method[Request, Reply], request Request) (reply Reply, err error) {
+func act[Request, Reply any](
+	ctx context.Context, c *Cluster, method api.Method[Request, Reply], request Request,
+) (reply Reply, err error) {
 	if c.DryRun != nil {
 		return reply, api.Errorf(api.CodeInvalid, "%s changes no configuration, so it has no dry run", method.Name)
 	}

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -68,8 +67,7 @@ func (p Pin) put(root *cib.Element, score, id, ruleID, nodeID, endID string) {
 
 // promotedName spells the promoted role as the document's schema does.
 func promotedName(root *cib.Element) string {
-	var major, minor int
-	if _, err := fmt.Sscanf(root.Get("validate-with"), "pacemaker-%d.%d", &major, &minor); err == nil && (major < 3 || major == 3 && minor < 7) {
+	if version, _ := cib.SchemaVersion(root); version != "" && cib.CompareVersions(version, "3.7") < 0 {
 		return "Master"
 	}
 	return cib.RolePromoted.String()
@@ -120,7 +118,8 @@ func removePins(root *cib.Element, selects func(*cib.Element) bool) (ids []strin
 		return nil
 	}
 	section.Children = slices.DeleteFunc(section.Children, func(e *cib.Element) bool {
-		doomed := e.Name == "rsc_location" && (strings.HasPrefix(e.ID(), banPrefix) || strings.HasPrefix(e.ID(), preferPrefix)) && selects(e)
+		isPin := strings.HasPrefix(e.ID(), banPrefix) || strings.HasPrefix(e.ID(), preferPrefix)
+		doomed := e.Name == "rsc_location" && isPin && selects(e)
 		if doomed {
 			ids = append(ids, e.ID())
 		}

@@ -66,7 +66,8 @@ func attrdUpdater() tool {
 }
 
 func waitFlag() flag {
-	return flag{"-W --wait=UNTIL", "With cluster: end only when the other controllers have the change; no and local are the default"}
+	return flag{"-W --wait=UNTIL",
+		"With cluster: end only when the other controllers have the change; no and local are the default"}
 }
 
 // awaitsCluster reads --wait.

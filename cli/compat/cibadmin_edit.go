@@ -22,7 +22,8 @@ var errStatusIsDerived = exitf(exitUnimplemented,
 	"Systole does not support editing the status of a running cluster; use crm_attribute, crm_resource --cleanup or crm_ticket")
 
 func (e *cibEdit) commit() error {
-	optional := slices.Contains([]string{"erase", "bump", "upgrade"}, e.verb) || strings.HasPrefix(e.verb, "delete") && e.has("xpath")
+	optional := slices.Contains([]string{"erase", "bump", "upgrade"}, e.verb) || strings.HasPrefix(e.verb, "delete") &&
+		e.has("xpath")
 	if e.input == nil && !optional {
 		return exitf(exitSoftware, "--%s needs XML, from --xml-text, --xml-file or --xml-pipe", e.verb)
 	}
@@ -240,7 +241,8 @@ func (e *cibEdit) checkAge(root *cib.Element) error {
 		stale = stale && e.replacesAll()
 	}
 	if stale {
-		return exitf(exitOld, "Call failed: Update was older than existing configuration (%v, not %v); read it again and repeat the change", given, current)
+		return exitf(exitOld, "Call failed: Update was older than existing configuration (%v, not %v); "+
+			"read it again and repeat the change", given, current)
 	}
 	return nil
 }
@@ -288,10 +290,13 @@ func (e *cibEdit) patch(root *cib.Element) error {
 	// edited, and a digest covers that status.
 	patch = patch.Clone()
 	patch.Unset("digest")
-	patch.Children = slices.DeleteFunc(patch.Children, func(change *cib.Element) bool { return strings.HasPrefix(change.Get("path"), "/cib/status") })
-	if left := len(patch.Children); left < len(e.input.Children) && !slices.ContainsFunc(patch.Children, func(change *cib.Element) bool {
-		return strings.HasPrefix(change.Get("path"), "/cib/configuration")
-	}) {
+	patch.Children = slices.DeleteFunc(patch.Children, func(change *cib.Element) bool {
+		return strings.HasPrefix(change.Get("path"), "/cib/status")
+	})
+	if left := len(patch.Children); left < len(e.input.Children) &&
+		!slices.ContainsFunc(patch.Children, func(change *cib.Element) bool {
+			return strings.HasPrefix(change.Get("path"), "/cib/configuration")
+		}) {
 		return errStatusIsDerived
 	}
 	return applyPatch(root, patch)
@@ -304,7 +309,7 @@ func applyPatch(root, patch *cib.Element) error {
 		err = errors.New("the result does not have the patch's digest")
 	}
 	if err != nil {
-		return exitf(exitError, "Application of update diff failed: %w", err)
+		return exitf(exitError, "the patch does not apply: %w", err)
 	}
 	return nil
 }

@@ -55,7 +55,9 @@ func corosyncCmapctl() tool {
 				if c.has("get") {
 					prefix += " "
 				}
-				found := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !strings.HasPrefix(line, prefix) })
+				found := slices.DeleteFunc(slices.Clone(lines), func(line string) bool {
+					return !strings.HasPrefix(line, prefix)
+				})
 				if len(found) == 0 && c.has("get") {
 					return exitf(exitError, "Can't get key %s. Error CS_ERR_NOT_EXIST", strings.TrimSpace(prefix))
 				}
@@ -187,7 +189,8 @@ func runQuorumtool(c *call) error {
 		if !identity.Quorate {
 			needed, quorate, flags = strconv.Itoa(expected/2+1)+" Activity blocked", "No", ""
 		}
-		c.printf("Quorum information\n------------------\nDate:             %s\nQuorum provider:  systole\n", time.Now().Format(time.ANSIC))
+		c.printf("Quorum information\n------------------\nDate:             %s\nQuorum provider:  systole\n",
+			time.Now().Format(time.ANSIC))
 		c.printf("Nodes:            %d\nNode ID:          %s\n", len(members), identity.ID)
 		c.printf("Ring ID:          %s\nQuorate:          %s\n\n", ringID(members), quorate)
 		c.printf("Votequorum information\n----------------------\nExpected votes:   %d\nHighest expected: %[1]d\n", expected)

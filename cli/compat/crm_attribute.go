@@ -31,7 +31,8 @@ func crmAttribute() tool {
 		flags: attributeFlags(
 			flag{"-n --name --attr-name=NAME", "The attribute; a query without it shows all"},
 			flag{"-P --pattern=REGEX", "All attributes whose name matches"},
-			flag{"-p --promotion[=RESOURCE]", "The promotion score of a resource, by default the calling agent's; transient by default"},
+			flag{"-p --promotion[=RESOURCE]",
+				"The promotion score of a resource, by default the calling agent's; transient by default"},
 			flag{"-t --type=SECTION", "crm_config, rsc_defaults, op_defaults, nodes or status"},
 			flag{"-z --utilization", "Use the node's capacity"},
 			flag{"-s --set-name=ID", "Use the set with this id"},
@@ -89,9 +90,12 @@ func crmStandby() tool {
 			}
 			// Either kind of attribute puts a node in standby.
 			if c.attributeVerb() == "delete" {
-				return cmp.Or(c.attributeCommand("standby", ops.ScopePermanent), c.attributeCommand("standby", ops.ScopeTransient))
+				return cmp.Or(c.attributeCommand("standby", ops.ScopePermanent),
+					c.attributeCommand("standby", ops.ScopeTransient))
 			}
-			permanent, err := c.cluster().Attributes(c.ctx, ops.Attribute{Scope: ops.ScopePermanent, Node: agentNode(c.value("node")), Name: "standby"})
+			permanent, err := c.cluster().Attributes(c.ctx, ops.Attribute{
+				Scope: ops.ScopePermanent, Node: agentNode(c.value("node")), Name: "standby",
+			})
 			switch {
 			case err != nil:
 				return err
@@ -180,7 +184,8 @@ func (c *call) attributeCommand(name string, otherwise ops.Scope) error {
 	}
 	deleted, err := c.cluster().DeleteAttribute(c.ctx, a)
 	for _, entry := range deleted {
-		c.infof("Deleted %s %s: id=%s%s name=%s", scope.Section(), phrase.Either(scope < ops.ScopePermanent, "option", "attribute"),
+		c.infof("Deleted %s %s: id=%s%s name=%s", scope.Section(),
+			phrase.Either(scope < ops.ScopePermanent, "option", "attribute"),
 			entry.ID, phrase.Labelled(" set=", a.SetID), entry.Name)
 	}
 	return err

@@ -29,9 +29,9 @@ func crmFailcount() tool {
 			case err != nil:
 				return err
 			case verb == "":
-				return usagef("must specify a command")
+				return usagef("give --query or --delete")
 			case resource == "":
-				return usagef("resource name required")
+				return usagef("name the resource with --resource")
 			case task == "" && c.has("interval"):
 				return usagef("--interval needs --operation")
 			}
@@ -49,7 +49,8 @@ func crmFailcount() tool {
 				return err
 			}
 			name, _ := cib.FailCount{Task: task, Interval: interval}.Attributes(resource)
-			c.showValue("status", "", phrase.Either(task == "", "fail-count-"+resource, name.Name), ops.FailCount(attributes, resource, task, interval).String())
+			total := ops.FailCount(attributes, resource, task, interval)
+			c.showValue("status", "", phrase.Either(task == "", "fail-count-"+resource, name.Name), total.String())
 			return nil
 		},
 	}

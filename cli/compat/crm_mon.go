@@ -85,18 +85,34 @@ type monitoring struct {
 
 func sectionNames() map[string]monitor.Section {
 	return map[string]monitor.Section{
-		"all": monitor.All, "attributes": monitor.Attributes, "bans": monitor.Bans, "counts": monitor.Counts, "dc": monitor.Elected,
-		"failcounts": monitor.FailCounts, "failures": monitor.Failures, "fencing": monitor.Fences, "fencing-failed": monitor.FailedFences,
-		"fencing-pending": monitor.PendingFences, "fencing-succeeded": monitor.DoneFences, "maint-mode": monitor.Maintenance,
-		"nodes": monitor.Nodes, "operations": monitor.Operations | monitor.FailCounts, "options": monitor.Options, "resources": monitor.Resources,
-		"stack": monitor.Stack, "summary": monitor.Summary, "tickets": monitor.Tickets, "times": monitor.Times,
+		"all":               monitor.All,
+		"attributes":        monitor.Attributes,
+		"bans":              monitor.Bans,
+		"counts":            monitor.Counts,
+		"dc":                monitor.Elected,
+		"failcounts":        monitor.FailCounts,
+		"failures":          monitor.Failures,
+		"fencing":           monitor.Fences,
+		"fencing-failed":    monitor.FailedFences,
+		"fencing-pending":   monitor.PendingFences,
+		"fencing-succeeded": monitor.DoneFences,
+		"maint-mode":        monitor.Maintenance,
+		"nodes":             monitor.Nodes,
+		"operations":        monitor.Operations | monitor.FailCounts,
+		"options":           monitor.Options,
+		"resources":         monitor.Resources,
+		"stack":             monitor.Stack,
+		"summary":           monitor.Summary,
+		"tickets":           monitor.Tickets,
+		"times":             monitor.Times,
 	}
 }
 
 func (c *call) monitorOptions() (m monitoring, err error) {
 	asXML := c.xml() || c.format == "old-xml"
 	m.Report = monitor.Report{
-		Sections: monitor.Usual, Inactive: c.has("inactive") || asXML, Detail: c.has("show-detail"), Timing: c.has("timing-details"),
+		Sections: monitor.Usual, Inactive: c.has("inactive") || asXML, Detail: c.has("show-detail"),
+		Timing: c.has("timing-details"),
 		ByNode: c.has("group-by-node"), Brief: c.has("brief"), BanPrefix: c.value("neg-locations"),
 		Descriptions: c.has("show-description"), Dialect: c.dialect(),
 	}
@@ -121,7 +137,8 @@ func (c *call) monitorOptions() (m monitoring, err error) {
 			if err != nil || level < 0 || level > 3 {
 				return m, usagef("--fence-history takes a level from 0 to 3")
 			}
-			m.Sections = m.Sections&^monitor.Fences | [...]monitor.Section{0, monitor.Usual & monitor.Fences, monitor.Fences, monitor.Fences}[level]
+			byLevel := [...]monitor.Section{0, monitor.Usual & monitor.Fences, monitor.Fences, monitor.Fences}
+			m.Sections = m.Sections&^monitor.Fences | byLevel[level]
 			m.everyFence = level == 3
 		case "include", "exclude":
 			if err := m.choose(s, usual); err != nil {
@@ -171,18 +188,21 @@ func (c *call) report(wanted monitoring) (*monitor.Report, error) {
 	root, options := state.Root, report.State.Options.Pairs
 	report.Header = monitor.Header{
 		Now: time.Now(), Stack: options.Get("cluster-infrastructure"), Version: options.Get("dc-version"),
-		Changed: root.Get("cib-last-written"), User: root.Get("update-user"), Client: root.Get("update-client"), Origin: root.Get("update-origin"),
+		Changed: root.Get("cib-last-written"), User: root.Get("update-user"), Client: root.Get("update-client"),
+		Origin: root.Get("update-origin"),
 	}
 	if changed := state.Cluster.Changed; c.cluster().IsLive() {
 		report.Header = monitor.Header{
-			Now: time.Now(), Stack: "systole", Version: pacemakerVersion + "-systole-" + version.Number, FeatureSet: cib.FeatureSet,
-			Changed: monitor.Clock(changed.At.Unix()), User: changed.User, Origin: changed.Node,
+			Now: time.Now(), Stack: "systole", Version: pacemakerVersion + "-systole-" + version.Number,
+			FeatureSet: cib.FeatureSet,
+			Changed:    monitor.Clock(changed.At.Unix()), User: changed.User, Origin: changed.Node,
 		}
 	}
 	report.OnlyResources = tagged(root, c.value("resource"))
 	for _, id := range tagged(root, c.value("node")) {
 		i := slices.IndexFunc(state.Config.Nodes, func(n cib.Node) bool { return n.ID == id })
-		if report.OnlyNodes = append(report.OnlyNodes, id); i >= 0 {
+		report.OnlyNodes = append(report.OnlyNodes, id)
+		if i >= 0 {
 			report.OnlyNodes = append(report.OnlyNodes, state.Config.Nodes[i].Name)
 		}
 	}

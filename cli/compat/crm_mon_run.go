@@ -26,7 +26,9 @@ func (c *call) runMonitor(wanted monitoring) error {
 	path := cmp.Or(c.value("as-html"), c.value("output-to"))
 	interval, err := c.duration("interval", 5*time.Second)
 	_, notTerminal := unix.IoctlGetTermios(unix.Stdout, unix.TCGETS)
-	switch once := c.has("one-shot") || c.has("simple-status") || !c.cluster().IsLive(); {
+	once := c.has("one-shot") || c.has("simple-status") || !c.cluster().IsLive()
+	wantsConsole := c.format == "console" || c.format == "text" && !c.has("output-as")
+	switch {
 	case err != nil:
 		return err
 	case c.has("daemonize") && (path == "" || path == "-"):
@@ -38,7 +40,7 @@ func (c *call) runMonitor(wanted monitoring) error {
 		c.format = phrase.Either(c.format == "console", "text", c.format)
 		defer func() { c.format = "text" }() // The file is complete: no envelope follows.
 		return c.repeatMonitor(wanted, interval, func(page []byte) error { return durable.WriteFile(path, page, 0o644) })
-	case once || notTerminal != nil || path != "" || c.format != "console" && (c.format != "text" || c.has("output-as")):
+	case once || notTerminal != nil || path != "" || !wantsConsole:
 		return c.monitorOnce(wanted)
 	}
 	return c.repeatMonitor(wanted, interval, func(page []byte) error {

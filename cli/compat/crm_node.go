@@ -54,7 +54,8 @@ func (c *call) showMembership(verb setting, identity *api.Identity) error {
 	switch verb.key {
 	case "name":
 		c.printf("%s\n", identity.Node)
-		c.emit(cib.NewElement("node-info", "nodeid", phrase.Either(withID(identity.ID) < 0, "0", identity.ID), "uname", identity.Node))
+		c.emit(cib.NewElement("node-info", "nodeid", phrase.Either(withID(identity.ID) < 0, "0", identity.ID), "uname",
+			identity.Node))
 	case "cluster-id":
 		if withID(identity.ID) < 0 {
 			return exitf(exitProtocol, "%s is a remote node, which has no numeric id", identity.Node)

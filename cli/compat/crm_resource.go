@@ -30,7 +30,7 @@ func resourceCommands() []resourceCommand {
 	return []resourceCommand{
 		{flag{"-L --list", "List the resources and their state; the default"}, false, viewing((*resourceCall).list)},
 		{flag{"-l --list-raw --list-cts", "List the id of each primitive"}, false, viewing((*resourceCall).listIDs)},
-		{flag{"-O --list-operations", "List the operations since each resource last stopped"}, false, viewing((*resourceCall).listOperations)},
+		{flag{"-O --list-operations", "List the operations since the last stop"}, false, viewing((*resourceCall).listOperations)},
 		{flag{"-o --list-all-operations", "List all recorded operations"}, false, viewing((*resourceCall).listOperations)},
 		{flag{"-W --locate", "Show where the resource runs"}, true, viewing((*resourceCall).locate)},
 		{flag{"-Y --why", "Show why resources are not running"}, false, viewing((*resourceCall).why)},
@@ -38,7 +38,7 @@ func resourceCommands() []resourceCommand {
 		{flag{"-w --query-xml-raw", "Show the resource's XML as it is"}, true, viewing((*resourceCall).showXML)},
 		{flag{"-a --constraints", "Show the resource's locations and colocations"}, true, viewing((*resourceCall).constraints)},
 		{flag{"-A --stack", "The same as --constraints --recursive"}, true, viewing((*resourceCall).constraints)},
-		{flag{"--digests", "Show the digests of the parameters on --node; NAME=VALUE overrides one"}, true, viewing((*resourceCall).digests)},
+		{flag{"--digests", "Show the digests on --node; NAME=VALUE overrides"}, true, viewing((*resourceCall).digests)},
 		{flag{"-g --get-parameter=NAME", "Show a parameter"}, true, viewing((*resourceCall).showParameter)},
 		{flag{"-G --get-property=NAME", ""}, true, viewing((*resourceCall).showProperty)},
 		{flag{"-S --set-property=NAME", ""}, true, editing((*resourceCall).setProperty)},
@@ -59,7 +59,7 @@ func resourceCommands() []resourceCommand {
 		{flag{"--list-ocf-alternatives=AGENT", "List the providers of an OCF agent"}, false, (*call).listProviders},
 		{flag{"--list-agents=CLASS:PROVIDER", "List agents"}, false, (*call).listAgents},
 		{flag{"--show-metadata=AGENT", "Show an agent's metadata"}, false, (*call).showAgent},
-		{flag{"--validate[=LEVEL]", "Have the agent check the parameters of --resource, or each --option"}, false, (*call).runNamedAgent},
+		{flag{"--validate[=LEVEL]", "Have the agent check --resource, or each --option"}, false, (*call).runNamedAgent},
 		{flag{"--force-check[=LEVEL]", "Run the agent's monitor here, bypassing the cluster"}, false, (*call).runNamedAgent},
 		{flag{"--force-start", "Run the agent's start here, bypassing the cluster"}, false, (*call).runNamedAgent},
 		{flag{"--force-stop", "Run the agent's stop here, bypassing the cluster"}, false, (*call).runNamedAgent},
@@ -107,12 +107,13 @@ func crmResource() tool {
 			if c.has("xml-file") {
 				c.use(ops.File(c.value("xml-file")))
 			}
+			runsAgent := command.key() == "validate" || forcedTask(command.key()) != ""
 			switch {
-			case len(c.args) > 0 && !slices.Contains([]string{"validate", "digests"}, command.key()) && forcedTask(command.key()) == "":
+			case len(c.args) > 0 && !runsAgent && command.key() != "digests":
 				return c.strayWords()
 			case c.has("expired") && command.key() != "clear":
 				return usagef("--expired needs --clear")
-			case c.last("class", "provider", "agent").key != "" && command.key() != "validate" && forcedTask(command.key()) == "":
+			case c.last("class", "provider", "agent").key != "" && !runsAgent:
 				return usagef("--class, --provider and --agent are for --validate and the --force- commands")
 			case c.value("resource") == "" && (command.needsResource || command.key() == "clear" && !c.has("expired")):
 				return usagef("--%s needs --resource", command.key())
@@ -195,7 +196,8 @@ func editing(change func(*resourceCall, string) error) func(*call, string) error
 		command, _ := c.resourceCommand()
 		var v *resourceCall
 		_, err := c.cluster().Apply(c.ctx, ops.Editor{
-			Note:       "crm_resource --" + command.key() + phrase.Labelled(" ", argument) + phrase.Labelled(" --resource ", c.value("resource")),
+			Note: "crm_resource --" + command.key() + phrase.Labelled(" ", argument) +
+				phrase.Labelled(" --resource ", c.value("resource")),
 			WithStatus: command.key() == "move" || command.key() == "ban",
 			Change: func(draft *ops.Draft) error {
 				state, err := draft.State()
@@ -312,7 +314,9 @@ func (c *call) fileIsSettled() error {
 		return err
 	}
 	actions := scheduler.Schedule(state.Config, state.Status, time.Now()).Actions
-	if slices.ContainsFunc(actions, func(a cib.Action) bool { return a.Kind != cib.ActionMilestone && a.Task != cib.TaskNotify }) {
+	if slices.ContainsFunc(actions, func(a cib.Action) bool {
+		return a.Kind != cib.ActionMilestone && a.Task != cib.TaskNotify
+	}) {
 		return exitf(exitTimeout, "the file has actions pending: %w", context.DeadlineExceeded)
 	}
 	return nil

@@ -107,7 +107,9 @@ func (c *call) runNamedAgent(level string) error {
 		return usagef("the agent %s is not installed", agent)
 	}
 	task := cmp.Or(forcedTask(verb), taskValidate)
-	return c.runOnce(verb, level, "", &cib.Action{Kind: cib.ActionRun, Task: task, Resource: "test", Agent: agent, Params: params})
+	return c.runOnce(verb, level, "", &cib.Action{
+		Kind: cib.ActionRun, Task: task, Resource: "test", Agent: agent, Params: params,
+	})
 }
 
 // runAgent runs the agent of the named resource on this node.
@@ -146,7 +148,7 @@ func (c *call) runOnce(verb, level, id string, action *cib.Action) error {
 	e := cib.NewElement("resource-agent-action", "action", verb, "class", action.Agent.Class, "type", action.Agent.Type)
 	list := e.SetNonEmpty("rsc", id).SetNonEmpty("provider", action.Agent.Provider).Add("overrides")
 	for _, pair := range overrides {
-		c.printf("Overriding the cluster configuration for '%s' with '%s' = '%s'\n", cmp.Or(id, action.Resource), pair.Name, pair.Value)
+		c.printf("For this run, %s has %s=%s\n", cmp.Or(id, action.Resource), pair.Name, pair.Value)
 		list.Add("override", "name", pair.Name, "value", pair.Value).SetNonEmpty("rsc", id)
 	}
 	if level != "" {

@@ -32,30 +32,45 @@ func (v *resourceCall) sets(resource *cib.Resource) cib.Sets {
 	return cib.Sets{Root: v.state.Root, Owner: owner, Kind: v.setKind(), SetID: v.value("set-name"), PairID: v.value("nvpair")}
 }
 
-// holders returns the resources on which a value must change for the change to
-// take effect: one that a child has would override its parent's, and a clone
-// decides for what it holds.
-func (v *resourceCall) holders(resource *cib.Resource, name string) []*cib.Resource {
-	has := func(r *cib.Resource) bool { return len(v.sets(r).Find(name)) > 0 }
-	switch parent := resource.Parent; {
-	case v.has("force"):
-	case parent != nil && parent.Kind == cib.KindClone && !has(resource):
-		v.sayf("Changing %s on the clone %s, which decides for %s", name, parent.ID, resource.ID)
-		return []*cib.Resource{parent}
-	case resource.Kind == cib.KindClone && has(resource.Children[0]):
-		v.sayf("Changing %s on %s, whose own value overrides that of %s", name, resource.Children[0].ID, resource.ID)
-		return resource.Children
-	case resource.Kind == cib.KindGroup:
-		return append(slices.DeleteFunc(slices.Clone(resource.Children), func(member *cib.Resource) bool { return !has(member) }), resource)
+// targets returns the resources on which a value is changed. That is the named one, unless the value is a meta
+// attribute and --force is not given. Then it is changed where it takes effect:
+//
+//	Named                          Changed on
+//	what a clone holds             itself if it has the name already, or else the clone
+//	a clone                        what it holds if that has the name already, or else the clone
+//	a group                        the group, and each member that has the name already
+func (v *resourceCall) targets(name string) []*cib.Resource {
+	named := v.resource().Config
+	if v.setKind() != cib.MetaAttributes || v.has("force") {
+		return []*cib.Resource{named}
 	}
-	return []*cib.Resource{resource}
+	lacksName := func(r *cib.Resource) bool { return len(v.sets(r).Find(name)) == 0 }
+	overriding := slices.DeleteFunc(slices.Clone(named.Children), lacksName)
+	inClone := named.Parent != nil && named.Parent.Kind == cib.KindClone
+	switch {
+	case inClone && lacksName(named):
+		v.sayf("Changing %s on the clone %s, which decides for %s", name, named.Parent.ID, named.ID)
+		return []*cib.Resource{named.Parent}
+	case named.Kind == cib.KindClone && len(overriding) > 0:
+		v.sayf("Changing %s on %s, whose own value overrides that of %s", name, overriding[0].ID, named.ID)
+		return overriding
+	case named.Kind == cib.KindGroup:
+		return append(overriding, named)
+	}
+	return []*cib.Resource{named}
 }
 
-func (v *resourceCall) targets(name string) []*cib.Resource {
-	if v.setKind() != cib.MetaAttributes {
-		return []*cib.Resource{v.resource().Config}
+// withDependents adds the resources that are colocated with the given ones, directly or not.
+func (v *resourceCall) withDependents(resources []*cib.Resource) []*cib.Resource {
+	for i := 0; i < len(resources); i++ {
+		for _, c := range v.state.Config.Colocations {
+			dependent, follows := v.state.Config.Resource(c.Dependent), c.Primary == resources[i].ID && c.Score > 0
+			if follows && dependent != nil && !slices.Contains(resources, dependent) {
+				resources = append(resources, dependent)
+			}
+		}
 	}
-	return v.holders(v.resource().Config, name)
+	return resources
 }
 
 func (v *resourceCall) setParameter(name string) error {
@@ -67,23 +82,21 @@ func (v *resourceCall) setParameter(name string) error {
 		return v.setProperty(name)
 	}
 	targets := v.targets(name)
-	for i := 0; i < len(targets); i++ {
-		sets := v.sets(targets[i])
+	if v.has("recursive") && v.has("meta") {
+		targets = v.withDependents(targets)
+	}
+	for _, target := range targets {
+		sets := v.sets(target)
 		if sets.Owner == nil {
-			return exitf(exitNoSuch, "%s is not in the configuration", targets[i].ID)
+			return exitf(exitNoSuch, "%s is not in the configuration", target.ID)
 		}
 		entry, created, err := sets.Put(name, value)
 		if err != nil {
 			return err
 		}
-		v.settings.Add(sets.Owner.Name, "id", targets[i].ID).Add(string(sets.Kind), "id", entry.SetID).Append(entry.Element())
-		v.sayf("Set '%s' option: id=%s%s name=%s value=%s", targets[i].ID, entry.ID, phrase.Either(created, " set="+entry.SetID, ""), name, value)
-		for _, c := range v.state.Config.Colocations {
-			dependent := v.state.Config.Resource(c.Dependent)
-			if v.has("recursive") && v.has("meta") && c.Primary == targets[i].ID && c.Score > 0 && dependent != nil && !slices.Contains(targets, dependent) {
-				targets = append(targets, dependent)
-			}
-		}
+		v.settings.Add(sets.Owner.Name, "id", target.ID).Add(string(sets.Kind), "id", entry.SetID).Append(entry.Element())
+		newSet := phrase.Either(created, " set="+entry.SetID, "")
+		v.sayf("Set '%s' option: id=%s%s name=%s value=%s", target.ID, entry.ID, newSet, name, value)
 	}
 	return nil
 }
@@ -117,7 +130,8 @@ func (v *resourceCall) deleteParameter(name string) error {
 			return err
 		}
 		for _, entry := range deleted {
-			v.sayf("Deleted '%s' option: id=%s%s name=%s", target.ID, entry.ID, phrase.Labelled(" set=", v.value("set-name")), name)
+			v.sayf("Deleted '%s' option: id=%s%s name=%s", target.ID, entry.ID, phrase.Labelled(" set=", v.value("set-name")),
+				name)
 		}
 	}
 	return nil
@@ -150,7 +164,7 @@ func (v *resourceCall) move(string) error {
 		return err
 	}
 	if request.Pin.Promoted && !v.resource().Promotable {
-		v.sayf("Ignoring --promoted option: %s is not promotable", v.id)
+		v.sayf("%s has no promoted role, so --promoted has no effect", v.id)
 	}
 	bans, err := request.Move(v.has("force"))
 	switch {

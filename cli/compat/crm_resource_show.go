@@ -11,7 +11,6 @@ import (
 	"systole/cli/compat/monitor"
 	"systole/internal/phrase"
 	"systole/ops"
-	"systole/scheduler"
 )
 
 func (v *resourceCall) resourceReport() *monitor.Report {
@@ -45,44 +44,37 @@ func (v *resourceCall) listIDs(string) error {
 	return nil
 }
 
-// sinceLastStop leaves out what happened before a resource last began to run.
-func sinceLastStop(operations []*cib.Operation) []*cib.Operation {
-	start := 0
-	for i, op := range operations {
-		switch running := op.Code == cib.ExitOK || op.Code == cib.ExitPromoted; {
-		case op.Task == cib.TaskStop && running:
-			start = i + 1
+// currentOperations leaves out what happened before a resource last began to run, or up to when it last stopped.
+func currentOperations(operations []*cib.Operation) []*cib.Operation {
+	for i, op := range slices.Backward(operations) {
+		switch {
 		case op.Task == cib.TaskStart || op.Task == cib.TaskMigrateFrom:
-			start = i
+			return operations[i:]
+		case op.Task == cib.TaskStop && op.Code == cib.ExitOK:
+			return operations[i+1:]
 		}
 	}
-	return operations[start:]
+	return operations
+}
+
+// listsOperationsOn leaves out other nodes than --node, and offline ones where no fencing would follow from their history.
+func (v *resourceCall) listsOperationsOn(name string) bool {
+	node := v.seen.Node(name)
+	if node == nil || v.node != "" && node.Name != v.node {
+		return false
+	}
+	return node.Online || v.seen.Options.Fencing
 }
 
 func (v *resourceCall) listOperations(string) error {
-	list, report := cib.NewElement("operations"), v.resourceReport()
+	list := cib.NewElement("operations")
 	for _, node := range v.state.Status.Nodes {
-		if seen := v.seen.Node(node.Name); seen == nil || !seen.Online && !v.seen.Options.Fencing || v.node != "" && seen.Name != v.node {
+		if !v.listsOperationsOn(node.Name) {
 			continue
 		}
 		for i := range node.Resources {
-			history := &node.Resources[i]
-			resource := v.seen.Resource(history.ID)
-			if resource == nil || v.id != "" && history.ID != v.id {
-				continue
-			}
-			operations := monitor.Operated(history, true)
-			if v.verb == "list-operations" {
-				operations = sinceLastStop(operations)
-			}
-			for _, op := range operations {
-				key, changed := cib.OperationKey(history.ID, op.Task, op.Interval), monitor.Clock(op.Changed)
-				outcome := v.dialect().Outcome(op.Outcome)
-				v.printf("%s: %s (node=%s, call=%d, rc=%d, last-rc-change='%s', exec=%dms): %s\n",
-					report.PrimitiveLine(resource), key, node.Name, op.Call, int(op.Code), changed, op.Took.Milliseconds(), outcome)
-				list.Add("operation", "op", key, "node", node.Name, "call", strconv.Itoa(op.Call), "rc", strconv.Itoa(int(op.Code)),
-					"status", outcome, "rsc", history.ID, "agent", v.operationAgent(history.Agent),
-					"last-rc-change", changed, "exec-time", strconv.FormatInt(op.Took.Milliseconds(), 10))
+			if history := &node.Resources[i]; v.id == "" || history.ID == v.id {
+				v.listHistory(list, node.Name, history)
 			}
 		}
 	}
@@ -90,8 +82,28 @@ func (v *resourceCall) listOperations(string) error {
 	return nil
 }
 
+func (v *resourceCall) listHistory(list *cib.Element, node string, history *cib.History) {
+	resource := v.seen.Resource(history.ID)
+	if resource == nil {
+		return
+	}
+	operations, subject := monitor.Operated(history, true), v.resourceReport().PrimitiveLine(resource)
+	if v.verb == "list-operations" {
+		operations = currentOperations(operations)
+	}
+	for _, op := range operations {
+		key, changed := cib.OperationKey(history.ID, op.Task, op.Interval), monitor.Clock(op.Changed)
+		outcome, took := v.dialect().Outcome(op.Outcome), strconv.FormatInt(op.Took.Milliseconds(), 10)
+		v.printf("%s: %s (node=%s, call=%d, rc=%d, last-rc-change='%s', exec=%sms): %s\n",
+			subject, key, node, op.Call, int(op.Code), changed, took, outcome)
+		list.Add("operation", "op", key, "node", node, "call", strconv.Itoa(op.Call), "rc", strconv.Itoa(int(op.Code)),
+			"status", outcome, "rsc", history.ID, "agent", operationAgent(history.Agent), "last-rc-change", changed,
+			"exec-time", took)
+	}
+}
+
 // operationAgent spells an agent as the list of operations does, which keeps the colon of a missing provider.
-func (v *resourceCall) operationAgent(agent cib.Agent) string {
+func operationAgent(agent cib.Agent) string {
 	return agent.Class + ":" + agent.Provider + ":" + agent.Type
 }
 
@@ -116,7 +128,8 @@ func (v *resourceCall) locate(string) error {
 	for _, instance := range slices.Backward(instances) {
 		for _, node := range slices.Backward(instance.Nodes) {
 			promoted := instance.Role == cib.RolePromoted
-			v.printf("%s\n", phrase.Either(v.has("quiet"), node, "resource "+v.id+" is running on: "+node+phrase.Either(promoted, " Promoted", "")))
+			line := "resource " + v.id + " is running on: " + node + phrase.Either(promoted, " Promoted", "")
+			v.printf("%s\n", phrase.Either(v.has("quiet"), node, line))
 			list.Add("node").SetNonEmpty("state", phrase.Either(promoted, "promoted", "")).Text = node
 		}
 	}
@@ -138,11 +151,13 @@ func (v *resourceCall) why(string) error {
 	list := cib.NewElement("reason")
 	for _, resource := range resources {
 		runs := len(resource.Nodes) > 0 && (v.node == "" || slices.Contains(resource.Nodes, v.node))
-		v.printf("Resource %s is %srunning%s\n", resource.ID, phrase.Either(runs, "", "not "), phrase.Labelled(" on host ", v.node))
+		v.printf("Resource %s is %srunning%s\n", resource.ID, phrase.Either(runs, "", "not "),
+			phrase.Labelled(" on host ", v.node))
 		e := list
 		switch {
 		case v.id == "":
-			e = list.Ensure("resources").Add("resource", "id", resource.ID, "running", strconv.FormatBool(runs)).SetNonEmpty("host", v.node)
+			e = list.Ensure("resources").Add("resource", "id", resource.ID, "running", strconv.FormatBool(runs)).
+				SetNonEmpty("host", v.node)
 		case v.node == "":
 			e.Set("running", strconv.FormatBool(runs))
 		case runs:
@@ -294,7 +309,9 @@ func (v *resourceCall) digests(string) error {
 	private := strings.Fields(cmp.Or(recorded.SecureNames, "passwd password user"))
 	show("nonprivate", "non-private", func(name string) bool { return isMeta(name) || slices.Contains(private, name) })
 	if recorded.Restart != "" {
-		show("nonreloadable", "non-reloadable", func(name string) bool { return !slices.Contains(strings.Fields(recorded.RestartNames), name) })
+		show("nonreloadable", "non-reloadable", func(name string) bool {
+			return !slices.Contains(strings.Fields(recorded.RestartNames), name)
+		})
 	}
 	v.emit(result)
 	return nil
@@ -311,87 +328,4 @@ func namedValues(words []string) (pairs cib.Pairs, err error) {
 	}
 	slices.Reverse(pairs)
 	return pairs, nil
-}
-
-// constraintWalk lists the constraints that bear on a resource.
-type constraintWalk struct {
-	*resourceCall
-	recursive bool
-	all       []scheduler.Preference
-	visited   map[string]bool
-	result    *cib.Element
-}
-
-func (v *resourceCall) constraints(string) error {
-	id := ops.Top(v.resource()).ID
-	if v.has("force") {
-		id = v.resource().Config.ID
-	}
-	w := constraintWalk{v, v.verb == "stack" || v.has("recursive"), v.seen.Locations(), nil, cib.NewElement("constraints")}
-	outline := w.locations(id)
-	for _, dependents := range []bool{true, false} {
-		w.visited = map[string]bool{}
-		outline = append(outline, w.colocations(id, dependents)...)
-	}
-	v.printf("%s", outline.Nested(0))
-	v.emit(w.result)
-	return nil
-}
-
-func headed(heading string, items monitor.Outline) monitor.Outline {
-	if len(items) == 0 {
-		return nil
-	}
-	return monitor.Outline{{Text: heading, Children: items}}
-}
-
-func (w *constraintWalk) locations(id string) (items monitor.Outline) {
-	for _, l := range slices.Backward(w.all) {
-		if l.Resource == id {
-			items = append(items, monitor.Item{Text: fmt.Sprintf("Node %s (score=%s, id=%s, rsc=%s)", l.Node, l.Score, l.ID, id)})
-			w.result.Add("rsc_location", "node", l.Node, "rsc", id, "id", l.ID, "score", l.Score.String())
-		}
-	}
-	return headed("Locations:", items)
-}
-
-// inListedOrder returns the colocations by the name of the resource at their other end.
-func (w *constraintWalk) inListedOrder(dependents bool) []cib.Colocation {
-	return slices.SortedStableFunc(slices.Values(w.state.Config.Colocations), func(a, b cib.Colocation) int {
-		if dependents {
-			return strings.Compare(a.Dependent, b.Dependent)
-		}
-		return strings.Compare(a.Primary, b.Primary)
-	})
-}
-
-// colocations lists the resources that depend on one, or those that it depends on.
-func (w *constraintWalk) colocations(id string, dependents bool) (items monitor.Outline) {
-	for _, c := range w.inListedOrder(dependents) {
-		own, other := c.Dependent, c.Primary
-		if dependents {
-			own, other = other, own
-		}
-		if own != id {
-			continue
-		}
-		if w.visited[other] {
-			items = append(items, monitor.Item{Text: other + " (id=" + c.ID + " - loop)"})
-			continue
-		}
-		role := phrase.Either(c.PrimaryRole > cib.RoleStarted, c.PrimaryRole.String(), "")
-		w.result.Add("rsc_colocation", "id", c.ID, "rsc", c.Dependent, "with-rsc", c.Primary, "score", c.Score.String()).
-			SetNonEmpty("node-attribute", cmp.Or(c.Attribute, phrase.Either(w.dialect().Pacemaker2, "", "#uname"))).
-			SetNonEmpty("rsc-role", phrase.Either(c.DependentRole > cib.RoleStarted, c.DependentRole.String(), "")).SetNonEmpty("with-rsc-role", role)
-		item := monitor.Item{
-			Text:     fmt.Sprintf("%s (score=%s%s, id=%s)", other, c.Score, phrase.Labelled(phrase.Either(dependents, ", needs role=", ", with role="), role), c.ID),
-			Children: w.locations(other),
-		}
-		if w.recursive {
-			w.visited[other] = true
-			item.Children = append(item.Children, w.colocations(other, dependents)...)
-		}
-		items = append(items, item)
-	}
-	return headed(phrase.Either(dependents, "Resources colocated with "+id+":", "Resources "+id+" is colocated with:"), items)
 }

@@ -26,9 +26,9 @@ func crmRule() tool {
 func runRule(c *call) error {
 	switch {
 	case !c.has("check"):
-		return usagef("No mode operation given")
+		return usagef("give the command --check")
 	case !c.has("rule"):
-		return usagef("--check requires use of --rule=")
+		return usagef("--check needs --rule")
 	}
 	now := time.Now()
 	root, err := c.inputXML()
@@ -50,7 +50,7 @@ func runRule(c *call) error {
 		if verdict != "" {
 			c.printf("Rule %s %s\n", id, verdict)
 		} else {
-			c.warnf("Could not determine whether rule %s is in effect: %v", id, err)
+			c.warnf("cannot judge the rule %s: %v", id, err)
 		}
 		c.emit(cib.NewElement("rule-check", "rule-id", id, "rc", strconv.Itoa(int(code))))
 		if err != nil {
@@ -99,28 +99,30 @@ func dateExpressionOf(root *cib.Element, id string) (*cib.Element, error) {
 	cannot := func(why string) error { return &failure{exitUnimplemented, errors.New(why)} }
 	switch {
 	case !found:
-		return nil, exitf(exitNoSuch, "Rule not found")
+		return nil, exitf(exitNoSuch, "no rule has that id")
 	case len(dates) == 0:
-		return nil, cannot("Rule does not have a date expression")
+		return nil, cannot("it has no date expression")
 	case len(dates) > 1:
-		return nil, cannot("Rule has more than one date expression")
+		return nil, cannot("it has several date expressions")
 	}
 	if spec := dates[0].Child("date_spec"); spec != nil && (spec.Get("years") == "" || spec.Get("moon") != "") {
-		return nil, cannot("Rule must either not use date_spec, or use date_spec with years= but not moon=")
+		return nil, cannot("a date_spec without years, or with moon, comes round again")
 	}
 	return dates[0], nil
 }
 
-// isPast reports whether the largest unit that lies outside its range lies beyond it.
+// isPast reports whether the time lies after a date_spec that does not hold. The longest unit that is outside its
+// range decides, as it does when two dates are compared.
 func isPast(spec *cib.Element, now time.Time) bool {
-	holds := func(unit, text string) bool {
-		date := cib.NewElement("date_expression", "operation", "date_spec").Append(cib.NewElement("date_spec", unit, text))
+	holds := func(unit, values string) bool {
+		date := cib.NewElement("date_expression", "operation", "date_spec").Append(cib.NewElement("date_spec", unit, values))
 		rule, err := cib.ReadRule(cib.NewElement("rule").Append(date), nil)
 		return err == nil && rule.Holds(&cib.RuleInput{Now: now})
 	}
-	for _, unit := range [...]string{"years", "months", "monthdays", "hours", "minutes", "seconds", "yeardays", "weekyears", "weeks", "weekdays"} {
-		if text := spec.Get(unit); text != "" && !holds(unit, text) {
-			low, _, _ := strings.Cut(text, "-")
+	longestFirst := "years weekyears months weeks yeardays monthdays weekdays hours minutes seconds"
+	for unit := range strings.FieldsSeq(longestFirst) {
+		if values := spec.Get(unit); values != "" && !holds(unit, values) {
+			low, _, _ := strings.Cut(values, "-")
 			return low == "" || holds(unit, low+"-")
 		}
 	}

@@ -261,6 +261,11 @@ type operationSpec struct {
 	code           cib.ExitCode
 }
 
+func (spec operationSpec) matches(a *cib.Action) bool {
+	isResource := spec.resource == a.Resource || spec.resource == a.Instance
+	return isResource && spec.task == a.Task && spec.interval == a.Interval && spec.node == a.Node
+}
+
 func parseOperationSpec(text string) (operationSpec, error) {
 	key, rest, _ := strings.Cut(text, "@")
 	node, code, _ := strings.Cut(rest, "=")
@@ -307,7 +312,7 @@ func (s *simulation) planAndRun(execute bool) error {
 	s.changed = true
 	s.showActions(s.Run(plan, func(a *cib.Action) cib.ExitCode {
 		for _, f := range faults {
-			if (f.resource == a.Resource || f.resource == a.Instance) && f.task == a.Task && f.interval == a.Interval && f.node == a.Node {
+			if f.matches(a) {
 				return f.code
 			}
 		}

@@ -133,9 +133,11 @@ func (s *simulation) changeElements(changes []scheduler.Change) *cib.Element {
 		if c.Verb == scheduler.Start || c.Verb == scheduler.Stop {
 			e.Set("node", cmp.Or(c.To, c.From))
 		} else {
-			e.Set("role", c.FromRole.String()).Set("next-role", c.ToRole.String()).SetNonEmpty("source", c.From).SetNonEmpty("dest", c.To)
+			e.Set("role", c.FromRole.String()).Set("next-role", c.ToRole.String()).SetNonEmpty("source", c.From).
+				SetNonEmpty("dest", c.To)
 		}
-		if e.SetNonEmpty("reason", c.Reason); c.Blocked {
+		e.SetNonEmpty("reason", c.Reason)
+		if c.Blocked {
 			e.Set("blocked", "true")
 		}
 	}
@@ -183,7 +185,8 @@ func (s *simulation) showUtilization(plan *scheduler.Plan) {
 	}
 	state, capacities := s.Inspect(), plan.Capacities()
 	for _, c := range capacities {
-		lines = append(lines, "Original: "+c.Node+" capacity:"+spell(all.Add("capacity", "node", c.Node, "comment", "Original"), c.Total))
+		lines = append(lines,
+			"Original: "+c.Node+" capacity:"+spell(all.Add("capacity", "node", c.Node, "comment", "Original"), c.Total))
 	}
 	for _, e := range s.explanations(plan, state) {
 		if demand := state.Utilization(state.Resource(e.Resource)); e.Target != "" && len(demand) > 0 {
@@ -192,7 +195,8 @@ func (s *simulation) showUtilization(plan *scheduler.Plan) {
 		}
 	}
 	for _, c := range capacities {
-		lines = append(lines, "Remaining: "+c.Node+" capacity:"+spell(all.Add("capacity", "node", c.Node, "comment", "Remaining"), c.Free))
+		lines = append(lines,
+			"Remaining: "+c.Node+" capacity:"+spell(all.Add("capacity", "node", c.Node, "comment", "Remaining"), c.Free))
 	}
 	s.emit(all)
 	s.printItems("Utilization Information", lines)

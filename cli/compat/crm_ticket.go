@@ -42,7 +42,8 @@ func crmTicket() tool {
 
 func runTicket(c *call) error {
 	listings := []string{"info", "details", "raw", "query-xml", "constraints"}
-	verb := c.last(append(listings, "get-attr", "cleanup", "grant", "revoke", "standby", "activate", "set-attr", "delete-attr")...)
+	verb := c.last(append(listings, "get-attr", "cleanup", "grant", "revoke", "standby", "activate", "set-attr",
+		"delete-attr")...)
 	id := c.value("ticket")
 	switch {
 	case verb.key == "":

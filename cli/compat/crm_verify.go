@@ -50,7 +50,8 @@ func runVerify(c *call) error {
 	found := cib.Check(root)
 	found.Errors = slices.Concat(found.Errors, found.Ignored, cib.Extensions(root))
 	if len(found.Errors) == 0 && lacksFenceDevice(root) {
-		found.Errors = append(found.Errors, errors.New("no resource will start: fencing is on, and there is no fence device; add one, or set stonith-enabled=false"))
+		found.Errors = append(found.Errors, errors.New("no resource will start: fencing is on, and there is no fence device; "+
+			"add one, or set stonith-enabled=false"))
 	}
 	if c.has("quiet") && len(found.Errors) > 0 {
 		return exitConfig

@@ -74,7 +74,8 @@ func (c *call) showControl(verb setting) error {
 	case verb.key == "dc_lookup" && identity.Elected == "":
 		return exitf(exitTimeout, "no node is elected")
 	case verb.key == "dc_lookup":
-		c.answer(identity.Elected, "Designated Controller is: "+identity.Elected, cib.NewElement("dc", "node_name", identity.Elected))
+		c.answer(identity.Elected, "Designated Controller is: "+identity.Elected,
+			cib.NewElement("dc", "node_name", identity.Elected))
 		return nil
 	}
 	node, state := verb.value, "S_NOT_DC"
@@ -91,7 +92,8 @@ func (c *call) showControl(verb setting) error {
 		}
 		state = phrase.Either(progress.Settled, "S_IDLE", "S_TRANSITION_ENGINE")
 	}
-	c.answer(state, "Controller on "+node+" in state "+state+": ok", cib.NewElement("crmd", "node_name", node, "state", state, "result", "ok"))
+	c.answer(state, "Controller on "+node+" in state "+state+": ok",
+		cib.NewElement("crmd", "node_name", node, "state", state, "result", "ok"))
 	return nil
 }
 
@@ -104,7 +106,8 @@ func (c *call) listNodes(types string) error {
 	add := func(kind, name, id string) {
 		if strings.Contains(types, "all") || strings.Contains(types, kind) {
 			list.Add("node", "type", kind, "name", name, "id", id)
-			c.printf("%s\n", phrase.Either(c.has("quiet"), name, phrase.Either(c.has("bash-export"), "export "+name+"="+id, kind+" node: "+name+" ("+id+")")))
+			line := phrase.Either(c.has("bash-export"), "export "+name+"="+id, kind+" node: "+name+" ("+id+")")
+			c.printf("%s\n", phrase.Either(c.has("quiet"), name, line))
 		}
 	}
 	for node := range ops.Section(root, "nodes").Named("node") {

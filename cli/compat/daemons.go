@@ -24,8 +24,10 @@ func pacemakerd() tool {
 			if !c.has("features") {
 				return exitf(exitUnimplemented, "this is Systole, whose daemon is started by systemctl start systole")
 			}
-			c.printf("Pacemaker %s (Build: systole-%s)\n Supporting v%s: %s\n", pacemakerVersion, version.Number, cib.FeatureSet, features)
-			c.emit(cib.NewElement("pacemakerd", "version", pacemakerVersion, "build", "systole-"+version.Number, "feature_set", cib.FeatureSet))
+			c.printf("Pacemaker %s (Build: systole-%s)\n Supporting v%s: %s\n", pacemakerVersion, version.Number,
+				cib.FeatureSet, features)
+			c.emit(cib.NewElement("pacemakerd", "version", pacemakerVersion, "build", "systole-"+version.Number, "feature_set",
+				cib.FeatureSet))
 			return nil
 		},
 	}
@@ -34,13 +36,15 @@ func pacemakerd() tool {
 // daemon stands in for one of Pacemaker's daemons, which clients run to learn its options.
 func daemon(name string, options func() []cib.Option) entry {
 	return entry{name, libexec, func() tool {
-		return tool{summary: "Describe the options, as an agent describes its parameters.", operands: "metadata", run: func(c *call) error {
+		const summary = "Describe the options, as an agent describes its parameters."
+		return tool{summary: summary, operands: "metadata", run: func(c *call) error {
 			if name == "pacemaker-controld" && slices.Equal(c.args, []string{"version"}) { // crmsh asks at every start.
 				c.printf("CRM Version: %s (systole-%s)\n", pacemakerVersion, version.Number)
 				return nil
 			}
 			if !slices.Equal(c.args, []string{"metadata"}) {
-				return exitf(exitUnimplemented, "this is Systole, which has one daemon; only the argument \"metadata\" is supported")
+				return exitf(exitUnimplemented,
+					"this is Systole, which has one daemon; only the argument \"metadata\" is supported")
 			}
 			c.printf("<?xml version=\"1.0\"?>\n")
 			list := optionList{name, "Options of Systole", options()}
@@ -61,7 +65,8 @@ func clusterOptionsOf(daemon string) func() []cib.Option {
 			switch option.Name {
 			case "enable-acl", "cluster-ipc-limit":
 				owner = "based"
-			case "tolerance", "dc-version", "cluster-infrastructure", "cluster-name", "dc-deadtime", "cluster-recheck-interval", "stonith-watchdog-timeout":
+			case "tolerance", "dc-version", "cluster-infrastructure", "cluster-name", "dc-deadtime",
+				"cluster-recheck-interval", "stonith-watchdog-timeout":
 				owner = "controld"
 			}
 			if owner == daemon {

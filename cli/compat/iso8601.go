@@ -34,7 +34,8 @@ func runISO8601(c *call) (err error) {
 	dated := c.has("date") || c.has("now")
 	if dated {
 		label := "Current date/time"
-		if result = time.Now(); c.last("date", "now").key == "date" {
+		result = time.Now()
+		if c.last("date", "now").key == "date" {
 			label = "Date"
 			if result, err = readDate(c.value("date")); err != nil {
 				return &failure{exitInvalidParam, err}
@@ -52,7 +53,8 @@ func runISO8601(c *call) (err error) {
 	if c.has("period") {
 		start, end, valid := readInterval(c.value("period"))
 		if !valid {
-			return exitf(exitInvalidParam, "%q is not a period, such as 2030-01-01/2030-02-01 or 2030-01-01/P1M", c.value("period"))
+			return exitf(exitInvalidParam, "%q is not a period, such as 2030-01-01/2030-02-01 or 2030-01-01/P1M",
+				c.value("period"))
 		}
 		c.printf("Period: %s to %s\n", spellDate(c, start), spellDate(c, end))
 		c.emit(cib.NewElement("period").Append(
@@ -138,6 +140,7 @@ func spellPeriod(p cib.Period) string {
 	case s > -60 && s < 60:
 		return text + strings.TrimSpace(unit(0, s, "second"))
 	default:
-		return text + unit(0, s, "second") + "(" + strings.TrimSpace(unit(0, s/3600, "hour")+unit(0, s/60%60, "minute")+unit(0, s%60, "second")) + ")"
+		return text + unit(0, s, "second") + "(" +
+			strings.TrimSpace(unit(0, s/3600, "hour")+unit(0, s/60%60, "minute")+unit(0, s%60, "second")) + ")"
 	}
 }

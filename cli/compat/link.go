@@ -101,7 +101,8 @@ func (l *linker) divert(path, action string) error {
 	if !exists(l.at(path)+SetAsideSuffix) || !exists(filepath.Join(database, "status")) {
 		return nil
 	}
-	cmd := exec.Command("dpkg-divert", "--admindir", database, "--local", "--no-rename", "--divert", path+SetAsideSuffix, action, path)
+	cmd := exec.Command("dpkg-divert", "--admindir", database, "--local", "--no-rename", "--divert", path+SetAsideSuffix,
+		action, path)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("dpkg-divert %s %s: %w: %s", action, path, err, bytes.TrimSpace(output))
 	}

@@ -38,7 +38,8 @@ func TestLinkReplacesNothingUnlessForcedAndUnlinkRestores(t *testing.T) {
 			t.Errorf("%s leads to %q", path, target)
 		}
 	}
-	if conf, _ := os.ReadFile(at(CorosyncConf)); !strings.Contains(string(conf), "name: n1\n        nodeid: 1\n        ring0_addr: 192.0.2.1\n") {
+	if conf, _ := os.ReadFile(at(CorosyncConf)); !strings.Contains(string(conf),
+		"name: n1\n        nodeid: 1\n        ring0_addr: 192.0.2.1\n") {
 		t.Errorf("corosync.conf is:\n%s", conf)
 	}
 

@@ -25,7 +25,8 @@ func (c *call) listOptions(list optionList) error {
 		if option.Type == cib.TypeChoice {
 			values = strings.Join(option.Choices, ", ")
 		}
-		c.printf("\n  * %s: %s\n    * Values: %s%s\n", option.Name, option.Summary, values, phrase.Labelled("; default: ", option.Default))
+		c.printf("\n  * %s: %s\n    * Values: %s%s\n", option.Name, option.Summary, values,
+			phrase.Labelled("; default: ", option.Default))
 		if len(option.Aliases) > 0 {
 			c.printf("    * Also written as: %s\n", strings.Join(option.Aliases, ", "))
 		}

@@ -63,7 +63,8 @@ func stonithAdmin() tool {
 			c.use(ops.Local())
 			verb := c.last("reboot", "fence", "unfence", "confirm", "history", "last", "list-registered", "list",
 				"list-targets", "query", "list-installed", "metadata", "validate")
-			if delay := c.value("delay"); delay != "" && delay != "-1" && slices.Contains([]string{"reboot", "fence", "unfence"}, verb.key) {
+			usesDevice := verb.key == "reboot" || verb.key == "fence" || verb.key == "unfence"
+			if usesDevice && c.has("delay") && c.value("delay") != "-1" {
 				length, err := c.duration("delay", 0)
 				if err != nil {
 					return err
@@ -93,9 +94,10 @@ func stonithAdmin() tool {
 }
 
 func (c *call) fenceNode(verb setting) error {
+	tasks := map[string]cib.Task{"reboot": cib.TaskReboot, "fence": cib.TaskOff, "confirm": cib.TaskOff, "unfence": cib.TaskOn}
 	request := api.FenceRequest{
 		Target: verb.value, Confirm: verb.key == "confirm", Reason: "requested by " + cmp.Or(c.value("tag"), c.name),
-		Action: map[string]cib.Task{"reboot": cib.TaskReboot, "fence": cib.TaskOff, "confirm": cib.TaskOff, "unfence": cib.TaskOn}[verb.key],
+		Action: tasks[verb.key],
 	}
 	tolerance, err := c.duration("tolerance", 0)
 	if err != nil {
@@ -207,7 +209,9 @@ func (c *call) askFenceDevices(verb setting) error {
 		c.printDevices("registered fence devices", list.IDs)
 		return nil
 	}
-	question := api.DeviceQuestion{Device: verb.value, Revision: list.Revision, Plugs: verb.key == "list-targets", Timeout: timeLeft(c.ctx)}
+	question := api.DeviceQuestion{
+		Device: verb.value, Revision: list.Revision, Plugs: verb.key == "list-targets", Timeout: timeLeft(c.ctx),
+	}
 	plugs, err := api.AskDevice.Call(c.ctx, c.cluster(), question)
 	if err == nil && question.Plugs {
 		c.printList("fence targets", "", plugs)
@@ -222,7 +226,7 @@ func (c *call) askFenceAgent(verb string) error {
 		c.printDevices("installed fence devices", agentTypes(agents.List(agents.ClassFence), ""))
 		return nil
 	case agent.Type == "":
-		return usagef("Please specify an agent to query using -a,--agent [value]")
+		return usagef("name the agent with --agent")
 	case verb == "metadata":
 		return c.showMetadata(agent)
 	}
@@ -239,9 +243,11 @@ func (c *call) askFenceAgent(verb string) error {
 	}
 	device := cib.FenceDevice{ID: c.value("device"), Agent: agent, Params: params}
 	stdout, stderr, err := fence.NewRunner(slog.New(slog.DiscardHandler)).Validate(c.ctx, device, timeLeft(c.ctx))
-	result := cib.NewElement("validate", "agent", agent.Type).SetNonEmpty("device", c.value("device")).Set("valid", strconv.FormatBool(err == nil))
+	result := cib.NewElement("validate", "agent", agent.Type).SetNonEmpty("device", c.value("device")).
+		Set("valid", strconv.FormatBool(err == nil))
 	c.emit(result.Append(commandElement(int(exitCodeOf(err)), stdout, stderr)))
-	c.infof("Validation of %s%s %s%s", agent.Type, phrase.Labelled(" on ", c.value("device")), phrase.Either(err == nil, "succeeded", "failed"),
+	c.infof("Validation of %s%s %s%s", agent.Type, phrase.Labelled(" on ", c.value("device")),
+		phrase.Either(err == nil, "succeeded", "failed"),
 		phrase.Labelled("\n", strings.TrimSpace(stdout+stderr)))
 	return err
 }

@@ -33,7 +33,8 @@ func (r *Report) Prepare(root paths.Root) error {
 		return err
 	}
 	if !config.Options(time.Now()).Maintenance {
-		return api.Errorf(api.CodeInvalid, "Pacemaker would stop the services when it is stopped; first run: crm_attribute --name maintenance-mode --update true")
+		return api.Errorf(api.CodeInvalid, "Pacemaker would stop the services when it is stopped; first run: "+
+			"crm_attribute --name maintenance-mode --update true")
 	}
 	if err := os.MkdirAll(root.State(), 0o700); err != nil {
 		return err
@@ -65,7 +66,8 @@ func (a Adoption) Probe(ctx context.Context) ([]scheduler.Change, error) {
 	}
 	before, err := ops.File(a.Root.State(handoverFile)).Read(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, api.Errorf(api.CodeNotFound, "there is nothing to adopt; run this on the node where systole migrate prepare was run")
+		return nil, api.Errorf(api.CodeNotFound,
+			"there is nothing to adopt; run this on the node where systole migrate prepare was run")
 	} else if err != nil {
 		return nil, err
 	}
@@ -104,7 +106,9 @@ func (a Adoption) Finish(ctx context.Context) error {
 		return err
 	}
 	holds := guestHolds(now.Inspect())
-	if err := a.Cluster.Edit(ctx, "take over from Pacemaker", func(root *cib.Element) error { return takeOver(root, holds) }); err != nil {
+	if err := a.Cluster.Edit(ctx, "take over from Pacemaker", func(root *cib.Element) error {
+		return takeOver(root, holds)
+	}); err != nil {
 		return err
 	}
 	_, err = a.settle(ctx)
@@ -122,7 +126,9 @@ func (a Adoption) lift(ctx context.Context, holds []*cib.Element) error {
 	defer cancel()
 	err := a.Cluster.Edit(ctx, "start the bundles again", func(root *cib.Element) error {
 		constraints := ops.Section(root, "constraints")
-		constraints.Children = slices.DeleteFunc(constraints.Children, func(e *cib.Element) bool { return slices.ContainsFunc(holds, e.Equal) })
+		constraints.Children = slices.DeleteFunc(constraints.Children, func(e *cib.Element) bool {
+			return slices.ContainsFunc(holds, e.Equal)
+		})
 		return nil
 	})
 	if err != nil {
@@ -177,7 +183,9 @@ func (a Adoption) restore(ctx context.Context, status *cib.Status) error {
 			continue
 		}
 		for _, pair := range carried(node.Attributes) {
-			if _, err := api.SetAttribute.Call(ctx, a.Cluster, api.AttributeUpdate{Node: node.Name, Name: pair.Name, Value: pair.Value}); err != nil {
+			if _, err := api.SetAttribute.Call(ctx, a.Cluster, api.AttributeUpdate{
+				Node: node.Name, Name: pair.Name, Value: pair.Value,
+			}); err != nil {
 				return err
 			}
 		}
@@ -208,7 +216,9 @@ func (a Adoption) dropStaleAttributes(ctx context.Context, before, now *ops.Stat
 			if is.Node(node.Name).Attributes.Get(pair.Name) != pair.Value {
 				continue
 			}
-			if _, err := api.SetAttribute.Call(ctx, a.Cluster, api.AttributeUpdate{Node: node.Name, Name: pair.Name, Delete: true}); err != nil {
+			if _, err := api.SetAttribute.Call(ctx, a.Cluster, api.AttributeUpdate{
+				Node: node.Name, Name: pair.Name, Delete: true,
+			}); err != nil {
 				return err
 			}
 		}

@@ -109,7 +109,8 @@ func (r *Report) convert(tolerance time.Duration) bool {
 	if tolerance > 0 {
 		tolerance = min(max(tolerance, cib.MinTolerance), cib.MaxTolerance)
 		changes = append(changes, cib.Pair{Name: "tolerance", Value: strconv.FormatInt(tolerance.Milliseconds(), 10) + "ms"})
-		r.note("corosync.conf", "the token timeout becomes tolerance=%v: a node is fenced after that much silence, with no wait for consensus", tolerance)
+		r.note("corosync.conf", "the token timeout becomes tolerance=%v: a node is fenced after that much silence, "+
+			"with no wait for consensus", tolerance)
 	}
 	d := define.Open(r.document)
 	d.SetPairs(d.EnsureSection("crm_config"), cib.PropertySet, changes)
@@ -124,7 +125,8 @@ func (r *Report) checkOptions(config *cib.Config) {
 	}
 	for _, node := range config.Nodes {
 		if _, listed := r.settings.Controller(node.Name); !listed && !node.Remote {
-			r.block(node.Name, "the node is in the CIB but not in corosync.conf, so it would be waited for and fenced; remove it with crm_node --remove")
+			r.block(node.Name, "the node is in the CIB but not in corosync.conf, so it would be waited for and fenced; "+
+				"remove it with crm_node --remove")
 		}
 	}
 }
@@ -137,11 +139,12 @@ func everywhere(sets cib.Blocks) cib.Pairs {
 // obstacle says why a resource's agent cannot work without Corosync or Pacemaker, if it cannot.
 func obstacle(resource *cib.Resource) string {
 	const shared = "; keep Pacemaker, or use a file system that is mounted on one node at a time"
+	sharedLVM := []string{"lvmlockd", "clvm", "clvmd"}
 	agent, params := resource.Agent, everywhere(resource.Params)
 	switch name := strings.TrimSuffix(agent.Type, ".service"); {
 	case name == "controld" || name == "dlm" || name == "o2cb":
 		return "DLM needs Corosync" + shared
-	case name == "lvmlockd" || name == "clvm" || name == "clvmd" || params.Get("vg_access_mode") == "lvmlockd" || params.Get("vg_access_mode") == "clvmd":
+	case slices.Contains(sharedLVM, name), slices.Contains(sharedLVM, params.Get("vg_access_mode")):
 		return "lvmlockd and clvmd need DLM, which needs Corosync; use vg_access_mode=system_id"
 	case name == "Filesystem" && (params.Get("fstype") == "gfs2" || params.Get("fstype") == "ocfs2"):
 		return strings.ToUpper(params.Get("fstype")) + " needs DLM, which needs Corosync" + shared
@@ -162,10 +165,12 @@ func (r *Report) checkResources(resources []*cib.Resource) {
 		case why != "":
 			r.block(resource.ID, "%s", why)
 		case resource.Bundle != nil && len(resource.Children) > 0:
-			r.note(resource.ID, "its containers run pacemaker-remoted, so adopt replaces each, and what runs inside is not stopped by its agent; "+
+			r.note(resource.ID, "its containers run pacemaker-remoted, so adopt replaces each, "+
+				"and what runs inside is not stopped by its agent; "+
 				"to have it stop cleanly, disable the bundle before maintenance mode, and enable it after adopt")
 		case resource.Agent.IsConnection() || guest != "":
-			r.note(resource.ID, "the node %s runs pacemaker-remoted: replace that by Systole, with a credential from systole remote", cmp.Or(guest, resource.ID))
+			r.note(resource.ID, "the node %s runs pacemaker-remoted: replace that by Systole, "+
+				"with a credential from systole remote", cmp.Or(guest, resource.ID))
 		case resource.Kind == cib.KindPrimitive && (resource.Parent == nil || resource.Parent.Bundle == nil):
 			if _, err := agents.Path(resource.Agent); err != nil && !fence.IsBuiltIn(resource.Agent) {
 				r.note(resource.ID, "the agent %s is not installed on this node", resource.Agent)
@@ -181,7 +186,8 @@ func (r *Report) checkStatus(config *cib.Config, status *cib.Status) {
 	state := scheduler.Inspect(config, status, time.Now())
 	for _, c := range r.settings.Controllers {
 		if node := state.Node(c.Name); node == nil || !node.Online || node.Unclean {
-			r.block(c.Name, "the node is not online, and a new cluster forms only when all have started; bring it back, or remove it")
+			r.block(c.Name,
+				"the node is not online, and a new cluster forms only when all have started; bring it back, or remove it")
 		}
 	}
 	for _, count := range state.FailCounts {

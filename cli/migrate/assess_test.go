@@ -80,7 +80,8 @@ func TestTheReportForeseesAMoveAndPrepareKeepsIDsAndOrder(t *testing.T) {
 		}
 	}
 	written, err := settings.Load(root)
-	if want := "[{n2 7 [192.0.2.2 2001:db8::2] false} {n1 3 [192.0.2.1] false}]"; err != nil || fmt.Sprint(written.Controllers) != want {
+	if want := "[{n2 7 [192.0.2.2 2001:db8::2] false} {n1 3 [192.0.2.1] false}]"; err != nil ||
+		fmt.Sprint(written.Controllers) != want {
 		t.Fatalf("got %v, %v; want %s", written, err, want)
 	}
 }

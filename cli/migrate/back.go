@@ -22,7 +22,9 @@ func Release(ctx context.Context, c *ops.Cluster) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.Edit(ctx, "hand over to Pacemaker", func(root *cib.Element) error { return setMaintenance(root, true) }); err != nil {
+	if err := c.Edit(ctx, "hand over to Pacemaker", func(root *cib.Element) error {
+		return setMaintenance(root, true)
+	}); err != nil {
 		return nil, err
 	}
 	if err := c.Settle(ctx, nil); err != nil {

@@ -55,6 +55,7 @@ func refuseGuests(state *scheduler.State) error {
 	if len(active) == 0 {
 		return nil
 	}
-	return api.Errorf(api.CodeInvalid, "Pacemaker cannot take over a bundle's guests while Systole runs in them, so nothing was changed. "+
-		"First run: systole resource disable %s --wait, and enable that again under Pacemaker", strings.Join(active, " "))
+	return api.Errorf(api.CodeInvalid,
+		"Pacemaker cannot take over a bundle's guests while Systole runs in them, so nothing was changed. "+
+			"First run: systole resource disable %s --wait, and enable that again under Pacemaker", strings.Join(active, " "))
 }

@@ -37,7 +37,8 @@ func parseCorosync(text string) (*cib.Element, error) {
 			open = open[:len(open)-1]
 		case assigns:
 			key, value = strings.ToLower(strings.TrimSpace(key)), strings.TrimSpace(value)
-			if _, err := strconv.ParseUint(value, 10, 32); err != nil && slices.Contains([]string{"token", "token_coefficient", "nodeid"}, key) {
+			isNumeric := slices.Contains([]string{"token", "token_coefficient", "nodeid"}, key)
+			if _, err := strconv.ParseUint(value, 10, 32); err != nil && isNumeric {
 				return nil, fmt.Errorf("line %d: %s is %q, but must be a whole number, with nothing after it", i+1, key, value)
 			}
 			section.Set(key, value)
@@ -135,7 +136,8 @@ func tokenTimeout(conf *cib.Element, nodes int) time.Duration {
 		return 0
 	}
 	milliseconds := func(text string) time.Duration { return cib.DurationOr(text+"ms", 0) }
-	return milliseconds(totem.Get("token")) + time.Duration(max(nodes-2, 0))*milliseconds(cmp.Or(totem.Get("token_coefficient"), "650"))
+	return milliseconds(totem.Get("token")) +
+		time.Duration(max(nodes-2, 0))*milliseconds(cmp.Or(totem.Get("token_coefficient"), "650"))
 }
 
 // checkQuorum reports the ways of voting that Systole does not have.
@@ -146,11 +148,13 @@ func (r *Report) checkQuorum(conf *cib.Element) {
 	}
 	quorum := conf.Child("quorum")
 	if quorum.Child("device") != nil {
-		r.block(place, "a quorum device (qdevice) needs Corosync; remove it, and add a witness afterwards: systole cluster node add NAME=ADDRESS --witness")
+		r.block(place, "a quorum device (qdevice) needs Corosync; remove it, and add a witness afterwards: "+
+			"systole cluster node add NAME=ADDRESS --witness")
 	}
 	for node := range conf.Child("nodelist").Named("node") {
 		if votes := node.Get("quorum_votes"); votes != "" && votes != "1" {
-			r.block(place, "the node on line %d has quorum_votes: %s, but each of Systole's controllers has one vote; remove the setting", node.Line, votes)
+			r.block(place, "the node on line %d has quorum_votes: %s, but each of Systole's controllers has one vote; "+
+				"remove the setting", node.Line, votes)
 		}
 	}
 	if quorum == nil {
@@ -161,7 +165,8 @@ func (r *Report) checkQuorum(conf *cib.Element) {
 		case setting.Name == "provider" || setting.Name == "two_node" || setting.Value == "0":
 		case setting.Name == "expected_votes" && setting.Value == strconv.Itoa(len(r.settings.Controllers)):
 		default:
-			r.note(place, "%s is not carried over: quorum is a majority of the controllers, and in a pair the node that has fenced the other", setting.Name)
+			r.note(place, "%s is not carried over: quorum is a majority of the controllers, "+
+				"and in a pair the node that has fenced the other", setting.Name)
 		}
 	}
 }

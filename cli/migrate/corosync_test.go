@@ -16,10 +16,11 @@ func TestNodesWithoutIDsOrWithoutAList(t *testing.T) {
 		cleared   = "clear_node_high_bit: yes\n"
 	)
 	for name, c := range map[string]struct{ totem, rest, ids, want string }{
-		"addresses only":        {"", list, "3221225985 3221225986", "a=3221225985[192.0.2.1] b=3221225986[192.0.2.2] "},
-		"without the high bit":  {cleared, list, "1073742337 1073742338", "a=1073742337[192.0.2.1] b=1073742338[192.0.2.2] "},
-		"multicast":             {multicast, "", "3221225985 3221225986", "a=3221225985[192.0.2.1] b=3221225986[192.0.2.2] "},
-		"multicast, no bit":     {cleared + multicast, "", "1073742337 1073742338", "a=1073742337[192.0.2.1] b=1073742338[192.0.2.2] "},
+		"addresses only":       {"", list, "3221225985 3221225986", "a=3221225985[192.0.2.1] b=3221225986[192.0.2.2] "},
+		"without the high bit": {cleared, list, "1073742337 1073742338", "a=1073742337[192.0.2.1] b=1073742338[192.0.2.2] "},
+		"multicast":            {multicast, "", "3221225985 3221225986", "a=3221225985[192.0.2.1] b=3221225986[192.0.2.2] "},
+		"multicast, no bit": {cleared + multicast, "", "1073742337 1073742338",
+			"a=1073742337[192.0.2.1] b=1073742338[192.0.2.2] "},
 		"multicast, chosen ids": {multicast, "", "1 2", "a=1[a] b=2[b] "},
 	} {
 		conf, err := parseCorosync("totem {\n" + c.totem + "}\n" + c.rest)

@@ -47,11 +47,13 @@ func TestACLsHoldLocalUsers(t *testing.T) {
 	mark := len(l.Journal())
 
 	as("nobodys", denied, "cibadmin -Q")
-	if seen := as("viewer", 0, "cibadmin -Q; crm_mon -1A; systole status; systole config export --with-secrets"); strings.Contains(seen, "hush") || !strings.Contains(seen, "Started n1") {
+	if seen := as("viewer", 0, "cibadmin -Q; crm_mon -1A; systole status; "+
+		"systole config export --with-secrets"); strings.Contains(seen, "hush") || !strings.Contains(seen, "Started n1") {
 		t.Fatalf("the viewer sees:\n%s", seen)
 	}
 	for _, command := range []string{
-		"crm_resource -r web --meta -p target-role -v Stopped", "crm_attribute -n enable-acl -v false", "attrd_updater -n load -U 1",
+		"crm_resource -r web --meta -p target-role -v Stopped", "crm_attribute -n enable-acl -v false",
+		"attrd_updater -n load -U 1",
 		"crm_resource -r web --fail -N n1", "crm_resource --refresh", "stonith_admin --reboot n1",
 	} {
 		as("viewer", denied, command)

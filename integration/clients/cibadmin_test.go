@@ -12,7 +12,8 @@ func TestEditsOfARunningClusterDoNotUndoOneAnother(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t, 3)
 	n1, n2 := l.Node("n1"), l.Node("n2")
-	l.Create(lab.Journalled("web", "setting", "a"), lab.Journalled("mail", "setting", "m"), lab.Location("web", "n1", "5"), lab.Location("mail", "n1", "5"))
+	l.Create(lab.Journalled("web", "setting", "a"), lab.Journalled("mail", "setting", "m"), lab.Location("web", "n1", "5"),
+		lab.Location("mail", "n1", "5"))
 	l.Settle()
 	mark := len(l.Journal())
 	exits := func(want int, command string) {
@@ -60,7 +61,8 @@ func findNodesWithPcs(t *testing.T, system string) {
 	mark := len(l.Journal())
 	n1.Sh("pcs constraint location web prefers n3=10")
 	caused(t, l, mark, "stop web n1, start web n3")
-	mentions(t, n1.Sh("pcs status; pcs status nodes corosync; pcs quorum status"), "Cluster name: lab", "Online: n1 n2 n3", "Quorate:          Yes")
+	mentions(t, n1.Sh("pcs status; pcs status nodes corosync; pcs quorum status"), "Cluster name: lab", "Online: n1 n2 n3",
+		"Quorate:          Yes")
 
 	mark = len(l.Journal())
 	n1.Sh("pcs resource delete web")

@@ -111,7 +111,8 @@ func TestWhatScriptsAndMonitorsCall(t *testing.T) {
 		n1.Systole("property", "set", "tolerance=5s")
 		script(t, n1, "corosync-cmapctl -g runtime.config.totem.token => runtime.config.totem.token (u32) = 5000")
 		ring := regexp.MustCompile(`Ring ID: +\w+\.\d+`)
-		here, there := ring.FindString(n1.Run("corosync-quorumtool", "-p")), ring.FindString(l.Node("n2").Run("corosync-quorumtool"))
+		here, there := ring.FindString(n1.Run("corosync-quorumtool", "-p")),
+			ring.FindString(l.Node("n2").Run("corosync-quorumtool"))
 		if here == "" || here != there {
 			t.Errorf("n1 has %q, and n2 has %q", here, there)
 		}

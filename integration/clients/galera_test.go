@@ -32,7 +32,8 @@ wsrep_provider = `+galeraLibrary+`
 wsrep_provider_options = "gcache.size=8M"
 wsrep_node_name = `+n.Name+`
 wsrep_node_address = `+n.Address+"\n", 0o644)
-		n.Run("mariadb-install-db", "--no-defaults", "--innodb-log-file-size=8M", "--user=mysql", "--datadir=/var/lib/galera", "--skip-test-db")
+		n.Run("mariadb-install-db", "--no-defaults", "--innodb-log-file-size=8M", "--user=mysql", "--datadir=/var/lib/galera",
+			"--skip-test-db")
 	}
 	query := func(n *lab.Node, statement string) string {
 		return strings.TrimSpace(n.Try("mariadb", "-Nse", statement).Stdout)
@@ -41,11 +42,13 @@ wsrep_node_address = `+n.Address+"\n", 0o644)
 		t.Helper()
 		for _, n := range l.Controllers {
 			testenv.Eventually(t, n.Name+" is one of three, and has "+rows+" rows", func() bool {
-				return query(n, "show status like 'wsrep_cluster_size'") == "wsrep_cluster_size\t3" && (rows == "no" || query(n, "select count(*) from lab.kept") == rows)
+				return query(n, "show status like 'wsrep_cluster_size'") == "wsrep_cluster_size\t3" &&
+					(rows == "no" || query(n, "select count(*) from lab.kept") == rows)
 			})
 		}
 		l.Settle()
-		if status := l.Node("n1").Run("crm_mon", "-1"); !strings.Contains(status, "Promoted: [ n1 n2 n3 ]") || strings.Contains(status, "Failed") {
+		if status := l.Node("n1").Run("crm_mon", "-1"); !strings.Contains(status, "Promoted: [ n1 n2 n3 ]") ||
+			strings.Contains(status, "Failed") {
 			t.Fatal(status)
 		}
 	}
@@ -80,7 +83,8 @@ wsrep_node_address = `+n.Address+"\n", 0o644)
 
 	query(l.Node("n3"), "insert into lab.kept values (3)")
 	awaitAll("3")
-	for _, step := range []func(*lab.Node){(*lab.Node).Freeze, (*lab.Node).PowerOff, (*lab.Node).PowerOn, func(n *lab.Node) { n.StartAgent() }} {
+	for _, step := range []func(*lab.Node){(*lab.Node).Freeze, (*lab.Node).PowerOff, (*lab.Node).PowerOn,
+		func(n *lab.Node) { n.StartAgent() }} {
 		for _, n := range l.Controllers {
 			step(n)
 		}

@@ -51,7 +51,8 @@ func drivePcs(t *testing.T, system string) {
 	pcs("resource create web ocf:lab:Journal setting=a op monitor interval=1s meta resource-stickiness=10 --disabled")
 	does("constraint location web prefers n1=5", "")
 	does("resource enable web --wait", "start web n1")
-	mentions(t, pcs("status"), "Cluster name: lab", "partition with quorum", "Online: [ n1 n2 n3 ]", "web\t(ocf:lab:Journal):\t Started n1")
+	mentions(t, pcs("status"), "Cluster name: lab", "partition with quorum", "Online: [ n1 n2 n3 ]",
+		"web\t(ocf:lab:Journal):\t Started n1")
 
 	does("resource update web setting=b", "stop web n1, start web n1")
 	does("resource update web tuning=fast", "reload web n1")
@@ -68,7 +69,8 @@ func drivePcs(t *testing.T, system string) {
 	testenv.Eventually(t, "web is recovered", func() bool { return len(l.Journal()) >= mark+3 })
 	caused(t, l, mark, "died web n1, stop web n1, start web n1")
 	// Pacemaker 3 gives the result a capital letter.
-	mentions(t, strings.ToLower(pcs("status --full")), "failed resource actions:", "web_monitor_1000 on n1 'not running' (7)", "fail-count=1")
+	mentions(t, strings.ToLower(pcs("status --full")), "failed resource actions:", "web_monitor_1000 on n1 'not running' (7)",
+		"fail-count=1")
 	mentions(t, pcs("resource failcount show web"), "n1: 1")
 	does("resource cleanup web", "")
 	mentions(t, pcs("resource failcount show web"), "No failcounts")

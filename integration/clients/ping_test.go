@@ -14,7 +14,8 @@ func TestPingMovesAServiceOffTheNodeThatLostItsGateway(t *testing.T) {
 	l := lab.New(t, lab.Options{Controllers: 3, Others: []string{"gateway"}})
 	l.StartCluster()
 	n1, gateway := l.Node("n1"), l.Node("gateway")
-	ping := lab.Primitive("ping", "ocf:pacemaker:ping", "1s", "host_list", gateway.Address, "dampen", "1s", "attempts", "1", "timeout", "1")
+	ping := lab.Primitive("ping", "ocf:pacemaker:ping", "1s", "host_list", gateway.Address, "dampen", "1s", "attempts", "1",
+		"timeout", "1")
 	l.Create(lab.Wrap("clone", "pings", ping))
 	testenv.Eventually(t, "the gateway is seen", func() bool {
 		return n1.Try("cibadmin", "--query", "--xpath", "//node_state[@uname='n1']//nvpair[@name='pingd'][@value='1']").Code == 0

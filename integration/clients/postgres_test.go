@@ -92,7 +92,9 @@ func TestPostgresFailsOverToTheMostAdvancedStandby(t *testing.T) {
 	primary.PowerOff()
 	behind.Run("nft", "delete", "table", "inet", "lag")
 
-	testenv.Eventually(t, "writes resume", func() bool { return sql(behind, lab.ServiceAddress, "insert into kept values (0)") == "INSERT 0 1" })
+	testenv.Eventually(t, "writes resume", func() bool {
+		return sql(behind, lab.ServiceAddress, "insert into kept values (0)") == "INSERT 0 1"
+	})
 	if sql(ahead, "", "select pg_is_in_recovery()") != "f" {
 		t.Fatal("the standby that was ahead is not the primary")
 	}

@@ -31,7 +31,8 @@ func TestPuppetsBundleProvider(t *testing.T) {
 	const storage = "id=redis-data source-dir=/var/lib/redis target-dir=/var/lib/redis options=rw"
 	update := func(image string) string {
 		return "resource bundle update redis-bundle storage-map remove redis-data; pcs -f " + file +
-			" resource bundle update redis-bundle container " + container(image) + " storage-map add " + storage + " network control-port=3124"
+			" resource bundle update redis-bundle container " + container(image) + " storage-map add " + storage +
+			" network control-port=3124"
 	}
 	differs := func(image string) bool {
 		t.Helper()
@@ -57,7 +58,8 @@ func TestPuppetsBundleProvider(t *testing.T) {
 	if exists() {
 		t.Fatal("the bundle exists before it was created")
 	}
-	step("resource bundle create redis-bundle container docker " + container("redis:6") + " storage-map " + storage + " network control-port=3124 --disabled")
+	step("resource bundle create redis-bundle container docker " + container("redis:6") + " storage-map " + storage +
+		" network control-port=3124 --disabled")
 	// No node has the attribute, so no container is started.
 	step("constraint location redis-bundle rule resource-discovery=exclusive score=0 redis-role eq true")
 	step("resource enable redis-bundle")

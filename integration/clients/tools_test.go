@@ -77,7 +77,9 @@ func TestTools(t *testing.T) {
 			for i in $(seq 20); do crm_ticket -t site -S k$i -v 1 & done; crm_ticket -t site -r -f; wait; crm_ticket -t site -G granted; crm_ticket -t site -q | grep -o ' k[0-9]*=' | wc -l => false|20
 			crm_ticket -t site -C -f; crm_ticket -w => Cleaned up site`)
 		n2.Run("attrd_updater", "--refresh")
-		testenv.Eventually(t, "the delayed value is published", func() bool { return strings.Contains(n1.Run("cibadmin", "-Q"), `name="slow"`) })
+		testenv.Eventually(t, "the delayed value is published", func() bool {
+			return strings.Contains(n1.Run("cibadmin", "-Q"), `name="slow"`)
+		})
 	})
 
 	t.Run("concurrent edits all survive", func(t *testing.T) {
@@ -109,7 +111,8 @@ func TestTools(t *testing.T) {
 
 		l.Hook("web", `[ $action != stop ] || while [ ! -e /mnt/go-on ]; do sleep 0.05; done`)
 		n2.Run("crm_resource", "-r", "web", "-m", "-p", "target-role", "-v", "Stopped")
-		if result := n2.Try("crm_resource", "--wait", "--timeout", "2"); result.Code != 124 || !strings.Contains(result.Stderr, "stop of web on n1") {
+		if result := n2.Try("crm_resource", "--wait", "--timeout", "2"); result.Code != 124 ||
+			!strings.Contains(result.Stderr, "stop of web on n1") {
 			t.Errorf("waiting for a stop that hangs: %s", result)
 		}
 		script(t, n2, "touch /mnt/go-on; crm_resource --wait =>")
@@ -117,11 +120,14 @@ func TestTools(t *testing.T) {
 
 	t.Run("a page that is kept up to date", func(t *testing.T) {
 		testenv.NeedFile(t, "/usr/lib/ocf/resource.d/pacemaker/ClusterMon", "pacemaker-resource-agents")
-		l.Create(lab.Primitive("page", "ocf:pacemaker:ClusterMon", "1s", "htmlfile", "/run/page.html", "update", "1"), lab.Location("page", "n1", "INFINITY"))
+		l.Create(lab.Primitive("page", "ocf:pacemaker:ClusterMon", "1s", "htmlfile", "/run/page.html", "update", "1"),
+			lab.Location("page", "n1", "INFINITY"))
 		testenv.Eventually(t, "the page shows its own resource", func() bool {
-			return strings.Contains(n1.Try("cat", "/run/page.html").Stdout, "<li>page\t(ocf:pacemaker:ClusterMon):\t Started n1</li>")
+			return strings.Contains(n1.Try("cat", "/run/page.html").Stdout,
+				"<li>page\t(ocf:pacemaker:ClusterMon):\t Started n1</li>")
 		})
-		script(t, n1, "crm_resource -r page --force-check | head -1 => Operation force-check for page (ocf:pacemaker:ClusterMon) returned 0 (ok)")
+		script(t, n1, "crm_resource -r page --force-check | head -1 => Operation force-check for page "+
+			"(ocf:pacemaker:ClusterMon) returned 0 (ok)")
 	})
 
 	t.Run("fencing", func(t *testing.T) {

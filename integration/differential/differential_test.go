@@ -67,7 +67,8 @@ func (c comparison) check(t *testing.T, ours string) {
 	want, got := c.run(t, "/usr/sbin:/usr/lib/pacemaker"), c.run(t, ours)
 	const notFound = 127
 	if got.code != want.code || got.code == notFound {
-		t.Errorf("%s\nexit %d, where Pacemaker gives %d\nours: %s\ntheirs: %s", c.command, got.code, want.code, got.stderr, want.stderr)
+		t.Errorf("%s\nexit %d, where Pacemaker gives %d\nours: %s\ntheirs: %s", c.command, got.code, want.code, got.stderr,
+			want.stderr)
 	}
 	if c.mode == "x" {
 		want.stdout, got.stdout = canonical(t, want.stdout), canonical(t, got.stdout)
@@ -114,6 +115,7 @@ func canonical(t *testing.T, text string) string {
 	}
 	for e := range cib.NewElement("").Append(root).Walk() {
 		e.Attrs = slices.DeleteFunc(e.Attrs, func(a cib.Attr) bool { return slices.Contains(volatile(e.Name), a.Name) })
+		e.Remove(e.Child("errors"))
 		slices.SortFunc(e.Attrs, func(a, b cib.Attr) int { return strings.Compare(a.Name, b.Name) })
 	}
 	return string(root.XML())

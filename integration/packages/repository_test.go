@@ -17,7 +17,8 @@ import (
 // buildRepositories runs what "make packages" runs, with a new key.
 func buildRepositories(t *testing.T, folder string) {
 	t.Helper()
-	for program, debian := range map[string]string{"gpg": "gnupg", "apt-ftparchive": "apt-utils", "rpmsign": "rpm", "createrepo_c": "createrepo-c"} {
+	for program, debian := range map[string]string{"gpg": "gnupg", "apt-ftparchive": "apt-utils", "rpmsign": "rpm",
+		"createrepo_c": "createrepo-c"} {
 		testenv.NeedProgram(t, program, debian)
 	}
 	build := exec.Command("sh", "-ec", `trap 'gpgconf --kill gpg-agent' EXIT
@@ -53,7 +54,8 @@ func TestInstallingFromTheRepositories(t *testing.T) {
 	t.Run("dnf", func(t *testing.T) {
 		testenv.NeedProgram(t, "dnf", "dnf")
 		repository, root := filepath.Join(l.Folder, "dist/repository"), t.TempDir()
-		definition := "[systole]\nname=Systole\nbaseurl=file://" + repository + "/dnf\ngpgcheck=1\nrepo_gpgcheck=1\ngpgkey=file://" + repository + "/systole.asc\n"
+		definition := "[systole]\nname=Systole\nbaseurl=file://" + repository +
+			"/dnf\ngpgcheck=1\nrepo_gpgcheck=1\ngpgkey=file://" + repository + "/systole.asc\n"
 		testenv.Must(t, os.WriteFile(filepath.Join(root, "systole.repo"), []byte(definition), 0o644))
 		// The empty root has no shell for the package's scripts.
 		install := exec.Command("dnf", "--assumeyes", "--installroot", root, "--releasever", "10",

@@ -26,7 +26,9 @@ func TestTheInstalledSchemasDecide(t *testing.T) {
 	install("api-result-2.9.rng", "")
 	install("resources-2.4.rng", "")
 	expect(install("api-result-2.25.rng", ""),
-		Dialect{Pacemaker2: true, NoMaintenance: true, NoDescription: true, NoRemoved: true, NoFencingNames: true, version: "2.25"})
+		Dialect{
+			Pacemaker2: true, NoMaintenance: true, NoDescription: true, NoRemoved: true, NoFencingNames: true, version: "2.25",
+		})
 
 	install("resources-2.29.rng", `<attribute name="maintenance"/><attribute name="description"/>`)
 	expect(install("api-result-2.38.rng", ""), Dialect{NoRemoved: true, NoFencingNames: true, version: "2.38"})

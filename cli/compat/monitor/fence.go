@@ -16,7 +16,8 @@ const fenceClient = "systole"
 func Latest(fences []api.Fence) (latest []api.Fence) {
 	for i, f := range fences {
 		repeated := slices.ContainsFunc(fences[i+1:], func(later api.Fence) bool {
-			return later.Target == f.Target && later.Action == f.Action && later.State == f.State && (f.State == api.FenceDone || later.Runner == f.Runner)
+			sameResult := later.Target == f.Target && later.Action == f.Action && later.State == f.State
+			return sameResult && (f.State == api.FenceDone || later.Runner == f.Runner)
 		})
 		if !repeated || f.State == api.FencePending {
 			latest = append(latest, f)
@@ -26,7 +27,8 @@ func Latest(fences []api.Fence) (latest []api.Fence) {
 }
 
 func fenceVerb(f *api.Fence) string {
-	return phrase.Either(f.Action == cib.TaskOn, "unfencing", phrase.Either(f.Action == cib.TaskOff, "turning off", string(f.Action))) + " of " + f.Target
+	verb := map[cib.Task]string{cib.TaskOn: "unfencing", cib.TaskOff: "turning off"}[f.Action]
+	return cmp.Or(verb, string(f.Action)) + " of " + f.Target
 }
 
 func fenceOutcome(f *api.Fence) string {
@@ -35,7 +37,8 @@ func fenceOutcome(f *api.Fence) string {
 
 // FenceLine words an attempt in full. label is what its time is called.
 func FenceLine(f *api.Fence, label string) string {
-	line := fenceVerb(f) + " " + fenceOutcome(f) + ":" + phrase.Either(f.Runner != "", " delegate="+f.Runner+",", "") + " client=" + fenceClient + ", origin=" + f.Origin
+	line := fenceVerb(f) + " " + fenceOutcome(f) + ":" + when(f.Runner != "", " delegate="+f.Runner+",") + " client=" +
+		fenceClient + ", origin=" + f.Origin
 	if f.State != api.FencePending {
 		line += ", " + label + "='" + Stamp(f.Ended) + "'"
 	}
@@ -44,7 +47,8 @@ func FenceLine(f *api.Fence, label string) string {
 
 // FenceElement returns an attempt as a <fence_event>.
 func FenceElement(f *api.Fence) *cib.Element {
-	e := cib.NewElement("fence_event", "action", string(f.Action), "target", f.Target, "client", fenceClient, "origin", cmp.Or(f.Origin, "unknown"))
+	e := cib.NewElement("fence_event", "action", string(f.Action), "target", f.Target, "client", fenceClient, "origin",
+		cmp.Or(f.Origin, "unknown"))
 	e.Set("status", phrase.Either(f.State == api.FenceDone, "success", string(f.State)))
 	if f.State == api.FencePending {
 		return e.Set("extended-status", "pending").SetNonEmpty("delegate", f.Runner)
@@ -54,10 +58,11 @@ func FenceElement(f *api.Fence) *cib.Element {
 
 // fences returns the attempts of those kinds that are shown, newest first.
 func (r *Report) fences(kinds Section) (fences []*api.Fence) {
+	sections := map[api.FenceState]Section{api.FencePending: PendingFences, api.FenceDone: DoneFences,
+		api.FenceFailed: FailedFences}
 	for i := range slices.Backward(r.Fences) {
 		f := &r.Fences[i]
-		kind := map[api.FenceState]Section{api.FencePending: PendingFences, api.FenceDone: DoneFences, api.FenceFailed: FailedFences}[f.State]
-		if r.shows(kind&kinds) && r.showsNode(f.Target) {
+		if r.shows(sections[f.State]&kinds) && r.showsNode(f.Target) {
 			fences = append(fences, f)
 		}
 	}
@@ -69,7 +74,8 @@ func (r *Report) fenceList() Outline       { return r.fenceLines(PendingFences |
 
 func (r *Report) fenceLines(kinds Section) (o Outline) {
 	for _, f := range r.fences(kinds) {
-		line := fenceVerb(f) + phrase.Labelled(" by ", f.Runner) + " for " + fenceClient + phrase.Labelled("@", f.Origin) + " " + fenceOutcome(f) +
+		line := fenceVerb(f) + phrase.Labelled(" by ", f.Runner) + " for " + fenceClient + phrase.Labelled("@", f.Origin) +
+			" " + fenceOutcome(f) +
 			phrase.Either(f.State == api.FencePending, "", " at "+Stamp(f.Ended))
 		o.add(phrase.Either(r.Detail, FenceLine(f, "completed"), line))
 	}

@@ -49,10 +49,12 @@ func (r *Report) histories() (nodes []nodeHistory) {
 			if r.shows(Operations) {
 				h.operations = Operated(record, false)
 			}
-			if len(h.operations) == 0 && (r.shows(Operations) || h.failures.Count == 0) || !r.showsHistory(h.id) {
+			hasNothingToShow := len(h.operations) == 0 && (r.shows(Operations) || h.failures.Count == 0)
+			if hasNothingToShow || !r.showsHistory(h.id) {
 				continue
 			}
-			if h.resource = r.State.Resource(h.id); h.resource != nil && h.resource.Kind == cib.KindPrimitive {
+			h.resource = r.State.Resource(h.id)
+			if h.resource != nil && h.resource.Kind == cib.KindPrimitive {
 				h.id = h.resource.HistoryID
 			}
 			node.resources = append(node.resources, h)

@@ -59,7 +59,8 @@ func (item *Item) write(out *strings.Builder, depth int) {
 // HTML lays the outline out as a page. The stylesheet is an address, or empty.
 func (o Outline) HTML(title, stylesheet string) string {
 	var out strings.Builder
-	out.WriteString("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<title>" + html.EscapeString(title) + "</title>\n")
+	out.WriteString("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<title>" +
+		html.EscapeString(title) + "</title>\n")
 	if stylesheet != "" {
 		out.WriteString(`<link rel="stylesheet" href="` + html.EscapeString(stylesheet) + "\">\n")
 	}

@@ -23,7 +23,8 @@ func TestTextStaysTextInAPage(t *testing.T) {
 	report := emptyReport(t)
 	report.Header.User = hostile
 	report.Fences = []api.Fence{{Target: hostile, State: api.FenceFailed, Error: hostile}}
-	if page := report.Outline().HTML(hostile, hostile); strings.Contains(page, "<script>") || strings.Count(page, "&lt;script&gt;") != 5 {
+	if page := report.Outline().HTML(hostile, hostile); strings.Contains(page, "<script>") ||
+		strings.Count(page, "&lt;script&gt;") != 5 {
 		t.Error(page)
 	}
 }
@@ -31,7 +32,10 @@ func TestTextStaysTextInAPage(t *testing.T) {
 func TestFencingHistory(t *testing.T) {
 	at := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 	attempt := func(target string, state api.FenceState, minute int, cause string) api.Fence {
-		return api.Fence{Target: target, Action: cib.TaskReboot, State: state, Origin: "a", Runner: "b", Ended: at.Add(time.Duration(minute) * time.Minute), Error: cause}
+		return api.Fence{
+			Target: target, Action: cib.TaskReboot, State: state, Origin: "a", Runner: "b",
+			Ended: at.Add(time.Duration(minute) * time.Minute), Error: cause,
+		}
 	}
 	report := emptyReport(t)
 	report.Sections = Fences

@@ -141,16 +141,26 @@ func (r *Report) inMaintenance(n *scheduler.Node) bool {
 	return slices.ContainsFunc(r.Status.Nodes, func(state cib.NodeState) bool { return state.Name == n.Name })
 }
 
-// up reports whether a primitive is active, or any or all of those in a collective.
-// What a node that is cleanly offline last ran does not count.
-func (r *Report) up(resource *scheduler.Resource, all bool) bool {
-	if resource.Kind != cib.KindPrimitive {
-		return len(resource.Children) > 0 && all != slices.ContainsFunc(resource.Children, func(c *scheduler.Resource) bool { return r.up(c, all) != all })
-	}
-	return slices.ContainsFunc(resource.Nodes, func(name string) bool {
+// isUp reports whether a primitive is active. What a node that is cleanly offline last ran does not count.
+func (r *Report) isUp(primitive *scheduler.Resource) bool {
+	return slices.ContainsFunc(primitive.Nodes, func(name string) bool {
 		n := r.State.Node(name)
-		return n.Unclean || n.Online || !resource.Managed
+		return n.Unclean || n.Online || !primitive.Managed
 	})
+}
+
+func (r *Report) anyUp(resource *scheduler.Resource) bool { return anyPrimitive(resource, r.isUp) }
+
+func (r *Report) allUp(resource *scheduler.Resource) bool {
+	return r.anyUp(resource) && !anyPrimitive(resource, func(p *scheduler.Resource) bool { return !r.isUp(p) })
+}
+
+// isLost reports whether a node is gone, and has yet to be fenced.
+func isLost(n *scheduler.Node) bool { return n.Unclean && !n.Online }
+
+// keep returns the resources that pass a test.
+func keep(resources []*scheduler.Resource, test func(*scheduler.Resource) bool) []*scheduler.Resource {
+	return slices.DeleteFunc(slices.Clone(resources), func(r *scheduler.Resource) bool { return !test(r) })
 }
 
 func anyPrimitive(resource *scheduler.Resource, test func(*scheduler.Resource) bool) bool {
@@ -253,7 +263,8 @@ func (r *Report) failures() []scheduler.Failure {
 // cannotProbe recognises a probe on a node that lacks what the resource needs.
 // That is shown beside the stopped resource, and not as a failure.
 func cannotProbe(op *cib.Operation) bool {
-	return op.IsProbe() && (op.Outcome == cib.OutcomeNotInstalled || op.Code == cib.ExitNotInstalled || op.Code == cib.ExitInvalidParameter)
+	notInstalled := op.Outcome == cib.OutcomeNotInstalled || op.Code == cib.ExitNotInstalled
+	return op.IsProbe() && (notInstalled || op.Code == cib.ExitInvalidParameter)
 }
 
 // unprobed returns such a probe of a resource on a node, or on any for "".
@@ -276,7 +287,9 @@ func (r *Report) bans() []scheduler.Ban {
 }
 
 func (r *Report) tickets() []cib.TicketState {
-	return slices.SortedFunc(slices.Values(r.State.Tickets), func(a, b cib.TicketState) int { return strings.Compare(a.ID, b.ID) })
+	return slices.SortedFunc(slices.Values(r.State.Tickets), func(a, b cib.TicketState) int {
+		return strings.Compare(a.ID, b.ID)
+	})
 }
 
 // Clock spells a Unix time as the text and most of the XML do.

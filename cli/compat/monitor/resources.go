@@ -14,7 +14,10 @@ import (
 )
 
 func (r *Report) resourceHeading() string {
-	return phrase.Either(r.ByNode, "Inactive Resources:", phrase.Either(r.Inactive, "Full List of Resources:", "Active Resources:"))
+	if r.ByNode {
+		return "Inactive Resources:"
+	}
+	return phrase.Either(r.Inactive, "Full List of Resources:", "Active Resources:")
 }
 
 func (r *Report) resourceList() (o Outline) {
@@ -24,15 +27,16 @@ func (r *Report) resourceList() (o Outline) {
 	var counted []*scheduler.Resource
 	for _, resource := range r.State.Resources {
 		switch {
-		case resource.Orphan && !r.up(resource, false), !r.showsResource(resource):
-		case r.ByNode && r.up(resource, true), !r.Inactive && !r.up(resource, false):
+		case resource.Orphan && !r.anyUp(resource), !r.showsResource(resource):
+		case r.ByNode && r.allUp(resource), !r.Inactive && !r.anyUp(resource):
 		case r.Brief && !r.ByNode && resource.Kind == cib.KindPrimitive:
 			counted = append(counted, resource)
 		case !r.implied(resource):
 			o = append(o, r.resourceItem(resource))
 		}
 	}
-	if o = append(r.countByAgent(counted, r.Inactive), o...); len(o) == 0 {
+	o = append(r.countByAgent(counted, r.Inactive), o...)
+	if len(o) == 0 {
 		o.add(phrase.Either(r.ByNode, "No inactive resources", phrase.Either(r.Inactive, "No resources", "No active resources")))
 	}
 	return o
@@ -73,34 +77,58 @@ func (r *Report) PrimitiveLine(resource *scheduler.Resource) string {
 
 // monitoring is the remark on a primitive whose monitor is under way.
 func monitoring(resource *scheduler.Resource) string {
-	return phrase.Either(resource.Pending == cib.TaskMonitor, "Monitoring", "")
+	return when(resource.Pending == cib.TaskMonitor, "Monitoring")
 }
 
-func (r *Report) line(resource *scheduler.Resource, name string, nodes []string) string {
-	state, pending := ops.Activity(resource), monitoring(resource)
+func unmanagedRemark(resource *scheduler.Resource) string {
+	return when(!resource.Managed, "unmanaged")
+}
+
+func disabledRemark(resource *scheduler.Resource) string { return when(disabled(resource), "disabled") }
+
+// stateWords says what a primitive is doing, or that it has failed.
+func stateWords(resource *scheduler.Resource) string {
+	state := ops.Activity(resource)
 	if ops.HasFailed(resource) {
-		state = "FAILED" + phrase.Either(resource.Role > cib.RoleUnpromoted, " "+resource.Role.String(), "")
+		state = "FAILED" + when(resource.Role == cib.RolePromoted, " "+resource.Role.String())
 	}
-	line := name + "\t(" + resource.Agent.String() + "):\t " + phrase.Either(resource.Orphan, "ORPHANED ", "") + state
-	unclean := false
-	if len(nodes) == 1 && !r.Placeless {
-		n := r.State.Node(nodes[0])
-		line += " " + n.Name
-		unclean = n.Unclean && !n.Online
+	return when(resource.Orphan, "ORPHANED ") + state
+}
+
+// primitiveRemarks lists what is special about a primitive. onLostNode is true if its line names a node that awaits fencing.
+func primitiveRemarks(resource *scheduler.Resource, onLostNode bool) string {
+	keptUnpromoted := resource.TargetRole == cib.RoleUnpromoted && resource.Promotable
+	return remarks(
+		when(onLostNode, "UNCLEAN"),
+		when(resource.LockedTo != "", "LOCKED"),
+		monitoring(resource),
+		disabledRemark(resource),
+		when(keptUnpromoted, "target-role:"+resource.Meta.Get("target-role")),
+		phrase.Either(resource.Blocked, "blocked", unmanagedRemark(resource)),
+		when(resource.FailureIgnored, "failure ignored"),
+	)
+}
+
+// line describes a primitive under a name. One node stands before the remarks, and several stand after them.
+func (r *Report) line(resource *scheduler.Resource, name string, nodes []string) string {
+	var before, after string
+	onLostNode := false
+	switch {
+	case len(nodes) == 0:
+		if op := r.unprobed(resource.HistoryID, ""); op != nil && resource.Parent == nil {
+			before = remarks(r.Dialect.Code(op.Code)) + " "
+		}
+	case r.Placeless:
+	case len(nodes) == 1:
+		before, onLostNode = " "+nodes[0], isLost(r.State.Node(nodes[0]))
+	default:
+		after = " " + bracketed(nodes)
 	}
-	if op := r.unprobed(resource.HistoryID, ""); op != nil && len(nodes) == 0 && resource.Parent == nil {
-		line += " (" + r.Dialect.Code(op.Code) + ") "
-	}
-	limit := phrase.Either(disabled(resource), "disabled", phrase.Either(resource.TargetRole == cib.RoleUnpromoted && resource.Promotable, "target-role:"+resource.Meta.Get("target-role"), ""))
-	line += remarks(phrase.Either(unclean, "UNCLEAN", ""), phrase.Either(resource.LockedTo != "", "LOCKED", ""), pending, limit,
-		phrase.Either(resource.Blocked, "blocked", phrase.Either(resource.Managed, "", "unmanaged")), phrase.Either(resource.FailureIgnored, "failure ignored", ""))
 	if r.Placeless || r.Descriptions || len(nodes) > 1 {
-		line += phrase.Labelled(" ", resource.Config.Description)
+		after = phrase.Labelled(" ", resource.Config.Description) + after
 	}
-	if len(nodes) > 1 && !r.Placeless {
-		line += " " + bracketed(nodes)
-	}
-	return line
+	start := name + "\t(" + resource.Agent.String() + "):\t " + stateWords(resource)
+	return start + before + primitiveRemarks(resource, onLostNode) + after
 }
 
 // runningOn lists what is active on a node.
@@ -128,7 +156,8 @@ func (r *Report) countByAgent(primitives []*scheduler.Resource, withTotal bool) 
 	total, active := map[string]int{}, map[string]map[string]int{}
 	for _, resource := range primitives {
 		agent := resource.Agent.String()
-		if total[agent]++; active[agent] == nil {
+		total[agent]++
+		if active[agent] == nil {
 			active[agent] = map[string]int{}
 		}
 		for _, node := range resource.Nodes {
@@ -136,7 +165,7 @@ func (r *Report) countByAgent(primitives []*scheduler.Resource, withTotal bool) 
 		}
 	}
 	for _, agent := range slices.Sorted(maps.Keys(total)) {
-		of := phrase.Either(withTotal, fmt.Sprint("/", total[agent]), "")
+		of := when(withTotal, fmt.Sprint("/", total[agent]))
 		for _, node := range slices.Sorted(maps.Keys(active[agent])) {
 			o.add(fmt.Sprintf("%d%s\t(%s):\tActive %s", active[agent][node], of, agent, node))
 		}
@@ -148,15 +177,15 @@ func (r *Report) countByAgent(primitives []*scheduler.Resource, withTotal bool) 
 }
 
 func (r *Report) groupItem(group *scheduler.Resource) Item {
-	item := Item{Text: "Resource Group: " + group.ID + remarks(phrase.Either(group.Managed, "", "unmanaged"), phrase.Either(disabled(group), "disabled", "")) + ":"}
-	members := slices.DeleteFunc(slices.Clone(group.Children), func(m *scheduler.Resource) bool { return !r.showsResource(m) })
+	item := Item{Text: "Resource Group: " + group.ID + remarks(unmanagedRemark(group), disabledRemark(group)) + ":"}
+	members := keep(group.Children, r.showsResource)
 	if r.Brief {
 		item.Children = r.countByAgent(members, true)
 		return item
 	}
 	inactive := 0
 	for _, member := range members {
-		if r.Inactive || r.up(member, false) {
+		if r.Inactive || r.anyUp(member) {
 			item.Children.add(r.PrimitiveLine(member))
 		} else {
 			inactive++
@@ -166,100 +195,6 @@ func (r *Report) groupItem(group *scheduler.Resource) Item {
 		item.Text = strings.TrimSuffix(item.Text, ":") + " (" + Plural(inactive, "member") + " inactive):"
 	}
 	return item
-}
-
-// cloneItem lists the nodes of a clone by role. Only an instance that is in no
-// plain state gets lines of its own.
-func (r *Report) cloneItem(clone *scheduler.Resource) Item {
-	item := Item{Text: "Clone Set: " + clone.ID + " [" + clone.Config.Children[0].ID + "]" + remarks(
-		phrase.Either(clone.Promotable, "promotable", ""), phrase.Either(clone.Unique, "unique", ""),
-		phrase.Either(clone.Managed, "", "unmanaged"), phrase.Either(disabled(clone), "disabled", "")) + ":"}
-	var promoted, started []string
-	active := 0
-	for _, instance := range clone.Children {
-		if !r.showsResource(instance) {
-			continue
-		}
-		partly, wholly := r.up(instance, false), r.up(instance, true)
-		troubled := anyPrimitive(instance, func(p *scheduler.Resource) bool { return p.Orphan || !p.Managed || ops.HasFailed(p) || p.Pending != "" })
-		switch {
-		case clone.Unique && (partly || !instance.Orphan), !clone.Unique && (r.Detail && !gone(instance) || instance.Pending != ""):
-			item.Children = append(item.Children, r.instanceItem(instance))
-		case !partly:
-		case troubled || !wholly || len(instance.Nodes) != 1 || r.State.Node(instance.Nodes[0]).Unclean && !r.State.Node(instance.Nodes[0]).Online:
-			item.Children = append(item.Children, r.instanceItem(instance))
-		case instance.Role == cib.RolePromoted:
-			promoted = append(promoted, instance.Nodes[0])
-		default:
-			started = append(started, instance.Nodes[0])
-		}
-		active += count(partly)
-	}
-	if r.Detail {
-		return item
-	}
-	label := phrase.Either(clone.Promotable, "Unpromoted"+phrase.Either(clone.TargetRole == cib.RoleUnpromoted, " (target-role)", ""), "Started")
-	for _, role := range []struct {
-		label string
-		nodes []string
-	}{{"Promoted", promoted}, {label, started}} {
-		if len(role.nodes) > 0 {
-			item.Children.add(role.label + ": " + bracketed(r.inNodeOrder(role.nodes)))
-		}
-	}
-	if configured := slices.IndexFunc(clone.Children, func(i *scheduler.Resource) bool { return i.Orphan }); r.Inactive && !clone.Unique &&
-		active < cmp.Or(max(configured, 0), len(clone.Children)) {
-		item.Children = append(item.Children, r.stoppedLines(clone)...)
-	}
-	return item
-}
-
-// instanceItem shows all members of a cloned group, stopped or not.
-func (r *Report) instanceItem(instance *scheduler.Resource) Item {
-	whole := *r
-	whole.Inactive = true
-	return whole.resourceItem(instance)
-}
-
-func (r *Report) inNodeOrder(names []string) (ordered []string) {
-	wanted := make(map[string]bool, len(names))
-	for _, name := range names {
-		wanted[name] = true
-	}
-	for _, n := range r.nodes() {
-		if wanted[n.Name] {
-			ordered = append(ordered, n.Name)
-		}
-	}
-	return ordered
-}
-
-// stoppedLines lists the nodes on which an anonymous clone could run, and does not.
-func (r *Report) stoppedLines(clone *scheduler.Resource) (o Outline) {
-	byLabel := map[string][]string{}
-	for _, n := range r.nodes() {
-		if slices.Contains(clone.Nodes, n.Name) || n.Bundle != "" || !r.State.Options.Symmetric && !r.probed(clone, n.Name) {
-			continue
-		}
-		label := "Stopped" + phrase.Either(disabled(clone), " (disabled)", "")
-		if op := r.unprobed(clone.Config.Children[0].ID, n.Name); op != nil {
-			label = "Stopped (" + r.Dialect.Code(op.Code) + ")"
-		}
-		byLabel[label] = append(byLabel[label], n.Name)
-	}
-	for _, label := range slices.Backward(slices.Sorted(maps.Keys(byLabel))) {
-		o.add(label + ": " + bracketed(byLabel[label]))
-	}
-	return o
-}
-
-// probed reports whether a node has a history of something in a resource.
-func (r *Report) probed(resource *scheduler.Resource, node string) bool {
-	return r.Status != nil && slices.ContainsFunc(r.Status.Nodes, func(state cib.NodeState) bool {
-		return state.Name == node && slices.ContainsFunc(state.Resources, func(h cib.History) bool {
-			return anyPrimitive(resource, func(p *scheduler.Resource) bool { return p.HistoryID == h.ID })
-		})
-	})
 }
 
 // parts returns what a replica is made of, in the order of display.
@@ -274,8 +209,8 @@ func uniqueBundle(bundle *scheduler.Resource) bool {
 
 func (r *Report) bundleItem(bundle *scheduler.Resource) Item {
 	several := len(bundle.Replicas) > 1
-	item := Item{Text: "Container bundle" + phrase.Either(several, " set", "") + ": " + bundle.ID + " [" + bundle.Config.Bundle.Image + "]" +
-		remarks(phrase.Either(uniqueBundle(bundle), "unique", "")) + remarks(phrase.Either(bundle.Managed, "", "unmanaged")) + ":"}
+	item := Item{Text: "Container bundle" + when(several, " set") + ": " + bundle.ID + " [" + bundle.Config.Bundle.Image + "]" +
+		remarks(when(uniqueBundle(bundle), "unique")) + remarks(unmanagedRemark(bundle)) + ":"}
 	for i, replica := range bundle.Replicas {
 		if !slices.ContainsFunc(parts(replica), r.showsResource) {
 			continue

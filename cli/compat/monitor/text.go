@@ -19,7 +19,8 @@ func (r *Report) Outline() Outline {
 	switch options := r.State.Options; {
 	case !r.shows(Maintenance):
 	case options.Maintenance:
-		o.add("              *** Resource management is DISABLED ***\n  The cluster will not attempt to start, stop or recover services")
+		o.add("              *** Resource management is DISABLED ***\n  The cluster will not attempt to start, " +
+			"stop or recover services")
 	case options.StopAll:
 		o.add("    *** Resource management is DISABLED ***\n  The cluster will keep all resources stopped")
 	}
@@ -36,7 +37,8 @@ func (r *Report) Outline() Outline {
 		{FailedFences, "Failed Fencing Actions:", r.failedFenceList},
 		{Tickets, "Tickets:", r.ticketList},
 		{Bans, "Negative Location Constraints:", r.banList},
-		{PendingFences | DoneFences, phrase.Either(r.shows(DoneFences), "Fencing History:", "Pending Fencing Actions:"), r.fenceList},
+		{PendingFences | DoneFences, phrase.Either(r.shows(DoneFences), "Fencing History:", "Pending Fencing Actions:"),
+			r.fenceList},
 	} {
 		if r.shows(section.shown) {
 			o.addList(section.heading, section.items())
@@ -56,6 +58,9 @@ func remarks(all ...string) string {
 	return phrase.Either(len(all) == 0, "", " ("+strings.Join(all, ", ")+")")
 }
 
+// when gives the text if a condition holds, and otherwise "".
+func when(holds bool, text string) string { return phrase.Either(holds, text, "") }
+
 func bracketed(names []string) string { return "[ " + strings.Join(names, " ") + " ]" }
 
 func (r *Report) summary() (o Outline) {
@@ -67,18 +72,19 @@ func (r *Report) summary() (o Outline) {
 		o.add("Current DC: NONE")
 	} else if r.shows(Elected) {
 		o.add(fmt.Sprintf("Current DC: %s (version %s) - %spartition %s quorum", r.nodeName(n), cmp.Or(h.Version, "unknown"),
-			phrase.Either(r.mixedVersions(), "MIXED-VERSION ", ""), phrase.Either(r.State.Quorate, "with", "WITHOUT")))
+			when(r.mixedVersions(), "MIXED-VERSION "), phrase.Either(r.State.Quorate, "with", "WITHOUT")))
 	}
 	if r.shows(Times) {
 		o.add("Last updated: " + Clock(h.Now.Unix()))
-		o.add("Last change:  " + h.Changed + phrase.Labelled(" by ", h.User) + phrase.Labelled(" via ", h.Client) + phrase.Labelled(" on ", h.Origin))
+		o.add("Last change:  " + h.Changed + phrase.Labelled(" by ", h.User) + phrase.Labelled(" via ", h.Client) +
+			phrase.Labelled(" on ", h.Origin))
 	}
 	if r.shows(Counts) {
 		configured, stopped, blocked := r.counts()
 		o.add(Plural(len(r.State.Nodes), "node") + " configured")
 		o.add(Plural(configured, "resource instance") + " configured" + remarks(
-			phrase.Either(stopped > 0, fmt.Sprint(stopped, " DISABLED"), ""),
-			phrase.Either(blocked > 0, fmt.Sprint(blocked, " BLOCKED from further action due to failure"), "")))
+			when(stopped > 0, fmt.Sprint(stopped, " DISABLED")),
+			when(blocked > 0, fmt.Sprint(blocked, " BLOCKED from further action due to failure"))))
 	}
 	if options := &r.State.Options; r.shows(Options) {
 		o.add("STONITH of failed nodes " + phrase.Either(options.Fencing, "enabled", "disabled"))
@@ -102,24 +108,27 @@ func (r *Report) nodeName(n *scheduler.Node) string {
 	return name
 }
 
+// nodeCondition gives the first row of this table that fits the node.
 func nodeCondition(n *scheduler.Node) string {
-	switch {
-	case n.Unclean:
-		return "UNCLEAN (" + phrase.Either(n.Online, "online", phrase.Either(n.Pending, "pending", "offline")) + ")"
-	case n.Pending:
-		return "pending"
-	case n.StandbyOnFail && n.Online:
-		return "standby (on-fail)"
-	case n.Standby:
-		return phrase.Either(n.Online, "standby"+phrase.Either(len(n.Running) > 0, " (with active resources)", ""), "OFFLINE (standby)")
-	case n.Maintenance:
-		return phrase.Either(n.Online, "maintenance", "OFFLINE (maintenance)")
+	for _, row := range [...]struct {
+		fits            bool
+		online, offline string
+	}{
+		{n.Unclean, "UNCLEAN (online)", phrase.Either(n.Pending, "UNCLEAN (pending)", "UNCLEAN (offline)")},
+		{n.Pending, "pending", "pending"},
+		{n.StandbyOnFail && n.Online, "standby (on-fail)", ""},
+		{n.Standby, "standby" + when(len(n.Running) > 0, " (with active resources)"), "OFFLINE (standby)"},
+		{n.Maintenance, "maintenance", "OFFLINE (maintenance)"},
+	} {
+		if row.fits {
+			return phrase.Either(n.Online, row.online, row.offline)
+		}
 	}
 	return phrase.Either(n.Online, "online", "OFFLINE")
 }
 
 func kindPrefix(n *scheduler.Node) string {
-	return phrase.Either(n.Kind == scheduler.Guest, "Guest", phrase.Either(n.Kind == scheduler.Remote, "Remote", ""))
+	return phrase.Either(n.Kind == scheduler.Guest, "Guest", when(n.Kind == scheduler.Remote, "Remote"))
 }
 
 // nodeList gives a line to each node that needs one, and gathers the others.
@@ -176,7 +185,8 @@ func (r *Report) historyList() (o Outline) {
 	for _, node := range r.histories() {
 		var resources Outline
 		for _, h := range node.resources {
-			line := h.id + ":" + phrase.Either(h.resource == nil, " orphan", fmt.Sprint(" migration-threshold=", int(h.threshold())))
+			line := h.id + ":" +
+				phrase.Either(h.resource == nil, " orphan", fmt.Sprint(" migration-threshold=", int(h.threshold())))
 			if h.failures.Count > 0 {
 				line += fmt.Sprint(" fail-count=", int(h.failures.Count))
 			}
@@ -187,7 +197,7 @@ func (r *Report) historyList() (o Outline) {
 			for _, op := range h.operations {
 				operations.add(r.operationLine(op))
 			}
-			resources.add(line+phrase.Either(len(operations) > 0, ":", ""), operations...)
+			resources.add(line+when(len(operations) > 0, ":"), operations...)
 		}
 		o.addList("Node: "+r.nodeName(node.node)+":", resources)
 	}
@@ -244,7 +254,7 @@ func (r *Report) failureList() (o Outline) {
 
 func (r *Report) briefFailure(f *scheduler.Failure) string {
 	op := &f.Operation
-	line := f.Resource + " " + phrase.Either(op.Interval > 0, span(op.Interval)+"-interval ", "") + taskName(op) + " on " + f.Node
+	line := f.Resource + " " + when(op.Interval > 0, span(op.Interval)+"-interval ") + taskName(op) + " on " + f.Node
 	if op.Outcome == cib.OutcomeDone {
 		line += " returned '" + r.Dialect.Code(op.Code) + "'" + remarks(op.Reason)
 	} else {
@@ -264,7 +274,8 @@ func (r *Report) detailedFailure(f *scheduler.Failure) string {
 		line += ", exitreason='" + op.Reason + "'"
 	}
 	if op.Changed > 0 {
-		line += fmt.Sprintf(", last-rc-change='%s', queued=%s, exec=%s", Clock(op.Changed), milliseconds(op.Queued), milliseconds(op.Took))
+		line += fmt.Sprintf(", last-rc-change='%s', queued=%s, exec=%s", Clock(op.Changed), milliseconds(op.Queued),
+			milliseconds(op.Took))
 	}
 	return line
 }
@@ -274,14 +285,16 @@ func TicketStatus(t *cib.TicketState) string { return phrase.Either(t.Granted, "
 
 func (r *Report) ticketList() (o Outline) {
 	for _, t := range r.tickets() {
-		o.add(t.ID + ": " + TicketStatus(&t) + phrase.Either(t.Standby, " [standby]", "") + phrase.Either(t.LastGranted > 0, ` last-granted="`+Clock(t.LastGranted)+`"`, ""))
+		o.add(t.ID + ": " + TicketStatus(&t) + when(t.Standby, " [standby]") +
+			when(t.LastGranted > 0, ` last-granted="`+Clock(t.LastGranted)+`"`))
 	}
 	return o
 }
 
 func (r *Report) banList() (o Outline) {
 	for _, ban := range r.bans() {
-		o.add(ban.ID + "\tprevents " + ban.Resource + " from running " + phrase.Either(ban.PromotedOnly, "in Promoted role ", "") + "on " + r.nodeName(r.State.Node(ban.Node)))
+		o.add(ban.ID + "\tprevents " + ban.Resource + " from running " + when(ban.PromotedOnly, "in Promoted role ") + "on " +
+			r.nodeName(r.State.Node(ban.Node)))
 	}
 	return o
 }
@@ -310,6 +323,7 @@ func (r *Report) OneLine() (line string, well bool) {
 	}
 	configured, _, _ := r.counts()
 	return "CLUSTER OK: " + Plural(online, "node") + " online" +
-		phrase.Either(standby > 0, ", "+Plural(standby, "standby node"), "") + phrase.Either(maintenance > 0, ", "+Plural(maintenance, "maintenance node"), "") +
+		when(standby > 0, ", "+Plural(standby, "standby node")) +
+		when(maintenance > 0, ", "+Plural(maintenance, "maintenance node")) +
 		", " + Plural(configured, "resource instance") + " configured", true
 }

@@ -37,7 +37,8 @@ func (r *Report) XML() []*cib.Element {
 		{Bans, "bans", r.bansXML, false},
 	} {
 		if e := cib.NewElement(section.name); r.shows(section.shown) {
-			if section.fill(e); section.always || len(e.Children) > 0 {
+			section.fill(e)
+			if section.always || len(e.Children) > 0 {
 				root.Append(e)
 			}
 		}
@@ -73,7 +74,8 @@ func (r *Report) summaryXML(e *cib.Element) {
 		options := e.Add("cluster_options", "stonith-enabled", truth(o.Fencing), "symmetric-cluster", truth(o.Symmetric),
 			"no-quorum-policy", phrase.Either(o.NoQuorum == cib.QuorumFence, "suicide", string(o.NoQuorum)),
 			"maintenance-mode", truth(o.Maintenance), "stop-all-resources", truth(o.StopAll),
-			"stonith-timeout-ms", itoa(o.FenceTimeout.Milliseconds()), "priority-fencing-delay-ms", itoa(o.PriorityFencingDelay.Milliseconds()))
+			"stonith-timeout-ms", itoa(o.FenceTimeout.Milliseconds()), "priority-fencing-delay-ms",
+			itoa(o.PriorityFencingDelay.Milliseconds()))
 		if !r.Dialect.NoFencingNames {
 			options.Set("fencing-enabled", truth(o.Fencing)).Set("fencing-timeout-ms", itoa(o.FenceTimeout.Milliseconds()))
 		}
@@ -87,7 +89,8 @@ func (r *Report) nodesXML(list *cib.Element) {
 			"unclean", truth(n.Unclean), "health", n.Health)
 		e.SetNonEmpty("feature_set", r.featureSet(n)).Set("shutdown", truth(n.Shutdown)).Set("expected_up", truth(n.ExpectedUp)).
 			Set("is_dc", truth(n.Elected)).Set("resources_running", itoa(len(n.Running))).
-			Set("type", phrase.Either(n.Kind == scheduler.Controller, "member", "remote")).SetNonEmpty("id_as_resource", n.Container)
+			Set("type", phrase.Either(n.Kind == scheduler.Controller, "member", "remote")).
+			SetNonEmpty("id_as_resource", n.Container)
 		for _, resource := range n.Running {
 			if r.ByNode && r.named(resource) {
 				e.Append(r.ResourceElement(resource))
@@ -98,7 +101,7 @@ func (r *Report) nodesXML(list *cib.Element) {
 
 func (r *Report) resourcesXML(list *cib.Element) {
 	for _, resource := range r.State.Resources {
-		if (!resource.Orphan || r.up(resource, false)) && r.showsResource(resource) && (!r.ByNode || !r.up(resource, true)) {
+		if (!resource.Orphan || r.anyUp(resource)) && r.showsResource(resource) && (!r.ByNode || !r.allUp(resource)) {
 			list.Append(r.ResourceElement(resource))
 		}
 	}
@@ -116,8 +119,10 @@ func (r *Report) ResourceElement(resource *scheduler.Resource) *cib.Element {
 		e = cib.NewElement("group", "id", resource.ID, "number_resources", "",
 			"managed", truth(resource.Managed), "disabled", truth(disabled(resource)))
 	case cib.KindClone:
-		e = cib.NewElement("clone", "id", resource.ID, "multi_state", truth(resource.Promotable), "unique", truth(resource.Unique),
-			"managed", truth(resource.Managed), "disabled", truth(disabled(resource)), "failed", "false", "failure_ignored", "false")
+		e = cib.NewElement("clone", "id", resource.ID, "multi_state", truth(resource.Promotable), "unique",
+			truth(resource.Unique),
+			"managed", truth(resource.Managed), "disabled", truth(disabled(resource)), "failed", "false", "failure_ignored",
+			"false")
 		role := resource.Meta.Get("target-role")
 		if role == "" && len(resource.Children) > 0 {
 			role = resource.Children[0].Meta.Get("target-role")
@@ -154,9 +159,11 @@ func (r *Report) primitiveElement(resource *scheduler.Resource) *cib.Element {
 	e := &cib.Element{Name: "resource", Attrs: make([]cib.Attr, 0, 14)}
 	e.Set("id", resource.HistoryID).Set("resource_agent", resource.Agent.String()).Set("role", role).
 		SetNonEmpty("target_role", resource.Meta.Get("target-role")).
-		Set("active", truth(r.up(resource, true))).Set("orphaned", truth(resource.Orphan)).Set("blocked", truth(resource.Blocked)).
-		Set("managed", truth(resource.Managed)).Set("failed", truth(ops.HasFailed(resource))).Set("failure_ignored", truth(resource.FailureIgnored)).
-		Set("nodes_running_on", itoa(len(resource.Nodes))).SetNonEmpty("pending", pending).SetNonEmpty("locked_to", resource.LockedTo)
+		Set("active", truth(r.allUp(resource))).Set("orphaned", truth(resource.Orphan)).Set("blocked", truth(resource.Blocked)).
+		Set("managed", truth(resource.Managed)).Set("failed", truth(ops.HasFailed(resource))).
+		Set("failure_ignored", truth(resource.FailureIgnored)).
+		Set("nodes_running_on", itoa(len(resource.Nodes))).SetNonEmpty("pending", pending).
+		SetNonEmpty("locked_to", resource.LockedTo)
 	r.addNewerAttributes(e, resource)
 	for _, name := range resource.Nodes {
 		n := r.State.Node(name)
@@ -242,7 +249,8 @@ func (r *Report) failuresXML(list *cib.Element) {
 			"call", itoa(op.Call), "status", r.Dialect.Outcome(op.Outcome))
 		if op.Changed > 0 {
 			e.Set("last-rc-change", Stamp(time.Unix(op.Changed, 0))).Set("queued", itoa(op.Queued.Milliseconds())).
-				Set("exec", itoa(op.Took.Milliseconds())).Set("interval", itoa(op.Interval.Milliseconds())).Set("task", string(op.Task))
+				Set("exec", itoa(op.Took.Milliseconds())).Set("interval", itoa(op.Interval.Milliseconds())).
+				Set("task", string(op.Task))
 		}
 	}
 }
