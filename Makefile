@@ -3,7 +3,7 @@ GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2
 # The race detector needs cgo. The product never does.
 export CGO_ENABLED = $(if $(RACE),1,0)
 
-.PHONY: build packages test lint simulate chaos test-vm test-fencing test-databases test-debian13 pair-orders bench bench-remotes soak oracle twin fuzz
+.PHONY: build packages test lint simulate chaos test-vm test-fencing test-databases test-ansible test-debian13 pair-orders bench bench-remotes soak oracle twin fuzz
 
 build:
 	go build -o bin/systole ./cmd/systole

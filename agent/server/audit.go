@@ -75,6 +75,7 @@ func newAuditRules() map[string]auditRule {
 	audit(rules, api.PutSecret, auditRule{}, func(s api.Secret) string {
 		return phrase.Either(s.Value == "", "remove", "set") + " the secret " + s.Name + " of " + s.Resource
 	})
+	audit(rules, api.RecordDrill, auditRule{}, func(d api.Drill) string { return "record a fencing drill of " + d.Node })
 	audit(rules, api.Force, auditRule{}, always("go on alone, without the majority"))
 	audit(rules, api.Rejoin, auditRule{}, always("set this node's store aside, and rejoin"))
 	audit(rules, api.RotateKey, auditRule{}, always("rotate the cluster's key"))

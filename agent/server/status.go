@@ -150,7 +150,6 @@ func (s *Server) identify(caller api.Caller) api.Identity {
 		identity.Nodes = append(identity.Nodes, api.Node{
 			Name: c.Name, ID: c.ID, Addresses: c.Addresses, Witness: c.Witness,
 			Online: admitted && peers.Peer(c.Name).Reachable(), Protocol: s.Attributes.Protocol(c.Name),
-			Watchdog: view.State.Members[c.Name].Watchdog != 0,
 		})
 		if c.Name == caller.Node {
 			identity.ID = c.ID

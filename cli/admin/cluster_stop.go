@@ -70,9 +70,9 @@ func (a *app) clusterRoll() *cobra.Command {
 asked, lets it work again, and waits until the cluster is as healthy as before. Nodes with
 a promoted resource come last, so that it moves once. No ssh is needed.
 
-The roll stops at the first trouble, and leaves that node drained. It also stops when it
-reboots the node that it runs on. Go on with the same command and --resume, on any controller.
---wait bounds each single wait.`
+The roll stops at the first trouble, and leaves that node drained. Go on with the same
+command and --resume, on any controller. Before it reboots the node that it runs on, it hands
+the rest to another controller, and ends. --wait bounds each single wait.`
 	var roll procedure.Roll
 	cmd.Flags().BoolVar(&roll.Reboot, "reboot", false, "reboot each node, after the command if there is one")
 	cmd.Flags().StringSliceVar(&roll.Nodes, "node", nil, "take only `NODE`; may be repeated")
@@ -104,8 +104,12 @@ reboots the node that it runs on. Go on with the same command and --resume, on a
 			order, err := roll.Order(now)
 			return a.would(err, "take, in this order: "+strings.Join(order, ", "))
 		}
-		if err := roll.Run(ctx, c, a.waiter(cmd, c)); err != nil {
+		successor, err := roll.Run(ctx, c, a.waiter(cmd, c))
+		if err != nil {
 			return err
+		}
+		if successor != "" {
+			return a.say("This node reboots now, and " + successor + " takes the roll over. To follow it there: systole status --watch")
 		}
 		return a.say("The roll is complete")
 	}

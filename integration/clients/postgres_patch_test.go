@@ -109,17 +109,13 @@ func TestPostgresOutlivesAStopAndARollingReboot(t *testing.T) {
 	}
 	awaitStandbys()
 
-	// The command ends with the reboot of its own node, and another node resumes it.
+	// The command runs on the primary, and so has to hand the roll over.
 	var before, after int
 	_, _ = fmt.Sscanf(timeline(), "%x", &before)
-	reboots := l.StandInForReboots()
-	result := reboots.During(func() lab.Result { return l.Node(first).Try("systole", "cluster", "roll", "--reboot") })
-	t.Log(result)
-	l.AwaitOnline(l.Controllers...)
-	result = reboots.During(func() lab.Result { return n2.Try("systole", "cluster", "roll", "--reboot", "--resume") })
-	if t.Log(result); result.Code != 0 {
-		t.Fatal("the roll failed")
+	if result := l.StandInForReboots().Roll(l.Node(first), "--reboot"); result.Code != 0 {
+		t.Fatal(result)
 	}
+	n1.Systole("status", "--check")
 	w.awaitMore(t)
 	awaitStandbys()
 	stopWriting()

@@ -2,7 +2,10 @@ package lab
 
 import (
 	"os"
+	"strings"
 	"time"
+
+	"systole/internal/testenv"
 )
 
 // Reboots stands in for "systemctl reboot" on nodes without systemd. No node can reboot anything,
@@ -18,9 +21,21 @@ func (l *Lab) StandInForReboots() Reboots {
 	return Reboots{l}
 }
 
-// During reboots the nodes that ask for it, for as long as a command runs.
-func (r Reboots) During(command func() Result) Result {
+// Roll runs "systole cluster roll" on a node, and reboots the nodes that ask for it. It returns
+// how the command ended, once no roll is under way on any node.
+func (r Reboots) Roll(n *Node, arguments ...string) Result {
 	r.lab.t.Helper()
+	underWay := func() bool {
+		status := n.Try("systole", "status")
+		return status.Code != 0 || strings.Contains(status.Stdout, "A roll is under way")
+	}
+	command := func() Result {
+		result := n.Try(append([]string{"systole", "cluster", "roll"}, arguments...)...)
+		for deadline := time.Now().Add(2 * testenv.Patience); underWay() && time.Now().Before(deadline); {
+			time.Sleep(200 * time.Millisecond)
+		}
+		return result
+	}
 	ended := make(chan Result, 1)
 	go func() { ended <- command() }()
 	for {

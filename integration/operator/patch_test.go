@@ -74,11 +74,14 @@ func TestAStoppedClusterOutlivesAnyOrderOfPowerAndComesBackAsItWas(t *testing.T)
 		t.Errorf("the configuration was:\n%s\nand is:\n%s", configured, after)
 	}
 
-	// Fencing is on again.
+	// A start without a node fences that node first.
 	l.Hook("db", "")
+	n1.Systole("cluster", "stop")
 	n3.Freeze()
-	n3.AwaitOff()
-	l.AwaitOwner("app", n3)
+	says(t, n1, "systole events --last 1", 0, "n3 is lost")
+	before = len(l.Journal())
+	says(t, n1, "systole cluster start --force", 0, "app was running on n3, and now is on")
+	mentions(t, l.Journal()[before:].Only("fenced", "start").String(), "^fenced - n3, start")
 }
 
 func TestAStoppedPairComesBackWhicheverBootsFirst(t *testing.T) {
@@ -139,15 +142,13 @@ func TestARollTakesOneNodeAtATimeAndCanBeResumed(t *testing.T) {
 	const patch = `! ls /run/resource-agents/Journal.* && kill -HUP $(ps -o ppid= -p $PPID) && sleep 0.3 && echo $SYSTOLE_NODE >>/mnt/patched &&
 		{ [ $SYSTOLE_NODE != n1 ] || cat /mnt/mended; }`
 	roll := func(node *lab.Node, flags ...string) lab.Result {
-		command := slices.Concat([]string{"systole", "cluster", "roll", "--reboot"}, flags, []string{"--", "sh", "-c", patch})
-		return reboots.During(func() lab.Result { return node.Try(command...) })
+		return reboots.Roll(node, append(flags, "--reboot", "--", "sh", "-c", patch)...)
 	}
 	mentions(t, roll(n1).String(), "^exit 1", "n3 is back", "(?s)failed on n1.*/mnt/mended.*--resume")
-	says(t, n3, "systole status", 0, "A roll has not ended; it is at n1")
+	says(t, n3, "systole status", 0, "A roll has stopped at n1: the command failed on n1, with the exit code 1\n")
 	mentions(t, roll(n3).String(), "^exit 3", "--resume")
 	n1.Run("touch", "/mnt/mended")
-	mentions(t, roll(n1, "--resume").String(), "n1 reboots now")
-	mentions(t, roll(n3, "--resume").String(), "^exit 0", "n1 is back", "n2 is back", "complete")
+	mentions(t, roll(n1, "--resume").String(), "^exit 0", "n3 takes the roll over")
 
 	if got := strings.Fields(n1.Sh("cat /mnt/patched")); !slices.Equal(got, []string{"n3", "n1", "n1", "n2"}) {
 		t.Errorf("the command ran on %v", got)

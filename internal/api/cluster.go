@@ -41,8 +41,6 @@ type Node struct {
 	Remote, Witness bool
 	// Online is true if the node is admitted and heard.
 	Online bool
-	// Watchdog is true while the cluster counts on the node's watchdog.
-	Watchdog bool
 	// Version and Protocol are those of its agent, if known.
 	Version  string
 	Protocol int

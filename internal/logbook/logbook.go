@@ -160,7 +160,11 @@ func (b *Book) write(entries []api.LogEntry) error {
 func (b *Book) Read(query api.LogQuery) api.LogPage {
 	b.mutex.Lock()
 	node, first, recent := b.node, b.first, slices.Clone(b.recent)
-	page := api.LogPage{Next: max(b.last, 1)}
+	if first == 0 {
+		// Until there is an entry, the files are all that there is, and any later entry gets a greater number.
+		b.last = uint64(time.Now().UnixMicro())
+	}
+	page := api.LogPage{Next: b.last}
 	b.mutex.Unlock()
 
 	inMemory := func(sequence uint64) bool {

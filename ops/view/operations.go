@@ -40,10 +40,19 @@ func (c *Cluster) procedureProblems() (problems []Problem) {
 			Severity: Warning, Text: "The cluster is stopped: no service runs, and no node is fenced.", Next: "systole cluster start",
 		})
 	}
-	if roll := c.Live.Options.Pairs; roll.Get(RollProperty+"id") != "" {
-		text := "A roll has not ended" + phrase.Labelled("; it is at ", roll.Get(RollProperty+"node")) +
-			phrase.Labelled(", which is ", roll.Get(RollProperty+"step")) + "."
-		problems = append(problems, Problem{Severity: Warning, Text: text, Next: "if its command has stopped, run that again with --resume"})
+	roll := func(name string) string { return c.Live.Options.Pairs.Get(RollProperty + name) }
+	at := phrase.Labelled(" at ", roll("node"))
+	switch {
+	case roll("stopped") != "":
+		problems = append(problems, Problem{
+			Severity: Warning, Text: "A roll has stopped" + at + ": " + roll("stopped"),
+			Next: "once that is mended, run its command again with --resume; to give it up: systole cluster roll --abandon",
+		})
+	case roll("id") != "":
+		problems = append(problems, Problem{
+			Severity: Warning, Text: "A roll is under way" + at + phrase.Labelled(", which is ", roll("step")) + ".",
+			Next: "if its command has been killed, run that again with --resume",
+		})
 	}
 	return problems
 }

@@ -1,0 +1,47 @@
+package api
+
+import (
+	"context"
+	"path/filepath"
+	"testing"
+)
+
+func TestTheSocketAndNotTheClientSaysWhoCalls(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "api.sock")
+	listener, err := ListenLocal(socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	seen := make(chan Call, 1)
+	go ServeLocal(t.Context(), listener, "n1", TransportFunc(func(_ context.Context, call Call) ([]byte, error) {
+		seen <- call
+		return nil, nil
+	}))
+	claimed := Call{Method: "any", Caller: Caller{User: "alice", Node: "n2", Remote: true}, Origin: Origin{Person: "alice"}}
+	if _, err := Local(socket).RoundTrip(t.Context(), claimed); err != nil {
+		t.Fatal(err)
+	}
+	call := <-seen
+	if caller := call.Caller; caller.User != "root" || caller.Node != "n1" || caller.Remote || call.Origin.Person != "alice" {
+		t.Errorf("the agent's own user is taken for %+v, with the origin %+v", caller, call.Origin)
+	}
+}
+
+func TestAUserOutsideTheClientGroupIsRefused(t *testing.T) {
+	for _, uid := range []string{"65534", "4000000"} {
+		if caller, err := identifyUser(uid); err == nil {
+			t.Errorf("the user %s is let in as %+v", uid, caller)
+		}
+	}
+}
+
+func TestOnlyRootMayActForSomeoneElse(t *testing.T) {
+	claim := Origin{Person: "alice", Token: "deploy", Address: "192.0.2.9", Resource: "db", Program: "pcs", Reason: "why not"}
+	bob := Caller{Right: RightAgent, User: "bob"}
+	if got := believable(Call{Method: Commit.Name, Caller: bob, Origin: claim}); got != (Origin{Program: "pcs", Reason: "why not"}) {
+		t.Errorf("bob is believed that %+v", got)
+	}
+	if got := believable(Call{Method: SetAttribute.Name, Caller: bob, Origin: claim}); got.Resource != "db" || got.Person != "" {
+		t.Errorf("as an agent that sets an attribute, bob is believed that %+v", got)
+	}
+}
