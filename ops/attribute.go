@@ -126,7 +126,8 @@ func (c *Cluster) gossiped(a Attribute) bool { return c.IsLive() && a.Scope == S
 // derived reports whether a transient attribute may be one that the cluster works out
 // for the status, from histories and departures, and that nobody has set.
 func (a Attribute) derived() bool {
-	return a.Name == "" || a.Name == "shutdown" || strings.HasPrefix(a.Name, "fail-count-") || strings.HasPrefix(a.Name, "last-failure-")
+	return a.Name == "" || a.Name == "shutdown" || strings.HasPrefix(a.Name, "fail-count-") ||
+		strings.HasPrefix(a.Name, "last-failure-")
 }
 
 // Attributes returns the selected attributes. Private ones are left out.

@@ -67,7 +67,8 @@ func TestANameInSeveralSetsNeedsItsSet(t *testing.T) {
 	if deleted, err := c.DeleteAttribute(t.Context(), Attribute{Name: "a", SetID: "day"}); err != nil || len(deleted) != 1 {
 		t.Errorf("deleting: %v, %v", deleted, err)
 	}
-	if err := c.SetAttribute(t.Context(), Attribute{Scope: ScopePermanent, Node: "web", Name: "a"}, "1"); api.CodeOf(err) != api.CodeNotFound {
+	onNoNode := Attribute{Scope: ScopePermanent, Node: "web", Name: "a"}
+	if err := c.SetAttribute(t.Context(), onNoNode, "1"); api.CodeOf(err) != api.CodeNotFound {
 		t.Errorf("a resource that is no node: %v", err)
 	}
 }
@@ -114,7 +115,8 @@ func TestHistoryIDs(t *testing.T) {
 		{"a:1", true, []string{"a:1"}},
 		{"nothing", false, nil},
 	} {
-		if got, err := HistoryIDs(state.Inspect(), test.id, test.exact); !slices.Equal(got, test.want) || (err != nil) != (test.want == nil) {
+		if got, err := HistoryIDs(state.Inspect(), test.id, test.exact); !slices.Equal(got, test.want) ||
+			(err != nil) != (test.want == nil) {
 			t.Errorf("%s, exact %v: %v, %v", test.id, test.exact, got, err)
 		}
 	}

@@ -25,7 +25,8 @@ type Cleanup struct {
 
 // Cleanup forgets the selected histories, and says which they were.
 func (c *Cluster) Cleanup(ctx context.Context, selection Cleanup) ([]api.Cleaned, error) {
-	request := api.CleanupRequest{Node: selection.Node, Task: selection.Task, Interval: selection.Interval, Refresh: selection.Refresh}
+	request := api.CleanupRequest{Node: selection.Node, Task: selection.Task,
+		Interval: selection.Interval, Refresh: selection.Refresh}
 	if selection.Resource != "" || selection.Node != "" {
 		state, err := c.Read(ctx)
 		if err != nil {
@@ -39,7 +40,8 @@ func (c *Cluster) Cleanup(ctx context.Context, selection Cleanup) ([]api.Cleaned
 			request.Node = node.Get("uname")
 		}
 		if selection.Resource != "" {
-			if request.Resources, err = HistoryIDs(state.Inspect(), selection.Resource, selection.Exact); err != nil || len(request.Resources) == 0 {
+			request.Resources, err = HistoryIDs(state.Inspect(), selection.Resource, selection.Exact)
+			if err != nil || len(request.Resources) == 0 {
 				return nil, err
 			}
 		}

@@ -22,8 +22,10 @@ const twoNodes = `<cib validate-with="pacemaker-3.9" admin_epoch="0" epoch="7" n
 <resources>
   <primitive id="web" class="ocf" provider="heartbeat" type="Dummy"/>
   <primitive id="far" class="ocf" provider="pacemaker" type="remote"/>
-  <clone id="many"><meta_attributes id="m"><nvpair id="u" name="globally-unique" value="true"/><nvpair id="x" name="clone-max" value="2"/></meta_attributes>
-    <group id="pair"><primitive id="a" class="ocf" provider="p" type="a"/><primitive id="b" class="ocf" provider="p" type="b"/></group></clone>
+  <clone id="many"><meta_attributes id="m"><nvpair id="u" name="globally-unique" value="true"/>
+      <nvpair id="x" name="clone-max" value="2"/></meta_attributes>
+    <group id="pair"><primitive id="a" class="ocf" provider="p" type="a"/>
+      <primitive id="b" class="ocf" provider="p" type="b"/></group></clone>
 </resources><constraints/></configuration><status/></cib>`
 
 func onDisk(t *testing.T) (*Cluster, string) {
@@ -102,8 +104,9 @@ func TestAnEditOnANodeThatIsBehindActsOnTheCurrentConfiguration(t *testing.T) {
 		edit func(*Cluster) error
 		want string
 	}{
-		"a change":             {func(c *Cluster) error { return c.SetAttribute(t.Context(), counter, "value++") }, `value="6"`},
-		"what seems no change": {func(c *Cluster) error { _, err := c.DeleteAttribute(t.Context(), counter); return err }, "<configuration>"},
+		"a change": {func(c *Cluster) error { return c.SetAttribute(t.Context(), counter, "value++") }, `value="6"`},
+		"what seems no change": {func(c *Cluster) error { _, err := c.DeleteAttribute(t.Context(), counter); return err },
+			"<configuration>"},
 		"what seems to be wrong": {func(c *Cluster) error {
 			return c.Edit(t.Context(), "", func(root *cib.Element) error {
 				if !strings.Contains(string(root.XML()), "counter") {
@@ -195,7 +198,8 @@ func TestAPipeIsReadOnceAndNeverWritten(t *testing.T) {
 
 func TestSettle(t *testing.T) {
 	c, _, mux := inMemory()
-	busy := api.Progress{Remaining: 3, Running: []cib.Action{{Kind: cib.ActionRun, Task: cib.TaskStart, Resource: "web", Node: "n1"}}}
+	busy := api.Progress{Remaining: 3,
+		Running: []cib.Action{{Kind: cib.ActionRun, Task: cib.TaskStart, Resource: "web", Node: "n1"}}}
 	calls := 0
 	api.Settle.Handle(mux, func(ctx context.Context, _ api.Caller, _ api.SettleRequest) (api.Progress, error) {
 		switch calls++; calls {

@@ -30,7 +30,8 @@ func Section(root *cib.Element, name string) *cib.Element {
 
 // FindResource returns the element of a resource at any depth, and its parent.
 func FindResource(root *cib.Element, id string) (resource, parent *cib.Element, err error) {
-	if resource, parent = findResource(Section(root, "resources"), id); resource != nil {
+	resource, parent = findResource(Section(root, "resources"), id)
+	if resource != nil {
 		return resource, parent, nil
 	}
 	var known []string
@@ -52,7 +53,8 @@ func findResource(within *cib.Element, id string) (resource, parent *cib.Element
 			return e, within
 		}
 		if e.Name != "primitive" {
-			if resource, parent = findResource(e, id); resource != nil {
+			resource, parent = findResource(e, id)
+			if resource != nil {
 				break
 			}
 		}

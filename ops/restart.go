@@ -48,7 +48,9 @@ func (c *Cluster) Restart(ctx context.Context, id, node string, report func(api.
 	if err := c.swap(ctx, "start "+id+" again", hold, home); err != nil {
 		return err
 	}
-	started := c.settleAt(ctx, id, node, report, "did not start again", func(active []string) bool { return len(active) >= len(before) })
+	started := c.settleAt(ctx, id, node, report, "did not start again", func(active []string) bool {
+		return len(active) >= len(before)
+	})
 	if home == nil {
 		return started
 	}
@@ -93,11 +95,14 @@ func holdFor(resource *scheduler.Resource, node string) *cib.Element {
 	case node == "":
 		return Hold(top.ID, "restart")
 	default:
-		return cib.NewElement("rsc_location", "id", banPrefix+top.ID+"-for-restart-on-"+node, "rsc", top.ID, "node", node, "score", "-INFINITY")
+		return cib.NewElement("rsc_location", "id", banPrefix+top.ID+"-for-restart-on-"+node,
+			"rsc", top.ID, "node", node, "score", "-INFINITY")
 	}
 }
 
-func (c *Cluster) settleAt(ctx context.Context, id, node string, report func(api.Progress), otherwise string, reached func([]string) bool) error {
+func (c *Cluster) settleAt(
+	ctx context.Context, id, node string, report func(api.Progress), otherwise string, reached func([]string) bool,
+) error {
 	if err := c.Settle(ctx, report); err != nil {
 		return err
 	}
@@ -125,7 +130,8 @@ func (c *Cluster) whereActive(ctx context.Context, id, node string) (*scheduler.
 			nodes = append(nodes, primitive.Nodes...)
 		}
 	}
-	return instances[0], slices.DeleteFunc(nodes, func(name string) bool { return node != "" && !strings.EqualFold(name, node) }), nil
+	return instances[0], slices.DeleteFunc(nodes, func(name string) bool { return node != "" && !strings.EqualFold(name, node) }),
+		nil
 }
 
 func onNode(node string) string {

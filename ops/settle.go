@@ -61,14 +61,17 @@ func (c *Cluster) Settle(ctx context.Context, report func(api.Progress)) error {
 	last := api.Progress{Waiting: []string{"the cluster has not answered"}}
 	for reached := false; ; reached = true {
 		progress, err := api.Settle.Call(ctx, c, api.SettleRequest{Patience: progressInterval})
-		switch code := api.CodeOf(err); {
+		code := api.CodeOf(err)
+		// An agent that has answered once and is now unreachable is restarting.
+		passing := code == api.CodeNoQuorum || code == api.CodeUnknown || code == api.CodeUnreachable && reached
+		switch {
 		case err == nil && progress.Settled:
 			return nil
 		case err == nil:
 			last = progress
 		case errors.Is(ctx.Err(), context.DeadlineExceeded):
 			return &UnsettledError{last}
-		case ctx.Err() == nil && (code == api.CodeNoQuorum || code == api.CodeUnknown || code == api.CodeUnreachable && reached):
+		case ctx.Err() == nil && passing:
 			last = api.Progress{Waiting: []string{err.Error()}}
 			time.Sleep(retryPause)
 		default:

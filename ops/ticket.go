@@ -32,7 +32,8 @@ func (c *Cluster) SetTicket(ctx context.Context, id string, attributes cib.Pairs
 			if pair.Name == "id" || cib.NewBuilder(nil).Claim(pair.Name) != nil {
 				return api.Errorf(api.CodeInvalid, "%q cannot be the name of a ticket's attribute", pair.Name)
 			}
-			if ticket.SetNonEmpty(pair.Name, pair.Value); pair.Value == "" {
+			ticket.SetNonEmpty(pair.Name, pair.Value)
+			if pair.Value == "" {
 				ticket.Unset(pair.Name)
 			}
 		}

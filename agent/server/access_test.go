@@ -82,7 +82,8 @@ func TestOnlyRootRunsCommandsOnNodes(t *testing.T) {
 			sent.Caller, sent.Origin = call.Caller, call.Origin
 			return mux.RoundTrip(ctx, sent)
 		})
-		if _, err := api.StartJob.Call(t.Context(), as, api.Job{ID: "job", Command: []string{"true"}}); api.CodeOf(err) != api.CodeDenied {
+		_, err := api.StartJob.Call(t.Context(), as, api.Job{ID: "job", Command: []string{"true"}})
+		if api.CodeOf(err) != api.CodeDenied {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

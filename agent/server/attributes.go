@@ -72,6 +72,7 @@ func (s *Server) knows(node string) bool {
 	_, controller := settings.Find(view.Controllers, node)
 	_, member := view.State.Members[node]
 	config := s.Runner.World().Config
-	return controller || member || config != nil && (slices.ContainsFunc(config.Nodes, func(n cib.Node) bool { return n.Name == node }) ||
-		config.Resource(node) != nil && config.Resource(node).Agent.IsConnection())
+	return controller || member || config != nil &&
+		(slices.ContainsFunc(config.Nodes, func(n cib.Node) bool { return n.Name == node }) ||
+			config.Resource(node) != nil && config.Resource(node).Agent.IsConnection())
 }

@@ -70,7 +70,9 @@ func newAuditRules() map[string]auditRule {
 	audit(rules, api.ChangeControllers, auditRule{}, describeControllerChange)
 	audit(rules, api.IssueCredential, auditRule{}, func(node string) string { return "issue the credential of " + node })
 	audit(rules, api.RevokeCredential, auditRule{}, func(node string) string { return "revoke the credential of " + node })
-	audit(rules, api.AddToken, auditRule{}, func(t api.Token) string { return "create the token " + t.Name + " with the role " + t.Role })
+	audit(rules, api.AddToken, auditRule{}, func(t api.Token) string {
+		return "create the token " + t.Name + " with the role " + t.Role
+	})
 	audit(rules, api.RevokeToken, auditRule{}, func(name string) string { return "revoke the token " + name })
 	audit(rules, api.PutSecret, auditRule{}, func(s api.Secret) string {
 		return phrase.Either(s.Value == "", "remove", "set") + " the secret " + s.Name + " of " + s.Resource
@@ -209,7 +211,10 @@ func (s *Server) record(ctx context.Context, act api.Act) {
 		return
 	}
 	s.logAct(act)
-	if s.Store.View().Leader == "" || s.commitActs(context.WithoutCancel(ctx), []api.Act{act}) != nil {
+	// A fencing that is recorded beforehand must not wait long for a store that cannot commit.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Heartbeats.View().Timing.Tolerance/3)
+	defer cancel()
+	if s.Store.View().Leader == "" || s.commitActs(ctx, []api.Act{act}) != nil {
 		s.recordLater(act)
 	}
 }
@@ -223,7 +228,7 @@ func (s *Server) recordLater(act api.Act) {
 }
 
 func (s *Server) commitActs(ctx context.Context, acts []api.Act) error {
-	ctx, cancel := context.WithTimeout(ctx, s.Heartbeats.View().Timing.Tolerance)
+	ctx, cancel := context.WithTimeout(ctx, maxPatience)
 	defer cancel()
 	return s.Store.Propose(ctx, ledger.Command{Acts: acts})
 }
@@ -232,7 +237,8 @@ func (s *Server) commitActs(ctx context.Context, acts []api.Act) error {
 func (s *Server) logAct(act api.Act) {
 	attributes := []slog.Attr{slog.String("who", act.Actor()), slog.String("on", act.Node), slog.String("what", act.What)}
 	for _, detail := range []cib.Pair{
-		{Name: "program", Value: act.Origin.Program}, {Name: "from", Value: act.Origin.Address}, {Name: "reason", Value: act.Origin.Reason},
+		{Name: "program", Value: act.Origin.Program}, {Name: "from", Value: act.Origin.Address},
+		{Name: "reason", Value: act.Origin.Reason},
 	} {
 		if detail.Value != "" {
 			attributes = append(attributes, slog.String(detail.Name, detail.Value))

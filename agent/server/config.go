@@ -74,7 +74,8 @@ func (s *Server) commit(ctx context.Context, caller api.Caller, request api.Comm
 	}
 	base := state.Config()
 	if request.Base != base.Number {
-		return api.CommitReply{}, api.Errorf(api.CodeConflict, "the configuration is now at revision %d, not %d", base.Number, request.Base)
+		return api.CommitReply{},
+			api.Errorf(api.CodeConflict, "the configuration is now at revision %d, not %d", base.Number, request.Base)
 	}
 	if len(request.Stacks) > 0 && caller.Right < api.RightAdmin {
 		return api.CommitReply{}, api.Errorf(api.CodeDenied, "only an admin may change stacks")
@@ -89,7 +90,8 @@ func (s *Server) commit(ctx context.Context, caller api.Caller, request api.Comm
 	act := newAct(ctx, caller, cmp.Or(request.Note, "change the configuration"))
 	act.Revision, act.Steers = base.Number+1, true
 	revision := api.Revision{
-		At: act.At, User: act.Actor(), Node: act.Node, Note: request.Note, Token: request.Token, Config: prepared.document, Routine: act.Routine,
+		At: act.At, User: act.Actor(), Node: act.Node, Note: request.Note, Token: request.Token,
+		Config: prepared.document, Routine: act.Routine,
 	}
 	commit := &ledger.Commit{Base: base.Number, Revision: revision, Stacks: request.Stacks, Stashed: prepared.stashed()}
 	if act.Routine {

@@ -24,15 +24,17 @@ func (s *Server) handleControl() {
 		})
 		return steps, err
 	})
-	api.Cleanup.Handle(s.Mux, func(ctx context.Context, _ api.Caller, request api.CleanupRequest) (cleaned []api.Cleaned, err error) {
-		err = s.command(ctx, func(c *controller.Controller) (err error) {
-			cleaned, err = c.Cleanup(request)
-			return err
+	api.Cleanup.Handle(s.Mux,
+		func(ctx context.Context, _ api.Caller, request api.CleanupRequest) (cleaned []api.Cleaned, err error) {
+			err = s.command(ctx, func(c *controller.Controller) (err error) {
+				cleaned, err = c.Cleanup(request)
+				return err
+			})
+			return cleaned, err
 		})
-		return cleaned, err
-	})
 	api.Fail.Handle(s.Mux, func(ctx context.Context, caller api.Caller, request api.FailRequest) (api.None, error) {
-		if err := s.mayWriteStatus(caller, cib.NodeState{Name: request.Node, Resources: []cib.History{{ID: request.Resource}}}); err != nil {
+		part := cib.NodeState{Name: request.Node, Resources: []cib.History{{ID: request.Resource}}}
+		if err := s.mayWriteStatus(caller, part); err != nil {
 			return api.None{}, err
 		}
 		return api.None{}, s.command(ctx, func(c *controller.Controller) error { return c.Fail(request) })
@@ -76,7 +78,8 @@ func (s *Server) settle(ctx context.Context, _ api.Caller, request api.SettleReq
 func (s *Server) events(ctx context.Context, _ api.Caller, request api.EventsRequest) (events []api.Event, err error) {
 	deadline := time.Now().Add(min(request.Patience, maxPatience))
 	err = s.Runner.Await(ctx, func(turn runner.Turn) bool {
-		if events = ledger.EventsAfter(turn.World.Ledger.Events, request.After); turn.Controller != nil {
+		events = ledger.EventsAfter(turn.World.Ledger.Events, request.After)
+		if turn.Controller != nil {
 			events = turn.Controller.Events(request.After)
 		}
 		return len(events) > 0 || !time.Now().Before(deadline)

@@ -15,7 +15,8 @@ func (s *Server) debugAction(ctx context.Context, caller api.Caller, action cib.
 		for _, left := range member.Left {
 			activates := action.Task == cib.TaskPromote || action.Task == cib.TaskStart && !left.OnlyPromoted
 			if activates && (left.Resource == action.Resource || left.Resource == id) {
-				return api.ActionResult{}, api.Errorf(api.CodeInvalid, "%s left the cluster with %s still running, so it could run twice", node, id)
+				return api.ActionResult{},
+					api.Errorf(api.CodeInvalid, "%s left the cluster with %s still running, so it could run twice", node, id)
 			}
 		}
 	}
@@ -26,7 +27,8 @@ func (s *Server) debugAction(ctx context.Context, caller api.Caller, action cib.
 		return result, api.Errorf(api.CodeInvalid, "%v", err)
 	}
 	if err == nil {
-		_, err = api.Cleanup.Call(ctx, s.as(caller), api.CleanupRequest{Resources: []string{action.Resource}, Node: action.Node, Refresh: true})
+		_, err = api.Cleanup.Call(ctx, s.as(caller),
+			api.CleanupRequest{Resources: []string{action.Resource}, Node: action.Node, Refresh: true})
 	}
 	if err != nil {
 		// No other code would keep the call from being tried again on the next elected node.

@@ -98,7 +98,8 @@ func (s *Server) checkOwnFencing(ctx context.Context, _ api.Caller, _ api.None) 
 		switch {
 		case name == s.Self:
 		case !fencesItself && len(fence.Candidates(order.Topology, order.Target, "")) == 0:
-			checks = append(checks, api.FenceCheck{From: s.Self, Target: name, Error: "no device is for this node; see pcmk_host_list and pcmk_host_map"})
+			checks = append(checks,
+				api.FenceCheck{From: s.Self, Target: name, Error: "no device is for this node; see pcmk_host_list and pcmk_host_map"})
 		case i < maxTried:
 			for _, finding := range s.Fences.Check(ctx, order) {
 				check := api.FenceCheck{From: s.Self, Device: finding.Device, Target: name, Power: finding.Power}

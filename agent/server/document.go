@@ -18,7 +18,9 @@ import (
 // and has a <node> for each controller.
 func normalize(root *cib.Element, controllers []settings.Controller) {
 	root.Remove(root.Child("status"))
-	for _, name := range []string{"have-quorum", "dc-uuid", "execution-date", "cib-last-written", "update-origin", "update-client", "update-user"} {
+	for _, name := range []string{
+		"have-quorum", "dc-uuid", "execution-date", "cib-last-written", "update-origin", "update-client", "update-user",
+	} {
 		root.Unset(name)
 	}
 	root.Set("num_updates", "0").Set("crm_feature_set", cib.FeatureSet)
@@ -49,7 +51,8 @@ func raiseEpoch(current, next *cib.Element) (changed bool) {
 	}
 	epoch, given := number(current, "epoch"), number(next, "epoch")
 	next.Set("admin_epoch", strconv.Itoa(max(number(current, "admin_epoch"), number(next, "admin_epoch"))))
-	if next.Set("epoch", strconv.Itoa(max(epoch, given))); next.Equal(current) {
+	next.Set("epoch", strconv.Itoa(max(epoch, given)))
+	if next.Equal(current) {
 		return false
 	}
 	next.Set("epoch", strconv.Itoa(max(epoch+1, given)))
@@ -77,7 +80,8 @@ func (s *Server) Run(ctx context.Context) error {
 	for {
 		view := s.Store.View()
 		var retry <-chan time.Time
-		if view.Leading && (view.Term != done.Term || !slices.EqualFunc(view.Controllers, done.Controllers, settings.Controller.Equal)) {
+		recorded := view.Term == done.Term && slices.EqualFunc(view.Controllers, done.Controllers, settings.Controller.Equal)
+		if view.Leading && !recorded {
 			if err := s.recordControllers(ctx, view); err == nil {
 				done = view
 			} else {
@@ -99,11 +103,16 @@ func (s *Server) recordControllers(ctx context.Context, view store.View) error {
 	request := api.CommitRequest{Base: base.Number, Config: base.Config, Token: rand.Text(), Note: "add the new controllers"}
 	if base.Number == 0 {
 		request.Config, request.Note = firstDocument(s.Settings.Cluster).CompactXML(), "create the cluster"
-	} else if config := s.Runner.World().Config; config != nil && !slices.ContainsFunc(view.Controllers, func(c settings.Controller) bool {
-		return !c.Witness && !slices.ContainsFunc(config.Nodes, func(n cib.Node) bool { return n.Name == c.Name })
-	}) {
+	} else if config := s.Runner.World().Config; config != nil && hasAllWorkers(config, view.Controllers) {
 		return nil
 	}
 	_, err := s.commit(ctx, api.Caller{Right: api.RightAdmin, User: "systole", Node: s.Self}, request)
 	return err
+}
+
+// hasAllWorkers reports whether a configuration has a node for each controller that is no witness.
+func hasAllWorkers(config *cib.Config, controllers []settings.Controller) bool {
+	return !slices.ContainsFunc(settings.Workers(controllers), func(c settings.Controller) bool {
+		return !slices.ContainsFunc(config.Nodes, func(n cib.Node) bool { return n.Name == c.Name })
+	})
 }

@@ -95,7 +95,7 @@ func (s *Server) checkInvitation(ctx context.Context, request api.InviteRequest)
 		}
 		return nil
 	case api.LeaveCluster:
-		_, err := s.planReseat(ctx, api.ControllerChange{Remove: request.Node})
+		_, err := s.planRoster(ctx, api.ControllerChange{Remove: request.Node})
 		return err
 	}
 	return api.Errorf(api.CodeInvalid, "a token cannot %s", request.Purpose)

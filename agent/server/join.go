@@ -215,7 +215,8 @@ func (s *Server) settingsWith(ctx context.Context, node string) ([]byte, error) 
 			return current.Marshal()
 		}
 		if !wake.After(ctx, 10*time.Millisecond) {
-			return nil, api.Errorf(api.CodeUnknown, "%s was added, but %s has not learned of it; join again with a new token", node, s.Self)
+			return nil, api.Errorf(api.CodeUnknown,
+				"%s was added, but %s has not learned of it; join again with a new token", node, s.Self)
 		}
 	}
 }
@@ -238,14 +239,17 @@ func (s *Server) prepareRemote(ctx, life context.Context, note invitation, r api
 	err = s.probeFromAll(ctx, note.Caller, probeRequest{Node: r.Node, Addresses: r.Addresses})
 	return func(ctx context.Context, admission *api.Admission) (err error) {
 		if admission.Credential, err = api.IssueCredential.Call(ctx, s.as(note.Caller), r.Node); err == nil && !known {
-			go s.connectOnceUp(api.WithOrigin(life, note.Origin), note.Caller, api.KnockRequest{Node: r.Node, Addresses: r.Addresses}, spec)
+			go s.connectOnceUp(api.WithOrigin(life, note.Origin), note.Caller,
+				api.KnockRequest{Node: r.Node, Addresses: r.Addresses}, spec)
 		}
 		return err
 	}, err
 }
 
 func (s *Server) nameIsTaken(root *cib.Element, name string) bool {
-	isController := slices.ContainsFunc(s.Store.View().Controllers, func(c settings.Controller) bool { return strings.EqualFold(c.Name, name) })
+	isController := slices.ContainsFunc(s.Store.View().Controllers, func(c settings.Controller) bool {
+		return strings.EqualFold(c.Name, name)
+	})
 	return isController || s.Store.View().State.Members[name].MayHold() || cib.NewBuilder(root).Claim(name) != nil
 }
 

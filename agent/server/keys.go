@@ -71,7 +71,8 @@ func (s *Server) spreadKey(ctx context.Context, caller api.Caller, secret keys.S
 			if _, err := keyStep.Call(ctx, s.Peer(c.Name, caller), keyOrder{secret, phase}); err != nil && phase == phaseCheck {
 				return api.Errorf(api.CodeInvalid, "the key is unchanged, since every controller must take part: %s: %v", c.Name, err)
 			} else if err != nil {
-				return api.Errorf(api.CodeFailed, "the change of key was cut short at %s: %v; the cluster still works, so mend that and run the command again", c.Name, err)
+				return api.Errorf(api.CodeFailed,
+					"the change of key was cut short at %s: %v; the cluster still works, so mend that and run the command again", c.Name, err)
 			}
 		}
 		// Gossip takes up a change by itself, and its packets may be under way.

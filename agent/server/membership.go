@@ -60,11 +60,11 @@ func (s *Server) showMembership(_ context.Context, caller api.Caller, _ api.None
 }
 
 func (s *Server) changeControllers(ctx context.Context, caller api.Caller, change api.ControllerChange) (api.None, error) {
-	reseat, err := s.planReseat(ctx, change)
+	command, err := s.planRoster(ctx, change)
 	if err != nil {
 		return api.None{}, err
 	}
-	if err := s.Store.Propose(ctx, ledger.Command{Reseat: &reseat}); err != nil {
+	if err := s.Store.Propose(ctx, ledger.Command{Reseat: &command}); err != nil {
 		return api.None{}, err
 	}
 	return api.None{}, s.recordNodes(ctx, caller, change.Remove)
@@ -72,43 +72,44 @@ func (s *Server) changeControllers(ctx context.Context, caller api.Caller, chang
 
 // checkControllers applies a change to a copy of the ledger.
 func (s *Server) checkControllers(ctx context.Context, _ api.Caller, change api.ControllerChange) (api.None, error) {
-	reseat, err := s.planReseat(ctx, change)
+	command, err := s.planRoster(ctx, change)
 	if err == nil {
-		_, err = s.Store.View().State.Apply(0, 0, ledger.Command{Reseat: &reseat})
+		_, err = s.Store.View().State.Apply(0, 0, ledger.Command{Reseat: &command})
 	}
 	return api.None{}, err
 }
 
-func (s *Server) planReseat(ctx context.Context, change api.ControllerChange) (ledger.Reseat, error) {
+func (s *Server) planRoster(ctx context.Context, change api.ControllerChange) (ledger.Reseat, error) {
 	view, next := s.Store.View(), s.Store.Settings()
 	next.Controllers = slices.Clone(next.Controllers)
-	reseat := ledger.Reseat{Base: view.State.Roster.Revision}
+	command := ledger.Reseat{Base: view.State.Roster.Revision}
 	id := settings.NextID(next.Controllers)
 	if change.Remove != "" {
-		if err := s.unseat(view, &next, change.Remove); err != nil {
-			return reseat, err
+		if err := s.dropController(view, &next, change.Remove); err != nil {
+			return command, err
 		}
-		reseat.Leaving = []string{change.Remove}
+		command.Leaving = []string{change.Remove}
 	}
 	if change.Add != "" {
 		added, err := s.newController(change, id)
 		if err != nil {
-			return reseat, err
+			return command, err
 		}
-		if next.Controllers = append(next.Controllers, added); !added.Witness {
-			reseat.Joining = []string{added.Name}
+		next.Controllers = append(next.Controllers, added)
+		if !added.Witness {
+			command.Joining = []string{added.Name}
 		}
 	}
 	if change.Readdress != "" {
 		if err := s.readdress(ctx, &next, change.Readdress); err != nil {
-			return reseat, err
+			return command, err
 		}
 	}
 	if err := next.Validate(); err != nil {
-		return reseat, api.Errorf(api.CodeInvalid, "%v", err)
+		return command, api.Errorf(api.CodeInvalid, "%v", err)
 	}
-	reseat.Roster = ledger.Roster{Revision: max(next.Revision, reseat.Base) + 1, Controllers: next.Controllers}
-	return reseat, nil
+	command.Roster = ledger.Roster{Revision: max(next.Revision, command.Base) + 1, Controllers: next.Controllers}
+	return command, nil
 }
 
 func (s *Server) newController(change api.ControllerChange, id string) (settings.Controller, error) {
@@ -125,14 +126,15 @@ func (s *Server) newController(change api.ControllerChange, id string) (settings
 		return added, api.Errorf(api.CodeInvalid, "%s is already the name of a resource or a remote node", added.Name)
 	}
 	// A node that an imported configuration knows keeps its id.
-	if at := slices.IndexFunc(config.Nodes, func(n cib.Node) bool { return n.Name == added.Name }); at >= 0 && added.Name != change.Remove {
+	at := slices.IndexFunc(config.Nodes, func(n cib.Node) bool { return n.Name == added.Name })
+	if at >= 0 && added.Name != change.Remove {
 		added.ID = config.Nodes[at].ID
 	}
 	return added, nil
 }
 
-// unseat takes a controller out of the settings, unless the rest would have no majority.
-func (s *Server) unseat(view store.View, next *settings.Settings, name string) error {
+// dropController takes a controller out of the settings, unless the rest would have no majority.
+func (s *Server) dropController(view store.View, next *settings.Settings, name string) error {
 	if _, found := next.Controller(name); !found {
 		return api.Errorf(api.CodeNotFound, "there is no controller %s", name)
 	}
@@ -140,13 +142,15 @@ func (s *Server) unseat(view store.View, next *settings.Settings, name string) e
 	peers, voters, heard := s.Heartbeats.View(), 0, 0
 	for _, voter := range view.Voters {
 		if voter != name {
-			if voters++; peers.Peer(voter).Reachable() {
+			voters++
+			if peers.Peer(voter).Reachable() {
 				heard++
 			}
 		}
 	}
 	if heard <= voters/2 {
-		return api.Errorf(api.CodeInvalid, "without %s the cluster would have no majority; start or remove the controllers that are down first", name)
+		return api.Errorf(api.CodeInvalid,
+			"without %s the cluster would have no majority; start or remove the controllers that are down first", name)
 	}
 	return nil
 }
@@ -192,7 +196,9 @@ func (s *Server) recordNodes(ctx context.Context, caller api.Caller, removed str
 			return err
 		}
 		nodes := root.Child("configuration").Ensure("nodes")
-		nodes.Children = slices.DeleteFunc(nodes.Children, func(e *cib.Element) bool { return removed != "" && e.Get("uname") == removed })
+		nodes.Children = slices.DeleteFunc(nodes.Children, func(e *cib.Element) bool {
+			return removed != "" && e.Get("uname") == removed
+		})
 		_, err = s.commit(ctx, caller, api.CommitRequest{
 			Base: base.Number, Config: root.CompactXML(), Token: rand.Text(), Note: "change the controllers",
 		})
@@ -214,7 +220,8 @@ func (s *Server) force(ctx context.Context, _ api.Caller, _ api.None) (api.None,
 func (s *Server) checkSettledIn() error {
 	// An election takes a moment, and is no reason to leave the others behind.
 	if peers := s.Heartbeats.View(); s.Store.View().Leader == "" && s.Heartbeats.Now() < peers.Timing.Tolerance {
-		return api.Errorf(api.CodeInvalid, "the agent of %s has only just started; give it %s to find the others", s.Self, peers.Timing.Tolerance)
+		return api.Errorf(api.CodeInvalid, "the agent of %s has only just started; give it %s to find the others",
+			s.Self, peers.Timing.Tolerance)
 	}
 	return nil
 }

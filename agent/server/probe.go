@@ -75,7 +75,8 @@ func (s *Server) probeDatagrams(ctx context.Context, address string, probe wire.
 	}
 	probe.Size = wire.LargeProbe
 	if !s.comesBack(ctx, conn, probe) {
-		return fmt.Errorf("small UDP packets pass, but those of %d bytes are lost; check the MTU of each interface on the way", probe.Size)
+		return fmt.Errorf("small UDP packets pass, but those of %d bytes are lost; check the MTU of each interface on the way",
+			probe.Size)
 	}
 	return nil
 }

@@ -109,7 +109,8 @@ func (s *Server) readStatus(ctx context.Context, caller api.Caller) (snapshot ap
 		if c == nil {
 			snapshot.Status = *turn.NewController(0).StatusAlone(s.Executor.Records())
 			cluster.Quorate, cluster.Elected = false, ""
-			cluster.Problems = slices.Insert(cluster.Problems, 0, s.Self+" has no quorum: it shows only what it knows itself, and accepts no change")
+			cluster.Problems = slices.Insert(cluster.Problems, 0,
+				s.Self+" has no quorum: it shows only what it knows itself, and accepts no change")
 			return true
 		}
 		snapshot.Status, cluster.Progress = *c.Status(), c.Progress()
@@ -157,7 +158,8 @@ func (s *Server) identify(caller api.Caller) api.Identity {
 	}
 	for _, name := range slices.Sorted(maps.Keys(view.State.Members)) {
 		if member := view.State.Members[name]; member.Remote {
-			identity.Nodes = append(identity.Nodes, api.Node{Name: name, ID: name, Remote: true, Online: member.Standing == ledger.Admitted})
+			identity.Nodes = append(identity.Nodes,
+				api.Node{Name: name, ID: name, Remote: true, Online: member.Standing == ledger.Admitted})
 		}
 	}
 	return identity

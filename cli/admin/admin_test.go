@@ -63,11 +63,13 @@ func TestStatusOfALargeClusterFitsAScreenAndKeepsWhatIsWrong(t *testing.T) {
 	for i := range 200 {
 		node := fmt.Sprint("n", i)
 		o.Nodes = append(o.Nodes, view.Node{Name: node, Kind: "remote", State: view.Online})
-		o.Resources = append(o.Resources, view.Resource{ID: fmt.Sprint("vm", i), Kind: "primitive", State: view.Started, Instances: []view.Instance{{Host: node}}})
+		o.Resources = append(o.Resources,
+			view.Resource{ID: fmt.Sprint("vm", i), Kind: "primitive", State: view.Started, Instances: []view.Instance{{Host: node}}})
 	}
 	o.Nodes[150].State, o.Resources[170].State = view.Unclean, view.Failed
 	for range 30 {
-		o.Problems = append(o.Problems, view.Problem{Severity: view.Error, Text: strings.Repeat("a long story ", 12), Next: "systole explain vm170"})
+		o.Problems = append(o.Problems,
+			view.Problem{Severity: view.Error, Text: strings.Repeat("a long story ", 12), Next: "systole explain vm170"})
 	}
 	screen := printed(false, 80, func(p *printer) { p.status(o, 22) })
 	if lines := strings.Count(screen, "\n"); lines > 22 {

@@ -20,7 +20,8 @@ func (a *app) agentsCommand() *cobra.Command {
 			p.line("%s", cmp.Or(strings.Join(names, "\n"), "No such agent. Most come in the packages resource-agents and fence-agents."))
 		})
 	}
-	describe := verb("describe AGENT", "Show an agent's parameters and actions", cobra.ExactArgs(1), "systole agents describe IPaddr2", "systole agents describe fence_ipmilan --full")
+	describe := verb("describe AGENT", "Show an agent's parameters and actions", cobra.ExactArgs(1),
+		"systole agents describe IPaddr2", "systole agents describe fence_ipmilan --full")
 	full := describe.Flags().Bool("full", false, "with the long descriptions, and the deprecated parameters")
 	describe.RunE = func(cmd *cobra.Command, args []string) error {
 		metadata, err := view.DescribeAgent(cmd.Context(), args[0])
@@ -30,17 +31,20 @@ func (a *app) agentsCommand() *cobra.Command {
 		shown := view.AgentOf(metadata)
 		return a.show(shown, func(p *printer) { p.agent(shown, *full) })
 	}
-	return group("agents", "Find resource and fence agents, and their parameters", "systole agents list\nsystole agents describe IPaddr2",
+	return group("agents", "Find resource and fence agents, and their parameters",
+		"systole agents list\nsystole agents describe IPaddr2",
 		list, completing(describe, agentNames(""), nil))
 }
 
 func (p *printer) agent(agent view.Agent, full bool) {
-	if p.line("%s: %s", p.bold(agent.Agent), agent.Summary); full {
+	p.line("%s: %s", p.bold(agent.Agent), agent.Summary)
+	if full {
 		p.line("\n%s", agent.Description)
 	}
 	if len(agent.Parameters) > 0 {
 		p.line("\n%s", p.bold("Parameters"))
-		p.parameters(slices.DeleteFunc(slices.Clone(agent.Parameters), func(one view.Parameter) bool { return one.Deprecated && !full }), full)
+		p.parameters(slices.DeleteFunc(slices.Clone(agent.Parameters),
+			func(one view.Parameter) bool { return one.Deprecated && !full }), full)
 	}
 	if strings.HasPrefix(agent.Agent, agents.ClassFence+":") {
 		p.line("\nSay which nodes the device fences with pcmk_host_list=n1,n2 or pcmk_host_map='n1:PLUG;n2:PLUG'.")

@@ -15,7 +15,8 @@ import (
 )
 
 func (a *app) attributeCommand() *cobra.Command {
-	list := verb("list [NAME]", "Show node attributes and capacities, without secrets", cobra.MaximumNArgs(1), "systole attribute list --node n1")
+	list := verb("list [NAME]", "Show node attributes and capacities, without secrets",
+		cobra.MaximumNArgs(1), "systole attribute list --node n1")
 	only := a.nodeFlag(list, "only those of `NODE`")
 	list.RunE = func(cmd *cobra.Command, args []string) error {
 		attributes, err := view.Attributes(cmd.Context(), a.cluster(), *only, optional(args, 0), true)
@@ -30,7 +31,8 @@ func (a *app) attributeCommand() *cobra.Command {
 			p.list("attributes", rows, "NODE", "NAME", "VALUE", "KIND")
 		})
 	}
-	get := verb("get NAME", "Print one attribute's value; a transient one outranks a permanent one", cobra.ExactArgs(1), "systole attribute get rack --node n1")
+	get := verb("get NAME", "Print one attribute's value; a transient one outranks a permanent one",
+		cobra.ExactArgs(1), "systole attribute get rack --node n1")
 	of := a.nodeFlag(get, "of `NODE`, not of this node")
 	get.RunE = func(cmd *cobra.Command, args []string) error {
 		node, err := a.nodeOrHere(cmd.Context(), *of)
@@ -43,7 +45,8 @@ func (a *app) attributeCommand() *cobra.Command {
 		}
 		return a.show(found[0], func(p *printer) { p.line("%s", found[0].Value) })
 	}
-	set := verb("set NAME=VALUE...", "Set node attributes", cobra.MinimumNArgs(1), "systole attribute set rack=2 --node n1", "systole attribute set ready=1 --transient")
+	set := verb("set NAME=VALUE...", "Set node attributes", cobra.MinimumNArgs(1),
+		"systole attribute set rack=2 --node n1", "systole attribute set ready=1 --transient")
 	remove := verb("delete NAME...", "Delete node attributes", cobra.MinimumNArgs(1), "systole attribute delete rack --node n1")
 	cmd := group("attribute", "Show and set the node attributes that rules read", "systole attribute\n"+set.Example, list, get,
 		a.attributeChange(set, parsePairs),

@@ -11,7 +11,8 @@ import (
 )
 
 func (a *app) bundleCommand() *cobra.Command {
-	const settings = " [container [docker|podman] NAME=VALUE...] [network NAME=VALUE...] [port-map NAME=VALUE...]... [storage-map NAME=VALUE...]... [meta NAME=VALUE...]"
+	const settings = " [container [docker|podman] NAME=VALUE...] [network NAME=VALUE...] [port-map NAME=VALUE...]... " +
+		"[storage-map NAME=VALUE...]... [meta NAME=VALUE...]"
 	create := verb("create ID"+settings, "Add a set of containers", cobra.MinimumNArgs(2),
 		"systole bundle create site container image=nginx replicas=2 network=host",
 		"systole bundle create cache container podman image=redis replicas=3 promoted-max=1 network=host \\\n"+
@@ -24,17 +25,18 @@ func (a *app) bundleCommand() *cobra.Command {
 	reset := verb("reset ID"+settings, "Replace all of a bundle's settings, and keep the resource in it", cobra.MinimumNArgs(2),
 		"systole bundle reset site container image=nginx replicas=2")
 	change := func(cmd *cobra.Command, past string, edit func(*define.Document, define.BundleChange) error) *cobra.Command {
-		return a.editing(forceable(completing(cmd, a.ids("bundle"), nil)), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
-			bundle, err := parseBundle(args)
-			if *disabled {
-				bundle.Meta = pairsOf("target-role", cib.RoleStopped.String()).Fill(bundle.Meta)
-			}
-			if err == nil {
-				err = edit(d, bundle)
-			}
-			result, err := done(err, "%s %s", past, bundle.ID)
-			return a.expecting(result, err, bundle.ID)
-		})
+		return a.editing(forceable(completing(cmd, a.ids("bundle"), nil)),
+			func(_ context.Context, d *define.Document, args []string) (outcome, error) {
+				bundle, err := parseBundle(args)
+				if *disabled {
+					bundle.Meta = pairsOf("target-role", cib.RoleStopped.String()).Fill(bundle.Meta)
+				}
+				if err == nil {
+					err = edit(d, bundle)
+				}
+				result, err := done(err, "%s %s", past, bundle.ID)
+				return a.expecting(result, err, bundle.ID)
+			})
 	}
 	return group("bundle", "Run containers, with or without a resource inside", create.Example,
 		a.bundleApplyCommand(),

@@ -22,7 +22,8 @@ import (
 
 func (a *app) clusterBackup() *cobra.Command {
 	return &cobra.Command{
-		Use: "backup FILE", Short: "Save the settings, the key, the configuration, the stacks and the tickets (- for standard output)", Args: cobra.ExactArgs(1),
+		Use: "backup FILE", Short: "Save the settings, the key, the configuration, " +
+			"the stacks and the tickets (- for standard output)", Args: cobra.ExactArgs(1),
 		Long: `Save the settings, the key, the configuration, the stacks and the tickets, as a .tar.gz file.
 
 The file holds the cluster's key and every password in its configuration. It is
@@ -105,10 +106,12 @@ each controller, start the agents, and run the command once more.`,
 		}
 		for _, ticket := range saved.Tickets {
 			if ticket.Granted {
-				a.warn("the ticket %s was granted when the backup was made; a restore grants none, since another site may hold it now", ticket.ID)
+				a.warn("the ticket %s was granted when the backup was made; a restore grants none, since another site may hold it now",
+					ticket.ID)
 			}
 		}
-		return a.conclude(cmd.Context(), c, outcome{message: fmt.Sprintf("Restored the backup as revision %d", reply.Revision)}, time.Duration(*wait))
+		return a.conclude(cmd.Context(), c, outcome{message: fmt.Sprintf("Restored the backup as revision %d", reply.Revision)},
+			time.Duration(*wait))
 	}
 	return cmd
 }

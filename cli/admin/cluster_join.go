@@ -20,22 +20,24 @@ import (
 // machineFlags adds the flags that describe this machine.
 func machineFlags(cmd *cobra.Command, address string) *membership.Machine {
 	m := &membership.Machine{Root: paths.FromEnvironment()}
-	cmd.Flags().StringVar(&m.Addresses, "address", "", "this node's `ADDRESS[:PORT][,ADDRESS...]`, one for each link; by default "+address)
+	cmd.Flags().StringVar(&m.Addresses, "address", "",
+		"this node's `ADDRESS[:PORT][,ADDRESS...]`, one for each link; by default "+address)
 	cmd.Flags().StringVar(&m.Name, "node", "", "be the node `NAME`, for an agent that will be run with --node")
 	cmd.Flags().BoolVar(&m.Check, "dry-run", false, "change nothing; make the checks, and say what would be done")
 	return m
 }
 
-// placed prints where a machine has ended up, as a deed for a dry run and otherwise as a result.
-func (a *app) placed(m *membership.Machine, place membership.Place, deed, result, next string) error {
+// placed prints where a machine has ended up, as an intent for a dry run and otherwise as a result.
+func (a *app) placed(m *membership.Machine, place membership.Place, intent, result, next string) error {
 	node := place.Node + " (" + strings.Join(place.Addresses, ", ") + ")"
 	if m.Check {
-		return a.would(nil, fmt.Sprintf(deed, place.Cluster, node))
+		return a.would(nil, fmt.Sprintf(intent, place.Cluster, node))
 	}
 	return a.show(place, func(p *printer) {
 		p.line(result, place.Cluster, node)
 		if !place.Started {
-			p.line("This machine has no systemd unit for Systole, so run the agent yourself: systole agent%s", phrase.Labelled(" --node ", m.Name))
+			p.line("This machine has no systemd unit for Systole, so run the agent yourself: systole agent%s",
+				phrase.Labelled(" --node ", m.Name))
 		}
 		if next != "" {
 			p.line("%s", next)
@@ -92,7 +94,8 @@ expires, whoever has it can join, so pass it on as you would a password.`
 const maxToken = 4 << 10
 
 func (a *app) clusterJoin() *cobra.Command {
-	cmd := verb("join CONTROLLER TOKEN", "Make this machine a node of a cluster (- reads the token from standard input)", cobra.ExactArgs(2),
+	cmd := verb("join CONTROLLER TOKEN", "Make this machine a node of a cluster (- reads the token from standard input)",
+		cobra.ExactArgs(2),
 		"systole cluster join 192.0.2.1 st1-...", "systole cluster join 192.0.2.1 - --address 192.0.2.2 <token.txt")
 	cmd.Long = `Makes this machine a node, under its host name, and starts its agent. "systole cluster token"
 prints this command. Before anything is changed, each controller checks the name, the
@@ -131,7 +134,7 @@ A remote node is first removed on a controller, with "systole remote remove".`
 	yes := cmd.Flags().Bool("yes", false, "do not ask")
 	force := cmd.Flags().Bool("force", false, "leave even if services would stop; if the cluster cannot be reached, only forget it")
 	return a.changing(cmd, func(ctx context.Context, c *ops.Cluster, _ []string) (outcome, error) {
-		if err := a.confirmUnless(*yes || *force || c.DryRun != nil, c, "This deletes the cluster's key and state from this machine."); err != nil {
+		if err := a.confirmUnless(*yes || *force, c, "This deletes the cluster's key and state from this machine."); err != nil {
 			return outcome{}, err
 		}
 		removed, err := membership.Leave(ctx, c, paths.FromEnvironment(), *force, a.waiter(cmd, c))
@@ -147,7 +150,7 @@ func (a *app) clusterDestroy() *cobra.Command {
 cluster's key, settings, configuration, logs and audit trail. The services' own data stays.`
 	yes := cmd.Flags().Bool("yes", false, "do not ask")
 	return a.changing(cmd, func(ctx context.Context, c *ops.Cluster, _ []string) (outcome, error) {
-		if err := a.confirmUnless(*yes || c.DryRun != nil, c, "This stops every service, and deletes the cluster from all controllers."); err != nil {
+		if err := a.confirmUnless(*yes, c, "This stops every service, and deletes the cluster from all controllers."); err != nil {
 			return outcome{}, err
 		}
 		remaining, err := membership.Destroy(ctx, c, paths.FromEnvironment(), a.waiter(cmd, c))
@@ -161,7 +164,7 @@ cluster's key, settings, configuration, logs and audit trail. The services' own 
 
 // confirmUnless asks before a change to the machine, which no file can stand in for.
 func (a *app) confirmUnless(sure bool, c *ops.Cluster, question string) error {
-	if err := c.NeedLive(); err != nil || sure {
+	if err := c.NeedLive(); err != nil || sure || c.DryRun != nil {
 		return err
 	}
 	return a.confirm(question)

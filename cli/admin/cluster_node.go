@@ -19,21 +19,24 @@ systole cluster node set n1=192.0.2.1,198.51.100.1`,
 		a.clusterNodeAdd(), a.clusterNodeRemove(), a.clusterNodeReplace(), a.clusterNodeSet())
 }
 
-// reseating makes cmd a command that changes the controllers. Describe words the
-// change twice: as a deed for a dry run, and as the message once it is made.
-func (a *app) reseating(cmd *cobra.Command, describe func(args []string) (change api.ControllerChange, deed, message string)) *cobra.Command {
+// changingControllers makes cmd a command that changes the controllers. Describe words the
+// change twice: as an intent for a dry run, and as the message once it is made.
+func (a *app) changingControllers(
+	cmd *cobra.Command, describe func(args []string) (change api.ControllerChange, intent, message string),
+) *cobra.Command {
 	dryRun := addCheckFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		change, deed, message := describe(args)
+		change, intent, message := describe(args)
 		if *dryRun {
 			_, err := api.CheckControllers.Call(cmd.Context(), a.cluster(), change)
-			return a.would(err, deed)
+			return a.would(err, intent)
 		}
 		if _, err := api.ChangeControllers.Call(cmd.Context(), a.cluster(), change); err != nil {
 			return err
 		}
 		if change.Add != "" {
-			message += fmt.Sprintf(". Copy %s from this node to it, and there run: systemctl enable --now systole", paths.FromEnvironment().Settings())
+			message += fmt.Sprintf(". Copy %s from this node to it, and there run: systemctl enable --now systole",
+				paths.FromEnvironment().Settings())
 		}
 		return a.say(message)
 	}
@@ -51,13 +54,13 @@ func (a *app) clusterNodeAdd() *cobra.Command {
 		Example: "systole cluster node add n4=192.0.2.4\nsystole cluster node add w=w.example.com --witness",
 	}
 	witness := cmd.Flags().Bool("witness", false, "the node only votes, and runs nothing")
-	return a.reseating(cmd, func(args []string) (api.ControllerChange, string, string) {
+	return a.changingControllers(cmd, func(args []string) (api.ControllerChange, string, string) {
 		return api.ControllerChange{Add: args[0], Witness: *witness}, "add " + nodeName(args[0]), "Added " + nodeName(args[0])
 	})
 }
 
 func (a *app) clusterNodeRemove() *cobra.Command {
-	return a.reseating(&cobra.Command{
+	return a.changingControllers(&cobra.Command{
 		Use: "remove NODE", Aliases: []string{"delete"}, Args: cobra.ExactArgs(1),
 		Short:   "Remove a controller that has left or has been fenced",
 		Example: "ssh n4 systemctl disable --now systole\nsystole cluster node remove n4",
@@ -78,14 +81,14 @@ copy /etc/systole to it, and start its agent.`,
 		Example: "systole cluster node replace n3 n4=192.0.2.4",
 	}
 	witness := cmd.Flags().Bool("witness", false, "the new node only votes, and runs nothing")
-	return a.reseating(cmd, func(args []string) (api.ControllerChange, string, string) {
+	return a.changingControllers(cmd, func(args []string) (api.ControllerChange, string, string) {
 		nodes := args[0] + " with " + nodeName(args[1])
 		return api.ControllerChange{Remove: args[0], Add: args[1], Witness: *witness}, "replace " + nodes, "Replaced " + nodes
 	})
 }
 
 func (a *app) clusterNodeSet() *cobra.Command {
-	return a.reseating(&cobra.Command{
+	return a.changingControllers(&cobra.Command{
 		Use: "set " + nodeOperand, Short: "Set a controller's addresses, one for each network link", Args: cobra.ExactArgs(1),
 		Example: "systole cluster node set n1=192.0.2.1,198.51.100.1",
 	}, func(args []string) (api.ControllerChange, string, string) {

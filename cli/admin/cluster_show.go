@@ -29,10 +29,12 @@ func (p *printer) membership(r view.Membership) {
 	for _, problem := range r.Problems {
 		p.line("%s %s", p.bad("problem:"), problem)
 	}
-	p.line("Cluster %s, as %s sees it: protocol %d, key %s", p.bold(r.Cluster), r.From, r.Protocol, strings.Join(r.Keys, ", also accepts "))
+	p.line("Cluster %s, as %s sees it: protocol %d, key %s", p.bold(r.Cluster), r.From,
+		r.Protocol, strings.Join(r.Keys, ", also accepts "))
 	rows := [][]string{p.heading("NODE", "ID", "STATE", "PART", "LINKS")}
 	for _, c := range r.Controllers {
-		rows = append(rows, []string{c.Name, c.ID, p.presence(c.Online), controllerPart(r, c), cmp.Or(p.links(c), strings.Join(c.Addresses, ", "))})
+		rows = append(rows,
+			[]string{c.Name, c.ID, p.presence(c.Online), controllerPart(r, c), cmp.Or(p.links(c), strings.Join(c.Addresses, ", "))})
 	}
 	p.table("", rows)
 }

@@ -64,8 +64,10 @@ func (a *app) nodeUndrainCommand() *cobra.Command {
 }
 
 func (a *app) clusterRoll() *cobra.Command {
-	cmd := verb("roll [-- COMMAND...]", "Drain each node in turn, run a command or reboot there, and wait for health", cobra.ArbitraryArgs,
-		"systole cluster roll --reboot", "systole cluster roll --reboot -- apt-get -y upgrade", "systole cluster roll --reboot --resume")
+	cmd := verb("roll [-- COMMAND...]", "Drain each node in turn, run a command or reboot there, and wait for health",
+		cobra.ArbitraryArgs,
+		"systole cluster roll --reboot", "systole cluster roll --reboot -- apt-get -y upgrade",
+		"systole cluster roll --reboot --resume")
 	cmd.Long = `Takes the nodes one at a time: drains the node, runs COMMAND there as root, reboots it if
 asked, lets it work again, and waits until the cluster is as healthy as before. Nodes with
 a promoted resource come last, so that it moves once. No ssh is needed.

@@ -10,7 +10,8 @@ import (
 )
 
 func (a *app) compatCommand() *cobra.Command {
-	return group("compat", "Answer to the names of Pacemaker's tools", "systole compat link\nsystole compat unlink", a.compatLink(), a.compatUnlink())
+	return group("compat", "Answer to the names of Pacemaker's tools",
+		"systole compat link\nsystole compat unlink", a.compatLink(), a.compatUnlink())
 }
 
 func (a *app) compatLink() *cobra.Command {

@@ -64,7 +64,8 @@ func (a *app) nodes() lister { return a.fromDocument((*define.Document).NodeName
 func agentNames(class string) lister {
 	return func(context.Context, []string) (names []string) {
 		for _, agent := range agents.List(class) {
-			if names = append(names, agent.String()); agent.Class == agents.ClassOCF || agent.Class == agents.ClassFence {
+			names = append(names, agent.String())
+			if agent.Class == agents.ClassOCF || agent.Class == agents.ClassFence {
 				names = append(names, agent.Type)
 			}
 		}

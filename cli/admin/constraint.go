@@ -18,7 +18,8 @@ func (a *app) constraintCommand() *cobra.Command {
 	return a.listing(group("constraint", "Say where resources run, with what, and in which order",
 		"systole constraint\nsystole constraint location web prefers n1=50\nsystole constraint order db then web",
 		a.constraintKind("rsc_location", parseLocation,
-			verb("location ID prefers|avoids NODE[=SCORE]... | ID rule [NAME=VALUE]... RULE", "Prefer or avoid nodes", cobra.MinimumNArgs(3),
+			verb("location ID prefers|avoids NODE[=SCORE]... | ID rule [NAME=VALUE]... RULE",
+				"Prefer or avoid nodes", cobra.MinimumNArgs(3),
 				"systole constraint location web prefers n1=50", "systole constraint location web avoids n3",
 				"systole constraint location web rule score=-INFINITY not_defined pingd or pingd lt 1")),
 		a.constraintKind("rsc_colocation", parseColocation,
@@ -28,10 +29,12 @@ func (a *app) constraintCommand() *cobra.Command {
 		a.constraintKind("rsc_order", parseOrder,
 			verb("order [ACTION] ID then [ACTION] ID [NAME=VALUE]... | set ID... [setoptions NAME=VALUE...]",
 				"Start one resource after another, and stop it before", cobra.MinimumNArgs(2),
-				"systole constraint order promote db-clone then start web", "systole constraint order set disk1 disk2 sequential=false set db")),
+				"systole constraint order promote db-clone then start web",
+				"systole constraint order set disk1 disk2 sequential=false set db")),
 		a.constraintKind("rsc_ticket", parseTicket,
 			verb("ticket add TICKET [ROLE] ID [NAME=VALUE]... | set ID... setoptions ticket=TICKET",
-				"Let a resource run only while a ticket is granted", cobra.MinimumNArgs(2), "systole constraint ticket add site-a web loss-policy=stop")),
+				"Let a resource run only while a ticket is granted", cobra.MinimumNArgs(2),
+				"systole constraint ticket add site-a web loss-policy=stop")),
 		a.removeCommand("constraint", "systole constraint delete location-web-n1", define.ConstraintKinds()...),
 		a.reading(completing(ref, a.resources(), nil), a.showConstraints),
 	), "constraints", a.showConstraints)
@@ -102,7 +105,8 @@ func parseLocation(args []string) ([]define.Constraint, error) {
 		if args[1] == "avoids" {
 			score = -score
 		}
-		constraints = append(constraints, define.Constraint{Subject: subject.Fill(pairsOf("node", node)), Options: pairsOf("score", score.String())})
+		constraints = append(constraints,
+			define.Constraint{Subject: subject.Fill(pairsOf("node", node)), Options: pairsOf("score", score.String())})
 	}
 	for i := range constraints {
 		constraints[i].Options = constraints[i].Options.Fill(options)
@@ -168,7 +172,8 @@ func parseOrder(args []string) ([]define.Constraint, error) {
 	}
 	subject, err := parseTwoSides(words, "then", [2][2]string{{"first", "first-action"}, {"then", "then-action"}})
 	// Unsaid, the second action would be the same as the first, which nobody expects.
-	return []define.Constraint{{Subject: subject.Fill(pairsOf("first-action", "start", "then-action", "start")), Options: options}}, err
+	return []define.Constraint{{Subject: subject.Fill(pairsOf("first-action", "start", "then-action", "start")),
+		Options: options}}, err
 }
 
 func parseTicket(args []string) ([]define.Constraint, error) {

@@ -60,14 +60,16 @@ func (a *app) resourceTraceCommand() *cobra.Command {
 	cmd.Long = `Has the cluster run the named actions, or all, with a shell trace, which "systole logs"
 then shows. Nothing is restarted. Each run of a traced monitor is logged, which soon
 pushes older entries out, so end it with "systole resource untrace".`
-	return a.editing(completing(cmd, a.resources(), nil), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
-		return done(d.Trace(args[0], tasksOf(args[1:])), "Tracing %s; see: systole logs %[1]s", args[0])
-	})
+	return a.editing(completing(cmd, a.resources(), nil),
+		func(_ context.Context, d *define.Document, args []string) (outcome, error) {
+			return done(d.Trace(args[0], tasksOf(args[1:])), "Tracing %s; see: systole logs %[1]s", args[0])
+		})
 }
 
 func (a *app) resourceUntraceCommand() *cobra.Command {
 	cmd := verb("untrace ID", "End the tracing of a resource", cobra.ExactArgs(1), "systole resource untrace web")
-	return a.editing(completing(cmd, a.resources(), nil), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
-		return done(d.Untrace(args[0]), "No longer tracing %s", args[0])
-	})
+	return a.editing(completing(cmd, a.resources(), nil),
+		func(_ context.Context, d *define.Document, args []string) (outcome, error) {
+			return done(d.Untrace(args[0]), "No longer tracing %s", args[0])
+		})
 }

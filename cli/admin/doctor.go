@@ -9,14 +9,16 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	cmd := verb("doctor", "Look for what is wrong, and for what would go wrong in a failure", cobra.NoArgs, "systole doctor", "systole doctor --file cib.xml")
+	cmd := verb("doctor", "Look for what is wrong, and for what would go wrong in a failure",
+		cobra.NoArgs, "systole doctor", "systole doctor --file cib.xml")
 	cmd.Long = `Checks the status, the configuration, fencing, links, clocks, disks, versions and
 agents, and plays out the loss of each node. It changes nothing. It exits with 10 if
 it finds an error; warnings alone do not count.`
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		bar := a.newProgress()
 		checks, err := view.Doctor(cmd.Context(), a.cluster(), bar.show)
-		if bar.clear(); err != nil {
+		bar.clear()
+		if err != nil {
 			return err
 		}
 		if err := a.show(checks, func(p *printer) {

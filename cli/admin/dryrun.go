@@ -19,11 +19,11 @@ func addCheckFlag(cmd *cobra.Command) *bool {
 }
 
 // would ends such a dry run, unless its checks have failed.
-func (a *app) would(err error, deed string) error {
+func (a *app) would(err error, intent string) error {
 	if err != nil {
 		return err
 	}
-	return a.say("Would " + deed + ". " + nothingChanged)
+	return a.say("Would " + intent + ". " + nothingChanged)
 }
 
 // shared takes over the outcome of a change that all faces share.
@@ -60,7 +60,8 @@ func (p *printer) diff(diff string) {
 		p.line("No difference in the configuration.")
 	}
 	for line := range strings.Lines(diff) {
-		switch line = strings.TrimSuffix(line, "\n"); line[0] {
+		line = strings.TrimSuffix(line, "\n")
+		switch line[0] {
 		case '+':
 			line = p.good(line)
 		case '-':

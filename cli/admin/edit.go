@@ -42,7 +42,9 @@ func (a *app) editing(cmd *cobra.Command, edit editFunc) *cobra.Command {
 }
 
 // commit makes one edit of the configuration, under a note for the history.
-func commit(ctx context.Context, c *ops.Cluster, note string, edit func(*define.Document) (outcome, error)) (result outcome, err error) {
+func commit(
+	ctx context.Context, c *ops.Cluster, note string, edit func(*define.Document) (outcome, error),
+) (result outcome, err error) {
 	changed, err := change.Commit(ctx, c, note, func(d *define.Document) (err error) {
 		result, err = edit(d)
 		return err
@@ -110,7 +112,8 @@ func (a *app) expecting(result outcome, err error, ids ...string) (outcome, erro
 			if why := cluster.Shortfall(id); why != "" {
 				return "", problemsf("%s", why)
 			}
-			if lines = append(lines, id+" is "+string(r.State)); len(r.Instances) > 0 {
+			lines = append(lines, id+" is "+string(r.State))
+			if len(r.Instances) > 0 {
 				lines[len(lines)-1] = id + phrase.Either(r.Promotable, " runs: ", " runs on ") + places(r)
 			}
 		}

@@ -40,7 +40,9 @@ func (p *printer) outline(margin string, e *cib.Element) {
 		if agent := ops.AgentOf(e); agent.Class != "" {
 			words = append(words, agent.String())
 		}
-		e.Attrs = slices.DeleteFunc(e.Attrs, func(a cib.Attr) bool { return a.Name == "class" || a.Name == "provider" || a.Name == "type" })
+		e.Attrs = slices.DeleteFunc(e.Attrs, func(a cib.Attr) bool {
+			return a.Name == "class" || a.Name == "provider" || a.Name == "type"
+		})
 	case "op":
 		words = []string{"op", e.Get("name")}
 		e.Unset("name")
@@ -48,7 +50,8 @@ func (p *printer) outline(margin string, e *cib.Element) {
 		if len(e.Children)+len(define.Options(e)) == 0 {
 			return
 		}
-		if words[0] = strings.NewReplacer(string(cib.InstanceAttributes), "params", "_attributes", "").Replace(e.Name); margin != "" {
+		words[0] = strings.NewReplacer(string(cib.InstanceAttributes), "params", "_attributes", "").Replace(e.Name)
+		if margin != "" {
 			words = words[:1]
 		}
 	}
@@ -58,7 +61,8 @@ func (p *printer) outline(margin string, e *cib.Element) {
 	if words != nil {
 		words = append(words, define.Options(e)...)
 		for pair := range e.Named("nvpair") {
-			words = append(words, define.Spell(cib.Pair{Name: cmp.Or(pair.Get("name"), "id-ref"), Value: cmp.Or(pair.Get("value"), pair.Get("id-ref"))}))
+			words = append(words,
+				define.Spell(cib.Pair{Name: cmp.Or(pair.Get("name"), "id-ref"), Value: cmp.Or(pair.Get("value"), pair.Get("id-ref"))}))
 		}
 		if rule := e.Child("rule"); rule != nil {
 			words = append(words, "rule", cib.RuleText(rule))
@@ -95,13 +99,15 @@ func (a *app) resourceConfigCommand() *cobra.Command {
 
 // elementsCommand makes the verb that shows the named resources, or else the outermost ones that it selects.
 func (a *app) elementsCommand(noun, example, things string, kinds []string, selects func(*cib.Element) bool) *cobra.Command {
-	cmd := verb("config [ID]...", "Show how "+things+" are configured, without secrets", cobra.ArbitraryArgs, "systole "+noun+" config "+example)
+	cmd := verb("config [ID]...", "Show how "+things+" are configured, without secrets",
+		cobra.ArbitraryArgs, "systole "+noun+" config "+example)
 	cmd.Aliases = []string{"show"}
 	return a.reading(completing(cmd, a.ids(kinds...)), func(d *define.Document, args []string) error {
 		var chosen []*cib.Element
 		covered := map[*cib.Element]bool{}
 		for e, parent := range d.Section("resources").Walk() {
-			if covered[e] = covered[parent]; len(args) == 0 && !covered[e] && slices.Contains(kinds, e.Name) && selects(e) {
+			covered[e] = covered[parent]
+			if len(args) == 0 && !covered[e] && slices.Contains(kinds, e.Name) && selects(e) {
 				chosen, covered[e] = append(chosen, e), true
 			}
 		}

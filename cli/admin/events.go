@@ -41,28 +41,33 @@ func (a *app) eventsCommand() *cobra.Command {
 		if len(events) == 0 {
 			a.warnIfUnknown(ctx, optional(args, 0), *node)
 		}
-		var day string
-		if !*follow {
-			return a.show(events, func(p *printer) {
-				p.events(events, &day)
-				if len(events) == 0 {
-					p.line("No events.")
-				}
-			})
+		if *follow {
+			return a.followEvents(ctx, news, events, unwanted)
 		}
-		for lost := false; ctx.Err() == nil; {
-			if err := stream(a, events, func(p *printer) { p.events(events, &day) }); err != nil {
-				return err
+		return a.show(events, func(p *printer) {
+			p.events(events, new(string))
+			if len(events) == 0 {
+				p.line("No events.")
 			}
-			events, err = news.Next(ctx, time.Minute)
-			if err != nil && !lost && ctx.Err() == nil {
-				a.warn("%v; still trying", err)
-			}
-			events, lost = slices.DeleteFunc(events, unwanted), err != nil
-		}
-		return nil
+		})
 	}
 	return completing(cmd, a.resources(), nil)
+}
+
+// followEvents prints the events so far, and then each new one that is wanted, until the context ends.
+func (a *app) followEvents(ctx context.Context, news *view.Follower, events []view.Event, unwanted func(view.Event) bool) error {
+	var day string
+	for lost := false; ctx.Err() == nil; {
+		if err := stream(a, events, func(p *printer) { p.events(events, &day) }); err != nil {
+			return err
+		}
+		next, err := news.Next(ctx, time.Minute)
+		if err != nil && !lost && ctx.Err() == nil {
+			a.warn("%v; still trying", err)
+		}
+		events, lost = slices.DeleteFunc(next, unwanted), err != nil
+	}
+	return nil
 }
 
 // warnIfUnknown explains an empty history by a name that the cluster does not have.

@@ -47,7 +47,8 @@ func exitCodes() []exitCode {
 		{exitNoQuorum, "no-quorum", "This node is not in touch with a majority. Nothing was changed."},
 		{exitTimeout, "timeout", "The wait ran out. The change was made, and the cluster is still at work."},
 		{exitUnknown, "unknown", "The reply was lost, so the change may or may not have been made."},
-		{exitProblems, "problems", "The command ran and found something wrong: a check failed, or a resource did not reach the state asked for."},
+		{exitProblems, "problems",
+			"The command ran and found something wrong: a check failed, or a resource did not reach the state asked for."},
 		{exitWarnings, "warnings", "status --check found no error, but a warning, such as a node that is offline."},
 		{exitInterrupted, "interrupted", "A signal ended the command."},
 	}

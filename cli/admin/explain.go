@@ -72,7 +72,8 @@ func (a *app) inputFlag(cmd *cobra.Command) {
 			}
 		}
 		a.started = true
-		return api.Errorf(api.CodeNotFound, "%s has no input %q; only the elected node keeps them, and only root reads them", folder, *input)
+		return api.Errorf(api.CodeNotFound, "%s has no input %q; only the elected node keeps them, and only root reads them",
+			folder, *input)
 	}
 }
 
@@ -94,7 +95,8 @@ input, until nothing is left to do. With no event, it shows what is about to hap
 		cmd.Flags().StringSliceVar(flag.nodes, name, nil, flag.usage)
 		_ = cmd.RegisterFlagCompletionFunc(name, a.nodes().complete)
 	}
-	faults := cmd.Flags().StringSlice("fail-op", nil, "`ID:ACTION[@NODE]` fails: a monitor at once, any other action whenever it is tried")
+	faults := cmd.Flags().StringSlice("fail-op", nil,
+		"`ID:ACTION[@NODE]` fails: a monitor at once, any other action whenever it is tried")
 	at := cmd.Flags().String("at", "", "evaluate date rules and timeouts as of `TIME`")
 	steps := cmd.Flags().Bool("steps", false, "list every action, not only the changes")
 	graphviz := cmd.Flags().Bool("graphviz", false, "print the plan in the DOT language")
@@ -128,7 +130,8 @@ input, until nothing is left to do. With no event, it shows what is about to hap
 			view.Forecast
 			After view.Overview `json:"after"`
 		}{forecast, after}, func(p *printer) {
-			if p.forecast(forecast); *steps {
+			p.forecast(forecast)
+			if *steps {
 				p.steps(forecast.Steps)
 			}
 			p.line("\n%s", p.bold("Afterwards"))
@@ -160,7 +163,8 @@ func (p *printer) forecast(forecast view.Forecast) {
 		}
 		rows = append(rows, []string{verb, cmp.Or(change.Resource, change.From), where, p.faint(change.Reason)})
 	}
-	if p.table("  ", rows); !forecast.Settles {
+	p.table("  ", rows)
+	if !forecast.Settles {
 		p.line("  %s", p.bad("and go on like this without settling"))
 	}
 }

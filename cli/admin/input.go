@@ -43,7 +43,8 @@ const maxSecret = 64 << 10
 
 // secretFlag adds --secret, and returns what reads the values. It reads them once, however often it is called.
 func (a *app) secretFlag(cmd *cobra.Command) func() (cib.Pairs, error) {
-	specs := cmd.Flags().StringArray("secret", nil, "keep a value off the command line: read `NAME[=FILE]` from FILE, or else from a prompt or a line of standard input")
+	specs := cmd.Flags().StringArray("secret", nil,
+		"keep a value off the command line: read `NAME[=FILE]` from FILE, or else from a prompt or a line of standard input")
 	var pairs cib.Pairs
 	return func() (cib.Pairs, error) {
 		lines := bufio.NewScanner(a.stdin)

@@ -21,7 +21,8 @@ import (
 // Markdown library would slow the start of every tool.
 func (a *app) manualCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "manual FOLDER", Short: "Write the man pages, the shell completions and the reference", Hidden: true, Args: cobra.ExactArgs(1),
+		Use: "manual FOLDER", Short: "Write the man pages, the shell completions and the reference",
+		Hidden: true, Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			root := cmd.Root()
 			var bash, zsh, fish bytes.Buffer
@@ -105,7 +106,8 @@ func manPage(top *cobra.Command) string {
 	name := strings.ReplaceAll(top.CommandPath(), " ", "-")
 	fmt.Fprintf(&page, ".TH %s 8 \"\" \"Systole %s\"\n.ad l\n.nh\n.SH NAME\n%s \\- %s\n.SH SYNOPSIS\n%s\n.SH DESCRIPTION\n",
 		strings.ToUpper(name), version.Number, name, top.Short, roff(synopsis(top)))
-	if describe(top); top.HasAvailableSubCommands() {
+	describe(top)
+	if top.HasAvailableSubCommands() {
 		page.WriteString(".SH COMMANDS\n")
 	}
 	if top.HasParent() {
@@ -147,7 +149,8 @@ func reference(root *cobra.Command) string {
 	for _, flag := range ownFlags(root) {
 		row(code(flag.Name), flag.Value)
 	}
-	table("## Exit codes\n\nWith `--output json`, an error goes to standard error as `{\"error\", \"kind\", \"code\"}`.", "Code", "Kind", "Meaning")
+	table("## Exit codes\n\nWith `--output json`, an error goes to standard error as `{\"error\", \"kind\", \"code\"}`.",
+		"Code", "Kind", "Meaning")
 	for _, exit := range exitCodes() {
 		row(fmt.Sprint(exit.code), exit.name, exit.meaning)
 	}
@@ -165,12 +168,14 @@ func reference(root *cobra.Command) string {
 		}
 	}
 	for scope, title := range []string{
-		cib.ClusterOptions: "Cluster properties", cib.ResourceOptions: "Meta attributes of resources", cib.OperationOptions: "Options of operations",
-		cib.AlertOptions: "Meta attributes of alerts", cib.FenceDeviceOptions: "Options of fence devices",
+		cib.ClusterOptions: "Cluster properties", cib.ResourceOptions: "Meta attributes of resources",
+		cib.OperationOptions: "Options of operations",
+		cib.AlertOptions:     "Meta attributes of alerts", cib.FenceDeviceOptions: "Options of fence devices",
 	} {
 		table("## "+title, "Name", "Values", "Default", "Meaning")
 		for _, option := range cib.OptionScope(scope).All() {
-			row(code(append([]string{option.Name}, option.Aliases...)...), cmp.Or(code(option.Choices...), string(option.Type)), code(option.Default), meaning(option))
+			row(code(append([]string{option.Name}, option.Aliases...)...), cmp.Or(code(option.Choices...), string(option.Type)),
+				code(option.Default), meaning(option))
 		}
 	}
 	return page.String()

@@ -35,7 +35,8 @@ Begin with check, which changes nothing. Each step says what comes next.`
 
 // assessing makes a command that begins with a report on the Pacemaker cluster.
 func (a *app) assessing(cmd *cobra.Command, then func(*migrate.Report) (next string, err error)) *cobra.Command {
-	conf := cmd.Flags().String("corosync-conf", filepath.Join(string(paths.FromEnvironment()), compat.CorosyncConf), "read the nodes from `FILE`")
+	conf := cmd.Flags().String("corosync-conf", filepath.Join(string(paths.FromEnvironment()), compat.CorosyncConf),
+		"read the nodes from `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		text, err := os.ReadFile(*conf)
 		if err != nil {

@@ -56,7 +56,8 @@ func (a *app) remoteJoin() *cobra.Command {
 		Use: "join FILE", Short: "Make this machine a remote node, with a credential (- for standard input)", Args: cobra.ExactArgs(1),
 		Example: "systole remote join r1.credential\nsystole remote join - --listen 192.0.2.21:3122",
 	}
-	listen := cmd.Flags().String("listen", "", "listen on `[ADDRESS:]PORT` (default: every address, port "+settings.DefaultRemotePort+")")
+	listen := cmd.Flags().String("listen", "",
+		"listen on `[ADDRESS:]PORT` (default: every address, port "+settings.DefaultRemotePort+")")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		credential, err := a.readInput(args[0], maxCredential)
 		if err != nil {
@@ -67,14 +68,16 @@ func (a *app) remoteJoin() *cobra.Command {
 			return api.Errorf(api.CodeInvalid, "cannot join with %s: %v", phrase.Either(args[0] == "-", "standard input", args[0]), err)
 		}
 		return a.say(fmt.Sprintf(
-			"This machine is the remote node %s. Start its agent (systemctl reload-or-restart systole), and on a controller run: systole remote add %[1]s ADDRESS", name))
+			"This machine is the remote node %s. Start its agent (systemctl reload-or-restart systole), and on a controller run: "+
+				"systole remote add %[1]s ADDRESS", name))
 	}
 	return cmd
 }
 
 func (a *app) remoteAdd() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "add NAME [ADDRESS[:PORT][,ADDRESS...]]", Short: "Connect the cluster to a remote or guest node", Args: cobra.RangeArgs(1, 2),
+		Use: "add NAME [ADDRESS[:PORT][,ADDRESS...]]", Short: "Connect the cluster to a remote or guest node",
+		Args:    cobra.RangeArgs(1, 2),
 		Example: "systole remote add r1 192.0.2.21 --wait\nsystole remote add guest1 192.0.2.31 --guest vm1",
 	}
 	guest := cmd.Flags().String("guest", "", "the node is the machine that `RESOURCE` runs")

@@ -12,7 +12,8 @@ import (
 )
 
 func (a *app) reportCommand() *cobra.Command {
-	cmd := verb("report [FILE]", "Write a support archive, without secrets", cobra.MaximumNArgs(1), "systole report", "systole report /tmp/incident.tar.gz")
+	cmd := verb("report [FILE]", "Write a support archive, without secrets", cobra.MaximumNArgs(1),
+		"systole report", "systole report /tmp/incident.tar.gz")
 	cmd.Long = `Writes the status, the timeline, the audit trail, the configuration and its history, the
 doctor's findings, and each node's log and scheduler inputs into a .tar.gz. Keys and secret
 parameters are left out; names and addresses are not.`
@@ -24,7 +25,8 @@ parameters are left out; names and addresses are not.`
 		var archive bytes.Buffer
 		bar := a.newProgress()
 		missing, err := view.Report(cmd.Context(), a.cluster(), paths.FromEnvironment(), &archive, bar.show)
-		if bar.clear(); err != nil {
+		bar.clear()
+		if err != nil {
 			return err
 		}
 		if err := createPrivate(path, archive.Bytes()); err != nil {

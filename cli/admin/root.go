@@ -123,7 +123,8 @@ systole explain web           # why web is where it is`,
 	root.PersistentFlags().StringVarP(&a.file, "file", "f", "", "work on the CIB in `FILE`, not on the running cluster")
 	root.PersistentFlags().Var(&a.reason, "reason", "record `TEXT` in the audit trail as the reason for the change")
 	a.addDistantFlags(root)
-	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = root.RegisterFlagCompletionFunc("output",
+		cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
 
 	cobra.EnableCommandSorting = false
 	for _, section := range a.sections() {

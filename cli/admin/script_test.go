@@ -44,7 +44,8 @@ func threeNodes() *cib.Element {
 	config, status := root.Child("configuration"), &cib.Status{Quorate: true, ElectedID: "1"}
 	for _, id := range []string{"1", "2", "3"} {
 		config.Child("nodes").Add("node", "id", id, "uname", "n"+id)
-		status.Nodes = append(status.Nodes, cib.NodeState{ID: id, Name: "n" + id, InCluster: true, Online: true, Join: cib.JoinMember, Expected: cib.JoinMember})
+		status.Nodes = append(status.Nodes,
+			cib.NodeState{ID: id, Name: "n" + id, InCluster: true, Online: true, Join: cib.JoinMember, Expected: cib.JoinMember})
 	}
 	config.Child("resources").Add("primitive", "id", "power", "class", "stonith", "type", "fence_test")
 	cib.WriteStatus(root, status)

@@ -174,7 +174,8 @@ func (p *printer) status(o view.Overview, rows int) {
 	}
 	shown, hidden := resources[:min(room, len(resources))], resources[min(room, len(resources)):]
 	p.table("  ", p.resourceRows(shown, false))
-	if started := slices.DeleteFunc(slices.Clone(hidden), func(r view.Resource) bool { return r.State != view.Started }); len(hidden) > 0 {
+	started := slices.DeleteFunc(slices.Clone(hidden), func(r view.Resource) bool { return r.State != view.Started })
+	if len(hidden) > 0 {
 		p.line("  and %d more, %d of them started: systole status --full", len(hidden), len(started))
 	}
 }
@@ -300,7 +301,8 @@ func (a *app) showNodes(cluster *view.Cluster, _ []string) error {
 	return a.show(nodes, func(p *printer) {
 		var rows [][]string
 		for _, n := range nodes {
-			rows = append(rows, []string{n.Name, n.Kind, p.nodeState(n.State), strconv.Itoa(n.Running), cmp.Or(n.Version, "-"), cmp.Or(n.Host, strings.Join(n.Addresses, ", "))})
+			rows = append(rows, []string{n.Name, n.Kind, p.nodeState(n.State), strconv.Itoa(n.Running),
+				cmp.Or(n.Version, "-"), cmp.Or(n.Host, strings.Join(n.Addresses, ", "))})
 		}
 		p.list("nodes", rows, "NODE", "KIND", "STATE", "RUNNING", "VERSION", "AT")
 	})

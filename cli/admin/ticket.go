@@ -22,7 +22,8 @@ func (a *app) ticketCommand() *cobra.Command {
 			return shared(toggle.Ticket(ctx, c, args[0]))
 		})
 	}
-	return a.viewing(group("ticket", "Grant and revoke the tickets that resources depend on", "systole ticket\nsystole ticket grant site-a",
+	return a.viewing(group("ticket", "Grant and revoke the tickets that resources depend on",
+		"systole ticket\nsystole ticket grant site-a",
 		a.viewing(verb("list", "Show the tickets", cobra.NoArgs, "systole ticket list"), show),
 		switching(change.Grant, "Grant a ticket; be sure that no other site holds it"),
 		switching(change.Revoke, "Revoke a ticket, which invokes each constraint's loss-policy"),
@@ -33,7 +34,8 @@ func (a *app) ticketCommand() *cobra.Command {
 
 func ticketRows(tickets []view.Ticket) (rows [][]string) {
 	for _, ticket := range tickets {
-		rows = append(rows, []string{ticket.ID, phrase.Either(ticket.Granted, "granted", "revoked") + phrase.Either(ticket.Standby, ", standby", "")})
+		rows = append(rows,
+			[]string{ticket.ID, phrase.Either(ticket.Granted, "granted", "revoked") + phrase.Either(ticket.Standby, ", standby", "")})
 	}
 	return rows
 }

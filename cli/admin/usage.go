@@ -43,7 +43,9 @@ func worded(check cobra.PositionalArgs) cobra.PositionalArgs {
 		if len(args) >= len(operands) {
 			return err
 		}
-		if next := operands[len(args)]; next == strings.ToUpper(next) && !strings.Contains(strings.Join(operands[:len(args)], "")+next[:1], "[") {
+		next := operands[len(args)]
+		mayBeLeftOut := strings.Contains(strings.Join(operands[:len(args)], "")+next[:1], "[")
+		if next == strings.ToUpper(next) && !mayBeLeftOut {
 			return fmt.Errorf("%s is missing", strings.TrimSuffix(next, "..."))
 		}
 		return errors.New("more arguments are needed")

@@ -9,7 +9,8 @@ import (
 const packFromHost = `archive=$1; shift
 for item; do case $item in /*) find "$item" ;; *) dpkg -L "$item" ;; esac; done |
 	grep '^/' | grep -Ev '^/\.$|^/usr/share/(doc|man|locale)|^/(lib|bin|sbin)$' >"$archive.files"
-grep -E '\.so[.0-9]*$|/s?bin/' "$archive.files" | xargs ldd 2>/dev/null | awk '$3 ~ /^\// {print $3}' | sort -u >"$archive.libraries" || true
+grep -E '\.so[.0-9]*$|/s?bin/' "$archive.files" | xargs ldd 2>/dev/null |
+	awk '$3 ~ /^\// {print $3}' | sort -u >"$archive.libraries" || true
 tar -cPf "$archive" --no-recursion --ignore-failed-read -T "$archive.files"
 tar -rhPf "$archive" -T "$archive.libraries"`
 

@@ -57,15 +57,18 @@ func ansibleFor(t *testing.T, l *lab.Lab) func(arguments string) (changed int) {
 	inventory := "[systole]\n"
 	for _, node := range l.Nodes {
 		ssh := filepath.Join(folder, "ssh-"+node.Name)
-		testenv.WriteProgram(t, ssh, "#!/bin/sh\nfor command; do :; done\nexec "+shellquote.Join(node.EnterCommand()...)+` sh -c "$command"`)
+		testenv.WriteProgram(t, ssh,
+			"#!/bin/sh\nfor command; do :; done\nexec "+shellquote.Join(node.EnterCommand()...)+` sh -c "$command"`)
 		inventory += fmt.Sprintf("%s ansible_ssh_executable=%s ansible_python_interpreter=/usr/bin/python3\n", node.Name, ssh)
 	}
 	testenv.Must(t, os.Mkdir(filepath.Join(folder, "services"), 0o755))
-	for name, content := range map[string]string{"inventory": inventory, "site.yml": playbook, "services/stack.yaml": servicesTemplate} {
+	files := map[string]string{"inventory": inventory, "site.yml": playbook, "services/stack.yaml": servicesTemplate}
+	for name, content := range files {
 		testenv.Must(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o644))
 	}
 	for _, version := range []string{"1", "2"} {
-		if output, err := exec.Command("sh", "-ec", buildPackage, "build", folder, version, packaging, l.Folder).CombinedOutput(); err != nil {
+		build := exec.Command("sh", "-ec", buildPackage, "build", folder, version, packaging, l.Folder)
+		if output, err := build.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, output)
 		}
 	}
@@ -127,7 +130,8 @@ func TestTheAnsibleRoleFormsAClusterAndThenChangesNothing(t *testing.T) {
 	running := agents()
 	ansible("-e version=2 -e setting=a")
 	for _, node := range l.Nodes {
-		mentions(t, node.Run("dpkg-query", "-W", "systole")+node.Systole("logs", "--node", node.Name), "systole\t2", "restarting in place")
+		mentions(t, node.Run("dpkg-query", "-W", "systole")+node.Systole("logs", "--node", node.Name),
+			"systole\t2", "restarting in place")
 	}
 	if after := state(); after != before || agents() != running {
 		t.Errorf("before the second run:\n%s\nafter the upgrade:\n%s", before, after)

@@ -78,7 +78,8 @@ func TestAgentsAreTracedAndRunByHandWithoutRunningTwice(t *testing.T) {
 	l := lab.Start(t, 3)
 	n1, n2 := l.Node("n1"), l.Node("n2")
 	l.Hook("db", `echo "$action with $OCF_RESKEY_password"`)
-	n1.Sh(`systole resource create db ocf:lab:Journal "password=it's-a-secret" op monitor interval=1s --force --wait; systole resource move db n1`)
+	n1.Sh(`systole resource create db ocf:lab:Journal "password=it's-a-secret" op monitor interval=1s --force --wait
+		systole resource move db n1`)
 	before := len(l.Journal())
 
 	output := n2.Systole("resource", "debug", "db", "monitor")
@@ -87,6 +88,7 @@ func TestAgentsAreTracedAndRunByHandWithoutRunningTwice(t *testing.T) {
 	says(t, n1, "systole resource debug db start --node n2", 3, "active on n1, so it would run twice")
 	mentions(t, n1.Sh("crm_resource --force-check -r db -VV 2>&1"), `\+ role=stopped`)
 
+	n2.Spawn("follower", "systole", "logs", "db", "--follow")
 	n1.Systole("resource", "trace", "db", "--wait")
 	says(t, n2, "systole logs db --action monitor", 0, `(?s)\+ role=stopped.*\+ role=stopped`)
 	n1.Systole("resource", "trace", "db", "stop", "--wait")
@@ -95,6 +97,7 @@ func TestAgentsAreTracedAndRunByHandWithoutRunningTwice(t *testing.T) {
 	}
 	n1.Systole("resource", "disable", "db", "--wait")
 	mentions(t, n2.Systole("logs", "db", "--action", "stop", "--last", "1"), `\+ sink stopped`)
+	says(t, n2, "grep -c 'n1  stop of db' /mnt/n2/follower.log", 0, "^1\n")
 	n1.Systole("resource", "untrace", "db", "--wait")
 
 	// The cluster finds what was started by hand, and stops it, since it is disabled.
@@ -120,7 +123,8 @@ func TestAgentsAreTracedAndRunByHandWithoutRunningTwice(t *testing.T) {
 		t.Errorf("a start by hand of an enabled resource led to: %s", events)
 	}
 	says(t, n1, "systole status --check", 0, "db .* started +n2")
-	lacks(t, output+n1.Sh("systole logs --last 0; systole report /tmp/r.tar.gz; tar -xzOf /tmp/r.tar.gz")+n1.Sh("cat /var/lib/systole/log/*"), "a-secret")
+	output += n1.Sh("systole logs --last 0; systole report /tmp/r.tar.gz; tar -xzOf /tmp/r.tar.gz; cat /var/lib/systole/log/*")
+	lacks(t, output, "a-secret")
 }
 
 func TestAStopThatHangsIsForeseenAndItsFencingCanBeCalledOff(t *testing.T) {
@@ -130,7 +134,8 @@ func TestAStopThatHangsIsForeseenAndItsFencingCanBeCalledOff(t *testing.T) {
 	n1.Sh("systole resource create db ocf:lab:Journal op stop timeout=6s --wait; systole resource move db n3")
 	l.Hook("db", `[ $action != stop ] || { echo "waiting for a checkpoint"; sleep 1000; }`)
 	n1.Systole("resource", "disable", "db")
-	says(t, n1, "systole status", 0, `The stop of db on n3 has run for \ds, and times out after 6s. Then n3 is fenced.\n.*resource update db op stop on-fail=block`)
+	says(t, n1, "systole status", 0,
+		`The stop of db on n3 has run for \ds, and times out after 6s. Then n3 is fenced.\n.*resource update db op stop on-fail=block`)
 	suggested(t, n1, "systole resource update")
 	says(t, n1, "systole status", 0, "The stop of db failed on n3 .*timed out")
 	l.Settle()
@@ -160,7 +165,8 @@ func TestAMoveAndAnOfflineNodeAreExplained(t *testing.T) {
 	target := map[string]string{"n2": "n3", "n3": "n2"}[l.Active("web")[0]]
 	n1.Systole("resource", "move", "web", target, "--reason", "the fan is loud")
 	events := n1.Systole("events", "web", "--last", "2")
-	mentions(t, events, "stop of web .*root on n1: move web to "+target+"; reason: the fan is loud", "start of web on "+target+" .*move web")
+	mentions(t, events, "stop of web .*root on n1: move web to "+target+"; reason: the fan is loud",
+		"start of web on "+target+" .*move web")
 	lacks(t, events, "may not run")
 
 	l.Hook("web", "")
@@ -188,7 +194,8 @@ func TestAWrongNameOrAddressIsRefusedOrNamed(t *testing.T) {
 	l := lab.New(t, lab.Options{Controllers: 1, NoSetup: true, NoLinks: true})
 	n1 := l.Node("n1")
 	says(t, n1, "systole cluster setup shop node1=192.0.2.1 node2=192.0.2.2", 3, "its host name is n1, not node1")
-	says(t, n1, "systole cluster setup shop n1=192.0.2.11 n2=192.0.2.2", 3, "address 192.0.2.11, but this machine has only 192.0.2.1")
+	says(t, n1, "systole cluster setup shop n1=192.0.2.11 n2=192.0.2.2", 3,
+		"address 192.0.2.11, but this machine has only 192.0.2.1")
 	says(t, n1, "systole cluster init shop --address 192.0.2.11", 3, "this machine has only 192.0.2.1")
 	n1.Run("test", "!", "-e", "/etc/systole/cluster.key")
 
@@ -220,7 +227,8 @@ func TestTheAuditTrailSaysWhoDidIt(t *testing.T) {
 	says(t, n1, "systole audit", 0, alice+"systole +set the transient attribute mood")
 	trail := n1.Systole("audit")
 	mentions(t, trail, alice+"systole +resource create web .*reason: ticket 4711", alice+"systole +grant the ticket site-a",
-		alice+"crm_resource +refresh web; reason: by the book", alice+"systole +fence n3; reason: it smokes", "clear the fencing history")
+		alice+"crm_resource +refresh web; reason: by the book", alice+"systole +fence n3; reason: "+
+			"it smokes", "clear the fencing history")
 	lacks(t, trail, "hunter22", "position")
 	routine := n1.Systole("audit", "--routine", "--last", "0")
 	mentions(t, routine, "the agent of db +n1 +crm_attribute +set attribute position")

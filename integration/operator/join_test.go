@@ -53,7 +53,8 @@ func TestMachinesJoinByTokenAndLeaveAgain(t *testing.T) {
 	n1.Systole("resource", "move", "web", "r1")
 	mentions(t, n2.Systole("logs", "web"), "r1 +start of web")
 	mentions(t, n2.Systole("resource", "debug", "web", "monitor"), "monitor of web on r1 .*ok")
-	mentions(t, n2.Sh("systole report /tmp/r.tar.gz >/dev/null; tar -tzf /tmp/r.tar.gz"), "nodes/r1/log.txt", "nodes/w/log.txt", "nodes/n1/inputs/")
+	mentions(t, n2.Sh("systole report /tmp/r.tar.gz >/dev/null; tar -tzf /tmp/r.tar.gz"),
+		"nodes/r1/log.txt", "nodes/w/log.txt", "nodes/n1/inputs/")
 	says(t, r1, "systole cluster leave --yes", 3, "systole remote remove r1")
 	n1.Systole("remote", "remove", "r1")
 	says(t, r1, "systole cluster leave --yes", 0, "forgotten")
@@ -85,6 +86,22 @@ func TestMachinesJoinByTokenAndLeaveAgain(t *testing.T) {
 	nobodyIsFenced(t, l)
 }
 
+func TestAPairThatIsGrowingOutlivesTheLossOfEitherNode(t *testing.T) {
+	t.Parallel()
+	l := blank(t)
+	n1, n2, n3 := l.Node("n1"), l.Node("n2"), l.Node("n3")
+	n1.Sh(`systole fence create power fence_lab "pcmk_host_list=n1 n2 n3"; systole resource create web ocf:lab:Journal --wait`)
+	join(l, n2, token(n1))
+	l.Settle()
+	n3.Sh(token(n1))
+	n1.PowerOff()
+	l.AwaitOwner("web", n1)
+	n3.StartAgent()
+	n1.Reboot()
+	l.AwaitOnline(n1, n2, n3)
+	says(t, n3, "systole cluster show", 0, `(?s)n1 .* voter.*n2 .* voter.*n3 .* voter`)
+}
+
 func TestAJoinThatCannotWorkChangesNothing(t *testing.T) {
 	t.Parallel()
 	l := blank(t, "other")
@@ -98,7 +115,8 @@ func TestAJoinThatCannotWorkChangesNothing(t *testing.T) {
 	expiry := time.Now().Add(time.Second)
 
 	state := func() string {
-		return n1.Sh("cat /etc/systole/cluster.toml; systole config history") + n3.Sh("find /etc/systole /var/lib/systole -type f 2>/dev/null || true")
+		return n1.Sh("cat /etc/systole/cluster.toml; systole config history") +
+			n3.Sh("find /etc/systole /var/lib/systole -type f 2>/dev/null || true")
 	}
 	before := state()
 	refused := func(command string, code int, pattern string) {

@@ -47,13 +47,15 @@ func TestMetricsAndHealthFollowTheCluster(t *testing.T) {
 	n1.Sh(`systole resource create web ocf:lab:Journal setting=not-for-metrics
 		systole constraint location web prefers n3=10
 		systole resource create db ocf:lab:Journal score=5 promotable`)
-	await("/metrics", `systole_resource_running{resource="web",node="n3"} 1`, `systole_resource_active{resource="db"} 3`, `systole_resource_promoted{resource="db"} 1`)
+	await("/metrics", `systole_resource_running{resource="web",node="n3"} 1`, `systole_resource_active{resource="db"} 3`,
+		`systole_resource_promoted{resource="db"} 1`)
 
 	l.Node("n3").PowerOff()
 	owner := l.AwaitOwner("web", l.Node("n3"))
 	l.Settle()
 	n1.Run("crm_resource", "--fail", "--resource", "web", "--node", owner.Name)
-	page := await("/metrics", `systole_node_online{node="n3"} 0`, `systole_fence_last_timestamp_seconds{node="n3",result="done"}`, `systole_resource_failures{resource="web"`)
+	page := await("/metrics", `systole_node_online{node="n3"} 0`, `systole_fence_last_timestamp_seconds{node="n3",result="done"}`,
+		`systole_resource_failures{resource="web"`)
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(page))
 	if err != nil || strings.Contains(page, "not-for-metrics") {

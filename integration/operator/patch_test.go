@@ -15,7 +15,8 @@ func serving(t *testing.T, options lab.Options) *lab.Lab {
 	t.Helper()
 	l := lab.New(t, options)
 	l.StartCluster()
-	l.Node("n1").Sh(`systole resource create db ocf:lab:Journal op monitor interval=1s op monitor interval=2s role=Promoted promotable --wait
+	l.Node("n1").Sh(`systole resource create db ocf:lab:Journal \
+			op monitor interval=1s op monitor interval=2s role=Promoted promotable --wait
 		systole resource create app ocf:lab:Journal --disabled
 		systole constraint order promote db-clone then app
 		systole resource enable app --wait
@@ -40,9 +41,8 @@ func TestAStoppedClusterOutlivesAnyOrderOfPowerAndComesBackAsItWas(t *testing.T)
 	before := len(l.Journal())
 	n1.Systole("cluster", "stop")
 	events := l.Journal()[before:].Only("start", "stop", "promote", "demote")
-	if got := events.String(); len(events.Only("start", "promote")) > 0 || strings.Index(got, "stop app") > strings.Index(got, "demote db") {
-		t.Errorf("the stop went: %s", got)
-	}
+	mentions(t, events.String(), "stop app n3.*demote db n2.*stop db n2")
+	lacks(t, events.String(), "start|promote")
 	says(t, n1, "systole status --check", 11, "(?s)1 warning.*The cluster is stopped")
 
 	// Each wait is longer than it takes to fence a node.
@@ -65,7 +65,8 @@ func TestAStoppedClusterOutlivesAnyOrderOfPowerAndComesBackAsItWas(t *testing.T)
 		t.Fatalf("the start ended with %d", code)
 	}
 	events = l.Journal()[before:]
-	got := []string{events.Only("promote").String(), events.Only("start").Of("app").String(), events.Only("start").Of("far").String()}
+	got := []string{events.Only("promote").String(), events.Only("start").Of("app").String(),
+		events.Only("start").Of("far").String()}
 	if want := []string{"promote db n2", "start app n3", "start far r1"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -139,8 +140,8 @@ func TestARollTakesOneNodeAtATimeAndCanBeResumed(t *testing.T) {
 	before := len(l.Journal())
 
 	// The command sees that its node runs nothing, and restarts the agent as an upgrade does.
-	const patch = `! ls /run/resource-agents/Journal.* && kill -HUP $(ps -o ppid= -p $PPID) && sleep 0.3 && echo $SYSTOLE_NODE >>/mnt/patched &&
-		{ [ $SYSTOLE_NODE != n1 ] || cat /mnt/mended; }`
+	const patch = `! ls /run/resource-agents/Journal.* && kill -HUP $(ps -o ppid= -p $PPID) && sleep 0.3 &&
+		echo $SYSTOLE_NODE >>/mnt/patched && { [ $SYSTOLE_NODE != n1 ] || cat /mnt/mended; }`
 	roll := func(node *lab.Node, flags ...string) lab.Result {
 		return reboots.Roll(node, append(flags, "--reboot", "--", "sh", "-c", patch)...)
 	}

@@ -38,7 +38,8 @@ func TestAWrongFencePasswordIsNamedBeforeAndDuringAnIncident(t *testing.T) {
 	n1, n3 := l.Node("n1"), l.Node("n3")
 	n1.Sh(`systole resource create web ocf:lab:Journal --wait
 		systole resource move web n3
-		echo 'wrong horse' | systole fence create ipmi3 fence_ipmilan ip=192.0.2.103 username=admin lanplus=1 pcmk_host_list=n3 --secret password
+		echo 'wrong horse' |
+			systole fence create ipmi3 fence_ipmilan ip=192.0.2.103 username=admin lanplus=1 pcmk_host_list=n3 --secret password
 		systole fence level add 1 n3 ipmi3 --wait`)
 	const cause = "Unable to obtain correct plug status" // all that this agent says of a refused login
 	says(t, n1, "systole status", 0, "The start of ipmi3 failed on .*"+cause+".*\n.*password")
@@ -49,7 +50,8 @@ func TestAWrongFencePasswordIsNamedBeforeAndDuringAnIncident(t *testing.T) {
 	says(t, n1, "systole explain web", 0, "Fencing n3 failed .*"+cause)
 	n1.Sh("echo 'correct horse' | systole fence update ipmi3 --secret password")
 	l.AwaitOwner("web", n3)
-	if report := n1.Sh("systole report /tmp/r.tar.gz >/dev/null; tar -xzOf /tmp/r.tar.gz") + n1.Log("agent"); regexp.MustCompile("(wrong|correct) horse").MatchString(report) {
+	report := n1.Sh("systole report /tmp/r.tar.gz >/dev/null; tar -xzOf /tmp/r.tar.gz") + n1.Log("agent")
+	if regexp.MustCompile("(wrong|correct) horse").MatchString(report) {
 		t.Error("a password is in the report or in the log")
 	}
 }
@@ -76,8 +78,10 @@ func TestTheFirstCommandNamesTheCause(t *testing.T) {
 
 	// A start fails everywhere.
 	l.Hook("db", `[ $action != start ] || { echo "ocf-exit-reason:the data folder is missing" >&2; exit 1; }`)
-	says(t, n1, "systole resource create db ocf:lab:Journal --wait", 10, "The start of db failed on n1, n2, n3 .*the data folder is missing")
-	n1.Sh("systole resource create app ocf:lab:Journal --disabled; systole constraint order db then app; systole resource enable app")
+	says(t, n1, "systole resource create db ocf:lab:Journal --wait", 10,
+		"The start of db failed on n1, n2, n3 .*the data folder is missing")
+	n1.Sh("systole resource create app ocf:lab:Journal --disabled; systole constraint order db then app; " +
+		"systole resource enable app")
 	says(t, n1, "systole explain app", 0, "(?s)app cannot start.*db has no node.*the data folder is missing")
 	l.Hook("db", "")
 	says(t, n1, "systole resource cleanup db --wait", 0, "db runs on")

@@ -133,7 +133,8 @@ func (mux Mux) Find(call Call) (Handler, error) {
 	case call.Caller.Right >= max(handler.Right, RightAgent):
 		return handler, nil
 	case call.Caller.Remote:
-		return handler, Errorf(CodeDenied, "the remote node %s may not call %s; run this on a controller", call.Caller.Node, call.Method)
+		return handler,
+			Errorf(CodeDenied, "the remote node %s may not call %s; run this on a controller", call.Caller.Node, call.Method)
 	}
 	return handler, Errorf(CodeDenied, "the user %s may not call %s; run this as root", call.Caller.User, call.Method)
 }

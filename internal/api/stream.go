@@ -75,7 +75,8 @@ func (c *Client) RoundTrip(ctx context.Context, call Call) ([]byte, error) {
 	case err != nil && ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case err != nil:
-		return nil, Errorf(CodeUnknown, "the connection was lost during %s, which may or may not have taken effect: %v", call.Method, err)
+		return nil, Errorf(CodeUnknown, "the connection was lost during %s, which may or may not have taken effect: %v",
+			call.Method, err)
 	case reply.Error != nil:
 		return nil, reply.Error
 	}

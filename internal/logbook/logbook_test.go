@@ -59,7 +59,8 @@ func TestTheLogIsBoundedAndLosesOnlyItsOldest(t *testing.T) {
 		book.flush()
 	}
 	entries := book.Read(api.LogQuery{}).Entries
-	if kept := len(entries) * len(output); kept < maxFileBytes || kept > 2*maxFileBytes+maxRecentBytes || book.recentBytes > maxRecentBytes {
+	kept := len(entries) * len(output)
+	if kept < maxFileBytes || kept > 2*maxFileBytes+maxRecentBytes || book.recentBytes > maxRecentBytes {
 		t.Errorf("%d bytes are kept, %d of them in memory", kept, book.recentBytes)
 	}
 	for i, entry := range entries {

@@ -64,7 +64,8 @@ func (m *Machine) prepare() (err error) {
 		}
 	}
 	if name, _, _ := strings.Cut(m.Name, "."); name == "localhost" {
-		return invalid(errors.New("a node has its host's name, and this machine has none; give it one with: hostnamectl set-hostname NAME"))
+		return invalid(errors.New("a node has its host's name, and this machine has none; " +
+			"give it one with: hostnamectl set-hostname NAME"))
 	}
 	return invalid(cmp.Or(settings.CheckNodeName(m.Name), host.CheckBlank(m.Root), host.CheckWritable(m.Root)))
 }
@@ -227,7 +228,8 @@ func sponsorAt(endpoints []string, token keys.Token) api.Transport {
 			}
 			failures = append(failures, err.Error())
 		}
-		return nil, api.Errorf(api.CodeUnreachable, "cannot reach the controller (%s); its agent must run, and its port be open for TCP",
+		return nil, api.Errorf(api.CodeUnreachable,
+			"cannot reach the controller (%s); its agent must run, and its port be open for TCP",
 			strings.Join(failures, "; "))
 	})
 }

@@ -32,8 +32,9 @@ func Leave(ctx context.Context, c *ops.Cluster, root paths.Root, force bool, wai
 	identity, err := api.Identify.Call(ctx, c, api.None{})
 	switch connected := err == nil && identity.Quorate; {
 	case connected && settings.IsRemote(root):
-		return false, api.Errorf(api.CodeInvalid, "a remote node cannot remove itself; first run this on a controller: systole remote remove %s",
-			identity.Node)
+		return false,
+			api.Errorf(api.CodeInvalid, "a remote node cannot remove itself; first run this on a controller: systole remote remove %s",
+				identity.Node)
 	case connected:
 		err = leaveRunning(ctx, c, root, identity, force, wait)
 		removed = err == nil
@@ -52,11 +53,16 @@ func Leave(ctx context.Context, c *ops.Cluster, root paths.Root, force bool, wai
 	return removed, host.Forget(ctx, root)
 }
 
-func leaveRunning(ctx context.Context, c *ops.Cluster, root paths.Root, identity api.Identity, force bool, wait procedure.Waiter) error {
+func leaveRunning(
+	ctx context.Context, c *ops.Cluster, root paths.Root, identity api.Identity, force bool, wait procedure.Waiter,
+) error {
 	self := identity.Node
-	others := slices.DeleteFunc(slices.Clone(identity.Nodes), func(n api.Node) bool { return n.Remote || !n.Online || n.Name == self })
+	others := slices.DeleteFunc(slices.Clone(identity.Nodes), func(n api.Node) bool {
+		return n.Remote || !n.Online || n.Name == self
+	})
 	if len(others) == 0 {
-		return api.Errorf(api.CodeInvalid, "%s is the only controller that runs; to end the cluster, run: systole cluster destroy", self)
+		return api.Errorf(api.CodeInvalid,
+			"%s is the only controller that runs; to end the cluster, run: systole cluster destroy", self)
 	}
 	if c.DryRun != nil {
 		return procedure.Drain(ctx, c, self, force, wait)
@@ -80,7 +86,8 @@ func leaveRunning(ctx context.Context, c *ops.Cluster, root paths.Root, identity
 		return err
 	}
 	sponsor := sponsorAt(settings.Controller{Addresses: invitation.Addresses}.MeshAddresses(), token)
-	if _, err := api.Redeem.Call(ctx, sponsor, api.Redemption{Secret: token.Secret, Purpose: api.LeaveCluster, Node: self}); err != nil {
+	redemption := api.Redemption{Secret: token.Secret, Purpose: api.LeaveCluster, Node: self}
+	if _, err := api.Redeem.Call(ctx, sponsor, redemption); err != nil {
 		return fmt.Errorf("%s has stopped its agent, but is not removed: %w\n"+
 			"On another controller run: systole cluster node remove %[1]s\nThen here: systole cluster leave --force", self, err)
 	}

@@ -88,7 +88,8 @@ func debugAction(now *view.Cluster, id string, task cib.Task, node string) (*sch
 	for _, instance := range instances {
 		primitives = append(primitives, instance.Primitives()...)
 	}
-	switch several := slices.ContainsFunc(primitives, func(r *scheduler.Resource) bool { return r.Config.ID != primitives[0].Config.ID }); {
+	several := slices.ContainsFunc(primitives, func(r *scheduler.Resource) bool { return r.Config.ID != primitives[0].Config.ID })
+	switch {
 	case !slices.Contains(DebugTasks(), task):
 		return nil, cib.Action{}, api.Errorf(api.CodeInvalid, "the action must be one of %v, not %q", DebugTasks(), task)
 	case len(primitives) == 0 || several:
@@ -175,7 +176,9 @@ func hasHistory(now *view.Cluster, node, resource string) bool {
 
 // debugUnmanaged runs an action while the cluster keeps its hands off the resource. A set of meta attributes
 // of its own does that, and also keeps a second admin from doing the same on another node.
-func debugUnmanaged(ctx context.Context, c *ops.Cluster, id string, action cib.Action, wait Waiter) (result api.ActionResult, err error) {
+func debugUnmanaged(
+	ctx context.Context, c *ops.Cluster, id string, action cib.Action, wait Waiter,
+) (result api.ActionResult, err error) {
 	setID := id + "-being-debugged"
 	err = c.Edit(ctx, "unmanage "+id+" to debug it", func(root *cib.Element) error {
 		d := define.Open(root)
@@ -188,7 +191,8 @@ func debugUnmanaged(ctx context.Context, c *ops.Cluster, id string, action cib.A
 				"systole resource refresh %[1]s --wait && systole resource manage %[1]s", id)
 		}
 		dropChildren(e, func(id string) bool { return id == setID })
-		e.Add(string(cib.MetaAttributes), "id", setID, "score", "INFINITY").Add("nvpair", "id", setID+"-managed", "name", "is-managed", "value", "false")
+		e.Add(string(cib.MetaAttributes), "id", setID, "score", "INFINITY").Add("nvpair", "id",
+			setID+"-managed", "name", "is-managed", "value", "false")
 		return nil
 	})
 	if err != nil {

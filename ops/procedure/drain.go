@@ -52,7 +52,8 @@ func Drain(ctx context.Context, c *ops.Cluster, node string, force bool, wait Wa
 		} else if why != "" && !force {
 			return api.Errorf(api.CodeInvalid, "%s. Nothing was changed; --force drains %s anyway", why, node)
 		}
-		if witness = now.Live.Node(node) == nil; witness {
+		witness = now.Live.Node(node) == nil
+		if witness {
 			return nil
 		}
 		return markDrained(node, true)(draft.Root)

@@ -102,7 +102,8 @@ func Move(ctx context.Context, c *ops.Cluster, id, node string, wait Waiter) (st
 	if err := m.rehearse(now, push); err != nil {
 		return "", err
 	}
-	if err = c.Edit(ctx, view.MoveNote+m.id+phrase.Labelled(" to ", m.to), push); c.DryRun != nil {
+	err = c.Edit(ctx, view.MoveNote+m.id+phrase.Labelled(" to ", m.to), push)
+	if c.DryRun != nil {
 		return "", err
 	}
 	if err == nil {
@@ -145,13 +146,15 @@ func prepare(now *view.Cluster, id, node string) (*move, error) {
 	if r.Promotable {
 		m.role = cib.RolePromoted
 	}
-	switch m.from = m.hosts(now); len(m.from) {
+	m.from = m.hosts(now)
+	switch len(m.from) {
 	case 0:
 		return nil, api.Errorf(api.CodeInvalid, "there is nothing to move.\n%s", m.why(now))
 	case 1:
 		return m, nil
 	}
-	return nil, api.Errorf(api.CodeInvalid, "%s runs on several nodes; to take it off one, run: systole resource ban %[1]s NODE", m.id)
+	return nil, api.Errorf(api.CodeInvalid,
+		"%s runs on several nodes; to take it off one, run: systole resource ban %[1]s NODE", m.id)
 }
 
 func (m *move) hosts(cluster *view.Cluster) []string {
@@ -238,7 +241,8 @@ func (m *move) rehearse(now *view.Cluster, push func(*cib.Element) error) error 
 	if err != nil {
 		return err
 	}
-	advice := cmp.Or(cleanup, "Give it more stickiness (systole resource meta "+m.id+" resource-stickiness=SCORE), or change its constraints")
+	advice := cmp.Or(cleanup,
+		"Give it more stickiness (systole resource meta "+m.id+" resource-stickiness=SCORE), or change its constraints")
 	return api.Errorf(api.CodeInvalid, "%s would move back, so nothing was changed. The scores:\n%s\n%s",
 		m.id, m.scores(torn, m.hosts(moved)), advice)
 }
@@ -256,7 +260,8 @@ func (m *move) cleanupAdvice(now *view.Cluster) string {
 			return slices.Contains(s.Nodes, f.Node) && strings.Contains(strings.Join(s.Causes, " "), id)
 		})
 		if ruledOut && (tied || slices.Contains(inside, f.Resource)) {
-			lines = append(lines, fmt.Sprintf("%s has failed too often on %s. Once that is mended: systole resource cleanup %[1]s --node %[2]s", id, f.Node))
+			lines = append(lines,
+				fmt.Sprintf("%s has failed too often on %s. Once that is mended: systole resource cleanup %[1]s --node %[2]s", id, f.Node))
 		}
 	}
 	return strings.Join(lines, "\n")

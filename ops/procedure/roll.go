@@ -145,7 +145,8 @@ func (r *roller) begin(ctx context.Context) error {
 		return err
 	}
 	if r.Resume {
-		if r.state = readRoll(now.Root); r.state.id == "" {
+		r.state = readRoll(now.Root)
+		if r.state.id == "" {
 			return api.Errorf(api.CodeNotFound, "there is no roll to resume")
 		}
 		return r.save(ctx, "roll: resume", r.state)

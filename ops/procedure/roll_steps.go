@@ -138,7 +138,9 @@ func (r *roller) readJob(ctx context.Context, id string) (api.JobState, error) {
 }
 
 // runJob starts a job unless the node has rebooted since its step began, and waits until the job is over as a test says.
-func (r *roller) runJob(ctx context.Context, job api.Job, what string, over func(api.JobState) bool) (state api.JobState, err error) {
+func (r *roller) runJob(
+	ctx context.Context, job api.Job, what string, over func(api.JobState) bool,
+) (state api.JobState, err error) {
 	started := false
 	err = r.wait.until(ctx, func(ctx context.Context) (_ string, err error) {
 		state, err = r.readJob(ctx, job.ID)
@@ -275,7 +277,9 @@ func (r *roller) undrain(root *cib.Element) error {
 
 func (r *roller) missingVote(ctx context.Context) (string, error) {
 	membership, err := api.ShowMembership.Call(ctx, r.cluster, api.None{})
-	voteless := slices.ContainsFunc(membership.Controllers, func(c api.Controller) bool { return c.Name == r.state.node && !c.Votes })
+	voteless := slices.ContainsFunc(membership.Controllers, func(c api.Controller) bool {
+		return c.Name == r.state.node && !c.Votes
+	})
 	return phrase.Either(voteless, r.state.node+" to get its vote back", ""), err
 }
 

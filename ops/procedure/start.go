@@ -121,7 +121,7 @@ func listens(ctx context.Context, c *ops.Cluster, now *view.Cluster, remote stri
 		return true // It has been removed.
 	}
 	params, request := now.Live.Params(connection, now.Cluster.Node), api.KnockRequest{Node: remote}
-	for server := range strings.FieldsFuncSeq(cmp.Or(params.Get("server"), remote), func(r rune) bool { return r == ',' || r == ' ' }) {
+	for server := range strings.FieldsSeq(strings.ReplaceAll(cmp.Or(params.Get("server"), remote), ",", " ")) {
 		if address, err := settings.RemoteAddress(server, params.Get("port")); err == nil {
 			request.Addresses = append(request.Addresses, address)
 		}
@@ -183,7 +183,8 @@ func awaitPromotions(ctx context.Context, c *ops.Cluster, pinned []home, wait Wa
 		for _, h := range pinned {
 			r, _ := now.Resource(h.id)
 			unpromoted := homes(r, cib.RoleUnpromoted)
-			if h.role == cib.RolePromoted && slices.ContainsFunc(h.nodes, func(node string) bool { return slices.Contains(unpromoted, node) }) {
+			waits := slices.ContainsFunc(h.nodes, func(node string) bool { return slices.Contains(unpromoted, node) })
+			if h.role == cib.RolePromoted && waits {
 				return h.id + " to be promoted on " + view.Names(h.nodes), nil
 			}
 		}
@@ -200,7 +201,8 @@ func strayed(now *view.Cluster, wanted []home) (differences []string) {
 		r, _ := now.Resource(h.id)
 		if is := homes(r, h.role); !slices.Equal(is, h.nodes) && r.State != view.Disabled {
 			differences = append(differences, fmt.Sprintf("%s was %s on %s, and now is on %s; see systole explain %[1]s",
-				h.id, phrase.Either(h.role == cib.RolePromoted, "promoted", "running"), view.Names(h.nodes), cmp.Or(view.Names(is), "no node")))
+				h.id, phrase.Either(h.role == cib.RolePromoted, "promoted",
+					"running"), view.Names(h.nodes), cmp.Or(view.Names(is), "no node")))
 		}
 	}
 	return differences

@@ -83,7 +83,8 @@ func beginStop(ctx context.Context, c *ops.Cluster, wait Waiter) error {
 			return nil
 		}
 		if kept := activeResources(now, func(r *scheduler.Resource) bool { return !r.Managed }); len(kept) > 0 {
-			return api.Errorf(api.CodeInvalid, "these run unmanaged or in maintenance, so the cluster could not stop them: %s. Nothing was changed",
+			return api.Errorf(api.CodeInvalid,
+				"these run unmanaged or in maintenance, so the cluster could not stop them: %s. Nothing was changed",
 				view.Names(kept))
 		}
 		notes(draft.Root, stopSet).Change(append(placement(now), cib.Pair{Name: cib.StopProperty, Value: string(cib.PhaseStopping)}))

@@ -145,7 +145,8 @@ func merit(e scheduler.Explanation) string {
 		if other.Node == e.Target || other.Obstacle != "" || other.Score < 0 {
 			continue
 		}
-		if allowed++; other.Score == e.Nodes[i].Score {
+		allowed++
+		if other.Score == e.Nodes[i].Score {
 			equal++
 		} else if other.Score > e.Nodes[i].Score {
 			better++

@@ -151,7 +151,9 @@ func loggedIDs(ctx context.Context, c *ops.Cluster, id string) []string {
 }
 
 // askEach puts a question to many nodes at once, and returns the answers by node.
-func askEach[T any](ctx context.Context, nodes []string, ask func(context.Context, string) (T, error)) (map[string]T, []SilentNode) {
+func askEach[T any](
+	ctx context.Context, nodes []string, ask func(context.Context, string) (T, error),
+) (map[string]T, []SilentNode) {
 	const atOnce, patience = 32, 20 * time.Second
 	var mutex sync.Mutex
 	var asking errgroup.Group

@@ -75,7 +75,8 @@ func (c *Cluster) slowActionProblems() (problems []Problem) {
 		id := c.ConfiguredID(a.Resource)
 		problem := Problem{
 			Severity: Warning, Resource: id,
-			Text: fmt.Sprintf("The %s of %s on %s has run for %s, and times out after %s.", a.Task, id, a.Node, age.Round(time.Second), a.Timeout),
+			Text: fmt.Sprintf("The %s of %s on %s has run for %s, and times out after %s.",
+				a.Task, id, a.Node, age.Round(time.Second), a.Timeout),
 		}
 		switch {
 		case !isStop:
@@ -96,14 +97,17 @@ func (c *Cluster) failedStopFences(stop *cib.Action) bool {
 	if simulation.Inject(stop.Resource, cib.TaskStop, 0, stop.Node, cib.ExitError) != nil {
 		return c.Live.Options.Fencing
 	}
-	return slices.ContainsFunc(simulation.Plan().Actions, func(a cib.Action) bool { return a.Kind == cib.ActionFence && a.Node == stop.Node })
+	return slices.ContainsFunc(simulation.Plan().Actions, func(a cib.Action) bool {
+		return a.Kind == cib.ActionFence && a.Node == stop.Node
+	})
 }
 
 // ToolsAdvice goes with whatever shows that a node lacks the programs that agents call.
 const ToolsAdvice = "install the package systole-pacemaker-tools there, or run: systole compat link"
 
 var missingTool = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\b(crm_\w+|attrd_updater|cibadmin|stonith_admin)\b.*(not found|No such file)|couldn't find command: \S*crm_`)
+	return regexp.MustCompile(`\b(crm_\w+|attrd_updater|cibadmin|stonith_admin)\b.*(not found|No such file)` +
+		`|couldn't find command: \S*crm_`)
 })
 
 // failureAdvice says what to do about a failure.

@@ -190,16 +190,19 @@ func (c *Cluster) Nodes() []Node {
 	members := map[string]api.Node{}
 	nodes := []Node{}
 	for _, member := range c.Cluster.Nodes {
-		if members[member.Name] = member; member.Witness {
+		members[member.Name] = member
+		if member.Witness {
 			state := Offline
 			if member.Online {
 				state = Online
 			}
-			nodes = append(nodes, Node{Name: member.Name, Kind: "witness", State: state, Version: member.Version, Addresses: member.Addresses})
+			nodes = append(nodes,
+				Node{Name: member.Name, Kind: "witness", State: state, Version: member.Version, Addresses: member.Addresses})
 		}
 	}
 	for _, n := range c.Live.Nodes {
-		kind := map[scheduler.NodeKind]string{scheduler.Controller: "controller", scheduler.Remote: "remote", scheduler.Guest: "guest"}[n.Kind]
+		kind := map[scheduler.NodeKind]string{scheduler.Controller: "controller",
+			scheduler.Remote: "remote", scheduler.Guest: "guest"}[n.Kind]
 		if member := members[n.Name]; !member.Witness {
 			nodes = append(nodes, Node{n.Name, kind, nodeState(n), n.Host, member.Version, member.Addresses, len(n.Running)})
 		}
@@ -251,7 +254,8 @@ func (c *Cluster) listResources() []Resource {
 	add = func(config *cib.Resource, depth int) {
 		row := c.describe(config, copies[config.ID])
 		row.Depth = depth
-		if rows = append(rows, row); !row.Folded {
+		rows = append(rows, row)
+		if !row.Folded {
 			depth++
 		}
 		for _, child := range config.Children {

@@ -55,7 +55,8 @@ func (c *Cluster) Problems() []Problem {
 			problems, said[text] = append(problems, Problem{Severity: Error, Text: text}), true
 		}
 	}
-	problems = slices.Concat(problems, c.fenceProblems(), c.coverageProblems(), c.procedureProblems(), c.nodeProblems(), c.slowActionProblems())
+	problems = slices.Concat(problems, c.fenceProblems(), c.coverageProblems(),
+		c.procedureProblems(), c.nodeProblems(), c.slowActionProblems())
 	// A node without quorum knows too little to say why anything is stopped.
 	if c.Live.Quorate {
 		problems = slices.Concat(problems, c.failureProblems(), c.resourceProblems())
@@ -77,7 +78,8 @@ func (c *Cluster) fenceProblems() (problems []Problem) {
 		if attempt.State == api.FencePending || seen[attempt.Target] {
 			continue
 		}
-		if seen[attempt.Target] = true; attempt.State != api.FenceFailed {
+		seen[attempt.Target] = true
+		if attempt.State != api.FenceFailed {
 			continue
 		}
 		problem := Problem{
@@ -85,7 +87,8 @@ func (c *Cluster) fenceProblems() (problems []Problem) {
 			Text: fmt.Sprintf("Fencing %s failed%s: %s", attempt.Target, c.ago(attempt.Ended), attempt.Error),
 		}
 		if node := c.Live.Node(attempt.Target); node != nil && node.Unclean {
-			problem.Severity, problem.Next = Error, LoginAdvice+"; or power the node off yourself, and run: systole fence confirm "+attempt.Target
+			problem.Severity, problem.Next = Error, LoginAdvice+"; or power the node off yourself, and run: "+
+				"systole fence confirm "+attempt.Target
 		}
 		problems = append(problems, problem)
 	}
@@ -102,7 +105,8 @@ func (c *Cluster) nodeProblems() (problems []Problem) {
 	}
 	add := func(state NodeState, severity Severity, text, next string) {
 		if names := in[state]; len(names) > 0 {
-			problems = append(problems, Problem{Severity: severity, Text: fmt.Sprintf(text, Names(names)), Next: strings.ReplaceAll(next, "NODE", names[0])})
+			problems = append(problems,
+				Problem{Severity: severity, Text: fmt.Sprintf(text, Names(names)), Next: strings.ReplaceAll(next, "NODE", names[0])})
 		}
 	}
 	if c.Live.Quorate {
@@ -143,7 +147,8 @@ func (c *Cluster) failures() (all []*failure) {
 			this = &failure{fault: kind}
 			known[kind], all = this, append(all, this)
 		}
-		if this.nodes = append(this.nodes, f.Node); op.Changed > max(0, this.last.Unix()) {
+		this.nodes = append(this.nodes, f.Node)
+		if op.Changed > max(0, this.last.Unix()) {
 			this.last = time.Unix(op.Changed, 0)
 		}
 	}
@@ -211,8 +216,10 @@ func (c *Cluster) resourceProblems() (problems []Problem) {
 	}
 	for _, r := range c.resources() {
 		switch {
-		case r.Folded || r.Kind == cib.KindGroup.String() || r.State == Started || r.State == Disabled || r.State == Changing:
-		case r.State == Degraded && r.Wanted == 0 && r.Agent != "" && (!r.Promotable || len(r.Hosts(cib.RolePromoted)) > 0):
+		case r.Folded, r.Kind == cib.KindGroup.String():
+			// The row of its parent, or those of its members, say all.
+		case r.State == Started, r.State == Disabled, r.State == Changing:
+		case r.servesInPart() && r.Wanted == 0 && r.Agent != "":
 			// A clone that is to run wherever it can lacks nothing.
 		case failedStarts[r.ID] == len(c.Live.Nodes):
 			// Its failures say all.
@@ -221,22 +228,7 @@ func (c *Cluster) resourceProblems() (problems []Problem) {
 		case len(said) >= maxExplained:
 			unexplained = append(unexplained, r.ID)
 		default:
-			chain := c.chain(r.ID)
-			if len(chain) == 0 || said[chain[0]] {
-				continue // The plan will mend it.
-			}
-			// The root cause is said once, though many resources hang on it.
-			text := chain[0]
-			if root := chain[len(chain)-1]; len(chain) > 1 && !said[root] {
-				text += " " + root
-				said[root] = true
-			}
-			said[chain[0]] = true
-			problem := Problem{Severity: Error, Resource: r.ID, Text: text, Next: "systole explain " + r.ID}
-			if r.State == Degraded && (!r.Promotable || len(r.Hosts(cib.RolePromoted)) > 0) {
-				problem.Severity = Warning
-			}
-			problems = append(problems, problem)
+			problems = append(problems, c.causeOfShortfall(r, said)...)
 		}
 	}
 	if len(unexplained) > 0 {
@@ -249,17 +241,44 @@ func (c *Cluster) resourceProblems() (problems []Problem) {
 	return problems
 }
 
+// servesInPart reports whether a resource lacks some instances or members, but not its promoted role.
+func (r Resource) servesInPart() bool {
+	return r.State == Degraded && (!r.Promotable || len(r.Hosts(cib.RolePromoted)) > 0)
+}
+
+// causeOfShortfall returns the problem of a resource that does not run as it should, unless the next plan mends it.
+// said has the sentences of earlier problems, so that a root cause is said once though many resources depend on it.
+func (c *Cluster) causeOfShortfall(r Resource, said map[string]bool) []Problem {
+	chain := c.chain(r.ID)
+	if len(chain) == 0 || said[chain[0]] {
+		return nil
+	}
+	problem := Problem{Severity: Error, Resource: r.ID, Text: chain[0], Next: "systole explain " + r.ID}
+	if root := chain[len(chain)-1]; len(chain) > 1 && !said[root] {
+		problem.Text += " " + root
+		said[root] = true
+	}
+	said[chain[0]] = true
+	if r.servesInPart() {
+		problem.Severity = Warning
+	}
+	return []Problem{problem}
+}
+
 // chain returns why a resource does not run as it should. For one that lacks a
 // promoted instance, that is the reason of an instance that runs.
 func (c *Cluster) chain(id string) []string {
 	r, _ := c.Resource(id)
 	wantsPromotion := r.Promotable && len(r.Instances) > 0 && len(r.Hosts(cib.RolePromoted)) == 0
 	explanations := c.plan().Explain(id)
-	if wantsPromotion && slices.ContainsFunc(explanations, func(e scheduler.Explanation) bool { return e.NextRole == cib.RolePromoted.String() }) {
+	willBePromoted := func(e scheduler.Explanation) bool { return e.NextRole == cib.RolePromoted.String() }
+	if wantsPromotion && slices.ContainsFunc(explanations, willBePromoted) {
 		return nil
 	}
 	// What blocks the best candidate is what an admin must know.
-	slices.SortStableFunc(explanations, func(a, b scheduler.Explanation) int { return cmp.Compare(promise(b), promise(a)) })
+	slices.SortStableFunc(explanations, func(a, b scheduler.Explanation) int {
+		return cmp.Compare(bestPromotionTerm(b), bestPromotionTerm(a))
+	})
 	for _, e := range explanations {
 		if len(e.Chain) > 0 && (e.NextRole == cib.RoleUnpromoted.String()) == wantsPromotion {
 			return e.Chain
@@ -268,8 +287,8 @@ func (c *Cluster) chain(id string) []string {
 	return nil
 }
 
-// promise is the best that can be said for promoting an instance.
-func promise(e scheduler.Explanation) (best cib.Score) {
+// bestPromotionTerm is the highest of the scores that make up an instance's promotion score.
+func bestPromotionTerm(e scheduler.Explanation) (best cib.Score) {
 	if e.Promotion != nil {
 		for _, term := range e.Promotion.Terms {
 			best = max(best, term.Score)
@@ -285,11 +304,14 @@ func (c *Cluster) settingProblems() (problems []Problem) {
 			problems = append(problems, Problem{Severity: Warning, Text: text, Next: next})
 		}
 	}
-	add(!options.Fencing && options.Stop == "", "Fencing is off: a service may run twice when a node goes silent.", "systole property set fencing-enabled=true")
-	add(options.Maintenance, "The cluster is in maintenance: nothing is started, stopped or recovered.", "systole property set maintenance-mode=false")
+	add(!options.Fencing && options.Stop == "", "Fencing is off: a service may run twice when a node goes silent.",
+		"systole property set fencing-enabled=true")
+	add(options.Maintenance, "The cluster is in maintenance: nothing is started, stopped or recovered.",
+		"systole property set maintenance-mode=false")
 	add(options.StopAll && options.Stop == "", "All resources are kept stopped.", "systole property set stop-all-resources=false")
 	for _, ban := range c.Live.Bans {
-		add(strings.HasPrefix(ban.ID, "cli-ban-"), fmt.Sprintf("%s is banned from %s.", ban.Resource, ban.Node), "systole resource clear "+ban.Resource)
+		add(strings.HasPrefix(ban.ID, "cli-ban-"), fmt.Sprintf("%s is banned from %s.", ban.Resource, ban.Node),
+			"systole resource clear "+ban.Resource)
 	}
 	return problems
 }

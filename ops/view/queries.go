@@ -58,7 +58,8 @@ func (c *Cluster) Shortfall(id string) string {
 		return ""
 	}
 	lingers := live.TargetRole == cib.RoleStopped && len(r.Instances) > 0
-	if !lingers && (r.State == Started || r.State == Disabled || r.State == Unmanaged && !c.lacksFenceDevice()) {
+	asChosen := r.State == Started || r.State == Disabled || r.State == Unmanaged && !c.lacksFenceDevice()
+	if asChosen && !lingers {
 		return ""
 	}
 	explanation, _ := c.Explain(id)
@@ -136,7 +137,8 @@ func CheckFencing(ctx context.Context, c *ops.Cluster) ([]FenceCheck, error) {
 	checks := []FenceCheck{}
 	for _, answer := range answers {
 		check := FenceCheck{Target: answer.Target, Device: answer.Device, Power: answer.Power, Error: answer.Error}
-		if check.Power == "off" && slices.ContainsFunc(identity.Nodes, func(n api.Node) bool { return n.Name == check.Target && n.Online }) {
+		running := slices.ContainsFunc(identity.Nodes, func(n api.Node) bool { return n.Name == check.Target && n.Online })
+		if check.Power == "off" && running {
 			check.Error = "it says that the node is off, but the node is running; is it the right plug?"
 		}
 		i := slices.IndexFunc(checks, func(o FenceCheck) bool {
@@ -178,6 +180,8 @@ func EventsAbout(ctx context.Context, c *ops.Cluster, id string) (func(Event) bo
 	// A resource that has been deleted still has its events.
 	within, _ := cluster.Within(id)
 	return func(e Event) bool {
-		return e.Resource == id || slices.ContainsFunc(within, func(r Resource) bool { return r.ID == cluster.ConfiguredID(e.Resource) })
+		return e.Resource == id || slices.ContainsFunc(within, func(r Resource) bool {
+			return r.ID == cluster.ConfiguredID(e.Resource)
+		})
 	}, nil
 }

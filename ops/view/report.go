@@ -110,7 +110,8 @@ func (r *report) write(w io.Writer) error {
 	archive := tar.NewWriter(zipped)
 	for i, name := range r.names {
 		content := scrub.Replace(string(r.contents[i]))
-		if err := archive.WriteHeader(&tar.Header{Name: "systole-report/" + name, Mode: 0o600, Size: int64(len(content)), ModTime: time.Now()}); err != nil {
+		header := &tar.Header{Name: "systole-report/" + name, Mode: 0o600, Size: int64(len(content)), ModTime: time.Now()}
+		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
 		if _, err := io.WriteString(archive, content); err != nil {

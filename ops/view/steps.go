@@ -35,14 +35,16 @@ func Steps(plan []api.Step) []Step {
 	ends, next := map[int][]int{}, map[int]int{}
 	for _, planned := range plan {
 		a := &planned.Action
-		step := Step{ID: a.ID, Task: taskName(a), Resource: a.Resource, Node: a.Node, Reason: a.Reason, After: []int{}, State: planned.State}
+		step := Step{ID: a.ID, Task: taskName(a), Resource: a.Resource, Node: a.Node,
+			Reason: a.Reason, After: []int{}, State: planned.State}
 		for _, id := range a.After {
 			step.After, step.Stage = append(step.After, ends[id]...), max(step.Stage, next[id])
 		}
 		slices.Sort(step.After)
 		step.After = slices.Compact(step.After)
 		step.After = step.After[max(0, len(step.After)-maxEdges):]
-		if ends[a.ID], next[a.ID] = step.After, step.Stage; step.Task != "" {
+		ends[a.ID], next[a.ID] = step.After, step.Stage
+		if step.Task != "" {
 			ends[a.ID], next[a.ID] = []int{a.ID}, step.Stage+1
 			steps = append(steps, step)
 		}
