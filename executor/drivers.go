@@ -62,6 +62,10 @@ func Once(ctx context.Context, config Config, a *cib.Action) Result {
 	}
 	result := newDrivers(config, cmp.Or(config.Logger, slog.New(slog.DiscardHandler))).run(ctx, &once, cib.Record{}, timeout(a))
 	var e Executor
+	if a.Agent.Class == agents.ClassOCF && len(a.Params) > 0 && result.Output() != "" {
+		// No cluster waits for this result, and without the metadata every parameter would be blanked.
+		_, _ = e.metadata.Start(a.Agent).Wait(ctx)
+	}
 	for _, text := range []*string{&result.Reason, &result.Stdout, &result.Stderr} {
 		*text = e.blankPrivate(a, *text)
 	}

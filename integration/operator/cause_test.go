@@ -209,6 +209,34 @@ func TestAWrongNameOrAddressIsRefusedOrNamed(t *testing.T) {
 	says(t, n1, "systole status", 1, "n1 is given the address 192.0.2.11, but this machine has only 192.0.2.1")
 }
 
+const hiding = `heat_template_version: wallaby
+parameters:
+  pin: {type: string, hidden: true, default: "1"}
+  phrase: {type: string, hidden: true, default: open-sesame}
+resources:
+  fence-n1:
+    type: Systole::Primitive
+    properties: {agent: "ocf:lab:Journal", params: {tuning: {get_param: pin}, setting: {get_param: phrase}}}
+`
+
+func TestHiddenParametersAreBlankedAndGarbleNoName(t *testing.T) {
+	t.Parallel()
+	l := lab.Start(t, 1)
+	n1 := l.Node("n1")
+	l.Hook("fence-n1", `[ $action != start ] || { echo "trying $OCF_RESKEY_setting"; echo ocf-exit-reason:no way in >&2; exit 1; }`)
+	applied := n1.TryInput(hiding, "sh", "-c", "cat >/tmp/t.yaml; systole stack apply vault --template /tmp/t.yaml")
+	mentions(t, applied.Stderr, "fence-n1 is stopped", "no way in")
+
+	n1.Systole("property", "set", "web-listen=5480")
+	viewer := regexp.MustCompile(`systole1_\S+`).FindString(n1.Systole("token", "create", "vera", "--role", "viewer"))
+	for _, command := range []string{"systole logs", "SYSTOLE_TOKEN=" + viewer + " systole --cluster n1 logs"} {
+		says(t, n1, command, 0, `trying \*{6}`)
+	}
+	debugged := n1.Try("systole", "resource", "debug", "fence-n1", "start")
+	mentions(t, debugged.Stdout, `trying \*{6}`)
+	lacks(t, debugged.String()+n1.Sh("systole report /tmp/r.tar.gz; tar -xzOf /tmp/r.tar.gz"), "sesame")
+}
+
 func TestTheAuditTrailSaysWhoDidIt(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t, 3)

@@ -8,6 +8,7 @@ import (
 
 	"systole/cib"
 	"systole/internal/api"
+	"systole/internal/codec"
 	"systole/ops"
 	"systole/ops/view"
 	"systole/scheduler"
@@ -26,6 +27,7 @@ func Masking(guarded api.Transport, token Token) api.Transport {
 	api.Stacks.Handle(masked, func(context.Context, api.Caller, api.None) (api.StacksReply, error) {
 		return api.StacksReply{}, token.Refusal(Own) // A stack's record holds its random passwords.
 	})
+	masked[api.ReadLog.Name] = api.Handler{Serve: m.log}
 	return masked.Before(guarded)
 }
 
@@ -79,6 +81,22 @@ func (m masker) attributes(ctx context.Context, _ api.Caller, query api.Attribut
 		}
 	}
 	return attributes, err
+}
+
+// log passes the call on as it is, since it names the node to ask. The holder could not blank what stacks hide.
+func (m masker) log(ctx context.Context, call api.Call) ([]byte, error) {
+	reply, err := m.cluster.RoundTrip(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	page, err := codec.Unmarshal[api.LogPage](reply)
+	if err == nil {
+		err = view.ScrubEntries(ctx, m.cluster, page.Entries)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return codec.Marshal(page)
 }
 
 // maskStatus takes out secret attributes, and the digests from which a weak password could be guessed.

@@ -96,7 +96,7 @@ func (f *LogFollower) Next(ctx context.Context) (Logs, error) {
 	if first && f.filter.Last > 0 {
 		logs.Entries = logs.Entries[max(0, len(logs.Entries)-f.filter.Last):]
 	}
-	if err := scrubEntries(ctx, f.cluster, logs.Entries); err != nil {
+	if err := ScrubEntries(ctx, f.cluster, logs.Entries); err != nil {
 		return Logs{}, err
 	}
 	for node, page := range pages {
@@ -105,7 +105,8 @@ func (f *LogFollower) Next(ctx context.Context) (Logs, error) {
 	return logs, ctx.Err()
 }
 
-func scrubEntries(ctx context.Context, c *ops.Cluster, entries []LogEntry) error {
+// ScrubEntries blanks in log entries what [Scrubber] does.
+func ScrubEntries(ctx context.Context, c *ops.Cluster, entries []LogEntry) error {
 	if len(entries) == 0 {
 		return nil
 	}
