@@ -21,9 +21,11 @@ const (
 	blockedRestartRefused = "the restart of a blocked resource is refused"
 	changeAfterDemotion   = "a change reaches an instance that has been demoted"
 	noSwap                = "a healthy instance is not restarted because another starts"
+	noDemotionAfterStart  = "an instance that has stopped and failed to start is not demoted"
+	oldMigrationIsOver    = "a failed migration that has been recovered from has no say in a later change"
 	owedNotice            = "a post-start that a replaced plan still owed has the timeout of the start"
 	noRepeatedNotice      = "a notification is neither repeated nor abandoned by the next plan"
-	noSecondPromotion     = "a promoted instance is not promoted again after a reload"
+	reloadKeepsRole       = "an instance is still known to be promoted after a reload"
 	changeOutlastsRefresh = "a change that was made while unmanaged takes effect, even after a refresh"
 	newAgentStartsAfresh  = "a change of agent clears the fail counts"
 	reloadInPlace         = "a failed reload is a restart in place, not a failed start"
@@ -39,11 +41,12 @@ type memory struct {
 	// watches has each side's recurring monitor, while it finds the resource running.
 	watches [2]map[string]call
 	// failCounts are Systole's.
-	failCounts map[string]string
+	failCounts      map[string]string
+	migrationFailed bool
 }
 
 func (m memory) clone() memory {
-	own := memory{map[string]map[string]string{}, map[string]call{}, [2]map[string]call{{}, {}}, m.failCounts}
+	own := memory{map[string]map[string]string{}, map[string]call{}, [2]map[string]call{{}, {}}, m.failCounts, m.migrationFailed}
 	maps.Copy(own.running, m.running)
 	maps.Copy(own.last, m.last)
 	maps.Copy(own.watches[0], m.watches[0])
@@ -76,7 +79,7 @@ func (j *journey) compare(s step, systole, pacemaker observation) *verdict {
 		return v
 	}
 	if v.promotedAgain(systole, pacemaker) {
-		v.explained[noSecondPromotion] = true
+		v.explained[reloadKeepsRole] = true
 		pacemaker = pacemaker.without("pre-promote", "promote", "post-promote")
 	}
 	places := slices.Concat(slices.Collect(maps.Keys(systole.calls)), slices.Collect(maps.Keys(pacemaker.calls)))
@@ -96,31 +99,44 @@ func (j *journey) compare(s step, systole, pacemaker observation) *verdict {
 		}
 	}
 	v.differences = append(v.differences, differences(systole.failCounts, theirCounts)...)
+	if len(v.differences) > 0 && v.migrationFailed && s.redefines() && pacemaker.count() > 0 {
+		v.differences, v.explained[oldMigrationIsOver], v.parted = nil, true, true
+	}
 	return v
 }
 
 // partingReason names the difference, if one is meant, after which the sides cannot be compared any further.
 func (v *verdict) partingReason(systole, pacemaker observation) string {
-	for place, calls := range systole.calls {
-		if slices.ContainsFunc(calls, func(c call) bool { return c.isReload() && c.code != "0" }) {
-			return reloadInPlace
-		}
-		takesUpChange := slices.ContainsFunc(calls, func(c call) bool {
-			return (c.task == "start" || c.isReload()) && v.running[place] != nil && !maps.Equal(c.definition, v.running[place])
-		})
-		theirs := pacemaker.calls[place]
-		if !takesUpChange || has(theirs, "start") || slices.ContainsFunc(theirs, call.isReload) {
-			continue
-		}
-		if v.last[place].task == "demote" {
-			return changeAfterDemotion
-		}
-		if v.journey.changedUnmanaged && v.journey.forgot {
-			return changeOutlastsRefresh
+	for _, place := range slices.Sorted(maps.Keys(systole.calls)) {
+		if reason := v.partingReasonAt(place, systole.calls[place], pacemaker.calls[place]); reason != "" {
+			return reason
 		}
 	}
 	if v.journey.isClone() && v.swapped(systole, pacemaker) {
 		return noSwap
+	}
+	return ""
+}
+
+func (v *verdict) partingReasonAt(place string, ours, theirs []call) string {
+	takesUpChange := func(c call) bool {
+		return (c.task == "start" || c.isReload()) && v.running[place] != nil && !maps.Equal(c.definition, v.running[place])
+	}
+	theyReload := slices.ContainsFunc(theirs, call.isReload)
+	onlyWeChange := slices.ContainsFunc(ours, takesUpChange) && !has(theirs, "start") && !theyReload
+	onlyWeDemote := has(ours, "demote") && len(theirs) > 0 && !has(theirs, "demote")
+	theirFailedStart := slices.IndexFunc(theirs, func(c call) bool { return c.task == "start" && c.code != "0" })
+	switch {
+	case slices.ContainsFunc(ours, func(c call) bool { return c.isReload() && c.code != "0" }):
+		return reloadInPlace
+	case theirFailedStart >= 0 && has(theirs[theirFailedStart:], "demote"):
+		return noDemotionAfterStart
+	case (theyReload || v.last[place].isReload()) && onlyWeDemote:
+		return reloadKeepsRole
+	case onlyWeChange && v.last[place].task == "demote":
+		return changeAfterDemotion
+	case onlyWeChange && v.journey.changedUnmanaged && v.journey.forgot:
+		return changeOutlastsRefresh
 	}
 	return ""
 }
@@ -157,9 +173,13 @@ func (o observation) without(tasks ...string) observation {
 	all := o.calls
 	o.calls = map[string][]call{}
 	for place, calls := range all {
-		o.calls[place] = slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return slices.Contains(tasks, c.task) })
+		o.calls[place] = withoutTasks(calls, tasks...)
 	}
 	return o
+}
+
+func withoutTasks(calls []call, tasks ...string) []call {
+	return slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return slices.Contains(tasks, c.task) })
 }
 
 // withoutAbandonedNotices leaves out each "pre" notification that is repeated, or that nothing follows.
@@ -179,10 +199,14 @@ func (v *verdict) compareCalls(place string, ours, theirs []call) {
 		theirs, v.explained[noRepeatedNotice] = sound, true
 	}
 	ours = v.withoutExtraProbes(ours, theirs, extraProbe)
-	if v.journey.inForce("maintenance of a node") {
+	if v.step.verb == "agent" && v.journey.isClone() {
+		// Each side probes for a new agent where it plans again before that instance has started.
+		ours, theirs = withoutTasks(ours, "probe"), withoutTasks(theirs, "probe")
+	} else if v.journey.inForce("maintenance of a node") {
 		theirs = v.withoutExtraProbes(theirs, ours, probeInMaintenance)
 	}
-	if len(v.failCounts) > 0 && !sameTasks(ours, theirs) && paired(ours) && sameTasks(changes(ours), changes(theirs)) {
+	recovers := len(v.failCounts) > 0 || v.step.verb == "agent"
+	if recovers && !sameTasks(ours, theirs) && paired(ours) && sameTasks(changes(ours), changes(theirs)) {
 		// A recovery takes several plans, and the moment at which each is made decides who hears of what.
 		ours, theirs, v.explained[recoveryInOtherPlans] = changes(ours), changes(theirs), true
 		v.plansDiffer = true
@@ -323,8 +347,8 @@ func (v *verdict) withOutcome(c call, meta map[string]string) map[string]string 
 	maps.DeleteFunc(reduced, func(name, _ string) bool {
 		return strings.HasSuffix(name, "_uname") || strings.HasSuffix(name, "_resource")
 	})
-	reduced["about"] = strings.Join(nodes(c.meta["notify_operation"]), " ")
 	if !v.plansDiffer {
+		reduced["about"] = strings.Join(nodes(c.meta["notify_operation"]), " ")
 		reduced["active in the end"] = outcome("active", "stop", "start")
 		reduced["promoted in the end"] = outcome("promoted", "demote", "promote")
 	}
@@ -332,6 +356,7 @@ func (v *verdict) withOutcome(c call, meta map[string]string) map[string]string 
 }
 
 func (v *verdict) follow(place string, c call) {
+	v.migrationFailed = v.migrationFailed || strings.HasPrefix(c.task, "migrate_") && c.code != "0"
 	if c.meta["notify_type"] == "" {
 		v.last[place] = c
 	}

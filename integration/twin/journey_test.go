@@ -58,6 +58,10 @@ func (s step) String() string {
 	return strings.TrimSpace(fmt.Sprintf("%s: %.400s %s %s", s.verb, s.command, s.native, spell(s.files)))
 }
 
+func (s step) redefines() bool {
+	return slices.Contains([]string{"parameter", "reloadable", "unset", "agent", "failed-reload", "operation-parameter"}, s.verb)
+}
+
 // fileOrder puts the file that a monitor notices last, so that the others are there for the recovery.
 func (s step) fileOrder() []string {
 	names := slices.Sorted(maps.Keys(s.files))
@@ -230,7 +234,7 @@ func (j *journey) step(verb string) step {
 	s := verbs[verb](j)
 	s.verb = verb
 	j.forgot = j.forgot || verb == "refresh" || verb == "cleanup" || verb == "agent"
-	if slices.Contains([]string{"parameter", "reloadable", "unset", "agent", "failed-reload", "operation-parameter"}, verb) {
+	if s.redefines() {
 		j.changedUnmanaged = j.changedUnmanaged || j.inForce("maintenance") || j.inForce("is-managed")
 	}
 	return s

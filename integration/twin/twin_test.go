@@ -82,7 +82,8 @@ func (w *twin) take(j *journey, s step) []string {
 		w.awaitMonitor(s.noticedAt)
 	}
 	verdict := w.converge(j, s)
-	if s.verb == "restart" && strings.Contains(results[0].Stderr, "not managed") {
+	blocked := strings.Contains(results[0].Stderr, "not managed") || strings.Contains(spell(verdict.failCounts), "#stop_0")
+	if s.verb == "restart" && blocked && results[0].Code != 0 {
 		verdict.explained[blockedRestartRefused] = true
 	} else if (results[0].Code == 0) != (results[1].Code == 0) {
 		verdict.differ("the command gives %s\nand Pacemaker's %s", results[0], results[1])
@@ -151,7 +152,7 @@ func (w *twin) travel(j *journey, steps int, next func() step) {
 		if found := w.take(j, s); len(found) > 0 {
 			w.t.Errorf("journey %s, on a %s:\n%s\nDIFFERENCE after %s: %s", j.name, j.kind, strings.Join(told, "\n"), s.verb, strings.Join(found, "\n"))
 			for _, s := range w.sides() {
-				w.t.Log(s.first.Try("crm_simulate", "--live-check", "--run").Stdout)
+				w.t.Log(s.first.Try("sh", "-c", "crm_simulate --live-check --run; crm_resource --list-all-operations").Stdout)
 			}
 			break
 		}

@@ -248,10 +248,9 @@ func (f Failure) stopWasMadeGood() bool {
 	container, failed := f.Resource.container, f.Operation
 	for _, rec := range container.records {
 		for _, op := range rec.operations {
-			later := op.Changed > failed.Changed
-			if rec.node == f.record.node {
-				later = op.Call > failed.Call
-			} else if op.Changed == failed.Changed {
+			sameNode := rec.node == f.record.node
+			later := op.RanAfter(failed, sameNode)
+			if !sameNode && !later && !failed.RanAfter(op, false) {
 				// Within one second, it was later if the container has left the failure's node.
 				later = !container.ActiveOn(f.record.node)
 			}
