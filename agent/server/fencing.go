@@ -104,8 +104,11 @@ func (s *Server) fenceWithoutQuorum(ctx context.Context, caller api.Caller, requ
 
 // confirm takes an admin's word that a node is off, unless the node is heard.
 func (s *Server) confirm(ctx context.Context, target, reason string) (api.Fence, error) {
-	member := s.Store.View().State.Members[target]
-	if peer := s.Heartbeats.View().Peer(target); peer.Running() {
+	state, peer := s.Store.View().State, s.Heartbeats.View().Peer(target)
+	member := state.Members[target]
+	// A machine that is waiting to replace the node's last one says nothing of that one.
+	replacement := state.Displaces(ledger.Arrival{Node: target, Boot: peer.Last.Boot, Machine: peer.Last.Machine})
+	if peer.Running() && !replacement {
 		return api.Fence{}, api.Errorf(api.CodeInvalid, "%s is running: its heartbeats are arriving. Power it off first", target)
 	}
 	now := time.Now()
