@@ -26,7 +26,7 @@ simulate:
 	go test -count 1 -tags long -timeout 0 -v ./agent/simulation -seeds $(SEEDS)
 
 chaos:
-	go test -count 1 -timeout 0 -v ./integration -run TestChaos -parallel 4 -chaos.faults 130 -chaos.sizes 2335
+	go test -count 1 -timeout 0 -v ./integration -run TestChaos -parallel 4 -chaos.faults 250 -chaos.sizes 2335
 
 # Needs Debian's qemu-system-x86 and qemu-utils. QEMU_ACCEL=kvm is much faster, where it works.
 test-vm:

@@ -158,6 +158,16 @@ func pickChaos(random *rand.Rand) (fault chaosFault, harmful bool) {
 	return slices.Concat(chaosMenu, chaosHardships)[at], at < len(chaosMenu)
 }
 
+// runCopy runs a copy of a controller's machine beside it, for a while.
+func runCopy(l *lab.Lab, original *lab.Node) {
+	twin := l.Node("copy")
+	twin.StartCopyOf(original, false)
+	time.Sleep(4 * chaosTolerance)
+	twin.PowerOff()
+	twin.PowerOn()
+	twin.Run("rm", "-r", "/etc/systole", "/var/lib/systole")
+}
+
 // chaosThings is how many different things each resource may be told to hold.
 const chaosThings = 3
 
@@ -200,7 +210,7 @@ func TestChaos(t *testing.T) {
 }
 
 func chaos(t *testing.T, random *rand.Rand, size int) {
-	l := lab.New(t, lab.Options{Controllers: size, SlowDisks: true, Impairable: true})
+	l := lab.New(t, lab.Options{Controllers: size, Others: []string{"copy"}, SlowDisks: true, Impairable: true})
 	l.StartCluster()
 	setOptions(t, l, "tolerance", chaosTolerance.String(), "dc-deadtime", "5s", "fencing-timeout", "5s")
 	l.Create(lab.Wrap("group", "site", lab.Journalled("ip", "takes", "0.1", "holds", "address0")+lab.Journalled("web")),
@@ -219,6 +229,12 @@ func chaos(t *testing.T, random *rand.Rand, size int) {
 	rounds := 0
 	for left := *chaosFaults; left > 0; rounds++ {
 		fenced, suspects := len(l.Fenced()), map[string]bool{}
+		if rounds%10 == 9 {
+			original := l.Controllers[random.IntN(size)]
+			t.Logf("round %d: a copy of %s", rounds, original)
+			runCopy(l, original)
+			left--
+		}
 		for range min(left, 1+random.IntN(3)) {
 			order := random.Perm(size)
 			fault, harmful := pickChaos(random)

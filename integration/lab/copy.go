@@ -7,10 +7,11 @@ import "fmt"
 // With sameAddress it also takes the original's address, and not only its files.
 func (n *Node) StartCopyOf(original *Node, sameAddress bool) {
 	n.lab.t.Helper()
-	original.Freeze()
+	// One command, so that the original is frozen for much less than any tolerance.
+	original.Sh(`rm -rf /mnt/copied; mkdir /mnt/copied; trap 'kill -s CONT -- -1' EXIT; kill -s STOP -- -1
+		cp -a /var/lib/systole/store /var/lib/systole/boot /mnt/copied`)
 	original.CopyTo(n, "/etc/systole")
-	original.CopyTo(n, "/var/lib/systole")
-	original.Thaw()
+	n.Sh("mkdir -p /var/lib/systole; cp -a /mnt/copied/. /var/lib/systole")
 	if sameAddress {
 		n.Sh(fmt.Sprintf("ip address flush dev eth0 && ip address add %s/24 dev eth0", original.Address))
 	}
