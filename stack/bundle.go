@@ -173,8 +173,8 @@ func ReadBundle(path string) (*BundleFile, error) {
 	if b.Absent {
 		build = (*declaration).bundle
 	}
-	b.ID = a.declare(&hot.Definition{Path: []string{f.Text("name")}, Type: bundleTypeName, Properties: f, Policy: hot.Delete},
-		build)
+	definition := &hot.Definition{Path: []string{f.Text("name")}, Type: bundleTypeName, Properties: f, Policy: hot.Delete}
+	b.ID = a.declare(definition, build)
 	b.want, b.Controls = a.finish(), a.Controls
 	return b, f.Err()
 }

@@ -138,8 +138,8 @@ func alertType(d *declaration) string {
 		e.Ensure("select").Ensure("select_" + kind)
 	}
 	for _, name := range d.Texts("attributes") {
-		e.Ensure("select").Ensure("select_attributes").Add("attribute",
-			"id", d.builder.NewID(e.ID(), "attribute", name), "name", name)
+		id := d.builder.NewID(e.ID(), "attribute", name)
+		e.Ensure("select").Ensure("select_attributes").Add("attribute", "id", id, "name", name)
 	}
 	d.addSets(e, "meta", "params")
 	for _, item := range d.List("recipients") {

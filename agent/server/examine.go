@@ -56,7 +56,7 @@ func (s *Server) examine(ctx context.Context, caller api.Caller, _ api.None) ([]
 	return all, nil
 }
 
-func (s *Server) examineSelf(context.Context, api.Caller, api.None) (api.Examination, error) {
+func (s *Server) examineSelf(ctx context.Context, _ api.Caller, _ api.None) (api.Examination, error) {
 	e := api.Examination{Version: version.Number, Clock: time.Now(), NetworkFaults: s.NetworkProblems()}
 	for _, link := range s.Mesh.Links() {
 		if !link.Up && link.Address != "" {
@@ -65,6 +65,7 @@ func (s *Server) examineSelf(context.Context, api.Caller, api.None) (api.Examina
 	}
 	if config := s.Runner.World().Config; config != nil {
 		e.MissingAgents = missingAgents(nil, config.Resources)
+		e.StartedAtBoot = agents.StartedAtBoot(ctx, config.Resources)
 		e.AgentsWithoutTools = agentsWithoutTools(config.Resources)
 	}
 	var disk unix.Statfs_t

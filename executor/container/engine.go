@@ -66,8 +66,8 @@ func newEngines() map[string]*engine {
 func (e *engine) isPodman() bool { return e.program == "podman" }
 
 func (e *engine) newClient(options ...client.Opt) (*client.Client, error) {
-	return client.NewClientWithOpts(append([]client.Opt{client.WithTLSClientConfigFromEnv(), client.WithHost(e.host)},
-		options...)...)
+	usual := []client.Opt{client.WithTLSClientConfigFromEnv(), client.WithHost(e.host)}
+	return client.NewClientWithOpts(append(usual, options...)...)
 }
 
 // connect returns a client that has agreed on an API version with the engine.

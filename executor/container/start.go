@@ -70,8 +70,8 @@ func (j job) start(ctx context.Context, c *client.Client) (driver.Result, error)
 			return result, err
 		}
 		if !wake.After(ctx, retryPause) {
-			return driver.Result{}, errors.New(strings.TrimSuffix("container "+j.name+" did not become healthy: "+result.Reason,
-				": "))
+			message := "container " + j.name + " did not become healthy: " + result.Reason
+			return driver.Result{}, errors.New(strings.TrimSuffix(message, ": "))
 		}
 	}
 }

@@ -136,6 +136,19 @@ func TestANewResourceWaitsAsLongAsSystemdWould(t *testing.T) {
 	}
 }
 
+func TestTheDoctorNamesAUnitThatWouldStartAtBoot(t *testing.T) {
+	t.Parallel()
+	l, n := alone(t)
+	addUnit(n, "db.service", "ExecStart=/bin/sleep infinity", "[Install]", "WantedBy=multi-user.target")
+	l.Create(primitive("db", "systemd:db", nil))
+	for command, named := range map[string]bool{"enable": true, "disable": false} {
+		n.Run("systemctl", command, "db")
+		if shown := n.Try("systole", "doctor").Stdout; strings.Contains(shown, "The unit of db is enabled on n1") != named {
+			t.Errorf("after %s:\n%s", command, shown)
+		}
+	}
+}
+
 func TestUnitsAreStoppedWhileSystolesOwnUnitStops(t *testing.T) {
 	t.Parallel()
 	l := lab.New(t, lab.Options{Controllers: 1, Machines: true, NoLinks: true})

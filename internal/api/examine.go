@@ -24,6 +24,8 @@ type Examination struct {
 	NetworkFaults []string
 	// MissingAgents are those of the configuration that it has not installed.
 	MissingAgents []string
+	// StartedAtBoot are the resources whose units are enabled in its systemd.
+	StartedAtBoot []string
 	// AgentsWithoutTools are those of the configuration that call Pacemaker's tools, which it lacks.
 	AgentsWithoutTools []string
 }

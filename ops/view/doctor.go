@@ -58,7 +58,8 @@ func Doctor(ctx context.Context, cluster *ops.Cluster, doing func(string)) ([]Ch
 		}
 		links := checkLinks(reports)
 		reports = slices.DeleteFunc(reports, func(e api.Examination) bool { return e.Error != "" })
-		checks = append(checks, fencing, links, checkClocks(reports), c.checkDisks(reports), c.checkVersions(reports), c.checkAgents(reports))
+		checks = append(checks, fencing, links, checkClocks(reports),
+			c.checkDisks(reports), c.checkVersions(reports), c.checkAgents(reports))
 	}
 	doing("playing out the loss of each node")
 	checks = append(checks, c.checkLosses(ctx))
@@ -115,7 +116,8 @@ func checkClocks(reports []api.Examination) Check {
 	check := Check{Name: "clocks", Summary: "they agree within " + maxSkew.String()}
 	for _, e := range reports {
 		if e.Skew.Abs() > maxSkew {
-			check.add(Warning, "The clock of %s differs from this node's by %s, which upsets date rules and the timeline.", e.Node, e.Skew.Round(time.Second))
+			check.add(Warning, "The clock of %s differs from this node's by %s, which upsets date rules and the timeline.",
+				e.Node, e.Skew.Round(time.Second))
 		}
 	}
 	return check
@@ -130,7 +132,8 @@ func (c *Cluster) checkDisks(reports []api.Examination) Check {
 		case e.FreeBytes < minFreeBytes:
 			check.add(Warning, "%s has only %d MiB free for its state.", e.Node, e.FreeBytes>>20)
 		case e.Sync > c.Live.Options.Tolerance/syncShare:
-			check.add(Warning, "A small write took %s on %s, which slows every change and every failover.", e.Sync.Round(time.Millisecond), e.Node)
+			check.add(Warning, "A small write took %s on %s, which slows every change and every failover.",
+				e.Sync.Round(time.Millisecond), e.Node)
 		}
 	}
 	return check
@@ -167,6 +170,10 @@ func (c *Cluster) checkAgents(reports []api.Examination) Check {
 				lacking[agent] = append(lacking[agent], e.Node)
 			}
 		}
+		for _, id := range e.StartedAtBoot {
+			check.add(Error, "The unit of %s is enabled on %s, so it would run twice after a boot. Run systemctl disable there.",
+				id, e.Node)
+		}
 	}
 	for _, agent := range slices.Sorted(maps.Keys(lacking)) {
 		check.add(Error, "%s is not installed on %s.", agent, Names(lacking[agent]))
@@ -189,11 +196,14 @@ func (c *Cluster) mayRun(r Resource, node string) bool {
 }
 
 func (c *Cluster) checkLosses(ctx context.Context) Check {
-	nodes := slices.DeleteFunc(c.Nodes(), func(n Node) bool { return n.Kind == "guest" || n.State == Offline || n.State == Unclean })
+	nodes := slices.DeleteFunc(c.Nodes(), func(n Node) bool {
+		return n.Kind == "guest" || n.State == Offline || n.State == Unclean
+	})
 	slices.SortStableFunc(nodes, func(a, b Node) int { return b.Running - a.Running })
 	check := Check{Name: "survival", Summary: "every service outlives the loss of any one node"}
 	if len(nodes) > maxLosses {
-		nodes, check.Summary = nodes[:maxLosses], fmt.Sprintf("every service outlives the loss of any of the %d busiest nodes", maxLosses)
+		nodes, check.Summary = nodes[:maxLosses], fmt.Sprintf("every service outlives the loss of any of the %d busiest nodes",
+			maxLosses)
 	}
 	if !c.Live.Quorate {
 		check.add(Error, "This cannot be judged without quorum.")
@@ -231,7 +241,9 @@ func unfenced(forecast Forecast) string {
 // lostIn lists the services that run now, and later do not, or lose their promoted instance.
 func (c *Cluster) lostIn(later *Cluster) (lost []string) {
 	serves := func(r Resource) bool {
-		return slices.ContainsFunc(r.Instances, func(i Instance) bool { return !i.Failed && (!r.Promotable || i.Role == cib.RolePromoted.String()) })
+		return slices.ContainsFunc(r.Instances, func(i Instance) bool {
+			return !i.Failed && (!r.Promotable || i.Role == cib.RolePromoted.String())
+		})
 	}
 	for _, r := range c.resources() {
 		if after, _ := later.Resource(r.ID); !r.Folded && !r.IsFenceDevice() && r.Kind != cib.KindGroup.String() && serves(r) && !serves(after) {

@@ -69,8 +69,8 @@ func makeURL(parts *value.Map) string {
 		authority = user + "@" + authority
 	}
 	address := escape(text("path"), "%2F", "/")
-	usualAuthority := slices.Contains(strings.Fields("file ftp git http https imap nfs rsync sftp svn telnet ws wss"),
-		text("scheme"))
+	const schemesWithAuthority = "file ftp git http https imap nfs rsync sftp svn telnet ws wss"
+	usualAuthority := slices.Contains(strings.Fields(schemesWithAuthority), text("scheme"))
 	if authority != "" || usualAuthority && !strings.HasPrefix(address, "//") {
 		if !strings.HasPrefix(address, "/") {
 			address = prefixed("/", address)

@@ -57,3 +57,20 @@ func parseSpan(text string) (total time.Duration) {
 	}
 	return total
 }
+
+// StartedAtBoot returns the ids of the primitives, among some resources and inside them, whose units this node's
+// systemd is set to start by itself. A node that boots would run them beside the node that the cluster has chosen.
+func StartedAtBoot(ctx context.Context, resources []*cib.Resource) (ids []string) {
+	for _, r := range resources {
+		// A clone is meant to run on every node, and a bundle's resource runs in its containers.
+		if r.Kind == cib.KindGroup {
+			ids = append(ids, StartedAtBoot(ctx, r.Children)...)
+		}
+		if agent := Concrete(r.Agent); agent.Class == ClassSystemd && SystemdRuns() {
+			if unitProperty(ctx, "UnitFileState", []string{UnitName(agent.Type)})[0] == "enabled" {
+				ids = append(ids, r.ID)
+			}
+		}
+	}
+	return ids
+}
