@@ -8,16 +8,15 @@ import (
 	"systole/scheduler/internal/steps"
 )
 
-// newAction returns the action for a step, without what its agent is told.
-func newAction(s *steps.Step) cib.Action {
-	action := cib.Action{Kind: s.Kind, Task: s.Task, Interval: s.Interval, Expect: s.Expect, Reason: s.Reason}
+// identify gives an action all of its step but what its agent is told.
+func identify(action *cib.Action, s *steps.Step) {
+	action.Kind, action.Task, action.Interval, action.Expect, action.Reason = s.Kind, s.Task, s.Interval, s.Expect, s.Reason
 	if s.Node != nil {
 		action.Node = s.Node.Name()
 	}
 	if r := s.Resource; r != nil {
 		action.Resource, action.Instance, action.Agent, action.Group = r.HistoryID(), r.ID(), r.Agent(), r.Component()
 	}
-	return action
 }
 
 // caller works out what an agent is told.
@@ -60,7 +59,11 @@ func (c caller) params(r *state.Resource, call *state.Call, n *state.Node) cib.P
 
 func (c caller) meta(s *steps.Step, call *state.Call) cib.Pairs {
 	r, n := s.Resource, s.Node
-	meta := append(make(cib.Pairs, 0, len(s.Meta)+len(call.Meta())+3), s.Meta...)
+	own := 2 // on_node and on_node_uuid
+	if r.InInstance() {
+		own++
+	}
+	meta := append(make(cib.Pairs, 0, len(s.Meta)+len(call.Meta())+own), s.Meta...)
 	if s.Task == cib.TaskMigrateTo {
 		meta = meta.Fill(call.Meta()) // Its record_pending prevails over the configured one.
 	} else {

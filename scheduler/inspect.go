@@ -199,7 +199,8 @@ func (s *State) Utilization(r *Resource) cib.Pairs { return s.cluster.Utilizatio
 func (s *State) Action(r *Resource, task cib.Task, interval time.Duration, nodeName string) cib.Action {
 	n := cmp.Or(s.cluster.Node(nodeName), state.UnknownNode(nodeName))
 	step := steps.Step{Kind: cib.ActionRun, Task: task, Interval: interval, Resource: r.read, Node: n, Reason: "requested"}
-	action := newAction(&step)
+	var action cib.Action
+	identify(&action, &step)
 	caller{s.cluster, (*state.Resource).CurrentNode}.describe(&action, &step)
 	return action
 }

@@ -28,8 +28,8 @@ func (d *decision) plan() *Plan {
 	c := d.cluster
 	actions := make([]cib.Action, d.graph.Len())
 	for i, planned := range d.graph.Plan() {
-		actions[i] = d.action(planned)
 		actions[i].ID = i
+		d.describe(&actions[i], &planned)
 	}
 	return &Plan{
 		Actions: actions, RecheckAt: c.RecheckAt(), Problems: c.Problems(), decision: d,
@@ -37,8 +37,8 @@ func (d *decision) plan() *Plan {
 	}
 }
 
-func (d *decision) action(p order.Planned) cib.Action {
-	action := newAction(&p.Step)
+func (d *decision) describe(action *cib.Action, p *order.Planned) {
+	identify(action, &p.Step)
 	action.After = p.After
 	switch {
 	case p.Implied:
@@ -47,11 +47,10 @@ func (d *decision) action(p order.Planned) cib.Action {
 			action.Node = ""
 		}
 	case p.Kind == cib.ActionRun || p.Kind == cib.ActionCancel:
-		caller{d.cluster, d.placement.Target}.describe(&action, &p.Step)
+		caller{d.cluster, d.placement.Target}.describe(action, &p.Step)
 	case p.Kind == cib.ActionFence:
 		action.Timeout, action.Meta = d.cluster.Options().FenceTimeout, p.Meta
 	}
-	return action
 }
 
 // Group returns the number that a resource shares with all those that it is tied

@@ -177,8 +177,8 @@ func (m *improviser) constrain(id string) {
 				m.some(6, "with-rsc-role=Promoted rsc-role=Promoted rsc-role=Unpromoted node-attribute=site influence=false"))
 		}
 		if m.oneIn(2) {
-			m.write("rsc_order first=%s then=%s then-action=start %s", other, id,
-				m.some(8, "kind=Optional symmetrical=false first-action=promote then-action=promote first-action=stop require-all=false"))
+			m.write("rsc_order first=%s then=%s then-action=start %s", other, id, m.some(8, `kind=Optional symmetrical=false
+				first-action=promote then-action=promote first-action=stop require-all=false`))
 		}
 	}
 }

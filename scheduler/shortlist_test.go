@@ -38,3 +38,14 @@ func TestLargeClone(t *testing.T) {
 		}
 	}
 }
+
+// TestLargeCloneStays checks that an instance can stay on a node that is not on its shortlist.
+func TestLargeCloneStays(t *testing.T) {
+	b := newBench(t, times(10, 60, "n<N>"), []string{
+		"clone few", "  meta clone-max=2 resource-stickiness=100", "  primitive db",
+		"rsc_location first rsc=few node=n59 score=10",
+	})
+	b.script("settle", "change first node=n58", "set few meta clone-max=3", "settle")
+	expect(t, "instances", b.where(), []string{"n10: db", "n58: db", "n59: db"})
+	expect(t, "nodes considered", len(b.Plan().Explain("db")[0].Nodes) <= 33, true)
+}

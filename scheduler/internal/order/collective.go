@@ -67,7 +67,7 @@ func (g *Graph) addGroup(group *resource) {
 	for _, change := range group.roleChanges() {
 		begin, end := g.enclose(group, change, members)
 		// A group is started, or promoted, only when all of it is.
-		end.quorum = len(end.parts)
+		end.quorum = int32(len(end.parts))
 		end.Impossible = change == steps.Promote && len(end.parts) < len(members)
 		hasNode := slices.ContainsFunc(begin.parts, func(s *step) bool { return s.Node != nil })
 		begin.Impossible = change.Raises() && len(members) > 0 && !hasNode

@@ -89,22 +89,19 @@ func (g *Graph) ruleOutOtherPromotions(cause *step) {
 }
 
 // hasJustLost reports whether nothing in a resource can make a change any more. It is true only once.
-func (g *Graph) hasJustLost(r *resource, change steps.Purpose) bool {
-	phase := &r.phases[change]
-	if !phase.watched {
-		phase.watched = true
-		for member := range r.Primitives() {
-			phase.unrefuted = append(phase.unrefuted, g.of(member).begins(change)...)
+func (g *Graph) hasJustLost(c change) bool {
+	remaining, watched := g.stillPossible[c]
+	if !watched {
+		for member := range c.Primitives() {
+			remaining = append(remaining, g.of(member).begins(c.purpose)...)
 		}
 	}
-	for len(phase.unrefuted) > 0 && phase.unrefuted[0].Impossible {
-		phase.unrefuted = phase.unrefuted[1:]
+	hadAny := len(remaining) > 0
+	for len(remaining) > 0 && remaining[0].Impossible {
+		remaining = remaining[1:]
 	}
-	if phase.lost || len(phase.unrefuted) > 0 {
-		return false
-	}
-	phase.lost = true
-	return true
+	g.stillPossible[c] = remaining
+	return hadAny && len(remaining) == 0
 }
 
 // ruleOutColocated keeps from starting all that must run with a resource that cannot
@@ -112,7 +109,7 @@ func (g *Graph) hasJustLost(r *resource, change steps.Purpose) bool {
 func (g *Graph) ruleOutColocated(cause *step) {
 	primary := colocationUnit(cause.Resource)
 	// If the primary has no node, the placement has seen to its dependents.
-	if !g.hasJustLost(g.of(primary), cause.Purpose) || g.placement.Target(primary) == nil {
+	if !g.hasJustLost(g.of(primary).change(cause.Purpose)) || g.placement.Target(primary) == nil {
 		return
 	}
 	// A replica keeps its address, and instances that only wait for their interleaved partners stop nothing.

@@ -126,7 +126,7 @@ func (g *Graph) orderForward(o *cib.Ordering, first, then change, effect effect)
 // orderAfterSome has a change wait for several others, of which only some must be possible.
 func (g *Graph) orderAfterSome(firsts []change, quorum int, then change, effect effect) {
 	enough := g.milestone(nil, "enough")
-	enough.quorum = quorum
+	enough.quorum = int32(quorum)
 	for _, first := range firsts {
 		enough.parts = append(enough.parts, first.ends(first.purpose)...)
 	}

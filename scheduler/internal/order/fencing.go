@@ -97,7 +97,7 @@ func (g *Graph) orderRecovery(kind state.NodeKind) {
 	}
 	for primitive := range g.cluster.Primitives() {
 		r := g.of(primitive)
-		for _, s := range r.all {
+		for _, s := range r.listed {
 			if g.isDoneByFencing(s) && s.Node.Kind() == kind {
 				g.orderImpliedStop(s)
 			}

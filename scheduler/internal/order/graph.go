@@ -10,28 +10,29 @@ type step struct {
 	steps.Step
 	// owner is nil if Resource is.
 	owner *resource
-	// shown puts a step in the plan without its being needed, so that it carries order.
-	shown bool
 	// neededBy and ruledOutBy are the steps that made this one needed, or impossible.
 	neededBy, ruledOutBy *step
 	// ifNeededRuledOutBy is the step that rules this one out, should it become needed.
 	ifNeededRuledOutBy *step
-	// byColocation is true if it is impossible because of a colocation.
-	byColocation bool
-	// behindBlock caches a true answer of isBlocked.
-	behindBlock bool
 
 	// parts are the steps that a milestone stands for. It is needed if any of
 	// them is, and impossible once fewer than quorum of them are possible.
 	parts  []*step
-	quorum int
+	quorum int32
 
 	in, out *edge
 	// id is the index among all steps, and position that in the sorted plan.
-	id, position int
+	id, position int32
 	// waiting counts the edges into the step that the sort has yet to pass.
-	waiting, reachedIn int
-	queued, included   bool
+	waiting, reachedIn int32
+
+	// shown puts a step in the plan without its being needed, so that it carries order.
+	shown bool
+	// byColocation is true if it is impossible because of a colocation.
+	byColocation bool
+	// behindBlock caches a true answer of isBlocked.
+	behindBlock      bool
+	queued, included bool
 }
 
 func (s *step) isMilestone() bool { return s.Kind == cib.ActionMilestone }
@@ -98,7 +99,7 @@ func (g *Graph) add(listed steps.Step) *step {
 	}
 	s := &g.spareSteps[0]
 	g.spareSteps = g.spareSteps[1:]
-	s.Step, s.id, s.shown = listed, len(g.steps), listed.UnderWay
+	s.Step, s.id, s.shown = listed, int32(len(g.steps)), listed.UnderWay
 	if listed.Resource != nil {
 		s.owner = g.of(listed.Resource)
 	}

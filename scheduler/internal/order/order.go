@@ -35,7 +35,7 @@ type Graph struct {
 	// probeWaits are the steps that wait for a resource's stop, and so for its probes.
 	probeWaits []probeWait
 	// walks counts the walks over the graph. Each marks what it has reached with its number.
-	walks int
+	walks int32
 	// allNames and allHosts are spelled once, for the notifications of all clones.
 	allNames, allHosts string
 
@@ -52,8 +52,8 @@ type resource struct {
 	phases [steps.RoleChanges]phase
 	// Only a primitive has the rest.
 	probes, monitors, reloads, cleanUps []*step
-	// all has each step that the list holds for the primitive.
-	all       []*step
+	// listed has each step that the list holds for the primitive, apart from its probes.
+	listed    []*step
 	migration *migration
 }
 
@@ -63,10 +63,6 @@ type phase struct {
 	// step for each node concerned. Any other resource has one milestone in each.
 	begins, ends  []*step
 	notifications *notifications
-	// unrefuted are the steps in a top-level resource that were still possible when last looked at.
-	unrefuted []*step
-	// watched is true once unrefuted is filled, and lost once it has run out.
-	watched, lost bool
 }
 
 // node holds the steps of one node. Each may be nil.

@@ -10,7 +10,9 @@ import (
 func (g *Graph) adopt(listed steps.Step) *step {
 	s := g.add(listed)
 	r := s.owner
-	r.all = append(r.all, s)
+	if s.Purpose != steps.Probe {
+		r.listed = append(r.listed, s)
+	}
 	switch s.Purpose {
 	case steps.Start, steps.Stop, steps.Promote, steps.Demote:
 		phase := &r.phases[s.Purpose]
@@ -47,7 +49,7 @@ func (g *Graph) addPrimitive(r *resource) {
 	g.orderAll(r.reloads, demotions, sequence)
 	g.orderAll(r.reloads, r.stops(), sequence)
 	g.orderOwnMigration(r)
-	for _, s := range r.all {
+	for _, s := range r.listed {
 		g.orderRecurring(r, s)
 	}
 }

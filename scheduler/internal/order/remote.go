@@ -132,14 +132,13 @@ func (g *Graph) useOf(s *step) use {
 
 // orderRemotes orders what happens on remote and guest nodes with their connections.
 func (g *Graph) orderRemotes() {
-	for primitive := range g.cluster.Primitives() {
-		for _, s := range g.of(primitive).all {
-			switch {
-			case s.Purpose == steps.ClearFailures:
-				g.orderReconnect(s)
-			case s.Node != nil && s.Node.Connection() != nil && s.Task != steps.TaskUnlock:
-				g.orderWithConnection(s, g.of(s.Node.Connection()))
-			}
+	for _, s := range g.steps {
+		switch {
+		case s.owner == nil || s.Node == nil || s.Task == steps.TaskUnlock:
+		case s.Purpose == steps.ClearFailures:
+			g.orderReconnect(s)
+		case s.Node.Connection() != nil:
+			g.orderWithConnection(s, g.of(s.Node.Connection()))
 		}
 	}
 }

@@ -43,7 +43,7 @@ func (s *step) inputs() []int {
 	positions := make([]int, 0, count)
 	for e := s.in; e != nil; e = e.nextIn {
 		if e.binds() {
-			positions = append(positions, e.first.position)
+			positions = append(positions, int(e.first.position))
 		}
 	}
 	slices.Sort(positions)
@@ -88,7 +88,7 @@ func (g *Graph) Called(r *state.Resource, change steps.Purpose) *Verdict {
 
 // Verdicts returns the verdict on each of a primitive's steps that has a purpose.
 func (g *Graph) Verdicts(r *state.Resource, purpose steps.Purpose) (verdicts []Verdict) {
-	for _, s := range g.of(r).all {
+	for _, s := range g.of(r).listed {
 		if s.Purpose == purpose {
 			verdicts = append(verdicts, g.verdict(s))
 		}

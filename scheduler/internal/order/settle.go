@@ -12,6 +12,8 @@ import (
 type settling struct {
 	// A milestone can have thousands of parts, so it is looked at only once no other step is waiting.
 	queue, milestoneQueue []*step
+	// stillPossible holds, for a change of a whole resource, the steps in it that were possible when last looked at.
+	stillPossible map[change][]*step
 	// triggering is true once edges may make steps needed.
 	triggering bool
 }
@@ -19,11 +21,13 @@ type settling struct {
 // settle follows the effects of the edges until nothing changes. It starts from
 // the steps that are needed or impossible, so a cluster at rest costs little.
 func (g *Graph) settle() {
+	g.stillPossible = map[change][]*step{}
 	// What is impossible is found out first, so that it sets off no restarts.
 	for _, triggering := range [...]bool{false, true} {
 		g.triggering = triggering
 		for _, s := range g.steps {
-			if s.Needed || s.Impossible || s.quorum > 0 {
+			// A probe that is possible means nothing for any other step.
+			if s.Impossible || s.quorum > 0 || s.Needed && s.Purpose != steps.Probe {
 				g.enqueue(s)
 			}
 		}
@@ -87,7 +91,7 @@ func (s *step) followParts() {
 			obstacle = part
 		}
 	}
-	if possible < s.quorum && !s.Impossible {
+	if possible < int(s.quorum) && !s.Impossible {
 		s.Impossible, s.ruledOutBy = true, obstacle
 	}
 }

@@ -20,7 +20,7 @@ func (e *edge) binds() bool {
 
 // sort lists the planned steps, each after those that it waits for.
 func (g *Graph) sort() {
-	var unsorted []*step
+	unsorted := make([]*step, 0, len(g.steps))
 	for _, s := range g.steps {
 		s.included = s.planned()
 		if s.included {
@@ -43,7 +43,7 @@ func (g *Graph) sort() {
 	}
 }
 
-func (s *step) countInputs() (count int) {
+func (s *step) countInputs() (count int32) {
 	for e := s.in; e != nil; e = e.nextIn {
 		if e.binds() {
 			count++
@@ -55,7 +55,7 @@ func (s *step) countInputs() (count int) {
 // passEdgesFrom sorts in all that has waited only for the sorted steps from a position on. It returns the new length.
 func (g *Graph) passEdgesFrom(position int) int {
 	for ; position < len(g.sorted); position++ {
-		g.sorted[position].position = position
+		g.sorted[position].position = int32(position)
 		for e := g.sorted[position].out; e != nil; e = e.nextOut {
 			if e.binds() {
 				g.pass(e)

@@ -154,10 +154,10 @@ func (s *survey) add(table score.Table, opinions ...opinion) {
 // addUnlessItClosesAll adds one opinion to a table, and reports whether it did.
 func (s *survey) addUnlessItClosesAll(table score.Table, o opinion) bool {
 	s.trial = append(s.trial[:0], table...)
-	scoreAt, makesWay := s.scoreAtSite(o), s.makesWayFor(o)
+	sites, makesWay := s.bestBySite(o.of.sheet.Table(), o.via), s.makesWayFor(o)
 	for i, e := range table {
 		n := &s.nodes[e.Node]
-		theirs := scoreAt(n)
+		theirs := o.scoreAt(n, sites)
 		// A rival's dislike of a node is no reason to go there, and never opens a node that is closed.
 		indifferent := o.weight < 0 && (e.Score < 0 || theirs < 0 && !makesWay)
 		if !indifferent && !s.last.Has(n.Node) && !ignoresConnection(s.subject, o.of, n, e.Score) {
@@ -193,25 +193,22 @@ func weighted(value cib.Score, weight float64) cib.Score {
 	return cib.Score(math.Copysign(max(1, math.Round(math.Abs(product))), product))
 }
 
-// scoreAtSite gives, for any node, the best score in an opinion for a usable node at the same site.
-func (s *survey) scoreAtSite(o opinion) func(*node) cib.Score {
-	table := o.of.sheet.Table()
-	var best map[string]cib.Score
-	if !o.via.ByNode() {
-		best = s.bestBySite(table, o.via)
+// scoreAt gives the score of an opinion for a node. With a node-attribute, sites has the opinion's best score at each site.
+func (o opinion) scoreAt(n *node, sites map[string]cib.Score) cib.Score {
+	if o.via.ByNode() && n.usable {
+		return o.of.sheet.Of(n.Node)
 	}
-	return func(n *node) cib.Score {
-		if best == nil && n.usable {
-			return table.Of(n.Node)
-		}
-		if value, found := best[o.via.Site(n.Node)]; found {
-			return value
-		}
-		return -cib.Infinity
+	if value, found := sites[o.via.Site(n.Node)]; found {
+		return value
 	}
+	return -cib.Infinity
 }
 
+// bestBySite gives the best score in a table for a usable node at each site. It is nil for a colocation without a node-attribute.
 func (p *Placement) bestBySite(table score.Table, l *score.Colocation) map[string]cib.Score {
+	if l.ByNode() {
+		return nil
+	}
 	best := map[string]cib.Score{}
 	for _, e := range table {
 		if n := &p.nodes[e.Node]; n.usable {

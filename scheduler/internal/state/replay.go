@@ -105,11 +105,15 @@ func (p *replay) applyPending(op *cib.Operation) {
 	case cib.TaskStart:
 		r.startPending = true
 		p.activate()
-	case cib.TaskPromote:
+	case cib.TaskPromote, cib.TaskDemote:
 		p.role = cib.RolePromoted
 	case cib.TaskMigrateTo:
 		p.applyPendingMigration(op)
 	default:
+	}
+	// The entry may have taken the place of the start, which was all that showed the resource as active.
+	if p.role == cib.RoleUnknown && op.Leaves(cib.Absent) >= cib.Active {
+		p.activate()
 	}
 	if r.pending == nil && !op.IsProbe() {
 		r.pending = op

@@ -86,18 +86,30 @@ func (l *List) probe(r *state.Resource, n *state.Node) {
 	if l.answersByFencing(r, n) {
 		return
 	}
+	l.probes = append(l.probes, probe{r, n})
+	if !l.isGuestGoingDown(n) {
+		l.requireUnfencing(r, n)
+	}
+}
+
+// probe stands for the step of a probe. Those are most of a large plan, so only this much of each is kept.
+type probe struct {
+	resource *state.Resource
+	node     *state.Node
+}
+
+func (l *List) probeStep(p probe) Step {
+	r, n := p.resource, p.node
 	if l.isGuestGoingDown(n) {
-		l.probes = append(l.probes, Step{Purpose: SkippedProbe, Resource: r, Node: n})
-		return
+		return Step{Purpose: SkippedProbe, Resource: r, Node: n}
 	}
 	s := l.Call(Probe, cib.TaskMonitor, r, n, true)
-	s.Reason = cmp.Or(s.Reason, "its state there is not known")
+	s.Reason, s.AfterUnfencing = cmp.Or(s.Reason, "its state there is not known"), l.waitsForUnfencing(r, n)
 	switch {
 	case !r.ActiveOn(n):
 		s.Expect = cib.ExitNotRunning
 	case r.Role() == cib.RolePromoted:
 		s.Expect = cib.ExitPromoted
 	}
-	l.awaitUnfencing(&s)
-	l.probes = append(l.probes, s)
+	return s
 }

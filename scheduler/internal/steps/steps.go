@@ -116,7 +116,8 @@ type List struct {
 	resources []resource
 	nodes     []node
 	// own has the steps of one primitive after another.
-	own, chores, probes, ofNodes []Step
+	own, chores, ofNodes []Step
+	probes               []probe
 	// choreSet holds the chores that are listed.
 	choreSet map[state.Chore]bool
 }
@@ -146,7 +147,7 @@ func Make(c *state.Cluster, scores *score.Scores, placement *place.Placement) *L
 	l := &List{
 		cluster: c, scores: scores, placement: placement, options: c.Options(), choreSet: map[state.Chore]bool{},
 		resources: make([]resource, len(c.Resources())), nodes: make([]node, len(c.Nodes())),
-		own: make([]Step, 0, 2*len(c.Resources())),
+		own: make([]Step, 0, likelySteps(c)),
 	}
 	for i, n := range c.Nodes() {
 		l.nodes[i].liveness = placement.Liveness(n)
@@ -166,6 +167,17 @@ func Make(c *state.Cluster, scores *score.Scores, placement *place.Placement) *L
 	return l
 }
 
+// likelySteps estimates the length of List.own: a start, the stops and a monitor for each primitive.
+func likelySteps(c *state.Cluster) (count int) {
+	for r := range c.Primitives() {
+		count += 2 + len(r.ActiveNodes())
+		if r.Promotable() {
+			count++
+		}
+	}
+	return count
+}
+
 func (l *List) of(r *state.Resource) *resource { return &l.resources[r.Index()] }
 
 func (l *List) node(n *state.Node) *node { return &l.nodes[n.Index()] }
@@ -179,7 +191,15 @@ func (l *List) Of(r *state.Resource) iter.Seq[Step] { return slices.Values(l.ste
 func (l *List) Chores() iter.Seq[Step] { return slices.Values(l.chores) }
 
 // Probes yields the probes, and the skipped ones.
-func (l *List) Probes() iter.Seq[Step] { return slices.Values(l.probes) }
+func (l *List) Probes() iter.Seq[Step] {
+	return func(yield func(Step) bool) {
+		for _, p := range l.probes {
+			if !yield(l.probeStep(p)) {
+				return
+			}
+		}
+	}
+}
 
 // OfNodes yields the steps that fence a node, unfence it, or let it leave.
 func (l *List) OfNodes() iter.Seq[Step] { return slices.Values(l.ofNodes) }

@@ -63,14 +63,17 @@ func (l *List) unfenceAgain(changed *state.Resource, n *state.Node) {
 	}
 }
 
-// awaitUnfencing has a probe or a start wait until its node is unfenced, if its resource needs that.
-func (l *List) awaitUnfencing(s *Step) {
-	r, n := s.Resource, s.Node
+// waitsForUnfencing reports whether a probe or a start of r has to wait until its node, which may be nil, is unfenced.
+func (l *List) waitsForUnfencing(r *state.Resource, n *state.Node) bool {
 	needsIt := l.cluster.NeedsUnfencing(r) || l.cluster.UsesUnfencing() && r.IsFenceDevice()
-	if !needsIt || n == nil || n.Kind() == state.Guest {
+	return needsIt && n != nil && n.Kind() != state.Guest
+}
+
+// requireUnfencing unfences a node for a probe or a start of r that waits for that, unless it has been done.
+func (l *List) requireUnfencing(r *state.Resource, n *state.Node) {
+	if !l.waitsForUnfencing(r, n) {
 		return
 	}
-	s.AfterUnfencing = true
 	unfence, since := l.unfencing(n), n.Attribute(UnfencedAttribute)
 	if !unfence.Needed && (since == "" || since == "0") {
 		unfence.Needed, unfence.Reason = true, "required by "+r.ID()
@@ -85,7 +88,8 @@ func (l *List) listUnfencing() {
 	for i := range l.own {
 		switch s := &l.own[i]; {
 		case s.Purpose == Start:
-			l.awaitUnfencing(s)
+			s.AfterUnfencing = l.waitsForUnfencing(s.Resource, s.Node)
+			l.requireUnfencing(s.Resource, s.Node)
 		case s.Purpose == Stop && s.Node.Kind() != state.Guest && l.cluster.NeedsUnfencing(s.Resource):
 			l.unfencing(s.Node)
 		}
