@@ -9,6 +9,7 @@ import (
 	"systole/agent/core/liveness"
 	"systole/attrd/table"
 	"systole/cib"
+	"systole/internal/api"
 )
 
 // kinship joins a controller's machine and a copy of it.
@@ -46,9 +47,25 @@ func (m *machine) startCopy(hardware uint64) {
 
 func (m *machine) removeCopy() {
 	if m.copy != nil {
+		m.confirmOff(m.copy.boot, m.now+time.Minute)
 		m.copy.powerOff("it is a copy")
 		m.copy = nil
 	}
+}
+
+// confirmOff has an admin confirm that a copy is off, if the ledger turns out to have admitted it.
+func (m *machine) confirmOff(boot uint64, until time.Duration) {
+	m.after(time.Second, func() {
+		member := m.raft.state.Members[m.name]
+		admitted := member.Boot == boot && member.MayHold()
+		if a := m.raft.leader; admitted && m.led() && a.machine.awake() {
+			record := api.Fence{Target: m.name, Boot: boot, Action: cib.TaskOff, State: api.FenceDone}
+			a.propose(ledger.Command{Intend: &ledger.Attempt{Fence: record}}, func(error) {})
+		}
+		if admitted || m.now < until {
+			m.confirmOff(boot, until)
+		}
+	})
 }
 
 // tickAsCopy expects that the copy is admitted only when the boot that it was copied from has ended.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"systole/agent/core/liveness"
 	"systole/cib"
 	"systole/internal/api"
 )
@@ -93,13 +94,15 @@ func (w *world) loseMinority() {
 		w.keepFailing(m)
 	}
 	w.unsaved = true
-	for deadline := w.now + failoverLimit; w.violation == ""; w.runFor(100 * time.Millisecond) {
+	// A node may be silent and then deaf, each for the tolerance, before the wait for its watchdog, which is three more.
+	limit := failoverLimit + 5*max(0, w.tolerance-liveness.DefaultTiming.Tolerance)
+	for deadline := w.now + limit; w.violation == ""; w.runFor(100 * time.Millisecond) {
 		missing := w.missingServices(minority)
 		if len(missing) == 0 && w.raft.state.Config().Number > revision {
 			break
 		}
 		if w.now > deadline {
-			w.violate("no failover within %s: revision %d, without %s", failoverLimit, w.raft.state.Config().Number, strings.Join(missing, ", "))
+			w.violate("no failover within %s: revision %d, without %s", limit, w.raft.state.Config().Number, strings.Join(missing, ", "))
 		}
 	}
 	w.minorityFails = false

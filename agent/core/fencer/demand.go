@@ -63,7 +63,7 @@ const byWatchdog = ""
 func (d Demand) means(w World) (runners []string) {
 	order := w.Order(d.Target, d.Action, d.Only)
 	able := func(p liveness.Peer) bool {
-		return canRun(p) && len(fence.Keep(fence.Candidates(order.Topology, order.Target, p.Name), d.Only)) > 0
+		return canRun(p) && !w.bootIsOver(p) && len(fence.Keep(fence.Candidates(order.Topology, order.Target, p.Name), d.Only)) > 0
 	}
 	target := w.Peers.Peer(d.Target)
 	if d.Action == cib.TaskOn && able(target) {

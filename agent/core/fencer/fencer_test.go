@@ -165,3 +165,12 @@ func TestWhatProvesAReport(t *testing.T) {
 		}
 	}
 }
+
+func TestAFencedNodeThatIsStillHeardIsGivenNoAttemptToRun(t *testing.T) {
+	w := worldOf(t, "n1", "n2", "n3", "n4")
+	fenced := api.Fence{Target: "n2", Boot: 1, Action: cib.TaskOff, State: api.FenceDone}
+	w.commit(ledger.Proposal{Command: ledger.Command{Intend: &ledger.Attempt{Fence: fenced}}})
+	if runners := reboots("n4")[0].means(*w); !slices.Equal(runners, []string{"n1", "n3"}) {
+		t.Errorf("the runners are %q", runners)
+	}
+}

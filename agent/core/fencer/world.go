@@ -92,6 +92,12 @@ func resetsWhenShunned(member ledger.Member) bool { return member.Watchdog > 0 &
 // canRun reports whether a controller is in a state to run devices.
 func canRun(p liveness.Peer) bool { return p.Verdict == liveness.Heard && !p.Witness }
 
+// bootIsOver reports whether a controller is heard in a boot that has been fenced, or has left. Such a boot runs no attempt.
+func (w World) bootIsOver(p liveness.Peer) bool {
+	member := w.Ledger.Members[p.Name]
+	return member.Boot == p.Last.Boot && (member.Standing == ledger.Fenced || member.Standing == ledger.Departed)
+}
+
 // latestFencing returns the attempt that last fenced a node, or nil.
 func latestFencing(l *ledger.State, node string) *ledger.Attempt {
 	for i := range slices.Backward(l.Attempts) {

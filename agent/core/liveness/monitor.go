@@ -119,7 +119,8 @@ func (m *Monitor) take(now time.Duration, t *track, beat Heartbeat) {
 	// A gap between heartbeats is silence, and counts as time for which the peer was heard only in part.
 	heardFor := min(now-t.since, m.suspicion(t))
 	if beat.Incarnation != t.last.Incarnation {
-		heardFor, t.heldSince, t.unanswered = 0, now, 0
+		// unanswered goes on, so that a deaf node that keeps restarting is still found out.
+		heardFor, t.heldSince = 0, now
 	}
 	t.last, t.since, t.off = beat, now, 0
 	t.streamOnly += heardFor

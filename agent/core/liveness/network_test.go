@@ -104,3 +104,14 @@ func TestANodeThatKeepsStallingDoesNotShieldADeadOne(t *testing.T) {
 	}
 	c.expect(t, "a", "c", Lost)
 }
+
+func TestADeafNodeIsLostThoughItKeepsRestarting(t *testing.T) {
+	c := newTrio(&ledger.State{})
+	c.run(time.Second)
+	c.drops = func(_, to string, _ Path) bool { return to == "c" }
+	for range 2 {
+		c.monitors["c"].self.Incarnation++
+		c.run(2 * time.Second)
+	}
+	c.expect(t, "a", "c", Lost)
+}
