@@ -103,7 +103,8 @@ func (s *Server) renewLeases(ctx context.Context, earlier map[string]guard.Answe
 
 // grants returns the terms of each remote node that has any, or had some in the last round.
 func (s *Server) grants(world controller.World, state *ledger.State, earlier map[string]guard.Answer) map[string]guard.Grant {
-	grants := map[string]guard.Grant{}
+	grants, topology := map[string]guard.Grant{}, world.Policy.Topology
+	builtIn := fence.Topology{Devices: slices.DeleteFunc(slices.Clone(topology.Devices), func(d cib.FenceDevice) bool { return !fence.IsBuiltIn(d.Agent) })}
 	for node, member := range state.Members {
 		if !member.Remote || member.Standing != ledger.Admitted || state.UnderFire(node) {
 			continue
@@ -111,7 +112,9 @@ func (s *Server) grants(world controller.World, state *ledger.State, earlier map
 		if connection := world.Config.Resource(node); connection == nil || !connection.Agent.IsConnection() {
 			continue // a guest is fenced by its host
 		}
-		grant := guard.Grant{Boot: member.Boot, Terms: guard.TermsOf(fence.GuardingOf(world.Policy.Topology, world.Options, node))}
+		grant := guard.Grant{Boot: member.Boot, Terms: guard.TermsOf(fence.GuardingOf(builtIn, world.Options, node))}
+		// A remote that has a fence device is spared the reset that a long outage of the controllers would bring.
+		grant.Terms.Alone = grant.Terms.Alone && len(fence.Candidates(topology, world.Policy.Target(node), "")) == 0
 		grant.Terms.Admitted, grant.Terms.Tolerance, grant.Terms.Committed = true, world.Options.Tolerance, member.Promise()
 		answer, answered := earlier[node]
 		if answer.Boot == member.Boot {

@@ -2,7 +2,7 @@ package fence
 
 import (
 	"context"
-	"strings"
+	"slices"
 	"time"
 
 	"systole/cib"
@@ -32,7 +32,7 @@ func (r *Runner) Plugs(ctx context.Context, configured cib.FenceDevice, timeout 
 			return err
 		}
 		exit, err := d.insist(ctx, taskList, Target{})
-		plugs = strings.FieldsFunc(exit.Stdout, func(c rune) bool { return strings.ContainsRune(",; \t\r\n", c) })
+		plugs = slices.Collect(names(exit.Stdout))
 		return err
 	})
 	return plugs, err

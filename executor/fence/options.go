@@ -2,7 +2,7 @@ package fence
 
 import (
 	"cmp"
-	"slices"
+	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -74,30 +74,50 @@ func (o options) plug(node string) string {
 	return cmp.Or(plug, node)
 }
 
-func listed(list, name string) bool {
-	names := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) })
-	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
+// names yields the names in a list, which commas, semicolons or spaces part.
+func names(list string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) })
 }
 
-// perNode finds a node's value in a map such as "n1:1;n2:2,3". Semicolons or
+func listed(list, name string) bool {
+	for n := range names(list) {
+		if strings.EqualFold(n, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// entries yields the nodes and values of a map such as "n1:1;n2:2,3". Semicolons or
 // spaces part the entries, unless a backslash comes first.
-func perNode(text, node string) (string, bool) {
-	var entry []rune
-	escaped := false
-	for _, r := range text + " ;" {
-		switch {
-		case escaped:
-			entry, escaped = append(entry, r), false
-		case r == '\\':
-			escaped = true
-		case r == ';' || unicode.IsSpace(r):
-			line := string(entry)
-			if i := strings.IndexAny(line, ":="); i > 0 && strings.EqualFold(line[:i], node) {
-				return line[i+1:], true
+func entries(text string) iter.Seq2[string, string] {
+	return func(yield func(node, value string) bool) {
+		var entry []rune
+		escaped := false
+		for _, r := range text + " ;" {
+			switch {
+			case escaped:
+				entry, escaped = append(entry, r), false
+			case r == '\\':
+				escaped = true
+			case r == ';' || unicode.IsSpace(r):
+				line := string(entry)
+				if i := strings.IndexAny(line, ":="); i > 0 && !yield(line[:i], line[i+1:]) {
+					return
+				}
+				entry = entry[:0]
+			default:
+				entry = append(entry, r)
 			}
-			entry = entry[:0]
-		default:
-			entry = append(entry, r)
+		}
+	}
+}
+
+// perNode finds a node's value in a map.
+func perNode(text, node string) (string, bool) {
+	for name, value := range entries(text) {
+		if strings.EqualFold(name, node) {
+			return value, true
 		}
 	}
 	return "", false

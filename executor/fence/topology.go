@@ -72,6 +72,25 @@ func Candidates(t Topology, target Target, runner string) [][]cib.FenceDevice {
 	return ways
 }
 
+// ByNode returns a function that gives the part of the topology that may concern one node. It spares
+// those who ask about many nodes a search through each node's device for each of the others.
+func (t Topology) ByNode() func(node string) Topology {
+	own := map[string][]cib.FenceDevice{}
+	var common []cib.FenceDevice
+	for _, device := range t.Devices {
+		o := options(device.Params)
+		nodes := slices.Collect(names(strings.ToLower(o.get("pcmk_host_list"))))
+		if len(nodes) == 1 && o.get("pcmk_host_map") == "" && o.hostCheck(nil) == checkStatic && !IsBuiltIn(device.Agent) {
+			own[nodes[0]] = append(own[nodes[0]], device)
+		} else {
+			common = append(common, device)
+		}
+	}
+	return func(node string) Topology {
+		return Topology{Devices: slices.Concat(own[strings.ToLower(node)], common), Levels: t.Levels}
+	}
+}
+
 // IDs names devices.
 func IDs(devices []cib.FenceDevice) []string {
 	ids := make([]string, len(devices))

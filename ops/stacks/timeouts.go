@@ -7,6 +7,7 @@ import (
 
 	"systole/cib"
 	"systole/executor/agents"
+	"systole/executor/fence"
 	"systole/ops"
 	"systole/ops/define"
 	"systole/stack"
@@ -38,6 +39,10 @@ func fillTimeouts(ctx context.Context, s *stack.Stack, now, after *cib.Element) 
 	for _, e := range s.OpenToDefaults() {
 		if metadata, err := cache.Start(ops.AgentOf(e)).Wait(ctx); err == nil {
 			f.fill(e, define.SuggestedOperations(metadata))
+			// The cluster would add this itself, which would then look like drift.
+			if metadata.Agent.Class == agents.ClassFence && fence.NeedsUnfencing(metadata) {
+				f.ids.SetPairs(e, cib.MetaAttributes, cib.Pairs{{Name: "provides", Value: "unfencing"}})
+			}
 		} else if present := f.present[e.ID()]; ops.AgentOf(present) == ops.AgentOf(e) {
 			// This node lacks the agent, and must not undo what a node that has it filled in.
 			f.fill(e, operationsOf(present))

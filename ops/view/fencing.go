@@ -19,8 +19,9 @@ import (
 
 // fencing answers whether nodes can be fenced, from the configuration and from what the cluster has found.
 type fencing struct {
-	c        *Cluster
-	topology fence.Topology
+	c *Cluster
+	// topology gives the devices and levels that may concern a node.
+	topology func(node string) fence.Topology
 	targets  map[string]fence.Target
 	// against says why a device cannot be counted on for a node.
 	against map[deviceAndNode]string
@@ -35,7 +36,8 @@ func (c *Cluster) fencing() *fencing {
 	reduced := *c.Config
 	reduced.Resources = slices.DeleteFunc(slices.Clone(reduced.Resources), func(r *cib.Resource) bool { return !holdsFenceDevice(r) })
 	f := &fencing{c: c, targets: fence.Targets(c.Config, c.Now), against: map[deviceAndNode]string{}}
-	f.topology = fence.Topology{Devices: scheduler.FenceDevices(&reduced, &cib.Status{Quorate: true}, c.Now), Levels: c.Config.FenceLevels}
+	devices := scheduler.FenceDevices(&reduced, &cib.Status{Quorate: true}, c.Now)
+	f.topology = fence.Topology{Devices: devices, Levels: c.Config.FenceLevels}.ByNode()
 	for _, finding := range c.Cluster.Fencing.Findings {
 		if cause := finding.Cause(); cause != "" {
 			f.against[deviceAndNode{finding.Device, finding.Node}] = cause
@@ -51,7 +53,7 @@ func (c *Cluster) fencing() *fencing {
 
 // Guarding returns how the configuration has a node fence itself.
 func (c *Cluster) Guarding(node string) fence.Guarding {
-	return fence.GuardingOf(c.fencing().topology, c.Live.Options, node)
+	return fence.GuardingOf(c.fencing().topology(node), c.Live.Options, node)
 }
 
 func holdsFenceDevice(r *cib.Resource) bool {
@@ -61,7 +63,7 @@ func holdsFenceDevice(r *cib.Resource) bool {
 func (f *fencing) ways(node string) [][]cib.FenceDevice {
 	target := f.targets[node]
 	target.Name = node
-	return fence.Candidates(f.topology, target, "")
+	return fence.Candidates(f.topology(node), target, "")
 }
 
 // obstacle says why a node cannot be fenced once the given controllers are gone, or is "" if it can.
@@ -76,7 +78,7 @@ func (f *fencing) obstacle(node string, gone []string) string {
 	}
 	// A node that falls back on its watchdog has said so to the cluster. Otherwise the configuration must tell.
 	guard, known := f.c.Cluster.Fencing.Guards[node]
-	wanted := fence.GuardingOf(f.topology, f.c.Live.Options, node).Watchdog
+	wanted := fence.GuardingOf(f.topology(node), f.c.Live.Options, node).Watchdog
 	isHalf := f.voters() == 2 && slices.Contains(f.controllers, node)
 	switch against := f.against[deviceAndNode{api.WatchdogDevice, node}]; {
 	case against != "":
