@@ -76,7 +76,7 @@ func readInterval(disk *sbd.Disk) time.Duration {
 // A file under /run then says so, since a message that the agent finds after a restart is meant for it.
 func (w *slotWatcher) takeSlot(ctx context.Context, disk *sbd.Disk) (index int, err error) {
 	marker := w.Root.Run("slot-" + disk.ID() + url.PathEscape(w.path)) // the oldest disks all have the same id
-	content, _ := os.ReadFile(marker) // it is absent in a new boot
+	content, _ := os.ReadFile(marker)                                  // it is absent in a new boot
 	var boot uint64
 	if _, err := fmt.Sscan(string(content), &boot, &index); err == nil && boot == w.Boot {
 		return index, nil

@@ -3,6 +3,7 @@
 package fencing
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -62,4 +63,19 @@ resources:
 	if again := n1.Systole("stack", "apply", "keys", "--template", "/tmp/keys.yaml"); l.State().Revision != revision || strings.Contains(again, "changed") {
 		t.Errorf("the second apply said: %s", again)
 	}
+}
+
+func TestADrillNamesTheNodeThatWentDownInstead(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t, lab.Options{Controllers: 5})
+	l.StartCluster()
+	followers := l.Followers()
+	target, victim := followers[0], followers[1]
+	l.Hook("power", fmt.Sprintf(`[ $action-$target != reboot-%s ] || [ -e /mnt/once ] || { : >/mnt/once; target=%s; }`, target, victim))
+	result := l.Leader().Try("systole", "fence", "test", target.Name, "--yes")
+	if result.Code == 0 || !strings.Contains(result.Stdout, "power: failed: "+victim.Name+" went down") {
+		t.Error(result)
+	}
+	expectFenced(t, l, victim.Name)
+	says(t, l.Leader(), target.Name+" cannot be fenced", "doctor")
 }

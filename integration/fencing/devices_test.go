@@ -59,21 +59,6 @@ func TestRealBoardsAreRefusedWithoutTheirNodeAndProvedByADrill(t *testing.T) {
 	says(t, n1, "has yet to prove it for n1, n3", "doctor")
 }
 
-func TestADrillNamesTheNodeThatWentDownInstead(t *testing.T) {
-	t.Parallel()
-	l := lab.New(t, lab.Options{Controllers: 5})
-	l.StartCluster()
-	followers := l.Followers()
-	target, victim := followers[0], followers[1]
-	l.Hook("power", fmt.Sprintf(`[ $action-$target != reboot-%s ] || [ -e /mnt/once ] || { : >/mnt/once; target=%s; }`, target, victim))
-	result := l.Leader().Try("systole", "fence", "test", target.Name, "--yes")
-	if result.Code == 0 || !strings.Contains(result.Stdout, "power: failed: "+victim.Name+" went down") {
-		t.Error(result)
-	}
-	expectFenced(t, l, victim.Name)
-	says(t, l.Leader(), target.Name+" cannot be fenced", "doctor")
-}
-
 func TestASuccessThatLeavesTheNodeRunningLeadsToTheNextLevel(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t, 3)

@@ -154,3 +154,18 @@ func TestARemoteFencesItself(t *testing.T) {
 		})
 	}
 }
+
+func TestANodeThatHasReloadedStillResetsInTime(t *testing.T) {
+	l, _ := watchdogLab(t)
+	owner := l.Followers()[0]
+	awaitGuards(t, l, l.Controllers...)
+	serve(l, owner)
+	reloadSlowly(t, owner)
+	l.AwaitOnline(owner)
+	awaitGuards(t, l, owner)
+	l.Settle()
+	expectFenced(t, l)
+	owner.Freeze()
+	l.AwaitOwner("web", owner) // the lab fails the test if web ran twice
+	expectFenced(t, l, owner.Name)
+}

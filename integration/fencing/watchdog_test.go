@@ -78,17 +78,11 @@ func reloadSlowly(t *testing.T, n *lab.Node) {
 	testenv.Eventually(t, "the agent is back", func() bool { return !n.IsOn() || n.Try("test", "-e", "/usr/sbin/systole.real").Code == 1 })
 }
 
-func TestASlowReloadResetsNothingAndALostNodeStillResetsInTime(t *testing.T) {
+func TestASlowReloadResetsNothing(t *testing.T) {
 	l, _ := watchdogLab(t)
-	owner := l.Followers()[0]
+	n1 := l.Node("n1")
 	awaitGuards(t, l, l.Controllers...)
-	serve(l, owner)
-	reloadSlowly(t, owner)
-	l.AwaitOnline(owner)
-	awaitGuards(t, l, owner)
-	l.Settle()
+	reloadSlowly(t, n1)
 	expectFenced(t, l)
-	owner.Freeze()
-	l.AwaitOwner("web", owner) // the lab fails the test if web ran twice
-	expectFenced(t, l, owner.Name)
+	l.AwaitOnline(n1)
 }

@@ -63,12 +63,12 @@ func TestSbdAndSystoleReadEachOthersDisks(t *testing.T) {
 		testenv.Must(t, disk.Close())
 
 		theirs := loopDevice(t, sectorSize)
-		run(t, "sbd", "-d", theirs, "-1", "7", "-2", "0", "-4", "15", "create")
+		run(t, "sbd", "-d", theirs, "-1", "7", "-2", "0", "-4", "1", "create")
 		run(t, "sbd", "-d", theirs, "allocate", "Alpha")
 		run(t, "sbd", "-d", theirs, "-n", "beta", "message", "Alpha", "test")
 		disk, err = Open(theirs)
 		testenv.Must(t, err)
-		if disk.Watchdog != 7*time.Second || disk.MessageWait != 15*time.Second || !strings.Contains(run(t, "sbd", "-d", theirs, "dump"), disk.ID()) {
+		if disk.Watchdog != 7*time.Second || disk.MessageWait != time.Second || !strings.Contains(run(t, "sbd", "-d", theirs, "dump"), disk.ID()) {
 			t.Errorf("the header is read as %+v", disk.Header)
 		}
 		old, errOld := disk.Allocate("ALPHA")
