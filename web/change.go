@@ -89,13 +89,24 @@ func (r *request) beginChange() (end func(), err error) {
 	}
 	origin := api.OriginOf(r.ctx)
 	origin.Reason = r.options.Reason
-	ctx, cancel := context.WithTimeout(api.WithOrigin(context.WithoutCancel(r.ctx), origin), r.patience())
-	detach := context.AfterFunc(r.server.lifetime, cancel)
+	r.ctx = api.WithOrigin(r.ctx, origin)
+	unhurried, detach := r.unhurried()
+	ctx, cancel := context.WithTimeout(unhurried, r.patience())
 	r.ctx = ctx
 	return func() {
+		cancel()
+		detach()
+	}, nil
+}
+
+// unhurried returns a context that only the server's end ends, for a change whose patience holds for each of its waits.
+func (r *request) unhurried() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(r.ctx))
+	detach := context.AfterFunc(r.server.lifetime, cancel)
+	return ctx, func() {
 		detach()
 		cancel()
-	}, nil
+	}
 }
 
 func (r *request) patience() time.Duration { return cmp.Or(time.Duration(r.options.Wait), defaultWait) }
@@ -179,7 +190,11 @@ func (r *request) preview(makeChange func() (change.Outcome, error)) (Result, er
 	return Result{Message: nothingChanged, Warnings: outcome.Warnings, IDs: outcome.IDs, Revision: revision, Preview: &preview}, err
 }
 
-func (r *request) settle(ctx context.Context) error { return r.cluster.Settle(ctx, nil) }
+func (r *request) settle(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, r.patience())
+	defer cancel()
+	return r.cluster.Settle(ctx, nil)
+}
 
 func (r *request) waiter() procedure.Waiter {
 	return procedure.Waiter{Timeout: r.patience(), Settle: r.settle}

@@ -8,6 +8,7 @@ import (
 	"systole/internal/api"
 	"systole/ops/change"
 	"systole/ops/define"
+	"systole/ops/fencing"
 	"systole/ops/view"
 )
 
@@ -37,6 +38,10 @@ func fencingRoutes() []route {
 	}
 	const level = "/fencing/levels/{target}/{level}"
 	return []route{
+		changing(
+			own(http.MethodPost, "/nodes/{node}/fence-test", "test-fencing", "Fence a node as a drill, and prove that it went down"),
+			drill,
+		),
 		changing(steer("/nodes/{node}/fence", "fence-node", "Fence a node now"), func(r *request, in fenced) (change.Outcome, error) {
 			return change.Fence(r.ctx, r.cluster, api.FenceRequest{Target: in.Node, Action: in.Body.Action})
 		}),
@@ -69,4 +74,20 @@ func fencingRoutes() []route {
 				return change.Done(d.RemoveLevels(in.Level, in.Target), "Removed level %s of %s", in.Level, in.Target)
 			}),
 	}
+}
+
+func drill(r *request, in nodePath) (outcome change.Outcome, err error) {
+	drill := fencing.Drill{
+		Cluster:  r.cluster,
+		Node:     in.Node,
+		Patience: r.patience(),
+		Doing:    func(string) {},
+		Done:     func(api.Drill) {},
+	}
+	if _, err := drill.Prepare(r.ctx); err != nil || r.options.DryRun {
+		return change.Outcome{Scenario: view.Scenario{Down: []string{drill.Node}}}, err
+	}
+	ctx, cancel := r.unhurried()
+	defer cancel()
+	return change.Done(drill.Run(ctx), "%s is back, and has passed its drill", drill.Node)
 }

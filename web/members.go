@@ -4,10 +4,12 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"time"
 
 	"systole/internal/api"
 	"systole/ops/change"
 	"systole/ops/define"
+	"systole/ops/membership"
 	"systole/ops/view"
 )
 
@@ -45,6 +47,10 @@ func memberRoutes() []route {
 	}
 	return append(
 		remoteRoutes(),
+		answering(
+			own(http.MethodPost, "/invitations", "invite-node", "Make the command with which one more machine joins"),
+			invite,
+		).costing(waiting),
 		answering(get("/controllers", "list-controllers", "Show the controllers, their votes, and the answering node's links to them"),
 			func(r *request, _ none) (view.Membership, error) { return view.ReadMembership(r.ctx, r.cluster) }).costing(waiting),
 		checking(own(http.MethodPost, "/controllers", "add-controller", "Add or replace a controller; it votes once it has caught up"),
@@ -110,4 +116,17 @@ func remoteRoutes() []route {
 			},
 		),
 	}
+}
+
+// Invited says which machine may join, and as what.
+type Invited struct {
+	As       string `json:"as" enum:"controller,witness,remote"`
+	Node     string `json:"node,omitempty" doc:"Only a machine of this name may"`
+	Lifetime span   `json:"lifetime,omitempty" doc:"By default 1h"`
+}
+
+func invite(r *request, in struct{ Body Invited }) (membership.Invitation, error) {
+	purposes := map[string]api.Purpose{"controller": api.JoinAsController, "witness": api.JoinAsWitness, "remote": api.JoinAsRemote}
+	request := api.InviteRequest{Purpose: purposes[in.Body.As], Node: in.Body.Node, Lifetime: time.Duration(in.Body.Lifetime)}
+	return membership.Invite(r.ctx, r.cluster, request)
 }

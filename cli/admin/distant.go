@@ -90,6 +90,8 @@ func actsOnThisMachine(cmd *cobra.Command) bool {
 		return !slices.Contains([]string{"", "show", "node", "key", "backup", "token", "stop", "start", "roll"}, verb)
 	case "remote":
 		return verb == "join"
+	case "fence":
+		return verb == "disk"
 	}
 	return noun == "migrate" || noun == "compat" || cmd.Flags().Changed("agent-validation")
 }

@@ -52,6 +52,7 @@ func TestCommandsAndRequestsFromALaptop(t *testing.T) {
 		s.command(admin, 0, "ocf:lab:Journal", "agents list lab")
 		s.command(admin, 0, secret, "config export --with-secrets")
 		s.command(admin, 0, "start", "logs web")
+		s.command(admin, usage, "acts on the machine that it runs on", "fence disk")
 		s.command(admin, usage, "name the node", "node standby")
 		s.command(admin, usage, "acts on the machine that it runs on", "cluster setup other laptop=127.0.0.1")
 	})

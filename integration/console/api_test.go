@@ -290,6 +290,7 @@ func steps(s *site) []step {
 		{id: "unstandby-ticket", names: "site", before: runs("db")},
 		{id: "revoke-ticket", names: "site"},
 		{id: "list-tickets", says: `"granted":false`},
+		{id: "grant-ticket", names: "site"},
 
 		{id: "move-resource", names: "web", body: `{"node": "n2"}`, says: "web is on n2", before: func(s *site) {
 			s.n1.Systole("resource", "move", "web", "n1")
@@ -309,6 +310,13 @@ func steps(s *site) []step {
 		{id: "unstandby-node", names: "n2"},
 		{id: "drain-node", names: "n2", says: "n2 is drained"},
 		{id: "undrain-node", names: "n2"},
+		{id: "roll-cluster", body: `{"command": ["touch", "/mnt/rolled"], "nodes": ["n2"]}`, says: "complete"},
+		{id: "abandon-roll", says: "undrain n2", before: func(s *site) {
+			s.n1.Sh("rm /mnt/rolled; ! systole cluster roll --node n2 -- false")
+		}},
+		{id: "undrain-node", names: "n2"},
+		{id: "invite-node", body: `{"as": "remote"}`, says: "systole cluster join"},
+		{id: "test-fencing", names: "n3", rehearsed: true},
 		{id: "stop-cluster"},
 		{id: "start-cluster", before: runs("web")},
 		{id: "debug-resource", names: "web", body: `{"action": "monitor"}`, says: `"succeeded":true`},
@@ -383,7 +391,7 @@ func steps(s *site) []step {
 		{id: "list-attributes", says: `"name":"ready"`},
 		{id: "list-resources", says: "power"},
 		{id: "show-resource", names: "db", says: `"setting":"******"`},
-		{id: "explain-resource", names: "db", says: "site"},
+		{id: "explain-resource", names: "db", says: "db runs on"},
 		{id: "list-fail-counts", says: "[]"},
 		{id: "list-agents", says: "ocf:lab:Journal"},
 		{id: "describe-agent", names: "Journal", says: "tuning"},
