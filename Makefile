@@ -79,4 +79,6 @@ fuzz:
 
 # 200 and 1,000 remote nodes, and an idle one's memory. It needs a quiet machine.
 bench-remotes:
-	go test -tags long ./integration/scale -run '^$$' -bench . -benchtime 1x -timeout 30m
+	go test -tags long ./integration/scale -run '^$$' -bench Remote -benchtime 1x -timeout 30m
+
+include web/console.mk

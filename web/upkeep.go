@@ -77,7 +77,7 @@ type Rolling struct {
 	Command []string `json:"command,omitempty" doc:"A program and its arguments, which run as root"`
 	Reboot  bool     `json:"reboot,omitempty"`
 	Nodes   []string `json:"nodes,omitempty" doc:"By default all but the guests"`
-	Resume  bool     `json:"resume,omitempty" doc:"Go on with the roll that has stopped, as one does when the answering node reboots"`
+	Resume  bool     `json:"resume,omitempty" doc:"Go on with the roll that has stopped"`
 }
 
 func roll(r *request, in struct{ Body Rolling }) (change.Outcome, error) {
@@ -88,7 +88,11 @@ func roll(r *request, in struct{ Body Rolling }) (change.Outcome, error) {
 	if !r.options.DryRun {
 		ctx, cancel := r.unhurried()
 		defer cancel()
-		return change.Done(roll.Run(ctx, r.cluster, r.waiter()), "The roll is complete")
+		successor, err := roll.Run(ctx, r.cluster, r.waiter())
+		if successor != "" {
+			return change.Done(err, "The answering node reboots now, and %s takes the roll over", successor)
+		}
+		return change.Done(err, "The roll is complete")
 	}
 	now, err := view.Read(r.ctx, r.cluster)
 	if err != nil {
