@@ -19,12 +19,13 @@ import (
 	"systole/scheduler"
 )
 
-var themeNames = flag.String("themes", "capacity,groups,guests,migration", "the kinds of cluster that TestGenerated makes")
+var themeNames = flag.String("themes", "capacity,groups,ties,guests,migration", "the kinds of cluster that TestGenerated makes")
 
 // themes each write a small cluster, and take it to a state that is worth planning for.
 var themes = map[string]func(*site){
 	"capacity":  (*site).competeForCapacity,
 	"groups":    (*site).competeInGroups,
+	"ties":      (*site).breakTies,
 	"guests":    (*site).loseHost,
 	"migration": (*site).interruptMigrations,
 }
@@ -172,6 +173,29 @@ func (s *site) competeInGroups() {
 	}
 	s.settle()
 	s.SetAttribute(s.oneOf(s.nodes...), "standby", "on")
+}
+
+// breakTies starts groups of several sizes and priorities on any nodes, with few constraints to tell the nodes apart.
+func (s *site) breakTies() {
+	for i := range 2 + s.random.IntN(3) {
+		id, home := "g"+strconv.Itoa(i), s.oneOf(s.nodes...)
+		group := s.section("resources").Add("group", "id", id)
+		setPair(group, "meta_attributes", "priority", s.oneOf("0", "1", "2", "-1"))
+		for _, n := range s.nodes {
+			if s.oneIn(3) {
+				s.constrain("rsc_location", "rsc", id, "node", n, "score", s.oneOf("0", "100", "100", "-100", "INFINITY"))
+			}
+		}
+		for j := range 1 + s.random.IntN(4) {
+			member := s.primitive(group, id+"-"+strconv.Itoa(j))
+			s.reread()
+			if !s.oneIn(8) {
+				must(s.t, s.Inject(member.ID(), cib.TaskStart, 0, home, cib.ExitOK))
+			}
+		}
+	}
+	setPair(s.section("crm_config"), "cluster_property_set", "symmetric-cluster", s.oneOf("true", "true", "false"))
+	setPair(s.all("node")[s.random.IntN(len(s.nodes))], "instance_attributes", "standby", "on")
 }
 
 func (s *site) loseHost() {
