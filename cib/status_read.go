@@ -65,7 +65,7 @@ func readNodeState(e *Element) (NodeState, error) {
 	for pair := range e.Child("transient_attributes").Child("utilization").Named("nvpair") {
 		node.Utilization = append(node.Utilization, Pair{pair.Get("name"), pair.Get("value")})
 	}
-	for set := range e.Child("transient_attributes").Named("instance_attributes") {
+	for set := range e.Child("transient_attributes").Sets(InstanceAttributes) {
 		for pair := range set.Named("nvpair") {
 			name := pair.Get("name")
 			if _, known := node.Attributes.Lookup(name); !known {

@@ -49,7 +49,7 @@ func (n *NodeState) element() *Element {
 	}
 	e.SetNonEmpty("node_in_maintenance", choose(n.InMaintenance, "1", ""))
 	if len(n.Attributes) > 0 {
-		set := e.Add("transient_attributes", "id", n.ID).Add("instance_attributes", "id", "status-"+n.ID)
+		set := e.Add("transient_attributes", "id", n.ID).Add(string(InstanceAttributes), "id", "status-"+n.ID)
 		for _, pair := range n.Attributes {
 			id := set.ID() + "-" + strings.Map(func(r rune) rune {
 				if r == '#' || r == ':' {

@@ -43,7 +43,7 @@ func StaysInConfiguration(expression string) bool {
 		return false
 	}
 	first := strings.FieldsFunc(expression, func(c rune) bool { return c == '/' || c == '[' })[0]
-	shared := slices.Contains([]string{"instance_attributes", "utilization", "nvpair"}, first)
+	shared := slices.Contains([]string{string(InstanceAttributes), string(Utilization), "nvpair"}, first)
 	return strings.HasPrefix(expression, "/cib/configuration/") || shapes()[first] != nil && !shared
 }
 

@@ -20,7 +20,8 @@ func (g *Guard) commit(ctx context.Context, caller api.Caller, request api.Commi
 	case err != nil:
 		return reply, err
 	case snapshot.Revision != request.Base:
-		return reply, api.Errorf(api.CodeConflict, "the configuration is now at revision %d, not %d", snapshot.Revision, request.Base)
+		return reply, api.Errorf(api.CodeConflict,
+			"the configuration is now at revision %d, not %d", snapshot.Revision, request.Base)
 	}
 	proposed, err := cib.Parse(request.Config)
 	if err != nil {
@@ -73,15 +74,20 @@ func (r rights) fixed(root *cib.Element) *cib.Element {
 	drop(root, func(e *cib.Element) bool { return e.Name == "status" })
 	configuration := root.Child("configuration")
 	drop(configuration.Child("crm_config"), func(set *cib.Element) bool {
-		return set.ID() != "cib-bootstrap-options" && r.emptied(set, "cluster_property_set", func(name string) bool { return !isClusterOption(name) })
+		return set.ID() != cib.BootstrapOptions && r.emptied(set, cib.PropertySet, func(name string) bool {
+			return !isClusterOption(name)
+		})
 	})
 	drop(configuration.Child("nodes"), func(node *cib.Element) bool {
 		name := node.Get("uname")
 		drop(node, func(set *cib.Element) bool {
-			return r.emptied(set, "instance_attributes", func(attribute string) bool { return mayWrite(r.remote, name, attribute) })
+			return r.emptied(set, cib.InstanceAttributes, func(attribute string) bool {
+				return mayWrite(r.remote, name, attribute)
+			})
 		})
 		// A remote has an entry only to hold its attributes.
-		return r.isRemote(name) && node.Name == "node" && node.ID() == name && node.Get("type") == "remote" && r.plain(node, "id", "uname", "type")
+		return r.isRemote(name) && node.Name == "node" && node.ID() == name && node.Get("type") == "remote" &&
+			r.plain(node, "id", "uname", "type")
 	})
 	drop(configuration.Child("constraints"), r.ownBan)
 	return root
@@ -89,8 +95,8 @@ func (r rights) fixed(root *cib.Element) *cib.Element {
 
 // emptied removes the pairs that may be changed from a set, and reports whether
 // nothing else is in it.
-func (r rights) emptied(set *cib.Element, kind string, mayChange func(name string) bool) bool {
-	if set.Name != kind {
+func (r rights) emptied(set *cib.Element, kind cib.SetKind, mayChange func(name string) bool) bool {
+	if set.SetKind() != kind {
 		return false
 	}
 	drop(set, func(pair *cib.Element) bool {

@@ -15,8 +15,8 @@ func (a *app) reportCommand() *cobra.Command {
 	cmd := verb("report [FILE]", "Write a support archive, without secrets", cobra.MaximumNArgs(1),
 		"systole report", "systole report /tmp/incident.tar.gz")
 	cmd.Long = `Writes the status, the timeline, the audit trail, the configuration and its history, the
-doctor's findings, and each node's log and scheduler inputs into a .tar.gz. Keys and secret
-parameters are left out; names and addresses are not.`
+doctor's findings, and each node's log and scheduler inputs into a .tar.gz. Keys are left
+out, and so is each value that is not known to be harmless; names and addresses are not.`
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		path := time.Now().Format("systole-report-20060102-150405.tar.gz")
 		if len(args) > 0 {

@@ -87,6 +87,14 @@ func TestAnApplyFillsInTimeoutsAndWaitsForALatePromotion(t *testing.T) {
 	if strings.Count(shown, "timeout=") != 2 {
 		t.Errorf("the operations are:\n%s", shown)
 	}
+
+	// Waiting would not get it a ticket.
+	ticket := "  here: {type: Systole::Ticket, properties: {ticket: site-a, resource: db-clone, role: Promoted, loss_policy: demote}}\n"
+	result := n.Try(command(n, "apply", lateDatabase+defaults+journalled("web", "Delete", "")+ticket, "--wait=1h")...)
+	contains(t, result.Stderr, "web is stopped")
+	if result.Code != exitProblems {
+		t.Errorf("without the ticket: %+v", result)
+	}
 }
 
 func TestNoEarlierConfigurationBringsBackWhatAnAgentWrote(t *testing.T) {

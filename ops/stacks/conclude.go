@@ -28,11 +28,11 @@ func (d *Deployment) Leaving() []string { return d.plan.Next.Leaving() }
 // promotionPoll is how often a wait for a promotion looks at the cluster.
 const promotionPoll = 250 * time.Millisecond
 
-// AwaitPromotions is for when the cluster has settled. An agent may give its first promotion score only some monitors after its
-// start, so it waits until each promotable resource that runs is promoted, and what follows from that has settled.
+// AwaitPromotions is for when the cluster has settled. An agent may give its first promotion score only some monitors
+// after its start, so it waits until each promotable resource that runs has one, and what follows from that has settled.
 // It ends early if a resource has failed. When the context's time runs out, Conclude says what is missing.
 func (d *Deployment) AwaitPromotions(ctx context.Context, waiting func(ids []string)) error {
-	for waited := false; ; waited = true {
+	for {
 		state, err := d.cluster.Read(ctx)
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return nil
@@ -40,20 +40,17 @@ func (d *Deployment) AwaitPromotions(ctx context.Context, waiting func(ids []str
 		if err != nil {
 			return err
 		}
-		ids := d.unpromoted(state)
-		if len(ids) == 0 && waited {
-			return d.cluster.Settle(ctx, nil)
-		}
+		ids := d.unscored(state)
 		if len(ids) == 0 {
-			return nil
+			return d.cluster.Settle(ctx, nil)
 		}
 		waiting(ids)
 		wake.After(ctx, promotionPoll)
 	}
 }
 
-// unpromoted lists the stack's resources that run and are yet to be promoted. It lists none once any has failed.
-func (d *Deployment) unpromoted(state *ops.State) (ids []string) {
+// unscored lists the stack's resources that wait for a promotion score. It lists none once any has failed.
+func (d *Deployment) unscored(state *ops.State) (ids []string) {
 	now, seen := view.At(state, time.Now()), state.Inspect()
 	for _, o := range d.plan.Next.Objects {
 		switch r, _ := now.Resource(o.ID()); {
@@ -61,16 +58,29 @@ func (d *Deployment) unpromoted(state *ops.State) (ids []string) {
 		case r.State == view.Failed || r.State == view.Blocked:
 			return nil
 		case !r.Promotable || len(r.Hosts(cib.RolePromoted)) > 0:
-		case slices.ContainsFunc(seen.Resource(r.ID).Primitives(), mayBePromoted):
+		case awaitsScore(seen, r):
 			ids = append(ids, r.ID)
 		}
 	}
 	return ids
 }
 
-func mayBePromoted(instance *scheduler.Resource) bool {
-	heldBack := instance.TargetRole == cib.RoleStopped || instance.TargetRole == cib.RoleUnpromoted
-	return instance.Role == cib.RoleUnpromoted && instance.Managed && !heldBack
+// awaitsScore reports whether a resource has an instance that may be promoted, and none that its agent has scored.
+// One that is scored and still not promoted is held back by something that waiting does not change, such as a ticket.
+func awaitsScore(seen *scheduler.State, r view.Resource) bool {
+	mayBePromoted := false
+	for _, p := range seen.Resource(r.ID).Primitives() {
+		heldBack := p.TargetRole == cib.RoleStopped || p.TargetRole == cib.RoleUnpromoted || !p.Managed
+		mayBePromoted = mayBePromoted || p.Role == cib.RoleUnpromoted && !heldBack
+		isScored := func(i view.Instance) bool {
+			node := seen.Node(i.Node)
+			return node != nil && cib.ScoreOr(node.Attributes.Get("master-"+p.HistoryID), 0) > 0
+		}
+		if slices.ContainsFunc(r.Instances, isScored) {
+			return false
+		}
+	}
+	return mayBePromoted
 }
 
 // Conclude is for when the cluster has settled. It makes sure that the
