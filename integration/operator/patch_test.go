@@ -90,9 +90,12 @@ func TestAStoppedPairComesBackWhicheverBootsFirst(t *testing.T) {
 	l := serving(t, lab.Options{Controllers: 2})
 	n1, n2 := l.Node("n1"), l.Node("n2")
 	n1.Sh("systole property set tolerance=1s dc-deadtime=1s; systole cluster stop")
-	n1.PowerOff()
+	// The network loses power first, for longer than either node would wait.
+	l.Partition([]*lab.Node{n1}, []*lab.Node{n2})
 	time.Sleep(4 * time.Second)
+	n1.PowerOff()
 	n2.PowerOff()
+	l.Heal()
 	n1.Reboot()
 	time.Sleep(3 * time.Second)
 	n2.Reboot()
@@ -102,13 +105,13 @@ func TestAStoppedPairComesBackWhicheverBootsFirst(t *testing.T) {
 	}
 	nobodyIsFenced(t, l)
 
-	// A start without a node fences that node first.
+	// Without its peer, a node needs the admin's word.
 	n1.Systole("cluster", "stop")
-	n2.Freeze()
-	says(t, n1, "systole events --last 5", 0, "n2 is lost|n2 is confirmed")
-	before := len(l.Journal())
+	n2.PowerOff()
+	says(t, n1, "systole status", 0, "the cluster is stopped, so n1 waits for n2")
+	says(t, n1, "systole cluster start --force", 7, "systole fence confirm n2")
+	n1.Systole("fence", "confirm", "n2", "--yes")
 	says(t, n1, "systole cluster start --force", 0, "app was running on n2, and now is on n1")
-	mentions(t, l.Journal()[before:].Only("fenced", "start").String(), "^fenced - n2, start")
 }
 
 func TestADrainIsRefusedIfTheRestCouldNotGoOn(t *testing.T) {

@@ -70,6 +70,9 @@ func (m *Machine) Advance(s Situation) (step Step) {
 		// The store says what an admin must do. Fencing it could end the side that serves.
 	case s.Held:
 		step = s.afterBoot()
+	case s.waitsInStoppedCluster():
+		step.Problem = fmt.Sprintf("the cluster is stopped, so %s waits for %s; "+
+			"if that is off and stays so, run: systole fence confirm %[2]s", s.Self, s.Peer)
 	case s.Votes && s.PeerVotes && s.Ready():
 		step.Alone = s.asSurvivor()
 		if step.Alone == nil && s.Unreached != nil && !s.InTouch {
@@ -95,6 +98,15 @@ func (m *Machine) Advance(s Situation) (step Step) {
 func (s Situation) cannotFence(cause error) string {
 	return fmt.Sprintf("%s cannot go on without %s, since fencing it failed: %v; if %[2]s is off, run: systole fence confirm %[2]s",
 		s.Self, s.Peer, cause)
+}
+
+// waitsInStoppedCluster reports whether the peer has gone silent while no node is fenced. If it is only
+// the network that has lost power, both nodes would go on alone, and their stores would part.
+func (s Situation) waitsInStoppedCluster() bool {
+	if s.Options.Stop != cib.PhaseStopped || !s.Votes || !s.PeerVotes {
+		return false
+	}
+	return s.Ready() && !s.InTouch && !s.Other.Reachable() && s.Applied.Members[s.Peer].MayHold()
 }
 
 // afterBoot is for the only voter, which has yet to see its peer in this boot.
