@@ -156,7 +156,7 @@ cluster's key, settings, configuration, logs and audit trail. The services' own 
 		remaining, err := membership.Destroy(ctx, c, paths.FromEnvironment(), a.waiter(cmd, c))
 		result := outcome{final: true, message: "The cluster is destroyed"}
 		if len(remaining) > 0 {
-			result.warnings = []string{view.Names(remaining) + " still have its files; there run: systole cluster leave --force"}
+			result.warnings = []string{"its files are still on " + view.Names(remaining) + "; there run: systole cluster leave --force"}
 		}
 		return result, err
 	})

@@ -4,7 +4,6 @@ package clients
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -49,12 +48,7 @@ func (w *writer) awaitMore(t *testing.T) {
 }
 
 func TestPostgresOutlivesAStopAndARollingReboot(t *testing.T) {
-	testenv.NeedFile(t, "/usr/lib/ocf/resource.d/heartbeat/pgsqlms", "resource-agents-paf")
-	servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/postgres")
-	if len(servers) == 0 {
-		testenv.Lacks(t, "Debian's postgresql")
-	}
-	bin := filepath.Dir(servers[0])
+	bin := needPostgres(t)
 	l := lab.New(t, lab.Options{Controllers: 3, Others: []string{"client"}})
 	l.StartCluster()
 	n1, n2, n3, client := l.Node("n1"), l.Node("n2"), l.Node("n3"), l.Node("client")

@@ -19,6 +19,17 @@ func sql(n *lab.Node, host, statement string) string {
 	return strings.TrimSpace(n.Try("psql", "-U", "postgres", "-h", host, "-Atc", statement, "connect_timeout=2").Stdout)
 }
 
+// needPostgres returns the folder of PostgreSQL's programs.
+func needPostgres(t *testing.T) string {
+	t.Helper()
+	testenv.NeedFile(t, "/usr/lib/ocf/resource.d/heartbeat/pgsqlms", "resource-agents-paf")
+	servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/postgres")
+	if len(servers) == 0 {
+		testenv.Lacks(t, "Debian's postgresql")
+	}
+	return filepath.Dir(servers[0])
+}
+
 // preparePostgres leaves a primary on the first node and a standby on each other, all stopped.
 func preparePostgres(l *lab.Lab, bin string) {
 	asPostgres := func(n *lab.Node, script string) {
@@ -27,7 +38,8 @@ func preparePostgres(l *lab.Lab, bin string) {
 	for i, n := range l.Controllers {
 		n.Run("install", "-d", "-o", "postgres", "/run/postgresql")
 		if i == 0 {
-			asPostgres(n, `initdb -N -A trust; printf '%s\n' "listen_addresses = '*'" "wal_keep_size = 256MB" >>$PGDATA/postgresql.conf; pg_ctl start -l /tmp/log`)
+			asPostgres(n,
+				`initdb -N -A trust; printf '%s\n' "listen_addresses = '*'" "wal_keep_size = 256MB" >>$PGDATA/postgresql.conf; pg_ctl start -l /tmp/log`)
 			asPostgres(n, `printf 'host %s all 192.0.2.0/24 trust\n' all replication >>$PGDATA/pg_hba.conf; pg_ctl reload`)
 		} else {
 			asPostgres(n, "pg_basebackup -N -c fast -D $PGDATA -h "+l.Controllers[0].Address+"; touch $PGDATA/standby.signal")
@@ -42,12 +54,7 @@ func preparePostgres(l *lab.Lab, bin string) {
 }
 
 func TestPostgresFailsOverToTheMostAdvancedStandby(t *testing.T) {
-	testenv.NeedFile(t, "/usr/lib/ocf/resource.d/heartbeat/pgsqlms", "resource-agents-paf")
-	servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/postgres")
-	if len(servers) == 0 {
-		testenv.Lacks(t, "Debian's postgresql")
-	}
-	bin := filepath.Dir(servers[0])
+	bin := needPostgres(t)
 	l := lab.Start(t, 3)
 	primary, behind, ahead := l.Node("n1"), l.Node("n2"), l.Node("n3")
 	preparePostgres(l, bin)

@@ -116,7 +116,7 @@ func TestAJoinThatCannotWorkChangesNothing(t *testing.T) {
 
 	state := func() string {
 		return n1.Sh("cat /etc/systole/cluster.toml; systole config history") +
-			n3.Sh("find /etc/systole /var/lib/systole -type f 2>/dev/null || true")
+			n3.Sh("find /etc/systole /var/lib/systole 2>/dev/null || true")
 	}
 	before := state()
 	refused := func(command string, code int, pattern string) {

@@ -49,6 +49,13 @@ func TestGettingStartedWorksAsWritten(t *testing.T) {
 		_, err := l.Node("n1").Get("http://" + lab.ServiceAddress + "/")
 		return err == nil
 	})
+
+	// Undoing it all leaves no agent that systemd would start again.
+	says(t, l.Node("n1"), "systole cluster destroy --yes", 0, "its files are still on n3")
+	for _, node := range l.Controllers[:2] {
+		says(t, node, "systemctl is-active systole; systemctl is-enabled systole; ls /etc/systole; pgrep nginx",
+			1, "^inactive\ndisabled\n$")
+	}
 }
 
 const exampleToken = "st1-..."

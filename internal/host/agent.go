@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -129,9 +130,11 @@ func CheckBlank(root paths.Root) error {
 
 // CheckWritable returns an error unless this process may write the node's settings.
 func CheckWritable(root paths.Root) error {
-	err := os.MkdirAll(root.Settings(), 0o755)
-	if err == nil {
-		err = unix.Access(root.Settings(), unix.W_OK)
+	// The folder may have yet to be made, in the nearest one that exists.
+	err := unix.Access(root.Settings(), unix.W_OK)
+	for folder := root.Settings(); errors.Is(err, os.ErrNotExist) && folder != filepath.Dir(folder); {
+		folder = filepath.Dir(folder)
+		err = unix.Access(folder, unix.W_OK)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write to %s: %w; run this as root", root.Settings(), err)

@@ -81,6 +81,8 @@ type move struct {
 	// role is RolePromoted if that is what moves.
 	role cib.Role
 	from []string
+	// fromNode and toNode stand for those hosts in the constraint.
+	fromNode, toNode string
 }
 
 // Move moves a resource to a node, or for "" to the best other one, and returns where
@@ -151,10 +153,19 @@ func prepare(now *view.Cluster, id, node string) (*move, error) {
 	case 0:
 		return nil, api.Errorf(api.CodeInvalid, "there is nothing to move.\n%s", m.why(now))
 	case 1:
+		m.fromNode, m.toNode = m.place(r, m.from[0]), m.place(r, node)
 		return m, nil
 	}
 	return nil, api.Errorf(api.CodeInvalid,
 		"%s runs on several nodes; to take it off one, run: systole resource ban %[1]s NODE", m.id)
+}
+
+// place returns the node that the move's constraint must name to mean a host.
+func (m *move) place(r view.Resource, host string) string {
+	if places := promotedPlaces(r, []string{host}); m.role == cib.RolePromoted && len(places) > 0 {
+		return places[0]
+	}
+	return host
 }
 
 func (m *move) hosts(cluster *view.Cluster) []string {
@@ -201,9 +212,9 @@ func (m *move) push(root *cib.Element, until time.Time) error {
 	if err := m.release(root); err != nil {
 		return err
 	}
-	elsewhere := fmt.Sprintf("#uname eq %q", m.from[0])
+	elsewhere := fmt.Sprintf("#uname eq %q", m.fromNode)
 	if m.to != "" {
-		elsewhere = fmt.Sprintf("#uname ne %q", m.to)
+		elsewhere = fmt.Sprintf("#uname ne %q", m.toNode)
 	}
 	options := cib.Pairs{{Name: "id", Value: m.constraintID()}, {Name: "score", Value: "-INFINITY"}}
 	if m.role == cib.RolePromoted {

@@ -71,22 +71,12 @@ func Start(ctx context.Context, c *ops.Cluster, force bool, wait Waiter) (differ
 	until := time.Now().Add(wait.Timeout + promotionPatience + ops.UndoPatience)
 	err = c.Edit(ctx, "start the cluster", func(root *cib.Element) error {
 		dropNotes(root, stopSet)
-		_ = unpinHomes(root)
-		d := define.Open(root)
-		for _, h := range pinned {
-			if err := h.pin(d, now, until); err != nil {
-				return err
-			}
-		}
-		return nil
+		return pinHomes(now, pinned, until)(root)
 	})
 	if err != nil || c.DryRun != nil {
 		return nil, err
 	}
-	err = wait.Settle(ctx)
-	if err == nil {
-		err = awaitPromotions(ctx, c, pinned, wait)
-	}
+	err = awaitHomes(ctx, c, pinned, until, wait)
 	if err := errors.Join(err, undoing(ctx, c, "finish starting the cluster", unpinHomes)); err != nil {
 		return nil, err
 	}
@@ -144,11 +134,16 @@ const startPin = "-for-start"
 // pin adds the constraint that sends a resource home. It ends by itself, should this process die.
 func (h home) pin(d *define.Document, now *view.Cluster, until time.Time) error {
 	options := cib.Pairs{{Name: "id", Value: "cli-prefer-" + h.id + startPin}, {Name: "score", Value: "-INFINITY"}}
+	kind := now.Config.Resource(h.id).Kind
+	nodes := h.nodes
+	if r, _ := now.Resource(h.id); h.role == cib.RolePromoted {
+		nodes = promotedPlaces(r, h.nodes)
+	}
 	var terms []string
-	for _, node := range h.nodes {
+	for _, node := range nodes {
 		terms = append(terms, fmt.Sprintf("#uname ne %q", node))
 	}
-	switch kind := now.Config.Resource(h.id).Kind; {
+	switch {
 	case h.role == cib.RolePromoted:
 		options[0].Value = "cli-prefer-" + h.id + "-promoted" + startPin
 		options = append(options, cib.Pair{Name: "role", Value: h.role.String()})
@@ -164,11 +159,59 @@ func (h home) pin(d *define.Document, now *view.Cluster, until time.Time) error 
 	return err
 }
 
+// promotedPlaces returns the nodes that a constraint on a resource's promoted role must name to mean these hosts.
+// For a bundle those are the guests in its containers there, so there are none until the containers run.
+func promotedPlaces(r view.Resource, hosts []string) (nodes []string) {
+	if r.Kind != cib.KindBundle.String() {
+		return hosts
+	}
+	for _, instance := range r.Instances {
+		if slices.Contains(hosts, instance.Host) {
+			nodes = append(nodes, instance.Node)
+		}
+	}
+	return nodes
+}
+
+// pinHomes returns the edit that replaces the pins by those for a cluster as it now is.
+func pinHomes(now *view.Cluster, pinned []home, until time.Time) func(*cib.Element) error {
+	return func(root *cib.Element) error {
+		_ = unpinHomes(root)
+		d := define.Open(root)
+		for _, h := range pinned {
+			if err := h.pin(d, now, until); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
 func unpinHomes(root *cib.Element) error {
 	dropChildren(ops.Section(root, "constraints"), func(id string) bool {
 		return strings.HasPrefix(id, "cli-prefer-") && strings.HasSuffix(id, startPin)
 	})
 	return nil
+}
+
+// awaitHomes waits until all that can be is back where it was.
+func awaitHomes(ctx context.Context, c *ops.Cluster, pinned []home, until time.Time, wait Waiter) error {
+	if err := wait.Settle(ctx); err != nil {
+		return err
+	}
+	now, err := view.Read(ctx, c)
+	if err != nil {
+		return err
+	}
+	// Only now is it known which of a bundle's replicas is on which host. For other resources this changes nothing.
+	if err := c.Edit(ctx, "promote bundles where they were", pinHomes(now, pinned, until)); err != nil {
+		return err
+	}
+	if err := awaitPromotions(ctx, c, pinned, wait); err != nil {
+		return err
+	}
+	// What waited for a promotion starts now.
+	return wait.Settle(ctx)
 }
 
 // awaitPromotions waits while an instance that was promoted runs, and its agent has yet to give it a score.
