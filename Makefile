@@ -3,11 +3,12 @@ GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2
 # The race detector needs cgo. The product never does.
 export CGO_ENABLED = $(if $(RACE),1,0)
 
-.PHONY: build packages test lint simulate chaos test-vm test-fencing test-databases test-ansible test-debian13 pair-orders bench bench-remotes soak oracle twin fuzz
+.PHONY: build packages test lint simulate chaos test-vm test-fencing test-databases test-ansible test-debian13 test-repositories pair-orders bench bench-remotes soak oracle twin fuzz
 
 build:
 	go build -o bin/systole ./cmd/systole
 
+# With SIGNING_KEY=you@example.org, also signed apt and dnf repositories.
 packages:
 	packaging/build dist
 
@@ -36,7 +37,8 @@ test-vm:
 test-databases:
 	go test -count 1 -tags long -timeout 20m -v ./integration/clients -run 'Postgres|Galera'
 
-# pcs 0.12, crmsh 5 and the recipes, on a Debian 13 that is made on first use. Needs Debian's debootstrap.
+# pcs 0.12, crmsh 5, migration from Pacemaker 3 and the recipes,
+# on a Debian 13 that is made on first use. Needs Debian's debootstrap.
 test-debian13:
 	go test -count 1 -tags long -timeout 30m -v ./integration/clients -run Debian13
 
@@ -47,6 +49,10 @@ test-fencing:
 # Needs Debian's ansible-core and python3-apt.
 test-ansible:
 	go test -count 1 -tags long -timeout 20m -v ./integration/operator -run Ansible
+
+# Needs Debian's debootstrap, gnupg, apt-utils, rpm, createrepo-c and dnf.
+test-repositories:
+	go test -count 1 -tags long -timeout 20m -v ./integration/packages -run Repositories
 
 # Every order of three power losses, clean stops, splits and returns, on a real pair.
 pair-orders:
