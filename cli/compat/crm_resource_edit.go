@@ -137,8 +137,19 @@ func (v *resourceCall) deleteParameter(name string) error {
 	return nil
 }
 
+// refuseInstance refuses a name such as db:1, as Pacemaker 3 does: a constraint would bear on all of the clone.
+func (v *resourceCall) refuseInstance() error {
+	if _, instance := cib.SplitInstance(v.id); instance == "" || v.dialect().Pacemaker2 {
+		return nil
+	}
+	return exitf(exitInvalidParam, "%s is one instance of a clone; name the clone", v.id)
+}
+
 // lasting returns the move or ban that the flags describe.
 func (v *resourceCall) lasting() (change.Lasting, error) {
+	if err := v.refuseInstance(); err != nil {
+		return change.Lasting{}, err
+	}
 	pin := ops.Pin{Resource: v.resource().Config.ID, Node: v.node, Promoted: v.has("promoted")}
 	if v.has("lifetime") {
 		period, err := cib.ParsePeriod(v.value("lifetime"))
@@ -153,9 +164,6 @@ func (v *resourceCall) lasting() (change.Lasting, error) {
 
 // move and ban give their errors in the words that pcs looks for.
 func (v *resourceCall) move(string) error {
-	if _, instance := cib.SplitInstance(v.id); instance != "" {
-		return exitf(exitInvalidParam, "%s is one instance of a clone, which cannot be moved alone", v.id)
-	}
 	if v.node == "" {
 		return v.ban("")
 	}
@@ -204,6 +212,9 @@ func (v *resourceCall) warnOfBan(pin ops.Pin) {
 }
 
 func (v *resourceCall) clear(string) error {
+	if err := v.refuseInstance(); err != nil {
+		return err
+	}
 	selection := ops.Unpin{Node: v.node, AnyMove: v.has("force"), Promoted: v.has("promoted")}
 	if v.id != "" {
 		selection.Resource = v.resource().Config.ID

@@ -1,8 +1,6 @@
 package compat
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,7 +38,7 @@ func (v *resourceCall) listIDs(string) error {
 		v.printf("NO resources configured\n")
 		return exitNoSuch
 	}
-	v.printList("Resource Names", "resource", ids)
+	v.printList(phrase.Either(v.dialect().Pacemaker2, "Resource Names", "resource names"), "resource", ids)
 	return nil
 }
 
@@ -262,59 +260,6 @@ func (v *resourceCall) showProperty(name string) error {
 		v.printList("properties", name, []string{value})
 	}
 	return err
-}
-
-// recordedDigests returns those of the last start of the resource on the node.
-func (v *resourceCall) recordedDigests() (digests cib.Digests) {
-	for _, node := range v.state.Status.Nodes {
-		for _, history := range node.Resources {
-			for _, op := range history.Operations {
-				if node.Name == v.node && history.ID == v.resource().HistoryID && op.ID == cib.LastSlot(history.ID) {
-					digests = op.Digests
-				}
-			}
-		}
-	}
-	return digests
-}
-
-func (v *resourceCall) digests(string) error {
-	overrides, err := namedValues(v.args)
-	switch {
-	case err != nil:
-		return err
-	case v.node == "":
-		return usagef("--digests needs --node")
-	case v.resource().Kind != cib.KindPrimitive:
-		return exitf(exitUnimplemented, "only a primitive has digests")
-	}
-	interval := cib.DurationOr(overrides.Get("CRM_meta_interval")+"ms", 0)
-	// Of the meta attributes, only the timeout of a recurring operation is part of a digest.
-	isMeta := func(name string) bool { return strings.HasPrefix(name, "CRM_meta_") }
-	overrides = slices.DeleteFunc(overrides, func(p cib.Pair) bool {
-		return isMeta(p.Name) && (interval == 0 || p.Name != "CRM_meta_timeout")
-	})
-	params, recorded := overrides.Fill(v.seen.Action(v.resource(), cib.TaskStart, 0, v.node).Params), v.recordedDigests()
-	result := cib.NewElement("digests", "resource", v.resource().ID, "node", v.node, "task", "start",
-		"interval", fmt.Sprintf("%dms", interval.Milliseconds()))
-	show := func(kind, words string, leaveOut func(name string) bool) {
-		kept := slices.DeleteFunc(slices.Clone(params), func(p cib.Pair) bool { return leaveOut(p.Name) })
-		v.printf("%s (%s parameters)\n", cib.Digest(kept), words)
-		e := result.Add("digest", "type", kind, "hash", cib.Digest(kept)).Add("parameters")
-		for _, pair := range kept {
-			e.Set(pair.Name, pair.Value)
-		}
-	}
-	show("all", "all", func(string) bool { return false })
-	private := strings.Fields(cmp.Or(recorded.SecureNames, "passwd password user"))
-	show("nonprivate", "non-private", func(name string) bool { return isMeta(name) || slices.Contains(private, name) })
-	if recorded.Restart != "" {
-		show("nonreloadable", "non-reloadable", func(name string) bool {
-			return !slices.Contains(strings.Fields(recorded.RestartNames), name)
-		})
-	}
-	v.emit(result)
-	return nil
 }
 
 // namedValues reads words of the form NAME=VALUE.

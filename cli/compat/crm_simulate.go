@@ -206,6 +206,7 @@ func (c *call) startSimulation() (*simulation, error) {
 // stageEvents applies the flags that change the cluster before it is planned for.
 func (s *simulation) stageEvents() error {
 	var done []string
+	staged := cib.NewElement("modifications")
 	for _, given := range s.given {
 		what, err := s.stage(given.key, given.value)
 		if err != nil {
@@ -213,10 +214,35 @@ func (s *simulation) stageEvents() error {
 		}
 		if what != "" {
 			done, s.changed = append(done, what), true
+			addModification(staged, given)
 		}
 	}
 	s.showList("Performing Requested Modifications", done)
+	if len(done) > 0 && !s.has("quiet") {
+		// The schema has nodes first, then tickets, then results.
+		order := []string{"modify_node", "modify_ticket", "inject_spec"}
+		slices.SortStableFunc(staged.Children, func(a, b *cib.Element) int {
+			return slices.Index(order, a.Name) - slices.Index(order, b.Name)
+		})
+		s.emit(staged)
+	}
 	return nil
+}
+
+// addModification records one staged event for XML output.
+func addModification(staged *cib.Element, given setting) {
+	action := map[string]string{
+		"node-up": "Online", "node-down": "Offline", "node-fail": "Failing",
+		"ticket-grant": "Granting", "ticket-revoke": "Revoking", "ticket-standby": "Standby", "ticket-activate": "Activating",
+	}[given.key]
+	switch subject, _, _ := strings.Cut(given.key, "-"); subject {
+	case "quorum":
+		staged.Set("quorum", given.value)
+	case "op":
+		staged.Add("inject_spec", "spec", given.value)
+	default:
+		staged.Add("modify_"+subject, "action", action, subject, given.value)
+	}
 }
 
 func (s *simulation) stage(key, value string) (what string, err error) {

@@ -63,6 +63,12 @@ func runTicket(c *call) error {
 	case "get-attr":
 		return c.showTicketAttribute(state, id, verb.value)
 	case "info", "details", "raw", "cleanup":
+	case "delete-attr":
+		if onlyDeletes := c.last("grant", "revoke", "standby", "activate", "set-attr").key == ""; onlyDeletes &&
+			ticketElement(state, id) == nil && !c.dialect().Pacemaker2 {
+			return exitf(exitNoSuch, "the ticket %q has no state", id)
+		}
+		return c.changeTicket(id)
 	default:
 		return c.changeTicket(id)
 	}
@@ -79,7 +85,9 @@ func runTicket(c *call) error {
 		c.showTicket(state, &tickets[i], verb.key)
 		list.Append(monitor.TicketElement(&tickets[i], ticketElement(state, tickets[i].ID)))
 	}
-	c.emit(list)
+	if len(tickets) > 0 {
+		c.emit(list)
+	}
 	return nil
 }
 

@@ -4,6 +4,7 @@ package clients
 
 import (
 	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -26,6 +27,7 @@ func TestDebian13(t *testing.T) {
 		"upgrade":          upgradePacemakersPackage,
 		"web-address":      deployWebAddress,
 		"postgresql":       deployPostgresPair,
+		"pcs-commands":     runEachKindOfPcsCommand,
 		"migration":        migrateThereAndBack,
 		"remote-migration": migrateARemote,
 	} {
@@ -69,4 +71,39 @@ func migrateARemote(t *testing.T, system string) {
 	r1.Crash("web")
 	testenv.Eventually(t, "Systole recovers web", func() bool { return len(l.Journal()[mark:].Only("start")) > 0 })
 	caused(t, l, mark, "died web r1, stop web r1, start web r1")
+}
+
+// runEachKindOfPcsCommand has pcs 0.12 write each kind of element to a running cluster, and read the status of them all.
+func runEachKindOfPcsCommand(t *testing.T, system string) {
+	n1 := startOn(t, system, 1).Node("n1")
+	for command := range strings.Lines(`resource create a ocf:lab:Journal group site --future
+		resource create db ocf:lab:Journal promotable meta notify=true --future
+		status query resource a is-in-group site
+		resource bundle create box container podman image=box replicas=1 network control-port=3124 --disabled
+		resource meta site priority=1
+		resource defaults update resource-stickiness=5
+		resource op defaults update timeout=50s
+		resource utilization a cpu=1
+		constraint colocation add site with Promoted db-clone
+		constraint order promote db-clone then start site
+		constraint location site rule 'date gt 2020-01-01 and #uname eq n1'
+		constraint config --all
+		stonith create second fence_lab pcmk_host_list=n1
+		stonith level add 1 n1 power second
+		tag create all site db-clone
+		alert create path=/bin/true id=mail
+		acl role create reader read xpath /cib
+		node attribute n1 rack=1
+		property describe tolerance
+		status wait 60
+		resource restart a
+		resource refresh a
+		status --full
+		cluster verify
+		resource delete db`) {
+		if result := n1.Try("sh", "-c", "pcs "+strings.TrimSpace(command)); result.Code != 0 {
+			t.Errorf("pcs %s: %s", strings.TrimSpace(command), result)
+		}
+	}
+	mentions(t, n1.Run("pcs", "config"), "Bundle: box", "Alert: mail", "Level 1")
 }

@@ -67,11 +67,12 @@ func (l Lasting) Move(force bool) (bans []ops.Pin, err error) {
 	if len(promoted) > 0 || l.Pin.Promoted {
 		from = promoted
 	}
+	isReplicated := ops.Top(resource).Kind == cib.KindClone || ops.Top(resource).Kind == cib.KindBundle && resource.Parent != nil
 	isThere := slices.Equal(from, []string{l.Pin.Node})
 	switch {
 	case isThere && !force:
 		return nil, ErrAlreadyThere
-	case len(from) > 1 && ops.Top(resource).Kind != cib.KindClone:
+	case len(from) > 1 && !isReplicated:
 		return nil, ErrOnManyNodes
 	}
 	l.Pin.Prefer(l.Cluster.Root)
