@@ -319,7 +319,7 @@ func (c *Cluster) settingProblems() (problems []Problem) {
 // FenceDevices lists the configured fence devices.
 func (c *Cluster) FenceDevices() []Resource {
 	return slices.DeleteFunc(slices.Clone(c.resources()), func(r Resource) bool {
-		return r.Kind != cib.KindPrimitive.String() || !r.IsFenceDevice()
+		return r.Kind != cib.KindPrimitive.String() || !r.IsFenceDevice() || c.Config.Resource(r.ID) == nil
 	})
 }
 
