@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"systole/agent/core/watchdog"
+	"systole/internal/paths"
 )
 
 const (
@@ -29,18 +30,23 @@ const (
 type device struct {
 	file    *os.File
 	timeout time.Duration
-	// feederFile exists while a feeder is to hold the device in the agent's place.
-	feederFile string
+	root    paths.Root
 }
 
+// armedFile exists while the watchdog counts on the agent, also between two of its runs.
+func armedFile(root paths.Root) string { return root.Run("watchdog.armed") }
+
+// feederFile exists while a feeder is to hold the device in the agent's place.
+func feederFile(root paths.Root) string { return root.Run("watchdog.feeder") }
+
 // Open arms the kernel's watchdog at a path, and refuses one that might not reset the machine.
-// feederFile is a path that a reboot removes.
-func Open(path, feederFile string, timeout time.Duration) (watchdog.Device, error) {
-	file, err := takeOver(path, feederFile)
+func Open(path string, root paths.Root, timeout time.Duration) (watchdog.Device, error) {
+	file, err := takeOver(path, root)
 	if err != nil {
 		return nil, err
 	}
-	d := &device{file: file, feederFile: feederFile}
+	d := &device{file: file, root: root}
+	_ = os.WriteFile(armedFile(root), nil, 0o600) // a full /run is no reason to go without a watchdog
 	if err = d.checkAbilities(); err == nil {
 		err = d.setTimeout(timeout)
 	}
@@ -51,9 +57,9 @@ func Open(path, feederFile string, timeout time.Duration) (watchdog.Device, erro
 }
 
 // takeOver opens the device, after it has told any feeder to end.
-func takeOver(path, feederFile string) (*os.File, error) {
+func takeOver(path string, root paths.Root) (*os.File, error) {
 	deadline := time.Now()
-	if os.Remove(feederFile) == nil {
+	if os.Remove(feederFile(root)) == nil {
 		deadline = deadline.Add(feederPatience)
 	}
 	for {
@@ -113,6 +119,7 @@ func (d *device) Feed() error {
 
 // Disarm stops the device. One that cannot be stopped goes to a feeder, which outlives the agent.
 func (d *device) Disarm() error {
+	defer os.Remove(armedFile(d.root))
 	if !d.stop() {
 		return errors.Join(d.startFeeder(), d.file.Close())
 	}
@@ -122,10 +129,10 @@ func (d *device) Disarm() error {
 
 func (d *device) startFeeder() error {
 	_ = d.Rewind(feederTimeout) // the feeder is quick enough for any timeout
-	if err := os.WriteFile(d.feederFile, nil, 0o600); err != nil {
+	if err := os.WriteFile(feederFile(d.root), nil, 0o600); err != nil {
 		return err
 	}
-	process := exec.Command("/bin/sh", "-c", feeder, d.feederFile)
+	process := exec.Command("/bin/sh", "-c", feeder, feederFile(d.root))
 	process.Stdout, process.Dir, process.SysProcAttr = d.file, "/", &syscall.SysProcAttr{Setsid: true}
 	if err := process.Start(); err != nil {
 		return fmt.Errorf("the watchdog cannot be stopped, and nothing feeds it: %w", err)

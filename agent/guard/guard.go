@@ -63,8 +63,10 @@ type Guard struct {
 func New(config Config) *Guard {
 	g := &Guard{config: config, unwatch: func() {}}
 	g.problems.Store(new([]string))
+	_, err := os.Stat(armedFile(config.Root))
+	g.keeper.Inherited = err == nil
 	g.keeper.Open = func(timeout time.Duration) (watchdog.Device, error) {
-		return Open(devicePath(config.Root), config.Root.Run("watchdog.feeder"), timeout)
+		return Open(devicePath(config.Root), config.Root, timeout)
 	}
 	return g
 }

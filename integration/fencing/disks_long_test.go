@@ -169,3 +169,27 @@ func TestANodeThatHasReloadedStillResetsInTime(t *testing.T) {
 	l.AwaitOwner("web", owner) // the lab fails the test if web ran twice
 	expectFenced(t, l, owner.Name)
 }
+
+func TestAPairWithoutItsDiskOutlivesACrashOfAnAgent(t *testing.T) {
+	l, rack := diskLab(t, lab.Options{Controllers: 2}, 1)
+	n1 := l.Node("n1")
+	rack.Machine(n1).SetDisks(hardware.Failing)
+	n1.Agent().Signal(syscall.SIGKILL)
+	n1.Agent().Wait()
+	n1.StartAgent()
+	time.Sleep(overTimeout)
+	expectFenced(t, l)
+	rack.Machine(n1).SetDisks(hardware.Sound)
+	awaitGuards(t, l, n1)
+}
+
+func TestAStoppedClusterWithADiskHasNoWatchdogArmed(t *testing.T) {
+	l, rack := diskLab(t, lab.Options{Controllers: 2}, 1)
+	serve(l, l.Node("n1"))
+	l.Node("n1").Systole("cluster", "stop")
+	for _, n := range l.Controllers {
+		if rack.Machine(n).Armed() {
+			t.Errorf("the watchdog of %s still counts", n)
+		}
+	}
+}

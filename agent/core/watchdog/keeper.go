@@ -66,6 +66,8 @@ type Keeper struct {
 	Open func(timeout time.Duration) (Device, error)
 	// Err says why the watchdog is not armed, though it is wanted.
 	Err error
+	// Inherited is true if the last run of the agent left the watchdog counting. It must be opened even to be disarmed.
+	Inherited bool
 
 	device  Device
 	retryAt time.Duration
@@ -96,8 +98,9 @@ func (k *Keeper) Advance(s Situation) (promise time.Duration) {
 		k.Disarm()
 	}
 	if timeout := cmp.Or(s.Committed, needed); s.leased(timeout) {
-		if k.device == nil && (s.Wanted || s.Committed > 0) && s.Now >= k.retryAt {
-			k.retryAt = s.Now + retryPause
+		needsDevice := s.Wanted || s.Committed > 0 || k.Inherited
+		if k.device == nil && needsDevice && s.Now >= k.retryAt {
+			k.retryAt, k.Inherited = s.Now+retryPause, false
 			k.device, k.Err = k.Open(timeout)
 		}
 		k.feed(s.Grace)

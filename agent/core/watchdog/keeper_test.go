@@ -138,3 +138,15 @@ func TestAMessageIsNotDeliveredToANodeThatWatchesNoDisk(t *testing.T) {
 		t.Error("it counts as delivered")
 	}
 }
+
+func TestAWatchdogThatTheLastRunLeftCountingIsDisarmedIfItIsNoLongerWanted(t *testing.T) {
+	device := counter{armed: true}
+	k := keeperOf(&device)
+	k.Inherited = true
+	for range 2 {
+		k.Advance(Situation{Now: 1, Lease: 9, Tolerance: time.Second})
+	}
+	if device.armed {
+		t.Error("it still counts")
+	}
+}
