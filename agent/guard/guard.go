@@ -113,7 +113,8 @@ func (g *Guard) Tend(ctx context.Context, terms Terms) watchdog.Promise {
 	readings, problems := g.readDisks(terms)
 	promise := g.keeper.Tend(g.config.Now(), terms.Terms, readings)
 	if terms.Alone && terms.Paired && !terms.Shared {
-		problems = append(problems, "a pair can fence by watchdog only with a witness or a shared disk; add one, or a fence device")
+		problems = append(problems,
+			"a pair can fence by watchdog only with a witness or a shared disk; add one, or a fence device")
 	}
 	if g.keeper.Err != nil {
 		problems = append(problems, fmt.Sprintf("the watchdog of %s is not armed: %v", g.config.Node, g.keeper.Err))

@@ -120,7 +120,8 @@ func (w *slotWatcher) read(disk *sbd.Disk, index int) error {
 	w.err = nil
 	w.mu.Unlock()
 	if news {
-		w.Logger.Error("this node is being fenced through a shared disk", "disk", w.path, "message", slot.Message, "from", slot.From)
+		w.Logger.Error("this node is being fenced through a shared disk", "disk", w.path, "message", slot.Message, "from",
+			slot.From)
 	}
 	return nil
 }

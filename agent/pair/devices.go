@@ -94,7 +94,8 @@ func (r *Runner) untilHeard(ctx context.Context, work func(context.Context)) {
 		defer cancel()
 		for {
 			view, peers := r.Store.View(), r.Heartbeats.View()
-			if pair.CallsOff(peers.Peer(view.Partner), view.State.Members[view.Partner]) || !wake.After(ctx, peers.Timing.Interval()/4) {
+			heard := pair.CallsOff(peers.Peer(view.Partner), view.State.Members[view.Partner])
+			if heard || !wake.After(ctx, peers.Timing.Interval()/4) {
 				return
 			}
 		}

@@ -69,7 +69,8 @@ func (r *Runner) attempt(ctx context.Context, world fencer.World, a ledger.Attem
 	if ctx.Err() != nil {
 		return ledger.Conclude{ID: a.ID, At: time.Now(), Error: "its deadline had passed before it could begin"}
 	}
-	return r.carryOut(ctx, world.Order(a.Target, a.Action, a.Only), fencer.Proof{Target: ledger.Boot{Node: a.Target, Boot: a.Boot}, Attempt: a.ID})
+	proof := fencer.Proof{Target: ledger.Boot{Node: a.Target, Boot: a.Boot}, Attempt: a.ID}
+	return r.carryOut(ctx, world.Order(a.Target, a.Action, a.Only), proof)
 }
 
 // carryOut runs an order's ways until one is proved to have fenced the target.

@@ -33,7 +33,8 @@ func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.F
 		return result, api.Errorf(api.CodeInvalid, "%q is no fencing action: use reboot, off or on", request.Action)
 	}
 	act := newAct(ctx, caller, "")
-	reason := cmp.Or(request.Reason, fmt.Sprintf("%s on %s asked for it", act.Actor(), act.Node)+phrase.Labelled(": ", act.Origin.Reason))
+	reason := cmp.Or(request.Reason,
+		fmt.Sprintf("%s on %s asked for it", act.Actor(), act.Node)+phrase.Labelled(": ", act.Origin.Reason))
 	if request.Confirm {
 		return s.confirm(ctx, request.Target, reason)
 	}
@@ -78,8 +79,11 @@ func (s *Server) awaitsPair() bool {
 	return view.Partner != "" && view.Votes && !view.Leading && !stuck && !s.Heartbeats.View().Peer(view.Partner).Reachable()
 }
 
-// fenceWithoutQuorum has a request wait for what half of a pair does by itself. If that is to fence the target, the request is met.
-func (s *Server) fenceWithoutQuorum(ctx context.Context, caller api.Caller, request api.FenceRequest, since uint64) (api.Fence, error) {
+// fenceWithoutQuorum has a request wait for what half of a pair does by itself.
+// If that is to fence the target, the request is met.
+func (s *Server) fenceWithoutQuorum(
+	ctx context.Context, caller api.Caller, request api.FenceRequest, since uint64,
+) (api.Fence, error) {
 	var deadline time.Time
 	for {
 		view := s.Store.View()

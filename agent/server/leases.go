@@ -104,7 +104,8 @@ func (s *Server) renewLeases(ctx context.Context, earlier map[string]guard.Answe
 // grants returns the terms of each remote node that has any, or had some in the last round.
 func (s *Server) grants(world controller.World, state *ledger.State, earlier map[string]guard.Answer) map[string]guard.Grant {
 	grants, topology := map[string]guard.Grant{}, world.Policy.Topology
-	builtIn := fence.Topology{Devices: slices.DeleteFunc(slices.Clone(topology.Devices), func(d cib.FenceDevice) bool { return !fence.IsBuiltIn(d.Agent) })}
+	hasAgent := func(d cib.FenceDevice) bool { return !fence.IsBuiltIn(d.Agent) }
+	builtIn := fence.Topology{Devices: slices.DeleteFunc(slices.Clone(topology.Devices), hasAgent)}
 	for node, member := range state.Members {
 		if !member.Remote || member.Standing != ledger.Admitted || state.UnderFire(node) {
 			continue

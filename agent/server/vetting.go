@@ -50,7 +50,8 @@ func devicesIn(root *cib.Element) (devices []configuredDevice) {
 			builder = cib.NewBuilder(root)
 		}
 		values := func(kind cib.SetKind) cib.Pairs {
-			return slices.Concat(builder.Sets(e, kind).Blocks(), builder.Sets(definition, kind).Blocks()).Fill(nil, func(*cib.Rule) bool { return true })
+			sets := slices.Concat(builder.Sets(e, kind).Blocks(), builder.Sets(definition, kind).Blocks())
+			return sets.Fill(nil, func(*cib.Rule) bool { return true })
 		}
 		agent := cib.Agent{Class: agents.ClassFence, Type: definition.Get("type")}
 		devices = append(devices, configuredDevice{e, agent, values(cib.InstanceAttributes), values(cib.MetaAttributes)})
@@ -74,7 +75,8 @@ func (s *Server) vetDevices(current, next *cib.Element, restored bool) error {
 		}
 		flaw := fence.CheckTargets(device.params, metadata)
 		hadFlaw := func(old configuredDevice) bool {
-			return old.element.ID() == device.element.ID() && old.agent == device.agent && fence.CheckTargets(old.params, metadata) != nil
+			same := old.element.ID() == device.element.ID() && old.agent == device.agent
+			return same && fence.CheckTargets(old.params, metadata) != nil
 		}
 		if flaw != nil && !restored && (current == nil || !slices.ContainsFunc(devicesIn(current), hadFlaw)) {
 			return api.Errorf(api.CodeInvalid, "the fence device %s is refused: %v", device.element.ID(), flaw)
@@ -92,7 +94,8 @@ func (s *Server) CompleteDevices(ctx context.Context) error {
 			continue
 		}
 		stored := world.Ledger.Config()
-		request := api.CommitRequest{Base: stored.Number, Config: stored.Config, Token: rand.Text(), Note: "have fence devices unfence nodes"}
+		request := api.CommitRequest{Base: stored.Number, Config: stored.Config, Token: rand.Text(),
+			Note: "have fence devices unfence nodes"}
 		if _, err := s.commit(ctx, s.ownCaller(), request); err != nil {
 			s.Logger.Debug("cannot add provides=unfencing", "error", err)
 		}
@@ -128,7 +131,10 @@ func (s *Server) fencingFacts(w controller.World) api.FencingFacts {
 // distrusted names the devices whose status would be believed, had it not proved false.
 func distrusted(w controller.World) (problems []string) {
 	for _, device := range w.Policy.Topology.Devices {
-		if len(w.Ledger.Distrusted) > 0 && fence.TrustsStatus(device) && slices.Contains(w.Ledger.Distrusted, ledger.DeviceKey(device)) {
+		if len(w.Ledger.Distrusted) == 0 || !fence.TrustsStatus(device) {
+			continue
+		}
+		if slices.Contains(w.Ledger.Distrusted, ledger.DeviceKey(device)) {
 			problems = append(problems,
 				"the fence device "+device.ID+` said "off" of a running node, so its status is no longer believed; check its parameters`)
 		}

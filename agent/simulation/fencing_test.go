@@ -82,7 +82,8 @@ type fencing struct {
 }
 
 func (a *agent) fence(attempt ledger.Attempt) {
-	f := &fencing{agent: a, target: ledger.Boot{Node: attempt.Target, Boot: attempt.Boot}, attempt: attempt, result: ledger.Conclude{ID: attempt.ID}}
+	f := &fencing{agent: a, target: ledger.Boot{Node: attempt.Target, Boot: attempt.Boot}, attempt: attempt,
+		result: ledger.Conclude{ID: attempt.ID}}
 	f.stands = func() bool { return a.clock() < attempt.NotAfter }
 	f.report = func(result ledger.Conclude) {
 		a.result = &result
@@ -255,7 +256,8 @@ func (d *dog) Disarm() error {
 
 func (a *agent) tendWatchdog(peers liveness.View) {
 	terms := watchdog.Terms{
-		Alone: a.watchdogs, Shared: a.disked && !a.machine.witness, Paired: a.paired(), Lease: peers.Lease, Tolerance: peers.Timing.Tolerance,
+		Alone: a.watchdogs, Shared: a.disked && !a.machine.witness, Paired: a.paired(), Lease: peers.Lease,
+		Tolerance: peers.Timing.Tolerance,
 	}
 	if member := a.view.State.Members[a.name]; member.Boot == a.machine.boot {
 		terms.Admitted, terms.Committed = member.Standing == ledger.Admitted, member.Promise()

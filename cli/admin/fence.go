@@ -19,7 +19,8 @@ import (
 )
 
 func (a *app) fenceCommand() *cobra.Command {
-	create := verb("create ID AGENT [NAME=VALUE]... [op ACTION [NAME=VALUE]...]... [meta NAME=VALUE...]", "Add a fence device", cobra.MinimumNArgs(2),
+	create := verb("create ID AGENT [NAME=VALUE]... [op ACTION [NAME=VALUE]...]... [meta NAME=VALUE...]", "Add a fence device",
+		cobra.MinimumNArgs(2),
 		"systole fence create ipmi1 fence_ipmilan ip=192.0.2.101 username=admin lanplus=1 pcmk_host_list=n1 --secret password")
 	show := func(cluster *view.Cluster, _ []string) error {
 		devices := cluster.FenceDevices()
@@ -29,9 +30,12 @@ func (a *app) fenceCommand() *cobra.Command {
 	}
 	list := verb("status", "Show the fence devices", cobra.NoArgs, "systole fence status")
 	list.Aliases = []string{"list"}
-	cmd := group("fence", "Set up fence devices, try them, and fence nodes", create.Example+"\nsystole fence check\nsystole fence history",
+	cmd := group("fence", "Set up fence devices, try them, and fence nodes",
+		create.Example+"\nsystole fence check\nsystole fence history",
 		a.viewing(list, show),
-		a.elementsCommand("fence", "ipmi1", "fence devices", []string{"primitive"}, func(e *cib.Element) bool { return e.Get("class") == agents.ClassFence }),
+		a.elementsCommand("fence", "ipmi1", "fence devices", []string{"primitive"}, func(e *cib.Element) bool {
+			return e.Get("class") == agents.ClassFence
+		}),
 		a.createCommand(completing(create, nil, agentNames(agents.ClassFence), parameterNames), true),
 		a.resourceUpdateCommand("fence", "ipmi1 --secret password"), a.resourceDeleteCommand("fence", "ipmi1"),
 		a.switchCommand("fence", change.Enable, "Let devices be used"),
@@ -45,13 +49,17 @@ func (a *app) fenceCommand() *cobra.Command {
 func (a *app) fenceLevelCommand() *cobra.Command {
 	add := verb("add LEVEL TARGET DEVICE...", "Set the devices of a level, from 1 to 9; all must succeed", cobra.MinimumNArgs(3),
 		"systole fence level add 1 n1 ipmi1", "systole fence level add 2 regexp%^n pdu-a pdu-b", "systole fence level add 2 attrib%rack=1 pdu-rack1")
-	remove := verb("remove LEVEL [TARGET]", "Remove a level, of one target or of all", cobra.RangeArgs(1, 2), "systole fence level remove 2 n1")
-	clear := verb("clear [TARGET]", "Remove all levels, of one target or of all", cobra.MaximumNArgs(1), "systole fence level clear n1")
-	return a.listing(group("level", "Say which devices are tried for a node, and in which order", "systole fence level\n"+add.Example,
-		a.editing(forceable(completing(add, nil, a.nodes(), a.ids("primitive"))), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
-			devices := strings.FieldsFunc(strings.Join(args[2:], ","), func(r rune) bool { return r == ',' })
-			return done(d.AddLevel(args[0], args[1], devices), "Set level %s of %s", args[0], args[1])
-		}),
+	remove := verb("remove LEVEL [TARGET]", "Remove a level, of one target or of all", cobra.RangeArgs(1, 2),
+		"systole fence level remove 2 n1")
+	clear := verb("clear [TARGET]", "Remove all levels, of one target or of all", cobra.MaximumNArgs(1),
+		"systole fence level clear n1")
+	return a.listing(group("level", "Say which devices are tried for a node, and in which order",
+		"systole fence level\n"+add.Example,
+		a.editing(forceable(completing(add, nil, a.nodes(), a.ids("primitive"))),
+			func(_ context.Context, d *define.Document, args []string) (outcome, error) {
+				devices := strings.FieldsFunc(strings.Join(args[2:], ","), func(r rune) bool { return r == ',' })
+				return done(d.AddLevel(args[0], args[1], devices), "Set level %s of %s", args[0], args[1])
+			}),
 		a.editing(removal(remove), func(_ context.Context, d *define.Document, args []string) (outcome, error) {
 			return done(d.RemoveLevels(args[0], optional(args, 1)), "Removed level %s", args[0])
 		}),
@@ -61,7 +69,8 @@ func (a *app) fenceLevelCommand() *cobra.Command {
 	), "levels", func(d *define.Document, _ []string) error {
 		levels, rows := []view.Element{}, [][]string{}
 		for e := range d.Section("fencing-topology").Named("fencing-level") {
-			levels, rows = append(levels, view.ElementOf(e)), append(rows, []string{define.LevelTarget(e), e.Get("index"), e.Get("devices")})
+			levels, rows = append(levels, view.ElementOf(e)), append(rows,
+				[]string{define.LevelTarget(e), e.Get("index"), e.Get("devices")})
 		}
 		slices.SortFunc(rows, slices.Compare)
 		return a.show(levels, func(p *printer) { p.list("fencing levels", rows, "TARGET", "LEVEL", "DEVICES") })
@@ -85,7 +94,8 @@ func (a *app) fenceCheckCommand() *cobra.Command {
 				if check.Error != "" {
 					answer = p.bad("failed") + ": " + check.Error
 				}
-				rows = append(rows, []string{cmp.Or(check.Target, "-"), cmp.Or(check.Device, "-"), view.Names(check.From), answer})
+				rows = append(rows,
+					[]string{cmp.Or(check.Target, "-"), cmp.Or(check.Device, "-"), view.Names(check.From), answer})
 			}
 			p.list("other node to fence", rows, "NODE", "DEVICE", "ASKED FROM", "ANSWER")
 		})
@@ -124,9 +134,11 @@ func (a *app) fenceNodeCommand() *cobra.Command {
 }
 
 func (a *app) fenceConfirmCommand() *cobra.Command {
-	cmd := verb("confirm NODE", "Vouch that a node is off, when no device can tell", cobra.ExactArgs(1), "systole fence confirm n2")
+	cmd := verb("confirm NODE", "Vouch that a node is off, when no device can tell", cobra.ExactArgs(1),
+		"systole fence confirm n2")
 	return a.fencing(cmd, func(node string) (api.FenceRequest, string) {
-		return api.FenceRequest{Target: node, Confirm: true}, "If " + node + " is in fact running, its services will run twice, which can destroy data."
+		return api.FenceRequest{Target: node, Confirm: true}, "If " + node +
+			" is in fact running, its services will run twice, which can destroy data."
 	})
 }
 
@@ -155,7 +167,8 @@ func (a *app) fencing(cmd *cobra.Command, prepare func(node string) (request api
 }
 
 func (a *app) fenceHistoryCommand() *cobra.Command {
-	cmd := completing(verb("history [NODE]", "Show who fenced whom, and what they had seen", cobra.MaximumNArgs(1), "systole fence history n2"), a.nodes(), nil)
+	cmd := completing(verb("history [NODE]", "Show who fenced whom, and what they had seen", cobra.MaximumNArgs(1),
+		"systole fence history n2"), a.nodes(), nil)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		history, err := a.cluster().FenceHistory(cmd.Context(), optional(args, 0))
 		if err != nil {
@@ -185,12 +198,14 @@ func (a *app) fenceHistoryCommand() *cobra.Command {
 			}
 		})
 	}
-	cleanup := verb("cleanup [NODE]", "Forget the attempts that have ended, and ask the devices afresh", cobra.MaximumNArgs(1), "systole fence history cleanup")
-	cmd.AddCommand(a.changing(completing(cleanup, a.nodes(), nil), func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
-		if a.warnIfUnknown(ctx, "", optional(args, 0)); c.DryRun != nil {
-			return outcome{}, nil
-		}
-		return done(c.ForgetFences(ctx, optional(args, 0)), "Forgot the fencing history")
-	}))
+	cleanup := verb("cleanup [NODE]", "Forget the attempts that have ended, and ask the devices afresh", cobra.MaximumNArgs(1),
+		"systole fence history cleanup")
+	cmd.AddCommand(a.changing(completing(cleanup, a.nodes(), nil),
+		func(ctx context.Context, c *ops.Cluster, args []string) (outcome, error) {
+			if a.warnIfUnknown(ctx, "", optional(args, 0)); c.DryRun != nil {
+				return outcome{}, nil
+			}
+			return done(c.ForgetFences(ctx, optional(args, 0)), "Forgot the fencing history")
+		}))
 	return cmd
 }

@@ -35,7 +35,8 @@ A disk that sbd has formatted is used as it is. One that holds anything else is 
 		}
 		return a.say("Each node watches " + count(len(disks), "shared disk") + "; prove it with: systole fence test NODE")
 	}
-	return a.viewing(group("disk", "Show the shared disks through which nodes are fenced", "systole fence disk\n"+setup.Example, setup), a.showDisks)
+	return a.viewing(group("disk", "Show the shared disks through which nodes are fenced", "systole fence disk\n"+setup.Example,
+		setup), a.showDisks)
 }
 
 func (a *app) showDisks(cluster *view.Cluster, _ []string) error {

@@ -19,7 +19,8 @@ type drillReport struct {
 }
 
 func (a *app) fenceTestCommand() *cobra.Command {
-	cmd := completing(verb("test NODE", "Fence a node as a drill, and prove that it went down", cobra.ExactArgs(1), "systole fence test n2"), a.nodes(), nil)
+	cmd := completing(verb("test NODE", "Fence a node as a drill, and prove that it went down", cobra.ExactArgs(1),
+		"systole fence test n2"), a.nodes(), nil)
 	cmd.Long = `Moves the node's services away, and reboots it by each of its fencing levels in
 turn, its watchdog included. A level passes if this node went down and no other did.
 The result, and how long the devices took, are recorded for doctor and for a pair's
@@ -63,5 +64,6 @@ func describeDrill(result api.Drill) string {
 	if result.Error != "" {
 		return way + ": failed: " + result.Error
 	}
-	return way + ": ok, " + result.Node + " went down within " + result.Took.Round(100*time.Millisecond).String() + ", and no other node did"
+	return way + ": ok, " + result.Node + " went down within " + result.Took.Round(100*time.Millisecond).String() +
+		", and no other node did"
 }

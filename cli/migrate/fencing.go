@@ -33,7 +33,8 @@ func (r *Report) checkFencing(root paths.Root, config *cib.Config) {
 	case err != nil:
 		r.block(settings.Path, "%v", err)
 	case len(settings.Disks()) > 0 && !shared:
-		r.note(settings.Path, "SBD_DEVICE has no effect without a fence device for it; after the move, run systole fence disk setup")
+		r.note(settings.Path,
+			"SBD_DEVICE has no effect without a fence device for it; after the move, run systole fence disk setup")
 	}
 	if !shared && options.WatchdogTimeout == 0 {
 		return
@@ -74,7 +75,8 @@ var sbdDifferences = []struct {
 	same      []string
 	otherwise string
 }{
-	{"SBD_STARTMODE", []string{"always"}, "a node that was fenced clears its slot and rejoins; to keep it out, do not enable systole.service"},
+	{"SBD_STARTMODE", []string{"always"},
+		"a node that was fenced clears its slot and rejoins; to keep it out, do not enable systole.service"},
 	{"SBD_DELAY_START", []string{"no", "false", "0"}, "a node that boots is admitted as soon as its fencing has ended"},
 	{"SBD_PACEMAKER", []string{"yes", "true", "1"}, "the loss of the disks alone resets no node"},
 	{"SBD_TIMEOUT_ACTION", []string{"flush,reboot", "noflush,reboot", "reboot"}, "a node is always reset by its watchdog"},
@@ -84,9 +86,11 @@ var sbdDifferences = []struct {
 func (r *Report) checkSBD(settings sbd.Settings, timeout time.Duration) {
 	switch device := settings.Values["SBD_WATCHDOG_DEV"]; {
 	case device == os.DevNull:
-		r.block(settings.Path, "SBD_WATCHDOG_DEV names no watchdog, and a node without one cannot fence itself; load softdog, or a driver")
+		r.block(settings.Path,
+			"SBD_WATCHDOG_DEV names no watchdog, and a node without one cannot fence itself; load softdog, or a driver")
 	case device != "":
-		r.note(settings.Path, "SBD_WATCHDOG_DEV=%s is carried over: keep this file, or set SYSTOLE_WATCHDOG in /etc/default/systole", device)
+		r.note(settings.Path,
+			"SBD_WATCHDOG_DEV=%s is carried over: keep this file, or set SYSTOLE_WATCHDOG in /etc/default/systole", device)
 	}
 	if len(settings.Disks()) > 0 {
 		r.note(settings.Path, "SBD_DEVICE is carried over for a fence device that names no disks: keep this file")
@@ -120,7 +124,8 @@ func (r *Report) checkServiceSettings(root paths.Root) {
 		entries, _ := os.ReadDir(filepath.Join(string(root), folder)) // most nodes have none
 		for _, entry := range entries {
 			if filepath.Ext(entry.Name()) == ".conf" {
-				r.note(filepath.Join(folder, entry.Name()), "this drop-in is not carried over; repeat what is still needed with systemctl edit systole")
+				r.note(filepath.Join(folder, entry.Name()),
+					"this drop-in is not carried over; repeat what is still needed with systemctl edit systole")
 			}
 		}
 	}

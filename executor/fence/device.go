@@ -101,7 +101,8 @@ func (d *device) input(action cib.Task, target Target) ([]byte, error) {
 	withheld := append(agents.FenceOptions(), "crm_feature_set")
 	for _, p := range d.Params {
 		_, set := lines.Lookup(p.Name)
-		if !set && !slices.Contains(withheld, p.Name) && !strings.HasPrefix(p.Name, "pcmk_") && !strings.HasPrefix(p.Name, "CRM_meta_") {
+		ours := slices.Contains(withheld, p.Name) || strings.HasPrefix(p.Name, "pcmk_") || strings.HasPrefix(p.Name, "CRM_meta_")
+		if !set && !ours {
 			lines = append(lines, p)
 		}
 	}

@@ -113,7 +113,8 @@ func (r *Runner) runLevel(ctx context.Context, level []cib.FenceDevice, order Or
 
 // knows returns an error unless a device may be used, and is for the target.
 func (r *Runner) knows(ctx context.Context, configured cib.FenceDevice, target Target, timeout time.Duration) error {
-	return r.with(ctx, configured, max(timeout, options(configured.Params).checkTimeout(timeout)), func(ctx context.Context, d *device) error {
+	timeout = max(timeout, options(configured.Params).checkTimeout(timeout))
+	return r.with(ctx, configured, timeout, func(ctx context.Context, d *device) error {
 		if err := d.flaw(); err != nil {
 			return err
 		}

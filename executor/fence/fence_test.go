@@ -134,7 +134,8 @@ func TestWhatTheAgentIsTold(t *testing.T) {
 
 func TestCandidates(t *testing.T) {
 	devices := []cib.FenceDevice{
-		deviceOf("a", "power"), deviceOf("b", "power priority=1"), deviceOf("c", "power pcmk_host_list=n9"), deviceOf("d", "power"),
+		deviceOf("a", "power"), deviceOf("b", "power priority=1"), deviceOf("c", "power pcmk_host_list=n9"),
+		deviceOf("d", "power"),
 	}
 	devices[3].Banned = []string{"n1"}
 	byName := cib.FenceLevel{Index: 2, Target: "n2", Devices: []string{"a", "b"}}
@@ -185,7 +186,8 @@ func TestDelaysAndBudget(t *testing.T) {
 func TestALevelNeedsEveryDeviceAndRebootsThemAllOffThenAllOn(t *testing.T) {
 	const common = "power pcmk_host_list=n2|pcmk_host_argument=none|nodename=-|pcmk_off_retries=1|pcmk_on_retries=1|"
 	topology, calls := rack(t, common+"d=a", common+"d=b|then=exit 1", common+"d=c|then=[ $action = off ]")
-	topology.Levels = []cib.FenceLevel{{Index: 1, Target: "n2", Devices: []string{"a", "b"}}, {Index: 2, Target: "n2", Devices: []string{"c", "a"}}}
+	topology.Levels = []cib.FenceLevel{{Index: 1, Target: "n2", Devices: []string{"a", "b"}},
+		{Index: 2, Target: "n2", Devices: []string{"c", "a"}}}
 	devices, err := quiet().Fence(t.Context(), orderOf(topology, "n1", cib.TaskReboot))
 	got := strings.NewReplacer("action=", "", " nodename=- d=", " ").Replace(calls())
 	if err != nil || !slices.Equal(devices, []string{"c", "a"}) || got != "off a; off b; off c; off a; on c; on a" {
@@ -236,7 +238,8 @@ func TestSecretsStayOutOfErrorsAndLogs(t *testing.T) {
 	topology, _ := rack(t, `power pcmk_host_list=n2|pcmk_off_retries=1|passwd=hunter2|then=echo "ERROR: bad login $(value passwd)" >&2; echo usage >&2; exit 1`)
 	var log bytes.Buffer
 	_, err := NewRunner(slog.New(slog.NewTextHandler(&log, nil))).Fence(t.Context(), orderOf(topology, "n1", cib.TaskOff))
-	if err == nil || err.Error() != "a: fence_power exited with 1: bad login ******" || strings.Contains(log.String(), "hunter2") {
+	if err == nil || err.Error() != "a: fence_power exited with 1: bad login ******" ||
+		strings.Contains(log.String(), "hunter2") {
 		t.Errorf("got %v, and logged %s", err, &log)
 	}
 }
@@ -252,7 +255,8 @@ func TestAStockAgent(t *testing.T) {
 		if _, err := r.Fence(t.Context(), orderOf(topology, "n1", action)); err != nil {
 			t.Fatal(err)
 		}
-		if found := r.Check(t.Context(), orderOf(topology, "n1", action)); found[0].Err != nil || found[0].Power != string(action) {
+		if found := r.Check(t.Context(), orderOf(topology, "n1", action)); found[0].Err != nil ||
+			found[0].Power != string(action) {
 			t.Errorf("after %s: %+v", action, found)
 		}
 	}
@@ -264,7 +268,8 @@ func TestAStockAgent(t *testing.T) {
 func FuzzOptions(f *testing.F) {
 	f.Add(`n1:1;n2=2,3 n3:a\ b\`, "n2")
 	f.Fuzz(func(t *testing.T, text, node string) {
-		o := options{{Name: "pcmk_host_map", Value: text}, {Name: "pcmk_delay_base", Value: text}, {Name: "pcmk_delay_max", Value: node}}
+		o := options{{Name: "pcmk_host_map", Value: text}, {Name: "pcmk_delay_base", Value: text},
+			{Name: "pcmk_delay_max", Value: node}}
 		if shortest, longest := o.delay(cib.TaskOff, node); shortest < 0 || shortest > longest {
 			t.Errorf("a delay of %s to %s", shortest, longest)
 		}

@@ -10,7 +10,9 @@ import (
 )
 
 // Validate has a device's agent check its parameters, and returns what the agent printed.
-func (r *Runner) Validate(ctx context.Context, configured cib.FenceDevice, timeout time.Duration) (stdout, stderr string, err error) {
+func (r *Runner) Validate(
+	ctx context.Context, configured cib.FenceDevice, timeout time.Duration,
+) (stdout, stderr string, err error) {
 	err = r.with(ctx, configured, timeout, func(ctx context.Context, d *device) error {
 		if IsDisk(d.Agent) {
 			_, err := d.diskPlugs(ctx)

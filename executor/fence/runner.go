@@ -77,7 +77,9 @@ func (r *Runner) gateOf(name string) *gate {
 }
 
 // with opens a device and uses it, both within a timeout.
-func (r *Runner) with(ctx context.Context, configured cib.FenceDevice, timeout time.Duration, use func(context.Context, *device) error) error {
+func (r *Runner) with(
+	ctx context.Context, configured cib.FenceDevice, timeout time.Duration, use func(context.Context, *device) error,
+) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	began := time.Now()
@@ -100,7 +102,8 @@ const harmlessTimeout = time.Minute
 
 // Power asks a device once, and at once, whether a target is on.
 func (r *Runner) Power(ctx context.Context, configured cib.FenceDevice, target Target) (on bool, err error) {
-	err = r.with(ctx, configured, options(configured.Params).timeout(taskStatus, harmlessTimeout), func(ctx context.Context, d *device) error {
+	timeout := options(configured.Params).timeout(taskStatus, harmlessTimeout)
+	err = r.with(ctx, configured, timeout, func(ctx context.Context, d *device) error {
 		if !d.options.mayFence(target.Name) {
 			return errUnknownTarget
 		}
@@ -125,7 +128,8 @@ func (r *Runner) Power(ctx context.Context, configured cib.FenceDevice, target T
 
 // Monitor asks a device whether it works.
 func (r *Runner) Monitor(ctx context.Context, configured cib.FenceDevice, timeout time.Duration) error {
-	return r.with(ctx, configured, options(configured.Params).timeout(cib.TaskMonitor, timeout), func(ctx context.Context, d *device) (err error) {
+	timeout = options(configured.Params).timeout(cib.TaskMonitor, timeout)
+	return r.with(ctx, configured, timeout, func(ctx context.Context, d *device) (err error) {
 		switch {
 		case IsDisk(d.Agent):
 			_, err = d.onDisks(ctx, anyMajority, hasSlot(""))

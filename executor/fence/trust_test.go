@@ -20,7 +20,8 @@ func TestWhichStockAgentsNeedAHostList(t *testing.T) {
 	testenv.NeedFile(t, "/usr/sbin/fence_ipmilan", "fence-agents")
 	for spec, needs := range map[string]bool{
 		"ipmilan ip=x": true, "ipmilan ip=x|pcmk_host_argument=port": true, "ipmilan pcmk_host_map=n1:x": false,
-		"ipmilan pcmk_host_argument=ip": false, "dummy": true, "kdump": false, "scsi": false, "apc_snmp": false, "apc_snmp port=3": true,
+		"ipmilan pcmk_host_argument=ip": false, "dummy": true, "kdump": false, "scsi": false, "apc_snmp": false,
+		"apc_snmp port=3": true,
 	} {
 		device := deviceOf("a", spec)
 		metadata, err := agents.Describe(t.Context(), device.Agent)

@@ -35,7 +35,8 @@ func TestADeviceThatGotInIsStillHeldToTheRules(t *testing.T) {
 	l := lab.New(t, lab.Options{Controllers: 3})
 	startBare(l)
 	n1 := l.Node("n1")
-	l.Create(lab.Primitive("board", "stonith:fence_board", ""), lab.Primitive("keys", "stonith:fence_keys", "", "pcmk_host_list", "n2"))
+	l.Create(lab.Primitive("board", "stonith:fence_board", ""),
+		lab.Primitive("keys", "stonith:fence_keys", "", "pcmk_host_list", "n2"))
 	installAgent(l, "fence_board", "plug -n", "board -n", " list monitor", " monitor", "hook=power", "hook=power target=n1")
 	installAgent(l, "fence_keys", `<actions>'`, `<actions><action name="on" automatic="1"/>'`)
 	says(t, n1, "The fence device board is never used", "status")
@@ -43,7 +44,9 @@ func TestADeviceThatGotInIsStillHeldToTheRules(t *testing.T) {
 		t.Error(result)
 	}
 	expectFenced(t, l)
-	testenv.Eventually(t, "the device unfences", func() bool { return strings.Contains(n1.Run("cibadmin", "--query"), `value="unfencing"`) })
+	testenv.Eventually(t, "the device unfences", func() bool {
+		return strings.Contains(n1.Run("cibadmin", "--query"), `value="unfencing"`)
+	})
 	n1.Systole("property", "set", "dc-deadtime=30s") // the flawed device stands in the way of no other change
 }
 
@@ -60,7 +63,8 @@ resources:
 `, 0o644)
 	n1.Systole("stack", "apply", "keys", "--template", "/tmp/keys.yaml")
 	revision := l.State().Revision
-	if again := n1.Systole("stack", "apply", "keys", "--template", "/tmp/keys.yaml"); l.State().Revision != revision || strings.Contains(again, "changed") {
+	if again := n1.Systole("stack", "apply", "keys", "--template", "/tmp/keys.yaml"); l.State().Revision != revision ||
+		strings.Contains(again, "changed") {
 		t.Errorf("the second apply said: %s", again)
 	}
 }
@@ -71,7 +75,8 @@ func TestADrillNamesTheNodeThatWentDownInstead(t *testing.T) {
 	l.StartCluster()
 	followers := l.Followers()
 	target, victim := followers[0], followers[1]
-	l.Hook("power", fmt.Sprintf(`[ $action-$target != reboot-%s ] || [ -e /mnt/once ] || { : >/mnt/once; target=%s; }`, target, victim))
+	l.Hook("power",
+		fmt.Sprintf(`[ $action-$target != reboot-%s ] || [ -e /mnt/once ] || { : >/mnt/once; target=%s; }`, target, victim))
 	result := l.Leader().Try("systole", "fence", "test", target.Name, "--yes")
 	if result.Code == 0 || !strings.Contains(result.Stdout, "power: failed: "+victim.Name+" went down") {
 		t.Error(result)

@@ -119,7 +119,8 @@ func TestAnOffDuringAPauseEndsNoWaitUnlessTheDeviceIsTrusted(t *testing.T) {
 func TestUnfencingFollowsFromTheMetadataAndARejoinIsNoLie(t *testing.T) {
 	t.Parallel()
 	l := lab.New(t, lab.Options{Controllers: 3})
-	installAgent(l, "fence_keys", `echo '</parameters><actions>'`, `echo '</parameters><actions><action name="on" automatic="1" on_target="1"/>'`)
+	installAgent(l, "fence_keys", `echo '</parameters><actions>'`,
+		`echo '</parameters><actions><action name="on" automatic="1" on_target="1"/>'`)
 	l.Hook("power", `case $action in
 		on) sleep 0.5; : >/mnt/key-$target; note unfenced; exit ;;
 		off | reboot) rm -f /mnt/key-$target; note off; exit ;;

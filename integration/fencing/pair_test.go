@@ -68,10 +68,12 @@ func TestASlowBoardCostsOneNodeAndCallsWaitForIt(t *testing.T) {
 	idle.Unplug()
 	time.Sleep(time.Second)
 	// As DRBD's handler and a database's agent would.
-	attribute := serving.Spawn("attribute", "crm_attribute", "--node", serving.Name, "--lifetime", "forever", "--name", "role", "--update", "only")
+	attribute := serving.Spawn("attribute", "crm_attribute", "--node", serving.Name, "--lifetime", "forever", "--name", "role",
+		"--update", "only")
 	serving.Run("stonith_admin", "--fence", idle.Name)
 	if code := attribute.Wait(); code != 0 || idle.IsOn() {
-		t.Errorf("the attribute's write ended with %d, and the other node is on: %t\n%s", code, idle.IsOn(), serving.Log("attribute"))
+		t.Errorf("the attribute's write ended with %d, and the other node is on: %t\n%s", code, idle.IsOn(),
+			serving.Log("attribute"))
 	}
 	expectCommands(t, l, idle.Name)
 }
@@ -81,7 +83,9 @@ func TestAShotThatHasNotLeftIsCalledOff(t *testing.T) {
 	slowBoards(t, l, 0)
 	idle.WriteFile("/mnt/dark", "", 0o644)
 	idle.Unplug()
-	testenv.Eventually(t, "the first shot is fired", func() bool { return strings.Contains(serving.Log("agent"), "fencing the other node") })
+	testenv.Eventually(t, "the first shot is fired", func() bool {
+		return strings.Contains(serving.Log("agent"), "fencing the other node")
+	})
 	idle.Plug()
 	l.AwaitOnline(serving, idle)
 	l.Settle()

@@ -19,7 +19,9 @@ const overTimeout = 6 * time.Second
 func awaitGuards(t *testing.T, l *lab.Lab, nodes ...*lab.Node) {
 	t.Helper()
 	for _, n := range nodes {
-		testenv.Eventually(t, "the cluster counts on the watchdog of "+n.Name, func() bool { return l.State().Cluster.Fencing.Guards[n.Name].Armed })
+		testenv.Eventually(t, "the cluster counts on the watchdog of "+n.Name, func() bool {
+			return l.State().Cluster.Fencing.Guards[n.Name].Armed
+		})
 	}
 }
 
@@ -41,7 +43,9 @@ func TestAWatchdogThatMightNotResetIsRefusedAndANodeCanNameAnother(t *testing.T)
 	says(t, n3, "iamt_wdt only raises an alarm", "status")
 	says(t, n3, "plain stops when the agent dies", "status")
 	says(t, n3, "n1, n2 cannot be fenced", "status")
-	testenv.Eventually(t, "the refused watchdogs are stopped", func() bool { return !rack.Machine(n1).Armed() && !rack.Machine(n2).Armed() })
+	testenv.Eventually(t, "the refused watchdogs are stopped", func() bool {
+		return !rack.Machine(n1).Armed() && !rack.Machine(n2).Armed()
+	})
 	n3.StopAgent()
 	n3.Run("rm", "/dev/watchdog")
 	n3.StartAgent("SYSTOLE_WATCHDOG=" + hardware.Folder + "/watchdog")
@@ -75,7 +79,9 @@ func reloadSlowly(t *testing.T, n *lab.Node) {
 		printf '#!/bin/sh\nsleep %.0f\nmv /usr/sbin/systole.real /usr/sbin/systole\nexec systole "$@"\n' >/usr/sbin/systole
 		chmod +x /usr/sbin/systole`, overTimeout.Seconds()))
 	n.Agent().Signal(syscall.SIGHUP)
-	testenv.Eventually(t, "the agent is back", func() bool { return !n.IsOn() || n.Try("test", "-e", "/usr/sbin/systole.real").Code == 1 })
+	testenv.Eventually(t, "the agent is back", func() bool {
+		return !n.IsOn() || n.Try("test", "-e", "/usr/sbin/systole.real").Code == 1
+	})
 }
 
 func TestASlowReloadResetsNothing(t *testing.T) {

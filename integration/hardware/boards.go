@@ -69,7 +69,8 @@ func InstallBoards(t testing.TB, l *lab.Lab) {
 		settings := "/etc/board." + n.Name
 		host.Run("ip", "address", "add", BoardAddress(i)+"/24", "dev", "eth0")
 		host.WriteFile(settings, fmt.Sprintf(boardSettings, n.Name, BoardAddress(i), BoardUser, BoardPassword), 0o600)
-		host.Spawn("board-"+n.Name, "ipmi_sim", "--nostdio", "--nopersist", "-s", "/tmp", "-c", settings, "-f", "/etc/board.commands")
+		host.Spawn("board-"+n.Name, "ipmi_sim", "--nostdio", "--nopersist", "-s", "/tmp", "-c", settings, "-f",
+			"/etc/board.commands")
 		booting.Go(func() {
 			for request := filepath.Join(l.Folder, n.Name, "booting"); wake.After(t.Context(), 50*time.Millisecond); {
 				if _, err := os.Stat(request); err == nil {

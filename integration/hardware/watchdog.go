@@ -122,7 +122,9 @@ func (w *watchdogFile) Release(context.Context, fs.FileHandle) syscall.Errno {
 	return 0
 }
 
-func (w *watchdogFile) Ioctl(_ context.Context, _ fs.FileHandle, request uint32, _ uint64, input, output []byte) (int32, syscall.Errno) {
+func (w *watchdogFile) Ioctl(
+	_ context.Context, _ fs.FileHandle, request uint32, _ uint64, input, output []byte,
+) (int32, syscall.Errno) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch request {

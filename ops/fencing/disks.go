@@ -38,7 +38,9 @@ func SetUpDisks(ctx context.Context, cluster *ops.Cluster, id string, disks []st
 			return err
 		}
 	}
-	_, err = change.Commit(ctx, cluster, "fence through shared disks", func(d *define.Document) error { return addDevice(d, c, id, disks) })
+	_, err = change.Commit(ctx, cluster, "fence through shared disks", func(d *define.Document) error {
+		return addDevice(d, c, id, disks)
+	})
 	return err
 }
 
@@ -109,7 +111,8 @@ func AwaitGuards(ctx context.Context, cluster *ops.Cluster) error {
 			obstacles = found
 		}
 		if !wake.After(ctx, pollInterval) {
-			return api.Errorf(api.CodeFailed, "the disks are set up, but cannot fence every node yet:\n%s", strings.Join(obstacles, "\n"))
+			return api.Errorf(api.CodeFailed, "the disks are set up, but cannot fence every node yet:\n%s",
+				strings.Join(obstacles, "\n"))
 		}
 	}
 }

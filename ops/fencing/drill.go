@@ -158,7 +158,8 @@ func (d *Drill) try(ctx context.Context, way []string) (result api.Drill, others
 	}
 	d.Doing("fencing " + d.Node + " with " + strings.Join(way, " and "))
 	began := time.Now()
-	attempt, failure := d.Cluster.Fence(ctx, api.FenceRequest{Target: d.Node, Action: cib.TaskReboot, Only: way, Reason: "a drill"})
+	attempt, failure := d.Cluster.Fence(ctx,
+		api.FenceRequest{Target: d.Node, Action: cib.TaskReboot, Only: way, Reason: "a drill"})
 	result = api.Drill{Node: d.Node, Devices: way, Took: cmp.Or(attempt.Took, time.Since(began))}
 	// A machine that lost its power with the target is missed only after the tolerance.
 	d.Doing("making sure that no other node has gone down")

@@ -104,7 +104,9 @@ func checkLinks(reports []api.Examination) Check {
 			check.add(Warning, "%s", fault)
 		}
 		for _, link := range e.BrokenLinks {
-			if slices.ContainsFunc(reports, func(peer api.Examination) bool { return peer.Node == link.Peer && peer.Error == "" }) {
+			if slices.ContainsFunc(reports, func(peer api.Examination) bool {
+				return peer.Node == link.Peer && peer.Error == ""
+			}) {
 				check.add(Warning, "%s cannot reach %s at %s: %s", e.Node, link.Peer, link.Address, link.Error)
 			}
 		}
@@ -184,11 +186,14 @@ func (c *Cluster) checkAgents(reports []api.Examination) Check {
 
 // mayRun reports whether the constraints leave a node open to a resource.
 func (c *Cluster) mayRun(r Resource, node string) bool {
-	if r.Kind != cib.KindPrimitive.String() || c.Live.Node(node) == nil || slices.ContainsFunc(c.Cluster.Nodes, func(n api.Node) bool { return n.Name == node && n.Witness }) {
+	isWitness := slices.ContainsFunc(c.Cluster.Nodes, func(n api.Node) bool { return n.Name == node && n.Witness })
+	if r.Kind != cib.KindPrimitive.String() || c.Live.Node(node) == nil || isWitness {
 		return false
 	}
 	for within := c.Config.Resource(r.ID); within != nil; within = within.Parent {
-		if slices.ContainsFunc(c.Live.Bans, func(b scheduler.Ban) bool { return b.Resource == within.ID && b.Node == node && !b.PromotedOnly }) {
+		if slices.ContainsFunc(c.Live.Bans, func(b scheduler.Ban) bool {
+			return b.Resource == within.ID && b.Node == node && !b.PromotedOnly
+		}) {
 			return false
 		}
 	}
@@ -246,7 +251,8 @@ func (c *Cluster) lostIn(later *Cluster) (lost []string) {
 		})
 	}
 	for _, r := range c.resources() {
-		if after, _ := later.Resource(r.ID); !r.Folded && !r.IsFenceDevice() && r.Kind != cib.KindGroup.String() && serves(r) && !serves(after) {
+		isService := !r.Folded && !r.IsFenceDevice() && r.Kind != cib.KindGroup.String()
+		if after, _ := later.Resource(r.ID); isService && serves(r) && !serves(after) {
 			lost = append(lost, r.ID)
 		}
 	}

@@ -34,7 +34,9 @@ type deviceAndNode struct{ device, node string }
 func (c *Cluster) fencing() *fencing {
 	// Only the devices are resolved, since a configuration may have thousands of other resources.
 	reduced := *c.Config
-	reduced.Resources = slices.DeleteFunc(slices.Clone(reduced.Resources), func(r *cib.Resource) bool { return !holdsFenceDevice(r) })
+	reduced.Resources = slices.DeleteFunc(slices.Clone(reduced.Resources), func(r *cib.Resource) bool {
+		return !holdsFenceDevice(r)
+	})
 	f := &fencing{c: c, targets: fence.Targets(c.Config, c.Now), against: map[deviceAndNode]string{}}
 	devices := scheduler.FenceDevices(&reduced, &cib.Status{Quorate: true}, c.Now)
 	f.topology = fence.Topology{Devices: devices, Levels: c.Config.FenceLevels}.ByNode()
@@ -193,7 +195,8 @@ func (c *Cluster) checkFencing(ctx context.Context, cluster *ops.Cluster) (Check
 		if answer.Target == "" || f.obstacle(answer.Target, nil) != "" {
 			severity, reported = Error, append(reported, answer.Target)
 		}
-		check.add(severity, "%s, asked from %s: %s", strings.TrimPrefix(answer.Device+" for "+answer.Target, " for "), Names(answer.From), answer.Error)
+		check.add(severity, "%s, asked from %s: %s", strings.TrimPrefix(answer.Device+" for "+answer.Target, " for "),
+			Names(answer.From), answer.Error)
 	}
 	for _, node := range f.fenceable() {
 		if cause := f.obstacle(node, nil); cause != "" && !slices.Contains(reported, node) {
@@ -217,7 +220,8 @@ func (c *Cluster) takeAnswers(answers []FenceCheck) {
 	})
 	for _, answer := range answers {
 		if !works[deviceAndNode{answer.Device, answer.Target}] {
-			facts.Findings = append(facts.Findings, api.DeviceFinding{Device: answer.Device, Node: answer.Target, Kind: api.NoAnswer, Error: answer.Error})
+			facts.Findings = append(facts.Findings,
+				api.DeviceFinding{Device: answer.Device, Node: answer.Target, Kind: api.NoAnswer, Error: answer.Error})
 		}
 	}
 }

@@ -63,7 +63,8 @@ const byWatchdog = ""
 func (d Demand) means(w World) (runners []string) {
 	order := w.Order(d.Target, d.Action, d.Only)
 	able := func(p liveness.Peer) bool {
-		return canRun(p) && !w.bootIsOver(p) && len(fence.Keep(fence.Candidates(order.Topology, order.Target, p.Name), d.Only)) > 0
+		return canRun(p) && !w.bootIsOver(p) &&
+			len(fence.Keep(fence.Candidates(order.Topology, order.Target, p.Name), d.Only)) > 0
 	}
 	target := w.Peers.Peer(d.Target)
 	if d.Action == cib.TaskOn && able(target) {
@@ -103,7 +104,8 @@ func (d Demand) mayUseWatchdog(w World, target fence.Target) bool {
 	if d.isDrill() && !slices.Equal(d.Only, []string{api.WatchdogDevice}) {
 		return false
 	}
-	return d.Action != cib.TaskOn && resetsWhenShunned(w.Ledger.Members[d.Target]) && !slices.Contains(target.Discredited, api.WatchdogDevice)
+	return d.Action != cib.TaskOn && resetsWhenShunned(w.Ledger.Members[d.Target]) &&
+		!slices.Contains(target.Discredited, api.WatchdogDevice)
 }
 
 // Obstacle says why the demand cannot be met for now: nothing can fence the

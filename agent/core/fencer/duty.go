@@ -22,7 +22,8 @@ func (d *Duty) Take(w World) (mine []ledger.Attempt) {
 			continue
 		}
 		// Of two nodes that are to fence each other, the one that was told first goes first.
-		if slices.ContainsFunc(w.Ledger.Attempts[:i], func(b ledger.Attempt) bool { return crossfire(&a, &b) && w.isActive(&b) }) {
+		crosses := func(earlier ledger.Attempt) bool { return crossfire(&a, &earlier) && w.isActive(&earlier) }
+		if slices.ContainsFunc(w.Ledger.Attempts[:i], crosses) {
 			break
 		}
 		d.taken = a.ID

@@ -1,7 +1,6 @@
 package fencer
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -63,7 +62,8 @@ func (f *Fencer) Advance(w World, demands []Demand) (proposals []ledger.Proposal
 		}
 		open[a.ID] = true
 		if end := f.end(w, a); end != nil {
-			proposals = append(proposals, ledger.Proposal{Key: fmt.Sprint("conclude ", a.ID), Command: ledger.Command{Conclude: end}})
+			proposals = append(proposals,
+				ledger.Proposal{Key: fmt.Sprint("conclude ", a.ID), Command: ledger.Command{Conclude: end}})
 		}
 		if w.isActive(a) {
 			active = append(active, a)
@@ -76,8 +76,9 @@ func (f *Fencer) Advance(w World, demands []Demand) (proposals []ledger.Proposal
 	})
 
 	// This node's own fencing comes last, since it must first see the others through.
-	demands = slices.Clone(demands)
-	slices.SortStableFunc(demands, func(a, b Demand) int { return cmp.Compare(count(a.Target == w.Self), count(b.Target == w.Self)) })
+	isOwn := func(d Demand) bool { return d.Target == w.Self }
+	own := slices.DeleteFunc(slices.Clone(demands), func(d Demand) bool { return !isOwn(d) })
+	demands = append(slices.DeleteFunc(slices.Clone(demands), isOwn), own...)
 	for _, d := range demands {
 		if slices.ContainsFunc(active, func(a *ledger.Attempt) bool { return holdsBack(a, d) || !w.Policy.Concurrent }) {
 			continue
@@ -94,13 +95,6 @@ func (f *Fencer) Advance(w World, demands []Demand) (proposals []ledger.Proposal
 func (f *Fencer) crosses(a *ledger.Attempt) bool {
 	other, proposed := f.proposed[a.Runner]
 	return proposed && a.Runner != a.Target && crossfire(a, other.Attempt)
-}
-
-func count(holds bool) int {
-	if holds {
-		return 1
-	}
-	return 0
 }
 
 // holdsBack reports whether a demand must wait for an attempt: one against the same
@@ -123,7 +117,8 @@ func (w World) runnerEnded(a *ledger.Attempt) bool {
 	}
 	runner := w.Ledger.Members[a.Runner]
 	// A node that was cut off from its data runs on, for as long as it does not know.
-	stopped := runner.Standing == ledger.Departed || runner.Standing == ledger.Fenced && !w.Policy.leavesRunning(latestFencing(w.Ledger, a.Runner))
+	poweredOff := runner.Standing == ledger.Fenced && !w.Policy.leavesRunning(latestFencing(w.Ledger, a.Runner))
+	stopped := poweredOff || runner.Standing == ledger.Departed
 	return w.Peers.Peer(a.Runner).Last.Incarnation > a.Incarnation || runner.Boot == a.RunnerBoot && stopped
 }
 
@@ -234,7 +229,8 @@ func Barred(w World) (reasons []string) {
 		if w.runnerEnded(a) {
 			limit = min(limit, LateShot)
 		}
-		reasons = append(reasons, fmt.Sprintf("%s is back, but is not admitted yet: %s; that ends within %s", a.Target, cause, limit))
+		reasons = append(reasons,
+			fmt.Sprintf("%s is back, but is not admitted yet: %s; that ends within %s", a.Target, cause, limit))
 	}
 	return reasons
 }

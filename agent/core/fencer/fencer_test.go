@@ -24,12 +24,15 @@ func worldOf(t *testing.T, names ...string) *World {
 	config, err := cib.ReadConfig(root)
 	testenv.Must(t, err)
 	w := &World{
-		Self: names[0], Now: time.Minute, Ledger: &ledger.State{}, Policy: NewPolicy(config, config.Options(time.Time{}), time.Time{}),
-		Peers: liveness.View{Timing: liveness.DefaultTiming, Voters: names},
+		Self: names[0], Now: time.Minute, Ledger: &ledger.State{},
+		Policy: NewPolicy(config, config.Options(time.Time{}), time.Time{}),
+		Peers:  liveness.View{Timing: liveness.DefaultTiming, Voters: names},
 	}
 	for _, name := range names {
-		w.Peers.Peers = append(w.Peers.Peers, liveness.Peer{Name: name, Verdict: liveness.Heard, Last: liveness.Heartbeat{Boot: 1, Incarnation: 1}})
-		w.commit(ledger.Proposal{Command: ledger.Command{Admit: &ledger.Admit{Arrivals: []ledger.Arrival{{Node: name, Boot: 1}}}}})
+		w.Peers.Peers = append(w.Peers.Peers,
+			liveness.Peer{Name: name, Verdict: liveness.Heard, Last: liveness.Heartbeat{Boot: 1, Incarnation: 1}})
+		w.commit(ledger.Proposal{Command: ledger.Command{Admit: &ledger.Admit{Arrivals: []ledger.Arrival{{Node: name,
+			Boot: 1}}}}})
 	}
 	return w
 }

@@ -163,7 +163,8 @@ func (q *Inquiry) investigate(w World, leader string, peer liveness.Peer, found 
 			return slices.ContainsFunc(level, untrusted)
 		})
 	}
-	if slices.Index(askers(w, peer.Name, leader, func(runner string) bool { return len(trustedLevels(runner)) > 0 }), w.Self) != 0 {
+	hasTrustedLevel := func(runner string) bool { return len(trustedLevels(runner)) > 0 }
+	if slices.Index(askers(w, peer.Name, leader, hasTrustedLevel), w.Self) != 0 {
 		return
 	}
 	for _, level := range trustedLevels(w.Self) {

@@ -189,7 +189,8 @@ func recordOn(w World, t topic, r *reply, found *Findings) bool {
 			id, _, _ := strings.Cut(key, ":")
 			return w.Policy.keys[id] != key
 		})
-		found.propose("vouch "+t.node, ledger.Command{Vouch: &ledger.Vouch{Node: t.node, Boot: t.boot, Devices: append(current, t.device)}})
+		found.propose("vouch "+t.node,
+			ledger.Command{Vouch: &ledger.Vouch{Node: t.node, Boot: t.boot, Devices: append(current, t.device)}})
 		return false
 	}
 	return true

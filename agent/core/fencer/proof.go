@@ -54,7 +54,8 @@ func (p *Proof) Judge(w World, seen liveness.Peer) (fenced bool, err error) {
 }
 
 func (p *Proof) ranOn() error {
-	return fmt.Errorf("%s reported success, but %s %w", strings.Join(fence.IDs(p.Report.Devices), " and "), p.Target.Node, ErrRanOn)
+	return fmt.Errorf("%s reported success, but %s %w", strings.Join(fence.IDs(p.Report.Devices), " and "), p.Target.Node,
+		ErrRanOn)
 }
 
 // Findings returns what is to be recorded of a way whose target ran on.
@@ -69,7 +70,8 @@ func (p *Proof) Findings(w World) (findings []api.DeviceFinding) {
 func (p *Proof) judgeDisks(w World, seen liveness.Peer, running bool) (bool, error) {
 	member := w.Ledger.Members[p.Target.Node]
 	if member.MayHold() && !member.Disks.Delivered(p.Report.Disks.IDs) {
-		return false, fmt.Errorf("%s does not watch the disks of %s with an armed watchdog", p.Target.Node, fence.IDs(p.Report.Devices)[0])
+		return false, fmt.Errorf("%s does not watch the disks of %s with an armed watchdog", p.Target.Node,
+			fence.IDs(p.Report.Devices)[0])
 	}
 	timeout := max(member.Watchdog, p.Report.Disks.Timeout, cib.WatchdogTimeout(w.Peers.Timing.Tolerance))
 	p.followLease(w, seen, member, timeout)

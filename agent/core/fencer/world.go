@@ -47,7 +47,8 @@ func (w World) Target(name string) fence.Target {
 // Order returns what this node's devices are to do. A drill, which names its devices, may use those that are discredited.
 func (w World) Order(target string, action cib.Task, only []string) fence.Order {
 	order := fence.Order{
-		Topology: w.Policy.Topology, Target: w.Target(target), Runner: w.Self, Action: action, Timeout: w.Policy.Timeout, Only: only,
+		Topology: w.Policy.Topology, Target: w.Target(target), Runner: w.Self, Action: action, Timeout: w.Policy.Timeout,
+		Only: only,
 	}
 	if action == cib.TaskOn || len(only) > 0 {
 		order.Target.Discredited = nil

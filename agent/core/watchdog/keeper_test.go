@@ -63,7 +63,8 @@ func TestALongerToleranceDoesNotStretchWhatWasCommitted(t *testing.T) {
 	var device counter
 	k := keeperOf(&device)
 	// A majority last answered at 1 s, and the agent has restarted since it promised 4 s.
-	s := Situation{Now: 2 * time.Second, Lease: 61 * time.Second, Tolerance: time.Minute, Wanted: true, Committed: 4 * time.Second}
+	s := Situation{Now: 2 * time.Second, Lease: 61 * time.Second, Tolerance: time.Minute, Wanted: true,
+		Committed: 4 * time.Second}
 	if promise := k.Advance(s); promise != 0 || device.timeout != s.Committed {
 		t.Errorf("promised %s with a timeout of %s", promise, device.timeout)
 	}

@@ -169,7 +169,8 @@ func (d *Disk) checkBlank() error {
 			return err
 		}
 		if at := slices.IndexFunc(content, func(b byte) bool { return b != 0 }); at >= 0 {
-			return fmt.Errorf("it holds data, at byte %d; if nothing on it is needed, zero it with blkdiscard --zeroout", offset+at)
+			return fmt.Errorf("it holds data, at byte %d; if nothing on it is needed, zero it with blkdiscard --zeroout",
+				offset+at)
 		}
 	}
 	return nil

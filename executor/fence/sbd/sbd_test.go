@@ -68,7 +68,8 @@ func TestSbdAndSystoleReadEachOthersDisks(t *testing.T) {
 		run(t, "sbd", "-d", theirs, "-n", "beta", "message", "Alpha", "test")
 		disk, err = Open(theirs)
 		testenv.Must(t, err)
-		if disk.Watchdog != 7*time.Second || disk.MessageWait != time.Second || !strings.Contains(run(t, "sbd", "-d", theirs, "dump"), disk.ID()) {
+		if disk.Watchdog != 7*time.Second || disk.MessageWait != time.Second ||
+			!strings.Contains(run(t, "sbd", "-d", theirs, "dump"), disk.ID()) {
 			t.Errorf("the header is read as %+v", disk.Header)
 		}
 		old, errOld := disk.Allocate("ALPHA")
@@ -94,7 +95,8 @@ func TestADiskThatHoldsAnythingIsLeftAsItIs(t *testing.T) {
 		testenv.Must(t, file.Close())
 		before, _ := os.ReadFile(device)
 		err = Create(device, time.Second, nil)
-		if after, _ := os.ReadFile(device); err == nil || !strings.Contains(err.Error(), fmt.Sprint("byte ", offset)) || !bytes.Equal(before, after) {
+		if after, _ := os.ReadFile(device); err == nil || !strings.Contains(err.Error(), fmt.Sprint("byte ", offset)) ||
+			!bytes.Equal(before, after) {
 			t.Errorf("with data at %d: %v", offset, err)
 		}
 	}
