@@ -191,7 +191,7 @@ func (d *daemon) serve(ctx context.Context, signals <-chan os.Signal) error {
 		group.Go(func() error { return task(running) })
 	}
 	group.Go(func() error {
-		d.obey(running, signals, stop)
+		d.handleSignals(running, signals, stop)
 		return nil
 	})
 	d.Logger.Info("the agent has started", "node", d.Self, "cluster", d.Settings.Cluster)

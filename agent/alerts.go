@@ -113,7 +113,8 @@ func (a *alerts) compareMembers(turn runner.Turn, published func(node string) ci
 	defer a.mu.Unlock()
 	known := map[string]cib.Pairs{}
 	for name := range ids {
-		if known[name] = a.attributes[name]; a.ids[name] == "" {
+		known[name] = a.attributes[name]
+		if a.ids[name] == "" {
 			known[name] = published(name)
 		}
 	}

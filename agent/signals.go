@@ -27,8 +27,8 @@ var (
 // minGrace is the least time that a restarting agent is given to be heard again.
 const minGrace = 30 * time.Second
 
-// obey leaves the cluster on SIGTERM or SIGINT, and restarts in place on SIGHUP.
-func (d *daemon) obey(ctx context.Context, signals <-chan os.Signal, stop context.CancelCauseFunc) {
+// handleSignals leaves the cluster on SIGTERM or SIGINT, and restarts in place on SIGHUP.
+func (d *daemon) handleSignals(ctx context.Context, signals <-chan os.Signal, stop context.CancelCauseFunc) {
 	supervisor.Ready()
 	alive, stopAlive := supervisor.Ticker()
 	defer stopAlive()

@@ -230,7 +230,8 @@ func (d *Daemon) SetControllers(controllers []settings.Controller) {
 		if c.Name == d.config.Self {
 			continue
 		}
-		if peers[c.Name] = d.peers[c.Name]; peers[c.Name] == nil {
+		peers[c.Name] = d.peers[c.Name]
+		if peers[c.Name] == nil {
 			peers[c.Name] = newPeer(c.Name)
 		}
 	}

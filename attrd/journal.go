@@ -67,7 +67,8 @@ func (j *journal) save(t *table.Table) {
 		return
 	}
 	var err error
-	if j.room -= len(entries); j.file != nil && j.room > 0 {
+	j.room -= len(entries)
+	if j.file != nil && j.room > 0 {
 		err = codec.Write(j.file, entries)
 	} else {
 		err = j.rewrite(t.Since(0, ""))

@@ -9,7 +9,7 @@ import (
 )
 
 // Promises holds what a node says of its watchdog when a session begins. A change
-// ends the open session, so that the elected node hails again and commits it.
+// ends the open session, so that the elected node opens another and commits it.
 // The zero value promises nothing.
 type Promises struct {
 	mu      sync.Mutex

@@ -15,7 +15,7 @@ import (
 	"systole/internal/api"
 )
 
-// agent is one run of a node's daemon: what the runner and the pulse do, in simulated time.
+// agent is one run of a node's daemon: what the runner and the heartbeat service do, in simulated time.
 type agent struct {
 	*world
 	machine                *machine

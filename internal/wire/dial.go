@@ -183,7 +183,8 @@ func (r refusal) Unwrap() error { return r.error }
 // interrupted reports whether a handshake failed only because the connection did.
 func interrupted(err error) bool {
 	_, system := errors.AsType[syscall.Errno](err)
-	return system || stalled(err) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, net.ErrClosed)
+	closed := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, net.ErrClosed)
+	return system || closed || stalled(err)
 }
 
 // stalled reports whether a connection ended because what was sent on it went unanswered.

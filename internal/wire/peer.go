@@ -297,7 +297,11 @@ func (p *peer) awaitNoLink(ctx context.Context) bool {
 func (p *peer) await(ctx context.Context) (s *session, err error) {
 	patience, cancel := context.WithTimeout(ctx, p.timing().linger)
 	defer cancel()
-	if p.waitFor(patience, func() bool { s = p.session; return s != nil }) {
+	connected := func() bool {
+		s = p.session
+		return s != nil
+	}
+	if p.waitFor(patience, connected) {
 		return s, nil
 	}
 	if ctx.Err() != nil {

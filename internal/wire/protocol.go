@@ -75,7 +75,10 @@ type Lineage struct{ ID, Parent string }
 // Related reports whether two nodes may talk: one has no history yet, or they
 // have the same, or one's follows from the other's.
 func (l Lineage) Related(other Lineage) bool {
-	return l.ID == "" || other.ID == "" || l.ID == other.ID || l.Parent == other.ID || other.Parent == l.ID
+	if l.ID == "" || other.ID == "" {
+		return true
+	}
+	return l.ID == other.ID || l.Parent == other.ID || other.Parent == l.ID
 }
 
 // ConsensusService is the one service that is open to every lineage, so that nodes
