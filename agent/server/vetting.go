@@ -135,8 +135,8 @@ func distrusted(w controller.World) (problems []string) {
 			continue
 		}
 		if slices.Contains(w.Ledger.Distrusted, ledger.DeviceKey(device)) {
-			problems = append(problems,
-				"the fence device "+device.ID+` said "off" of a running node, so its status is no longer believed; check its parameters`)
+			problems = append(problems, "the fence device "+device.ID+` said "off" of a running node, `+
+				"so its status is no longer believed; check its parameters")
 		}
 	}
 	return problems

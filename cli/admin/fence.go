@@ -48,7 +48,8 @@ func (a *app) fenceCommand() *cobra.Command {
 
 func (a *app) fenceLevelCommand() *cobra.Command {
 	add := verb("add LEVEL TARGET DEVICE...", "Set the devices of a level, from 1 to 9; all must succeed", cobra.MinimumNArgs(3),
-		"systole fence level add 1 n1 ipmi1", "systole fence level add 2 regexp%^n pdu-a pdu-b", "systole fence level add 2 attrib%rack=1 pdu-rack1")
+		"systole fence level add 1 n1 ipmi1", "systole fence level add 2 regexp%^n pdu-a pdu-b",
+		"systole fence level add 2 attrib%rack=1 pdu-rack1")
 	remove := verb("remove LEVEL [TARGET]", "Remove a level, of one target or of all", cobra.RangeArgs(1, 2),
 		"systole fence level remove 2 n1")
 	clear := verb("clear [TARGET]", "Remove all levels, of one target or of all", cobra.MaximumNArgs(1),

@@ -31,8 +31,8 @@ func worldOf(t *testing.T, names ...string) *World {
 	for _, name := range names {
 		w.Peers.Peers = append(w.Peers.Peers,
 			liveness.Peer{Name: name, Verdict: liveness.Heard, Last: liveness.Heartbeat{Boot: 1, Incarnation: 1}})
-		w.commit(ledger.Proposal{Command: ledger.Command{Admit: &ledger.Admit{Arrivals: []ledger.Arrival{{Node: name,
-			Boot: 1}}}}})
+		admit := &ledger.Admit{Arrivals: []ledger.Arrival{{Node: name, Boot: 1}}}
+		w.commit(ledger.Proposal{Command: ledger.Command{Admit: admit}})
 	}
 	return w
 }

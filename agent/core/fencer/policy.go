@@ -25,12 +25,12 @@ type Policy struct {
 
 // NewPolicy reads the fencing policy from a configuration.
 func NewPolicy(config *cib.Config, options cib.Options, now time.Time) *Policy {
+	devices := scheduler.FenceDevices(config, &cib.Status{Quorate: true}, now)
 	p := &Policy{
 		Enabled: options.Fencing, Action: options.FenceAction, Timeout: options.FenceTimeout,
 		Concurrent: options.ConcurrentFencing,
-		Topology: fence.Topology{Devices: scheduler.FenceDevices(config, &cib.Status{Quorate: true}, now),
-			Levels: config.FenceLevels},
-		targets: fence.Targets(config, now), keys: map[string]string{api.WatchdogDevice: api.WatchdogDevice},
+		Topology:   fence.Topology{Devices: devices, Levels: config.FenceLevels},
+		targets:    fence.Targets(config, now), keys: map[string]string{api.WatchdogDevice: api.WatchdogDevice},
 	}
 	for _, device := range p.Topology.Devices {
 		p.keys[device.ID] = ledger.DeviceKey(device)
