@@ -47,7 +47,7 @@ type agent struct {
 }
 
 func (m *machine) startAgent() {
-	if !m.powered || m.agent != nil {
+	if !m.powered || m.agent != nil || m.original != nil { // a copy boots only once
 		return
 	}
 	a := &agent{world: m.world, machine: m, name: m.name, incarnation: m.unique(), began: m.now - 1, store: store{view: consensus.View{State: &ledger.State{}}}, seen: &ledger.State{}}
