@@ -121,6 +121,11 @@ func (m *improviser) configure() {
 		m.primitive("", "vm", "remote-node=guest")
 		m.tops, m.places = append(m.tops, "vm"), append(m.places, "guest")
 	}
+	if m.oneIn(8) {
+		m.primitive("", "box", "")
+		m.primitive("", "boxed", "container=box")
+		m.tops = append(m.tops, "box", "boxed")
+	}
 	for i := range 2 + m.random.IntN(3) {
 		id := "r" + strconv.Itoa(i)
 		m.resource(id)
@@ -133,7 +138,10 @@ func (m *improviser) primitive(indent, id, meta string) {
 	m.write("%sprimitive %s\n%[1]s  meta %[3]s %s %s", indent, id, meta, m.some(2, "allow-migrate=true"),
 		m.some(10, "priority=5 requires=quorum critical=false multiple-active=stop_unexpected"))
 	m.write("%s  utilization cpu=1\n%[1]s  op name=monitor interval=10s %s", indent,
-		m.some(9, "on-fail=block on-fail=ignore on-fail=standby"))
+		m.some(12, "on-fail=block on-fail=ignore on-fail=standby on-fail=stop on-fail=fence"))
+	if m.oneIn(6) {
+		m.write("%s  op name=%s interval=0 on-fail=%s", indent, m.oneOf("stop stop start demote"), m.oneOf("block block ignore"))
+	}
 	if m.oneIn(2) {
 		m.write("%s  op name=monitor interval=11s role=%s", indent, m.oneOf("Promoted Promoted Stopped"))
 	}
@@ -195,7 +203,7 @@ func (m *improviser) promoteSome() {
 
 func (m *improviser) disturb() {
 	n := pick(m.random, m.Inspect().Nodes...)
-	switch event := m.oneOf("node node resource resource configuration action action time"); {
+	switch event := m.oneOf("node node resource resource resource configuration action action time"); {
 	case n.Kind == scheduler.Controller && !n.Online:
 		m.command("join", n.Name)
 	case event == "node" && m.oneIn(2):
@@ -205,6 +213,10 @@ func (m *improviser) disturb() {
 		m.command("attribute", n.Name, m.oneOf("standby=on standby=on standby=off maintenance=true shutdown=1894003200"))
 	case event == "resource" && len(n.Running) > 0:
 		m.disturbResource(pick(m.random, n.Running...), n.Name)
+	case event == "configuration" && m.oneIn(4) && len(m.tops) > 2:
+		last := len(m.tops) - 1
+		m.command("remove", m.tops[last])
+		m.tops = m.tops[:last]
 	case event == "configuration":
 		m.command(append([]string{"set", pick(m.random, m.tops...)}, strings.Split(m.oneOf(`meta,target-role=Stopped
 			meta,target-role=Started meta,is-managed=false meta,clone-max=1 params,port=2`), ",")...)...)
@@ -216,15 +228,32 @@ func (m *improviser) disturb() {
 }
 
 func (m *improviser) disturbResource(r *scheduler.Resource, node string) {
-	switch m.oneOf("monitor monitor stop forget elsewhere") {
+	switch m.oneOf("monitor monitor stop forget elsewhere any change") {
 	case "monitor":
 		m.command("result", r.ID, "monitor", "10s", node, m.oneOf("1 1 2 6 7 9"))
 	case "stop":
 		m.command("result", r.ID, "stop", "0", node, m.oneOf("0 1 5"))
+	case "any":
+		m.command("result", r.ID, m.oneOf("start promote demote monitor"), "0", node, m.oneOf("0 1 5 7 8"),
+			m.oneOf("error error pending not-installed not-connected"))
+	case "change":
+		m.changeDefinition(r)
 	case "forget":
 		m.command("forget", r.HistoryID, pick(m.random, node, m.places[0]))
 	case "elsewhere":
 		m.command("result", r.ID, "monitor", "0", m.places[1], m.oneOf("0 1 8"))
+	}
+}
+
+// changeDefinition gives a configured primitive another agent, or a change that it can reload.
+func (m *improviser) changeDefinition(r *scheduler.Resource) {
+	switch {
+	case r.Orphan || m.Config.Resource(r.Config.ID) == nil || r.Agent.IsConnection():
+	case m.oneIn(3):
+		m.command("change", r.Config.ID, "type=Other")
+	default:
+		m.command("reloads", r.ID)
+		m.command("set", r.Config.ID, "params", "cache="+m.oneOf("1 2"))
 	}
 }
 

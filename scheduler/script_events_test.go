@@ -96,6 +96,8 @@ var events = map[string]func(b *bench, args []string){
 	},
 	// change-task RESOURCE NODE TASK gives the last operation another task.
 	"change-task": func(b *bench, args []string) { b.history(args[0], args[1]).Latest().Task = cib.Task(args[2]) },
+	// feature-set RESOURCE NODE VERSION says which version wrote the last operation.
+	"feature-set": func(b *bench, args []string) { b.history(args[0], args[1]).Latest().FeatureSet = args[2] },
 	// rename OLD NEW NODE gives a history another id.
 	"rename": func(b *bench, args []string) {
 		b.history(args[0], args[2]).ID = args[1]
@@ -140,7 +142,10 @@ func (b *bench) nodeState(name string) *cib.NodeState {
 
 func (b *bench) history(id, node string) *cib.History {
 	histories := b.nodeState(node).Resources
-	return &histories[slices.IndexFunc(histories, func(h cib.History) bool { return h.ID == id })]
+	if i := slices.IndexFunc(histories, func(h cib.History) bool { return h.ID == id }); i >= 0 {
+		return &histories[i]
+	}
+	return &cib.History{} // The target of a migration can be active without one.
 }
 
 func (b *bench) inject(args []string) {
@@ -171,7 +176,7 @@ func (b *bench) setOutcome(id, node, name string) {
 func (b *bench) recordDigests(id string, record func(*cib.Digests, cib.Pairs)) {
 	state := b.Inspect()
 	for _, node := range state.Resource(id).Nodes {
-		operations := b.history(id, node).Operations
+		operations := b.history(state.Resource(id).HistoryID, node).Operations
 		for i := range operations {
 			record(&operations[i].Digests, state.Params(state.Resource(id), node))
 		}

@@ -49,3 +49,12 @@ func TestLargeCloneStays(t *testing.T) {
 	expect(t, "instances", b.where(), []string{"n10: db", "n58: db", "n59: db"})
 	expect(t, "nodes considered", len(b.Plan().Explain("db")[0].Nodes) <= 33, true)
 }
+
+// TestLargeCloneFindsRoom checks that the shortlist is of nodes that have the capacity.
+func TestLargeCloneFindsRoom(t *testing.T) {
+	b := newBench(t, times(10, 60, "n<N>"), []string{
+		"property placement-strategy=utilization", "clone few", "  meta clone-max=1", "  primitive db", "    utilization cpu=1",
+	})
+	b.script("set n55 utilization cpu=1", "settle")
+	expect(t, "instances", b.where(), []string{"n55: db"})
+}
