@@ -5,11 +5,9 @@ import (
 	"net/http"
 
 	"systole/cib"
-	"systole/internal/phrase"
 	"systole/ops/change"
 	"systole/ops/define"
 	"systole/ops/procedure"
-	"systole/ops/view"
 )
 
 // Debugging names one action to run by hand.
@@ -26,11 +24,6 @@ type Tracing struct {
 // upkeepRoutes are those for patching nodes, for stopping the cluster, and for debugging an agent.
 func upkeepRoutes() []route {
 	return []route{
-		changing(
-			own(http.MethodPost, "/roll", "roll-cluster", "Drain each node in turn, run a command or reboot there, and wait"),
-			roll,
-		),
-		changing(own(http.MethodDelete, "/roll", "abandon-roll", "Give up the roll that has stopped"), abandonRoll),
 		changing(steer("/nodes/{node}/drain", "drain-node", "Move all resources off a node, unless services or quorum would be lost"),
 			func(r *request, in nodePath) (change.Outcome, error) {
 				return change.Done(procedure.Drain(r.ctx, r.cluster, in.Node, r.options.Force, r.waiter()), "%s is drained", in.Node)
@@ -70,39 +63,4 @@ func debug(r *request, in withID[Debugging]) (procedure.Debugged, error) {
 	}
 	defer end()
 	return procedure.Debug(r.ctx, r.cluster, in.ID, in.Body.Task, in.Body.Node, r.waiter())
-}
-
-// Rolling says what is done on each node in turn, once it is drained.
-type Rolling struct {
-	Command []string `json:"command,omitempty" doc:"A program and its arguments, which run as root"`
-	Reboot  bool     `json:"reboot,omitempty"`
-	Nodes   []string `json:"nodes,omitempty" doc:"By default all but the guests"`
-	Resume  bool     `json:"resume,omitempty" doc:"Go on with the roll that has stopped"`
-}
-
-func roll(r *request, in struct{ Body Rolling }) (change.Outcome, error) {
-	roll := procedure.Roll{Command: in.Body.Command, Reboot: in.Body.Reboot, Nodes: in.Body.Nodes, Resume: in.Body.Resume}
-	if len(roll.Command) == 0 && !roll.Reboot {
-		return change.Outcome{}, badField("body.command", "it is required, unless reboot is true")
-	}
-	if !r.options.DryRun {
-		ctx, cancel := r.unhurried()
-		defer cancel()
-		successor, err := roll.Run(ctx, r.cluster, r.waiter())
-		if successor != "" {
-			return change.Done(err, "The answering node reboots now, and %s takes the roll over", successor)
-		}
-		return change.Done(err, "The roll is complete")
-	}
-	now, err := view.Read(r.ctx, r.cluster)
-	if err != nil {
-		return change.Outcome{}, err
-	}
-	order, err := roll.Order(now)
-	return change.Outcome{IDs: order}, err
-}
-
-func abandonRoll(r *request, _ none) (change.Outcome, error) {
-	node, err := procedure.AbandonRoll(r.ctx, r.cluster)
-	return change.Done(err, "The roll is given up%s", phrase.Labelled("; once it is well, undrain ", node))
 }

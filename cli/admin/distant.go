@@ -87,7 +87,7 @@ func actsOnThisMachine(cmd *cobra.Command) bool {
 	noun, verb := nounAndVerb(cmd)
 	switch noun {
 	case "cluster":
-		return !slices.Contains([]string{"", "show", "node", "key", "backup", "token", "stop", "start", "roll"}, verb)
+		return !slices.Contains([]string{"", "show", "node", "key", "backup", "token", "stop", "start"}, verb)
 	case "remote":
 		return verb == "join"
 	case "fence":

@@ -310,11 +310,6 @@ func steps(s *site) []step {
 		{id: "unstandby-node", names: "n2"},
 		{id: "drain-node", names: "n2", says: "n2 is drained"},
 		{id: "undrain-node", names: "n2"},
-		{id: "roll-cluster", body: `{"command": ["touch", "/mnt/rolled"], "nodes": ["n2"]}`, says: "complete"},
-		{id: "abandon-roll", says: "undrain n2", before: func(s *site) {
-			s.n1.Sh("rm /mnt/rolled; ! systole cluster roll --node n2 -- false")
-		}},
-		{id: "undrain-node", names: "n2"},
 		{id: "invite-node", body: `{"as": "remote"}`, says: "systole cluster join"},
 		{id: "test-fencing", names: "n3", rehearsed: true},
 		{id: "stop-cluster"},
