@@ -94,10 +94,10 @@ export function Matrix({ state, filter, chosen }) {
 
 /** @param {{nodes: Node[], elected: string}} props */
 function Header({ nodes, elected }) {
-  const links = nodes.map(({ name, state, kind }) => {
+  const links = nodes.map(({ name, state, kind }, i) => {
     const facts = [state, name === elected && "elected", kind !== "controller" && kind].filter(Boolean).join(" · ");
     const attributes = { key: name, class: `host ${state}`, href: besideOverview("nodes", name), "data-node": name };
-    return h("a", attributes, h("b", null, name), " ", h("small", null, facts));
+    return h("a", { ...attributes, style: { "--column": i + 1 } }, h("b", null, name), " ", h("small", null, facts));
   });
   return h(
     "div",
