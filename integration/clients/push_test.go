@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"systole/integration/lab"
+	"systole/internal/testenv"
 )
 
 func TestAnEditedCopyUndoesNobodysChange(t *testing.T) {
@@ -36,4 +37,18 @@ func TestAnEditedCopyUndoesNobodysChange(t *testing.T) {
 		n.Sh(push + " --force")
 		mentions(t, attributes(), "third3 none")
 	}
+}
+
+func TestPcsPushesNoCopyOverAnothersChange(t *testing.T) {
+	t.Parallel()
+	testenv.NeedProgram(t, "pcs", "pcs")
+	n := lab.Start(t, 1).Node("n1")
+	n.Sh(`pcs cluster cib /tmp/copy.xml
+		for i in 1 2 3; do pcs -f /tmp/copy.xml node attribute n1 mine=$i; done
+		crm_attribute -l forever -n theirs -v kept`)
+	for _, scope := range []string{"", "--config"} {
+		mentions(t, n.Try("sh", "-c", "pcs cluster cib-push /tmp/copy.xml "+scope).Stderr,
+			"older than existing")
+	}
+	mentions(t, n.Sh("crm_attribute -l forever -n theirs -G -q"), "kept")
 }
