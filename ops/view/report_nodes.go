@@ -68,13 +68,16 @@ func (r *report) addNode(ctx context.Context, node string, share nodeShare) {
 	}
 	var log bytes.Buffer
 	for _, entry := range share.log {
+		// While the stacks' secrets are unknown, what agents have said may hold them.
+		if r.unknown != nil && (entry.Resource != "" || strings.Contains(entry.Text, "kind="+string(api.EventResource))) {
+			continue
+		}
 		fmt.Fprintf(&log, "%s %s %s\n", entry.At.Format(time.RFC3339Nano), entry.Level, entry.Text)
 		for line := range strings.Lines(entry.Output) {
 			fmt.Fprintf(&log, "    | %s\n", strings.TrimRight(line, "\r\n"))
 		}
 	}
-	// While the stacks' secrets are unknown, agents' output may hold them.
-	r.add(path.Join("nodes", node, "log.txt"), log.Bytes(), r.unknown)
+	r.add(path.Join("nodes", node, "log.txt"), log.Bytes(), nil)
 }
 
 func parseInput(file api.File) (*cib.Element, error) {
