@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -92,10 +93,19 @@ func missingAgents(missing []string, resources []*cib.Resource) []string {
 	return missing
 }
 
-// callsTools matches what an agent's script says where it calls one of Pacemaker's tools.
-var callsTools = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^[^#\n]*\b(crm_(attribute|master|mon|node|resource)|attrd_updater|cibadmin|ocf_promotion_score)\b`)
+var toolCall = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[^#]*\b(crm_(attribute|master|mon|node|resource)|attrd_updater|cibadmin|ocf_promotion_score)\b`)
 })
+
+// callsTools reports whether a script calls one of Pacemaker's tools by its own name. "systole crm_attribute" needs no link.
+func callsTools(script string) bool {
+	for line := range strings.Lines(script) {
+		if call := toolCall().FindString(line); call != "" && !strings.Contains(call, "systole") {
+			return true
+		}
+	}
+	return false
+}
 
 // agentsWithoutTools lists the configured agents that call Pacemaker's tools, if this node has none.
 func agentsWithoutTools(resources []*cib.Resource) (names []string) {
@@ -114,7 +124,7 @@ func agentsWithoutTools(resources []*cib.Resource) (names []string) {
 		}
 		read[r.Agent] = true
 		path, _ := agents.Path(r.Agent) // A missing agent is reported as such.
-		if script, err := os.ReadFile(path); err == nil && callsTools().Match(script) {
+		if script, err := os.ReadFile(path); err == nil && callsTools(string(script)) {
 			names = append(names, r.Agent.String())
 		}
 	}

@@ -202,7 +202,8 @@ func (s *Server) tryElected(ctx context.Context, view store.View, handler api.Ha
 			case <-now.Changed:
 			}
 		}
-		cancel(api.Errorf(api.CodeUnknown, "%s ceased to be the elected node during %s, which may or may not have taken effect", view.Leader, call.Method))
+		cancel(api.Errorf(api.CodeUnknown, "%s ceased to be the elected node during %s, which may or may not have taken effect",
+			view.Leader, call.Method))
 	})
 	return s.Peer(view.Leader, call.Caller).RoundTrip(ctx, call)
 }

@@ -17,9 +17,13 @@ const everyKind = `<cib validate-with="pacemaker-3.9"><configuration>
 <crm_config><cluster_property_set id="o"><nvpair id="f" name="stonith-enabled" value="false"/></cluster_property_set></crm_config>
 <nodes>%s</nodes>
 <resources>
-  <group id="web"><primitive id="a" class="ocf" provider="p" type="t"/><primitive id="b" class="ocf" provider="p" type="t"/></group>
+  <group id="web">
+    <primitive id="a" class="ocf" provider="p" type="t"/><primitive id="b" class="ocf" provider="p" type="t"/>
+  </group>
   <clone id="db-clone">
-    <meta_attributes id="m"><nvpair id="p" name="promotable" value="true"/><nvpair id="c" name="clone-max" value="2"/></meta_attributes>
+    <meta_attributes id="m">
+      <nvpair id="p" name="promotable" value="true"/><nvpair id="c" name="clone-max" value="2"/>
+    </meta_attributes>
     <primitive id="db" class="ocf" provider="p" type="t"/>
   </clone>
   <bundle id="cache">
