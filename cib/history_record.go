@@ -193,12 +193,15 @@ func owed(record Record, a *Action) []Action {
 	case a.Task != TaskNotify:
 		return record.Owed
 	}
-	rest := slices.DeleteFunc(slices.Clone(record.Owed), func(post Action) bool { return post.Meta.Get("notify_operation") == about })
+	rest := slices.DeleteFunc(slices.Clone(record.Owed), func(post Action) bool {
+		return post.Meta.Get("notify_operation") == about
+	})
 	if half != "pre" {
 		return rest
 	}
 	post := *a
-	post.Task, post.Meta = TaskNotify, Pairs{{Name: "notify_type", Value: "post"}, {Name: "notify_operation", Value: about}}.Fill(a.Meta)
+	post.Task = TaskNotify
+	post.Meta = Pairs{{Name: "notify_type", Value: "post"}, {Name: "notify_operation", Value: about}}.Fill(a.Meta)
 	if a.Task == TaskStart {
 		post.Meta = slices.DeleteFunc(post.Meta, func(p Pair) bool { return p.Name == "name" || p.Name == "on_fail" })
 	}

@@ -86,7 +86,8 @@ func TestSlotsAndCounts(t *testing.T) {
 }
 
 func TestRecordsAreNeverChangedAndSlotsStayDistinct(t *testing.T) {
-	steps := strings.Fields("probe=7 probe=0 start=0 start=1 stop=0 stop=1 monitor=0 monitor=7 promote=0 reload=0 clear forget cancel fail")
+	steps := strings.Fields("probe=7 probe=0 start=0 start=1 stop=0 stop=1 monitor=0 monitor=7 " +
+		"promote=0 reload=0 clear forget cancel fail")
 	rapid.Check(t, func(t *rapid.T) {
 		var records []Record
 		var summaries []string
@@ -131,7 +132,8 @@ func TestPresence(t *testing.T) {
 		"start=0 reload=5": Active, "start=0 stop=1": Active, "stop=0 watch=0": Active, "start=0 migrate_to=0": Active,
 		"promote=0 demote=0": Active, "promote=0 monitor=9 demote=0 stop=1": Active, "promote=0 demote=7": Active,
 		"promote=0 demote=1 stop=0 start=0": Active,
-		"probe=8":                           Promoted, "probe=9": Promoted, "start=0 promote=1": Promoted, "start=0 monitor=8": Promoted,
+		"probe=8":                           Promoted, "probe=9": Promoted,
+		"start=0 promote=1": Promoted, "start=0 monitor=8": Promoted,
 		"promote=0 demote=1": Promoted, "promote=0 monitor=9 demote=1 stop=1 stop=1": Promoted, "promote=0 stop=1 clear": Promoted,
 		"promote=0 reload=1": Promoted, "promote=0 fail": Promoted,
 	} {

@@ -88,7 +88,9 @@ func TestWhatWasStartedIsWhatIsStopped(t *testing.T) {
 		},
 		"another agent": {[]cib.Action{holding(start, "a"), by("Other", holding(stop, "a"))}, "start:a stop:a"},
 		"a removal":     {[]cib.Action{holding(start, "a"), removed(cib.TaskDemote), removed(stop)}, "start:a demote:a stop:a"},
-		"a reload":      {[]cib.Action{holding(start, "a"), holding(cib.TaskReloadAgent, "a"), removed(stop)}, "start:a reload:a stop:a"},
+		"a reload": {
+			[]cib.Action{holding(start, "a"), holding(cib.TaskReloadAgent, "a"), removed(stop)}, "start:a reload:a stop:a",
+		},
 		"a monitor while unmanaged": {
 			[]cib.Action{holding(start, "a"), watching("b"), holding(stop, "b")}, "start:a monitor:a stop:a",
 		},
@@ -132,14 +134,16 @@ func TestAProbeTellsTheSchedulerWhichDefinitionRuns(t *testing.T) {
 	}
 	b.do(forget)
 	u := b.do(by("Other", holding(cib.TaskMonitor, "a")))
-	if d := u.Result.Digests; u.Result.Code != cib.ExitOK || d.All == found.All || d.Restart != "" || u.Record.History.Agent.Type != "Other" {
+	d := u.Result.Digests
+	if u.Result.Code != cib.ExitOK || d.All == found.All || d.Restart != "" || u.Record.History.Agent.Type != "Other" {
 		t.Errorf("after a change of agent the probe gives %+v", u)
 	}
 
 	// An admin replaces the instance by hand.
 	os.Rename(b.path("held.Holder.a"), b.path("held.Holder.b"))
 	b.do(forget)
-	if r := b.do(holding(cib.TaskMonitor, "b")).Result; r.Code != cib.ExitOK || r.Digests.All != cib.Digest(holding("", "b").Params) {
+	r := b.do(holding(cib.TaskMonitor, "b")).Result
+	if r.Code != cib.ExitOK || r.Digests.All != cib.Digest(holding("", "b").Params) {
 		t.Errorf("after the change was made by hand the probe gives %+v", r)
 	}
 	if b.succeed(removed(cib.TaskStop)); b.held() != "" {

@@ -120,7 +120,8 @@ func (j *journal) read() (cib.Floor, []note, error) {
 	if h.Version == journalVersion {
 		notes = j.readNotes(rest)
 	} else {
-		j.log.Warn("the executor's notes are of another version, so resources will be probed again", "file", j.path, "version", h.Version)
+		j.log.Warn("the executor's notes are of another version, so resources will be probed again",
+			"file", j.path, "version", h.Version)
 	}
 	if h.Boot != j.boot {
 		return cib.Floor{}, leftRunning(notes), nil

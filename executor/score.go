@@ -18,6 +18,7 @@ func (e *Executor) dropScore(a *cib.Action, result *cib.Operation) {
 	defer cancel()
 	deletion := api.AttributeUpdate{Name: a.HostScore, Delete: true, SetDelay: true}
 	if _, err := api.SetAttribute.Call(ctx, api.Local(e.config.Root.Socket()), deletion); err != nil {
-		e.log.Warn("cannot delete the promotion score of a stopped container", "resource", a.Resource, "attribute", a.HostScore, "error", err)
+		e.log.Warn("cannot delete the promotion score of a stopped container",
+			"resource", a.Resource, "attribute", a.HostScore, "error", err)
 	}
 }

@@ -134,7 +134,8 @@ func redefine(ids []string, change func(*world, *definition)) func(*world, *mach
 }
 
 var (
-	changeParameter = redefine(append([]string{database, "shard"}, singles...), func(w *world, d *definition) { d.version = w.IntN(3) })
-	changeAgent     = redefine(singles, func(_ *world, d *definition) { d.otherAgent = !d.otherAgent })
-	removeOrAdd     = redefine([]string{"web", "vm"}, func(_ *world, d *definition) { d.absent = !d.absent })
+	changeParameter = redefine(append([]string{database, "shard"}, singles...),
+		func(w *world, d *definition) { d.version = w.IntN(3) })
+	changeAgent = redefine(singles, func(_ *world, d *definition) { d.otherAgent = !d.otherAgent })
+	removeOrAdd = redefine([]string{"web", "vm"}, func(_ *world, d *definition) { d.absent = !d.absent })
 )

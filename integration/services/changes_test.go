@@ -46,7 +46,8 @@ func administer(t *testing.T, l *lab.Lab, h held) {
 			}
 		}
 		if got := strings.Join(found, ", "); got != want || len(l.Fenced()) > 0 {
-			t.Fatalf("after %s\nthe machines hold %q, want %q; fenced: %v\n%s", command, got, want, l.Fenced(), n1.Try("systole", "status"))
+			t.Fatalf("after %s\nthe machines hold %q, want %q; fenced: %v\n%s",
+				command, got, want, l.Fenced(), n1.Try("systole", "status"))
 		}
 		expectNoFailures(t, l)
 	}

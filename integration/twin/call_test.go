@@ -71,3 +71,20 @@ func differences(systole, pacemaker map[string]string) (found []string) {
 	}
 	return found
 }
+
+func has(calls []call, task string) bool {
+	return slices.ContainsFunc(calls, func(c call) bool { return c.task == task })
+}
+
+func withoutTasks(calls []call, tasks ...string) []call {
+	return slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return slices.Contains(tasks, c.task) })
+}
+
+func sameTasks(ours, theirs []call) bool { return slices.Equal(tasks(ours), tasks(theirs)) }
+
+func tasks(calls []call) (words []string) {
+	for _, c := range calls {
+		words = append(words, strings.TrimSuffix(c.task+"="+c.code, "=0"))
+	}
+	return words
+}

@@ -161,7 +161,7 @@ func (j *journey) score(node string, score int) string {
 
 // replace returns the command that edits the configuration with sed, and pushes it back whole.
 func replace(script string) string {
-	return fmt.Sprintf("cibadmin --query --scope configuration | sed -E '%s' | cibadmin --replace --scope configuration --xml-pipe", script)
+	return "cibadmin -Q --scope configuration | sed -E '" + script + "' | cibadmin --replace --scope configuration --xml-pipe"
 }
 
 // removal returns the commands that leave the configuration as the journey found it.
@@ -174,8 +174,8 @@ func (j *journey) removal() string {
 }
 
 func (j *journey) removeAll() string {
-	return fmt.Sprintf(`cibadmin --delete-all --force --xpath "//constraints/*[contains(@rsc,'%s')] | //resources/*[contains(@id,'%[1]s')]`+
-		` | //nodes//nvpair[contains(@name,'%[1]s')]"`, j.name)
+	return fmt.Sprintf(`cibadmin --delete-all --force --xpath "//constraints/*[contains(@rsc,'%s')]`+
+		` | //resources/*[contains(@id,'%[1]s')] | //nodes//nvpair[contains(@name,'%[1]s')]"`, j.name)
 }
 
 func (j *journey) forgetting() string {

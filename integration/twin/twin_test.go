@@ -8,6 +8,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -20,6 +21,7 @@ import (
 var (
 	campaignSteps = flag.Int("steps", 0, "how many steps the campaign takes")
 	firstSeed     = flag.Uint64("seed", 1, "the seed of the campaign's first journey")
+	again         = flag.String("again", "", "the seeds of journeys to repeat in place of a campaign, with commas")
 	lull          = flag.Duration("lull", 15*time.Second, "how long both clusters must rest before a difference counts")
 	verbose       = flag.Bool("calls", false, "print each step's calls")
 )
@@ -150,7 +152,8 @@ func (w *twin) travel(j *journey, steps int, next func() step) {
 			w.t.Log(s)
 		}
 		if found := w.take(j, s); len(found) > 0 {
-			w.t.Errorf("journey %s, on a %s:\n%s\nDIFFERENCE after %s: %s", j.name, j.kind, strings.Join(told, "\n"), s.verb, strings.Join(found, "\n"))
+			w.t.Errorf("journey %s, on a %s:\n%s\nDIFFERENCE after %s: %s",
+				j.name, j.kind, strings.Join(told, "\n"), s.verb, strings.Join(found, "\n"))
 			for _, s := range w.sides() {
 				w.t.Log(s.first.Try("sh", "-c", "crm_simulate --live-check --run; crm_resource --list-all-operations").Stdout)
 			}
@@ -214,18 +217,25 @@ func TestFixedJourneys(t *testing.T) {
 }
 
 func TestCampaign(t *testing.T) {
-	if *campaignSteps == 0 {
+	if *campaignSteps == 0 && *again == "" {
 		t.Skip("run by: make twin")
+	}
+	if *remoted == "" {
+		t.Fatal("the campaign needs -remoted")
 	}
 	w := newTwin(t)
 	defer w.summarize()
-	for seed := *firstSeed; w.steps < *campaignSteps; seed++ {
-		kind := kinds[seed%uint64(len(kinds))]
-		if kind == "remote" && *remoted == "" {
-			t.Fatal("the campaign needs -remoted")
-		}
-		j := w.newJourney(fmt.Sprint("seed", seed), kind, seed)
+	travel := func(seed uint64) {
+		j := w.newJourney(fmt.Sprint("seed", seed), kinds[seed%uint64(len(kinds))], seed)
 		w.travel(j, stepsPerJourney, j.randomStep)
+	}
+	for word := range strings.FieldsSeq(strings.ReplaceAll(*again, ",", " ")) {
+		seed, err := strconv.ParseUint(word, 10, 64)
+		testenv.Must(t, err)
+		travel(seed)
+	}
+	for seed := *firstSeed; w.steps < *campaignSteps; seed++ {
+		travel(seed)
 	}
 }
 

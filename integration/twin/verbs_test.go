@@ -17,11 +17,13 @@ var verbs = map[string]func(*journey) step{
 		op := j.member() + pick(j, "-start", "-stop", "-monitor")
 		j.own[op] = j.fresh("m")
 		return step{command: fmt.Sprintf(`cibadmin --modify --allow-create --scope resources --xml-text '<op id="%s">`+
-			`<instance_attributes id="%[1]s-own"><nvpair id="%[1]s-own-mode" name="mode" value="%s"/></instance_attributes></op>'`, op, j.own[op])}
+			`<instance_attributes id="%[1]s-own"><nvpair id="%[1]s-own-mode" name="mode" value="%s"/></instance_attributes></op>'`,
+			op, j.own[op])}
 	},
 	"timeout": func(j *journey) step {
 		op := j.member() + pick(j, "-start", "-stop", "-monitor")
-		return step{command: fmt.Sprintf(`cibadmin --modify --scope resources --xml-text '<op id="%s" timeout="%ds"/>'`, op, 61+j.IntN(30))}
+		return step{command: fmt.Sprintf(`cibadmin --modify --scope resources --xml-text '<op id="%s" timeout="%ds"/>'`,
+			op, 61+j.IntN(30))}
 	},
 	"on-fail": func(j *journey) step {
 		return step{command: fmt.Sprintf(`cibadmin --modify --scope resources --xml-text '<op id="%s-monitor" on-fail="%s"/>'`,
@@ -53,7 +55,8 @@ var verbs = map[string]func(*journey) step{
 	},
 	"ban": func(j *journey) step {
 		node := j.host()
-		return j.steer(fmt.Sprintf("crm_resource -r %s --ban --node %s", j.top, node), j.maybe("systole resource ban --force "+j.top+" "+node))
+		return j.steer(fmt.Sprintf("crm_resource -r %s --ban --node %s", j.top, node),
+			j.maybe("systole resource ban --force "+j.top+" "+node))
 	},
 	"move": only("primitive older group migratable remote", func(j *journey) step {
 		return j.steer(fmt.Sprintf("crm_resource -r %s --move --node %s", j.top, pick(j, j.nodes...)), "")
@@ -61,7 +64,8 @@ var verbs = map[string]func(*journey) step{
 	"ticket": func(j *journey) step {
 		ticket := j.fresh("ticket")
 		constraint := fmt.Sprintf(`<rsc_ticket id="%s-%s" rsc="%[1]s" ticket="%[2]s" loss-policy="stop"/>`, j.top, ticket)
-		return j.lasting(step{command: create("constraints", constraint)}, step{verb: "grant", command: "crm_ticket --force --grant -t " + ticket})
+		return j.lasting(step{command: create("constraints", constraint)},
+			step{verb: "grant", command: "crm_ticket --force --grant -t " + ticket})
 	},
 	"attribute": func(j *journey) step {
 		name, node := j.fresh("sick"), j.host()
@@ -140,7 +144,8 @@ var verbs = map[string]func(*journey) step{
 		return s
 	},
 	"failed-migration": only("migratable", func(j *journey) step {
-		s, task := j.steer(fmt.Sprintf("crm_resource -r %s --ban --node %s", j.top, j.host()), ""), pick(j, "migrate_to", "migrate_from")
+		s := j.steer(fmt.Sprintf("crm_resource -r %s --ban --node %s", j.top, j.host()), "")
+		task := pick(j, "migrate_to", "migrate_from")
 		s.files = map[string]string{}
 		for _, node := range j.nodes {
 			s.files[node+"."+j.top+".fail-"+task] = "1"

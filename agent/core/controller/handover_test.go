@@ -10,7 +10,8 @@ import (
 )
 
 func address(id, ip string) string {
-	params := `<instance_attributes id="` + id + `-params"><nvpair id="` + id + `-ip" name="ip" value="` + ip + `"/></instance_attributes>`
+	params := `<instance_attributes id="` + id + `-params">` +
+		`<nvpair id="` + id + `-ip" name="ip" value="` + ip + `"/></instance_attributes>`
 	return strings.Replace(primitive(id), "<operations>", params+"<operations>", 1)
 }
 
@@ -60,7 +61,8 @@ func TestRestartsSlowDownUntilACleanup(t *testing.T) {
 	if got := starts(12); got != 2 {
 		t.Errorf("it started %d times in the second minute", got)
 	}
-	if problems := strings.Join(r.Problems(), "\n"); !strings.Contains(problems, "times in a row") || !strings.Contains(problems, "every 30s") {
+	problems := strings.Join(r.Problems(), "\n")
+	if !strings.Contains(problems, "times in a row") || !strings.Contains(problems, "every 30s") {
 		t.Errorf("status says: %s", problems)
 	}
 	clear(r.fails)

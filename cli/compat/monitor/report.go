@@ -248,7 +248,7 @@ func (r *Report) expectedPings(n *scheduler.Node, attribute string) int {
 
 func (r *Report) failures() []scheduler.Failure {
 	failures := slices.DeleteFunc(slices.Clone(r.State.Failures), func(f scheduler.Failure) bool {
-		return !r.showsNode(f.Node) || !r.showsHistory(f.Resource) || cannotProbe(&f.Operation)
+		return !r.showsNode(f.Node) || !r.showsHistory(f.Resource) || f.Operation.Unavailable()
 	})
 	if r.Status != nil {
 		order := map[string]int{}
@@ -260,19 +260,13 @@ func (r *Report) failures() []scheduler.Failure {
 	return failures
 }
 
-// cannotProbe recognises a probe on a node that lacks what the resource needs.
+// unprobed returns the probe that found a node, or any for "", to lack what a resource needs.
 // That is shown beside the stopped resource, and not as a failure.
-func cannotProbe(op *cib.Operation) bool {
-	notInstalled := op.Outcome == cib.OutcomeNotInstalled || op.Code == cib.ExitNotInstalled
-	return op.IsProbe() && (notInstalled || op.Code == cib.ExitInvalidParameter)
-}
-
-// unprobed returns such a probe of a resource on a node, or on any for "".
 func (r *Report) unprobed(resource, node string) *cib.Operation {
 	if r.failedProbes == nil {
 		r.failedProbes = map[[2]string]*cib.Operation{}
 		for _, f := range slices.Backward(r.State.Failures) {
-			if cannotProbe(&f.Operation) {
+			if f.Operation.Unavailable() {
 				r.failedProbes[[2]string{f.Resource, f.Node}], r.failedProbes[[2]string{f.Resource}] = &f.Operation, &f.Operation
 			}
 		}
