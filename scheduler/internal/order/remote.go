@@ -144,9 +144,9 @@ func (g *Graph) orderRemotes() {
 }
 
 // orderReconnect fences a remote node before its connection's failure is cleared, which lets it be dialled again.
-func (g *Graph) orderReconnect(clear *step) {
-	if r := clear.owner; r.IsConnection() && r.ReconnectInterval() > 0 {
-		g.order(g.node(r.ConnectedNode()).fence, clear, sequence)
+func (g *Graph) orderReconnect(clearing *step) {
+	if r := clearing.owner; r.IsConnection() && r.ReconnectInterval() > 0 {
+		g.order(g.node(r.ConnectedNode()).fence, clearing, sequence)
 	}
 }
 
