@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"systole/agent/core/controller"
-	"systole/cib"
 	"systole/internal/api"
 	"systole/internal/codec"
 )
@@ -34,7 +33,7 @@ func (d *daemon) ownAttributes() []api.Attribute {
 }
 
 func (d *daemon) saveCarryOver() error {
-	if !slices.ContainsFunc(d.Executor.Records(), func(record cib.Record) bool { return record.History.MayBeActive() }) {
+	if !d.mayHoldResources() {
 		return nil
 	}
 	content, err := codec.Marshal(carryOver{1, append(d.lastAttributes, d.ownAttributes()...)})

@@ -2,22 +2,26 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"sync"
 
+	"systole/cib"
 	"systole/internal/wake"
 )
 
-// numbering gives a reinstalled controller a boot above its earlier ones. It has
-// lost their count, and if its clock is behind too, the others would ignore its
-// heartbeats and attributes as those of a boot gone by.
+// numbering gives this boot a number above any that the cluster knows under the node's name. A reinstalled
+// controller has lost its count, and its clock may be behind. Or a copy of the machine has booted later. The
+// others would then ignore this boot's heartbeats and attributes, as those of a boot gone by.
 type numbering struct {
 	// recheck is nudged when this node may have learned of a greater boot.
 	recheck chan struct{}
 	mu      sync.Mutex
-	// settled is true once the node may have acted in this boot, which must then keep its number.
-	settled bool
+	// offered is true once the boot has answered a session, and so may be admitted.
+	offered bool
 	// surpassed is true once the boot has been closed for a greater one, and the agent must restart.
 	surpassed bool
+	// failed is true once a new number could not be stored.
+	failed bool
 }
 
 func (d *daemon) watchNumbering() {
@@ -48,23 +52,30 @@ func (d *daemon) settleNumbering() bool {
 		wake.Nudge(d.numbering.recheck)
 		return false
 	}
-	d.numbering.settled = true
+	d.numbering.offered = true
 	return true
 }
 
-// renumber closes the boot if a greater one is known and nothing has been done in this one.
+// renumber closes the boot if a greater one is known, unless this one has been admitted or may hold a resource.
 func (d *daemon) renumber() (surpassed bool) {
 	n := &d.numbering
-	if n.settled || n.surpassed {
+	known, _ := d.Attributes.Published(d.Self)
+	if n.surpassed || n.failed || known <= d.claim.Boot {
 		return n.surpassed
 	}
-	if known, _ := d.Attributes.Published(d.Self); known > d.claim.Boot && len(d.Executor.Records()) == 0 {
-		d.Logger.Info("numbering this boot anew, since the cluster knows a later one")
-		if err := d.claim.Surpass(known); err != nil {
-			d.Logger.Warn("cannot number this boot anew, so this node's attributes are ignored", "error", err)
-			n.settled = true
-		}
-		n.surpassed = !n.settled
+	admitted := n.offered && d.Store.View().State.Members[d.Self].Boot == d.claim.Boot
+	if admitted || d.mayHoldResources() {
+		return false
 	}
+	d.Logger.Info("numbering this boot anew, since the cluster knows a later one")
+	if err := d.claim.Surpass(known); err != nil {
+		d.Logger.Warn("cannot number this boot anew, so this node's attributes are ignored", "error", err)
+		n.failed = true
+	}
+	n.surpassed = !n.failed
 	return n.surpassed
+}
+
+func (d *daemon) mayHoldResources() bool {
+	return slices.ContainsFunc(d.Executor.Records(), func(record cib.Record) bool { return record.History.MayBeActive() })
 }

@@ -48,8 +48,19 @@ func (m *machine) startCopy(hardware uint64) {
 func (m *machine) removeCopy() {
 	if m.copy != nil {
 		m.confirmOff(m.copy.boot, m.now+time.Minute)
+		m.renumberAbove(m.copy.boot)
 		m.copy.powerOff("it is a copy")
 		m.copy = nil
+	}
+}
+
+// renumberAbove does what an agent does that learns of a greater boot under its name before it is admitted.
+func (m *machine) renumberAbove(boot uint64) {
+	admitted := m.raft.admitted[ledger.Boot{Node: m.name, Boot: m.boot}]
+	if m.powered && m.boot < boot && !admitted && len(m.active) == 0 {
+		m.endAgent()
+		m.beginBoot()
+		m.startAgent()
 	}
 }
 

@@ -163,3 +163,22 @@ func TestACopyOfAFrozenNodeGetsNoWorkBeforeThatIsFenced(t *testing.T) {
 	s.server.AwaitOff()
 	s.AwaitOwner("web", s.server) // the lab fails the test if web ever ran twice
 }
+
+func TestTheOriginalTakesItsPlaceBackFromACopyThatWasAdmittedWhileItWasAway(t *testing.T) {
+	s := start(t, lab.Options{Controllers: 3, Others: []string{"copy"}})
+	s.server.StopAgent()
+	s.server.Unplug()
+	s.server.StartAgent()
+	testenv.Eventually(t, "the original acts alone", func() bool { return strings.Contains(s.server.Log("agent"), "acts alone") })
+	twin := s.Node("copy")
+	twin.StartCopyOf(s.server, false)
+	s.AwaitActive("web", twin.Name)
+	twin.StopAgent()
+
+	s.server.Plug()
+	s.AwaitActive("web", s.server.Name)
+	s.server.Run("attrd_updater", "--name", "mark", "--update", "seen")
+	testenv.Eventually(t, "the original's attributes count", func() bool {
+		return strings.Contains(s.leader.Try("attrd_updater", "--query", "--name", "mark", "--node", s.server.Name).Stdout, "seen")
+	})
+}
