@@ -145,3 +145,13 @@ func TestAClusterIsNotHealthyWhileAnOldStoreHoldsANodesVote(t *testing.T) {
 		w.change(10 * time.Second)
 	})
 }
+
+func TestOneSlowFollowerOnADistantSiteHoldsUpNoElection(t *testing.T) {
+	scenario(t, shape{size: 3, bare: true}, func(w *world) {
+		w.roundTrip, w.followers()[w.IntN(2)].sync = 400*time.Millisecond, 500*time.Millisecond
+		w.runFor(3 * time.Second)
+		w.recover()
+		w.raft.leader.machine.powerOff("fault")
+		w.change(8 * time.Second)
+	})
+}
