@@ -8,11 +8,18 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - gocognit
     - intrange
+    - lll
     - nolintlint
     - unconvert
     - usestdlibvars
     - wastedassign
+  settings:
+    gocognit:
+      min-complexity: 25
+    lll:
+      line-length: 130
   exclusions:
     presets: [std-error-handling]
 formatters:
