@@ -3,7 +3,8 @@
 .PHONY: console-tools lint-console test-console bench-console
 
 lint: lint-console
-test: console-tools
+# Without npm the browser tests skip, and say what they need.
+test: $(if $(shell command -v npm),console-tools)
 
 console-tools: web/_tools/node_modules/.package-lock.json
 
