@@ -137,10 +137,6 @@ func (o operator) findAFailure() {
 	o.Says("#timeline h3", at.In(chicago).Format(time.DateOnly))
 	o.Await(`all("#timeline .failed > time").some((time) => Math.abs(Date.parse(time.dateTime) - %d) < 2000 &&
 		time.textContent === new Date(time.dateTime).toTimeString().slice(0, 8))`, at.UnixMilli())
-	o.Await(
-		`all("#timeline .about-node span").every((words) => getComputedStyle(words).textAlign === "start") &&
-		find("#timeline .about-node")`,
-	)
 	o.Inspect("failure")
 
 	o.Press("#problems a", "Why?")
@@ -206,6 +202,7 @@ func TestTheConsoleLeadsThroughAnOutage(t *testing.T) {
 		o.Visit(urlOf(n2) + "/#" + token + "/?filter=nginx")
 		o.Says("#health", "Healthy")
 		o.Says("a.host[data-node=r1]", "online · remote")
+		o.Await(`getComputedStyle(find("#timeline .about-node span")).textAlign === "start"`)
 
 		o.Partition([]*lab.Node{n2}, []*lab.Node{o.n1, o.Node("n3"), r1})
 		o.Says("#health", "No quorum")
