@@ -44,6 +44,12 @@ func (v *verdict) partingReason(systole, pacemaker observation) string {
 	if v.newAgent && v.journey.inForce("stickiness") && sameNumberElsewhere {
 		return newAgentPlacedAfresh
 	}
+	if v.newAgent && len(pacemaker.failCounts) > len(systole.failCounts) && sameNumberElsewhere {
+		return newAgentStartsAfresh
+	}
+	if v.step.verb == "reported-failure" && len(pacemaker.failCounts) < len(systole.failCounts) && pacemaker.count() > 0 {
+		return reportCountsOnce
+	}
 	if promotedPastFailedStop(systole, pacemaker) {
 		return demotionCounts
 	}
