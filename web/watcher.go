@@ -11,9 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"systole/internal/api"
 	"systole/internal/settings"
-	"systole/internal/wake"
 	"systole/ops"
 	"systole/ops/access"
 	"systole/ops/view"
@@ -23,6 +24,9 @@ const (
 	// A watcher reads the cluster after each event, and at these intervals, since not all that it shows makes one.
 	idleInterval = 700 * time.Millisecond
 	busyInterval = 150 * time.Millisecond
+	// However fast events come, a watcher works for only so many milliseconds a second, after a first burst.
+	workPerSecond = 500
+	workBurst     = 500
 	// readTimeout ends a read that waits for a node which will never answer.
 	readTimeout = 30 * time.Second
 	// Routine events and notable ones are kept apart, so that the former cannot push the latter out.
@@ -121,6 +125,7 @@ func (s *Server) watch(token access.Token) (w *watcher, leave func()) {
 
 func (w *watcher) run(ctx context.Context) {
 	w.follower = view.Follow(w.cluster)
+	allowance := rate.NewLimiter(workPerSecond, workBurst)
 	for patience := time.Duration(0); ctx.Err() == nil; {
 		last := w.latest.Load()
 		next := *last
@@ -133,8 +138,7 @@ func (w *watcher) run(ctx context.Context) {
 		if next.err == nil && len(next.state.Activity) > 0 {
 			patience = busyInterval
 		}
-		// However fast events come, the watcher rests for a third of the time.
-		wake.After(ctx, min(took/2, idleInterval))
+		_ = allowance.WaitN(ctx, min(int(took.Milliseconds()), workBurst)) // The loop sees the context's end.
 	}
 }
 
