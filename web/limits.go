@@ -22,6 +22,7 @@ const (
 	maxRequests = 256
 	// transferTimeout is how long a client may take to send a request, or to read a reply or one message of a stream.
 	transferTimeout = time.Minute
+	maxTurnPause    = 300 * time.Millisecond
 )
 
 // load says what a request costs the node.
@@ -88,7 +89,9 @@ func (l *limits) awaitTurn(ctx context.Context, cost load) (end func(), err erro
 	}
 	select {
 	case l.turns[cost] <- struct{}{}:
-		return func() { <-l.turns[cost] }, nil
+		began := time.Now()
+		// The pause before the next turn leaves the processor to the agent for most of the time.
+		return func() { time.AfterFunc(min(2*time.Since(began), maxTurnPause), func() { <-l.turns[cost] }) }, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}

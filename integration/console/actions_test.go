@@ -122,6 +122,7 @@ func (o operator) steerResources() {
 	o.finish("Enabled web")
 	o.expectActive("nginx", "n2")
 
+	o.Says("#panel", "On n2 (running)") // A ban is from where the page last saw it run.
 	o.ask("Ban", "move nginx n2 → n3", "systole resource ban web n2")
 	o.agree("Banned web from n2")
 	o.expectActive("nginx", "n3")
