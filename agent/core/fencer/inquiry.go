@@ -52,15 +52,16 @@ type reply struct {
 	probe, recorded bool
 }
 
-// Findings is what an inquiry wants done, and what it has learnt.
-type Findings struct {
+// Upshot is what an inquiry wants done, and what it has learnt.
+type Upshot struct {
 	Ask []Question
 	// Off are silent boots that every trusted device of a level says have ended.
+	// That only ends the wait for them: they are still fenced.
 	Off       []ledger.Boot
 	Proposals []ledger.Proposal
 }
 
-func (f *Findings) propose(key string, command ledger.Command) {
+func (f *Upshot) propose(key string, command ledger.Command) {
 	f.Proposals = append(f.Proposals, ledger.Proposal{Key: key, Command: command})
 }
 
@@ -100,7 +101,7 @@ func (q *Inquiry) take(now time.Duration, question Question, power Power, failur
 }
 
 // Advance asks about silent nodes, has devices vouch for living ones, and records what they say.
-func (q *Inquiry) Advance(w World, leader string) (found Findings) {
+func (q *Inquiry) Advance(w World, leader string) (found Upshot) {
 	maps.DeleteFunc(q.replies, func(t topic, r *reply) bool {
 		member := w.Ledger.Members[t.node]
 		return member.Boot != t.boot || member.Standing != ledger.Admitted || w.Policy.keys[r.device] != t.device
@@ -144,7 +145,7 @@ func (q *Inquiry) reply(w World, device cib.FenceDevice, node string) *reply {
 	return q.replies[t]
 }
 
-func (q *Inquiry) ask(w World, device cib.FenceDevice, node string, found *Findings) {
+func (q *Inquiry) ask(w World, device cib.FenceDevice, node string, found *Upshot) {
 	*q.reply(w, device, node) = reply{
 		device: device.ID, asking: true, asked: w.Now, probe: w.Peers.Peer(node).Verdict == liveness.Heard,
 		failures: countFailures(failedProbes(w, device.ID, node)),
@@ -152,7 +153,7 @@ func (q *Inquiry) ask(w World, device cib.FenceDevice, node string, found *Findi
 	found.Ask = append(found.Ask, Question{device, node, w.Ledger.Members[node].Boot})
 }
 
-func (q *Inquiry) investigate(w World, leader string, peer liveness.Peer, found *Findings) {
+func (q *Inquiry) investigate(w World, leader string, peer liveness.Peer, found *Upshot) {
 	member, target := w.Ledger.Members[peer.Name], w.Target(peer.Name)
 	untrusted := func(device cib.FenceDevice) bool {
 		key := w.Policy.keys[device.ID]
@@ -189,7 +190,7 @@ func (q *Inquiry) investigate(w World, leader string, peer liveness.Peer, found 
 
 // exposeSurvivors discredits the devices that were counted as having cut the power of a boot that is
 // heard again. A node that was silent when they reported could not show that they had failed.
-func (q *Inquiry) exposeSurvivors(w World, found *Findings) {
+func (q *Inquiry) exposeSurvivors(w World, found *Upshot) {
 	for _, peer := range w.Peers.Peers {
 		member := w.Ledger.Members[peer.Name]
 		if member.Standing != ledger.Fenced {

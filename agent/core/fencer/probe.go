@@ -54,7 +54,7 @@ func countFailures(failed []api.DeviceFinding) (total int) {
 
 // probe asks the questions that fall to this node. Each controller picks the same node for a device, and the
 // same controller to ask, whichever is elected.
-func (q *Inquiry) probe(w World, found *Findings) {
+func (q *Inquiry) probe(w World, found *Upshot) {
 	if q.probed == w.Ledger && w.Now < q.nextProbe {
 		return
 	}
@@ -149,7 +149,7 @@ func (q *Inquiry) isBusy(device cib.FenceDevice) bool {
 }
 
 // record brings the answers to the ledger.
-func (q *Inquiry) record(w World, found *Findings) {
+func (q *Inquiry) record(w World, found *Upshot) {
 	var pending []topic
 	for t, r := range q.replies {
 		if !r.asking && !r.recorded {
@@ -176,7 +176,7 @@ func (q *Inquiry) record(w World, found *Findings) {
 }
 
 // recordOn, recordLie and recordFailure report whether the ledger shows an answer, and otherwise propose it.
-func recordOn(w World, t topic, r *reply, found *Findings) bool {
+func recordOn(w World, t topic, r *reply, found *Upshot) bool {
 	vouched, failed := w.Ledger.Members[t.node].Vouched, failedProbes(w, r.device, t.node)
 	switch {
 	case !r.probe || countFailures(failed) > r.failures:
@@ -196,14 +196,14 @@ func recordOn(w World, t topic, r *reply, found *Findings) bool {
 	return true
 }
 
-func recordLie(w World, t topic, r *reply, found *Findings) bool {
+func recordLie(w World, t topic, r *reply, found *Upshot) bool {
 	if !slices.Contains(w.Ledger.Distrusted, t.device) {
 		found.propose("distrust", ledger.Command{Distrust: &ledger.Distrust{Devices: []string{t.device}}})
 	}
 	return recordFailure(w, t, r, api.SaidOff, found) && slices.Contains(w.Ledger.Distrusted, t.device)
 }
 
-func recordFailure(w World, t topic, r *reply, kind api.FindingKind, found *Findings) bool {
+func recordFailure(w World, t topic, r *reply, kind api.FindingKind, found *Upshot) bool {
 	failed := failedProbes(w, r.device, t.node)
 	if countFailures(failed) > r.failures {
 		return true
