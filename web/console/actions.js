@@ -41,10 +41,10 @@ const RESOURCE_VERBS = {
 
 /** @type {Record<string, {label: string, title: string, command?: string, warning?: string}>} */
 const NODE_VERBS = {
-  standby: { label: "Standby", title: "Put NODE in standby" },
-  unstandby: { label: "End standby", title: "End the standby of NODE" },
   drain: { label: "Drain", title: "Drain NODE" },
   undrain: { label: "Undrain", title: "Undrain NODE" },
+  standby: { label: "Standby", title: "Put NODE in standby" },
+  unstandby: { label: "End standby", title: "End the standby of NODE" },
   maintenance: { label: "Maintenance", title: "Put NODE in maintenance" },
   unmaintenance: { label: "End maintenance", title: "End the maintenance of NODE" },
   cleanup: { label: "Clean up", title: "Clean up the failures on NODE", command: "resource cleanup --node" },
@@ -77,6 +77,11 @@ export function nodeAction(verb, name) {
     command: `systole ${command} ${quoted(name)}`,
     danger: warning ? { warning: warning.replace("NODE", () => name), name } : undefined,
   };
+}
+
+/** All that can be done to a node, in the order of its buttons. @param {string} name */
+export function nodeActions(name) {
+  return Object.keys(NODE_VERBS).map((verb) => nodeAction(verb, name));
 }
 
 /** @param {boolean} on @returns {Action} */

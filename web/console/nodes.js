@@ -1,5 +1,5 @@
 // The list of nodes, one node's panel, and what would happen if some failed.
-import { ActionButton, maintenanceAction, nodeAction } from "./actions.js";
+import { ActionButton, maintenanceAction, nodeActions } from "./actions.js";
 import { linkTo, setParameter } from "./address.js";
 import { useLoad } from "./client.js";
 import { Leftovers } from "./dialog.js";
@@ -10,8 +10,6 @@ import { h } from "./vendor/preact.js";
 
 /** @import {NodeDetail, Simulation, State} from "api" */
 /** @import {Loaded} from "./client.js" */
-
-const VERBS = ["drain", "undrain", "standby", "unstandby", "maintenance", "unmaintenance", "cleanup", "fence", "confirm"];
 
 /** @param {{state: State, filter: string}} props */
 export function NodeList({ state, filter }) {
@@ -63,7 +61,7 @@ export function NodePanel({ name, state }) {
     h(
       "div",
       { class: "buttons" },
-      ...(node.kind === "witness" ? [] : VERBS).map((verb) => h(ActionButton, { action: nodeAction(verb, name) })),
+      ...(node.kind === "witness" ? [] : nodeActions(name)).map((action) => h(ActionButton, { action })),
       h("a", { class: "button", href: linkTo("what-if", "", { fail: name }) }, "What if it fails?"),
     ),
     h("p", { class: "faint" }, facts.filter(Boolean).join(" · ")),
