@@ -69,12 +69,12 @@ func TestAnOldImageAndANodeThatIsBehindAreNoMajority(t *testing.T) {
 		old := restored.copyImage()
 		w.change(time.Second)
 		w.runFor(2 * time.Second)
-		w.pause(behind, time.Second)
+		w.isolate(behind)
 		w.change(time.Second)
-		w.isolate(knowing)
-		w.runFor(500 * time.Millisecond)
 		knowing.powerOff("fault")
 		restored.powerOff("fault")
+		w.runFor(100 * time.Millisecond)
+		clear(w.cut)
 		restored.image = old
 		restored.powerOn()
 		w.unsaved = true

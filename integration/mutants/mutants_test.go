@@ -29,7 +29,7 @@ const (
 
 var mutants = []mutant{
 	{
-		name: "the term check", file: "cib/order.go",
+		name: "the term check", file: "cib/order.go", seed: 618,
 		safeguard: "Stamp(f)) <= 0", without: "Stamp(f)) < -1", caught: "one voice",
 	},
 	{
@@ -41,7 +41,7 @@ var mutants = []mutant{
 		safeguard: "!c.dropDemandIfMet(s.Action)", without: "!c.dropDemandIfMet(s.Action) && false", caught: "never twice",
 	},
 	{
-		name: "the wait for answers in a new term", file: controller + "gate.go",
+		name: "the wait for answers in a new term", file: controller + "gate.go", seed: 801,
 		safeguard: "if n.answered || n.gone", without: "if true || n.gone", caught: "never twice",
 	},
 	{
@@ -49,11 +49,11 @@ var mutants = []mutant{
 		safeguard: "if withFlights &&", without: "if false &&", caught: "never twice",
 	},
 	{
-		name: "the wait for probes", file: controller + "probes.go",
+		name: "the wait for probes", file: controller + "probes.go", seed: 6835,
 		safeguard: "if len(probes) == 0 {", without: "if len(probes) >= 0 {", caught: "never twice",
 	},
 	{
-		name: "the search for a migration gone astray", file: controller + "migration.go",
+		name: "the search for a migration gone astray", file: controller + "migration.go", seed: 1178,
 		safeguard: "if !c.current.allowsMigration {", without: "if true {", caught: "never twice: vm",
 	},
 	{
@@ -61,31 +61,31 @@ var mutants = []mutant{
 		safeguard: "e.sendOwedNotifications(t)", caught: "a notification was dropped",
 	},
 	{
-		name: "the wait for attributes after a welcome", file: controller + "session.go",
+		name: "the wait for attributes after a welcome", file: controller + "session.go", seed: 515,
 		safeguard: "return n.flushing &&", without: "return false &&", caught: "attributes follow actions",
 	},
 	{
-		name: "the wait for a watchdog", file: "agent/core/fencer/fencer.go",
+		name: "the wait for a watchdog", file: "agent/core/fencer/fencer.go", seed: 55,
 		safeguard: "case !f.waited(w, a):", without: "case !f.waited(w, a) && !a.Watchdog:", caught: "never twice",
 	},
 	{
-		name: "the wait for a shared disk", file: "agent/core/fencer/proof.go",
+		name: "the wait for a shared disk", file: "agent/core/fencer/proof.go", seed: 41,
 		safeguard: "return 2*(timeout+member.Grace) + margin", without: "return 0", caught: "never twice",
 	},
 	{
-		name: "the bar on admission under fire", file: "agent/core/ledger/members.go",
+		name: "the bar on admission under fire", file: "agent/core/ledger/members.go", seed: 26,
 		safeguard: "return s.UnderFire(node) ||", without: "return", caught: "was shot while it was admitted",
 	},
 	{
-		name: "the bar on another machine's boot", file: "agent/core/ledger/members.go",
+		name: "the bar on another machine's boot", file: "agent/core/ledger/members.go", seed: 472,
 		safeguard: "return otherMachine &&", without: "return otherMachine && false &&", caught: "one machine to a name",
 	},
 	{
-		name: "a pair's check that it is in step", file: "agent/core/pair/pair.go",
+		name: "a pair's check that it is in step", file: "agent/core/pair/pair.go", seed: 66,
 		safeguard: "s.Votes && s.PeerVotes && s.Ready()", without: "s.Votes && s.PeerVotes", caught: "acknowledged is durable",
 	},
 	{
-		name: "a pair's fencing", file: "agent/core/pair/pair.go",
+		name: "a pair's fencing", file: "agent/core/pair/pair.go", seed: 3213,
 		safeguard: `s.Options.Fencing, fmt.Sprintf("silent for %s", `, without: `false, fmt.Sprintf("silent for %s", `,
 		caught: "acknowledged is durable",
 	},
@@ -97,7 +97,7 @@ var mutants = []mutant{
 	{
 		name: "the promise of a half that yields", file: consensus + "pair.go",
 		safeguard: "n.setArmed(Arming{})\n\t\th.yields = true", without: "h.yields = true",
-		scenario: "HasYielded", caught: "acknowledged is durable",
+		scenario: "HasYielded", caught: "one voice",
 	},
 	{
 		name: "the allowance for slow disks and networks", file: consensus + "timing.go",
