@@ -70,6 +70,7 @@ func TestAnOldImageAndANodeThatIsBehindAreNoMajority(t *testing.T) {
 		w.change(time.Second)
 		w.runFor(2 * time.Second)
 		w.isolate(behind)
+		w.runFor(500 * time.Millisecond)
 		w.change(time.Second)
 		knowing.powerOff("fault")
 		restored.powerOff("fault")
