@@ -113,7 +113,9 @@ func (g *gossip) missing() (names []string) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	for name := range *g.transport.routes.Load() {
-		if _, current := g.currentAnnouncement(name); !g.joining[name] && !(g.alive[name] && current) {
+		_, current := g.currentAnnouncement(name)
+		joined := g.alive[name] && current
+		if !g.joining[name] && !joined {
 			g.joining[name] = true
 			names = append(names, name)
 		}

@@ -26,16 +26,19 @@ func configFrom(t *testing.T, sections string) *cib.Config {
 func TestConfigPrecedence(t *testing.T) {
 	config := configFrom(t, `<resources>
 <template id="t" class="ocf" provider="p" type="T">
-  <instance_attributes id="ti"><nvpair id="1" name="a" value="template"/><nvpair id="2" name="b" value="template"/></instance_attributes>
+  <instance_attributes id="ti"><nvpair id="1" name="a" value="template"/>
+    <nvpair id="2" name="b" value="template"/></instance_attributes>
   <operations><op id="to" name="monitor" interval="10s"/><op id="ts" name="start" interval="0"/></operations>
 </template>
 <primitive id="r" template="t">
   <instance_attributes id="low"><nvpair id="3" name="a" value="own"/><nvpair id="4" name="c" value="low"/></instance_attributes>
-  <instance_attributes id="high" score="5"><nvpair id="5" name="c" value="high"/><nvpair id-ref="2" name="d"/><nvpair id="6" name="b" value="#default"/></instance_attributes>
+  <instance_attributes id="high" score="5"><nvpair id="5" name="c" value="high"/>
+    <nvpair id-ref="2" name="d"/><nvpair id="6" name="b" value="#default"/></instance_attributes>
   <operations><op id="ro" name="monitor" interval="1min"/></operations>
 </primitive></resources>`)
 	r := config.Resource("r")
-	if got, want := fmt.Sprint(r.Agent, r.Params.Fill(nil, nil)), "ocf:p:T [{c high} {d template} {a own} {b template}]"; got != want {
+	got, want := fmt.Sprint(r.Agent, r.Params.Fill(nil, nil)), "ocf:p:T [{c high} {d template} {a own} {b template}]"
+	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	if ops := r.Operations; len(ops) != 2 || ops[0].Interval != time.Minute || ops[1].ID != "ts" {
@@ -77,7 +80,8 @@ func TestConfigPassesOverBadParts(t *testing.T) {
 <primitive id="bad" template="gone"/><clone id="empty"/></resources>
 <constraints><rsc_location id="l" rsc-pattern="(" node="a" score="1"/></constraints>`)
 	problems := fmt.Sprint(config.Problems)
-	if len(config.Resources) != 1 || len(config.Problems) != 3 || !strings.Contains(problems, `line 2: <primitive id="bad">: there is no template "gone"`) {
+	if len(config.Resources) != 1 || len(config.Problems) != 3 ||
+		!strings.Contains(problems, `line 2: <primitive id="bad">: there is no template "gone"`) {
 		t.Errorf("%d resources; problems: %s", len(config.Resources), problems)
 	}
 }

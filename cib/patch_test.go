@@ -52,7 +52,8 @@ func TestMergingAddsEachChildOnce(t *testing.T) {
 	}
 	merged := numbered(0, 2*fewChildren, "old")
 	merged.Merge(numbered(fewChildren, 3*fewChildren, "first").Append(numbered(fewChildren, 3*fewChildren, "last").Children...))
-	if want := numbered(0, fewChildren, "old").Append(numbered(fewChildren, 3*fewChildren, "last").Children...); !merged.Equal(want) {
+	want := numbered(0, fewChildren, "old").Append(numbered(fewChildren, 3*fewChildren, "last").Children...)
+	if !merged.Equal(want) {
 		t.Errorf("got\n%s", merged.XML())
 	}
 }
@@ -61,10 +62,12 @@ func TestAPatchKeepsWhatHappenedSince(t *testing.T) {
 	base := `<cib><op id="a" interval="1" timeout="1"/><op id="b"/></cib>`
 	patch := Diff(parsed(t, base), parsed(t, `<cib><op id="a" interval="2" timeout="1"/></cib>`))
 	now := parsed(t, `<cib><op id="a" interval="1" timeout="9"/><op id="c"/></cib>`)
-	if err := Patch(now, patch); err != nil || !now.Equal(parsed(t, `<cib><op id="a" interval="2" timeout="9"/><op id="c"/></cib>`)) {
+	err := Patch(now, patch)
+	if err != nil || !now.Equal(parsed(t, `<cib><op id="a" interval="2" timeout="9"/><op id="c"/></cib>`)) {
 		t.Fatalf("%v\n%s", err, now.XML())
 	}
-	if err := Patch(parsed(t, `<cib/>`), patch); err == nil || !strings.Contains(err.Error(), "/cib/op[@id='a'], which is not there") {
+	err = Patch(parsed(t, `<cib/>`), patch)
+	if err == nil || !strings.Contains(err.Error(), "/cib/op[@id='a'], which is not there") {
 		t.Fatal(err)
 	}
 }
@@ -100,7 +103,8 @@ func TestACLsJudgeEdits(t *testing.T) {
 		{`admin_epoch="0"`, `admin_epoch="1"`}:                                                                       false,
 	} {
 		next, err := acl.Permit(root, parsed(t, strings.Replace(string(seen.CompactXML()), edit[0], edit[1], 1)))
-		if allowed && (err != nil || next.Equal(root) || !strings.Contains(string(next.XML()), "hush")) || !allowed && !errors.Is(err, ErrDenied) {
+		if allowed && (err != nil || next.Equal(root) || !strings.Contains(string(next.XML()), "hush")) ||
+			!allowed && !errors.Is(err, ErrDenied) {
 			t.Errorf("%s -> %s: %v", edit[0], edit[1], err)
 		}
 	}

@@ -110,7 +110,8 @@ func TestRulesThatMultiplyAreRefused(t *testing.T) {
 }
 
 func BenchmarkRule(b *testing.B) {
-	rule := compiled(b, `<expression attribute="site" operation="eq" value="east"/><expression attribute="pingd" operation="gt" value="0"/>`)
+	rule := compiled(b, `<expression attribute="site" operation="eq" value="east"/>
+		<expression attribute="pingd" operation="gt" value="0"/>`)
 	in := RuleInput{Attributes: map[string]string{"site": "east", "pingd": "1000"}}
 	for b.Loop() {
 		rule.Holds(&in)

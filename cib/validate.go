@@ -247,7 +247,8 @@ func formerly(name string) string {
 // reference checks an attribute that names another element. The schema asks only that the id exists.
 func (v *validator) reference(e *Element, attr Attr, kind string) {
 	target := v.ids[attr.Value]
-	wanted, fits := "", target != nil
+	fits := target != nil
+	var wanted string
 	switch kind {
 	case "same":
 		wanted, fits = "<"+e.Name+">", fits && target.Name == e.Name

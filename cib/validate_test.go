@@ -11,7 +11,8 @@ import (
 
 const sound = `<cib validate-with="pacemaker-3.9" epoch="1" num_updates="0" admin_epoch="0">
 <configuration>
-<crm_config><cluster_property_set id="cib-bootstrap-options"><nvpair id="t" name="tolerance" value="3s"/></cluster_property_set></crm_config>
+<crm_config><cluster_property_set id="cib-bootstrap-options">
+  <nvpair id="t" name="tolerance" value="3s"/></cluster_property_set></crm_config>
 <nodes><node id="1" uname="n1"/><node id="2" uname="n2"/></nodes>
 <resources>
 <primitive id="web" class="ocf" provider="heartbeat" type="apache">
@@ -22,7 +23,8 @@ const sound = `<cib validate-with="pacemaker-3.9" epoch="1" num_updates="0" admi
 <clone id="pool"><primitive id="worker" class="systemd" type="worker"/></clone>
 </resources>
 <constraints>
-<rsc_location id="home" rsc="web"><rule id="east" score="5"><expression id="site" attribute="site" operation="eq" value="east"/></rule></rsc_location>
+<rsc_location id="home" rsc="web"><rule id="east" score="5">
+  <expression id="site" attribute="site" operation="eq" value="east"/></rule></rsc_location>
 <rsc_order id="order" first="pool" then="web"/>
 </constraints>
 </configuration>
@@ -55,7 +57,8 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 		{`<constraints>`, `<constraints><lifetime/>`, `use a location rule`},
 		{`pacemaker-3.9`, `pacemaker-4.1`, `Systole reads pacemaker-1.0 to pacemaker-4.0`},
 	} {
-		if err := ValidateChange(nil, parsed(t, strings.Replace(sound, c[0], c[1], 1))); err == nil || !strings.Contains(err.Error(), c[2]) {
+		err := ValidateChange(nil, parsed(t, strings.Replace(sound, c[0], c[1], 1)))
+		if err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("with %s: got %v, want %s", c[1], err, c[2])
 		}
 	}
@@ -77,7 +80,8 @@ func TestTheTableOfOptionsTellsTheTruth(t *testing.T) {
 		return options
 	}
 	for _, option := range ClusterOptions.All() {
-		if option.Default != "" && (option.Check(option.Default) != nil || !reflect.DeepEqual(read(Pair{option.Name, option.Default}), unset)) {
+		if option.Default != "" && (option.Check(option.Default) != nil ||
+			!reflect.DeepEqual(read(Pair{option.Name, option.Default}), unset)) {
 			t.Errorf("%s is not the default of %s", option.Default, option.Name)
 		}
 		for _, value := range []string{"true", "false", "7", "off"} {
@@ -114,11 +118,13 @@ func TestUpgradeKeepsTheMeaning(t *testing.T) {
 	}
 	config, _ := ReadConfig(root)
 	pdu := config.Resource("pdu")
-	got := fmt.Sprint(config.ResourceDefaults[0].Pairs, config.OperationDefaults[0].Pairs, pdu.Meta[0].Pairs, pdu.Params[0].Pairs, config.Options(time.Now()).Fencing)
+	got := fmt.Sprint(config.ResourceDefaults[0].Pairs, config.OperationDefaults[0].Pairs,
+		pdu.Meta[0].Pairs, pdu.Params[0].Pairs, config.Options(time.Now()).Fencing)
 	if want := "[{resource-stickiness 100}] [{timeout 90s}] [{requires nothing}] [{pcmk_off_action down}] false"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if seen, err := ReadACL(root, "alice", nil).Visible(root); err != nil || len(seen.Child("configuration").Child("resources").Children) > 0 {
+	seen, err := ReadACL(root, "alice", nil).Visible(root)
+	if err != nil || len(seen.Child("configuration").Child("resources").Children) > 0 {
 		t.Errorf("alice sees the resource, or nothing: %v", err)
 	}
 }
@@ -138,12 +144,16 @@ func TestSecretsLeaveAnExportAndComeBack(t *testing.T) {
 func TestStatusReadsBackAsWritten(t *testing.T) {
 	want := &Status{Quorate: true, ElectedID: "1", FeatureSet: FeatureSet,
 		Nodes: []NodeState{{
-			ID: "1", Name: "n1", InCluster: true, Online: true, Join: JoinMember, Expected: JoinMember, Attributes: Pairs{{"master-db", "5"}},
-			Resources: []History{{ID: "db", Agent: Agent{"ocf", "heartbeat", "pgsql"}, Container: "vm", ShutdownLock: 7, Operations: []Operation{{
-				ID: "db_monitor_1000", Task: TaskMonitor, Interval: time.Second, Call: 3, Outcome: OutcomeTimeout, Code: ExitError, Expect: ExitPromoted,
-				Reason: "it's <late>", Changed: 9, Took: time.Minute, Queued: time.Millisecond, Digests: Digests{"a", "b", "c", " d ", " e "},
-				MigrateSource: "n1", MigrateTarget: "n2", FeatureSet: FeatureSet,
-			}}}},
+			ID: "1", Name: "n1", InCluster: true, Online: true, Join: JoinMember, Expected: JoinMember,
+			Attributes: Pairs{{"master-db", "5"}},
+			Resources: []History{{ID: "db", Agent: Agent{"ocf", "heartbeat", "pgsql"}, Container: "vm",
+				ShutdownLock: 7, Operations: []Operation{{
+					ID: "db_monitor_1000", Task: TaskMonitor, Interval: time.Second, Call: 3,
+					Outcome: OutcomeTimeout, Code: ExitError, Expect: ExitPromoted,
+					Reason: "it's <late>", Changed: 9, Took: time.Minute, Queued: time.Millisecond,
+					Digests:       Digests{"a", "b", "c", " d ", " e "},
+					MigrateSource: "n1", MigrateTarget: "n2", FeatureSet: FeatureSet,
+				}}}},
 		}, {ID: "r1", Name: "r1", Remote: true, Fenced: true, InMaintenance: true, Resources: []History{}}},
 		Tickets: []TicketState{{"east", true, true, 5, Pairs{{"owner", "1"}}}},
 	}
@@ -163,7 +173,8 @@ func TestStatusReadsBackAsWritten(t *testing.T) {
 // What passes validation can be used, and nothing makes the readers panic.
 func FuzzDocument(f *testing.F) {
 	f.Add(sound, "//primitive[@id='web']/..")
-	f.Add(`<cib validate-with="pacemaker-1.0"><configuration><acls><acl_user><read/></acl_user></acls></configuration></cib>`, "count(//*)")
+	f.Add(`<cib validate-with="pacemaker-1.0"><configuration><acls><acl_user><read/></acl_user></acls></configuration></cib>`,
+		"count(//*)")
 	f.Fuzz(func(t *testing.T, text, expression string) {
 		root, err := ParseString(text)
 		if err != nil {

@@ -22,7 +22,9 @@ func TestScores(t *testing.T) {
 			t.Errorf("ParseScore(%q) = %v, want an error", text, got)
 		}
 	}
-	for _, sum := range [][3]Score{{1, 2, 3}, {Infinity, -5, Infinity}, {Infinity, -Infinity, -Infinity}, {999_999, 2, Infinity}, {-999_999, -2, -Infinity}} {
+	for _, sum := range [][3]Score{
+		{1, 2, 3}, {Infinity, -5, Infinity}, {Infinity, -Infinity, -Infinity}, {999_999, 2, Infinity}, {-999_999, -2, -Infinity},
+	} {
 		if sum[0].Add(sum[1]) != sum[2] || sum[1].Add(sum[0]) != sum[2] {
 			t.Errorf("%v + %v is not %v", sum[0], sum[1], sum[2])
 		}

@@ -27,7 +27,8 @@ func idle(t *testing.T) string {
 			`" in_ccm="true" crmd="online" join="member" expected="member"/>`
 	}
 	path := filepath.Join(t.TempDir(), "cib.xml")
-	document := `<cib epoch="1" have-quorum="1" dc-uuid="1" validate-with="pacemaker-3.9"><configuration><crm_config><cluster_property_set id="cib-bootstrap-options">
+	document := `<cib epoch="1" have-quorum="1" dc-uuid="1" validate-with="pacemaker-3.9">
+		<configuration><crm_config><cluster_property_set id="cib-bootstrap-options">
 <nvpair id="fencing" name="stonith-enabled" value="false"/></cluster_property_set></crm_config>
 <nodes>` + nodes + `</nodes><resources/><constraints/></configuration><status>` + states + `</status></cib>`
 	if err := os.WriteFile(path, []byte(document), 0o600); err != nil {

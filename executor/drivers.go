@@ -37,7 +37,8 @@ type drivers struct {
 
 func newDrivers(config Config, log *slog.Logger) *drivers {
 	return &drivers{
-		ocf: cmp.Or[Driver](config.Agents, ocf.New(config.Root)), systemd: systemd.New(), connections: config.Connections, fencer: fence.NewRunner(log),
+		ocf: cmp.Or[Driver](config.Agents, ocf.New(config.Root)), systemd: systemd.New(),
+		connections: config.Connections, fencer: fence.NewRunner(log),
 		containers:   container.New(container.Config{Root: config.Root, GuestCredential: config.GuestCredential}),
 		fetchSecrets: config.FetchSecrets,
 	}
@@ -94,7 +95,8 @@ func (d *drivers) run(ctx context.Context, a *cib.Action, record cib.Record, lim
 // withSecrets gives the driver the action's secrets, and keeps them out of its result.
 func (d *drivers) withSecrets(ctx context.Context, a *cib.Action, record cib.Record) Result {
 	// What runs already has its secrets, so only these actions wait for them.
-	bringsUp := a.IsProbe() || slices.Contains([]cib.Task{cib.TaskStart, cib.TaskMigrateFrom, cib.TaskReload, cib.TaskReloadAgent}, a.Task)
+	bringsUp := a.IsProbe() ||
+		slices.Contains([]cib.Task{cib.TaskStart, cib.TaskMigrateFrom, cib.TaskReload, cib.TaskReloadAgent}, a.Task)
 	if bringsUp && d.fetchSecrets != nil && secrets.Needed(a.Params) {
 		d.fetchSecrets(ctx, cib.BaseName(a.Resource))
 	}

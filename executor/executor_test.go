@@ -45,9 +45,12 @@ func TestAMonitorCostsNothingUntilItsResultChanges(t *testing.T) {
 
 func TestTheAgentsEnvironmentAndExitReason(t *testing.T) {
 	b := newRig(t)
-	b.write("db:1.start.hook", `env >env; echo ocf-exit-reason:first >&2; printf 'ocf-exit-reason:no login with hunter22\nnoise\n' >&2; exit 6`)
+	b.write("db:1.start.hook",
+		`env >env; echo ocf-exit-reason:first >&2; printf 'ocf-exit-reason:no login with hunter22\nnoise\n' >&2; exit 6`)
 	a := action("db:1", cib.TaskStart)
-	a.Params = cib.Pairs{{Name: "path", Value: "a b\"$c"}, {Name: "password", Value: "hunter22"}, {Name: "OCF_CHECK_LEVEL", Value: "10"}}
+	a.Params = cib.Pairs{
+		{Name: "path", Value: "a b\"$c"}, {Name: "password", Value: "hunter22"}, {Name: "OCF_CHECK_LEVEL", Value: "10"},
+	}
 	a.Meta = cib.Pairs{{Name: "clone", Value: "1"}}
 	if r := b.do(a).Result; r.Code != cib.ExitNotConfigured || r.Reason != "no login with ******" {
 		t.Errorf("got %+v", r)
@@ -241,15 +244,18 @@ func TestInitScriptsAndFenceDevices(t *testing.T) {
 	root := t.TempDir()
 	t.Setenv(paths.RootVariable, root)
 	b := start(t, Config{Root: paths.Root(root)}, 1)
-	b.write("etc/init.d/old", "#!/bin/sh\ncd $SYSTOLE_ROOT; case $1 in start) :>up;; stop) rm up;; status) [ -e up ] || exit 3;; esac\n")
+	b.write("etc/init.d/old",
+		"#!/bin/sh\ncd $SYSTOLE_ROOT; case $1 in start) :>up;; stop) rm up;; status) [ -e up ] || exit 3;; esac\n")
 	b.write("usr/sbin/fence_test", `#!/bin/sh
 read -r action; echo "$action" >>$SYSTOLE_ROOT/device.calls
 echo '<resource-agent name="fence_test"/>'`)
-	for _, agent := range []cib.Agent{{Class: "lsb", Type: "old"}, {Class: "service", Type: "old"}, {Class: "stonith", Type: "fence_test"}} {
+	kinds := []cib.Agent{{Class: "lsb", Type: "old"}, {Class: "service", Type: "old"}, {Class: "stonith", Type: "fence_test"}}
+	for _, agent := range kinds {
 		found := action("r", cib.TaskMonitor)
 		found.Expect = cib.ExitOK
 		for _, a := range []cib.Action{
-			action("r", cib.TaskMonitor), action("r", cib.TaskStart), found, every(time.Hour, "r"), action("r", cib.TaskStop), action("r", cib.TaskMonitor),
+			action("r", cib.TaskMonitor), action("r", cib.TaskStart), found, every(time.Hour, "r"),
+			action("r", cib.TaskStop), action("r", cib.TaskMonitor),
 		} {
 			a.Agent = agent
 			b.succeed(a)
@@ -264,7 +270,8 @@ func TestAPrivateParameterIsBlankedInAnExitReason(t *testing.T) {
 	root := t.TempDir()
 	t.Setenv("OCF_ROOT", root+"/ocf")
 	b := start(t, Config{Root: paths.Root(root)}, 1)
-	b.write("ocf/resource.d/test/Test", strings.Replace(agentScript, "<parameters>", `<parameters><parameter name="pin" private="1"/>`, 1))
+	b.write("ocf/resource.d/test/Test",
+		strings.Replace(agentScript, "<parameters>", `<parameters><parameter name="pin" private="1"/>`, 1))
 	b.write("db.start.hook", `echo "ocf-exit-reason:$OCF_RESKEY_path refuses $OCF_RESKEY_pin" >&2; exit 1`)
 	start := action("other", cib.TaskStart)
 	start.Params = cib.Pairs{{Name: "path", Value: "/srv/db"}, {Name: "pin", Value: "4711"}}
@@ -287,7 +294,8 @@ func TestEveryParameterIsBlankedWhileTheMetadataIsLate(t *testing.T) {
 	root := t.TempDir()
 	t.Setenv("OCF_ROOT", root+"/ocf")
 	b := start(t, Config{Root: paths.Root(root)}, 1)
-	b.write("ocf/resource.d/test/Test", strings.Replace(agentScript, "meta-data ]; then", "meta-data ]; then while [ -d "+root+" ]; do sleep 0.05; done", 1))
+	b.write("ocf/resource.d/test/Test",
+		strings.Replace(agentScript, "meta-data ]; then", "meta-data ]; then while [ -d "+root+" ]; do sleep 0.05; done", 1))
 	b.write("db.stop.hook", `echo "ocf-exit-reason:$OCF_RESKEY_pin is refused" >&2; exit 1`)
 	stop := action("db", cib.TaskStop)
 	stop.Params = cib.Pairs{{Name: "pin", Value: "4711"}}
@@ -312,7 +320,8 @@ func TestSecretsThatAreKeptOnTheNode(t *testing.T) {
 
 	b.write(file, "abc\n")
 	b.write(file+".sign", "900150983cd24fb0d6963f7d28e17f72\n")
-	if r := b.do(start).Result; b.read("got") != "abc\n" || r.Reason != "cannot open ******" || r.Digests.All != cib.Digest(start.Params) {
+	r := b.do(start).Result
+	if b.read("got") != "abc\n" || r.Reason != "cannot open ******" || r.Digests.All != cib.Digest(start.Params) {
 		t.Errorf("the agent got %q, and the result is %+v", b.read("got"), r)
 	}
 	b.write(file, "abd\n")

@@ -140,7 +140,9 @@ func TestAProbeTellsTheSchedulerWhichDefinitionRuns(t *testing.T) {
 	}
 
 	// An admin replaces the instance by hand.
-	os.Rename(b.path("held.Holder.a"), b.path("held.Holder.b"))
+	if err := os.Rename(b.path("held.Holder.a"), b.path("held.Holder.b")); err != nil {
+		t.Fatal(err)
+	}
 	b.do(forget)
 	r := b.do(holding(cib.TaskMonitor, "b")).Result
 	if r.Code != cib.ExitOK || r.Digests.All != cib.Digest(holding("", "b").Params) {

@@ -59,7 +59,9 @@ func (c *call) resume(ctx context.Context, p progress, token string) driver.Resu
 		if c.e.reached(ctx, a, c.record) {
 			return driver.Result{}
 		}
-		return driver.Result{Outcome: cib.OutcomeTimeout, Code: cib.ExitError, Reason: "did not finish in time, across a restart of Systole"}
+		return driver.Result{
+			Outcome: cib.OutcomeTimeout, Code: cib.ExitError, Reason: "did not finish in time, across a restart of Systole",
+		}
 	default:
 		return driver.Result{Outcome: cib.OutcomeError, Code: cib.ExitError, Reason: "its result was lost in a restart of Systole"}
 	}

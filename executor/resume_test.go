@@ -38,7 +38,8 @@ func TestARestartKeepsHistoryAndMonitorsAndARebootDoesNot(t *testing.T) {
 		t.Errorf("got %+v\nwant %+v", b.report.Records, last.Record)
 	}
 	os.Remove(b.path("web.up"))
-	if u := b.next(); u.Result.Code != cib.ExitNotRunning || u.Result.Call <= last.Result.Call || b.calls("web", cib.TaskStart) != 1 {
+	u := b.next()
+	if u.Result.Code != cib.ExitNotRunning || u.Result.Call <= last.Result.Call || b.calls("web", cib.TaskStart) != 1 {
 		t.Errorf("got %+v after %q", u, b.read("web.calls"))
 	}
 

@@ -178,7 +178,8 @@ func chaosEdit(random *rand.Rand) string {
 	case 0:
 		return `cibadmin --delete --xml-text '<primitive id="files"/>'`
 	case 1:
-		return "cibadmin --modify --allow-create --scope resources --xml-text '" + lab.Journalled("files", "holds", fmt.Sprint("mount", number)) + "'"
+		return "cibadmin --modify --allow-create --scope resources --xml-text '" +
+			lab.Journalled("files", "holds", fmt.Sprint("mount", number)) + "'"
 	default:
 		return fmt.Sprint("crm_resource --resource ip --set-parameter holds --parameter-value address", number)
 	}

@@ -200,7 +200,8 @@ func TestTheSideWithoutQuorumFollowsItsPolicy(t *testing.T) {
 		t.Run(string(policy), func(t *testing.T) {
 			t.Parallel()
 			l, owner := serving(t)
-			l.Create(lab.Wrap("clone", "db-clone", lab.Journalled("db"), "promotable", "true", "clone-max", "1"), lab.Location("db-clone", owner.Name, "100"))
+			l.Create(lab.Wrap("clone", "db-clone", lab.Journalled("db"), "promotable", "true", "clone-max", "1"),
+				lab.Location("db-clone", owner.Name, "100"))
 			setOptions(t, l, "no-quorum-policy", string(policy))
 			l.AwaitPromoted("db")
 			l.Settle()

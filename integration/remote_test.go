@@ -54,7 +54,9 @@ func hostOf(r *lab.Node) string {
 
 func awaitHost(t *testing.T, l *lab.Lab, r *lab.Node, hosts ...string) {
 	t.Helper()
-	testenv.Eventually(t, "the connection is on one of "+strings.Join(hosts, " "), func() bool { return slices.Contains(hosts, hostOf(r)) })
+	testenv.Eventually(t, "the connection is on one of "+strings.Join(hosts, " "), func() bool {
+		return slices.Contains(hosts, hostOf(r))
+	})
 	l.Settle()
 }
 
@@ -77,7 +79,8 @@ func TestAFenceCheckNamesEachNodeThatHasNoDevice(t *testing.T) {
 	n.Systole("fence", "update", "power", "pcmk_host_list=n1,n2,m3", "--wait")
 	result := n.Try("systole", "fence", "check")
 	got := strings.Join(strings.Fields(result.Stdout), " ")
-	if result.Code == 0 || !strings.Contains(got, "n3 - n1, n2 failed: no device") || !strings.Contains(got, "r1 - n1, n2, n3 failed: no device") {
+	if result.Code == 0 || !strings.Contains(got, "n3 - n1, n2 failed: no device") ||
+		!strings.Contains(got, "r1 - n1, n2, n3 failed: no device") {
 		t.Errorf("it exits with %d, and says: %s", result.Code, got)
 	}
 }
@@ -204,7 +207,8 @@ func TestWhatARemotesCredentialAllows(t *testing.T) {
 		crm_resource --clear --resource spare --node r1
 		test "$(crm_node -n)" = r1
 		crm_mon --output-as=xml | grep -q 'name="r1".*online="true".*type="remote"'`)
-	if got := n1.Run("cibadmin", "-Q"); !strings.Contains(got, "hunter2") || !strings.Contains(got, "db_REPL_INFO") || !strings.Contains(got, "LATEST") {
+	got := n1.Run("cibadmin", "-Q")
+	if !strings.Contains(got, "hunter2") || !strings.Contains(got, "db_REPL_INFO") || !strings.Contains(got, "LATEST") {
 		t.Errorf("after the remote's changes the configuration is:\n%s", got)
 	}
 	if got := r.Run("cibadmin", "-Q"); strings.Contains(got, "hunter2") {
@@ -333,7 +337,8 @@ func TestAnAttributeSetJustAfterARebootSurvives(t *testing.T) {
 			})
 		})
 		l.Settle()
-		if got := l.Leader().Run("attrd_updater", "-N", strings.ToUpper(n.Name), "-n", name, "-Q"); !strings.Contains(got, `value="1"`) {
+		got := l.Leader().Run("attrd_updater", "-N", strings.ToUpper(n.Name), "-n", name, "-Q")
+		if !strings.Contains(got, `value="1"`) {
 			t.Fatalf("once the cluster has settled it reads %s", got)
 		}
 	}

@@ -106,7 +106,9 @@ func TestWhatANodeLeftRunningInMaintenanceIsNotStartedElsewhere(t *testing.T) {
 	expectEvents(t, l.Journal()[mark:].Only("start", "promote"), "")
 
 	owner.PowerOff()
-	testenv.Eventually(t, "it is confirmed to be off", func() bool { return l.Leader().Try("systole", "fence", "confirm", owner.Name, "--yes").Code == 0 })
+	testenv.Eventually(t, "it is confirmed to be off", func() bool {
+		return l.Leader().Try("systole", "fence", "confirm", owner.Name, "--yes").Code == 0
+	})
 	l.AwaitOwner("web", owner)
 	l.AwaitPromoted("db", owner)
 }

@@ -103,7 +103,9 @@ func TestAFailedStartUpNeverOpensTheWatchdog(t *testing.T) {
 	n.Sh("mv /etc/systole.kept /etc/systole")
 	logged := len(n.Log("agent"))
 	n.StartAgent()
-	testenv.Eventually(t, "the node finds itself alone", func() bool { return strings.Contains(n.Log("agent")[logged:], "acts alone") })
+	testenv.Eventually(t, "the node finds itself alone", func() bool {
+		return strings.Contains(n.Log("agent")[logged:], "acts alone")
+	})
 	if opened() {
 		t.Error("it opened the watchdog without quorum")
 	}

@@ -32,7 +32,8 @@ func putPair(t *testing.T, l *lab.Lab, resource, kind, name, value string) {
 
 func putScore(t *testing.T, n *lab.Node, resource, score string) {
 	t.Helper()
-	if _, err := api.SetAttribute.Call(t.Context(), n.Cluster(), api.AttributeUpdate{Name: "master-" + resource, Value: score}); err != nil {
+	update := api.AttributeUpdate{Name: "master-" + resource, Value: score}
+	if _, err := api.SetAttribute.Call(t.Context(), n.Cluster(), update); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -61,7 +62,8 @@ func TestPromotionFollowsScoresAndEveryChangeIsAnnounced(t *testing.T) {
 	putScore(t, second, "db", "100")
 	l.AwaitPromoted("db", first)
 	l.Settle()
-	expectEvents(t, l.Journal()[mark:].Only("start", "stop", "promote", "demote"), fmt.Sprintf("demote db %s, promote db %s", first, second))
+	expectEvents(t, l.Journal()[mark:].Only("start", "stop", "promote", "demote"),
+		fmt.Sprintf("demote db %s, promote db %s", first, second))
 	for _, n := range l.Controllers {
 		if got := heard(mark, n); !slices.Equal(got, []string{"pre-demote", "post-demote", "pre-promote", "post-promote"}) {
 			t.Errorf("%s heard %v", n, got)
@@ -72,7 +74,8 @@ func TestPromotionFollowsScoresAndEveryChangeIsAnnounced(t *testing.T) {
 	second.PowerOff()
 	l.AwaitPromoted("db", second)
 	l.Settle()
-	if got := heard(mark, first); !slices.Contains(got, "post-stop") || slices.Index(got, "post-stop") > slices.Index(got, "pre-promote") {
+	got := heard(mark, first)
+	if !slices.Contains(got, "post-stop") || slices.Index(got, "post-stop") > slices.Index(got, "pre-promote") {
 		t.Errorf("after the fencing, %s heard %v", first, got)
 	}
 }

@@ -59,7 +59,9 @@ func (c *Cluster) awaitFence(ctx context.Context, request api.FenceRequest, earl
 // FenceHistory returns the attempts against a node, or against all for "", oldest first.
 func (c *Cluster) FenceHistory(ctx context.Context, node string) ([]api.Fence, error) {
 	snapshot, err := api.Read.Call(ctx, c, briefly)
-	return slices.DeleteFunc(snapshot.Cluster.Fences, func(f api.Fence) bool { return node != "" && !strings.EqualFold(f.Target, node) }), err
+	return slices.DeleteFunc(snapshot.Cluster.Fences, func(f api.Fence) bool {
+		return node != "" && !strings.EqualFold(f.Target, node)
+	}), err
 }
 
 // ForgetFences drops the ended attempts against a node, or against all for "".

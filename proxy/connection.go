@@ -209,7 +209,8 @@ func (s *supervisor) adopt(ctx context.Context, l *hostLink) {
 		return
 	}
 	if l.through != "" {
-		s.host.config.Logger.Warn("a remote node is reached only through another controller", "node", s.target.Name, "through", l.through)
+		s.host.config.Logger.Warn("a remote node is reached only through another controller",
+			"node", s.target.Name, "through", l.through)
 	}
 	ping := make(chan struct{}, 1)
 	s.ping, s.silent, s.patient = ping, 0, nil

@@ -73,7 +73,8 @@ type Host struct {
 // NewHost returns a host with no connections.
 func NewHost(config HostConfig) *Host {
 	h := &Host{
-		config: config, began: time.Now(), connections: map[string]*connection{}, lost: func(string) {}, handshakes: make(chan struct{}, maxHandshakesBegun),
+		config: config, began: time.Now(), connections: map[string]*connection{}, lost: func(string) {},
+		handshakes: make(chan struct{}, maxHandshakesBegun),
 	}
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	h.dial = h.dialDirectly
@@ -104,7 +105,10 @@ func (h *Host) find(remote string) *connection {
 }
 
 func (h *Host) begin(target Target, patient func() bool) *connection {
-	c := &connection{host: h, target: target, patient: patient, turn: make(chan struct{}, 1), changed: make(chan struct{}), done: make(chan struct{})}
+	c := &connection{
+		host: h, target: target, patient: patient,
+		turn: make(chan struct{}, 1), changed: make(chan struct{}), done: make(chan struct{}),
+	}
 	ctx, cancel := context.WithCancel(h.ctx)
 	c.cancel = cancel
 	h.mutex.Lock()

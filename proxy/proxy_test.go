@@ -106,7 +106,9 @@ func (w *world) controller(name string, s *settings.Settings) *controller {
 		return api.None{}, nil
 	})
 	api.ForgetFences.Handle(mux, func(context.Context, api.Caller, string) (api.None, error) { return api.None{}, nil })
-	c.Host = NewHost(HostConfig{Self: name, Keys: w.keys, Mesh: mesh, Cluster: w, Logger: log, Calls: mux, Linked: func(string, uint64) {}})
+	c.Host = NewHost(HostConfig{
+		Self: name, Keys: w.keys, Mesh: mesh, Cluster: w, Logger: log, Calls: mux, Linked: func(string, uint64) {},
+	})
 	c.OnLost(func(remote string) { c.lost <- remote })
 	dial := c.dial
 	c.dial = func(ctx context.Context, address string) (net.Conn, error) {

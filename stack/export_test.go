@@ -72,7 +72,8 @@ func TestAChangeAfterAdoptionKeepsIDsAndSparesThoseWhoShare(t *testing.T) {
 	must(Apply(root, changed, []*Stack{first.Next}, false))(t)
 	must(0, cib.Validate(root))(t)
 	present, document := indexOf(root), cib.NewBuilder(root)
-	if pair := document.Sets(present["lender"].Element, cib.InstanceAttributes).Find("colour"); pair[0].ID != "odd-20" || pair[0].Value != "blue" {
+	pair := document.Sets(present["lender"].Element, cib.InstanceAttributes).Find("colour")
+	if pair[0].ID != "odd-20" || pair[0].Value != "blue" {
 		t.Errorf("the changed pair is %+v", pair)
 	}
 	if colour := document.Values(present["borrower"].Element, cib.InstanceAttributes).Get("colour"); colour != "red" {
@@ -107,7 +108,8 @@ func TestAnyTextSurvivesAnExport(t *testing.T) {
 		}
 		root.Child("configuration").Child("resources").Append(cib.NewBuilder(root).Primitive(spec))
 		_, want := exported(t, root, true)
-		if got := cib.NewBuilder(nil).Values(want.Objects[0].Definition.Element, cib.InstanceAttributes).Get(pair.Name); got != pair.Value {
+		got := cib.NewBuilder(nil).Values(want.Objects[0].Definition.Element, cib.InstanceAttributes).Get(pair.Name)
+		if got != pair.Value {
 			t.Fatalf("%q came back as %q", pair, got)
 		}
 	})

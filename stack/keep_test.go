@@ -67,7 +67,8 @@ func TestAStashedValueStaysOutOfTheConfigurationAndTheRecord(t *testing.T) {
 func TestHistoryIsBoundedAndAnEarlierVersionKeepsItsSecretsHidden(t *testing.T) {
 	s := newSite(t, t.TempDir())
 	var present *Stack
-	for _, template := range append([]string{resource("db", "Primitive", "agent: 'lsb:x', params: {word: {get_param: key}}")}, primitive("a", "Delete"), primitive("a", "Delete")) {
+	withSecret := resource("db", "Primitive", "agent: 'lsb:x', params: {word: {get_param: key}}")
+	for _, template := range append([]string{withSecret}, primitive("a", "Delete"), primitive("a", "Delete")) {
 		plan := s.apply(template)
 		plan.Next.Succeed(present, Version{})
 		s.forget(plan)
@@ -98,7 +99,8 @@ func TestHistoryIsBoundedAndAnEarlierVersionKeepsItsSecretsHidden(t *testing.T) 
 func TestARecordOfTheFirstReleaseOpens(t *testing.T) {
 	old := must(FromRecord("web", must(os.ReadFile("testdata/record-1.json"))(t)))(t)
 	root, _, err := old.Alone()
-	if err != nil || len(old.Objects) != 1 || len(old.Settings) != 1 || len(old.Drift(root)) > 0 || old.Versions()[0].Version.Number != 1 {
+	if err != nil || len(old.Objects) != 1 || len(old.Settings) != 1 || len(old.Drift(root)) > 0 ||
+		old.Versions()[0].Version.Number != 1 {
 		t.Fatalf("%v: %+v", err, old)
 	}
 	template := string(must(os.ReadFile("testdata/record-1.yaml"))(t))

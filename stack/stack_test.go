@@ -15,7 +15,8 @@ import (
 )
 
 const base = `<cib><configuration>
-<crm_config><cluster_property_set id="cib-bootstrap-options"><nvpair id="quorum" name="no-quorum-policy" value="stop"/></cluster_property_set></crm_config>
+<crm_config><cluster_property_set id="cib-bootstrap-options">
+  <nvpair id="quorum" name="no-quorum-policy" value="stop"/></cluster_property_set></crm_config>
 <nodes><node id="1" uname="n1"/></nodes>
 <resources><primitive id="theirs" class="ocf" provider="test" type="Dummy"/></resources>
 <constraints/>
@@ -150,7 +151,8 @@ func TestBundleTakesPuppetsShapes(t *testing.T) {
 <network control-port="3123"><port-mapping id="sql-port" port="3306"/></network>
 <storage><storage-mapping id="data" source-dir="/srv" target-dir="/data" options="rw"/></storage>
 <primitive id="sql" class="ocf" provider="test" type="Stateful"><operations>
-<op id="sql-monitor-interval-10s" name="monitor" interval="10s"/><op id="sql-monitor-interval-9s" name="monitor" interval="9s" role="Promoted"/>
+<op id="sql-monitor-interval-10s" name="monitor" interval="10s"/>
+  <op id="sql-monitor-interval-9s" name="monitor" interval="9s" role="Promoted"/>
 </operations></primitive></bundle>
 <rsc_location id="location-db" rsc="db" resource-discovery="exclusive"><rule id="location-db-rule" score="0">
 <expression id="location-db-rule-expr" attribute="db-role" operation="eq" value="true"/></rule></rsc_location></x>`))(t)
@@ -193,7 +195,8 @@ func TestRemovedResourcesStopInOrderBeforeTheyAreForgotten(t *testing.T) {
 	s.expect("(theirs c d a! b!)(ab)")
 	s.forget(plan)
 	s.expect("(theirs c d)")
-	if stored := s.stacks[0]; stored.owners()["c"] != nil || stored.Snapshots["b"].Get("type") != "Dummy" || len(stored.Snapshots) != 1 {
+	stored := s.stacks[0]
+	if stored.owners()["c"] != nil || stored.Snapshots["b"].Get("type") != "Dummy" || len(stored.Snapshots) != 1 {
 		t.Errorf("the record is %+v", stored)
 	}
 	s.refuses(primitive("c", "Delete"), "c exists already")
@@ -253,7 +256,9 @@ func TestSettingsGoBackToWhatTheyWere(t *testing.T) {
 		t.Errorf("the zones are %v in %s", zones, s.root.XML())
 	}
 	s.apply("")
-	if got, want := s.root.Child("configuration").Child("crm_config"), must(cib.ParseString(base))(t).Child("configuration").Child("crm_config"); !got.Equal(want) || Zones(s.root) != nil {
+	original := must(cib.ParseString(base))(t)
+	got, want := s.root.Child("configuration").Child("crm_config"), original.Child("configuration").Child("crm_config")
+	if !got.Equal(want) || Zones(s.root) != nil {
 		t.Errorf("left behind: %s", s.root.XML())
 	}
 	s.refuses(resource("z", "NodeAttributes", "node: n9, attributes: {zone: east}"), "no such node")
@@ -267,7 +272,8 @@ func TestSecretsAreMaskedBeforeAndAfter(t *testing.T) {
 	plan := s.apply(resource("a", "Primitive", "agent: 'ocf:t:D', params: {url: {digest: [md5, {get_param: key}]}, user: admin}"))
 	was, now := MaskChange(before, s.root, plan.Next)
 	text := string(was.XML()) + string(now.XML()) + fmt.Sprint(plan.Next.Parameters)
-	if strings.Contains(text, "sesame") || !strings.Contains(text, `value="****** (changed)"`) || !strings.Contains(text, `"admin"`) {
+	if strings.Contains(text, "sesame") || !strings.Contains(text, `value="****** (changed)"`) ||
+		!strings.Contains(text, `"admin"`) {
 		t.Errorf("got %s", text)
 	}
 }
@@ -340,13 +346,7 @@ func TestAnySequenceOfTemplates(t *testing.T) {
 		for range 3 {
 			template, before := anyTemplate(t), indexOf(s.root)
 			plan := s.apply(template)
-			ids := map[string]bool{}
-			for e := range s.root.Walk() {
-				if ids[e.ID()] && e.ID() != "" {
-					t.Fatalf("the id %s is used twice", e.ID())
-				}
-				ids[e.ID()] = true
-			}
+			ids := uniqueIDs(t, s.root)
 			for id, e := range before {
 				if e.Name == "primitive" && !ids[id] {
 					t.Fatalf("%s was forgotten before it could stop", id)
@@ -373,4 +373,16 @@ func TestAnySequenceOfTemplates(t *testing.T) {
 			}
 		}
 	})
+}
+
+// uniqueIDs returns the ids in a document, and fails the test if one is used twice.
+func uniqueIDs(t *rapid.T, root *cib.Element) map[string]bool {
+	ids := map[string]bool{}
+	for e := range root.Walk() {
+		if ids[e.ID()] && e.ID() != "" {
+			t.Fatalf("the id %s is used twice", e.ID())
+		}
+		ids[e.ID()] = true
+	}
+	return ids
 }

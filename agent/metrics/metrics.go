@@ -190,9 +190,12 @@ func (p *page) resources(state *scheduler.State) {
 		}
 	}
 	each("resource_enabled", "Whether the resource is meant to run.", func(t *tally) (int64, bool) { return bit(t.enabled), true })
-	each("resource_active", "How many instances of the resource run and have not failed.", func(t *tally) (int64, bool) { return t.active, true })
-	each("resource_promoted", "How many instances of a promotable resource are promoted.", func(t *tally) (int64, bool) { return t.promoted, t.promotable })
-	each("resource_blocked", "Whether the resource waits for an admin.", func(t *tally) (int64, bool) { return bit(t.blocked), true })
+	each("resource_active", "How many instances of the resource run and have not failed.",
+		func(t *tally) (int64, bool) { return t.active, true })
+	each("resource_promoted", "How many instances of a promotable resource are promoted.",
+		func(t *tally) (int64, bool) { return t.promoted, t.promotable })
+	each("resource_blocked", "Whether the resource waits for an admin.",
+		func(t *tally) (int64, bool) { return bit(t.blocked), true })
 	p.gauge("resource_running", "Always 1, for each node that the resource is active on.")
 	for _, node := range state.Nodes {
 		for _, r := range node.Running {
@@ -209,7 +212,8 @@ func (p *page) fences(history []api.Fence) {
 	p.gauge("fence_last_timestamp_seconds", "When an attempt to fence the node last ended with the result.")
 	seen := map[[2]string]bool{}
 	for _, attempt := range slices.Backward(history) {
-		if key := [2]string{attempt.Target, string(attempt.State)}; attempt.State != api.FencePending && attempt.Action != cib.TaskOn && !seen[key] {
+		key := [2]string{attempt.Target, string(attempt.State)}
+		if attempt.State != api.FencePending && attempt.Action != cib.TaskOn && !seen[key] {
 			seen[key] = true
 			p.add(attempt.Ended.Unix(), "node", key[0], "result", key[1])
 		}

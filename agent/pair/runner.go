@@ -81,7 +81,8 @@ func (r *Runner) Run(ctx context.Context) error {
 func (r *Runner) surroundings() pair.Surroundings {
 	partner, peers, world := r.Store.View().Partner, r.Heartbeats.View(), r.Runner.World()
 	s := pair.Surroundings{
-		Wall: time.Now(), Other: peers.Peer(partner), Timing: peers.Timing, Options: world.Options, Revision: world.Ledger.Config().Number,
+		Wall: time.Now(), Other: peers.Peer(partner), Timing: peers.Timing,
+		Options: world.Options, Revision: world.Ledger.Config().Number,
 		Result: r.Runner.Result.Load(),
 	}
 	if _, overdue := r.partnerIsOverdue(); overdue && world.Policy != nil {

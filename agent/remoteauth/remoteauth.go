@@ -59,7 +59,8 @@ func (g *Guard) RoundTrip(ctx context.Context, call api.Call) ([]byte, error) {
 }
 
 func deny(caller api.Caller, what string, args ...any) error {
-	return api.Errorf(api.CodeDenied, "the remote node %s may not "+what+"; run this on a controller", append([]any{caller.Node}, args...)...)
+	return api.Errorf(api.CodeDenied, "the remote node %s may not "+what+"; run this on a controller",
+		append([]any{caller.Node}, args...)...)
 }
 
 func (g *Guard) as(caller api.Caller) api.Transport {
@@ -76,7 +77,8 @@ func mayWrite(remote, node, name string) bool {
 	switch {
 	case strings.HasPrefix(name, "#health"):
 		return node == remote
-	case name == "terminate", strings.HasPrefix(name, "#"), strings.HasPrefix(name, "fail-count-"), strings.HasPrefix(name, "last-failure-"):
+	case name == "terminate", strings.HasPrefix(name, "#"),
+		strings.HasPrefix(name, "fail-count-"), strings.HasPrefix(name, "last-failure-"):
 		return false
 	case name == "shutdown", name == "standby", name == "maintenance", name == "resource-discovery-enabled":
 		return node == remote

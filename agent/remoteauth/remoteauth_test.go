@@ -16,11 +16,19 @@ const document = `<cib epoch="4"><configuration>
 </crm_config>
 <nodes><node id="1" uname="n1"/></nodes>
 <resources>
-  <template id="ipmi" class="stonith" type="fence_ipmilan"><instance_attributes id="t"><nvpair id="t1" name="password" value="secret-1"/></instance_attributes></template>
-  <primitive id="f1" template="ipmi"><instance_attributes id="f"><nvpair id="f1a" name="snmp_community" value="secret-2"/><nvpair id="f1b" name="pcmk_host_list" value="n1"/></instance_attributes></primitive>
-  <primitive id="f2" class="stonith" type="fence_apc"><instance_attributes id-ref="shared"/><instance_attributes id="g"><nvpair id-ref="q2" name="login"/></instance_attributes></primitive>
-  <primitive id="web" class="ocf" provider="heartbeat" type="Dummy"><instance_attributes id="shared"><nvpair id="s1" name="key" value="secret-3"/></instance_attributes></primitive>
-  <bundle id="db"><docker image="i" options="-e WORD=secret-9"/><primitive id="sql"><instance_attributes id="q"><nvpair id="q2" name="user" value="secret-8"/><nvpair id="q1" name="replication_passwd" value="secret-7"/></instance_attributes></primitive></bundle>
+  <template id="ipmi" class="stonith" type="fence_ipmilan">
+    <instance_attributes id="t"><nvpair id="t1" name="password" value="secret-1"/></instance_attributes></template>
+  <primitive id="f1" template="ipmi"><instance_attributes id="f">
+    <nvpair id="f1a" name="snmp_community" value="secret-2"/>
+    <nvpair id="f1b" name="pcmk_host_list" value="n1"/></instance_attributes></primitive>
+  <primitive id="f2" class="stonith" type="fence_apc"><instance_attributes id-ref="shared"/>
+    <instance_attributes id="g"><nvpair id-ref="q2" name="login"/></instance_attributes></primitive>
+  <primitive id="web" class="ocf" provider="heartbeat" type="Dummy">
+    <instance_attributes id="shared"><nvpair id="s1" name="key" value="secret-3"/></instance_attributes></primitive>
+  <bundle id="db"><docker image="i" options="-e WORD=secret-9"/>
+    <primitive id="sql"><instance_attributes id="q">
+    <nvpair id="q2" name="user" value="secret-8"/>
+    <nvpair id="q1" name="replication_passwd" value="secret-7"/></instance_attributes></primitive></bundle>
 </resources>
 <constraints><rsc_location id="cli-ban-web-on-n1" rsc="web" node="n1" score="-INFINITY"/></constraints>
 <alerts><alert id="a" path="/a"><recipient id="a1" value="https://secret-4"/></alert></alerts>
@@ -38,7 +46,9 @@ func newCluster() *cluster {
 	api.Read.Handle(mux, func(context.Context, api.Caller, api.ReadRequest) (api.Snapshot, error) {
 		return api.Snapshot{Revision: 4, Config: []byte(document), Status: cib.Status{Nodes: []cib.NodeState{{
 			Attributes: cib.Pairs{{Name: "#digests-all", Value: "secret-5"}},
-			Resources:  []cib.History{{Agent: cib.Agent{Class: "stonith"}, Operations: []cib.Operation{{Digests: cib.Digests{All: "secret-6"}}}}},
+			Resources: []cib.History{
+				{Agent: cib.Agent{Class: "stonith"}, Operations: []cib.Operation{{Digests: cib.Digests{All: "secret-6"}}}},
+			},
 		}}}}, nil
 	})
 	api.Commit.Handle(mux, func(_ context.Context, _ api.Caller, r api.CommitRequest) (api.CommitReply, error) {
@@ -53,7 +63,9 @@ func newCluster() *cluster {
 		start := func(resource, node string) cib.Action {
 			return cib.Action{Task: cib.TaskStart, Resource: resource, Node: node, Agent: cib.Agent{Type: "docker"}}
 		}
-		return api.Progress{Running: []cib.Action{start("db-docker-0", "r1"), start("db-docker-1", "r2"), start("r-docker-2", "r1")}}, nil
+		return api.Progress{Running: []cib.Action{
+			start("db-docker-0", "r1"), start("db-docker-1", "r2"), start("r-docker-2", "r1"),
+		}}, nil
 	})
 	api.IssueCredential.Handle(mux, func(_ context.Context, _ api.Caller, node string) ([]byte, error) { return []byte(node), nil })
 	api.Fail.Handle(mux, func(context.Context, api.Caller, api.FailRequest) (api.None, error) { return api.None{}, nil })
@@ -70,7 +82,8 @@ func newCluster() *cluster {
 
 func TestARemoteReadsNoSecret(t *testing.T) {
 	reply, err := newCluster().remote.RoundTrip(t.Context(), api.Call{Method: api.Read.Name, Body: []byte{0x80}})
-	if text := string(reply); err != nil || strings.Contains(text, "secret") || !strings.Contains(text, `name="pcmk_host_list" value="n1"`) {
+	text := string(reply)
+	if err != nil || strings.Contains(text, "secret") || !strings.Contains(text, `name="pcmk_host_list" value="n1"`) {
 		t.Fatalf("it read %q, %v", text, err)
 	}
 }
@@ -90,7 +103,8 @@ func TestWhatARemoteMayCommit(t *testing.T) {
 		{true, `<crm_config>`, `<crm_config>` + set("cluster_property_set", "mysql_REPL_INFO")},
 		{true, `<nodes>`, remoteNode("r1", "standby")},
 		{true, `<node id="1" uname="n1"/>`, `<node id="1" uname="n1">` + set("instance_attributes", "pgsql-data-status") + `</node>`},
-		{true, `<constraints>`, `<constraints><rsc_location id="cli-ban-web-on-r1" rsc="web" role="Promoted" node="r1" score="-INFINITY"/>`},
+		{true, `<constraints>`,
+			`<constraints><rsc_location id="cli-ban-web-on-r1" rsc="web" role="Promoted" node="r1" score="-INFINITY"/>`},
 
 		{false, `<resources>`, `<resources><primitive id="x" class="lsb" type="x"/>`},
 		{false, `value="true"`, `value="false"`},
@@ -115,7 +129,9 @@ func TestWhatARemoteMayCommit(t *testing.T) {
 		if err != nil || !strings.Contains(string(read.Config), c.old) {
 			t.Fatalf("no %s in %s: %v", c.old, read.Config, err)
 		}
-		_, err = api.Commit.Call(t.Context(), cluster.remote, api.CommitRequest{Base: 4, Config: []byte(strings.Replace(string(read.Config), c.old, c.new, 1))})
+		_, err = api.Commit.Call(t.Context(), cluster.remote, api.CommitRequest{
+			Base: 4, Config: []byte(strings.Replace(string(read.Config), c.old, c.new, 1)),
+		})
 		want, _ := cib.ParseString(strings.Replace(document, c.old, c.new, 1))
 		if c.allowed && (err != nil || cluster.committed != string(want.CompactXML())) {
 			t.Errorf("%s gives %v, and commits %s", c.new, err, cluster.committed)
@@ -128,7 +144,9 @@ func TestWhatARemoteMayCommit(t *testing.T) {
 
 func TestWhatARemoteMayWrite(t *testing.T) {
 	c := newCluster()
-	allowed := []api.AttributeUpdate{{Name: "shutdown"}, {Node: "n1", Name: "master-db"}, {Name: "#health-cpu"}, {Pattern: "^master-", Delete: true}}
+	allowed := []api.AttributeUpdate{
+		{Name: "shutdown"}, {Node: "n1", Name: "master-db"}, {Name: "#health-cpu"}, {Pattern: "^master-", Delete: true},
+	}
 	for _, u := range allowed {
 		if _, err := api.SetAttribute.Call(t.Context(), c.remote, u); err != nil {
 			t.Errorf("%+v: %v", u, err)
@@ -150,7 +168,8 @@ func TestWhatARemoteMayWrite(t *testing.T) {
 func TestOtherCalls(t *testing.T) {
 	c := newCluster()
 	for guest, allowed := range map[string]bool{"db-0": true, "db-1": false, "r-2": false, "n1": false, "": false} {
-		if got, err := api.GuestCredential.Call(t.Context(), c.remote, guest); allowed && string(got) != guest || !allowed && api.CodeOf(err) != api.CodeDenied {
+		got, err := api.GuestCredential.Call(t.Context(), c.remote, guest)
+		if allowed && string(got) != guest || !allowed && api.CodeOf(err) != api.CodeDenied {
 			t.Errorf("the credential of %q: %q, %v", guest, got, err)
 		}
 	}

@@ -36,8 +36,8 @@ type auditRule struct {
 type auditTiming uint8
 
 const (
-	// afterSuccess records a call once it has changed the cluster, or may have.
-	afterSuccess auditTiming = iota
+	// By default, a call is recorded once it has changed the cluster, or may have.
+	_ auditTiming = iota
 	// beforehand records a call before it is served: it may take this node down, or cause events that must name it.
 	beforehand
 	// inBackground is for calls that are too frequent to wait for the disks.

@@ -94,7 +94,7 @@ func TestALaterTermEndsTheSessionOfAnEarlierAndKeepsItOut(t *testing.T) {
 	await(t, old.welcomes)
 	next := open(t, node, cib.Stamp{Term: 2, Sequence: 1})
 	await(t, next.welcomes)
-	await(t, old.ended)
+	_ = await(t, old.ended)
 
 	stale := open(t, node, cib.Stamp{Term: 1, Sequence: 9})
 	if err := await(t, stale.ended); err == nil || strings.Contains(err.Error(), "closed") || len(stale.welcomes) > 0 {
@@ -109,7 +109,7 @@ func TestAnOrderWithAnOldStampEndsTheSessionAndIsNotRun(t *testing.T) {
 	l := open(t, node, cib.Stamp{Term: 2, Sequence: 5})
 	await(t, l.welcomes)
 	l.Send(probe("web", 1, 6))
-	await(t, l.ended)
+	_ = await(t, l.ended)
 	if report := await(t, open(t, node, cib.Stamp{Term: 3}).welcomes).Report; len(report.Records)+len(report.InFlight) > 0 {
 		t.Errorf("the report is %+v", report)
 	}

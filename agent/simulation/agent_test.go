@@ -50,7 +50,10 @@ func (m *machine) startAgent() {
 	if !m.powered || m.agent != nil || m.original != nil { // a copy boots only once
 		return
 	}
-	a := &agent{world: m.world, machine: m, name: m.name, incarnation: m.unique(), began: m.now - 1, store: store{view: consensus.View{State: &ledger.State{}}}, seen: &ledger.State{}}
+	a := &agent{
+		world: m.world, machine: m, name: m.name, incarnation: m.unique(), began: m.now - 1,
+		store: store{view: consensus.View{State: &ledger.State{}}}, seen: &ledger.State{},
+	}
 	if m.agent = a; m.remote {
 		return
 	}
@@ -151,7 +154,8 @@ func (a *agent) turn() {
 	}
 	if out.Planned != nil && out.Planned.Actions > 0 && a.trace != nil {
 		for _, s := range a.core.Controller.Steps() {
-			a.logf("%s: plan: %d %s %s on %s after %v: %s", a.name, s.Action.ID, s.Action.Task, s.Action.Resource, s.Action.Node, s.Action.After, s.State)
+			a.logf("%s: plan: %d %s %s on %s after %v: %s",
+				a.name, s.Action.ID, s.Action.Task, s.Action.Resource, s.Action.Node, s.Action.After, s.State)
 		}
 	}
 	for _, id := range out.Close {
@@ -220,7 +224,9 @@ func (a *agent) exit(reason core.ExitReason) {
 
 func (a *agent) leave() {
 	a.leaving = true
-	a.setAttribute(api.AttributeUpdate{Node: a.name, Name: controller.ShutdownAttribute, Value: strconv.FormatInt(a.wall().Unix(), 10)})
+	a.setAttribute(api.AttributeUpdate{
+		Node: a.name, Name: controller.ShutdownAttribute, Value: strconv.FormatInt(a.wall().Unix(), 10),
+	})
 	a.think(func() { a.core.Leave(a.wall()) })
 }
 

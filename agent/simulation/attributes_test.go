@@ -96,7 +96,9 @@ type position struct {
 func (m *machine) publishPosition() {
 	if a := m.agent; a != nil && !m.remote {
 		m.position = position{writer: a, value: m.unique(), audience: a.view.State.Members}
-		a.setAttribute(api.AttributeUpdate{Node: m.name, Name: "position", Value: strconv.FormatUint(m.position.value, 10), Private: true})
+		a.setAttribute(api.AttributeUpdate{
+			Node: m.name, Name: "position", Value: strconv.FormatUint(m.position.value, 10), Private: true,
+		})
 	}
 }
 

@@ -31,7 +31,9 @@ type digestOfState struct {
 }
 
 func digestOf(state *ledger.State) digestOfState {
-	d := digestOfState{revision: state.Config().Token, events: len(state.Events), attempts: len(state.Attempts), firstShotAt: state.FirstShot.Index}
+	d := digestOfState{
+		revision: state.Config().Token, events: len(state.Events), attempts: len(state.Attempts), firstShotAt: state.FirstShot.Index,
+	}
 	for _, member := range state.Members {
 		d.boots += member.Boot * uint64(len(member.Standing))
 	}

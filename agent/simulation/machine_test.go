@@ -154,7 +154,8 @@ func (m *machine) begin(order cib.Order) {
 	asked := &order.Action
 	a := m.address(asked)
 	if m.trace != nil {
-		m.logf("%s: %d %s %s %s%s (%v)", m.name, a.Kind, a.Task, a.Resource, a.Meta.Get("notify_type"), a.Meta.Get("notify_operation"), order.Stamp)
+		m.logf("%s: %d %s %s %s%s (%v)",
+			m.name, a.Kind, a.Task, a.Resource, a.Meta.Get("notify_type"), a.Meta.Get("notify_operation"), order.Stamp)
 	}
 	if a.Kind == cib.ActionForget && a.Resource == database {
 		clear(m.awaiting) // with its history go the notifications that it is owed
@@ -302,7 +303,9 @@ func (m *machine) result(asked, a *cib.Action) cib.Operation {
 	case (a.Task == cib.TaskMonitor || a.Task == cib.TaskMigrateFrom) && holdsThings(a) && !m.things[thingOf(a)]:
 		op.Code = cib.ExitNotRunning
 	case a.Task == cib.TaskMonitor, a.Task == cib.TaskMigrateFrom && remote == nil:
-		op.Code = map[cib.Role]cib.ExitCode{cib.RoleUnknown: cib.ExitNotRunning, cib.RolePromoted: cib.ExitPromoted}[m.active[a.Resource]]
+		op.Code = map[cib.Role]cib.ExitCode{
+			cib.RoleUnknown: cib.ExitNotRunning, cib.RolePromoted: cib.ExitPromoted,
+		}[m.active[a.Resource]]
 	case remote != nil && (a.Task == cib.TaskStart || a.Task == cib.TaskMigrateFrom):
 		if op.Code = cib.ExitError; m.linked(m, remote) {
 			op.Code, m.active[a.Resource] = cib.ExitOK, cib.RoleStarted
@@ -324,7 +327,9 @@ func (m *machine) result(asked, a *cib.Action) cib.Operation {
 	case a.Task == cib.TaskDemote && m.active[a.Resource] == cib.RolePromoted:
 		m.active[a.Resource] = cib.RoleStarted
 	}
-	if host := cmp.Or(m.host, m); a.Resource == database && a.Kind == cib.ActionRun && m.active[database] != cib.RoleUnknown && host.agent != nil && !host.remote {
+	host := cmp.Or(m.host, m)
+	if a.Resource == database && a.Kind == cib.ActionRun && m.active[database] != cib.RoleUnknown &&
+		host.agent != nil && !host.remote {
 		host.agent.setAttribute(api.AttributeUpdate{Node: host.name, Name: "master-" + database, Value: strconv.Itoa(10 + m.lead)})
 	}
 	m.remember(a, &op)

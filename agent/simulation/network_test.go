@@ -202,7 +202,8 @@ func (s *stream) send(orders []cib.Order) {
 				s.sever()
 				return
 			}
-			if order.Action.Resource == database && order.Action.Kind == cib.ActionRun && order.Stamp.Term != 0 && s.target.machine.original == nil {
+			if order.Action.Resource == database && order.Action.Kind == cib.ActionRun &&
+				order.Stamp.Term != 0 && s.target.machine.original == nil {
 				s.target.machine.checkPositions(known)
 			}
 		}

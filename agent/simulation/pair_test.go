@@ -36,7 +36,8 @@ func (a *agent) tendPair(peers liveness.View) {
 	if other.Reachable() || other.Silence < pair.Patience(other, peers.Timing, a.view.State.Members[partner]) {
 		a.answered = 0
 	} else if world.Policy != nil {
-		if a.answered == 0 && !a.dark && !(a.disked && a.machine.diskless) {
+		lostDisks := a.disked && a.machine.diskless
+		if a.answered == 0 && !a.dark && !lostDisks {
 			a.answered = other.Silence
 		}
 		devices = pair.PeersDevices(world.World, partner)

@@ -33,7 +33,8 @@ func (w *world) checkDeserved(target *machine) {
 
 // storeFaults are those that try the consensus.
 var storeFaults = []string{
-	"power loss", "crash of the agent", "pause", "isolation", "one-way partition", "partial partition", "clean departure", "restart in place",
+	"power loss", "crash of the agent", "pause", "isolation", "one-way partition", "partial partition",
+	"clean departure", "restart in place",
 	"election", "slow disk", "stalled disk", "failing disk", "old image", "power loss in a write", "power loss of all",
 }
 

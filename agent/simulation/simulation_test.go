@@ -166,7 +166,8 @@ func TestForgettingAnyHistoryRestartsNothing(t *testing.T) {
 func TestASurvivingReplicaIsToldOfEachChangeOnce(t *testing.T) {
 	for seed := range uint64(40) {
 		var trace []string
-		w := newWorld(seed, shape{size: 3, bundled: true, answersStatus: true, policy: cib.QuorumStop}, func(line string) { trace = append(trace, line) })
+		w := newWorld(seed, shape{size: 3, bundled: true, answersStatus: true, policy: cib.QuorumStop},
+			func(line string) { trace = append(trace, line) })
 		w.recover()
 		victim, survivor := w.byName["dbs-0"], w.byName["dbs-1"]
 		if survivor.active[database] == cib.RolePromoted {
@@ -228,7 +229,9 @@ func TestARoleInsideABundleIsHeldWhileItsHostIsAway(t *testing.T) {
 		w := newWorld(seed, shape{size: 3, bundled: true, policy: cib.QuorumStop}, nil)
 		w.recover()
 		// With no node to spare, the promotion follows no start of a container.
-		spare := slices.IndexFunc(w.controllers, func(m *machine) bool { return m != w.byName["dbs-0"].host && m != w.byName["dbs-1"].host })
+		spare := slices.IndexFunc(w.controllers, func(m *machine) bool {
+			return m != w.byName["dbs-0"].host && m != w.byName["dbs-1"].host
+		})
 		w.administer(func() { w.standby[w.controllers[spare].name] = true })
 		w.recover()
 		w.administer(func() { w.maintenance = true })

@@ -152,7 +152,9 @@ func (c *cluster) awaitVoters(nodes ...*node) {
 
 func (c *cluster) awaitProblem(n *node, words string) {
 	c.Helper()
-	testenv.Eventually(c, n.name+" reports "+words, func() bool { return strings.Contains(strings.Join(n.View().Problems, "\n"), words) })
+	testenv.Eventually(c, n.name+" reports "+words, func() bool {
+		return strings.Contains(strings.Join(n.View().Problems, "\n"), words)
+	})
 }
 
 func (c *cluster) without(gone ...*node) []*node {

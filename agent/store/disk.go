@@ -95,7 +95,10 @@ func (s *Store) readArming() (armed consensus.Arming) {
 func (s *Store) keepArming(armed consensus.Arming) {
 	err := os.RemoveAll(s.root.Run(armedFile))
 	if err == nil && armed.Store != 0 {
-		err = errors.Join(os.MkdirAll(s.root.Run(), 0o755), os.WriteFile(s.root.Run(armedFile), fmt.Appendln(nil, armed.Store, armed.Boot), 0o600))
+		err = errors.Join(
+			os.MkdirAll(s.root.Run(), 0o755),
+			os.WriteFile(s.root.Run(armedFile), fmt.Appendln(nil, armed.Store, armed.Boot), 0o600),
+		)
 	}
 	if err != nil {
 		s.log.Warn("cannot note whether this half of the pair may go on alone", "error", err)

@@ -171,7 +171,8 @@ func TestANodeWhoseDiskFailsMakesWayAndKeepsFollowing(t *testing.T) {
 	c.must(os.Rename(sick.root.State(storeFolder), sick.root.State("unplugged")))
 	c.commit(c.without(sick)[0], ticket("without it"))
 	c.awaitProblem(sick, "has no vote until that is mended")
-	testenv.Eventually(t, "another node leads", func() bool { leader := sick.View().Leader; return leader != "" && leader != sick.name })
+	testenv.Eventually(t, "another node leads",
+		func() bool { leader := sick.View().Leader; return leader != "" && leader != sick.name })
 	c.commit(sick, ticket("from memory"))
 	if !sick.has("without it") {
 		t.Error("it does not follow the log")

@@ -76,8 +76,10 @@ type Store struct {
 // Open reads the store from the disk. A disk that fails is reported in the view, and is no error.
 func Open(config Config) (*Store, error) {
 	s := &Store{
-		root: config.Root, self: config.Self, mesh: config.Mesh, announced: config.Announced, log: cmp.Or(config.Logger, slog.Default()), epoch: time.Now(),
-		opened: *config.Settings, inbox: make(chan func(), inboxSize), stopped: make(chan struct{}), writes: make(chan consensus.Write, 1),
+		root: config.Root, self: config.Self, mesh: config.Mesh, announced: config.Announced,
+		log: cmp.Or(config.Logger, slog.Default()), epoch: time.Now(),
+		opened: *config.Settings, inbox: make(chan func(), inboxSize),
+		stopped: make(chan struct{}), writes: make(chan consensus.Write, 1),
 		diskClosed: make(chan struct{}),
 		lanes:      map[laneKey]*lane{}, callOff: func() {}, problems: map[topic]string{}, changed: make(chan struct{}),
 	}
@@ -96,7 +98,8 @@ func Open(config Config) (*Store, error) {
 	if needed := s.View().State.Protocol; needed > s.mesh.Protocol() {
 		close(s.stopped)
 		s.closeDisk()
-		return nil, fmt.Errorf("this Systole is too old for the cluster: it speaks protocol %d, and the cluster has moved to %d; upgrade it",
+		return nil, fmt.Errorf("this Systole is too old for the cluster: it speaks protocol %d, "+
+			"and the cluster has moved to %d; upgrade it",
 			s.mesh.Protocol(), needed)
 	}
 	s.mesh.Handle(wire.ConsensusService, s.receive)

@@ -24,7 +24,8 @@ func TestAStoreOfVersion1OpensWhole(t *testing.T) {
 	for range 2 {
 		c.start(n)
 		state := n.View().State
-		if !n.has("east") || !n.has("west") || len(state.Revisions) != 16 || !bytes.Contains(state.Config().Config, []byte(`value="4s"`)) {
+		if !n.has("east") || !n.has("west") || len(state.Revisions) != 16 ||
+			!bytes.Contains(state.Config().Config, []byte(`value="4s"`)) {
 			t.Fatalf("%d tickets and %d revisions; %v", len(state.Tickets), len(state.Revisions), n.View().Problems)
 		}
 		c.commit(n, ticket("new"))

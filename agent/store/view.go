@@ -140,13 +140,15 @@ func (s *Store) describeWait(view consensus.View) string {
 	case consensus.Removed:
 		return s.self + " has been removed from the cluster; stop its agent"
 	case consensus.SettingsDiffer:
-		return fmt.Sprintf("%s and %s list different controllers; give them the same %s", s.self, nodes, s.root.Settings(settings.FileName))
+		return fmt.Sprintf("%s and %s list different controllers; give them the same %s",
+			s.self, nodes, s.root.Settings(settings.FileName))
 	case consensus.Founding:
 		return fmt.Sprintf("a new cluster forms once every controller has started: %s waits for %s", s.self, nodes)
 	case consensus.CatchingUp:
 		return s.self + " has an empty store, and waits for the other controllers to elect one that it can catch up from"
 	case consensus.Votes:
-		return fmt.Sprintf("%s cannot vote before catching up, on a disk that is quick enough; until then fewer nodes can be spared", nodes)
+		return fmt.Sprintf("%s cannot vote before catching up, on a disk that is quick enough; "+
+			"until then fewer nodes can be spared", nodes)
 	case consensus.NoMajority:
 		if view.Partner != "" && nodes == view.Partner {
 			return "" // half of a pair has its own way on when the other is silent, and says so itself

@@ -101,7 +101,8 @@ func TestEachActionSeesWhatTheOneBeforeWrote(t *testing.T) {
 		pick := rapid.IntRange(0, 2)
 		for step := range rapid.IntRange(1, 30).Draw(t, "actions") {
 			writer := pick.Draw(t, "writer")
-			set(t, tables[writer], epoch.Add(time.Duration(writer)*time.Hour), api.AttributeUpdate{Node: "r", Name: "count", Value: "value++"})
+			set(t, tables[writer], epoch.Add(time.Duration(writer)*time.Hour),
+				api.AttributeUpdate{Node: "r", Name: "count", Value: "value++"})
 			if got := value(tables[writer], "r", "count"); got != strconv.Itoa(step+1) {
 				t.Fatalf("action %d counted to %s", step+1, got)
 			}
@@ -148,7 +149,8 @@ func TestTablesConverge(t *testing.T) {
 		for _, table := range tables {
 			table.Tick(epoch.Add(time.Minute))
 			if !slices.Equal(table.Get(all), tables[0].Get(all)) || shown(table, "r") != shown(tables[0], "r") {
-				t.Fatalf("%s has %v and shows %s; a has %v and shows %s", table.self, table.Get(all), shown(table, "r"), tables[0].Get(all), shown(tables[0], "r"))
+				t.Fatalf("%s has %v and shows %s; a has %v and shows %s",
+					table.self, table.Get(all), shown(table, "r"), tables[0].Get(all), shown(tables[0], "r"))
 			}
 		}
 	})
@@ -191,9 +193,15 @@ func TestUpdates(t *testing.T) {
 		"sum":             {[]update{{Name: "x", Value: "value+=5"}, {Name: "x", Value: "value++"}}, "x=6", "[{x 6}]"},
 		"sum at infinity": {[]update{{Name: "x", Value: "INFINITY"}, {Name: "x", Value: "value++"}}, "x=1000000", "[{x 1000000}]"},
 		"stays private":   {[]update{{Name: "x", Value: "1", Private: true}, {Name: "x", Value: "2"}}, "x=2", "[]"},
-		"pattern":         {[]update{{Name: "ab", Value: "1"}, {Name: "#a", Value: "1"}, {Name: "c", Value: "1"}, {Pattern: "a", Delete: true}}, "#a=1 c=1", "[{#a 1} {c 1}]"},
+		"pattern": {
+			[]update{{Name: "ab", Value: "1"}, {Name: "#a", Value: "1"}, {Name: "c", Value: "1"}, {Pattern: "a", Delete: true}},
+			"#a=1 c=1", "[{#a 1} {c 1}]",
+		},
 		"keeps its delay": {[]update{{Name: "x", Value: "1"}, {Name: "x", Value: "2", Delay: time.Hour}}, "x=2", "[{x 2}]"},
-		"new delay":       {[]update{{Name: "x", Value: "1"}, {Name: "x", KeepValue: true, SetDelay: true, Delay: time.Hour}, {Name: "x", Value: "2"}}, "x=2", "[{x 1}]"},
+		"new delay": {
+			[]update{{Name: "x", Value: "1"}, {Name: "x", KeepValue: true, SetDelay: true, Delay: time.Hour}, {Name: "x", Value: "2"}},
+			"x=2", "[{x 1}]",
+		},
 	} {
 		table := New("a")
 		for _, u := range c.updates {

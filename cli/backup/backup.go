@@ -55,7 +55,8 @@ func Pack(b api.Backup) ([]byte, error) {
 	zipped := gzip.NewWriter(&out)
 	archive := tar.NewWriter(zipped)
 	for _, m := range members(&b, &described) {
-		if err := archive.WriteHeader(&tar.Header{Name: m.name, Mode: 0o600, Size: int64(len(*m.content)), ModTime: time.Now()}); err != nil {
+		header := &tar.Header{Name: m.name, Mode: 0o600, Size: int64(len(*m.content)), ModTime: time.Now()}
+		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write(*m.content); err != nil {

@@ -19,7 +19,8 @@ const simulatedCIB = `<cib have-quorum="1"><configuration><crm_config/>
 <resources>
   <primitive id="power" class="stonith" type="fence_test"/>
   <primitive id="my_web" class="ocf" provider="pacemaker" type="Dummy">
-    <instance_attributes id="p"><nvpair id="p1" name="fake" value="a&lt;b"/><nvpair id="p2" name="1 x" value="y"/></instance_attributes>
+    <instance_attributes id="p"><nvpair id="p1" name="fake" value="a&lt;b"/>
+      <nvpair id="p2" name="1 x" value="y"/></instance_attributes>
   </primitive>
 </resources>
 <constraints><rsc_location id="home" rsc="my_web" node="a" score="10"/></constraints>

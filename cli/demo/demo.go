@@ -147,10 +147,12 @@ func (d *demo) failOver(ctx context.Context, url string) (Outage, error) {
 	if err != nil {
 		return outage, err
 	}
-	if !slices.ContainsFunc(snapshot.Cluster.Fences, func(f api.Fence) bool { return f.Target == outage.From && f.State == api.FenceDone }) {
+	fencedOwner := func(f api.Fence) bool { return f.Target == outage.From && f.State == api.FenceDone }
+	if !slices.ContainsFunc(snapshot.Cluster.Fences, fencedOwner) {
 		return outage, fmt.Errorf("the service came back, but %s was never fenced", outage.From)
 	}
-	if err := d.commands(ctx, outage.To, "events --since "+began.Format("2006-01-02T15:04:05.000Z07:00"), "status --wait"); err != nil {
+	since := began.Format("2006-01-02T15:04:05.000Z07:00")
+	if err := d.commands(ctx, outage.To, "events --since "+since, "status --wait"); err != nil {
 		return outage, err
 	}
 	d.Say("%s was fenced and has rejoined. The service moved to %s. A client that asked every %s went without an answer for %.2f s.",
@@ -187,7 +189,8 @@ func (d *demo) allOnline(ctx context.Context, seenFrom string) error {
 			return err
 		}
 		for _, name := range nodes() {
-			if !snapshot.Cluster.Quorate || !slices.ContainsFunc(snapshot.Cluster.Nodes, func(n api.Node) bool { return n.Name == name && n.Online }) {
+			online := slices.ContainsFunc(snapshot.Cluster.Nodes, func(n api.Node) bool { return n.Name == name && n.Online })
+			if !snapshot.Cluster.Quorate || !online {
 				return fmt.Errorf("%s has not joined", name)
 			}
 		}

@@ -41,7 +41,8 @@ const pacemakersCIB = `<cib validate-with="pacemaker-3.5" have-quorum="1" dc-uui
 <resources><primitive id="web" class="ocf" provider="heartbeat" type="Dummy"/></resources>
 <constraints><rsc_location id="home" rsc="web" node="n1" score="5"/></constraints>
 </configuration><status>
-<node_state id="3" uname="n1" in_ccm="true" crmd="online" join="member" expected="member"><transient_attributes id="3"><instance_attributes id="status-3">
+<node_state id="3" uname="n1" in_ccm="true" crmd="online" join="member" expected="member">
+  <transient_attributes id="3"><instance_attributes id="status-3">
   <nvpair id="count" name="fail-count-web#start_0" value="INFINITY"/>
 </instance_attributes></transient_attributes></node_state>
 <node_state id="7" uname="n2" in_ccm="true" crmd="online" join="member" expected="member"><lrm><lrm_resources>
@@ -92,7 +93,8 @@ func TestWhatCannotCarryOverIsRefusedByName(t *testing.T) {
 		{agent, `provider="pacemaker" type="controld"/></resources>`, "DLM"},
 		{agent, `provider="heartbeat" type="lvmlockd"/></resources>`, "lvmlockd"},
 		{agent, `provider="pacemaker" type="booth-site"/></resources>`, "booth"},
-		{agent, `provider="heartbeat" type="Filesystem"><instance_attributes id="p"><nvpair id="q" name="fstype" value="gfs2"/></instance_attributes></primitive></resources>`, "GFS2"},
+		{agent, `provider="heartbeat" type="Filesystem"><instance_attributes id="p">
+			<nvpair id="q" name="fstype" value="gfs2"/></instance_attributes></primitive></resources>`, "GFS2"},
 		{"</resources>", `<primitive id="sbd" class="stonith" type="fence_sbd"/></resources>`, "must name 1 to 3 disks"},
 		{"</resources>", `<primitive id="old" class="stonith" type="external/ipmi"/></resources>`, "Linux-HA"},
 		{"</resources>", `<primitive id="check" class="nagios" type="check_tcp"/></resources>`, "nagios"},

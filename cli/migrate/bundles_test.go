@@ -35,7 +35,8 @@ func TestThePlanShowsThatGuestsAreReplacedAndPlainContainersStay(t *testing.T) {
 }
 
 func TestContainerOptionsThatCouldNotBeUsedAgainAreInTheWay(t *testing.T) {
-	report := assessBundles(t, "--user=root", "--first", "</resources>", `<primitive id="single" class="ocf" provider="heartbeat" type="docker">
+	report := assessBundles(t, "--user=root", "--first", "</resources>",
+		`<primitive id="single" class="ocf" provider="heartbeat" type="docker">
 		<instance_attributes id="s"><nvpair id="o" name="run_opts" value="--second"/></instance_attributes></primitive></resources>`)
 	if len(report.Blockers) != 2 || !strings.Contains(report.Blockers[0].Text, "first") ||
 		!strings.Contains(report.Blockers[1].Text, "second") {

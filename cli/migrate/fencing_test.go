@@ -14,8 +14,9 @@ import (
 func TestWhatSbdAndPacemakersServicesWereToldIsCarriedOverOrNamed(t *testing.T) {
 	root := t.TempDir()
 	for path, content := range map[string]string{
-		"etc/default/sbd":       "SBD_DEVICE=\"/dev/a;/dev/b\"\nSBD_WATCHDOG_DEV=/dev/watchdog1\nSBD_WATCHDOG_TIMEOUT=15\nSBD_STARTMODE=clean\nSBD_PACEMAKER=yes\n",
-		"etc/default/pacemaker": "# PCMK_debug=no\nhttps_proxy=http://user:hunter2@192.0.2.9\n",
+		"etc/default/sbd": "SBD_DEVICE=\"/dev/a;/dev/b\"\nSBD_WATCHDOG_DEV=/dev/watchdog1\n" +
+			"SBD_WATCHDOG_TIMEOUT=15\nSBD_STARTMODE=clean\nSBD_PACEMAKER=yes\n",
+		"etc/default/pacemaker":                              "# PCMK_debug=no\nhttps_proxy=http://user:hunter2@192.0.2.9\n",
 		"etc/systemd/system/pacemaker.service.d/limits.conf": "[Service]\nLimitNOFILE=65536\n",
 	} {
 		testenv.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(root, path)), 0o755))

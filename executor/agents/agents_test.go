@@ -43,19 +43,29 @@ func TestResolve(t *testing.T) {
 func TestCheck(t *testing.T) {
 	needDebiansAgents(t)
 	for spec, want := range map[string]string{
-		"IPaddr2 ip=192.0.2.1 cidr_netmask=24 trace_ra=1 flush_routes=No":              "",
-		"IPaddr2 ip=192.0.2.1 cidr_netmsk=24":                                          `ocf:heartbeat:IPaddr2 has no parameter "cidr_netmsk"; did you mean cidr_netmask?`,
-		"IPaddr2":                                                                      `parameter "ip" is required by ocf:heartbeat:IPaddr2; see systole agents describe ocf:heartbeat:IPaddr2`,
-		"IPaddr2 ip=x flush_routes=maybe":                                              `parameter "flush_routes" of ocf:heartbeat:IPaddr2 must be true or false`,
-		"IPaddr2 ip=x arp_count=many":                                                  `parameter "arp_count" of ocf:heartbeat:IPaddr2 must be a number`,
-		"fence_ipmilan ipaddr=x passwd=y pcmk_host_list=n1":                            "",
-		"fence_ipmilan ip=x pcmk_hostlist=n1":                                          `stonith:fence_ipmilan has no parameter "pcmk_hostlist"; did you mean pcmk_host_list?`,
+		"IPaddr2 ip=192.0.2.1 cidr_netmask=24 trace_ra=1 flush_routes=No": "",
+		"IPaddr2 ip=192.0.2.1 cidr_netmsk=24": `ocf:heartbeat:IPaddr2 has no parameter "cidr_netmsk"; ` +
+			`did you mean cidr_netmask?`,
+		"IPaddr2": `parameter "ip" is required by ocf:heartbeat:IPaddr2; ` +
+			`see systole agents describe ocf:heartbeat:IPaddr2`,
+		"IPaddr2 ip=x flush_routes=maybe": `parameter "flush_routes" of ocf:heartbeat:IPaddr2 ` +
+			`must be true or false`,
+		"IPaddr2 ip=x arp_count=many": `parameter "arp_count" of ocf:heartbeat:IPaddr2 ` +
+			`must be a number`,
+		"fence_ipmilan ipaddr=x passwd=y pcmk_host_list=n1": "",
+		"fence_ipmilan ip=x pcmk_hostlist=n1": `stonith:fence_ipmilan has no parameter "pcmk_hostlist"; ` +
+			`did you mean pcmk_host_list?`,
 		"fence_ipmilan pcmk_host_map=n1:1,2;n2=52:54:00:01 pcmk_delay_base=n1:5s;n2:0": "",
-		"fence_ipmilan pcmk_host_map=n1":                                               `pcmk_host_map has the entry "n1", but must be as in NODE:VALUE;NODE:VALUE`,
-		"fence_ipmilan pcmk_delay_base=n1:soon":                                        `pcmk_delay_base is "soon", but must be a duration such as 30s or 5min`,
-		"fence_ipmilan pcmk_delay_max=long":                                            `pcmk_delay_max is "long", but must be a duration such as 30s or 5min`,
-		"fence_ipmilan pcmk_host_check=static":                                         `pcmk_host_check is "static", but must be one of static-list, dynamic-list, status, none`,
-		"fence_ipmilan ip=x method=quick":                                              `parameter "method" of stonith:fence_ipmilan must be one of onoff, cycle`,
+		"fence_ipmilan pcmk_host_map=n1": `pcmk_host_map has the entry "n1", ` +
+			`but must be as in NODE:VALUE;NODE:VALUE`,
+		"fence_ipmilan pcmk_delay_base=n1:soon": `pcmk_delay_base is "soon", ` +
+			`but must be a duration such as 30s or 5min`,
+		"fence_ipmilan pcmk_delay_max=long": `pcmk_delay_max is "long", ` +
+			`but must be a duration such as 30s or 5min`,
+		"fence_ipmilan pcmk_host_check=static": `pcmk_host_check is "static", ` +
+			`but must be one of static-list, dynamic-list, status, none`,
+		"fence_ipmilan ip=x method=quick": `parameter "method" of stonith:fence_ipmilan ` +
+			`must be one of onoff, cycle`,
 	} {
 		words := strings.Fields(spec)
 		agent, _ := Resolve(words[0])

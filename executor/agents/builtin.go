@@ -26,13 +26,17 @@ func IsContainer(agent cib.Agent) bool {
 func builtInMetadata(agent cib.Agent) (string, bool) {
 	switch {
 	case agent.IsConnection():
-		return metadataXML(agent.Type, "The link to a remote node", "60s", "30s", []string{"migrate_to", "migrate_from", "reload", "reload-agent"},
+		return metadataXML(agent.Type, "The link to a remote node", "60s", "30s",
+			[]string{"migrate_to", "migrate_from", "reload", "reload-agent"},
 			Parameter{Name: "server", Type: "string", Summary: "The node's host name or address; by default, the resource's name"},
 			Parameter{Name: "port", Type: "integer", Default: "3121", Summary: "The TCP port that the node listens on"},
-			Parameter{Name: "reconnect_interval", Type: "string", Default: "0", Reloadable: true, Summary: "How often to try a lost node again"},
+			Parameter{
+				Name: "reconnect_interval", Type: "string", Default: "0", Reloadable: true, Summary: "How often to try a lost node again",
+			},
 		), true
 	case agent.Class == ClassFence && (agent.Type == "fence_sbd" || agent.Type == "external/sbd"):
-		return metadataXML(agent.Type, "Fences a node through shared disks and its watchdog", "60s", "1h", []string{"off", "reboot", "list"},
+		return metadataXML(agent.Type, "Fences a node through shared disks and its watchdog", "60s", "1h",
+			[]string{"off", "reboot", "list"},
 			Parameter{Name: "devices", Type: "string", Summary: "One to three disks, separated by commas; by default, sbd's SBD_DEVICE"},
 			Parameter{Name: "sbd_device", Type: "string", Summary: "The same, separated by semicolons"},
 		), true

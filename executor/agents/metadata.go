@@ -79,7 +79,8 @@ func ParseMetadata(agent cib.Agent, text string) (*Metadata, error) {
 	}
 	m := &Metadata{
 		Modern: prose(root, "version") >= "1.1",
-		Agent:  agent, XML: text, Summary: cmp.Or(prose(root, "shortdesc"), root.Get("shortdesc")), Description: prose(root, "longdesc"),
+		Agent:  agent, XML: text,
+		Summary: cmp.Or(prose(root, "shortdesc"), root.Get("shortdesc")), Description: prose(root, "longdesc"),
 	}
 	for e := range root.Child("parameters").Named("parameter") {
 		m.Parameters = append(m.Parameters, readParameter(e))

@@ -25,9 +25,11 @@ func setUp(t *testing.T, alerts string) (*Sender, string) {
 	if err := os.Chmod(folder, 0o777); err != nil {
 		t.Fatal(err)
 	}
-	testenv.WriteProgram(t, filepath.Join(folder, "record"), "#!/bin/sh\necho $(env | sort) uid=$(id -u) >>\"$CRM_alert_recipient\"\n")
+	testenv.WriteProgram(t, filepath.Join(folder, "record"),
+		"#!/bin/sh\necho $(env | sort) uid=$(id -u) >>\"$CRM_alert_recipient\"\n")
 	testenv.WriteProgram(t, filepath.Join(folder, "hang"), "#!/bin/sh\nexec sleep 600\n")
-	root, err := cib.ParseString("<cib><configuration><alerts>" + strings.ReplaceAll(alerts, "DIR", folder) + "</alerts></configuration></cib>")
+	root, err := cib.ParseString("<cib><configuration><alerts>" + strings.ReplaceAll(alerts, "DIR", folder) +
+		"</alerts></configuration></cib>")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,9 +49,12 @@ func TestAgentsHearWhatTheySelectInOrderAndWithoutPrivileges(t *testing.T) {
 	t.Setenv("DAEMON_SECRET", "x")
 	s, folder := setUp(t, `
 <alert id="all" path="DIR/record">
-  <instance_attributes id="i"><nvpair id="i1" name="colour" value="red"/><nvpair id="i2" name="size" value="9"/></instance_attributes>
-  <recipient id="r1" value="DIR/all"><instance_attributes id="j"><nvpair id="j1" name="colour" value="blue"/></instance_attributes></recipient>
-  <recipient id="r2" value="DIR/off"><meta_attributes id="m"><nvpair id="m1" name="enabled" value="false"/></meta_attributes></recipient>
+  <instance_attributes id="i"><nvpair id="i1" name="colour" value="red"/>
+    <nvpair id="i2" name="size" value="9"/></instance_attributes>
+  <recipient id="r1" value="DIR/all">
+    <instance_attributes id="j"><nvpair id="j1" name="colour" value="blue"/></instance_attributes></recipient>
+  <recipient id="r2" value="DIR/off">
+    <meta_attributes id="m"><nvpair id="m1" name="enabled" value="false"/></meta_attributes></recipient>
 </alert>
 <alert id="some" path="DIR/record">
   <select><select_attributes><attribute id="a" name="ping"/></select_attributes><select_fencing/></select>
@@ -57,7 +62,8 @@ func TestAgentsHearWhatTheySelectInOrderAndWithoutPrivileges(t *testing.T) {
 </alert>`)
 	failed, _ := Resource("n1", "web", cib.Operation{Task: cib.TaskMonitor, Interval: 10 * time.Second, Code: cib.ExitNotRunning})
 	for _, e := range []Event{
-		Node("n2", "2", false), Attribute("n1", "1", "load", "3"), Attribute("n1", "1", "ping", "0"), Fencing("n2", cib.TaskReboot, "n1", ""), failed,
+		Node("n2", "2", false), Attribute("n1", "1", "load", "3"), Attribute("n1", "1", "ping", "0"),
+		Fencing("n2", cib.TaskReboot, "n1", ""), failed,
 	} {
 		s.Send(e)
 	}
@@ -103,7 +109,8 @@ func TestAHungAgentHoldsUpNothingAndItsBacklogIsBounded(t *testing.T) {
 }
 
 func TestAnAgentIsKilledAtItsTimeout(t *testing.T) {
-	s, _ := setUp(t, `<alert id="a" path="DIR/hang"><meta_attributes id="m"><nvpair id="t" name="timeout" value="50ms"/></meta_attributes></alert>`)
+	s, _ := setUp(t, `<alert id="a" path="DIR/hang"><meta_attributes id="m">
+		<nvpair id="t" name="timeout" value="50ms"/></meta_attributes></alert>`)
 	s.Send(Node("n2", "2", true))
 	testenv.Eventually(t, "the queue empties", func() bool {
 		s.mu.Lock()

@@ -30,7 +30,8 @@ func TestOptionsBecomeTheRequestOfDockerRun(t *testing.T) {
 		`--log-driver=journald --log-opt tag=x`:   `{"Type":"journald","Config":{"tag":"x"}}`,
 		`--health-cmd 'a b' --health-retries 2`:   `{"Test":["CMD-SHELL","a b"],"Retries":2}`,
 		`--init`:                                  `"Init":true`,
-		`--mount type=bind,src=/a,dst=/b,ro,bind-propagation=rslave`: `{"Type":"bind","Source":"/a","Target":"/b","ReadOnly":true,"BindOptions":{"Propagation":"rslave"}}`,
+		`--mount type=bind,src=/a,dst=/b,ro,bind-propagation=rslave`: `{"Type":"bind","Source":"/a","Target":"/b","ReadOnly":true,` +
+			`"BindOptions":{"Propagation":"rslave"}}`,
 	} {
 		r, err := parseOptions(options)
 		if err != nil {
@@ -90,10 +91,12 @@ func TestAGuestGetsSystoleInPlaceOfPacemaker(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := strings.Join(slices.Concat(r.config.Entrypoint, r.config.Cmd), " "); got != want || j.guestName() != "my-docker-db-2" {
+		got := strings.Join(slices.Concat(r.config.Entrypoint, r.config.Cmd), " ")
+		if got != want || j.guestName() != "my-docker-db-2" {
 			t.Errorf("guest %s runs %s", j.guestName(), got)
 		}
-		if binds := strings.Join(r.host.Binds, " "); strings.Contains(binds, "authkey") || !strings.Contains(binds, "/credential:"+guestCredential+":ro") {
+		binds := strings.Join(r.host.Binds, " ")
+		if strings.Contains(binds, "authkey") || !strings.Contains(binds, "/credential:"+guestCredential+":ro") {
 			t.Errorf("it mounts %s", binds)
 		}
 	}

@@ -235,7 +235,8 @@ func TestFencingDisplacesAQuestionThatHoldsTheDevice(t *testing.T) {
 }
 
 func TestSecretsStayOutOfErrorsAndLogs(t *testing.T) {
-	topology, _ := rack(t, `power pcmk_host_list=n2|pcmk_off_retries=1|passwd=hunter2|then=echo "ERROR: bad login $(value passwd)" >&2; echo usage >&2; exit 1`)
+	topology, _ := rack(t, `power pcmk_host_list=n2|pcmk_off_retries=1|passwd=hunter2|`+
+		`then=echo "ERROR: bad login $(value passwd)" >&2; echo usage >&2; exit 1`)
 	var log bytes.Buffer
 	_, err := NewRunner(slog.New(slog.NewTextHandler(&log, nil))).Fence(t.Context(), orderOf(topology, "n1", cib.TaskOff))
 	if err == nil || err.Error() != "a: fence_power exited with 1: bad login ******" ||

@@ -48,7 +48,8 @@ func TestAChildNeverHasOurShield(t *testing.T) {
 	var children sync.WaitGroup
 	for range 100 {
 		children.Go(func() {
-			if exit, err := Run(t.Context(), Command{Path: "/bin/cat", Args: []string{oomAdjustment}}); err != nil || exit.Stdout != "0\n" {
+			exit, err := Run(t.Context(), Command{Path: "/bin/cat", Args: []string{oomAdjustment}})
+			if err != nil || exit.Stdout != "0\n" {
 				t.Errorf("its adjustment is %q: %v", exit.Stdout, err)
 			}
 		})

@@ -48,7 +48,8 @@ func TestInputOutputAndExitCode(t *testing.T) {
 }
 
 func TestOnlyTheEndOfALongOutputIsKept(t *testing.T) {
-	exit, err := Run(t.Context(), shell("head -c 20000000 /dev/zero; until [ $(stat -Lc %b /proc/$$/fd/1) -lt 10000 ]; do sleep 0.02; done; echo end"))
+	exit, err := Run(t.Context(), shell("head -c 20000000 /dev/zero; "+
+		"until [ $(stat -Lc %b /proc/$$/fd/1) -lt 10000 ]; do sleep 0.02; done; echo end"))
 	if err != nil || len(exit.Stdout) != defaultKeep || !strings.HasSuffix(exit.Stdout, "end\n") {
 		t.Errorf("kept %d bytes: %v", len(exit.Stdout), err)
 	}
@@ -75,7 +76,8 @@ func TestTheEndOfTheContextKillsTheWholeGroup(t *testing.T) {
 
 func TestADaemonThatKeepsTheOutputNeitherHangsTheActionNorDies(t *testing.T) {
 	folder := t.TempDir()
-	script := `cd $0; (until [ -e go ] || [ ! -d $0 ]; do sleep 0.01; done; echo log; echo log >&2; stat -Lc %s /proc/self/fd/2 >size) &`
+	script := `cd $0; (until [ -e go ] || [ ! -d $0 ]; do sleep 0.01; done; ` +
+		`echo log; echo log >&2; stat -Lc %s /proc/self/fd/2 >size) &`
 	if _, err := Run(t.Context(), shell(script, folder)); err != nil {
 		t.Fatal(err)
 	}
@@ -93,7 +95,8 @@ func TestFindPicksTheAgentAndNotItsDaemon(t *testing.T) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		_, _ = Run(ctx, shell(`cd $0; setsid sh -c 'echo $$ >daemon; while [ -e $0/daemon ]; do sleep 0.05; done' $0 & echo $$ >agent; sleep 600`, folder))
+		_, _ = Run(ctx, shell(`cd $0; setsid sh -c 'echo $$ >daemon; while [ -e $0/daemon ]; do sleep 0.05; done' $0 & `+
+			`echo $$ >agent; sleep 600`, folder))
 	}()
 	agent, daemon := awaitPID(t, folder+"/agent"), awaitPID(t, folder+"/daemon")
 	if id, ok := Find(token); !ok || id.PID != agent {

@@ -62,7 +62,8 @@ func start(tb testing.TB, s stack, size int, others ...string) *cluster {
 
 func (c *cluster) configureCorosync() {
 	testenv.NeedProgram(c.tb, "pacemakerd", "pacemaker")
-	conf := "totem {\nversion: 2\ncluster_name: lab\ncrypto_cipher: aes256\ncrypto_hash: sha256\n}\nquorum {\nprovider: corosync_votequorum\n}\nnodelist {\n"
+	conf := "totem {\nversion: 2\ncluster_name: lab\ncrypto_cipher: aes256\ncrypto_hash: sha256\n}\n" +
+		"quorum {\nprovider: corosync_votequorum\n}\nnodelist {\n"
 	for i, n := range c.Controllers {
 		conf += fmt.Sprintf("node {\nname: %s\nnodeid: %d\nring0_addr: %s\n}\n", n, i+1, n.Address)
 	}
@@ -103,7 +104,8 @@ func (c *cluster) follower() *lab.Node {
 }
 
 func (c *cluster) create(section string, elements ...string) {
-	c.first.RunInput("<"+section+">"+strings.Join(elements, "")+"</"+section+">", "cibadmin", "--modify", "--allow-create", "--scope", section, "--xml-pipe")
+	c.first.RunInput("<"+section+">"+strings.Join(elements, "")+"</"+section+">",
+		"cibadmin", "--modify", "--allow-create", "--scope", section, "--xml-pipe")
 }
 
 func (c *cluster) settle() {
@@ -113,7 +115,8 @@ func (c *cluster) settle() {
 // service is a resource that does no work, and goes wherever its scores say.
 func service(id, monitor string, parameters ...string) string {
 	return strings.Replace(lab.Primitive(id, "ocf:lab:Journal", monitor, parameters...), "</primitive>",
-		fmt.Sprintf(`<meta_attributes id="%s-meta"><nvpair id="%[1]s-stay" name="resource-stickiness" value="0"/></meta_attributes></primitive>`, id), 1)
+		fmt.Sprintf(`<meta_attributes id="%s-meta">
+			<nvpair id="%[1]s-stay" name="resource-stickiness" value="0"/></meta_attributes></primitive>`, id), 1)
 }
 
 // toStart times from a cause to the agents' own note that the last of so many starts has begun.
@@ -130,14 +133,16 @@ func (c *cluster) toStart(count int, cause func()) time.Duration {
 
 // repeated times a shell command on a node, without the cost of entering the node.
 func repeated(n *lab.Node, times int, command string) time.Duration {
-	script := fmt.Sprintf(`a=$(date +%%s%%N); for i in $(seq %d); do %s >/dev/null; done; echo $(($(date +%%s%%N) - a))`, times, command)
+	script := fmt.Sprintf(`a=$(date +%%s%%N); for i in $(seq %d); do %s >/dev/null; done; echo $(($(date +%%s%%N) - a))`,
+		times, command)
 	nanoseconds, _ := strconv.Atoi(strings.TrimSpace(n.Sh(script)))
 	return time.Duration(nanoseconds / times)
 }
 
 // mebibytes sums the proportional set size of all that runs on a node.
 func mebibytes(n *lab.Node) (sum float64) {
-	for _, match := range regexp.MustCompile(`(?m)^Pss: +(\d+)`).FindAllStringSubmatch(n.Try("sh", "-c", "cat /proc/[0-9]*/smaps_rollup").Stdout, -1) {
+	rollups := n.Try("sh", "-c", "cat /proc/[0-9]*/smaps_rollup")
+	for _, match := range regexp.MustCompile(`(?m)^Pss: +(\d+)`).FindAllStringSubmatch(rollups.Stdout, -1) {
 		kibibytes, _ := strconv.ParseFloat(match[1], 64)
 		sum += kibibytes / 1024
 	}

@@ -77,7 +77,8 @@ func BenchmarkSoak(b *testing.B) {
 			}
 		}
 		n := watched[random.IntN(len(watched))]
-		n.Sh(fmt.Sprintf("rm -f /run/resource-agents/Journal.%s; attrd_updater -n load -U %d", services[random.IntN(len(services))], round))
+		n.Sh(fmt.Sprintf("rm -f /run/resource-agents/Journal.%s; attrd_updater -n load -U %d",
+			services[random.IntN(len(services))], round))
 		if round%4 == 0 {
 			n.Run("crm_attribute", "--name", "note", "--update", strconv.Itoa(round))
 		}

@@ -44,7 +44,8 @@ func react(c *cluster, note record) {
 	note("New resource to started (s)", median(times))
 
 	c.create("constraints", lab.Location("web", "n1", "100"),
-		`<rsc_location id="up" rsc="web"><rule id="up-r" score="1000"><expression id="up-e" attribute="up" operation="eq" value="1"/></rule></rsc_location>`)
+		`<rsc_location id="up" rsc="web"><rule id="up-r" score="1000">
+			<expression id="up-e" attribute="up" operation="eq" value="1"/></rule></rsc_location>`)
 	c.AwaitActive("web", "n1")
 	second := c.Controllers[1]
 	times = nil
@@ -73,7 +74,9 @@ func many(c *cluster, note record) {
 	c.settle()
 	n := c.follower()
 	held := strings.Count(strings.Join(c.Journal().Only("start").Nodes(), " ")+" ", n.Name+" ")
-	note("Drain one node (s)", c.toStart(held, func() { c.first.Run("crm_attribute", "--node", n.Name, "--name", "standby", "--update", "on") }).Seconds())
+	note("Drain one node (s)", c.toStart(held, func() {
+		c.first.Run("crm_attribute", "--node", n.Name, "--name", "standby", "--update", "on")
+	}).Seconds())
 	c.settle()
 	note("crm_mon on 300 resources (s)", repeated(c.first, 5, "crm_mon --output-as=xml").Seconds())
 	note("The elected node's memory (MiB)", mebibytes(c.elected()))
@@ -109,7 +112,8 @@ func BenchmarkRace(b *testing.B) {
 func BenchmarkCutOffWithAShortTolerance(b *testing.B) {
 	var results figures
 	defer results.print()
-	for row, pick := range map[string]func(*cluster) *lab.Node{"A follower": (*cluster).follower, "The elected node": (*cluster).elected} {
+	roles := map[string]func(*cluster) *lab.Node{"A follower": (*cluster).follower, "The elected node": (*cluster).elected}
+	for row, pick := range roles {
 		for range max(*runs, 3) {
 			b.Run(row, func(b *testing.B) {
 				c := start(b, systole, *nodes)

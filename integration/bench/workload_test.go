@@ -19,7 +19,8 @@ func (c *cluster) addRemote(s stack, remote *lab.Node) {
 		if output, err := unpack.CombinedOutput(); err != nil {
 			c.tb.Fatalf("unpacking pacemaker-remote: %v\n%s", err, output)
 		}
-		c.first.Sh("install -d -g haclient -m 750 /etc/pacemaker; head -c 256 /dev/urandom | install -g haclient -m 640 /dev/stdin /etc/pacemaker/authkey")
+		c.first.Sh("install -d -g haclient -m 750 /etc/pacemaker; " +
+			"head -c 256 /dev/urandom | install -g haclient -m 640 /dev/stdin /etc/pacemaker/authkey")
 		for _, n := range c.Nodes[1:] {
 			c.first.CopyTo(n, "/etc/pacemaker")
 		}
@@ -37,22 +38,27 @@ func (c *cluster) addRemote(s stack, remote *lab.Node) {
 func (c *cluster) deploy(applications int) {
 	resources, constraints, tags := []string{service("spare", "1h")}, []string{
 		`<rsc_location id="inside" rsc-pattern="^(app|db|spare|new)" node="r1" score="-INFINITY" resource-discovery="never"/>`,
-		`<rsc_location id="quiet" rsc="spare"><rule id="night" score="1"><date_expression id="night-e" operation="gt" start="2020-01-01"/></rule></rsc_location>`,
+		`<rsc_location id="quiet" rsc="spare"><rule id="night" score="1">
+			<date_expression id="night-e" operation="gt" start="2020-01-01"/></rule></rsc_location>`,
 	}, []string(nil)
 	for i := range applications {
 		app, db := fmt.Sprint("app", i), fmt.Sprint("db", i)
 		resources = append(resources,
-			lab.Wrap("group", app, service(app+"-ip", "1h", "setting", app)+service(app+"-disk", "1h")+service(app+"-web", "1h", "tuning", "fast")),
+			lab.Wrap("group", app, service(app+"-ip", "1h", "setting", app)+service(app+"-disk", "1h")+
+				service(app+"-web", "1h", "tuning", "fast")),
 			lab.Wrap("clone", db, lab.Primitive(db+"-server", "ocf:lab:Journal", "1h"), "promotable", "true", "clone-max", "3"))
 		constraints = append(constraints, fmt.Sprintf(`
 			<rsc_colocation id="%[1]s-with" rsc="%[1]s" with-rsc="%[2]s" with-rsc-role="Promoted" score="INFINITY"/>
 			<rsc_order id="%[1]s-after" first="%[2]s" first-action="promote" then="%[1]s" then-action="start"/>
-			<rsc_location id="%[1]s-zone" rsc="%[1]s"><rule id="%[1]s-r" score="10"><expression id="%[1]s-e" attribute="zone" operation="defined"/></rule></rsc_location>`, app, db))
+			<rsc_location id="%[1]s-zone" rsc="%[1]s"><rule id="%[1]s-r" score="10">
+				<expression id="%[1]s-e" attribute="zone" operation="defined"/></rule></rsc_location>`, app, db))
 		tags = append(tags, fmt.Sprintf(`<tag id="team%d"><obj_ref id="%s"/><obj_ref id="%s"/></tag>`, i, app, db))
 	}
 	c.create("configuration", "<resources>"+strings.Join(resources, "")+"</resources>",
 		"<constraints>"+strings.Join(constraints, "")+"</constraints>", "<tags>"+strings.Join(tags, "")+"</tags>")
-	c.await("the applications run", func() bool { return strings.Count(c.first.Run("crm_mon", "-1", "-R"), "Started") > 3*applications })
+	c.await("the applications run", func() bool {
+		return strings.Count(c.first.Run("crm_mon", "-1", "-R"), "Started") > 3*applications
+	})
 	c.settle()
 }
 
@@ -60,7 +66,9 @@ func (c *cluster) deploy(applications int) {
 func (c *cluster) rester() func() {
 	elected := c.elected()
 	return func() {
-		c.await("the elected node is idle", func() bool { return strings.Contains(elected.Try("crmadmin", "-S", elected.Name).Stdout, "S_IDLE") })
+		c.await("the elected node is idle", func() bool {
+			return strings.Contains(elected.Try("crmadmin", "-S", elected.Name).Stdout, "S_IDLE")
+		})
 	}
 }
 

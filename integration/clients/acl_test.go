@@ -15,7 +15,8 @@ func TestACLsHoldLocalUsers(t *testing.T) {
 	// On a follower, the caller's name has to travel to the elected node.
 	n := l.Followers()[0]
 	n.Sh(`groupadd -f haclient; groupadd operators
-		useradd -G haclient viewer; useradd -G haclient,operators operator1; useradd -G haclient nobodys; useradd -G haclient boss; useradd outsider`)
+		useradd -G haclient viewer; useradd -G haclient,operators operator1; useradd -G haclient nobodys; ` +
+		`useradd -G haclient boss; useradd outsider`)
 	as := func(user string, want int, command string) string {
 		t.Helper()
 		result := n.Try("setpriv", "--reuid", user, "--regid", user, "--init-groups", "sh", "-c", command)

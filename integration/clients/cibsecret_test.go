@@ -37,13 +37,15 @@ func TestCibsecretKeepsAValueOnTheNodesAndOutOfTheConfiguration(t *testing.T) {
 	n1.Run("cibsecret", "sync")
 	mentions(t, n2.Run("cibsecret", "get", "db", "setting"), "-new one")
 	l.Hook("db", `[ $action != start ] || echo "$OCF_RESKEY_setting" >/mnt/given`)
-	l.Create(`<rsc_location id="only" rsc="db"><rule id="r" score="-INFINITY"><expression id="e" attribute="#uname" operation="ne" value="n3"/></rule></rsc_location>`)
+	l.Create(`<rsc_location id="only" rsc="db"><rule id="r" score="-INFINITY">
+		<expression id="e" attribute="#uname" operation="ne" value="n3"/></rule></rsc_location>`)
 	n1.Systole("resource", "enable", "db")
 	n3.StartAgent()
 	l.AwaitActive("db", "n3")
 	l.Settle()
 	mentions(t, n1.Run("cat", "/mnt/given"), "-new one")
-	if told := n1.Sh("cibadmin -Q; systole config history; systole events; systole audit; systole logs"); strings.Contains(told, "new one") {
+	told := n1.Sh("cibadmin -Q; systole config history; systole events; systole audit; systole logs")
+	if strings.Contains(told, "new one") {
 		t.Errorf("the secret shows in:\n%s", told)
 	}
 
@@ -56,7 +58,9 @@ func TestCibsecretKeepsAValueOnTheNodesAndOutOfTheConfiguration(t *testing.T) {
 	if setting() != "" || n1.Try("test", "-e", secretFile).Code == 0 || n2.Try("test", "-e", secretFile).Code == 0 {
 		t.Error("something is left of a secret that was deleted")
 	}
-	for _, wrong := range [][]string{{"set", "nobody", "a", "b"}, {"-C", "set", "db", "../a", "b"}, {"get", "db", "setting"}, {"-C", "stash", "db", "a"}, {"get"}} {
+	for _, wrong := range [][]string{
+		{"set", "nobody", "a", "b"}, {"-C", "set", "db", "../a", "b"}, {"get", "db", "setting"}, {"-C", "stash", "db", "a"}, {"get"},
+	} {
 		if n1.Try(append([]string{"cibsecret"}, wrong...)...).Code == 0 {
 			t.Errorf("cibsecret %v succeeded", wrong)
 		}

@@ -155,7 +155,8 @@ func TestMigrationAdoptsWhatRunsOnARemoteNode(t *testing.T) {
 	mark := len(l.Journal())
 	n1.WriteFile("/tmp/corosync.conf", "nodelist {\nnode {\nname: n1\nnodeid: 1\nring0_addr: "+n1.Address+"\n}\n}\n", 0o600)
 	n1.WriteFile("/tmp/cib.xml", `<cib validate-with="pacemaker-2.10"><configuration>
-		<crm_config><cluster_property_set id="options"><nvpair id="held" name="maintenance-mode" value="true"/></cluster_property_set></crm_config>
+		<crm_config><cluster_property_set id="options">
+			<nvpair id="held" name="maintenance-mode" value="true"/></cluster_property_set></crm_config>
 		<nodes><node id="1" uname="n1"/></nodes>
 		<resources>`+lab.Primitive("power", "stonith:fence_lab", "", "pcmk_host_list", "n1 r1")+
 		lab.Primitive("r1", "ocf:pacemaker:remote", "10s", "server", r1.Address)+lab.Journalled("web")+`</resources>

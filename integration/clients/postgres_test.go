@@ -39,7 +39,8 @@ func preparePostgres(l *lab.Lab, bin string) {
 		n.Run("install", "-d", "-o", "postgres", "/run/postgresql")
 		if i == 0 {
 			asPostgres(n,
-				`initdb -N -A trust; printf '%s\n' "listen_addresses = '*'" "wal_keep_size = 256MB" >>$PGDATA/postgresql.conf; pg_ctl start -l /tmp/log`)
+				`initdb -N -A trust; printf '%s\n' "listen_addresses = '*'" "wal_keep_size = 256MB" >>$PGDATA/postgresql.conf; `+
+					`pg_ctl start -l /tmp/log`)
 			asPostgres(n, `printf 'host %s all 192.0.2.0/24 trust\n' all replication >>$PGDATA/pg_hba.conf; pg_ctl reload`)
 		} else {
 			asPostgres(n, "pg_basebackup -N -c fast -D $PGDATA -h "+l.Controllers[0].Address+"; touch $PGDATA/standby.signal")
@@ -49,7 +50,8 @@ func preparePostgres(l *lab.Lab, bin string) {
 	for _, n := range l.Controllers {
 		// No node may follow itself through the service's address.
 		asPostgres(n, fmt.Sprintf(`echo "primary_conninfo = 'host=%s application_name=%s'" >>$PGDATA/postgresql.conf
-			sed -i '1i host replication all %[1]s/32 reject\nhost replication all %[3]s/32 reject' $PGDATA/pg_hba.conf`, lab.ServiceAddress, n, n.Address))
+			sed -i '1i host replication all %[1]s/32 reject\nhost replication all %[3]s/32 reject' $PGDATA/pg_hba.conf`,
+			lab.ServiceAddress, n, n.Address))
 	}
 }
 
@@ -71,7 +73,8 @@ func TestPostgresFailsOverToTheMostAdvancedStandby(t *testing.T) {
 		    </instance_attributes>
 		    <operations>
 		      <op id="pg-start" name="start" interval="0" timeout="60s"/><op id="pg-stop" name="stop" interval="0" timeout="60s"/>
-		      <op id="pg-promote" name="promote" interval="0" timeout="60s"/><op id="pg-notified" name="notify" interval="0" timeout="60s"/>
+		      <op id="pg-promote" name="promote" interval="0" timeout="60s"/>
+		      	<op id="pg-notified" name="notify" interval="0" timeout="60s"/>
 		      <op id="pg-primary" name="monitor" interval="15s" timeout="60s" role="Promoted"/>
 		      <op id="pg-standby" name="monitor" interval="16s" timeout="60s" role="Unpromoted"/>
 		    </operations>
@@ -80,7 +83,8 @@ func TestPostgresFailsOverToTheMostAdvancedStandby(t *testing.T) {
 		<rsc_location id="first" rsc="pg-clone" role="Promoted" node="n1" score="200"/>
 		<rsc_location id="second" rsc="pg-clone" role="Promoted" node="n2" score="100"/>
 		<rsc_colocation id="address-with-primary" rsc="address" with-rsc="pg-clone" with-rsc-role="Promoted" score="INFINITY"/>
-		<rsc_order id="primary-then-address" first="pg-clone" first-action="promote" then="address" then-action="start" symmetrical="false"/>`,
+		<rsc_order id="primary-then-address" first="pg-clone" first-action="promote" then="address" `+
+		`then-action="start" symmetrical="false"/>`,
 		lab.Primitive("address", "ocf:heartbeat:IPaddr2", "10s", "ip", lab.ServiceAddress, "cidr_netmask", "24"))
 	for _, standby := range []*lab.Node{behind, ahead} {
 		testenv.Eventually(t, standby.Name+" is scored as a streaming standby", func() bool {

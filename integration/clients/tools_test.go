@@ -74,7 +74,8 @@ func TestTools(t *testing.T) {
 			crm_standby -G => scope=status  name=standby value=off
 			crm_ticket -t site -g => exit 4
 			crm_ticket -t site -g -f -S owner -v east; crm_ticket -t site -G granted; crm_ticket -t site -G owner => true|east
-			for i in $(seq 20); do crm_ticket -t site -S k$i -v 1 & done; crm_ticket -t site -r -f; wait; crm_ticket -t site -G granted; crm_ticket -t site -q | grep -o ' k[0-9]*=' | wc -l => false|20
+			for i in $(seq 20); do crm_ticket -t site -S k$i -v 1 & done; crm_ticket -t site -r -f; wait; `+
+			`crm_ticket -t site -G granted; crm_ticket -t site -q | grep -o ' k[0-9]*=' | wc -l => false|20
 			crm_ticket -t site -C -f; crm_ticket -w => Cleaned up site`)
 		n2.Run("attrd_updater", "--refresh")
 		testenv.Eventually(t, "the delayed value is published", func() bool {

@@ -21,7 +21,8 @@ func TestARemoteThatStillAnswersHasNotBeenFenced(t *testing.T) {
 	n1.Systole("remote", "add", "r1", r1.Address)
 	l.Hook("idle", `[ $action != reboot ] || exit 0`)
 	l.Create(lab.Primitive("idle", "stonith:fence_lab", "", "pcmk_host_list", "r1", "hook", "idle"),
-		`<fencing-level id="first" index="1" target="r1" devices="idle"/>`, `<fencing-level id="second" index="2" target="r1" devices="power"/>`)
+		`<fencing-level id="first" index="1" target="r1" devices="idle"/>`,
+		`<fencing-level id="second" index="2" target="r1" devices="power"/>`)
 	serve(l, r1)
 	l.Hook("web", `[ $action-$node != stop-r1 ] || exit 1`)
 	n1.Systole("node", "standby", "r1")

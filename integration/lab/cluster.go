@@ -91,7 +91,9 @@ func (l *Lab) AwaitOnline(nodes ...*Node) {
 	l.t.Helper()
 	for _, n := range nodes {
 		testenv.Eventually(l.t, n.Name+" is online", func() bool {
-			return slices.ContainsFunc(l.Leader().identity().Nodes, func(known api.Node) bool { return known.Name == n.Name && known.Online })
+			return slices.ContainsFunc(l.Leader().identity().Nodes, func(known api.Node) bool {
+				return known.Name == n.Name && known.Online
+			})
 		})
 	}
 }
@@ -174,12 +176,14 @@ func Journalled(id string, parameters ...string) string {
 // Wrap returns the XML of a group or clone around members, with meta attributes
 // that alternate between names and values.
 func Wrap(kind, id, members string, meta ...string) string {
-	return "<" + kind + ` id="` + id + `">` + string(pairs("meta_attributes", id+"-meta", meta).CompactXML()) + members + "</" + kind + ">"
+	return "<" + kind + ` id="` + id + `">` + string(pairs("meta_attributes", id+"-meta", meta).CompactXML()) +
+		members + "</" + kind + ">"
 }
 
 // Location returns the XML of a constraint that gives a resource a score on a node.
 func Location(resource, node, score string) string {
-	return string(cib.NewElement("rsc_location", "id", resource+"-on-"+node, "rsc", resource, "node", node, "score", score).CompactXML())
+	location := cib.NewElement("rsc_location", "id", resource+"-on-"+node, "rsc", resource, "node", node, "score", score)
+	return string(location.CompactXML())
 }
 
 func pairs(element, id string, namesAndValues []string) *cib.Element {

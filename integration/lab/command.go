@@ -15,7 +15,9 @@ import (
 
 // Environment is all that a node's programs inherit. Nothing comes from the host.
 func Environment() []string {
-	return []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/var/lib", "LC_ALL=C.UTF-8", "USER=root"}
+	return []string{
+		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/var/lib", "LC_ALL=C.UTF-8", "USER=root",
+	}
 }
 
 // Result is how a command ended. Code is -1 if it was killed or never began.

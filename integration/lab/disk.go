@@ -91,7 +91,8 @@ func (d *disk) serve(listener uintptr) {
 			return
 		}
 		var call notification
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&call))); errno != 0 {
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&call)))
+		if errno != 0 {
 			continue // its caller has been killed
 		}
 		// The store syncs one write at a time, so a queue is as a real disk's.

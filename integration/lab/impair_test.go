@@ -42,7 +42,10 @@ func TestAnImpairedNetworkDelaysAndDropsPackets(t *testing.T) {
 		t.Fatalf("with no impairment, %d bytes came back", size)
 	}
 
-	l.Impair(Impairment{RoundTrip: 200 * time.Millisecond, Drop: func(p Packet) bool { return p.From == a && p.UDP && p.Size > 1028 }})
+	l.Impair(Impairment{
+		RoundTrip: 200 * time.Millisecond,
+		Drop:      func(p Packet) bool { return p.From == a && p.UDP && p.Size > 1028 },
+	})
 	began := time.Now()
 	if size := echo(testenv.Patience, 1001, 1000); size != 1000 || time.Since(began) < 200*time.Millisecond {
 		t.Errorf("%d bytes came back after %s", size, time.Since(began))

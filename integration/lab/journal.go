@@ -73,7 +73,9 @@ func (l *Lab) Journal() (events Events) {
 		}
 		seconds, err := strconv.ParseFloat(fields[0], 64)
 		l.must(err)
-		events = append(events, Event{time.UnixMicro(int64(seconds * 1e6)), fields[1], fields[2], fields[3], strings.Join(fields[4:], " ")})
+		events = append(events, Event{
+			time.UnixMicro(int64(seconds * 1e6)), fields[1], fields[2], fields[3], strings.Join(fields[4:], " "),
+		})
 	}
 	return events
 }
@@ -168,7 +170,9 @@ func (l *Lab) awaitOne(resource, state string, where func(string) []string, exce
 func (l *Lab) AwaitActive(resource string, nodes ...string) {
 	l.t.Helper()
 	nodes = slices.Sorted(slices.Values(nodes))
-	testenv.Eventually(l.t, fmt.Sprintf("%s runs on %v", resource, nodes), func() bool { return slices.Equal(l.Active(resource), nodes) })
+	testenv.Eventually(l.t, fmt.Sprintf("%s runs on %v", resource, nodes), func() bool {
+		return slices.Equal(l.Active(resource), nodes)
+	})
 }
 
 // Crash makes a resource of ocf:lab:Journal die on the node, behind the cluster's back.

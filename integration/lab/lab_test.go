@@ -25,7 +25,9 @@ func reaches(t *testing.T, from, to *Node) bool {
 
 func TestNodesCannotReachTheHost(t *testing.T) {
 	n := bare(t, "a").Node("a")
-	if got, want := strings.Fields(n.Run("ls", "/dev")), strings.Fields("fd full null ptmx pts random shm stderr stdin stdout tty urandom zero"); !slices.Equal(got, want) {
+	devices := "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero"
+	got, want := strings.Fields(n.Run("ls", "/dev")), strings.Fields(devices)
+	if !slices.Equal(got, want) {
 		t.Errorf("/dev holds %v", got)
 	}
 	for _, path := range []string{"/proc/sysrq-trigger", "/proc/sys/kernel/panic", "/sys/power/state"} {

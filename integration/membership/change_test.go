@@ -153,7 +153,8 @@ func TestAClusterIsRebuiltFromItsBackup(t *testing.T) {
 	n1 := l.Controllers[0]
 	serve(t, l, n1)
 	testenv.Eventually(t, "a ticket is granted", func() bool {
-		return n1.Cluster().SetTicket(t.Context(), "site", cib.Pairs{{Name: "granted", Value: "true"}, {Name: "standby", Value: "true"}}) == nil
+		state := cib.Pairs{{Name: "granted", Value: "true"}, {Name: "standby", Value: "true"}}
+		return n1.Cluster().SetTicket(t.Context(), "site", state) == nil
 	})
 	n1.Systole("cluster", "backup", "/mnt/saved.tar.gz")
 	refused(t, n1, "already exists", "cluster", "backup", "/mnt/saved.tar.gz")
@@ -175,7 +176,8 @@ func TestAClusterIsRebuiltFromItsBackup(t *testing.T) {
 	}
 	l.AwaitOnline(l.Controllers...)
 	l.Settle()
-	if got := n1.Systole("cluster", "restore", "/mnt/saved.tar.gz", "--dry-run"); !strings.Contains(got, `+    <primitive id="web"`) || len(l.State().Config.Resources) > 0 {
+	got := n1.Systole("cluster", "restore", "/mnt/saved.tar.gz", "--dry-run")
+	if !strings.Contains(got, `+    <primitive id="web"`) || len(l.State().Config.Resources) > 0 {
 		t.Errorf("the dry run changed something, or said: %s", got)
 	}
 	retry(t, n1, "cluster", "restore", "/mnt/saved.tar.gz")
@@ -246,7 +248,8 @@ func TestTheWayBackFromTheLossOfAMajority(t *testing.T) {
 func TestARollingUpgradeRestartsNoService(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t, 3)
-	build := exec.Command("go", "build", "-ldflags=-s -X systole/internal/wire.protocol=3", "-o", filepath.Join(l.Folder, "newer"), "systole/cmd/systole")
+	build := exec.Command("go", "build", "-ldflags=-s -X systole/internal/wire.protocol=3",
+		"-o", filepath.Join(l.Folder, "newer"), "systole/cmd/systole")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}

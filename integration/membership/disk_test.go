@@ -28,7 +28,8 @@ func smallDisk(t *testing.T, n *lab.Node) disk {
 
 func (d disk) mount(arguments ...string) {
 	d.t.Helper()
-	argv := append([]string{"--mount", "--pid", "--target", fmt.Sprint(d.keeper.PID()), "mount"}, append(arguments, "/var/lib/systole")...)
+	argv := append([]string{"--mount", "--pid", "--target", fmt.Sprint(d.keeper.PID()), "mount"},
+		append(arguments, "/var/lib/systole")...)
 	if output, err := exec.Command("nsenter", argv...).CombinedOutput(); err != nil {
 		d.t.Fatalf("%v: %s", err, output)
 	}
@@ -69,7 +70,9 @@ func TestAFullDiskShowsAndBlocksNoFailover(t *testing.T) {
 	filler.Signal(syscall.SIGKILL)
 	filler.Wait()
 	next.Run("rm", "/var/lib/systole/filler")
-	testenv.Eventually(t, "the problem goes", func() bool { return !strings.Contains(fmt.Sprint(membership(next).Problems), "is full") })
+	testenv.Eventually(t, "the problem goes", func() bool {
+		return !strings.Contains(fmt.Sprint(membership(next).Problems), "is full")
+	})
 }
 
 func TestAPairGoesOnWhenOneDiskFails(t *testing.T) {

@@ -40,7 +40,9 @@ func awaitVoters(t *testing.T, n *lab.Node, names ...string) {
 
 func awaitProblem(t *testing.T, n *lab.Node, words string) {
 	t.Helper()
-	testenv.Eventually(t, n.Name+" reports: "+words, func() bool { return strings.Contains(strings.Join(membership(n).Problems, "\n"), words) })
+	testenv.Eventually(t, n.Name+" reports: "+words, func() bool {
+		return strings.Contains(strings.Join(membership(n).Problems, "\n"), words)
+	})
 }
 
 // retry runs a command until it succeeds, since an election may come at any time on a busy machine.

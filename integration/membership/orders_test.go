@@ -179,7 +179,8 @@ func TestALinkCutAtEachStepOfAJoinRunsNothingTwice(t *testing.T) {
 		watched := map[string]*lab.Node{"stayer": stayer, "returner": returner}[step.side]
 		seen := strings.Count(watched.Log("agent"), step.words)
 		returner.Reboot()
-		for deadline := time.Now().Add(testenv.Patience); strings.Count(watched.Log("agent"), step.words) == seen; time.Sleep(time.Millisecond) {
+		deadline := time.Now().Add(testenv.Patience)
+		for ; strings.Count(watched.Log("agent"), step.words) == seen; time.Sleep(time.Millisecond) {
 			if time.Now().After(deadline) {
 				t.Fatalf("the join never came to %q", step.words)
 			}

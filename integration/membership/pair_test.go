@@ -165,7 +165,8 @@ func TestEitherNodeOfAPairIsFencedOnceOnRequest(t *testing.T) {
 		other := l.Controllers[1-slices.Index(l.Controllers, target)]
 		serve(t, l, target)
 		// The call ends with the elected node, if that is the target.
-		if _, err := api.FenceNode.Call(t.Context(), other.Cluster(), api.FenceRequest{Target: target.Name}); api.CodeOf(err) != api.CodeUnknown && err != nil {
+		_, err := api.FenceNode.Call(t.Context(), other.Cluster(), api.FenceRequest{Target: target.Name})
+		if api.CodeOf(err) != api.CodeUnknown && err != nil {
 			t.Fatal(err)
 		} else {
 			t.Logf("fencing %s: %v", target, err)

@@ -70,7 +70,8 @@ func TestDemoShowsAFailoverWithoutRootAndLeavesNothing(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	story := regexp.MustCompile(`(?s)Cutting the power of (n\d).*(n\d) is fenced by power.*moved to (n\d)\..* for \d+\.\d\d s`).FindStringSubmatch(string(output))
+	story := regexp.MustCompile(`(?s)Cutting the power of (n\d).*(n\d) is fenced by power.*moved to (n\d)\..* for \d+\.\d\d s`).
+		FindStringSubmatch(string(output))
 	if story == nil || story[1] != story[2] {
 		t.Errorf("no failover in:\n%s", output)
 	}

@@ -223,9 +223,11 @@ func (m *machine) address() string         { return fmt.Sprintf("192.0.2.%d", m.
 func (m *machine) powerOn() {
 	m.t.Helper()
 	m.onSwitch("link set " + m.name + " up master br0")
-	qemu := exec.Command("qemu-system-x86_64", "-accel", cmp.Or(os.Getenv("QEMU_ACCEL"), "tcg"), "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot",
+	qemu := exec.Command("qemu-system-x86_64", "-accel", cmp.Or(os.Getenv("QEMU_ACCEL"), "tcg"), "-m", "1024",
+		"-nodefaults", "-display", "none", "-no-reboot",
 		"-kernel", m.image+"/vmlinuz", "-initrd", m.image+"/initrd",
-		"-append", fmt.Sprintf("root=/dev/vda rw quiet console=ttyS0 net.ifnames=0 mitigations=off apparmor=0 systemd.default_timeout_start_sec=900 systemd.hostname=%s address=%s", m.name, m.address()),
+		"-append", fmt.Sprintf("root=/dev/vda rw quiet console=ttyS0 net.ifnames=0 mitigations=off apparmor=0 "+
+			"systemd.default_timeout_start_sec=900 systemd.hostname=%s address=%s", m.name, m.address()),
 		"-drive", "if=virtio,file="+m.file("qcow2"), "-drive", "if=virtio,format=raw,readonly=on,file="+m.folder+"/debs.img",
 		"-nic", fmt.Sprintf("tap,ifname=%s,script=no,downscript=no,model=virtio-net-pci,mac=02:00:00:00:00:%02x", m.name, m.number),
 		"-serial", "file:"+m.file("log"), "-device", "virtio-rng-pci", "-device", "virtio-serial",

@@ -19,8 +19,10 @@ func (r *rack) healthy() {
 	r.t.Helper()
 	r.await("all four nodes are online, and everything runs", func() bool {
 		status, err := r.machines[0].try("crm_mon --output-as=xml")
-		return err == nil && strings.Count(status, ` online="true"`) == len(r.machines) && !strings.Contains(status, `role="Stopped"`) &&
-			!strings.Contains(status, `pending="S`) && r.get(webPage) != "" && r.get("http://"+r.machine("r1").address()+":8080/hostname") != ""
+		return err == nil && strings.Count(status, ` online="true"`) == len(r.machines) &&
+			!strings.Contains(status, `role="Stopped"`) &&
+			!strings.Contains(status, `pending="S`) && r.get(webPage) != "" &&
+			r.get("http://"+r.machine("r1").address()+":8080/hostname") != ""
 	})
 	r.machines[0].sh("systole status --wait")
 }
@@ -64,7 +66,8 @@ func TestVirtualMachinesThroughEveryLoss(t *testing.T) {
 	n1.sh(`systole resource op defaults update timeout=5min
 systole fence create power fence_qemu pcmk_host_list=n1,n2,n3,r1 meta trust-status=true --no-default-ops
 systole remote add r1 192.0.2.4
-systole resource create address IPaddr2 ip=192.0.2.250 cidr_netmask=24 --no-default-ops op monitor interval=2min --group site --disabled
+systole resource create address IPaddr2 ip=192.0.2.250 cidr_netmask=24 --no-default-ops ` +
+		`op monitor interval=2min --group site --disabled
 systole resource create page systemd:web --no-default-ops op monitor interval=2min --group site
 systole constraint location site avoids r1
 systole resource enable address
@@ -89,7 +92,9 @@ systole resource enable files --wait`)
 
 	n1.sh("systole property set fencing-watchdog-timeout=-1 --wait")
 	r.await("every watchdog is armed", func() bool {
-		return !slices.ContainsFunc(controllers, func(m *machine) bool { return m.sh("cat /sys/class/watchdog/watchdog0/state") != "active" })
+		return !slices.ContainsFunc(controllers, func(m *machine) bool {
+			return m.sh("cat /sys/class/watchdog/watchdog0/state") != "active"
+		})
 	})
 	r.healthy()
 	r.broken.Store(true)
@@ -114,7 +119,8 @@ systole resource enable files --wait`)
 	}
 
 	services := func() string {
-		return r.machine(r.get(webPage)).sh("hostname; systemctl show --property=InvocationID web") + r1.sh("docker inspect --format '{{.State.StartedAt}}' $(docker ps -q)")
+		return r.machine(r.get(webPage)).sh("hostname; systemctl show --property=InvocationID web") +
+			r1.sh("docker inspect --format '{{.State.StartedAt}}' $(docker ps -q)")
 	}
 	before := services()
 	r.fenced = nil

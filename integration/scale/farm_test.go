@@ -50,7 +50,9 @@ off | reboot)
 	read -r _ <"ended-$node-$$"
 	;;
 status) [ ! -e "off-$node" ] || exit 2 ;;
-metadata) echo '<resource-agent name="fence_farm"><parameters><parameter name="plug"/></parameters><actions><action name="off"/><action name="reboot"/><action name="status"/><action name="monitor"/></actions></resource-agent>' ;;
+metadata) echo '<resource-agent name="fence_farm"><parameters><parameter name="plug"/></parameters>
+  <actions><action name="off"/><action name="reboot"/>
+  <action name="status"/><action name="monitor"/></actions></resource-agent>' ;;
 esac
 `
 
@@ -244,7 +246,8 @@ func (f *farm) populate(remotes, resourcesEach int) {
 		resources, constraints := d.EnsureSection("resources"), d.EnsureSection("constraints")
 		for i, address := range addresses {
 			host, _, _ := strings.Cut(address, ":")
-			resources.Append(f.parse(lab.Primitive(remoteName(i), "ocf:pacemaker:remote", "60s", "server", host, "reconnect_interval", "1h")))
+			resources.Append(f.parse(
+				lab.Primitive(remoteName(i), "ocf:pacemaker:remote", "60s", "server", host, "reconnect_interval", "1h")))
 			for j := range resourcesEach {
 				id := fmt.Sprintf("app%d-%d", i, j)
 				resources.Append(f.parse(lab.Primitive(id, "ocf:farm:Idle", "60s")))
@@ -269,7 +272,9 @@ func (f *farm) parse(text string) *cib.Element {
 }
 
 func (f *farm) edit(change func(*define.Document) error) {
-	f.must(f.cluster(f.elected()).Edit(f.b.Context(), "set up a benchmark", func(root *cib.Element) error { return change(define.Open(root)) }))
+	f.must(f.cluster(f.elected()).Edit(f.b.Context(), "set up a benchmark", func(root *cib.Element) error {
+		return change(define.Open(root))
+	}))
 }
 
 func (f *farm) await(what string, holds func() bool) {

@@ -53,7 +53,8 @@ func TestAPromotableRedisBundleLosesItsContainerAndThenItsHost(t *testing.T) {
 	write := func(copies int) {
 		t.Helper()
 		testenv.Eventually(t, fmt.Sprint("a write to ", copies, " replicas"), func() bool {
-			reply := strings.Fields(l.Node("client").TryInput(fmt.Sprintf("INCR n\nWAIT %d 500\n", copies), "timeout", "2", "redis-cli", "-h", lab.ServiceAddress).Stdout)
+			reply := strings.Fields(l.Node("client").TryInput(fmt.Sprintf("INCR n\nWAIT %d 500\n", copies),
+				"timeout", "2", "redis-cli", "-h", lab.ServiceAddress).Stdout)
 			if len(reply) != 2 || reply[1] != strconv.Itoa(copies) {
 				return false
 			}
@@ -110,12 +111,14 @@ func TestAPromotableRedisBundleLosesItsContainerAndThenItsHost(t *testing.T) {
 func webBundle(engine, image string) string {
 	return `<bundle id="web">
   <` + engine + ` image="` + image + `" replicas="2" replicas-per-host="2" options="-e GREETING='hello there'"/>
-  <network ip-range-start="192.0.2.200" host-netmask="24" host-interface="eth0"><port-mapping id="http" port="80" internal-port="8080"/></network>
+  <network ip-range-start="192.0.2.200" host-netmask="24" host-interface="eth0">
+    <port-mapping id="http" port="80" internal-port="8080"/></network>
   <storage>
     <storage-mapping id="pages" source-dir-root="/srv/pages" target-dir="/pages"/>
     <storage-mapping id="agent" source-dir="/srv/Web" target-dir="/usr/lib/ocf/resource.d/lab/Web" options="ro"/>
   </storage>
-  <primitive id="httpd" class="ocf" provider="lab" type="Web"><operations><op id="httpd-monitor" name="monitor" interval="200ms" timeout="60s"/></operations></primitive>
+  <primitive id="httpd" class="ocf" provider="lab" type="Web">
+    <operations><op id="httpd-monitor" name="monitor" interval="200ms" timeout="60s"/></operations></primitive>
 </bundle>`
 }
 
@@ -172,7 +175,9 @@ func TestABundleWithAddressesPortsAndStorage(t *testing.T) {
 			}
 
 			n.Systole("resource", "disable", "web", "--wait")
-			stopFailed := slices.ContainsFunc(inspect(l).Failures, func(f scheduler.Failure) bool { return f.Operation.Task == cib.TaskStop })
+			stopFailed := slices.ContainsFunc(inspect(l).Failures, func(f scheduler.Failure) bool {
+				return f.Operation.Task == cib.TaskStop
+			})
 			if left := n.Privileged(engine, "ps", "--all", "--quiet"); left != "" || stopFailed {
 				t.Errorf("after the stop there are containers %q and failures %+v", left, inspect(l).Failures)
 			}
@@ -209,7 +214,8 @@ func TestABundleOnARemoteNodeRecoversAHungGuestAndALostHost(t *testing.T) {
 		t.Helper()
 		testenv.Eventually(t, "a new guest runs on "+host.Name, func() bool {
 			now = incarnation(host, "app-docker-0")
-			return now != other && host.Try("docker", "exec", "app-docker-0", "ls", "/prepared", "/run/resource-agents/Dummy-inner.state").Code == 0
+			return now != other &&
+				host.Try("docker", "exec", "app-docker-0", "ls", "/prepared", "/run/resource-agents/Dummy-inner.state").Code == 0
 		})
 		l.Settle()
 		return now

@@ -26,7 +26,8 @@ func sleeper(id, engine, options string, operations ...string) string {
 
 // incarnation tells one run of a container from the next, and is "" if it does not run.
 func incarnation(n *lab.Node, container string) string {
-	return strings.TrimSpace(n.Try("docker", "inspect", "--format={{if .State.Running}}{{.Id}} {{.State.StartedAt}}{{end}}", container).Stdout)
+	format := "--format={{if .State.Running}}{{.Id}} {{.State.StartedAt}}{{end}}"
+	return strings.TrimSpace(n.Try("docker", "inspect", format, container).Stdout)
 }
 
 func TestDockerIsDown(t *testing.T) {
@@ -62,8 +63,10 @@ func TestContainersFailByEventAndByHealthCheck(t *testing.T) {
 	l, n := alone(t)
 	n.StartDocker(lab.BusyboxImage)
 	n.Run("systemctl", "restart", "docker")
-	l.Create(sleeper("killed", "docker", ""), sleeper("sick", "docker", "--health-cmd 'test ! -e /sick' --health-interval 100ms --health-retries 1"),
-		primitive("broken", "ocf:heartbeat:docker", nil, "image", lab.BusyboxImage, "run_cmd", "sh -c 'echo no luck; exit 3'", "monitor_cmd", "false"))
+	l.Create(sleeper("killed", "docker", ""),
+		sleeper("sick", "docker", "--health-cmd 'test ! -e /sick' --health-interval 100ms --health-retries 1"),
+		primitive("broken", "ocf:heartbeat:docker", nil, "image", lab.BusyboxImage,
+			"run_cmd", "sh -c 'echo no luck; exit 3'", "monitor_cmd", "false"))
 	for name, fault := range map[string]string{"killed": "docker kill killed", "sick": "docker exec sick touch /sick"} {
 		await(t, l, name, cib.RoleStarted)
 		l.Settle()
@@ -85,12 +88,14 @@ func TestMistakesInAContainerFailItsStartAndFenceNobody(t *testing.T) {
 	// Podman is in use, but its socket is off.
 	n.Run("systemd-run", "podman", "run", "--name=other", "--network=none", lab.BusyboxImage, "sleep", "9999")
 	awaitCommand(t, n, "pidof sleep; systemctl stop podman.socket podman.service; rm -f /run/podman/podman.sock")
-	l.Create(sleeper("socket", "podman", ""), sleeper("option", "docker", "--privilegd"), sleeper("file", "docker", "--env-file /absent"),
+	l.Create(sleeper("socket", "podman", ""), sleeper("option", "docker", "--privilegd"),
+		sleeper("file", "docker", "--env-file /absent"),
 		primitive("image", "ocf:heartbeat:docker", nil, "image", "localhost/absent"),
 		primitive("hangs", "ocf:heartbeat:docker", []string{`name="start" interval="0" timeout="5s"`},
 			"image", lab.BusyboxImage, "run_cmd", "sleep 9999", "monitor_cmd", "sleep 9999", "force_kill", "true"))
 	for resource, want := range map[string]string{
-		"socket": "enable --now podman.socket", "option": `"privilegd" is not supported`, "file": "open /absent", "image": "not on this node", "hangs": "",
+		"socket": "enable --now podman.socket", "option": `"privilegd" is not supported`, "file": "open /absent",
+		"image": "not on this node", "hangs": "",
 	} {
 		if reason := awaitFailure(t, l, resource, cib.TaskStart).Reason; !strings.Contains(reason, want) {
 			t.Errorf("%s: %s", resource, reason)
@@ -109,11 +114,14 @@ func TestOptionsMeanWhatTheyMeanToDockerRun(t *testing.T) {
 	l, n := alone(t)
 	n.StartDocker(lab.BusyboxImage)
 	n.Sh("docker network create --subnet 198.51.100.0/24 own; printf '# a note\\nFROM_FILE=a b\\nA=first\\n' >/etc/variables")
-	const options = `-e A=1 --env "B=two words" --env-file /etc/variables -u 5:6 --group-add 7 -w /tmp -ti --stop-signal KILL --stop-timeout 4
-		-l k=v --log-driver local --log-opt max-size=1m --mac-address 02:00:00:00:00:07 --security-opt systempaths=unconfined -h box --domainname lab --network own --network-alias other
+	const options = `-e A=1 --env "B=two words" --env-file /etc/variables -u 5:6 --group-add 7 -w /tmp -ti ` +
+		`--stop-signal KILL --stop-timeout 4
+		-l k=v --log-driver local --log-opt max-size=1m --mac-address 02:00:00:00:00:07 --security-opt systempaths=unconfined ` +
+		`-h box --domainname lab --network own --network-alias other
 		--add-host a:192.0.2.9 --dns 192.0.2.9 --dns-search lab --dns-opt ndots:2 -p 81 -p 127.0.0.1::82/udp --expose 90-91
 		-v /etc/hosts:/hosts:ro -v /anonymous --tmpfs /scratch:size=1m --mount type=bind,src=/srv,dst=/srv,ro,bind-propagation=rslave
-		--mount type=tmpfs,dst=/more,tmpfs-size=2m,tmpfs-mode=1770 --read-only --shm-size 2m --cap-add CAP_NET_ADMIN --cap-drop CAP_CHOWN
+		--mount type=tmpfs,dst=/more,tmpfs-size=2m,tmpfs-mode=1770 --read-only --shm-size 2m ` +
+		`--cap-add CAP_NET_ADMIN --cap-drop CAP_CHOWN
 		--security-opt no-new-privileges --sysctl net.ipv4.ip_forward=0 --device /dev/zero:/dev/naught:r --ipc shareable --cgroupns host
 		--oom-score-adj 100 --ulimit nofile=100:200 --health-cmd true --health-interval 100ms --health-retries 2 --entrypoint sleep`
 	l.Create(primitive("ours", "ocf:heartbeat:docker", nil, "image", lab.BusyboxImage, "run_opts", options, "run_cmd", "9999"))
@@ -136,7 +144,8 @@ func TestOptionsMeanWhatTheyMeanToDockerRun(t *testing.T) {
 	}
 	ours := settings("ours")
 	for name, theirs := range settings("theirs") {
-		if empty := func(v any) bool { return v == nil || fmt.Sprint(v) == "[]" }; !reflect.DeepEqual(ours[name], theirs) && (!empty(ours[name]) || !empty(theirs)) {
+		empty := func(v any) bool { return v == nil || fmt.Sprint(v) == "[]" }
+		if !reflect.DeepEqual(ours[name], theirs) && (!empty(ours[name]) || !empty(theirs)) {
 			t.Errorf("%s is %v, and docker run makes it %v", name, ours[name], theirs)
 		}
 	}
@@ -151,7 +160,8 @@ func serveRegistry(t *testing.T, n *lab.Node) (image string) {
 		blobs[digest] = content
 		return fmt.Sprintf(`{"mediaType":"application/vnd.docker.%s","size":%d,"digest":%q}`, kind, len(content), digest)
 	}
-	config := fmt.Sprintf(`{"architecture":%q,"os":"linux","rootfs":{"type":"layers","diff_ids":["sha256:%x"]}}`, runtime.GOARCH, sha256.Sum256([]byte(layer)))
+	config := fmt.Sprintf(`{"architecture":%q,"os":"linux","rootfs":{"type":"layers","diff_ids":["sha256:%x"]}}`,
+		runtime.GOARCH, sha256.Sum256([]byte(layer)))
 	const manifestType = "application/vnd.docker.distribution.manifest.v2+json"
 	manifest := fmt.Sprintf(`{"schemaVersion":2,"mediaType":%q,"config":%s,"layers":[%s]}`,
 		manifestType, describe("container.image.v1+json", config), describe("image.rootfs.diff.tar.gzip", layer))
@@ -161,7 +171,7 @@ func serveRegistry(t *testing.T, n *lab.Node) (image string) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { listener.Close() })
-	go http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { //nolint:errcheck // it ends with the listener
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if user, password, _ := r.BasicAuth(); user != "lab" || password != "lab" {
 			w.Header().Set("WWW-Authenticate", `Basic realm="lab"`)
 			w.WriteHeader(http.StatusUnauthorized)
@@ -171,7 +181,8 @@ func serveRegistry(t *testing.T, n *lab.Node) (image string) {
 			w.Header().Set("Content-Type", manifestType)
 			fmt.Fprint(w, manifest)
 		}
-	}))
+	})
+	go func() { _ = http.Serve(listener, handler) }() // It ends with the listener.
 	n.RunInput("lab", "env", "HOME=/root", "docker", "login", "--username=lab", "--password-stdin", "127.0.0.1:5000")
 	return "127.0.0.1:5000/web:1"
 }

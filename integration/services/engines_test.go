@@ -26,7 +26,8 @@ func TestOptionsThatPassValidationStartOnBothEngines(t *testing.T) {
 			if inside != "02:00:00:00:00:07\nconfined\n0\n" {
 				t.Errorf("inside, the address, the profile and the count of read-only /proc/sys are %q", inside)
 			}
-			if policy := n.Privileged(engine, "inspect", "--format={{.HostConfig.RestartPolicy.Name}}", "app"); strings.Contains(policy, "always") {
+			policy := n.Privileged(engine, "inspect", "--format={{.HostConfig.RestartPolicy.Name}}", "app")
+			if strings.Contains(policy, "always") {
 				t.Errorf("the engine would start it by itself: %s", policy)
 			}
 			refusal := n.Try("systole", "resource", "create", "other",

@@ -22,7 +22,8 @@ func TestMigrationKeepsPlainContainersAndReplacesGuestsOnce(t *testing.T) {
 	plain, guest, mark := incarnation(n, "plain-docker-0"), incarnation(n, "web-docker-0"), len(l.Journal())
 	n.WriteFile("/tmp/corosync.conf", "nodelist {\nnode {\nname: n1\nnodeid: 1\nring0_addr: "+n.Address+"\n}\n}\n", 0o600)
 	n.WriteFile("/tmp/cib.xml", `<cib validate-with="pacemaker-3.9"><configuration>
-		<crm_config><cluster_property_set id="options"><nvpair id="held" name="maintenance-mode" value="true"/></cluster_property_set></crm_config>
+		<crm_config><cluster_property_set id="options">
+			<nvpair id="held" name="maintenance-mode" value="true"/></cluster_property_set></crm_config>
 		<nodes><node id="1" uname="n1"/></nodes>
 		<resources>`+lab.Primitive("power", "stonith:fence_lab", "", "pcmk_host_list", "n1")+lab.Journalled("other")+`
 		<bundle id="plain"><docker image="`+lab.BusyboxImage+`" network="host" run-command="sleep 1d"/></bundle>
@@ -36,7 +37,8 @@ func TestMigrationKeepsPlainContainersAndReplacesGuestsOnce(t *testing.T) {
 
 	n.Systole("migrate", "prepare", "--file", "/tmp/cib.xml", "--corosync-conf", "/tmp/corosync.conf")
 	n.StartAgent()
-	if refused := n.Try("systole", "migrate", "adopt"); refused.Code != 10 || !strings.Contains(refused.Stdout, "web-docker-0") || strings.Contains(refused.Stdout, "plain") {
+	refused := n.Try("systole", "migrate", "adopt")
+	if refused.Code != 10 || !strings.Contains(refused.Stdout, "web-docker-0") || strings.Contains(refused.Stdout, "plain") {
 		t.Errorf("without --force: %s", refused)
 	}
 	n.Systole("migrate", "adopt", "--force")
@@ -51,7 +53,8 @@ func TestMigrationKeepsPlainContainersAndReplacesGuestsOnce(t *testing.T) {
 		t.Errorf("constraints are left: %+v", constraints)
 	}
 
-	if refused := n.Try("systole", "migrate", "back", "/tmp/back.sh"); !strings.Contains(refused.Stderr, "resource disable web --wait") {
+	refused = n.Try("systole", "migrate", "back", "/tmp/back.sh")
+	if !strings.Contains(refused.Stderr, "resource disable web --wait") {
 		t.Errorf("the way back, with a guest running: %s", refused)
 	}
 	n.Systole("resource", "disable", "web", "--wait")

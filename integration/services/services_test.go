@@ -28,7 +28,8 @@ func primitive(id, agent string, operations []string, parameters ...string) stri
 	for i, attributes := range operations {
 		fmt.Fprintf(&ops, `<op id="%s-op%d" %s/>`, id, i, attributes)
 	}
-	return strings.Replace(lab.Primitive(id, agent, "", parameters...), "</primitive>", "<operations>"+ops.String()+"</operations></primitive>", 1)
+	return strings.Replace(lab.Primitive(id, agent, "", parameters...),
+		"</primitive>", "<operations>"+ops.String()+"</operations></primitive>", 1)
 }
 
 // rarely is a monitor that no test lives to see repeated: only an event can run it.

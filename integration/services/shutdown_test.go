@@ -101,7 +101,8 @@ func TestAContainerOutlastsItsDependentsAtShutdown(t *testing.T) {
 func TestAServiceHasNoneOfTheAgentsFavours(t *testing.T) {
 	t.Parallel()
 	l, n := underOwnUnit(t)
-	l.Hook("web", `[ $action != start ] || echo $(nice) $(cat /proc/self/oom_score_adj) $(systemctl show -P CPUWeight -P IOWeight systole) >/mnt/favours`)
+	l.Hook("web", `[ $action != start ] || echo $(nice) $(cat /proc/self/oom_score_adj) `+
+		`$(systemctl show -P CPUWeight -P IOWeight systole) >/mnt/favours`)
 	l.Create(lab.Journalled("web"))
 	l.AwaitActive("web", "n1")
 	l.Settle()

@@ -67,8 +67,10 @@ func TestNothingFollowsAUnitUntilItsJobHasEnded(t *testing.T) {
 	l, n := alone(t)
 	// The job is first queued behind another unit's, and then slow itself.
 	addUnit(n, "first.service", "Type=oneshot", "ExecStart="+gate("first"))
-	addUnit(n, "slow.service", "ExecStartPre="+gate("slow"), "ExecStart=/bin/sleep infinity", "[Unit]", "Wants=first.service", "After=first.service")
-	l.Create(lab.Wrap("group", "both", primitive("slow", "systemd:slow", []string{`name="start" interval="0" timeout="100s"`})+lab.Journalled("after")))
+	addUnit(n, "slow.service", "ExecStartPre="+gate("slow"), "ExecStart=/bin/sleep infinity",
+		"[Unit]", "Wants=first.service", "After=first.service")
+	l.Create(lab.Wrap("group", "both",
+		primitive("slow", "systemd:slow", []string{`name="start" interval="0" timeout="100s"`})+lab.Journalled("after")))
 	for _, stage := range []string{"first", "slow"} {
 		awaitCommand(t, n, "test -e /run/"+stage+".begun")
 		if time.Sleep(5 * time.Second); len(l.Active("after")) > 0 {
@@ -110,7 +112,8 @@ func TestSystemdReexecutesDuringStartMonitorAndStop(t *testing.T) {
 func TestAStopThatSystemdCutShortIsNotClean(t *testing.T) {
 	t.Parallel()
 	l, n := alone(t)
-	addUnit(n, "stuck.service", "Type=oneshot", "RemainAfterExit=yes", "ExecStart=/bin/true", "ExecStop=/bin/sleep infinity", "TimeoutStopSec=300ms")
+	addUnit(n, "stuck.service", "Type=oneshot", "RemainAfterExit=yes", "ExecStart=/bin/true",
+		"ExecStop=/bin/sleep infinity", "TimeoutStopSec=300ms")
 	addUnit(n, "late.service", "ExecStartPre=/bin/sleep infinity", "ExecStart=/bin/true", "TimeoutStartSec=300ms")
 	block := []string{`name="stop" interval="0" timeout="60s" on-fail="block"`}
 	l.Create(primitive("stuck", "systemd:stuck", block), primitive("late", "systemd:late", block))
@@ -131,7 +134,8 @@ func TestANewResourceWaitsAsLongAsSystemdWould(t *testing.T) {
 	addUnit(n, "db.service", "ExecStart=/bin/sleep infinity", "TimeoutStartSec=5min 30s", "[Unit]", "Wants=part.service")
 	addUnit(n, "part.service", "ExecStart=/bin/sleep infinity", "TimeoutStopSec=1h", "[Unit]", "PartOf=db.service")
 	n.Systole("resource", "create", "db", "systemd:db", "--disabled")
-	if shown := n.Systole("resource", "config", "db"); !strings.Contains(shown, "timeout=340s") || !strings.Contains(shown, "timeout=3610s") {
+	shown := n.Systole("resource", "config", "db")
+	if !strings.Contains(shown, "timeout=340s") || !strings.Contains(shown, "timeout=3610s") {
 		t.Errorf("the operations are:\n%s", shown)
 	}
 }
@@ -158,7 +162,8 @@ func TestUnitsAreStoppedWhileSystolesOwnUnitStops(t *testing.T) {
 	addUnit(n, "web.service", "ExecStart=/bin/sleep infinity", "ExecStop=/bin/sh -c 'pidof systole >/run/in-order'")
 	n.Run("systemctl", "start", "systole")
 	l.AwaitOnline(n)
-	l.Create(lab.Primitive("power", "stonith:fence_lab", "", "pcmk_host_list", "n1"), primitive("web", "systemd:web", []string{rarely}))
+	l.Create(lab.Primitive("power", "stonith:fence_lab", "", "pcmk_host_list", "n1"),
+		primitive("web", "systemd:web", []string{rarely}))
 	await(t, l, "web", cib.RoleStarted)
 	n.Run("systemctl", "stop", "systole", "web") // as at shutdown
 	if n.Try("test", "-s", "/run/in-order").Code != 0 || property(n, "web", "ActiveState") != "inactive" {

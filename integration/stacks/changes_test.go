@@ -38,12 +38,14 @@ func TestAParameterThatIsLeftOutDoesNotSilentlyChange(t *testing.T) {
 		t.Errorf("after the rollback the setting is %q, and it runs on %v", parameter(n, "web", "setting"), l.Active("web"))
 	}
 	contains(t, n.Systole("stack", "history", "site"), "roll back to version 1")
-	if shown := n.Sh("systole config export; systole stack export; systole stack show site; systole stack history site -o json"); strings.Contains(shown, "my own") {
+	shown := n.Sh("systole config export; systole stack export; systole stack show site; systole stack history site -o json")
+	if strings.Contains(shown, "my own") {
 		t.Errorf("the hidden value shows in:\n%s", shown)
 	}
 	revision := fmt.Sprint(l.State().Revision)
 	n.Systole("stack", "delete", "site")
-	if shown := n.Sh("systole stack list; systole config export " + revision); strings.Contains(shown, "my own") || strings.Contains(shown, "site") {
+	shown = n.Sh("systole stack list; systole config export " + revision)
+	if strings.Contains(shown, "my own") || strings.Contains(shown, "site") {
 		t.Errorf("after the deletion:\n%s", shown)
 	}
 }
@@ -89,7 +91,8 @@ func TestAnApplyFillsInTimeoutsAndWaitsForALatePromotion(t *testing.T) {
 	}
 
 	// Waiting would not get it a ticket.
-	ticket := "  here: {type: Systole::Ticket, properties: {ticket: site-a, resource: db-clone, role: Promoted, loss_policy: demote}}\n"
+	ticket := "  here: {type: Systole::Ticket, " +
+		"properties: {ticket: site-a, resource: db-clone, role: Promoted, loss_policy: demote}}\n"
 	result := n.Try(command(n, "apply", lateDatabase+defaults+journalled("web", "Delete", "")+ticket, "--wait=1h")...)
 	contains(t, result.Stderr, "web is stopped")
 	if result.Code != exitProblems {

@@ -50,7 +50,9 @@ func deploy(t *testing.T, n *lab.Node, verb, resources string) (r report) {
 }
 
 func journalled(id, policy, params string) string {
-	return fmt.Sprintf("  %s: {type: Systole::Primitive, deletion_policy: %s, properties: {agent: 'ocf:lab:Journal', params: {%s}}}\n", id, policy, params)
+	return fmt.Sprintf("  %s: {type: Systole::Primitive, deletion_policy: %s, "+
+		"properties: {agent: 'ocf:lab:Journal', params: {%s}}}\n",
+		id, policy, params)
 }
 
 func configured(l *lab.Lab, id string) bool {
@@ -102,7 +104,8 @@ func TestOnlyTheBundleWhoseImageChangesRestartsAsPlanned(t *testing.T) {
 	if len(before) != 6 {
 		t.Fatalf("the containers are %v", before)
 	}
-	if again := deploy(t, l.Node("n2"), "apply", first); again.Changed || len(again.Actions) > 0 || l.State().Revision != revision || !maps.Equal(containers(), before) {
+	again := deploy(t, l.Node("n2"), "apply", first)
+	if again.Changed || len(again.Actions) > 0 || l.State().Revision != revision || !maps.Equal(containers(), before) {
 		t.Errorf("applying again did %+v", again)
 	}
 
@@ -117,7 +120,8 @@ func TestOnlyTheBundleWhoseImageChangesRestartsAsPlanned(t *testing.T) {
 			restarted = append(restarted, "Restart "+name)
 		}
 	}
-	if want := []string{"Restart api-docker-0", "Restart api-docker-1"}; !slices.Equal(planned, want) || !slices.Equal(restarted, want) || len(after) != 6 {
+	want := []string{"Restart api-docker-0", "Restart api-docker-1"}
+	if !slices.Equal(planned, want) || !slices.Equal(restarted, want) || len(after) != 6 {
 		t.Errorf("the plan was %v, and the cluster did %v; want %v", planned, restarted, want)
 	}
 
@@ -142,12 +146,14 @@ func TestDeletionPoliciesDriftAndSecrets(t *testing.T) {
 	l := lab.Start(t, 3)
 	n := l.Followers()[0]
 	stays := journalled("stays", "Delete", "setting: {get_param: key}")
-	deploy(t, n, "apply", stays+journalled("disk", "Snapshot", "takes: 0.2")+journalled("app", "Delete", "takes: 0.2")+journalled("kept", "Retain", "")+
+	deploy(t, n, "apply", stays+journalled("disk", "Snapshot", "takes: 0.2")+journalled("app", "Delete", "takes: 0.2")+
+		journalled("kept", "Retain", "")+
 		"  order: {type: Systole::Order, properties: {first: disk, then: app}}\n")
 
 	mark := len(l.Journal())
 	deploy(t, n, "apply", stays)
-	if got := l.Journal()[mark:]; len(got) != 2 || got[0].Resource != "app" || got[1].Resource != "disk" || len(got.Only("stop")) != 2 {
+	got := l.Journal()[mark:]
+	if len(got) != 2 || got[0].Resource != "app" || got[1].Resource != "disk" || len(got.Only("stop")) != 2 {
 		t.Errorf("the removal did %v; want app to stop, then disk", got)
 	}
 	if configured(l, "app") || configured(l, "disk") || !configured(l, "kept") || len(l.Active("kept")) != 1 {
@@ -193,11 +199,13 @@ func TestAVersionThatDoesNotStartIsRolledBack(t *testing.T) {
 	l.Hook("web", `[ $action-$OCF_RESKEY_setting != start-bad ] || { echo "ocf-exit-reason:the setting is bad" >&2; exit 1; }`)
 	good := journalled("web", "Delete", "setting: good") + journalled("old", "Delete", "")
 	deploy(t, n, "apply", good)
-	result := n.Try(command(n, "apply", journalled("web", "Delete", "setting: bad")+journalled("new", "Retain", ""), "--rollback")...)
+	change := journalled("web", "Delete", "setting: bad") + journalled("new", "Retain", "")
+	result := n.Try(command(n, "apply", change, "--rollback")...)
 	if contains(t, result.Stderr, "the setting is bad", "The version before is restored."); result.Code != exitProblems {
 		t.Errorf("the exit code is %d", result.Code)
 	}
-	if len(l.Active("web")) != 1 || len(l.Active("old")) != 1 || len(l.Active("new")) > 0 || configured(l, "new") || deploy(t, n, "plan", good).Changed {
+	if len(l.Active("web")) != 1 || len(l.Active("old")) != 1 || len(l.Active("new")) > 0 ||
+		configured(l, "new") || deploy(t, n, "plan", good).Changed {
 		t.Errorf("the rollback left %s after %v", l.State().Root.XML(), l.Journal())
 	}
 
@@ -231,7 +239,8 @@ func TestAnApplyThatIsOvertakenChangesNothing(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t, 1)
 	template := filepath.Join(t.TempDir(), "site.yaml")
-	if err := os.WriteFile(template, []byte("heat_template_version: wallaby\nresources:\n"+journalled("mine", "Delete", "")), 0o600); err != nil {
+	text := "heat_template_version: wallaby\nresources:\n" + journalled("mine", "Delete", "")
+	if err := os.WriteFile(template, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	overtaken := ops.Live(api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {

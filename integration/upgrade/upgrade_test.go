@@ -22,7 +22,8 @@ func buildReleased(t *testing.T) string {
 		testenv.Lacks(t, "a clone with the commit "+released)
 	}
 	folder := t.TempDir()
-	build := exec.Command("sh", "-ec", `git -C ../.. archive "$0" | tar -x -C "$1"; cd "$1"; go build -ldflags='-s -w' ./cmd/systole`,
+	build := exec.Command("sh", "-ec",
+		`git -C ../.. archive "$0" | tar -x -C "$1"; cd "$1"; go build -ldflags='-s -w' ./cmd/systole`,
 		released, folder)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
@@ -115,13 +116,7 @@ func TestAClusterOfTheReleasedBuildIsUpgradedInMaintenanceWithNoServiceTouched(t
 			config, mark := n1.Systole("config", "export"), len(l.Journal())
 
 			for _, n := range l.Controllers {
-				if result := mayInstall(t, n); result.Code != 0 {
-					t.Errorf("the package is refused on %s: %s", n, result)
-				}
-				starts := strings.Count(n.Log("agent"), "the agent has started")
-				n.Sh(`install /mnt/current "$(command -v systole)"`)
-				n.Agent().Signal(syscall.SIGHUP)
-				testenv.Eventually(t, n.Name+" restarts", func() bool { return strings.Count(n.Log("agent"), "the agent has started") > starts })
+				upgradeInPlace(t, n)
 			}
 			l.AwaitOnline(l.Controllers...)
 			for _, n := range l.Controllers {
@@ -148,4 +143,18 @@ func TestAClusterOfTheReleasedBuildIsUpgradedInMaintenanceWithNoServiceTouched(t
 			l.AwaitOwner("web", owner)
 		})
 	}
+}
+
+// upgradeInPlace installs the current build on a node and waits until its agent has restarted.
+func upgradeInPlace(t *testing.T, n *lab.Node) {
+	t.Helper()
+	if result := mayInstall(t, n); result.Code != 0 {
+		t.Errorf("the package is refused on %s: %s", n, result)
+	}
+	starts := strings.Count(n.Log("agent"), "the agent has started")
+	n.Sh(`install /mnt/current "$(command -v systole)"`)
+	n.Agent().Signal(syscall.SIGHUP)
+	testenv.Eventually(t, n.Name+" restarts", func() bool {
+		return strings.Count(n.Log("agent"), "the agent has started") > starts
+	})
 }

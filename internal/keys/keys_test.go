@@ -46,7 +46,8 @@ func TestOnlyTheWantedPeerOfTheSameKeyIsAccepted(t *testing.T) {
 		"a remote's":     {FromSecrets(old), FromSecrets(old), Identity{Name: "n1", Role: RoleRemote}, "certificate of a remote"},
 	} {
 		clientErr, serverErr := shake(c.client.Issue(c.as).Config(n2), c.server.Issue(n2).Config(n1))
-		if err := errors.Join(clientErr, serverErr); (err == nil) != (c.refusal == "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
+		err := errors.Join(clientErr, serverErr)
+		if (err == nil) != (c.refusal == "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

@@ -14,7 +14,9 @@ func TestJoiningAsARemote(t *testing.T) {
 	credential := k.Issue(keys.Identity{Name: "r1", Role: keys.RoleRemote, Generation: 2})
 	pasted := append([]byte("\uFEFF\r\n"), bytes.ReplaceAll(credential.Marshal(), []byte("\n"), []byte("\r\n"))...)
 	t.Setenv("PCMK_remote_port", "3125")
-	for listen, want := range map[string]string{"": ":3125", "4000": ":4000", ":4000": ":4000", "192.0.2.1": "192.0.2.1:3121", "[::1]:9": "[::1]:9"} {
+	for listen, want := range map[string]string{
+		"": ":3125", "4000": ":4000", ":4000": ":4000", "192.0.2.1": "192.0.2.1:3121", "[::1]:9": "[::1]:9",
+	} {
 		root := paths.Root(t.TempDir())
 		if _, err := JoinAsRemote(root, pasted, listen); err != nil || !IsRemote(root) {
 			t.Fatalf("%q: %v", listen, err)

@@ -171,7 +171,8 @@ func (c Controller) validate() error {
 
 func checkName(what, name string) error {
 	if !isName(name) {
-		return fmt.Errorf("the %s %q must be 1 to 253 letters, digits, dots, dashes or underscores, and begin with a letter or digit", what, name)
+		return fmt.Errorf("the %s %q must be 1 to 253 letters, digits, dots, dashes or underscores, "+
+			"and begin with a letter or digit", what, name)
 	}
 	return nil
 }

@@ -28,7 +28,8 @@ func TestSetupWritesWhatLoadReadsAndReplacesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := slices.Concat(s.Controllers[0].MeshAddresses(), s.Controllers[1].MeshAddresses())
-	if want := []string{"192.0.2.1:5410", "[2001:db8::1]:5410", "[2001:db8::2]:6000", "two.example:5410"}; !slices.Equal(got, want) || s.Controllers[1].ID != "2" {
+	want := []string{"192.0.2.1:5410", "[2001:db8::1]:5410", "[2001:db8::2]:6000", "two.example:5410"}
+	if !slices.Equal(got, want) || s.Controllers[1].ID != "2" {
 		t.Errorf("%v in %+v", got, s)
 	}
 	if info, err := os.Stat(root.Settings(keys.FileName)); err != nil || info.Mode() != 0o600 {
@@ -68,7 +69,9 @@ func TestAFileAsPeopleTypeIt(t *testing.T) {
 	if err != nil || clean.Controllers[0].ID != "1" {
 		t.Fatal(clean, err)
 	}
-	for _, text := range []string{"\uFEFF" + strings.ReplaceAll(typed, "\n", "\r\n\r\n"), strings.Replace(typed, "name", "Name", 1), strings.TrimSpace(typed)} {
+	for _, text := range []string{
+		"\uFEFF" + strings.ReplaceAll(typed, "\n", "\r\n\r\n"), strings.Replace(typed, "name", "Name", 1), strings.TrimSpace(typed),
+	} {
 		if s, err := Parse([]byte(text)); err != nil || !reflect.DeepEqual(s, clean) {
 			t.Errorf("%q: %v", text, err)
 		}

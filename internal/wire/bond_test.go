@@ -49,9 +49,7 @@ func TestABondLosesAndRepeatsNothing(t *testing.T) {
 			switch w, side := either("way"), either("side"); rapid.IntRange(0, 6).Draw(t, "step") {
 			case 0:
 				from := len(written[side])
-				for i := range rapid.IntRange(1, 40_000).Draw(t, "size") {
-					written[side] = append(written[side], byte((from+i)%251))
-				}
+				written[side] = appendPattern(written[side], rapid.IntRange(1, 40_000).Draw(t, "size"))
 				_, _ = bonds[side].Write(written[side][from:])
 			case 1:
 				replace(w)
@@ -105,4 +103,12 @@ func FuzzLink(f *testing.F) {
 		m.tasks.Wait()
 		m.end()
 	})
+}
+
+// appendPattern adds bytes that depend on their place in the stream, so that a loss or a repeat shows.
+func appendPattern(stream []byte, count int) []byte {
+	for range count {
+		stream = append(stream, byte(len(stream)%251))
+	}
+	return stream
 }

@@ -10,7 +10,8 @@ import (
 
 func TestAddingAndRemovingRemoteNodes(t *testing.T) {
 	const start = `<cib><configuration><crm_config/><nodes><node id="1" uname="n1"/></nodes>` +
-		`<resources><primitive id="vm" class="ocf" provider="heartbeat" type="VirtualDomain"/></resources><constraints/></configuration></cib>`
+		`<resources><primitive id="vm" class="ocf" provider="heartbeat" type="VirtualDomain"/></resources>
+			<constraints/></configuration></cib>`
 	for _, c := range []struct {
 		remote Remote
 		want   string
@@ -35,7 +36,8 @@ func TestAddingAndRemovingRemoteNodes(t *testing.T) {
 			t.Errorf("%+v gives %s", c.remote, got)
 		}
 		d.Section("constraints").Add("rsc_location", "id", "l", "rsc", "vm", "node", c.remote.Name, "score", "1")
-		if err := errors.Join(d.DrainRemote(c.remote.Name), d.RemoveRemote(c.remote.Name)); err != nil || strings.Contains(string(root.CompactXML()), c.remote.Name) {
+		err := errors.Join(d.DrainRemote(c.remote.Name), d.RemoveRemote(c.remote.Name))
+		if err != nil || strings.Contains(string(root.CompactXML()), c.remote.Name) {
 			t.Errorf("removing %s: %v, leaving %s", c.remote.Name, err, root.CompactXML())
 		}
 	}

@@ -50,23 +50,12 @@ func Attributes(ctx context.Context, c *ops.Cluster, node, name string, masked b
 			}
 		}
 	}
-	if c.IsLive() {
-		// The status has no private attribute, nor a value that is still dampened.
-		current, err := api.GetAttributes.Call(ctx, c, api.AttributeQuery{Node: node, AllNodes: node == "", Name: name})
-		if err != nil {
-			return nil, err
-		}
-		for _, at := range current {
-			add(at.Node, phrase.Either(at.Private, "private", "transient"), cib.Pairs{{Name: at.Name, Value: at.Value}})
-		}
-	} else {
-		status, err := cib.ReadStatus(root)
-		if err != nil {
-			return nil, err
-		}
-		for _, state := range status.Nodes {
-			add(state.Name, "transient", state.Attributes)
-		}
+	transient, err := transientAttributes(ctx, c, root, node, name)
+	if err != nil {
+		return nil, err
+	}
+	for _, at := range transient {
+		add(at.Node, at.Kind, cib.Pairs{{Name: at.Name, Value: at.Value}})
 	}
 	document := cib.NewBuilder(root)
 	for e := range nodes.Named("node") {
@@ -77,5 +66,32 @@ func Attributes(ctx context.Context, c *ops.Cluster, node, name string, masked b
 		found,
 		func(a, b Attribute) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Name, b.Name)) },
 	)
+	return found, nil
+}
+
+// transientAttributes asks a live cluster for the transient and private values of a node and a name.
+// For a file, it returns all those in the status.
+func transientAttributes(ctx context.Context, c *ops.Cluster, root *cib.Element, node, name string) ([]Attribute, error) {
+	var found []Attribute
+	if c.IsLive() {
+		// The status has no private attribute, nor a value that is still dampened.
+		current, err := api.GetAttributes.Call(ctx, c, api.AttributeQuery{Node: node, AllNodes: node == "", Name: name})
+		if err != nil {
+			return nil, err
+		}
+		for _, at := range current {
+			found = append(found, Attribute{at.Node, at.Name, at.Value, phrase.Either(at.Private, "private", "transient")})
+		}
+		return found, nil
+	}
+	status, err := cib.ReadStatus(root)
+	if err != nil {
+		return nil, err
+	}
+	for _, state := range status.Nodes {
+		for _, pair := range state.Attributes {
+			found = append(found, Attribute{state.Name, pair.Name, pair.Value, "transient"})
+		}
+	}
 	return found, nil
 }

@@ -64,28 +64,12 @@ func (c *Cluster) Forecast(scenario Scenario) (Forecast, error) {
 				forecast.Changes = append(forecast.Changes, change)
 			}
 		}
-		if forecast.Settles = !slices.ContainsFunc(plan.Actions, func(a cib.Action) bool { return a.Kind != cib.ActionMilestone }); forecast.Settles {
+		forecast.Settles = !slices.ContainsFunc(plan.Actions, func(a cib.Action) bool { return a.Kind != cib.ActionMilestone })
+		if forecast.Settles {
 			break
 		}
-		// Each plan follows all of the one before it.
-		barrier := cib.Action{ID: len(steps)}
-		for _, step := range steps {
-			barrier.After = append(barrier.After, step.Action.ID)
-		}
-		steps = append(steps, api.Step{Action: barrier})
-		renumbered := map[int]int{}
 		done := simulation.Run(plan, scenario.result)
-		for _, action := range done {
-			step := api.Step{Action: *action, State: api.StepDone}
-			if action.Kind == cib.ActionRun && scenario.result(action) != action.Expect {
-				step.State = api.StepFailed
-			}
-			step.Action.ID, step.Action.After, renumbered[action.ID] = len(steps), []int{barrier.ID}, len(steps)
-			for _, id := range action.After {
-				step.Action.After = append(step.Action.After, renumbered[id])
-			}
-			steps = append(steps, step)
-		}
+		steps = scenario.appendSteps(steps, done)
 		if len(obstacles) > 0 {
 			blockChanges(forecast.Changes[known:], plan, done, obstacles)
 			forecast.Settles = true
@@ -96,6 +80,29 @@ func (c *Cluster) Forecast(scenario Scenario) (Forecast, error) {
 	forecast.After = At(&ops.State{Root: c.Root, Config: c.Config, Status: simulation.Status}, c.Now)
 	forecast.After.Cluster.Fencing = c.Cluster.Fencing
 	return forecast, nil
+}
+
+// appendSteps adds the actions of one plan, renumbered, to the steps of the plans before it.
+func (s Scenario) appendSteps(steps []api.Step, done []*cib.Action) []api.Step {
+	// Each plan follows all of the one before it.
+	barrier := cib.Action{ID: len(steps)}
+	for _, step := range steps {
+		barrier.After = append(barrier.After, step.Action.ID)
+	}
+	steps = append(steps, api.Step{Action: barrier})
+	renumbered := map[int]int{}
+	for _, action := range done {
+		step := api.Step{Action: *action, State: api.StepDone}
+		if action.Kind == cib.ActionRun && s.result(action) != action.Expect {
+			step.State = api.StepFailed
+		}
+		step.Action.ID, step.Action.After, renumbered[action.ID] = len(steps), []int{barrier.ID}, len(steps)
+		for _, id := range action.After {
+			step.Action.After = append(step.Action.After, renumbered[id])
+		}
+		steps = append(steps, step)
+	}
+	return steps
 }
 
 func (s Scenario) result(a *cib.Action) cib.ExitCode {
@@ -194,13 +201,17 @@ func (c *Cluster) inject(simulation *scheduler.Simulation, fault Fault) error {
 	case fault.Task != cib.TaskMonitor:
 		return nil
 	}
-	i := slices.IndexFunc(r.Instances, func(i Instance) bool { return fault.Node == "" || i.Node == fault.Node || i.Host == fault.Node })
+	i := slices.IndexFunc(r.Instances, func(i Instance) bool {
+		return fault.Node == "" || i.Node == fault.Node || i.Host == fault.Node
+	})
 	if i < 0 {
-		return api.Errorf(api.CodeInvalid, "%s is not running%s, so its monitor cannot fail", r.ID, strings.TrimSuffix(" on "+fault.Node, " on "))
+		return api.Errorf(api.CodeInvalid, "%s is not running%s, so its monitor cannot fail",
+			r.ID, strings.TrimSuffix(" on "+fault.Node, " on "))
 	}
 	interval := time.Minute
 	for _, op := range c.Config.Resource(r.ID).Operations {
-		if op.Task == cib.TaskMonitor && op.Interval > 0 && (op.Role == cib.RolePromoted) == (r.Instances[i].Role == cib.RolePromoted.String()) {
+		if op.Task == cib.TaskMonitor && op.Interval > 0 &&
+			(op.Role == cib.RolePromoted) == (r.Instances[i].Role == cib.RolePromoted.String()) {
 			interval = op.Interval
 		}
 	}

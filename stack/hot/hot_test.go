@@ -42,7 +42,8 @@ func outcome(options Options) string {
 func (files tree) expect(t *testing.T, want string) {
 	t.Helper()
 	got := outcome(files.write(t))
-	if fault, ok := strings.CutPrefix(want, "error: "); got != want && (!ok || !strings.HasPrefix(got, "error: ") || !strings.Contains(got, fault)) {
+	fault, ok := strings.CutPrefix(want, "error: ")
+	if got != want && (!ok || !strings.HasPrefix(got, "error: ") || !strings.Contains(got, fault)) {
 		t.Errorf("%.300s\ngave %s\nwant %s", files["main.yaml"], got, want)
 	}
 }
@@ -168,7 +169,8 @@ func TestCRLFAndBOMChangeNothing(t *testing.T) {
 
 func TestMergeStrategies(t *testing.T) {
 	tree{
-		"main.yaml": head + "parameters: {m: {type: json}, l: {type: comma_delimited_list}}\noutputs: {out: {value: [{get_param: m}, {get_param: l}]}}",
+		"main.yaml": head + "parameters: {m: {type: json}, l: {type: comma_delimited_list}}\n" +
+			"outputs: {out: {value: [{get_param: m}, {get_param: l}]}}",
 		"env1.yaml": "parameter_merge_strategies: {default: merge, m: deep_merge}\nparameters: {m: {k: {x: 1}}, l: 'a,b'}",
 		"env2.yaml": "parameters: {m: {k: {y: 2}}, l: [c]}",
 	}.expect(t, `[{"k": {"x": 1, "y": 2}}, ["a", "b", "c"]]`)
@@ -176,12 +178,20 @@ func TestMergeStrategies(t *testing.T) {
 
 func TestErrorsGiveFileLineAndPath(t *testing.T) {
 	for body, want := range map[string]string{
-		"outputs:\n  out:\n    value:\n      - x\n      - get_param: absent":                                       "main.yaml:6: outputs.out.value[1].get_param: there is no parameter absent",
-		"resources:\n  m:\n    type: lib/member.yaml\n    properties:\n      name: x\n      prot: 1":               "main.yaml:7: resources.m.properties.prot: unknown property; they are name, port",
-		"resources: {m: {type: lib/member.yaml, properties: {name: x}}}\noutputs: {out: {value: {get_attr: [m]}}}": "lib/member.yaml:7: outputs.faulty.value.str_split: index 9 is outside the 1 parts (in resource m)",
-		"resources:\n  a: {type: OS::Heat::None, depends_on: b}\n  b: {type: OS::Heat::None, depends_on: a}":       "main.yaml:4: resources.b.depends_on: resources depend on one another in a circle: a -> b -> a",
-		"outputs: {out: {value: {get_file: 'https://example.org/x'}}}":                                             "main.yaml:2: outputs.out.value.get_file: https://example.org/x is not a local file",
-		"outputs: {out: {value: {get_file: lib}}}":                                                                 "lib is not a regular file",
+		"outputs:\n  out:\n    value:\n      - x\n      - get_param: absent": "main.yaml:6: outputs.out.value[1].get_param: " +
+			"there is no parameter absent",
+		"resources:\n  m:\n    type: lib/member.yaml\n    properties:\n      name: x\n      prot: 1": "" +
+			"main.yaml:7: resources.m.properties.prot: " +
+			"unknown property; they are name, port",
+		"resources: {m: {type: lib/member.yaml, properties: {name: x}}}\noutputs: {out: {value: {get_attr: [m]}}}": "" +
+			"lib/member.yaml:7: outputs.faulty.value.str_split: " +
+			"index 9 is outside the 1 parts (in resource m)",
+		"resources:\n  a: {type: OS::Heat::None, depends_on: b}\n  b: {type: OS::Heat::None, depends_on: a}": "" +
+			"main.yaml:4: resources.b.depends_on: " +
+			"resources depend on one another in a circle: a -> b -> a",
+		"outputs: {out: {value: {get_file: 'https://example.org/x'}}}": "main.yaml:2: outputs.out.value.get_file: " +
+			"https://example.org/x is not a local file",
+		"outputs: {out: {value: {get_file: lib}}}": "lib is not a regular file",
 		"resource: {}": "main.yaml:2: resource: unknown key",
 	} {
 		tree{"main.yaml": head + body, "lib/member.yaml": member, "lib/form.txt": ""}.expect(t, "error: "+want)
@@ -209,7 +219,8 @@ func TestRandomStringLastsUntilItsPropertiesChange(t *testing.T) {
 	options := tree{"main.yaml": head + `
 parameters: {salt: {type: string, default: a}}
 resources:
-  r: {type: OS::Heat::RandomString, properties: {length: 20, salt: {get_param: salt}, character_classes: [{class: digits}], character_sequences: [{sequence: '#', min: 2}]}}
+  r: {type: OS::Heat::RandomString, properties: {length: 20, salt: {get_param: salt}, character_classes: [{class: digits}], ` +
+		`character_sequences: [{sequence: '#', min: 2}]}}
 outputs: {out: {value: {get_attr: [r, value]}}}`}.write(t)
 	first, err := Render(options)
 	if err != nil {
@@ -291,7 +302,8 @@ func FuzzRender(f *testing.F) {
 // BenchmarkRender has the size and shape of a generated map of a cloud's endpoints.
 func BenchmarkRender(b *testing.B) {
 	var text strings.Builder
-	text.WriteString(head + "parameters: {hosts: {type: json, default: {api: {ip: 10.0.0.1, port: 80}}}}\noutputs:\n  out:\n    value:\n")
+	text.WriteString(head + "parameters: {hosts: {type: json, default: {api: {ip: 10.0.0.1, port: 80}}}}\n" +
+		"outputs:\n  out:\n    value:\n")
 	for i := range 1000 {
 		fmt.Fprintf(&text, `      service%d:
         uri:

@@ -129,9 +129,10 @@ func (s style) digits(v value.Value, size float64) (prefix, digits string, ok bo
 	if n := value.Big(v); n != nil && strings.Contains("bcdnoxX", s.verb) {
 		base := cmp.Or(map[string]int{"b": 2, "o": 8, "x": 16, "X": 16}[s.verb], 10)
 		digits = new(big.Int).Abs(n).Text(base)
-		if s.verb == "X" {
+		switch s.verb {
+		case "X":
 			digits = strings.ToUpper(digits)
-		} else if s.verb == "c" {
+		case "c":
 			digits = string(rune(size))
 		}
 		if s.alternate != "" && base != 10 {

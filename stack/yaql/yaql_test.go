@@ -8,7 +8,8 @@ import (
 	"systole/stack/value"
 )
 
-const nodes = `{"nodes": [{"name": "n2", "zone": "a", "cpus": 4}, {"name": "n1", "zone": "b", "cpus": 8}, {"name": "n3", "zone": "a", "cpus": 4}]}`
+const nodes = `{"nodes": [{"name": "n2", "zone": "a", "cpus": 4}, {"name": "n1", "zone": "b", "cpus": 8}, ` +
+	`{"name": "n3", "zone": "a", "cpus": 4}]}`
 
 func evaluate(source string, limits Limits) (string, error) {
 	root, _ := value.ParseJSON([]byte(nodes))
@@ -46,7 +47,8 @@ let(x => 2, 5) -> def(f, $ * $x) -> [f(4), $]           ==> [8, 5]
 regex('(?P<w>[a-z])(\d)').replace(a1b2, '\\2\\g<w>')    ==> "1a2b"
 [regex('(?<=a)\d').searchAll(a1b2a3), aXb =~ '(?i)x', regex('\d').replaceBy(a1, str($.start))] ==> [["1", "3"], true, "a1"]
 [set(2, 1) + set(3), set(1, 2) - set(1), set(1) < set(1, 2), set(a, b) = set(b, a)] ==> [[1, 2, 3], [2], true, true]
-[[a, b, c].delete(1), [a].insert(0, z), [1, 2, 3].slice(2), [a].enumerate(1)] ==> [["a", "c"], ["z", "a"], [[1, 2], [3]], [[1, "a"]]]
+[[a, b, c].delete(1), [a].insert(0, z), [1, 2, 3].slice(2), [a].enumerate(1)] ` +
+	`==> [["a", "c"], ["z", "a"], [[1, 2], [3]], [[1, "a"]]]
 range(5000000000, 5000000002)                           ==> [5000000000, 5000000001]
 generate(1, $ < 9, $ * 2).reverse()                     ==> [8, 4, 2, 1]
 (datetime(2024, 2, 28) + timespan(hours => 36)).format('%d %b %H') ==> "29 Feb 12"

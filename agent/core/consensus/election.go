@@ -34,7 +34,9 @@ func (n *Node) resetElection() {
 
 func (n *Node) heardLeader(leader *peer) {
 	silence := n.leaderSilence(leader)
-	n.election = election{due: n.now + silence + n.stagger(leader.name), loyalUntil: n.now + silence - n.beat()/2, ledAt: n.election.ledAt}
+	n.election = election{
+		due: n.now + silence + n.stagger(leader.name), loyalUntil: n.now + silence - n.beat()/2, ledAt: n.election.ledAt,
+	}
 }
 
 // hastenElection has a node without a leader stand as soon as another node appears.

@@ -156,7 +156,8 @@ func (n *Node) Retire(reply func(error)) {
 	n.duties.handovers = append(n.duties.handovers, handover{reply: reply, deadline: n.now + 2*n.patience(), retire: true})
 }
 
-var errNoSuccessor = api.Errorf(api.CodeFailed, "no other controller can be elected: none that has a vote and a working disk answers")
+var errNoSuccessor = api.Errorf(api.CodeFailed,
+	"no other controller can be elected: none that has a vote and a working disk answers")
 
 func (n *Node) answerHandovers() {
 	n.duties.handovers = slices.DeleteFunc(n.duties.handovers, func(h handover) bool {

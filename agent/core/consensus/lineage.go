@@ -49,7 +49,9 @@ func (n *Node) noteSighting(p *peer) {
 	if mark.Store == 0 || mark.Store == known.Store && mark.Count <= known.Count || n.isRemoved(mark.Store) {
 		return
 	}
-	others := slices.DeleteFunc(slices.Clone(n.disk.sightings), func(s Sighting) bool { return s.Node == p.name || n.peer(s.Node) == nil })
+	others := slices.DeleteFunc(slices.Clone(n.disk.sightings), func(s Sighting) bool {
+		return s.Node == p.name || n.peer(s.Node) == nil
+	})
 	n.disk.sightings = append(others, Sighting{p.name, mark})
 }
 
@@ -59,7 +61,8 @@ func (n *Node) checkOwnStore(p *peer) {
 	if store == 0 {
 		return
 	}
-	superseded := n.knowsMe(h) && h.Status.Superseded != "" && h.Status.Superseded == n.identity.Lineage && !n.isRemoved(h.Status.Store)
+	superseded := n.knowsMe(h) && h.Status.Superseded != "" && h.Status.Superseded == n.identity.Lineage &&
+		!n.isRemoved(h.Status.Store)
 	rolledBack := h.Saw.Store == store && !n.disk.marks.include(h.Saw)
 	switch {
 	case superseded:

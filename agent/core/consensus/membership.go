@@ -133,6 +133,8 @@ func (c Change) Entry(index, term uint64) Entry {
 func decodeChange(data []byte) (Change, error) {
 	var change raftpb.ConfChange
 	err := proto.Unmarshal(data, &change)
-	server := Server{Store: StoreID(change.GetNodeId()), Node: string(change.GetContext()), Votes: change.GetType() == raftpb.ConfChangeAddNode}
+	server := Server{
+		Store: StoreID(change.GetNodeId()), Node: string(change.GetContext()), Votes: change.GetType() == raftpb.ConfChangeAddNode,
+	}
 	return Change{Server: server, Remove: change.GetType() == raftpb.ConfChangeRemoveNode}, err
 }

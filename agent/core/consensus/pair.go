@@ -235,7 +235,8 @@ func (n *Node) Confirm(record api.Fence, reply func(error)) {
 	s, paired := n.situation()
 	mayGoOn := paired && s.Peer == record.Target && (s.Ready() || s.Held)
 	if !mayGoOn || n.closed {
-		n.answer(reply, api.Errorf(api.CodeNoQuorum, "%s has no quorum, and may lack the latest changes; see: systole cluster force --help", n.self))
+		n.answer(reply, api.Errorf(api.CodeNoQuorum,
+			"%s has no quorum, and may lack the latest changes; see: systole cluster force --help", n.self))
 		return
 	}
 	n.endShot()

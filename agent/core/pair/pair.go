@@ -78,8 +78,10 @@ func (m *Machine) Advance(s Situation) (step Step) {
 		if step.Alone == nil && s.Unreached != nil && !s.InTouch {
 			step.Problem = s.cannotFence(s.Unreached)
 		}
-	case !s.Led && !s.Ready() && (s.PeerVotes || !s.Votes) && s.Other.Verdict != liveness.Heard && s.Other.Silence >= s.Timing.Tolerance:
-		step.Problem = fmt.Sprintf("%s has started without %s, which may hold newer changes and be running services, so it stays idle; "+
+	case !s.Led && !s.Ready() && (s.PeerVotes || !s.Votes) &&
+		s.Other.Verdict != liveness.Heard && s.Other.Silence >= s.Timing.Tolerance:
+		step.Problem = fmt.Sprintf("%s has started without %s, which may hold newer changes and be running services, "+
+			"so it stays idle; "+
 			"start %[2]s, or if that is lost, run: systole cluster force", s.Self, s.Peer)
 	}
 	if step.Alone == nil {
@@ -167,7 +169,8 @@ func (s Situation) withoutPeersStore(harmless bool) *Alone {
 // majority that would have committed it.
 func (s Situation) fencedByOrder() bool {
 	return s.Result != nil && s.Result.Error == "" && slices.ContainsFunc(s.Applied.Attempts, func(a ledger.Attempt) bool {
-		return a.ID == s.Result.ID && a.Open() && a.Target == s.Peer && a.Action != cib.TaskOn && a.Boot == s.Logged.Members[s.Peer].Boot
+		return a.ID == s.Result.ID && a.Open() && a.Target == s.Peer && a.Action != cib.TaskOn &&
+			a.Boot == s.Logged.Members[s.Peer].Boot
 	})
 }
 
@@ -175,6 +178,7 @@ func (s Situation) fencedByOrder() bool {
 func (s Situation) fencingByOrder() bool {
 	return slices.ContainsFunc(s.Applied.Attempts, func(a ledger.Attempt) bool {
 		ended := s.Result != nil && s.Result.ID == a.ID || s.Now >= a.NotAfter
-		return a.Open() && !ended && a.Target == s.Peer && a.Action != cib.TaskOn && a.Runner == s.Self && a.Incarnation == s.Incarnation
+		return a.Open() && !ended && a.Target == s.Peer && a.Action != cib.TaskOn &&
+			a.Runner == s.Self && a.Incarnation == s.Incarnation
 	})
 }

@@ -27,11 +27,13 @@ func shotFor(node string) ledger.Command {
 
 // working is the situation of a, which holds the first shot, as b falls silent.
 func working() Situation {
-	state := after(&ledger.State{}, ledger.Command{Admit: &ledger.Admit{Arrivals: []ledger.Arrival{{Node: "a", Boot: 1}, {Node: "b", Boot: 1}}}}, shotFor("a"))
+	arrivals := []ledger.Arrival{{Node: "a", Boot: 1}, {Node: "b", Boot: 1}}
+	state := after(&ledger.State{}, ledger.Command{Admit: &ledger.Admit{Arrivals: arrivals}}, shotFor("a"))
 	return Situation{
 		Self: "a", Identity: boot.Identity{Boot: 1},
 		Surroundings: Surroundings{
-			Timing: liveness.DefaultTiming, Options: cib.Options{Fencing: true, StartupFencing: true}, Other: liveness.Peer{Verdict: liveness.Silent},
+			Timing: liveness.DefaultTiming, Options: cib.Options{Fencing: true, StartupFencing: true},
+			Other:   liveness.Peer{Verdict: liveness.Silent},
 			Devices: Devices{Measured: true, Answered: 3 * time.Second},
 		},
 		Half: Half{Peer: "b", PeerBoot: 1, Votes: true, PeerVotes: true, Armed: 1, Applied: state, Logged: state},
@@ -56,18 +58,22 @@ func TestHowLongANodeWaitsBeforeItGoesOn(t *testing.T) {
 		wait   time.Duration
 		fence  bool
 	}{
-		"with the first shot":      {func(*Situation) {}, 3 * time.Second, true},
-		"without it":               {second, 6 * time.Second, true},
-		"having passed it on":      {func(s *Situation) { s.Logged = after(s.Logged, shotFor("b")) }, 12 * time.Second, true},
-		"and back, uncommitted":    {func(s *Situation) { s.Logged = after(s.Logged, shotFor("b"), shotFor("a")) }, 12 * time.Second, true},
-		"with a delay that is set": {func(s *Situation) { second(s); s.Options.PriorityFencingDelay = 15 * time.Second }, 18 * time.Second, true},
-		"with a slow device":       {func(s *Situation) { second(s); s.Slowest = 5 * time.Second }, 13 * time.Second, true},
-		"while the peer's delays":  {func(s *Situation) { second(s); s.PeersDelay = 4 * time.Second }, 10 * time.Second, true},
-		"being given it":           {func(s *Situation) { second(s); s.Logged = after(s.Logged, shotFor("a")) }, 9 * time.Second, true},
-		"before any drill":         {func(s *Situation) { second(s); s.Measured = false }, 13 * time.Second, true},
-		"after a slow drill":       {func(s *Situation) { second(s); s.PeersTime = 9 * time.Second }, 21 * time.Second, true},
-		"with its devices dark":    {func(s *Situation) { second(s); s.Answered = 0 }, never, false},
-		"once they are back":       {func(s *Situation) { second(s); s.Answered = 13 * time.Second }, 26 * time.Second, true},
+		"with the first shot": {func(*Situation) {}, 3 * time.Second, true},
+		"without it":          {second, 6 * time.Second, true},
+		"having passed it on": {func(s *Situation) { s.Logged = after(s.Logged, shotFor("b")) }, 12 * time.Second, true},
+		"and back, uncommitted": {
+			func(s *Situation) { s.Logged = after(s.Logged, shotFor("b"), shotFor("a")) }, 12 * time.Second, true,
+		},
+		"with a delay that is set": {
+			func(s *Situation) { second(s); s.Options.PriorityFencingDelay = 15 * time.Second }, 18 * time.Second, true,
+		},
+		"with a slow device":      {func(s *Situation) { second(s); s.Slowest = 5 * time.Second }, 13 * time.Second, true},
+		"while the peer's delays": {func(s *Situation) { second(s); s.PeersDelay = 4 * time.Second }, 10 * time.Second, true},
+		"being given it":          {func(s *Situation) { second(s); s.Logged = after(s.Logged, shotFor("a")) }, 9 * time.Second, true},
+		"before any drill":        {func(s *Situation) { second(s); s.Measured = false }, 13 * time.Second, true},
+		"after a slow drill":      {func(s *Situation) { second(s); s.PeersTime = 9 * time.Second }, 21 * time.Second, true},
+		"with its devices dark":   {func(s *Situation) { second(s); s.Answered = 0 }, never, false},
+		"once they are back":      {func(s *Situation) { second(s); s.Answered = 13 * time.Second }, 26 * time.Second, true},
 		"after a crash, when heard": {func(s *Situation) {
 			s.Shooting, s.Other = true, liveness.Peer{Verdict: liveness.Heard, Last: liveness.Heartbeat{Boot: 1}}
 		}, never, false},
@@ -83,9 +89,11 @@ func TestHowLongANodeWaitsBeforeItGoesOn(t *testing.T) {
 		"for a restarting agent": {func(s *Situation) {
 			commit(s, ledger.Command{Restart: &ledger.Restart{Node: "b", Boot: 1, Grace: 30 * time.Second}})
 		}, 30 * time.Second, true},
-		"while its order runs":   {func(s *Situation) { commit(s, order) }, never, false},
-		"once that has worked":   {func(s *Situation) { commit(s, order); s.Result = &ledger.Conclude{ID: s.Applied.Index} }, 0, false},
-		"once that has failed":   {func(s *Situation) { commit(s, order); s.Result = &ledger.Conclude{ID: s.Applied.Index, Error: "no"} }, 3 * time.Second, true},
+		"while its order runs": {func(s *Situation) { commit(s, order) }, never, false},
+		"once that has worked": {func(s *Situation) { commit(s, order); s.Result = &ledger.Conclude{ID: s.Applied.Index} }, 0, false},
+		"once that has failed": {
+			func(s *Situation) { commit(s, order); s.Result = &ledger.Conclude{ID: s.Applied.Index, Error: "no"} }, 3 * time.Second, true,
+		},
 		"while Raft works":       {func(s *Situation) { s.InTouch = true }, never, false},
 		"having begun to depart": {func(s *Situation) { s.Logged = after(s.Logged, departure("a")) }, never, false},
 		"having booted alone":    {func(s *Situation) { s.Boot, s.Other.Off = 2, true }, never, false},
@@ -122,13 +130,16 @@ func TestAFailedFenceIsReportedAndTriedAgainUntilThePeerIsHeard(t *testing.T) {
 
 func TestTheSurvivorClosesOnlyAttemptsThatCannotAct(t *testing.T) {
 	attempt := func(runner, target string) ledger.Command {
-		return ledger.Command{Intend: &ledger.Attempt{Fence: api.Fence{Runner: runner, Target: target, Action: cib.TaskOff, State: api.FencePending}}}
+		return ledger.Command{Intend: &ledger.Attempt{
+			Fence: api.Fence{Runner: runner, Target: target, Action: cib.TaskOff, State: api.FencePending},
+		}}
 	}
 	s := working()
 	s.Applied = after(s.Applied, attempt("a", "running"), attempt("b", "the peer's"))
 	s.Logged = after(s.Applied, attempt("a", "uncommitted"))
 	state := after(s.Logged, Record(s, &api.Fence{Action: cib.TaskOff}, time.Time{})...)
-	if !state.UnderFire("running") || state.UnderFire("the peer's") || state.UnderFire("uncommitted") || state.Members["b"].Standing != ledger.Fenced {
+	if !state.UnderFire("running") || state.UnderFire("the peer's") || state.UnderFire("uncommitted") ||
+		state.Members["b"].Standing != ledger.Fenced {
 		t.Errorf("%+v", state.Attempts)
 	}
 }

@@ -17,9 +17,12 @@ func Record(s Situation, done *api.Fence, now time.Time) (commands []ledger.Comm
 	for _, a := range s.Logged.Attempts {
 		// The elected node may have logged an attempt that then found no majority.
 		// Nobody has begun it, and a peer that is off runs none.
-		uncommitted := a.Runner == s.Self && !slices.ContainsFunc(s.Applied.Attempts, func(b ledger.Attempt) bool { return b.ID == a.ID })
+		uncommitted := a.Runner == s.Self &&
+			!slices.ContainsFunc(s.Applied.Attempts, func(b ledger.Attempt) bool { return b.ID == a.ID })
 		if a.Open() && done != nil && (uncommitted || a.Runner == s.Peer) {
-			commands = append(commands, ledger.Command{Conclude: &ledger.Conclude{ID: a.ID, At: now, Error: "the pair was parted before it ended"}})
+			commands = append(commands, ledger.Command{Conclude: &ledger.Conclude{
+				ID: a.ID, At: now, Error: "the pair was parted before it ended",
+			}})
 		}
 	}
 	if done != nil {

@@ -108,20 +108,7 @@ func TestADeliveredMessageLeavesNoLease(t *testing.T) {
 	for count := 1; count <= 3; count++ {
 		for known := range 1 << count {
 			for reached := range 1 << count {
-				var all, spared Disks
-				var written []string
-				for i := range count {
-					reading := Reading{Began: time.Second}
-					if known&(1<<i) != 0 {
-						reading.ID = string(rune('a' + i))
-					}
-					all.Readings = append(all.Readings, reading)
-					if reached&(1<<i) != 0 {
-						written, reading = append(written, string(rune('a'+i))), Reading{}
-					}
-					spared.Readings = append(spared.Readings, reading)
-				}
-				spared.Committed = all.Promise()
+				spared, written := afterMessage(count, known, reached)
 				delivered := spared.Committed.Delivered(written)
 				if spared.Committed != "" && delivered == (spared.lease(4*time.Second) > 0) {
 					t.Errorf("%q with a message on %v: delivered is %t", spared.Committed, written, delivered)
@@ -150,4 +137,23 @@ func TestAWatchdogThatTheLastRunLeftCountingIsDisarmedIfItIsNoLongerWanted(t *te
 	if device.armed {
 		t.Error("it still counts")
 	}
+}
+
+// afterMessage returns what a node still reads of count disks once a message is on some, and the IDs of those.
+// The bits of known are the disks whose IDs the node has read; those of reached, the disks with the message.
+func afterMessage(count, known, reached int) (spared Disks, written []string) {
+	var all Disks
+	for i := range count {
+		reading := Reading{Began: time.Second}
+		if known&(1<<i) != 0 {
+			reading.ID = string(rune('a' + i))
+		}
+		all.Readings = append(all.Readings, reading)
+		if reached&(1<<i) != 0 {
+			written, reading = append(written, string(rune('a'+i))), Reading{}
+		}
+		spared.Readings = append(spared.Readings, reading)
+	}
+	spared.Committed = all.Promise()
+	return spared, written
 }

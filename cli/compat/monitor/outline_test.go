@@ -60,7 +60,8 @@ Fencing History:
 }
 
 func TestSpan(t *testing.T) {
-	for milliseconds, want := range map[int]string{0: "", 40: "40ms", 7740: "7.740s", 60000: "60s", 90009: "1m30.009s", 7200000: "2h"} {
+	spellings := map[int]string{0: "", 40: "40ms", 7740: "7.740s", 60000: "60s", 90009: "1m30.009s", 7200000: "2h"}
+	for milliseconds, want := range spellings {
 		if got := span(time.Duration(milliseconds) * time.Millisecond); got != want {
 			t.Errorf("%d ms: %q, want %q", milliseconds, got, want)
 		}
