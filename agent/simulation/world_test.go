@@ -140,8 +140,10 @@ func (w *world) document() string {
 			meta + `<nvpair id="db-t" name="container-attribute-target" value="host"/></meta_attributes>` + inner + `</bundle>`
 	}
 	if w.sharded {
-		fmt.Fprintf(&resources, `<clone id="shards"><meta_attributes id="shards-meta"><nvpair id="shards-u" name="globally-unique" value="true"/>
-			<nvpair id="shards-m" name="clone-max" value="2"/><nvpair id="shards-n" name="clone-node-max" value="2"/></meta_attributes>%s</clone>`, primitive("shard"))
+		fmt.Fprintf(&resources, `<clone id="shards"><meta_attributes id="shards-meta">
+			<nvpair id="shards-u" name="globally-unique" value="true"/>
+			<nvpair id="shards-m" name="clone-max" value="2"/><nvpair id="shards-n" name="clone-node-max" value="2"/>
+			</meta_attributes>%s</clone>`, primitive("shard"))
 	}
 	for _, m := range w.machines {
 		switch {
@@ -178,7 +180,8 @@ func (w *world) document() string {
 		resources.WriteString(`<primitive id="spare" class="stonith" type="fence_test"/>`)
 	}
 	if !w.bare {
-		fmt.Fprintf(&resources, `<group id="site">%s%s</group>%s%s%s`, primitive("ip"), primitive("web"), primitive("queue"), primitive("vm"), dbs)
+		fmt.Fprintf(&resources, `<group id="site">%s%s</group>%s%s%s`,
+			primitive("ip"), primitive("web"), primitive("queue"), primitive("vm"), dbs)
 		constraints.WriteString(`<rsc_colocation id="queue-with" rsc="queue" with-rsc="dbs" with-rsc-role="Promoted" score="INFINITY"/>
 			<rsc_order id="queue-after" first="dbs" first-action="promote" then="queue" then-action="start"/>`)
 	}
@@ -194,7 +197,8 @@ func (w *world) document() string {
 		<nodes>%s</nodes>
 		<resources>%s</resources>
 		<constraints>%s</constraints>
-		<rsc_defaults><meta_attributes id="defaults"><nvpair id="d1" name="resource-stickiness" value="1"/></meta_attributes></rsc_defaults>
+		<rsc_defaults><meta_attributes id="defaults">
+			<nvpair id="d1" name="resource-stickiness" value="1"/></meta_attributes></rsc_defaults>
 		</configuration></cib>`,
 		w.policy, watchdog, w.tolerance.Milliseconds(), w.maintenance, &nodes, &resources, &constraints)
 }
@@ -225,7 +229,8 @@ func (w *world) unhealthy() string {
 		return fmt.Sprintf("the store has trouble: %+v", trouble)
 	}
 	c := leader.core.Controller
-	if !c.Settled() || leader.view.State.Index != w.raft.state.Index || w.unsaved || w.raft.saving != nil || len(leader.view.Voters) < w.size {
+	saving := w.unsaved || w.raft.saving != nil
+	if !c.Settled() || leader.view.State.Index != w.raft.state.Index || saving || len(leader.view.Voters) < w.size {
 		return fmt.Sprintf("not settled: %+v", c.Progress())
 	}
 	for _, m := range w.machines {

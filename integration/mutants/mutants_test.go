@@ -101,8 +101,9 @@ var mutants = []mutant{
 	},
 	{
 		name: "the allowance for slow disks and networks", file: consensus + "timing.go",
-		safeguard: "return max(first, min(first<<min(max(n.election.terms-1, 0), 6), 2*n.tolerance))", without: "return min(first, n.beat())",
-		scenario: "OneSlowFollower", caught: "no change is accepted",
+		safeguard: "return max(first, min(first<<min(max(n.election.terms-1, 0), 6), 2*n.tolerance))",
+		without:   "return min(first, n.beat())",
+		scenario:  "OneSlowFollower", caught: "no change is accepted",
 	},
 	{
 		name: "the check for an old image", file: consensus + "lineage.go",
