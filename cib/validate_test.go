@@ -11,8 +11,8 @@ import (
 
 const sound = `<cib validate-with="pacemaker-3.9" epoch="1" num_updates="0" admin_epoch="0">
 <configuration>
-<crm_config><cluster_property_set id="cib-bootstrap-options">
-  <nvpair id="t" name="tolerance" value="3s"/></cluster_property_set></crm_config>
+<crm_config><cluster_property_set id="cib-bootstrap-options">` +
+	`<nvpair id="t" name="tolerance" value="3s"/></cluster_property_set></crm_config>
 <nodes><node id="1" uname="n1"/><node id="2" uname="n2"/></nodes>
 <resources>
 <primitive id="web" class="ocf" provider="heartbeat" type="apache">
@@ -23,8 +23,8 @@ const sound = `<cib validate-with="pacemaker-3.9" epoch="1" num_updates="0" admi
 <clone id="pool"><primitive id="worker" class="systemd" type="worker"/></clone>
 </resources>
 <constraints>
-<rsc_location id="home" rsc="web"><rule id="east" score="5">
-  <expression id="site" attribute="site" operation="eq" value="east"/></rule></rsc_location>
+<rsc_location id="home" rsc="web"><rule id="east" score="5">` +
+	`<expression id="site" attribute="site" operation="eq" value="east"/></rule></rsc_location>
 <rsc_order id="order" first="pool" then="web"/>
 </constraints>
 </configuration>

@@ -10,8 +10,8 @@ import (
 
 func TestAddingAndRemovingRemoteNodes(t *testing.T) {
 	const start = `<cib><configuration><crm_config/><nodes><node id="1" uname="n1"/></nodes>` +
-		`<resources><primitive id="vm" class="ocf" provider="heartbeat" type="VirtualDomain"/></resources>
-			<constraints/></configuration></cib>`
+		`<resources><primitive id="vm" class="ocf" provider="heartbeat" type="VirtualDomain"/></resources>` +
+		`<constraints/></configuration></cib>`
 	for _, c := range []struct {
 		remote Remote
 		want   string
