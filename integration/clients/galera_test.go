@@ -68,9 +68,9 @@ wsrep_node_address = `+n.Address+"\n", 0o644)
 		    </instance_attributes>
 		    <operations>
 		      <op id="galera-start" name="start" interval="0" timeout="120s"/>
-		      	<op id="galera-stop" name="stop" interval="0" timeout="120s"/>
+		      <op id="galera-stop" name="stop" interval="0" timeout="120s"/>
 		      <op id="galera-promote" name="promote" interval="0" timeout="300s"/>
-		      	<op id="galera-demote" name="demote" interval="0" timeout="120s"/>
+		      <op id="galera-demote" name="demote" interval="0" timeout="120s"/>
 		      <op id="galera-joined" name="monitor" interval="3s" timeout="60s" role="Promoted"/>
 		      <op id="galera-waiting" name="monitor" interval="2s" timeout="60s" role="Unpromoted"/>
 		    </operations>

@@ -74,7 +74,7 @@ func TestPostgresFailsOverToTheMostAdvancedStandby(t *testing.T) {
 		    <operations>
 		      <op id="pg-start" name="start" interval="0" timeout="60s"/><op id="pg-stop" name="stop" interval="0" timeout="60s"/>
 		      <op id="pg-promote" name="promote" interval="0" timeout="60s"/>
-		      	<op id="pg-notified" name="notify" interval="0" timeout="60s"/>
+		      <op id="pg-notified" name="notify" interval="0" timeout="60s"/>
 		      <op id="pg-primary" name="monitor" interval="15s" timeout="60s" role="Promoted"/>
 		      <op id="pg-standby" name="monitor" interval="16s" timeout="60s" role="Unpromoted"/>
 		    </operations>
