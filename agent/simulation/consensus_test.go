@@ -156,3 +156,16 @@ func TestOneSlowFollowerOnADistantSiteHoldsUpNoElection(t *testing.T) {
 		w.change(8 * time.Second)
 	})
 }
+
+func TestHalvesWhoseDisksStallTogetherDoNotBothYield(t *testing.T) {
+	scenario(t, shape{size: 2, bare: true}, func(w *world) {
+		w.roundTrip, w.unsaved = 20*time.Millisecond, true
+		for _, m := range w.controllers {
+			m.stalledUntil = w.now + 5*time.Second
+		}
+		w.runFor(4 * time.Second)
+		if w.controllers[0].armed.Store == 0 && w.controllers[1].armed.Store == 0 {
+			w.violate("neither half may go on alone")
+		}
+	})
+}

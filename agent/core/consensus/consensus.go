@@ -72,8 +72,8 @@ type Node struct {
 	roster    ledger.Roster
 	// now is the monotonic clock, as last given. started is when the node began, or got its store.
 	now, started time.Duration
-	// stamp is the Clock of the last header that was sent.
-	stamp time.Duration
+	// stamp is the Clock of the last header that was sent, and attached its value when the node got its store.
+	stamp, attached time.Duration
 
 	identity Identity
 	// replica is nil until a store has been opened.

@@ -70,7 +70,7 @@ func (n *Node) Attach(now time.Duration, image Image) {
 	n.forgetHead()
 	n.head = n.replica.applied
 	n.followRoster()
-	n.surveying, n.started = !n.isArmed(), n.now
+	n.surveying, n.started, n.attached = !n.isArmed(), n.now, n.stamp
 	n.half.held = n.mustHold()
 	for _, p := range n.peers {
 		p.last = Header{} // what it says of this store has yet to be checked

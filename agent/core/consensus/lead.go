@@ -120,11 +120,20 @@ func (n *Node) changeFor(p *peer, membership Membership) (Change, bool) {
 		return Change{Server: Server{Store: status.Store, Node: p.name}}, true
 	case status.Slow && !n.isSlow() && n.partner() == p.name:
 		return Change{}, false // it would only yield again
+	case !server.Votes && n.isPartnerQuiet(p):
+		return Change{}, false
 	case !server.Votes && n.hasCaughtUp(p):
 		n.note(Note{Text: "a controller has caught up, and gets its vote", Node: p.name})
 		return Change{Server: Server{Store: status.Store, Node: p.name, Votes: true}}, true
 	}
 	return Change{}, false
+}
+
+// isPartnerQuiet reports whether this node's partner has missed a heartbeat, while a third node waits for its vote.
+// That step needs the partner, and once it is logged this node may no longer go on alone.
+func (n *Node) isPartnerQuiet(third *peer) bool {
+	partner := n.peer(n.partner())
+	return partner != nil && partner != third && n.head.Membership.nodeVotes(partner.name) && n.now-partner.heard > n.beat()*3/2
 }
 
 // hasCaughtUp reports whether a node's store holds all that was committed when the leader first looked.

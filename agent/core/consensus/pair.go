@@ -36,6 +36,8 @@ type half struct {
 	// ready and yields are as in [Status]. yieldEnded is the clock when the last yield was taken back.
 	ready, yields bool
 	yieldEnded    time.Duration
+	// soundUntil is when this node last had a store on a usable disk.
+	soundUntil time.Duration
 	// shot is set from the decision to fence until its result. Raft stands still meanwhile.
 	shot    *Shot
 	problem string
@@ -157,9 +159,13 @@ func (n *Node) considerYielding() {
 		if h.yields {
 			h.yields, h.yieldEnded = false, n.stamp
 		}
+		h.soundUntil = n.now
 		return
 	}
-	if p := n.peer(n.partner()); h.shot == nil && n.hears(p) && p.last.Status.Ready && n.hasBetterDisk(p) {
+	p := n.peer(n.partner())
+	// Only an answer to the news of this node's fault counts, or two disks that stall together would both yield.
+	answered := n.hears(p) && p.last.Echo > h.soundUntil
+	if h.shot == nil && answered && p.last.Status.Ready && n.hasBetterDisk(p) {
 		n.setArmed(Arming{})
 		h.yields = true
 	}

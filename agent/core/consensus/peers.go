@@ -60,9 +60,9 @@ func (n *Node) findPeer(matches func(*peer) bool) *peer {
 	return nil
 }
 
-// knowsMe reports whether a node has had a header from this run, and so has
-// been shown any sign that its store is an old image. Until then nothing that it says counts.
-func (n *Node) knowsMe(h Header) bool { return h.EchoFor == n.run.Incarnation }
+// knowsMe reports whether a node has had a header since this run got its store, and so
+// has been shown any sign that its store is an old image. Until then nothing that it says counts.
+func (n *Node) knowsMe(h Header) bool { return h.EchoFor == n.run.Incarnation && h.Echo > n.attached }
 
 // isPresent reports whether a node answers at all, at the slow pace of greetings.
 func (n *Node) isPresent(p *peer) bool {

@@ -73,6 +73,9 @@ func Open(folder string) (*Log, [][]byte, error) {
 	}
 	for _, file := range order {
 		bodies, err := l.read(file)
+		if other := heads[1-file]; err == nil && other.Generation != 0 {
+			l.wipeOther(int64(other.Room), minRoom)
+		}
 		if !errors.Is(err, errNoImage) {
 			return l, bodies, err
 		}
@@ -147,12 +150,17 @@ func (l *Log) Replace(image []byte) error {
 		return err
 	}
 	l.current = 1 - old
-	// The old log may hold secrets that have since been removed, and must not pass for the current one.
-	_ = withFile(l.path(old), 0, func(f *os.File) error {
-		_, err := f.WriteAt(make([]byte, used), 0)
-		return errors.Join(err, reserve(f, roomFor(image)))
-	})
+	l.wipeOther(used, roomFor(image))
 	return nil
+}
+
+// wipeOther clears the file that is not current. It may hold secrets that have since been removed, and must not pass
+// for the current one. No write waits for that to be synced: if it is lost, or fails, [Open] does it again.
+func (l *Log) wipeOther(size, room int64) {
+	_ = withFile(l.path(1-l.current), 0, func(f *os.File) error {
+		_, err := f.WriteAt(make([]byte, size), 0)
+		return errors.Join(err, reserve(f, room))
+	})
 }
 
 func roomFor(image []byte) int64 { return max(minRoom, 2*frameSize(len(image))+headroom) }

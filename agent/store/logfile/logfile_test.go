@@ -91,6 +91,18 @@ func TestAnImageLeavesNothingOfTheOldLog(t *testing.T) {
 	}
 }
 
+func TestAWipeThatAPowerCutHasUndoneIsRepeated(t *testing.T) {
+	folder := t.TempDir()
+	log, err := Create(folder, []byte("a password"))
+	must(t, err)
+	old := start(t, folder)[0]
+	must(t, log.Replace([]byte("none")))
+	overwrite(t, folder, 0, old)
+	if _, _, err := Open(folder); err != nil || bytes.Contains(start(t, folder)[0], []byte("password")) {
+		t.Errorf("it is still on the disk: %v", err)
+	}
+}
+
 func TestACopyOpensAsTheLogDoes(t *testing.T) {
 	folder, copied := t.TempDir(), t.TempDir()
 	log, err := Create(folder, []byte("old"))
