@@ -13,10 +13,11 @@ packages:
 	packaging/build dist
 
 # Whole clusters are tested one package at a time, so that they do not starve one another.
+# The simulation has one goroutine, so the race detector would only slow it.
 # No result is cached, since Go cannot see that a test builds the binary.
 test:
-	go test -count 1 $(if $(RACE),-race) $$(go list ./... | grep -v /integration)
-	CGO_ENABLED=0 go test -count 1 -p 1 -timeout 25m ./integration/...
+	go test -count 1 $(if $(RACE),-race) $$(go list ./... | grep -v -e /integration -e /simulation)
+	CGO_ENABLED=0 go test -count 1 -p 1 -timeout 25m ./agent/simulation ./integration/...
 
 lint:
 	go vet -tags long ./...

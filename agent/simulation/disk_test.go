@@ -117,7 +117,7 @@ func restoreOldImage(w *world, m *machine) {
 }
 
 func (m *machine) hasSeenAfter(node string, mark consensus.Mark) bool {
-	return slices.ContainsFunc(m.image.Sightings, func(s consensus.Sighting) bool {
+	return m.image.Base.Index > 0 && slices.ContainsFunc(m.image.Sightings, func(s consensus.Sighting) bool {
 		return s.Node == node && s.Mark.Store == mark.Store && s.Mark.Count > mark.Count
 	})
 }

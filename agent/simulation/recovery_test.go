@@ -81,7 +81,8 @@ func (w *world) loseMinority() {
 		w.administer(func() {}) // or else the disks' speed comes as a surprise
 	}
 	w.runFor(w.between(0, 2*time.Second))
-	if w.recover(); w.violation != "" {
+	w.recover()
+	if w.violation != "" || !w.canFenceAll() {
 		return
 	}
 	minority := []*machine{w.raft.leader.machine}
@@ -109,6 +110,17 @@ func (w *world) loseMinority() {
 	w.minorityFails = false
 	clear(w.cut)
 	w.mendDisks()
+}
+
+// canFenceAll reports whether the ledger shows a way to fence each controller. Status is not "healthy" otherwise.
+func (w *world) canFenceAll() bool {
+	state := w.raft.state
+	lacksWatchdog := func(m *machine) bool { return !m.witness && state.Members[m.name].Watchdog == 0 }
+	needsWatchdogs := w.disked || w.watchdogs
+	if needsWatchdogs && slices.ContainsFunc(w.controllers, lacksWatchdog) {
+		return false
+	}
+	return !slices.ContainsFunc(state.Findings, api.DeviceFinding.Discredits)
 }
 
 // keepFailing cuts a machine's power again and again. In between it runs with a broken disk, and a network that works one way.
