@@ -24,15 +24,20 @@ func (c *Cluster) Restart(ctx context.Context, id, node string, report func(api.
 		return api.Errorf(api.CodeInvalid, "a restart needs a running cluster, and has no dry run")
 	}
 	resource, before, err := c.whereActive(ctx, id, node)
+	blocked := slices.IndexFunc(before, func(a activity) bool { return a.blocked })
 	switch {
 	case err != nil:
 		return err
 	case len(before) == 0:
 		return api.Errorf(api.CodeNotFound, "%s is not running%s, so it cannot be restarted", id, onNode(node))
+	case blocked >= 0:
+		// The healthy instances would stop for a restart that cannot succeed.
+		return api.Errorf(api.CodeInvalid, "%s is blocked on %s, so it cannot be restarted; see systole explain %[1]s",
+			id, before[blocked].node)
 	case !resource.Managed:
 		return api.Errorf(api.CodeInvalid, "%s is not managed, so it cannot be restarted", id)
 	}
-	hold, home := holdFor(resource, node), homeFor(resource, before[0])
+	hold, home := holdFor(resource, node), homeFor(resource, before[0].node)
 	if err := c.Edit(ctx, "stop "+id+" to restart it", func(root *cib.Element) error {
 		constraints := root.Child("configuration").Ensure("constraints")
 		constraints.Children = append(slices.DeleteFunc(constraints.Children, hold.Equal), hold)
@@ -40,7 +45,7 @@ func (c *Cluster) Restart(ctx context.Context, id, node string, report func(api.
 	}); err != nil {
 		return err
 	}
-	stopped := c.settleAt(ctx, id, node, report, "did not stop", func(active []string) bool { return len(active) == 0 })
+	stopped := c.settleAt(ctx, id, node, report, "did not stop", func(active []activity) bool { return len(active) == 0 })
 
 	if stopped != nil {
 		return errors.Join(stopped, c.swap(ctx, "start "+id+" again", hold, nil))
@@ -48,7 +53,7 @@ func (c *Cluster) Restart(ctx context.Context, id, node string, report func(api.
 	if err := c.swap(ctx, "start "+id+" again", hold, home); err != nil {
 		return err
 	}
-	started := c.settleAt(ctx, id, node, report, "did not start again", func(active []string) bool {
+	started := c.settleAt(ctx, id, node, report, "did not start again", func(active []activity) bool {
 		return len(active) >= len(before)
 	})
 	if home == nil {
@@ -101,7 +106,7 @@ func holdFor(resource *scheduler.Resource, node string) *cib.Element {
 }
 
 func (c *Cluster) settleAt(
-	ctx context.Context, id, node string, report func(api.Progress), otherwise string, reached func([]string) bool,
+	ctx context.Context, id, node string, report func(api.Progress), otherwise string, reached func([]activity) bool,
 ) error {
 	if err := c.Settle(ctx, report); err != nil {
 		return err
@@ -113,9 +118,15 @@ func (c *Cluster) settleAt(
 	return err
 }
 
-// whereActive returns a resource, and the node of each of its active primitives,
+// activity is a primitive being active on a node.
+type activity struct {
+	node    string
+	blocked bool
+}
+
+// whereActive returns a resource, and where each of its primitives is active,
 // on one node or on all for "".
-func (c *Cluster) whereActive(ctx context.Context, id, node string) (*scheduler.Resource, []string, error) {
+func (c *Cluster) whereActive(ctx context.Context, id, node string) (*scheduler.Resource, []activity, error) {
 	state, err := c.Read(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -124,14 +135,17 @@ func (c *Cluster) whereActive(ctx context.Context, id, node string) (*scheduler.
 	if err != nil {
 		return nil, nil, err
 	}
-	var nodes []string
+	var active []activity
 	for _, instance := range instances {
 		for _, primitive := range instance.Primitives() {
-			nodes = append(nodes, primitive.Nodes...)
+			for _, name := range primitive.Nodes {
+				if node == "" || strings.EqualFold(name, node) {
+					active = append(active, activity{name, primitive.Blocked})
+				}
+			}
 		}
 	}
-	return instances[0], slices.DeleteFunc(nodes, func(name string) bool { return node != "" && !strings.EqualFold(name, node) }),
-		nil
+	return instances[0], active, nil
 }
 
 func onNode(node string) string {
