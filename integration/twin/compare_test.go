@@ -62,29 +62,37 @@ func (j *journey) compare(s step, systole, pacemaker observation) *verdict {
 		v.explained[reloadKeepsRole] = true
 		pacemaker = pacemaker.without("pre-promote", "promote", "post-promote")
 	}
+	theirCounts := maps.Clone(pacemaker.failCounts)
+	for _, name := range v.clearedByLateChange(systole, pacemaker) {
+		delete(theirCounts, name)
+		v.explained[changeOutlastsRefresh], v.parted = true, true
+	}
 	places := slices.Concat(slices.Collect(maps.Keys(systole.calls)), slices.Collect(maps.Keys(pacemaker.calls)))
 	slices.Sort(places)
 	for _, place := range slices.Compact(places) {
 		v.compareCalls(place, systole.calls[place], pacemaker.calls[place])
 	}
 	v.differences = append(v.differences, differences(systole.roles, pacemaker.roles)...)
-	theirCounts := maps.Clone(pacemaker.failCounts)
-	for name := range theirCounts {
-		if v.newAgent && systole.failCounts[name] == "" {
-			delete(theirCounts, name)
-			v.explained[newAgentStartsAfresh], v.parted = true, true
-		}
-	}
-	for name, count := range systole.failCounts {
-		if strings.HasSuffix(name, "#asyncmon_0") && count == "1" && theirCounts[name] != count {
-			theirCounts[name], v.explained[reportCountsOnce], v.parted = count, true, true
-		}
-	}
-	v.differences = append(v.differences, differences(systole.failCounts, theirCounts)...)
+	v.compareFailCounts(systole.failCounts, theirCounts)
 	if len(v.differences) > 0 && v.migrationFailed && s.redefines() && pacemaker.count() > 0 {
 		v.differences, v.explained[oldMigrationIsOver], v.parted = nil, true, true
 	}
 	return v
+}
+
+func (v *verdict) compareFailCounts(ourCounts, theirCounts map[string]string) {
+	for name := range theirCounts {
+		if v.newAgent && ourCounts[name] == "" {
+			delete(theirCounts, name)
+			v.explained[newAgentStartsAfresh], v.parted = true, true
+		}
+	}
+	for name, count := range ourCounts {
+		if strings.HasSuffix(name, "#asyncmon_0") && count == "1" && theirCounts[name] != count {
+			theirCounts[name], v.explained[reportCountsOnce], v.parted = count, true, true
+		}
+	}
+	v.differences = append(v.differences, differences(ourCounts, theirCounts)...)
 }
 
 func (v *verdict) compareCalls(place string, ours, theirs []call) {

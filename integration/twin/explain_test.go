@@ -29,12 +29,21 @@ const (
 	reloadKeepsRole       = "an instance is still known to be promoted after a reload"
 	changeOutlastsRefresh = "a change that was made while unmanaged takes effect, even after a refresh"
 	newAgentStartsAfresh  = "a change of agent clears the fail counts"
+	blockOutlastsAgent    = "a change of agent lifts no block"
+	reloadAfterProbe      = "a resource that a probe has found running can be reloaded"
 	reloadInPlace         = "a failed reload is a restart in place, not a failed start"
 	reportCountsOnce      = "a reported failure counts once"
 )
 
 // partingReason names the difference, if one is meant, after which the sides cannot be compared any further.
 func (v *verdict) partingReason(systole, pacemaker observation) string {
+	if v.step.refusedAsBlocked && systole.without("monitor").count() == 0 {
+		// How far Pacemaker gets with the healthy instances depends on how soon its tool takes target-role back.
+		return blockedRestartRefused
+	}
+	if v.step.verb == "agent" && v.blockLifted(systole, pacemaker) {
+		return blockOutlastsAgent
+	}
 	for _, place := range slices.Sorted(maps.Keys(systole.calls)) {
 		if reason := v.partingReasonAt(place, systole.calls[place], pacemaker.calls[place]); reason != "" {
 			return reason
@@ -60,13 +69,13 @@ func (v *verdict) partingReason(systole, pacemaker observation) string {
 }
 
 func (v *verdict) partingReasonAt(place string, ours, theirs []call) string {
-	takesUpChange := func(c call) bool {
-		return (c.task == "start" || c.isReload()) && v.running[place] != nil && !maps.Equal(c.definition, v.running[place])
-	}
 	theyReload := slices.ContainsFunc(theirs, call.isReload)
-	onlyWeChange := slices.ContainsFunc(ours, takesUpChange) && !has(theirs, "start") && !theyReload
+	onlyWeChange := v.takesUpChange(place, ours) && !has(theirs, "start") && !theyReload
 	wasPromoted := v.watches[0][place].code == "8"
 	theySkipDemotion := wasPromoted && !has(theirs, "demote") && (has(theirs, "stop") || has(ours, "demote") && len(theirs) > 0)
+	// Pacemaker loses the restart if it plans again between the demotion and the stop.
+	theyEndAtDemotion := slices.Equal(tasks(withoutTasks(theirs, "monitor")),
+		[]string{"pre-demote", "demote", "post-demote", "pre-promote", "promote", "post-promote"})
 	theirFailedStart := slices.IndexFunc(theirs, func(c call) bool { return c.task == "start" && c.code != "0" })
 	switch {
 	case slices.ContainsFunc(ours, func(c call) bool { return c.isReload() && c.code != "0" }):
@@ -77,7 +86,9 @@ func (v *verdict) partingReasonAt(place string, ours, theirs []call) string {
 		return reloadKeepsRole
 	case theyReload && !slices.ContainsFunc(ours, call.isReload) && has(ours, "stop") && has(theirs, "stop"):
 		return noReloadBeforeMove
-	case onlyWeChange && v.last[place].task == "demote":
+	case v.reloadsWhatProbeFound(place, ours) && !theyReload && has(theirs, "stop") && has(theirs, "start"):
+		return reloadAfterProbe
+	case onlyWeChange && (v.last[place].task == "demote" || theyEndAtDemotion):
 		return changeAfterDemotion
 	case onlyWeChange && v.journey.changedUnmanaged && v.journey.forgot:
 		return changeOutlastsRefresh
@@ -85,10 +96,54 @@ func (v *verdict) partingReasonAt(place string, ours, theirs []call) string {
 	return ""
 }
 
+// takesUpChange reports whether a running instance is started or reloaded with another definition.
+func (v *verdict) takesUpChange(place string, calls []call) bool {
+	return v.running[place] != nil && slices.ContainsFunc(calls, func(c call) bool {
+		return (c.task == "start" || c.isReload()) && !maps.Equal(c.definition, v.running[place])
+	})
+}
+
+// clearedByLateChange lists the fail counts that Systole alone has cleared, as it put in force a change that
+// was made while unmanaged. Pacemaker has taken that change to be in force since it probed the resource.
+func (v *verdict) clearedByLateChange(systole, pacemaker observation) (names []string) {
+	if !v.journey.changedUnmanaged || !v.journey.forgot {
+		return nil
+	}
+	for name, before := range v.journey.failCounts {
+		place, _, _ := strings.Cut(strings.Replace(name, " fail-count-", ".", 1), "#")
+		if systole.failCounts[name] == "" && pacemaker.failCounts[name] == before && v.takesUpChange(place, systole.calls[place]) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// reloadsWhatProbeFound reports whether Systole reloads an instance that it knows from a probe, for a change that allows that.
+func (v *verdict) reloadsWhatProbeFound(place string, ours []call) bool {
+	reload := slices.IndexFunc(ours, call.isReload)
+	if last := v.last[place]; reload < 0 || last.task != "probe" || !last.foundRunning() {
+		return false
+	}
+	return !slices.ContainsFunc([]string{"agent", "thing", "size"}, func(name string) bool {
+		return ours[reload].definition[name] != v.running[place][name]
+	})
+}
+
 func (v *verdict) startsNewAgent(systole observation) bool {
 	for place, calls := range systole.calls {
 		was := v.running[place]["agent"]
 		if was != "" && slices.ContainsFunc(calls, func(c call) bool { return c.task == "start" && c.definition["agent"] != was }) {
+			return true
+		}
+	}
+	return false
+}
+
+// blockLifted reports whether Pacemaker alone has probed and stopped an instance whose last stop had failed.
+func (v *verdict) blockLifted(systole, pacemaker observation) bool {
+	for place, theirs := range pacemaker.calls {
+		blocked := v.last[place].task == "stop" && v.last[place].code != "0"
+		if blocked && len(systole.calls[place]) == 0 && has(theirs, "probe") && has(theirs, "stop") {
 			return true
 		}
 	}

@@ -52,6 +52,8 @@ type step struct {
 	noticedAt string
 	// removes is true if the step takes a resource out of the configuration.
 	removes bool
+	// refusedAsBlocked is true once Systole has refused the command because an instance is blocked.
+	refusedAsBlocked bool
 }
 
 func (s step) String() string {

@@ -83,11 +83,9 @@ func (w *twin) take(j *journey, s step) []string {
 	if s.noticedAt != "" {
 		w.awaitMonitor(s.noticedAt)
 	}
+	s.refusedAsBlocked = s.verb == "restart" && strings.Contains(results[0].Stderr, "is blocked on")
 	verdict := w.converge(j, s)
-	blocked := strings.Contains(results[0].Stderr, "not managed") || strings.Contains(spell(verdict.failCounts), "#stop_0")
-	if s.verb == "restart" && blocked && results[0].Code != 0 {
-		verdict.explained[blockedRestartRefused] = true
-	} else if (results[0].Code == 0) != (results[1].Code == 0) {
+	if !s.refusedAsBlocked && (results[0].Code == 0) != (results[1].Code == 0) {
 		verdict.differ("the command gives %s\nand Pacemaker's %s", results[0], results[1])
 	}
 	for reason := range verdict.explained {
@@ -133,10 +131,9 @@ func (w *twin) converge(j *journey, s step) *verdict {
 		if len(v.differences) == 0 || time.Since(changed) > *lull || time.Now().After(deadline) {
 			j.memory = v.memory
 			w.lastRest = changed
-			for place, calls := range now[0].calls {
-				if w.calls += len(calls); *verbose {
-					w.t.Logf("  %s: %v", place, calls)
-				}
+			w.calls += now[0].count()
+			if *verbose {
+				w.t.Logf("  Systole: %v\n  Pacemaker: %v", now[0].calls, now[1].calls)
 			}
 			return v
 		}
@@ -205,6 +202,7 @@ func TestFixedJourneys(t *testing.T) {
 		{"group", "parameter standby disable enable remove-member"},
 		{"promotable", "scores parameter reloadable remove"},
 		{"migratable", "ban clear parameter"},
+		{"clone", "failed-stop restart"},
 	} {
 		j, names := w.newJourney(fmt.Sprint("fixed", i), fixed.kind, uint64(i)), strings.Fields(fixed.verbs)
 		w.travel(j, len(names), func() step {
