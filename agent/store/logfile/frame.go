@@ -31,20 +31,16 @@ type header struct {
 
 const headerSize = 8 + 4 + 4*8 + 2*4 + 4
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
-
 func frameSize(body int) int64 {
 	return (int64(headerSize+body) + blockSize - 1) / blockSize * blockSize
 }
 
 // frame returns a body under this header, padded to whole blocks.
 func (h header) frame(body []byte) []byte {
-	h.Magic, h.Format, h.Length, h.Sum = magic, format, uint32(len(body)), checksum(body)
+	h.Magic, h.Format, h.Length, h.Sum = magic, format, uint32(len(body)), crc32.ChecksumIEEE(body)
 	frame := make([]byte, frameSize(len(body)))
 	end, _ := binary.Encode(frame, binary.BigEndian, h) // it has a fixed size, and fits
-	binary.BigEndian.PutUint32(frame[end:], checksum(frame[:end]))
+	binary.BigEndian.PutUint32(frame[end:], crc32.ChecksumIEEE(frame[:end]))
 	copy(frame[headerSize:], body)
 	return frame
 }
@@ -55,12 +51,12 @@ func readHeader(data []byte) (h header, ok bool) {
 		return h, false
 	}
 	end, err := binary.Decode(data, binary.BigEndian, &h)
-	return h, err == nil && binary.BigEndian.Uint32(data[end:]) == checksum(data[:end])
+	return h, err == nil && binary.BigEndian.Uint32(data[end:]) == crc32.ChecksumIEEE(data[:end])
 }
 
 func (h header) body(data []byte) ([]byte, bool) {
 	end := headerSize + int(h.Length)
-	if end > len(data) || checksum(data[headerSize:end]) != h.Sum {
+	if end > len(data) || crc32.ChecksumIEEE(data[headerSize:end]) != h.Sum {
 		return nil, false
 	}
 	return data[headerSize:end], true

@@ -26,7 +26,7 @@ import (
 var Names = [2]string{"log.db", "log2.db"}
 
 // Each file has room for twice its image and headroom more, and for minRoom at
-// least, which is enough for all the revisions that are kept.
+// least, so that the ledger can still grow once the disk is full.
 const (
 	minRoom  = 10 << 20
 	headroom = 4 << 20

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -122,7 +123,7 @@ func TestWhatIsNoLogOfThisFormatIsToldApart(t *testing.T) {
 	must(t, err)
 	first := start(t, folder)[0]
 	binary.BigEndian.PutUint32(first[len(magic):], format+1)
-	binary.BigEndian.PutUint32(first[headerSize-4:], checksum(first[:headerSize-4]))
+	binary.BigEndian.PutUint32(first[headerSize-4:], crc32.ChecksumIEEE(first[:headerSize-4]))
 	overwrite(t, folder, 0, first)
 	if _, _, err := Open(folder); !errors.Is(err, ErrNewer) {
 		t.Errorf("a later format: %v", err)
