@@ -90,9 +90,10 @@ var errOutdated = api.Errorf(api.CodeConflict, "this node's copy of the configur
 // commit finds out if that was behind. A draft that has nothing to commit must ask.
 func (c *Cluster) draftNearby(ctx context.Context, editor Editor) (*Draft, Change, error) {
 	snapshot, err := api.Read.Call(ctx, api.On(c, api.Nearest), api.ReadRequest{})
-	if code := api.CodeOf(err); code == api.CodeFailed || code == api.CodeNoQuorum {
-		return nil, Change{}, errOutdated // it has none yet, or has just been deposed
-	} else if err != nil {
+	if err != nil {
+		if code := api.CodeOf(err); code == api.CodeFailed || code == api.CodeNoQuorum {
+			err = errOutdated // it has none yet, or has just been deposed
+		}
 		return nil, Change{}, err
 	}
 	root, err := cib.Parse(snapshot.Config)

@@ -133,6 +133,24 @@ func TestAnEditOnANodeThatIsBehindActsOnTheCurrentConfiguration(t *testing.T) {
 	}
 }
 
+func TestAChangeOnAFollowerThatIsUpToDateReachesTheElectedNodeOnce(t *testing.T) {
+	elected, _, _ := inMemory()
+	near, copied, _ := inMemory()
+	copied.Status.Quorate = false
+	var forwarded []string
+	follower := Live(api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
+		if call.To == api.Nearest {
+			return near.RoundTrip(ctx, call)
+		}
+		forwarded = append(forwarded, call.Method)
+		return elected.RoundTrip(ctx, call)
+	}))
+	testenv.Must(t, follower.SetAttribute(t.Context(), Attribute{Name: "counter"}, "1"))
+	if len(forwarded) != 1 {
+		t.Errorf("it called %v", forwarded)
+	}
+}
+
 func TestFileVersions(t *testing.T) {
 	c, path := onDisk(t)
 	held, err := os.Open(path)
