@@ -158,13 +158,16 @@ func Evaluate[T any](p *Page, expression string) T {
 	return value
 }
 
+// dialogAndPage is the page's text, with that of an open dialog first.
+const dialogAndPage = `(document.querySelector("dialog")?.innerText ?? "") + " " + document.body.innerText`
+
 // Await waits until a JavaScript expression is true. Its arguments are put in as by fmt.
 func (p *Page) Await(format string, args ...any) {
 	p.t.Helper()
 	expression, held := fmt.Sprintf(format, args...), false
 	defer func() {
 		if !held {
-			shown, _ := chromedp.Run(p.Context, chromedp.Evaluate[string]("document.body.innerText"))
+			shown, _ := chromedp.Run(p.Context, chromedp.Evaluate[string](dialogAndPage))
 			p.t.Logf("the page says: %.4000s", strings.Join(strings.Fields(shown), " "))
 			p.Save("failed")
 		}

@@ -28,15 +28,17 @@ function Dialog({ action, state }) {
   const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
   const [course, setCourse] = useState(/** @type {Course} */ ({ phase: "asking" }));
   useLayoutEffect(() => dialog.current?.showModal(), []);
-  const close = () => dialog.current?.close();
-  const onClose = () => {
+  // The browser's own "close" event comes a frame late, and would end a dialog that was asked for meanwhile.
+  const close = () => {
+    if (!dialog.current) return;
+    dialog.current.close();
     openAction.set(undefined);
     // The button that opened the dialog may have gone with the problem that it mended.
     if (!document.activeElement?.closest("main")) document.querySelector("main")?.focus();
   };
   return h(
     "dialog",
-    { ref: dialog, "aria-labelledby": "dialog-title", "data-phase": course.phase, onClose },
+    { ref: dialog, "aria-labelledby": "dialog-title", "data-phase": course.phase, onCancel: close, onClose: close },
     h("h2", { id: "dialog-title" }, action.title),
     course.phase === "asking"
       ? h(Question, { action, state, notice: course.text, setCourse, close })
