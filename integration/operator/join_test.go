@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"systole/integration/lab"
+	"systole/internal/testenv"
 )
 
 // blank returns a lab whose machines know of no cluster. The first has made itself one.
@@ -53,6 +54,10 @@ func TestMachinesJoinByTokenAndLeaveAgain(t *testing.T) {
 	n1.Systole("resource", "move", "web", "r1")
 	mentions(t, n2.Systole("logs", "web"), "r1 +start of web")
 	mentions(t, n2.Systole("resource", "debug", "web", "monitor"), "monitor of web on r1 .*ok")
+	// An input is written a second after its plan, and this cluster may be younger than that.
+	testenv.Eventually(t, "n1 has kept a whole scheduler input", func() bool {
+		return n1.Try("sh", "-c", "gzip -t /var/lib/systole/inputs/*.xml.gz").Code == 0
+	})
 	mentions(t, n2.Sh("systole report /tmp/r.tar.gz >/dev/null; tar -tzf /tmp/r.tar.gz"),
 		"nodes/r1/log.txt", "nodes/w/log.txt", "nodes/n1/inputs/")
 	says(t, r1, "systole cluster leave --yes", 3, "systole remote remove r1")

@@ -89,6 +89,12 @@ func runReleased(t *testing.T, binary string, size int) *lab.Lab {
 		return strings.Count(n1.Try("systole", "cluster", "show", "-o", "json").Stdout, `"votes": true`) == size &&
 			strings.Contains(n1.Try("systole", "status").Stdout, "ealthy")
 	})
+	// The released build stores its events once a second, and a restart drops those that it has not stored.
+	for _, n := range l.Controllers {
+		testenv.Eventually(t, n.Name+" has stored the fencing's event", func() bool {
+			return n.Try("grep", "-rqF", lost.Name+" is fenced", "/var/lib/systole/store").Code == 0
+		})
+	}
 	n1.Sh("ls /var/lib/systole/store/snapshots/*/state.bin")
 	return l
 }
