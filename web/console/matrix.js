@@ -1,7 +1,7 @@
 // Resources against nodes. Only occupied cells are elements, so the cost follows the instances, not rows times columns.
-import { besideOverview, setParameter } from "./address.js";
+import { besideOverview } from "./address.js";
 import { applyFilter, troubledFirst, wordFor } from "./filter.js";
-import { Card, count, Empty, withText } from "./parts.js";
+import { Card, count, Empty, FilterField } from "./parts.js";
 import { useEffect, useMemo, useRef, useState } from "./vendor/hooks.js";
 import { h } from "./vendor/preact.js";
 
@@ -61,14 +61,7 @@ export function Matrix({ state, filter, chosen }) {
   // Thin columns show only whether their node is lost, so no other state of a node has all rows drawn again.
   const layout = JSON.stringify(nodes.map(({ name, state }) => [name, dense ? state === "unclean" : state]));
   const columns = useMemo(() => new Map(nodes.map((node, i) => [node.name, { column: i + 1, state: node.state }])), [layout]);
-  const search = h("input", {
-    id: "filter",
-    type: "search",
-    value: filter,
-    placeholder: "Filter: name, node or state",
-    "aria-label": "Filter by name, node or state",
-    onInput: withText((text) => setParameter("filter", text)),
-  });
+  const search = h(FilterField, { id: "filter", filter, by: "name, node or state" });
   return h(
     Card,
     { id: "resources", title: "Resources", tools: search },

@@ -5,7 +5,19 @@ import { useLoad } from "./client.js";
 import { Leftovers } from "./dialog.js";
 import { RecentLog } from "./logs.js";
 import { Panel, Part } from "./panel.js";
-import { Badge, Card, Changes, Empty, FailCounts, Fences, NodeLink, ResourceLink, Table, whenLoaded, withText } from "./parts.js";
+import {
+  Badge,
+  Card,
+  Changes,
+  Empty,
+  FailCounts,
+  Fences,
+  FilterField,
+  NodeLink,
+  ResourceLink,
+  Table,
+  whenLoaded,
+} from "./parts.js";
 import { h } from "./vendor/preact.js";
 
 /** @import {NodeDetail, Simulation, State} from "api" */
@@ -25,13 +37,7 @@ export function NodeList({ state, filter }) {
       node.addresses?.join(", "),
       node.version,
     ]);
-  const search = h("input", {
-    type: "search",
-    value: filter,
-    placeholder: "Filter: name, kind or state",
-    "aria-label": "Filter by name, kind or state",
-    onInput: withText((text) => setParameter("filter", text)),
-  });
+  const search = h(FilterField, { filter, by: "name, kind or state" });
   return h(
     Card,
     { id: "nodes", title: "Nodes", tools: [search, h(ActionButton, { action: maintenanceAction(!state.maintenance) })] },

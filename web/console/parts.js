@@ -1,5 +1,5 @@
 // Small parts that all views use. Text only ever becomes text nodes, so a name or an agent's output cannot be markup.
-import { besideOverview } from "./address.js";
+import { besideOverview, setParameter } from "./address.js";
 import { h } from "./vendor/preact.js";
 
 /** @import {ComponentChildren} from "preact" */
@@ -21,6 +21,18 @@ export function count(n, thing) {
 /** Makes the handler of a field's events. @param {(text: string) => void} take @returns {(event: Event) => void} */
 export function withText(take) {
   return (event) => take(/** @type {HTMLInputElement} */ (event.currentTarget).value);
+}
+
+/** A list's filter, which the address holds. @param {{id?: string, filter: string, by: string}} props */
+export function FilterField({ id, filter, by }) {
+  return h("input", {
+    id,
+    type: "search",
+    value: filter,
+    placeholder: `Filter: ${by}`,
+    "aria-label": `Filter by ${by}`,
+    onInput: withText((text) => setParameter("filter", text)),
+  });
 }
 
 /** @param {string | Date} at @returns {string} */
