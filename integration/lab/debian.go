@@ -16,9 +16,14 @@ import (
 // ask for it makes it, which takes a minute or two, and it is kept for later runs.
 func Debian(t testing.TB, release string, packages ...string) string {
 	t.Helper()
+	return debianSystem(t, "debian-root.sh", release, packages)
+}
+
+func debianSystem(t testing.TB, script, release string, packages []string) string {
+	t.Helper()
 	testenv.NeedRoot(t)
 	testenv.NeedProgram(t, "debootstrap", "debootstrap")
-	path, err := cachedSystem("debian-root.sh", append([]string{release}, packages...)...)
+	path, err := cachedSystem(script, append([]string{release}, packages...)...)
 	testenv.Must(t, err)
 	return path
 }

@@ -60,6 +60,7 @@ type Options struct {
 	// Podman, in place of the host's files. Its programs are not the host's.
 	Machines bool
 	// System is the folder of a system, from [Debian], whose programs and settings plain nodes have in place of the host's.
+	// For machines it is from [MachineSystem], and Debian 12 by default.
 	System string
 }
 
@@ -84,6 +85,9 @@ func New(t testing.TB, options Options) *Lab {
 	testenv.NeedProgram(t, "ip", "iproute2")
 	testenv.NeedProgram(t, "nft", "nftables")
 	options.Networks = cmp.Or(options.Networks, 1)
+	if options.Machines && options.System == "" {
+		options.System = MachineSystem(t, "bookworm")
+	}
 	l := &Lab{t: t, options: options}
 	var err error
 	// Not t.TempDir: an overlay needs a real disk, and the nodes' users must be able to enter.

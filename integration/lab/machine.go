@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
+	"testing"
 
 	"systole/internal/testenv"
 )
@@ -16,22 +16,25 @@ import (
 // containers need to mount, so it keeps more than a plain node does.
 const machineForbidden = "-sys_boot,-sys_time,-sys_module,-sys_rawio,-syslog,-audit_control,-audit_read"
 
-// machineSystem returns the Debian system that machines boot. The first test to
-// need it makes it, which takes about a minute, and it is kept for later runs.
-var machineSystem = sync.OnceValues(func() (string, error) { return cachedSystem("machine-root.sh") })
+// MachineSystem returns the folder of a Debian system that machines can boot, with some more packages. The first
+// test to ask for it makes it, which takes about a minute, and it is kept for later runs.
+func MachineSystem(t testing.TB, release string, packages ...string) string {
+	t.Helper()
+	if release != "bookworm" {
+		packages = append([]string{"docker-cli"}, packages...) // Debian 12 has it in the engine's package.
+	}
+	return debianSystem(t, "machine-root.sh", release, packages)
+}
 
 // bootCommand returns the node's first process.
 func (n *Node) bootCommand() *exec.Cmd {
 	l := n.lab
-	script, dropped, env := "boot.sh", forbiddenList(), append(Environment(), "system="+l.options.System)
+	script, dropped := "boot.sh", forbiddenList()
 	if l.options.Machines {
-		testenv.NeedProgram(l.t, "debootstrap", "debootstrap")
-		system, err := machineSystem()
-		l.must(err)
-		script, dropped, env = "machine.sh", machineForbidden, append(env, "system="+system)
+		script, dropped = "machine.sh", machineForbidden
 	}
 	first := exec.Command("bash", "-c", embedded(script), "boot", n.Name, l.Folder, dropped)
-	first.Env = env
+	first.Env = append(Environment(), "system="+l.options.System)
 	return first
 }
 

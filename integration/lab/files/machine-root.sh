@@ -1,9 +1,9 @@
-# Makes the Debian system that a lab's machines boot, in the folder $1. No registry is
-# needed: the images under /images are made from the same packages.
+# Makes the Debian system that a lab's machines boot, in the folder $1: of the release $2, with the
+# packages that follow. No registry is needed: the images under /images are made from the same packages.
 set -eu
-root=$1.partial
+root=$1.partial release=$2
 rm -rf "$root"
-debootstrap --variant=minbase bookworm "$root" http://deb.debian.org/debian
+debootstrap --variant=minbase "$release" "$root" http://deb.debian.org/debian
 echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/unsafe-io"
 install -m 755 /dev/stdin "$root/usr/sbin/policy-rc.d" <<<$'#!/bin/sh\nexit 101'
 add() { DEBIAN_FRONTEND=noninteractive chroot "$root" apt-get install -y --no-install-recommends "$@"; }
@@ -14,7 +14,7 @@ add redis-server procps
 tar -C "$root" -cf "$root/images/redis.tar" --exclude=./images --exclude='./var/cache/*' --exclude='./var/lib/apt' \
 	--exclude=./var/lib/dpkg --exclude='./usr/share/*' --exclude=gconv --exclude=perl-base --exclude='*apt*' --exclude='./dev/*' .
 
-add systemd systemd-sysv dbus docker.io podman crun iproute2 iptables resource-agents busybox-static
+add systemd systemd-sysv dbus docker.io podman crun iproute2 iptables resource-agents busybox-static "${@:3}"
 mkdir -p "$root/small/bin"
 cp "$root/bin/busybox" "$root/small/bin"
 chroot "$root/small" /bin/busybox --install -s /bin
