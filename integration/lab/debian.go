@@ -30,12 +30,16 @@ func debianSystem(t testing.TB, script, release string, packages []string) strin
 
 // cachedSystem runs a script that makes a system in the folder $1, unless it has run with the same arguments before.
 func cachedSystem(name string, arguments ...string) (string, error) {
-	script, kind := embedded(name), strings.TrimSuffix(name, "-root.sh")
+	return Cached(strings.TrimSuffix(name, "-root.sh"), embedded(name), arguments...)
+}
+
+// Cached returns the file or folder that a script makes as $1. It is kept for later runs with the same script and arguments.
+func Cached(kind, script string, arguments ...string) (string, error) {
 	path := fmt.Sprintf("/var/cache/systole-test/%s-%.6x", kind, sha256.Sum256([]byte(script+strings.Join(arguments, " "))))
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return "", err
 	}
-	command := []string{path + ".lock", "unshare", "--mount", "bash", "-c", `[ -d "$1" ] && exit` + "\n" + script, name, path}
+	command := []string{path + ".lock", "unshare", "--mount", "bash", "-c", `[ -e "$1" ] && exit` + "\n" + script, kind, path}
 	if output, err := exec.Command("flock", append(command, arguments...)...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("making %s: %w\n%s", path, err, output[max(0, len(output)-4000):])
 	}
