@@ -50,9 +50,9 @@ func run(t *testing.T, report any, args ...string) string {
 	if err != nil {
 		t.Fatalf("%v: %v\n%s", args, err, &stderr)
 	}
-	// --force is only for the web server, which need not be installed here.
+	// --force is only for the web and NFS servers, which need not be installed here.
 	for line := range strings.Lines(stderr.String()) {
-		if !strings.Contains(line, "nginx") {
+		if !strings.Contains(line, "nginx") && !strings.HasSuffix(line, " is not installed\n") {
 			t.Errorf("%v: %s", args, line)
 		}
 	}
@@ -67,8 +67,7 @@ func TestEachExampleRendersAndPlans(t *testing.T) {
 		starts        []string
 	}{
 		"web-address": {"url", `"http://192.0.2.10"`, []string{"web-address", "web-server"}},
-		"nfs-group": {"mount", `"mount -t nfs 192.0.2.20:/srv/nfs/export /mnt"`,
-			[]string{"nfs-disk", "nfs-server", "nfs-export", "nfs-address"}},
+		"nfs-drbd":    {"mount", `"mount -t nfs4 192.0.2.20:/ /mnt"`, []string{"nfs-drbd:0", "nfs-drbd:1"}},
 		"postgresql-pair": {"url", `"postgresql://192.0.2.30:5432"`,
 			[]string{"fence-node1", "fence-node2", "postgresql:0", "postgresql:1"}},
 		"control-plane": {"bundles", `["galera-bundle","rabbitmq-bundle","redis-bundle","haproxy-bundle"]`,
@@ -118,7 +117,7 @@ func TestTheBundleFileChangesAClusterOnce(t *testing.T) {
 
 // BenchmarkRender times the whole process. TEMPLATE names a template to render in place of an example.
 func BenchmarkRender(b *testing.B) {
-	binary, template := lab.Binary(b), cmp.Or(os.Getenv("TEMPLATE"), "nfs-group/stack.yaml")
+	binary, template := lab.Binary(b), cmp.Or(os.Getenv("TEMPLATE"), "nfs-drbd/stack.yaml")
 	var cpu time.Duration
 	for b.Loop() {
 		cmd := exec.Command(binary, "stack", "render", "--template", template, "--output", "json")
