@@ -3,6 +3,7 @@
 package vm
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
@@ -38,9 +39,11 @@ const (
 	SwitchAddress = "192.0.2.254"
 )
 
-// Image is the system that machines boot: Debian 12 with systemd, D-Bus, busybox and the kernel of linux-image-amd64.
+// Image is the system that machines boot: Debian with systemd, D-Bus, busybox and the kernel of linux-image-amd64.
 // It has no udev, so a script loads the modules that it needs. The first test to ask for an image makes it, and it is kept.
 type Image struct {
+	// Release is Debian's code name, by default bookworm.
+	Release string
 	// Packages are further Debian packages.
 	Packages []string
 	// Prepare is a script that runs once in the image, after their installation.
@@ -87,7 +90,7 @@ func New(t testing.TB, options Options) *Rack {
 	testenv.NeedProgram(t, "debootstrap", "debootstrap")
 	r := &Rack{t: t, options: options, folder: t.TempDir(), Share: t.TempDir(), inside: make(chan func())}
 	var err error
-	r.base, err = lab.Cached("vm-base", baseScript)
+	r.base, err = lab.Cached("vm-base", baseScript, cmp.Or(options.Image.Release, "bookworm"))
 	r.must(err)
 	r.image, err = lab.Cached("vm-image", imageScript, append([]string{r.base, options.Image.Prepare}, options.Image.Packages...)...)
 	r.must(err)
@@ -227,9 +230,10 @@ func (r *Rack) Get(url string) string {
 // InstallSystole puts this tree's binary and unit on each machine, which must be on. It starts nothing.
 func (r *Rack) InstallSystole() {
 	r.t.Helper()
-	_, source, _, _ := runtime.Caller(0)
+	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
+	r.must(err)
 	r.Run("install", lab.Binary(r.t), filepath.Join(r.Share, "systole"))
-	r.Run("cp", filepath.Join(filepath.Dir(source), "../../packaging/systole.service"), r.Share)
+	r.Run("cp", filepath.Join(strings.TrimSpace(string(module)), "packaging/systole.service"), r.Share)
 	for _, m := range r.Machines {
 		m.Sh("install /mnt/systole /usr/sbin; cp /mnt/systole.service /lib/systemd/system; sync")
 	}

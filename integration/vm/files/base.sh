@@ -1,14 +1,14 @@
-# Makes, in the folder $1, what all images share: root (a small Debian), vmlinux and initrd.
+# Makes, in the folder $1, what all images of the Debian release $2 share: root (a small Debian), vmlinux and initrd.
 # Each instruction of a boot is emulated, so the kernel is unpacked here, and there is no udev.
 set -eu
 work=$1.partial
 root=$work/root
 rm -rf "$work"
-debootstrap --variant=minbase bookworm "$root" http://deb.debian.org/debian
+debootstrap --variant=minbase "$2" "$root" http://deb.debian.org/debian
 echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/unsafe-io"
 install -m 755 /dev/stdin "$root/usr/sbin/policy-rc.d" <<<$'#!/bin/sh\nexit 101'
 DEBIAN_FRONTEND=noninteractive chroot "$root" apt-get install -y --no-install-recommends \
-	systemd systemd-sysv dbus kmod iproute2 procps busybox-static
+	systemd systemd-sysv dbus kmod iproute2 procps busybox-static zstd
 
 package=$(chroot "$root" apt-cache depends linux-image-amd64 | awk '/Depends:/ { print $2; exit }')
 release=${package#linux-image-}
@@ -17,8 +17,10 @@ dpkg-deb --fsys-tarfile "$root/$package"_*.deb | tar -C "$root" -x --keep-direct
 	--exclude=kernel/sound --exclude=kernel/drivers/{gpu,media,iio,infiniband,staging,usb,net/wireless,net/ethernet}
 chroot "$root" depmod "$release"
 packed=$root/boot/vmlinuz-$release
-start=$(LC_ALL=C grep -obUaP '\xfd7zXZ\x00' "$packed" | head -1 | cut -d: -f1)
-tail -c +$((start + 1)) "$packed" | xz --decompress --single-stream >"$work/vmlinux"
+# The header of x86's boot protocol gives the size of the setup code, and the place and size of what is packed, by xz or zstd.
+field() { od -An -j $(($1)) -N "$2" -t "u$2" "$packed"; }
+dd if="$packed" status=none iflag=skip_bytes,count_bytes bs=1M skip=$((($(field 0x1f1 1) + 1) * 512 + $(field 0x248 4))) \
+	count=$(($(field 0x24c 4) - 4)) | chroot "$root" zstd --decompress >"$work/vmlinux"
 rm -f "$root"/{"$package"_*.deb,boot/*,etc/hostname,var/cache/apt/archives/*.deb}
 
 initrd=$work/initrd.d
@@ -30,8 +32,9 @@ cp "$root/bin/busybox" "$initrd"
 		virtio_pci virtio_blk virtio_net virtio_console crc32c_generic ext4 9pnet_virtio 9p |
 		awk '$1 == "insmod" && !/crc32c-intel/ && !seen[$2]++ { print $2 }' |
 		while read -r module; do
-			cp "$root$module" "$initrd"
-			echo "/busybox insmod /${module##*/}"
+			name=$(basename "$module" .xz)
+			chroot "$root" zstd --decompress --force --stdout "$module" >"$initrd/$name"
+			echo "/busybox insmod /$name"
 		done
 	cat <<'END'
 /busybox mount -t devtmpfs dev /dev
