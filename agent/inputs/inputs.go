@@ -29,8 +29,11 @@ const (
 // backlog is how many inputs may wait to be written. Beyond it, the oldest are dropped.
 const backlog = 8
 
-// pause is waited before each write, so that none competes with the plan that it records.
+// pause is how old an input must be to be written, so that the write does not compete with the input's own plan.
 const pause = time.Second
+
+// lastWrites is how long an agent that ends goes on writing the inputs that wait.
+const lastWrites = 200 * time.Millisecond
 
 // Keeper writes inputs in the background.
 type Keeper struct {
@@ -61,21 +64,38 @@ func (k *Keeper) Keep(input controller.Input) {
 
 // Run writes until the context ends.
 func (k *Keeper) Run(ctx context.Context) error {
-	for rest := pause; ; {
+	_ = os.Remove(k.draft()) // Only a crash leaves one.
+	for rest := time.Duration(0); ctx.Err() == nil; {
 		select {
 		case <-ctx.Done():
-			return nil
 		case input := <-k.queue:
-			wake.After(ctx, rest)
+			wake.After(ctx, max(rest, min(pause, pause-time.Since(input.At))))
 			began := time.Now()
-			if err := errors.Join(k.write(input), k.prune()); err != nil {
-				k.log.Warn("cannot keep a scheduler input", "error", err)
-			}
+			k.store(input)
 			// A large cluster's input takes long, and its plans need the processor more.
-			rest = max(pause, 10*time.Since(began))
+			rest = 10 * time.Since(began)
 		}
 	}
+	for ended := time.Now(); time.Since(ended) < lastWrites; {
+		select {
+		case input := <-k.queue:
+			k.store(input)
+		default:
+			return nil
+		}
+	}
+	return nil
 }
+
+func (k *Keeper) store(input controller.Input) {
+	if err := errors.Join(k.write(input), k.prune()); err != nil {
+		k.log.Warn("cannot keep a scheduler input", "error", err)
+	}
+}
+
+// draft is where an input is written before it is moved into the folder, so that no reader finds half of one.
+// It is not synced, since that would hold up the store's own syncs.
+func (k *Keeper) draft() string { return k.folder + ".draft" }
 
 func (k *Keeper) write(input controller.Input) error {
 	root, err := cib.Parse(input.Revision.Config)
@@ -89,7 +109,10 @@ func (k *Keeper) write(input controller.Input) error {
 		return err
 	}
 	name := input.At.UTC().Format("20060102T150405.000000Z") + ".xml.gz"
-	return os.WriteFile(filepath.Join(k.folder, name), content, 0o600)
+	if err := os.WriteFile(k.draft(), content, 0o600); err != nil {
+		return errors.Join(err, os.Remove(k.draft()))
+	}
+	return os.Rename(k.draft(), filepath.Join(k.folder, name))
 }
 
 func (k *Keeper) prune() error {

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"systole/cib"
 	"systole/internal/durable"
@@ -23,7 +22,8 @@ type Scrubber struct {
 	done    map[string]bool
 }
 
-// Scrub rewrites the inputs that it has not yet seen with these parameters stashed.
+// Scrub rewrites the inputs that it has not yet seen with these parameters stashed. It deletes those that it
+// cannot rewrite, and tries again at the next call what it could not delete.
 func (s *Scrubber) Scrub(stashed []cib.ParameterKey) (err error) {
 	if slices.ContainsFunc(stashed, func(key cib.ParameterKey) bool { return !slices.Contains(s.stashed, key) }) {
 		s.done = nil
@@ -40,25 +40,34 @@ func (s *Scrubber) Scrub(stashed []cib.ParameterKey) (err error) {
 			done[name] = true
 			continue
 		}
-		// A file that is still being written is left for the next call.
-		if info, failure := entry.Info(); failure == nil && time.Since(info.ModTime()).Abs() > pause {
-			done[name], err = true, errors.Join(err, scrub(filepath.Join(s.Folder, name), stashed))
+		path := filepath.Join(s.Folder, name)
+		if scrub(path, stashed) != nil {
+			// An input that was torn by a power cut, or that a full disk has no room to rewrite, may still hold the values.
+			if failure := os.RemoveAll(path); failure != nil {
+				err = errors.Join(err, failure)
+				continue
+			}
 		}
+		done[name] = true
 	}
 	s.done = done
 	return err
 }
 
-func scrub(path string, stashed []cib.ParameterKey) error {
+func read(path string) ([]byte, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	unzipped, err := gzip.NewReader(bytes.NewReader(content))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	text, err := io.ReadAll(unzipped)
+	return io.ReadAll(unzipped)
+}
+
+func scrub(path string, stashed []cib.ParameterKey) error {
+	text, err := read(path)
 	if err != nil {
 		return err
 	}
@@ -66,7 +75,8 @@ func scrub(path string, stashed []cib.ParameterKey) error {
 	if err != nil || !cib.Stash(root, stashed) {
 		return err
 	}
-	if content, err = zip(root); err != nil {
+	content, err := zip(root)
+	if err != nil {
 		return err
 	}
 	return durable.WriteFile(path, content, 0o600)

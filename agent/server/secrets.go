@@ -221,6 +221,7 @@ func (s *Server) KeepSecrets(ctx context.Context) error {
 	scrubber := inputs.Scrubber{Folder: s.Root.State("inputs")}
 	var stashed []cib.ParameterKey
 	var revision uint64
+	var failing bool
 	for wake.After(ctx, secretCheckEvery) {
 		if config := s.Store.View().State.Config(); config.Number != revision {
 			revision, stashed = config.Number, stashedIn(config.Config)
@@ -230,9 +231,11 @@ func (s *Server) KeepSecrets(ctx context.Context) error {
 			continue
 		}
 		s.CatchUpSecrets(ctx)
-		if err := scrubber.Scrub(stashed); err != nil {
-			s.Logger.Debug("cannot take stashed values out of the scheduler inputs", "error", err)
+		err := scrubber.Scrub(stashed)
+		if err != nil && !failing {
+			s.Logger.Warn("cannot take stashed values out of the scheduler inputs", "error", err)
 		}
+		failing = err != nil
 	}
 	return nil
 }
