@@ -49,6 +49,7 @@ func (d *daemon) handleSignals(ctx context.Context, signals <-chan os.Signal, st
 			case sig == syscall.SIGHUP:
 				supervisor.Reloading()
 				d.askForGrace(ctx)
+				d.saveEvents(ctx)
 				d.handOver(ctx)
 				stop(ErrRestart)
 				return // Later signals are for the next process.
@@ -84,6 +85,17 @@ func (d *daemon) askForGrace(ctx context.Context) {
 		return
 	}
 	d.awaitWatchdogGrace(ctx)
+}
+
+// saveEvents waits until the ledger has the events that only this node knows, if it is the elected one.
+// A busy cluster always has newer ones, so the wait is short.
+func (d *daemon) saveEvents(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, d.Heartbeats.View().Timing.Tolerance/3)
+	defer cancel()
+	saved := func(turn runner.Turn) bool { return turn.Elected() == nil || turn.Elected().Copied() }
+	if err := d.Runner.Await(ctx, saved); err != nil {
+		d.Logger.Debug("restarting before the latest events are stored", "error", err)
+	}
 }
 
 // handOver spares the cluster an election, if this node leads it.

@@ -29,3 +29,24 @@ func TestReloadsInQuickSuccessionEndNoAgent(t *testing.T) {
 	l.Settle()
 	expectEvents(t, l.Journal()[mark:], "")
 }
+
+func TestAReloadOfTheElectedNodeLosesNoEvent(t *testing.T) {
+	t.Parallel()
+	l := lab.Start(t, 1)
+	n := l.Controllers[0]
+	starts := func() int { return strings.Count(n.Log("agent"), "the agent has started") }
+	// Events are stored once a second, so one of several is sure to be still unstored at its reload.
+	for _, id := range []string{"first", "second", "third"} {
+		l.Create(lab.Journalled(id))
+		l.AwaitOwner(id)
+		testenv.Eventually(t, id+"'s start is an event", func() bool { return strings.Contains(n.Systole("events"), "start of "+id) })
+		before := starts()
+		n.Agent().Signal(syscall.SIGHUP)
+		testenv.Eventually(t, "the agent restarts", func() bool { return starts() > before })
+		l.AwaitOnline(n)
+		l.Settle()
+		if events := n.Systole("events"); !strings.Contains(events, "start of "+id) {
+			t.Fatalf("the start of %s is no longer among the events:\n%s", id, events)
+		}
+	}
+}
