@@ -78,6 +78,8 @@ type Action struct {
 	Params, Meta Pairs
 	// OperationParams are those of Params that are set on the operation, not on the resource.
 	OperationParams Pairs
+	// SecretParams names those of Params whose values a stack hides, so that the node blanks them in the agent's output.
+	SecretParams []string
 	// Removed is true if the resource is no longer configured, so that the action has no parameters.
 	// On an ActionForget it has the node let go of the resource, running or not.
 	Removed bool

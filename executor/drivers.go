@@ -111,6 +111,7 @@ func (d *drivers) withSecrets(ctx context.Context, a *cib.Action, record cib.Rec
 	if a.Task == cib.TaskStop && result.Succeeded() {
 		d.secrets.forget(a.Resource)
 	}
+	values = append(values, secrets.Named(params, a.SecretParams)...)
 	result.Reason, result.Stderr = secrets.Blank(result.Reason, params, values), secrets.Blank(result.Stderr, params, values)
 	result.Stdout = secrets.Blank(result.Stdout, params, values)
 	return result

@@ -86,6 +86,13 @@ func Hide(root *cib.Element, places []string) {
 	eachAt(root, places, func(_ string, attr *cib.Attr) { attr.Value = cib.Redacted })
 }
 
+// ValuesAt returns the set of values at some of the places that [Stack.SecretPlaces] lists.
+func ValuesAt(root *cib.Element, places []string) map[string]bool {
+	values := map[string]bool{}
+	eachAt(root, places, func(_ string, attr *cib.Attr) { values[attr.Value] = true })
+	return values
+}
+
 // MaskChange copies a document before and after a change, without the secrets of the stacks, or
 // anybody's parameters that are named like secrets. Where a secret differs, the copies still do.
 func MaskChange(before, after *cib.Element, stacks ...*Stack) (_, _ *cib.Element) {

@@ -85,6 +85,7 @@ type Runner struct {
 	waiters   []*waiter
 	outbox    ledger.Outbox
 	planner   planner
+	secrets   stackSecrets
 	sessions  map[cib.Stamp]*drivenSession
 }
 

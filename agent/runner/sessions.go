@@ -23,7 +23,7 @@ func (r *Runner) keepSessions(ctx context.Context, out *core.Output) {
 	}
 	for _, delivery := range out.Deliveries {
 		if open := r.sessions[delivery.Session.Stamp]; open != nil {
-			open.Send(delivery.Orders)
+			open.Send(r.secrets.mark(r.core.World.Ledger, delivery.Orders))
 		}
 	}
 }

@@ -20,7 +20,7 @@ var mayImport = map[string][]string{
 	"agent/core": {
 		"cib", "scheduler", "internal/api", "internal/codec", "internal/settings", "agent/boot", "agent/session", "executor/fence",
 	},
-	"agent": {"agent/core", "attrd", "cib", "executor", "internal", "proxy", "scheduler"},
+	"agent": {"agent/core", "attrd", "cib", "executor", "internal", "proxy", "scheduler", "stack"},
 	"ops":   {"cib", "executor", "internal", "scheduler", "stack"},
 	"web":   {"cib", "internal", "ops", "stack"},
 	"cli":   {"cib", "executor", "internal", "ops", "scheduler", "stack", "web"},

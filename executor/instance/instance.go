@@ -20,7 +20,9 @@ type Instance struct {
 	Agent cib.Agent
 	// Params, OperationParams and Meta are those of the action that gave the definition.
 	Params, OperationParams, Meta cib.Pairs
-	StopTimeout, DemoteTimeout    time.Duration
+	// SecretParams is as in [cib.Action].
+	SecretParams               []string
+	StopTimeout, DemoteTimeout time.Duration
 	// Confirmed is true once the agent has said that the instance runs. Until then
 	// it only stands for what a failed start or probe may have left.
 	Confirmed bool
@@ -40,7 +42,7 @@ var lastingMeta = []string{
 func definedBy(a *cib.Action, confirmed bool) *Instance {
 	meta := slices.DeleteFunc(slices.Clone(a.Meta), func(p cib.Pair) bool { return !slices.Contains(lastingMeta, p.Name) })
 	return &Instance{
-		Agent: a.Agent, Params: a.Params, OperationParams: a.OperationParams, Meta: meta,
+		Agent: a.Agent, Params: a.Params, OperationParams: a.OperationParams, Meta: meta, SecretParams: a.SecretParams,
 		StopTimeout: a.StopTimeout, DemoteTimeout: a.DemoteTimeout, Confirmed: confirmed,
 	}
 }
@@ -78,6 +80,7 @@ func (i *Instance) Address(a *cib.Action) *cib.Action {
 	}
 	told := *a
 	told.Agent, told.Params = i.Agent, a.OperationParams.Fill(i.Params)
+	told.SecretParams = slices.Concat(a.SecretParams, i.SecretParams)
 	if !a.Removed && a.Agent == i.Agent {
 		return &told
 	}
@@ -105,6 +108,7 @@ func (i *Instance) Probe(resource, node string) *cib.Action {
 	return &cib.Action{
 		Kind: cib.ActionRun, Task: cib.TaskMonitor, Resource: resource, Node: node, Expect: cib.ExitNotRunning,
 		Agent: i.Agent, Params: i.Params, OperationParams: i.OperationParams, Meta: i.Meta, Timeout: i.StopTimeout,
+		SecretParams: i.SecretParams,
 	}
 }
 

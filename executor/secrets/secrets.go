@@ -55,6 +55,19 @@ var embedded = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)(?:pass|pwd|secret|token|api_?key)\w*(?:=(\S*)|\s+([^-\s]\S*))|://[^/\s:]*:([^/\s]*)@`)
 })
 
+// isTooShortToHide is true of a value, such as a flag's, whose hiding would only garble a text.
+func isTooShortToHide(value string) bool { return len(value) <= 3 }
+
+// Named returns the values of the named parameters, for [Blank].
+func Named(params cib.Pairs, names []string) (values []string) {
+	for _, p := range params {
+		if slices.Contains(names, p.Name) && !isTooShortToHide(p.Value) {
+			values = append(values, p.Value)
+		}
+	}
+	return values
+}
+
 // Blank hides in an agent's output the given values, those of all parameters
 // whose names suggest a secret, and the passwords that other parameters embed.
 func Blank(text string, params cib.Pairs, values []string) string {
@@ -66,8 +79,7 @@ func Blank(text string, params cib.Pairs, values []string) string {
 		if !cib.LooksSecret(p.Name) {
 			hidden = Embedded(p.Value)
 		}
-		// Hiding a very short value, such as a flag's, would only garble the text.
-		values = append(slices.Clip(values), slices.DeleteFunc(hidden, func(value string) bool { return len(value) <= 3 })...)
+		values = append(slices.Clip(values), slices.DeleteFunc(hidden, isTooShortToHide)...)
 	}
 	for _, value := range values {
 		if value != "" {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"systole/cib"
 	"systole/integration/lab"
 )
 
@@ -138,5 +139,20 @@ func TestARunningClusterIsAdoptedFromItsExport(t *testing.T) {
 	contains(t, n.Systole("stack", "apply", "site", "--template", "/tmp/site.yaml"), "Nothing to change")
 	if after := n.Systole("cibadmin", "-Q", "-o", "configuration"); after != before || len(l.Journal()) != mark {
 		t.Errorf("the configuration was:\n%s\nand is:\n%s", before, after)
+	}
+}
+
+func TestAnAgentThatRepeatsAHiddenValueDoesNotShowIt(t *testing.T) {
+	t.Parallel()
+	l := lab.Start(t, 1)
+	n := l.Controllers[0]
+	l.Hook("db", `if [ "$action" = start ]; then echo "ocf-exit-reason:$OCF_RESKEY_setting was refused" >&2; exit 1; fi
+echo "$action with $OCF_RESKEY_setting" >&2`)
+	n.Try(command(n, "apply", journalled("db", "Delete", "setting: {get_param: key}"))...)
+	l.Settle()
+	shown := n.Try("systole", "status").Stdout + n.Systole("events") + n.Run("crm_mon", "-1") + n.Systole("logs", "db") + n.Log("agent")
+	contains(t, shown, cib.Redacted+" was refused", "stop with "+cib.Redacted)
+	if strings.Contains(shown, "sesame") {
+		t.Errorf("a hidden parameter shows in:\n%s", shown)
 	}
 }

@@ -33,7 +33,7 @@ func scrubber(secrets []string) *strings.Replacer {
 }
 
 // Scrubber returns a function that blanks, in an agent's output, the values that stacks hide. The node
-// that ran the agent has blanked the other secrets, but does not know these.
+// that ran the agent has blanked those that were hidden at the time, but not those that a stack has adopted since.
 func Scrubber(ctx context.Context, c *ops.Cluster) (func(string) string, error) {
 	hidden, err := c.HiddenPlaces(ctx)
 	if err != nil || len(hidden) == 0 {
