@@ -14,9 +14,10 @@ import (
 	"time"
 )
 
-// kernelOptions leave out what an emulated boot spends most of its time on.
+// kernelOptions leave out what an emulated boot spends most of its time on. With norandmaps, programs lie at the same
+// addresses each time, so QEMU reuses its translation of them, and a shell script takes less than half as long.
 const kernelOptions = "quiet console=ttyS0 mitigations=off apparmor=0 audit=0 cryptomgr.notests init_on_alloc=0 " +
-	"no_timer_check tsc=reliable systemd.default_timeout_start_sec=900"
+	"norandmaps no_timer_check tsc=reliable systemd.default_timeout_start_sec=900"
 
 // Machine is one virtual machine, with one processor and the network interface eth0.
 type Machine struct {
