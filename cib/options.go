@@ -99,28 +99,45 @@ var optionTables = sync.OnceValue(func() [5][]Option {
 // All returns the table, which the caller must not change.
 func (s OptionScope) All() []Option { return optionTables()[s] }
 
+// knownOption is a row of a table, with its names in the order in which they prevail.
+type knownOption struct {
+	*Option
+	spellings []string
+}
+
+// optionsByName has each table's options under all their names, since every plan looks up dozens.
+var optionsByName = sync.OnceValue(func() (byName [5]map[string]knownOption) {
+	for scope, table := range optionTables() {
+		byName[scope] = map[string]knownOption{}
+		for i := range slices.Backward(table) {
+			known := knownOption{&table[i], slices.Concat([]string{table[i].Name}, table[i].Aliases)}
+			if OptionScope(scope) == ClusterOptions {
+				known.spellings = slices.Concat(known.Aliases, []string{known.Name})
+			}
+			for _, name := range known.spellings {
+				byName[scope][name] = known
+			}
+		}
+	}
+	return byName
+})
+
 // Find returns the option that has a name, or has it as an alias.
 func (s OptionScope) Find(name string) (Option, bool) {
-	table := s.All()
-	for i := range table {
-		if table[i].Name == name || slices.Contains(table[i].Aliases, name) {
-			return table[i], true
-		}
+	if known, found := optionsByName()[s][name]; found {
+		return *known.Option, true
 	}
 	return Option{}, false
 }
 
 // Spellings lists the names under which an option may be written, the one that prevails first.
 // That is the newer: Pacemaker 3's name of a cluster option, and the present name of any other.
+// The caller must not change the list.
 func (s OptionScope) Spellings(name string) []string {
-	option, known := s.Find(name)
-	if !known {
-		return []string{name}
+	if known, found := optionsByName()[s][name]; found {
+		return slices.Clip(known.spellings)
 	}
-	if s == ClusterOptions {
-		return append(slices.Clone(option.Aliases), option.Name)
-	}
-	return append([]string{option.Name}, option.Aliases...)
+	return []string{name}
 }
 
 // Written returns what the pairs say of an option, under whichever spelling prevails, or "".
