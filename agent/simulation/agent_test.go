@@ -72,7 +72,7 @@ func (m *machine) startAgent() {
 		a.device = &dog{m, timeout, timeout}
 		return a.device, nil
 	}
-	a.nextTurn, a.nextTick = func() { a.run(a.turn) }, func() { a.run(a.tick) }
+	a.nextTurn, a.nextTick = a.turn, a.tick
 	a.openStore()
 	a.tick()
 }
@@ -98,11 +98,14 @@ func (a *agent) run(do func()) {
 	switch {
 	case a.dead:
 	case a.now < a.machine.pausedUntil:
-		a.after(a.machine.pausedUntil-a.now, func() { a.run(do) })
+		a.runAfter(a.machine.pausedUntil-a.now, do)
 	default:
 		do()
 	}
 }
+
+// runAfter is run after a delay.
+func (a *agent) runAfter(delay time.Duration, do func()) { a.schedule(delay, a, do) }
 
 func (a *agent) updateRoster() {
 	a.monitor.SetRoster(liveness.Roster{Controllers: a.roster, Voters: a.view.Voters, Timing: a.core.Timing(), Ledger: a.view.State})
@@ -112,7 +115,7 @@ func (a *agent) tick() {
 	a.beat("")
 	a.think(nil)
 	a.syncAttributes()
-	a.after(a.core.Timing().Interval(), a.nextTick)
+	a.runAfter(a.core.Timing().Interval(), a.nextTick)
 }
 
 func (a *agent) beat(only string) {
@@ -131,7 +134,7 @@ func (a *agent) think(news func()) {
 	}
 	if !a.thinking {
 		a.thinking = true
-		a.after(a.between(0, 300*time.Microsecond), a.nextTurn)
+		a.runAfter(a.between(0, 300*time.Microsecond), a.nextTurn)
 	}
 }
 
@@ -204,7 +207,7 @@ func (a *agent) meet(reason core.ExitReason) {
 	a.logf("%s: exits for reason %d", a.name, reason)
 	a.keeper.Disarm()
 	a.exiting = true
-	a.after(a.tolerance, func() { a.run(func() { a.exit(reason) }) })
+	a.runAfter(a.tolerance, func() { a.exit(reason) })
 	a.consult(func() { a.node.Retire(func(error) { a.exit(reason) }) })
 }
 

@@ -77,7 +77,7 @@ func (a *agent) flush(then func()) {
 			a.gaveUp = a.unique()
 			then()
 		default:
-			a.after(min(a.now-began+2*time.Millisecond, 200*time.Millisecond), func() { a.run(look) })
+			a.runAfter(min(a.now-began+2*time.Millisecond, 200*time.Millisecond), look)
 		}
 	}
 	look()

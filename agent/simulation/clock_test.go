@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"container/heap"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -10,21 +9,41 @@ import (
 type event struct {
 	at    time.Duration
 	order int
-	do    func()
+	// in is the agent in whose process it happens, or nil.
+	in *agent
+	do func()
 }
 
+func (e *event) precedes(other *event) bool {
+	return e.at < other.at || e.at == other.at && e.order < other.order
+}
+
+// agenda is a binary heap. container/heap would allocate twice for each event, at a twentieth of a seed's time.
 type agenda []event
 
-func (a agenda) Len() int { return len(a) }
-func (a agenda) Less(i, j int) bool {
-	return a[i].at < a[j].at || a[i].at == a[j].at && a[i].order < a[j].order
+func (a *agenda) push(e event) {
+	*a = append(*a, e)
+	heap, at := *a, len(*a)-1
+	for at > 0 && e.precedes(&heap[(at-1)/2]) {
+		heap[at], at = heap[(at-1)/2], (at-1)/2
+	}
+	heap[at] = e
 }
-func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a *agenda) Push(x any)   { *a = append(*a, x.(event)) }
-func (a *agenda) Pop() any {
-	last := (*a)[len(*a)-1]
-	*a = (*a)[:len(*a)-1]
-	return last
+
+func (a *agenda) pop() event {
+	heap, size := *a, len(*a)-1
+	first, last, at := heap[0], heap[size], 0
+	for child := 1; child < size; child = 2*at + 1 {
+		if child+1 < size && heap[child+1].precedes(&heap[child]) {
+			child++
+		}
+		if last.precedes(&heap[child]) {
+			break
+		}
+		heap[at], at = heap[child], child
+	}
+	heap[at], *a = last, heap[:size]
+	return first
 }
 
 // clock is true time, and the source of all chance.
@@ -39,9 +58,11 @@ type clock struct {
 	trace func(string)
 }
 
-func (c *clock) after(delay time.Duration, do func()) {
+func (c *clock) after(delay time.Duration, do func()) { c.schedule(delay, nil, do) }
+
+func (c *clock) schedule(delay time.Duration, in *agent, do func()) {
 	c.order++
-	heap.Push(&c.agenda, event{c.now + delay, c.order, do})
+	c.agenda.push(event{c.now + delay, c.order, in, do})
 }
 
 func (c *clock) between(low, high time.Duration) time.Duration {
@@ -53,9 +74,13 @@ func (c *clock) chance(percent int) bool { return c.IntN(100) < percent }
 func (c *clock) runFor(span time.Duration) {
 	end := c.now + span
 	for len(c.agenda) > 0 && c.agenda[0].at <= end && c.violation == "" {
-		next := heap.Pop(&c.agenda).(event)
+		next := c.agenda.pop()
 		c.now = next.at
-		next.do()
+		if next.in != nil {
+			next.in.run(next.do)
+		} else {
+			next.do()
+		}
 	}
 	c.now = end
 }

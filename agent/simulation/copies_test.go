@@ -94,7 +94,7 @@ func (a *agent) tickAsCopy(copiedBoot uint64) {
 		return
 	}
 	a.beat("")
-	a.after(a.core.Timing().Interval(), func() { a.run(func() { a.tickAsCopy(copiedBoot) }) })
+	a.runAfter(a.core.Timing().Interval(), func() { a.tickAsCopy(copiedBoot) })
 }
 
 // letsIn reports whether a machine's mesh gives another a link, as far as copies go.

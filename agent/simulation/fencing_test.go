@@ -180,7 +180,7 @@ func (f *fencing) prove(report fence.Report, otherwise func()) {
 		case err != nil || !f.stands():
 			otherwise()
 		default:
-			f.after(w.Peers.Timing.Interval(), func() { f.run(judge) })
+			f.runAfter(w.Peers.Timing.Interval(), judge)
 		}
 	}
 	judge()
@@ -209,7 +209,7 @@ func (w *world) shoot(target *machine) {
 func (a *agent) conclude(result ledger.Conclude) {
 	a.propose(ledger.Command{Conclude: &result}, func(err error) {
 		if err != nil {
-			a.after(100*time.Millisecond, func() { a.run(func() { a.conclude(result) }) })
+			a.runAfter(100*time.Millisecond, func() { a.conclude(result) })
 		}
 	})
 }

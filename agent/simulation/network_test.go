@@ -44,29 +44,46 @@ func (w *world) latency() time.Duration {
 	return w.roundTrip/2 + w.between(100*time.Microsecond, 2*time.Millisecond+w.roundTrip/20)
 }
 
-// datagram may lose and reorder.
-func (w *world) datagram(from, to *machine, deliver func(*agent)) {
-	if target := to.agent; target != nil && !w.cut[route{from, to}] && !w.noUDP[route{from, to}] && !w.chance(w.loss) {
-		w.after(w.latency(), func() { target.run(func() { deliver(target) }) })
-	}
-}
-
 func (a *agent) identity() boot.Identity {
 	return boot.Identity{Boot: a.machine.boot, Incarnation: a.incarnation, Machine: 1 + a.machine.hardware}
 }
 
+// sendHeartbeat may lose a datagram, and may reorder on either path.
 func (a *agent) sendHeartbeat(to *machine, beat liveness.Heartbeat, path liveness.Path) {
-	deliver := func(peer *agent) {
-		if peer.monitor.Receive(peer.clock(), beat, path) {
-			peer.beat(beat.From)
-			peer.think(nil)
-		}
-	}
 	if path == liveness.Datagram {
-		a.datagram(a.machine, to, deliver)
-	} else if target := a.reach(to.name).agent; target != nil && a.linked(a.machine, target.machine) {
-		a.after(a.latency(), func() { target.run(func() { deliver(target) }) })
+		if r := (route{a.machine, to}); to.agent == nil || a.cut[r] || a.noUDP[r] || a.chance(a.loss) {
+			return
+		}
+	} else if to = a.reach(to.name); !a.linked(a.machine, to) {
+		return
 	}
+	p := a.newPacket()
+	p.to, p.beat, p.path = to.agent, beat, path
+	p.to.runAfter(a.latency(), p.arrival)
+}
+
+// packet is a heartbeat under way. Packets are used again, since they are much of what a seed would allocate.
+type packet struct {
+	to      *agent
+	beat    liveness.Heartbeat
+	path    liveness.Path
+	arrival func()
+}
+
+func (w *world) newPacket() (p *packet) {
+	if last := len(w.sparePackets) - 1; last >= 0 {
+		p, w.sparePackets = w.sparePackets[last], w.sparePackets[:last]
+		return p
+	}
+	p = &packet{}
+	p.arrival = func() {
+		if p.to.monitor.Receive(p.to.clock(), p.beat, p.path) {
+			p.to.beat(p.beat.From)
+			p.to.think(nil)
+		}
+		w.sparePackets = append(w.sparePackets, p)
+	}
+	return p
 }
 
 // stream is one session. It keeps order, and loses nothing unless it breaks.

@@ -81,7 +81,7 @@ func (a *agent) shootPartner(shot *consensus.Shot) {
 		if calledOff = pair.CallsOff(a.present().Peers.Peer(partner), a.view.State.Members[partner]); calledOff {
 			f.report(ledger.Conclude{Error: "called off"})
 		} else if a.shot == shot {
-			a.after(25*time.Millisecond, func() { a.run(listen) })
+			a.runAfter(25*time.Millisecond, listen)
 		}
 	}
 	if wasSilent {

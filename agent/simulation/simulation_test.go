@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"systole/agent/core/fencer"
 	"systole/cib"
 	"systole/internal/api"
@@ -26,9 +28,18 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	// A run's live heap is tiny, so at the usual setting a third of the time goes to collecting.
-	debug.SetGCPercent(1600)
+	useLargeHeap()
 	m.Run()
+}
+
+// useLargeHeap collects garbage only at a fixed size, and asks for huge pages up to there.
+// A seed keeps little and allocates much, so at the usual settings a third of its time goes to memory.
+func useLargeHeap() {
+	size := (64 + 32*runtime.GOMAXPROCS(0)) << 20
+	_ = unix.Madvise(make([]byte, size), unix.MADV_HUGEPAGE) // a kernel without them is only slower
+	runtime.GC()
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(int64(size))
 }
 
 func TestPromisesHoldUnderFaults(t *testing.T) {

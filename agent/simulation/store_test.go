@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"systole/agent/boot"
@@ -17,25 +18,26 @@ type store struct {
 	view consensus.View
 	// wakeAt is when the node's timer fires, or 0.
 	wakeAt time.Duration
-	// arrivals has when the last envelope of each stream arrives, so that none overtakes it.
-	arrivals map[lane]time.Duration
+	// nextAlarm and nextWaking are made once, as nextTurn is.
+	nextAlarm, nextWaking func()
+	// arrivals are in the order of the controllers.
+	arrivals []arrivals
 }
 
-type lane struct {
-	to    string
-	bulky bool
-}
+// arrivals has when the last envelope on each stream to a controller arrives, so that none overtakes it.
+type arrivals struct{ small, bulky time.Duration }
 
 func (a *agent) openStore() {
 	m, roster := a.machine, ledger.Roster{}
 	for _, c := range a.roster {
 		roster.Controllers = append(roster.Controllers, settings.Controller{Name: c.Name, Witness: c.Witness})
 	}
-	a.arrivals = map[lane]time.Duration{}
+	a.arrivals = make([]arrivals, a.size)
 	a.node = consensus.New(consensus.Config{
 		Self: a.name, Identity: boot.Identity{Boot: m.boot, Incarnation: a.incarnation}, Roster: roster, Armed: m.armed,
 		Tolerance: a.core.Timing().Tolerance, Random: rand.New(rand.NewPCG(a.Uint64(), 0)),
 	}, a.clock())
+	a.nextAlarm, a.nextWaking = a.alarm, func() { a.consult(func() { a.wakeAt = 0 }) }
 	a.view = a.node.View()
 	a.attachDisk()
 }
@@ -53,14 +55,14 @@ func (a *agent) consult(news func()) {
 	if out.View != nil {
 		a.takeView(*out.View)
 	}
-	for _, parcel := range out.Send {
-		a.post(parcel)
+	for i := range out.Send {
+		a.post(&out.Send[i])
 	}
 	if out.Write != nil {
 		a.write(*out.Write)
 	}
 	for _, answer := range out.Answers {
-		a.after(0, func() { a.run(func() { answer.Reply(answer.Err) }) })
+		a.runAfter(0, func() { answer.Reply(answer.Err) })
 	}
 	if out.CallOff {
 		a.shot = nil
@@ -79,11 +81,14 @@ func (a *agent) setTimer(at time.Duration) {
 		return
 	}
 	a.wakeAt = at
-	a.after(at-a.now, func() {
-		if a.wakeAt == at {
-			a.run(func() { a.consult(func() { a.wakeAt = 0 }) })
-		}
-	})
+	a.after(at-a.now, a.nextAlarm)
+}
+
+// alarm wakes the consensus, unless its timer has been set anew.
+func (a *agent) alarm() {
+	if a.wakeAt == a.now {
+		a.run(a.nextWaking)
+	}
 }
 
 func (a *agent) takeView(view consensus.View) {
@@ -96,17 +101,29 @@ func (a *agent) takeView(view consensus.View) {
 }
 
 // post sends an envelope over a stream, which keeps order and says when it breaks.
-func (a *agent) post(parcel consensus.Parcel) {
-	to, key := a.byName[parcel.To], lane{parcel.To, parcel.Envelope.Bulky()}
-	target, at := to.agent, max(a.now+a.latency(), a.arrivals[key])
-	a.arrivals[key] = at
-	a.after(at-a.now, func() {
+func (a *agent) post(parcel *consensus.Parcel) {
+	receiver := slices.IndexFunc(a.controllers, func(m *machine) bool { return m.name == parcel.To })
+	to, arrival := a.controllers[receiver], &a.arrivals[receiver].small
+	if parcel.Envelope.Bulky() {
+		arrival = &a.arrivals[receiver].bulky
+	}
+	target := to.agent
+	*arrival = max(a.now+a.latency(), *arrival)
+	a.after(*arrival-a.now, func() {
 		if target == nil || target.dead || !a.carries(a.machine, to, a.dead) {
-			a.after(a.tolerance/10, func() { a.run(func() { a.consult(func() { a.node.Lost(to.name) }) }) })
+			a.runAfter(a.tolerance/10, func() { a.consult(func() { a.node.Lost(to.name) }) })
 			return
 		}
-		target.run(func() { target.consult(func() { target.node.Receive(target.clock(), a.name, parcel.Envelope) }) })
+		target.receive(a.name, parcel)
 	})
+}
+
+func (a *agent) receive(from string, parcel *consensus.Parcel) {
+	if a.now < a.machine.pausedUntil {
+		a.run(func() { a.receive(from, parcel) })
+		return
+	}
+	a.consult(func() { a.node.Receive(a.clock(), from, parcel.Envelope) })
 }
 
 // carries reports whether bytes on a stream arrive. Those of an agent that has just ended still may.
@@ -131,7 +148,7 @@ func (a *agent) propose(command ledger.Command, done func(error)) {
 			a.think(func() { done(err) })
 		}
 	}
-	a.after(10*time.Second, func() { a.run(func() { reply(api.Errorf(api.CodeUnknown, "no answer")) }) })
+	a.runAfter(10*time.Second, func() { reply(api.Errorf(api.CodeUnknown, "no answer")) })
 	a.consult(func() { a.node.Propose(encoded, reply) })
 }
 

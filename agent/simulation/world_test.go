@@ -54,7 +54,8 @@ type world struct {
 	roster                []liveness.Controller
 	raft                  agreement
 
-	cut map[route]bool
+	cut          map[route]bool
+	sparePackets []*packet
 	paths
 	boards
 	// The chances, in percent, that a message is lost or late and that an operation fails.

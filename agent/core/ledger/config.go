@@ -63,20 +63,22 @@ func (s *State) commit(c Commit) error {
 
 // trimRevisions drops the oldest revisions past the limits. Admins' revisions and agents' have limits of their own,
 // so that neither pushes the other out. The last two of each stay whatever their size, so that a change can be rolled back.
-func trimRevisions(revisions []api.Revision) (kept []api.Revision) {
+// It changes the slice that it is given.
+func trimRevisions(revisions []api.Revision) []api.Revision {
 	admins := allowance{count: MaxRevisions, bytes: MaxRevisionBytes}
 	agents := allowance{count: MaxAgentRevisions, bytes: MaxAgentRevisionBytes}
+	oldest := len(revisions)
 	for _, revision := range slices.Backward(revisions) {
 		limits := &admins
 		if revision.Routine {
 			limits = &agents
 		}
 		if limits.admit(len(revision.Config)) {
-			kept = append(kept, revision)
+			oldest--
+			revisions[oldest] = revision
 		}
 	}
-	slices.Reverse(kept)
-	return kept
+	return slices.Delete(revisions, 0, oldest)
 }
 
 // allowance is what is left of the limits on revisions, as they are counted from the newest.
