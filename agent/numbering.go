@@ -60,10 +60,12 @@ func (d *daemon) settleNumbering() bool {
 func (d *daemon) renumber() (surpassed bool) {
 	n := &d.numbering
 	known, _ := d.Attributes.Published(d.Self)
+	inLedger := d.Store.View().State.Members[d.Self].Boot
+	known = max(known, inLedger)
 	if n.surpassed || n.failed || known <= d.claim.Boot {
 		return n.surpassed
 	}
-	admitted := n.offered && d.Store.View().State.Members[d.Self].Boot == d.claim.Boot
+	admitted := n.offered && inLedger == d.claim.Boot
 	if admitted || d.mayHoldResources() {
 		return false
 	}

@@ -168,8 +168,11 @@ func (n *Node) Advance(in Input) (out Output) {
 	return out
 }
 
-// standing returns what the ledger says of this boot, or "" if it speaks of another.
+// standing returns what the ledger says of this boot, or "" if it speaks of an earlier one.
 func (n *Node) standing() ledger.Standing {
+	if n.World.Ledger.Supersedes(n.self, n.identity.Boot) {
+		return ledger.Fenced
+	}
 	if member := n.World.Ledger.Members[n.self]; member.Boot == n.identity.Boot {
 		return member.Standing
 	}

@@ -148,7 +148,7 @@ func (a *agent) turn() {
 	peers := a.monitor.View(a.clock())
 	out := a.core.Advance(core.Input{
 		Now: a.clock(), Wall: a.wall(), Ledger: a.view.State, Peers: peers, Leader: a.view.Leader, Term: a.view.Term,
-		Leading: a.view.Leading, Paired: a.paired(), Guarded: a.keeper.Armed(),
+		Leading: a.view.Leading, Paired: a.view.Partner != "", Guarded: a.keeper.Armed(),
 	})
 	a.node.SetTolerance(a.core.Timing().Tolerance)
 	a.tendWatchdog(peers)
@@ -197,7 +197,7 @@ func (a *agent) turn() {
 	}
 	if a.moved = a.moved || len(out.Events) > 0; out.Exit != core.Stay {
 		a.meet(out.Exit)
-	} else if a.paired() {
+	} else if a.view.Partner != "" {
 		a.tendPair(peers)
 	}
 }

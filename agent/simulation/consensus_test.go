@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"systole/agent/core/consensus"
+	"systole/agent/core/ledger"
 	"systole/cib"
 )
 
@@ -43,6 +44,15 @@ func (w *world) change(limit time.Duration) {
 	for deadline := w.now + limit; w.raft.state.Config().Number == revision && w.violation == ""; w.runFor(50 * time.Millisecond) {
 		if w.now > deadline {
 			w.violate("no change is accepted within %s", limit)
+		}
+	}
+}
+
+// await runs until the moment at which something holds, and expects that within a minute.
+func (w *world) await(holds func() bool) {
+	for deadline := w.now + time.Minute; !holds() && w.violation == ""; w.runFor(100 * time.Microsecond) {
+		if w.now > deadline {
+			w.violate("the scenario has not come to its next step")
 		}
 	}
 }
@@ -168,4 +178,58 @@ func TestHalvesWhoseDisksStallTogetherDoNotBothYield(t *testing.T) {
 			w.violate("neither half may go on alone")
 		}
 	})
+}
+
+// growPair forms a pair on slow disks, adds a third controller, and returns as the leader writes its vote.
+func growPair(seed uint64) *world {
+	w := newWorld(seed, shape{size: 3, growing: true, bare: true, policy: cib.QuorumStop}, nil)
+	third := w.controllers[2]
+	w.runFor(time.Second)
+	w.raft.leader.propose(ledger.Command{Reseat: &ledger.Reseat{Roster: w.fullRoster(), Joining: []string{third.name}}}, func(error) {})
+	w.runFor(3 * time.Second)
+	w.roundTrip = 20 * time.Millisecond
+	for _, m := range w.controllers {
+		m.sync = 20 * time.Millisecond
+	}
+	third.powerOn()
+	isChange := func(e consensus.Entry) bool { return e.Membership }
+	w.await(func() bool {
+		write := w.raft.leader.machine.unsynced
+		return write != nil && slices.ContainsFunc(write.Entries, isChange) && third.image.Base.Index > 0
+	})
+	return w
+}
+
+func TestAPairOutlivesTheLossOfEitherHalfAsAThirdNodeGetsItsVote(t *testing.T) {
+	for seed := range uint64(40) {
+		w := growPair(seed)
+		w.runFor(w.between(0, 70*time.Millisecond))
+		w.controllers[seed%2].powerOff("fault")
+		w.change(25 * time.Second)
+		if w.recover(); w.violation != "" {
+			t.Errorf("seed %d: %s", seed, w.violation)
+		}
+	}
+}
+
+func TestHalfOfAPairKeepsWhatItsPartnerCommitsWithAThirdNodeWhileItIsFenced(t *testing.T) {
+	for seed := range uint64(10) {
+		w := growPair(seed)
+		leader := w.raft.leader.machine
+		follower := leader.peer()
+		// The leader commits the vote, and can tell nobody.
+		w.await(func() bool { return len(leader.agent.view.Voters) == 3 })
+		w.isolate(leader)
+		w.cutAfter, w.mayHaveFailed = time.Second, true
+		w.await(func() bool { return w.shots > 0 })
+		clear(w.cut)
+		w.isolate(follower)
+		w.pause(follower, w.cutAfter) // so that it does not notice that it has lost the third node
+		w.change(w.cutAfter)
+		w.runFor(w.lastCut - w.now + 100*time.Millisecond)
+		clear(w.cut)
+		if w.recover(); w.violation != "" {
+			t.Errorf("seed %d: %s", seed, w.violation)
+		}
+	}
 }

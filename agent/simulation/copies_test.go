@@ -158,3 +158,21 @@ func TestAClusterThatHasMovedToOtherHardwareRecovers(t *testing.T) {
 		return ""
 	})
 }
+
+func TestAFencedBootIsNotAdmittedAfterACopyHasComeAndGone(t *testing.T) {
+	scenario(t, shape{size: 3, fabric: true}, func(w *world) {
+		m := w.holder("web", cib.RoleStarted)
+		fenced := m.boot
+		w.isolate(m)
+		w.runFor(2 * w.tolerance)
+		m.startCopy(99)
+		w.runFor(4 * w.tolerance)
+		if w.raft.state.Members[m.name].Boot <= fenced {
+			w.violate("the copy was not admitted")
+		}
+		clear(w.cut)
+		if w.recover(); m.boot == fenced {
+			w.violate("admitted first: %s is back in the boot that was fenced", m.name)
+		}
+	})
+}

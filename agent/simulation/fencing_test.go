@@ -17,6 +17,8 @@ import (
 type boards struct {
 	// cutAfter is how long after it has taken a command a board cuts the power, whatever becomes of its caller.
 	cutAfter time.Duration
+	// lastCut is when the last command that a board has taken comes into effect.
+	lastCut time.Duration
 	// dark boards cannot be reached, and their agents wait for them.
 	dark bool
 	// idle is a device that reports success, and does nothing.
@@ -160,7 +162,7 @@ func (f *fencing) command(target *machine, succeed, fail func()) {
 	if f.cutAfter == 0 {
 		cut()
 	} else {
-		target.suspect = true
+		target.suspect, f.lastCut = true, max(f.lastCut, f.now+f.cutAfter)
 		f.after(f.cutAfter, cut)
 	}
 }

@@ -27,6 +27,8 @@ type half struct {
 
 func (w *world) paired() bool { return w.size == 2 }
 
+func (m *machine) joins() bool { return m.growing && m == m.controllers[2] }
+
 func (m *machine) peer() *machine { return m.controllers[1-slices.Index(m.controllers, m)] }
 
 // tendPair does what the pair's runner does after a turn.

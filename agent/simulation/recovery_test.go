@@ -82,6 +82,10 @@ func (w *world) loseMinority() {
 	}
 	w.runFor(w.between(0, 2*time.Second))
 	w.recover()
+	for w.violation == "" && w.shotIsUnderWay() {
+		w.runFor(time.Second)
+		w.recover()
+	}
 	if w.violation != "" || !w.canFenceAll() {
 		return
 	}
@@ -110,6 +114,17 @@ func (w *world) loseMinority() {
 	w.minorityFails = false
 	clear(w.cut)
 	w.mendDisks()
+}
+
+// shotIsUnderWay reports whether a fencing that was called off has yet to take a node down. No system can take
+// back a command that a board has accepted, or a message that may have been read. So that node
+// would fail beside the minority, and a pair would lose both its halves.
+func (w *world) shotIsUnderWay() bool {
+	return w.now <= w.lastCut || slices.ContainsFunc(w.controllers, (*machine).isAboutToReset)
+}
+
+func (m *machine) isAboutToReset() bool {
+	return m.message && m.cleared == m.boot || m.agent.keeper.Resetting()
 }
 
 // canFenceAll reports whether the ledger shows a way to fence each controller. Status is not "healthy" otherwise.

@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"flag"
-	"fmt"
 	"maps"
 	"runtime"
 	"runtime/debug"
@@ -52,12 +51,8 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for n := next.Add(1) - 1; n < *seeds && failed.Load() < limit; n = next.Add(1) - 1 {
-				var trace func(string)
-				if *tracing {
-					trace = func(line string) { fmt.Println(line) }
-				}
 				seed := *firstSeed + n
-				w := simulate(seed, trace)
+				w := simulate(seed, nil)
 				shots.Add(uint64(w.shots))
 				activations.Add(uint64(w.activations))
 				if w.violation != "" && strings.Contains(w.violation, *sought) {
@@ -323,4 +318,32 @@ func TestANodeDoesNotLeaveWithWhatIsMigratingToIt(t *testing.T) {
 			t.Fatalf("seed %d: %s is gone with %v; %s", seed, target.name, target.active, w.violation)
 		}
 	}
+}
+
+func TestWhatALostNodeMigratesLateIsStoppedAsItWasStarted(t *testing.T) {
+	scenario(t, shape{size: 3}, func(w *world) {
+		source := w.holder("vm", cib.RoleStarted)
+		w.electOtherThan(source)
+		w.dark, w.mayHaveFailed = true, true
+		w.administer(func() { w.prefers["vm"] = w.raft.leader.name })
+		w.await(func() bool { return len(source.queues["vm"]) > 0 })
+		w.pause(source, w.tolerance+time.Second)
+		w.administer(func() { w.definitions["vm"] = definition{version: 1} })
+		w.runFor(w.tolerance + 2*time.Second)
+		w.dark = false
+	})
+}
+
+func TestAResourceThatIsRemovedAndCleanedUpWhileItMigratesIsStopped(t *testing.T) {
+	scenario(t, shape{size: 3}, func(w *world) {
+		source := w.holder("vm", cib.RoleStarted)
+		w.electOtherThan(source)
+		w.administer(func() { w.prefers["vm"] = w.raft.leader.name })
+		w.await(func() bool { return len(source.queues["vm"]) > 0 })
+		w.pause(source, w.tolerance-300*time.Millisecond)
+		w.administer(func() { w.definitions["vm"] = definition{absent: true} })
+		w.runFor(50 * time.Millisecond)
+		w.raft.leader.cleanUp(api.CleanupRequest{Refresh: true})
+		w.runFor(w.tolerance)
+	})
 }

@@ -27,10 +27,20 @@ type store struct {
 // arrivals has when the last envelope on each stream to a controller arrives, so that none overtakes it.
 type arrivals struct{ small, bulky time.Duration }
 
-func (a *agent) openStore() {
-	m, roster := a.machine, ledger.Roster{}
-	for _, c := range a.roster {
+func (w *world) fullRoster() (roster ledger.Roster) {
+	for _, c := range w.roster {
 		roster.Controllers = append(roster.Controllers, settings.Controller{Name: c.Name, Witness: c.Witness})
+	}
+	if w.growing {
+		roster.Revision = 1
+	}
+	return roster
+}
+
+func (a *agent) openStore() {
+	m, roster := a.machine, a.fullRoster()
+	if m.growing && !m.joins() {
+		roster = ledger.Roster{Controllers: roster.Controllers[:2]}
 	}
 	a.arrivals = make([]arrivals, a.size)
 	a.node = consensus.New(consensus.Config{

@@ -23,6 +23,8 @@ type shape struct {
 	size, remotes int
 	// witnessed makes the last controller a witness.
 	witnessed bool
+	// growing makes the last of three controllers one that joins a pair, when a scenario says so.
+	growing bool
 	// watchdogs stand in for the fence device.
 	watchdogs bool
 	// disked has a shared disk and watchdogs stand in for it, and twoLevels adds a second device.
@@ -87,6 +89,9 @@ type world struct {
 }
 
 func newWorld(seed uint64, s shape, trace func(string)) *world {
+	if trace == nil && *tracing {
+		trace = func(line string) { fmt.Println(line) }
+	}
 	w := &world{
 		clock: &clock{Rand: rand.New(rand.NewPCG(seed, 1)), trace: trace}, shape: s, tolerance: 3 * time.Second,
 		byName: map[string]*machine{}, cut: map[route]bool{}, standby: map[string]bool{}, prefers: map[string]string{},
@@ -107,7 +112,9 @@ func newWorld(seed uint64, s shape, trace func(string)) *world {
 		w.machines, w.byName[m.name] = append(w.machines, m), m
 	}
 	for _, m := range w.machines {
-		w.after(w.between(0, 300*time.Millisecond), m.powerOn)
+		if !m.joins() {
+			w.after(w.between(0, 300*time.Millisecond), m.powerOn)
+		}
 	}
 	w.keepAdministering()
 	w.after(time.Second, w.keepWatch)

@@ -130,7 +130,7 @@ func (n *Node) changeFor(p *peer, membership Membership) (Change, bool) {
 }
 
 // isPartnerQuiet reports whether this node's partner has missed a heartbeat, while a third node waits for its vote.
-// That step needs the partner, and once it is logged this node may no longer go on alone.
+// That step needs the partner, and once it is logged this node cannot go on alone without the third node's word.
 func (n *Node) isPartnerQuiet(third *peer) bool {
 	partner := n.peer(n.partner())
 	return partner != nil && partner != third && n.head.Membership.nodeVotes(partner.name) && n.now-partner.heard > n.beat()*3/2

@@ -91,6 +91,8 @@ type Status struct {
 	// true if it never will until this is taken back, so that the receiver may.
 	Ready, Yields bool
 	Retiring      bool
+	// Newcomer is true if the sender has been added to a running cluster, and knows of no vote of its own.
+	Newcomer bool
 
 	// Void is the receiver's store, if that has been removed.
 	Void StoreID

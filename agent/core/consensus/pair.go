@@ -22,6 +22,9 @@ type Shot struct {
 	Fence api.Fence
 	// fired is true once the intent is durable, and the caller has been asked.
 	fired bool
+	// done is the fence once it has succeeded, which was at the stamp doneAt.
+	done   *api.Fence
+	doneAt time.Duration
 }
 
 // half is this node's part in a pair. Package pair decides; this file carries that out.
@@ -64,9 +67,12 @@ func (n *Node) partner() string {
 }
 
 func (n *Node) isNewcomer(node string) bool {
+	if n.roster.Revision == 0 {
+		return false
+	}
 	member := n.head.State.Members[node]
 	neverServed := member.Standing == "" || member.Standing == ledger.Departed && member.Boot == 0
-	return n.roster.Revision > 0 && neverServed && !n.head.Membership.nodeVotes(node)
+	return neverServed && !n.head.Membership.nodeVotes(node)
 }
 
 // Observe tells half of a pair what it can see outside the store. Call it at every
@@ -91,16 +97,19 @@ func (n *Node) situation() (pair.Situation, bool) {
 		return pair.Situation{}, false
 	}
 	applied, logged := n.replica.applied, n.replica.logged()
-	for _, server := range slices.Concat(applied.Membership.Servers, logged.Membership.Servers) {
-		if server.Votes && server.Node != n.self && server.Node != p.name {
-			return pair.Situation{}, false
-		}
+	if _, grown := n.thirdVoter(applied.Membership); grown {
+		return pair.Situation{}, false
+	}
+	third, growing := n.thirdVoter(logged.Membership)
+	if growing && !n.deniesVote(third) {
+		return pair.Situation{}, false
 	}
 	s := pair.Situation{Self: n.self, Identity: n.run, Now: n.now, Surroundings: n.half.surroundings, Half: pair.Half{
 		Peer: p.name, Kin: n.kin(p, applied.Membership), PeerBoot: p.last.Boot,
 		Votes:     applied.Membership.votes(n.store()) && logged.Membership.votes(n.store()),
 		PeerVotes: applied.Membership.nodeVotes(p.name) || logged.Membership.nodeVotes(p.name),
 		Held:      n.half.held, Shooting: n.identity.Shooting && n.half.shot == nil, Applied: applied.State, Logged: logged.State,
+		Third: third.Node,
 	}}
 	if n.isArmed() {
 		s.Armed = n.half.armed.Boot
@@ -112,6 +121,18 @@ func (n *Node) situation() (pair.Situation, bool) {
 	s.Led = n.leading() || n.followed() != nil
 	s.InStep = s.Led && (confirmed || !s.PeerVotes)
 	return s, true
+}
+
+func (n *Node) thirdVoter(membership Membership) (Server, bool) {
+	partner := n.partner()
+	return membership.find(func(s Server) bool { return s.Votes && s.Node != n.self && s.Node != partner })
+}
+
+// deniesVote reports whether a store says that it knows of no vote of its own. It has then helped to commit no
+// change: a leader logs none until the vote is committed, and each that it sends afterwards tells of that.
+func (n *Node) deniesVote(server Server) bool {
+	p := n.peerWith(server.Store)
+	return p != nil && n.isPresent(p) && p.last.Status.Newcomer
 }
 
 func (n *Node) kin(p *peer, membership Membership) pair.Kin {
@@ -138,6 +159,10 @@ func (n *Node) mustHold() bool {
 func (n *Node) advancePair() {
 	h := &n.half
 	n.considerYielding()
+	if h.shot != nil && h.shot.done != nil {
+		n.concludeShot()
+		return
+	}
 	if !h.fresh {
 		return
 	}
@@ -183,7 +208,7 @@ func (n *Node) takeStep(s pair.Situation, step pair.Step) {
 		}
 	case step.Alone != nil && step.Alone.Fence:
 		n.aim(s, step.Alone.Reason)
-	case step.Alone != nil && n.disk.fault == nil:
+	case step.Alone != nil && n.disk.fault == nil && s.Third == "":
 		n.goAlone(s, nil, step.Alone.Reason, func() {})
 	case step.Release:
 		h.held = false
@@ -226,20 +251,36 @@ func (n *Node) Fenced(now time.Duration, shot *Shot, done api.Fence, err error) 
 	if shot != n.half.shot {
 		return
 	}
-	s, paired := n.situation()
-	n.half.shot = nil
-	if err != nil || !paired {
+	if err != nil {
+		n.half.shot = nil
 		n.endShot()
 		n.half.machine.Failed(n.now, err)
 		return
 	}
-	n.goAlone(s, &done, done.Reason, func() {})
+	shot.done, shot.doneAt = &done, n.stamp
+	n.concludeShot()
+}
+
+// concludeShot goes on without the partner that has been fenced. If a third node's vote is in the log,
+// the partner may have gone on with that node until the end, so that node is first asked again.
+func (n *Node) concludeShot() {
+	shot := n.half.shot
+	s, paired := n.situation()
+	if paired && s.Third != "" && n.peer(s.Third).last.Echo <= shot.doneAt {
+		return
+	}
+	n.half.shot = nil
+	if paired {
+		n.goAlone(s, shot.done, shot.done.Reason, func() {})
+	} else {
+		n.endShot()
+	}
 }
 
 // Confirm takes an admin's word that the partner is off, when no node is elected to record it.
 func (n *Node) Confirm(record api.Fence, reply func(error)) {
 	s, paired := n.situation()
-	mayGoOn := paired && s.Peer == record.Target && (s.Ready() || s.Held)
+	mayGoOn := paired && s.Third == "" && s.Peer == record.Target && (s.Ready() || s.Held)
 	if !mayGoOn || n.closed {
 		n.answer(reply, api.Errorf(api.CodeNoQuorum,
 			"%s has no quorum, and may lack the latest changes; see: systole cluster force --help", n.self))

@@ -77,6 +77,9 @@ func (e elected) refusal(n *node, arrival ledger.Arrival) string {
 	if n.member.Standing != ledger.Admitted && e.world.Ledger.Bars(n.name, arrival.Boot) {
 		return "its boot has been fenced"
 	}
+	if e.world.Ledger.Supersedes(n.name, arrival.Boot) {
+		return "a later boot has been admitted in its name"
+	}
 	if e.displaces(n, arrival.Boot, arrival.Machine) {
 		return "another machine has answered in its name"
 	}
@@ -151,11 +154,12 @@ func (e elected) proposeAdmissions() {
 	}
 }
 
-// mustVoteFirst reports whether a node is half of a pair that has no vote yet. It must be
-// able to go on alone before it holds anything.
+// mustVoteFirst reports whether a node has no vote yet, and is half of a pair or is joining one. The
+// half must be able to go on alone before it holds anything, and admitting a third node ends the pair.
 func (e elected) mustVoteFirst(n *node) bool {
 	peers := e.world.Peers
-	if len(peers.Peers) != 2 || n.remote {
+	joinsPair := len(peers.Voters) == 2 && n.member.Boot == 0
+	if len(peers.Peers) != 2 && !joinsPair || n.remote {
 		return false
 	}
 	return !n.member.MayHold() && !slices.Contains(peers.Voters, n.name)

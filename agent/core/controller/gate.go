@@ -18,6 +18,8 @@ type gate struct {
 	unflushed *node
 	// left is what departed nodes have left running.
 	left []ledger.Holding
+	// silentMigrations are the live migrations that were sent to nodes which now have no session.
+	silentMigrations []*flight
 }
 
 // unanswered reports whether the node may hold resources that no plan knows of.
@@ -47,6 +49,7 @@ func (e elected) gate() (g gate) {
 	}
 	for _, n := range e.nodes {
 		g.left = append(g.left, n.member.Left...)
+		g.silentMigrations = append(g.silentMigrations, n.silentMigrations()...)
 		if n.unanswered() && !e.current.fenced[n.name] {
 			g.unanswered = append(g.unanswered, n)
 		}

@@ -43,6 +43,8 @@ var (
 		reason: "%s left with %s still running; start Systole there, or power it off and run: systole fence confirm %[1]s"}
 	ruleMigration = &rule{name: "stray-migration",
 		reason: "%s must first be checked for a resource that a live migration may have left there"}
+	ruleMigrationSource = &rule{name: "migration-source",
+		reason: "a live migration may still bring the resource here, until %s has answered or been fenced"}
 	ruleRemoteWindow = &rule{name: "remote-window",
 		reason: "%s is a remote node, and the most orders that remote nodes get at once are in flight"}
 	ruleBatchLimit = &rule{name: "batch-limit",
@@ -101,7 +103,7 @@ var (
 	// forSafety keep an order from a node until it is safe to give.
 	forSafety = []check{
 		(*dispatcher).holdForSession, (*dispatcher).holdForAttributes,
-		(*dispatcher).holdForUnansweredNode, (*dispatcher).holdForLeftRunning,
+		(*dispatcher).holdForUnansweredNode, (*dispatcher).holdForLeftRunning, (*dispatcher).holdForMigrationSource,
 	}
 	// beforeSending come last, since the check for migrations sends probes.
 	beforeSending = []check{
@@ -183,6 +185,21 @@ func (d *dispatcher) holdForUnansweredNode(s *step) hold {
 func (d *dispatcher) holdForLeftRunning(s *step) hold {
 	if node := d.gate.leftRunningOn(s); node != "" {
 		return hold{ruleLeftRunning, node}
+	}
+	return hold{}
+}
+
+// holdForMigrationSource keeps a migration's target from stopping or forgetting the resource until the
+// migration is over. The target would find nothing yet, and would no longer know what is on its way.
+func (d *dispatcher) holdForMigrationSource(s *step) hold {
+	stops := s.Kind == cib.ActionRun && s.Task == cib.TaskStop && !s.Agent.IsConnection()
+	if !stops && s.Kind != cib.ActionForget {
+		return hold{}
+	}
+	for _, f := range d.gate.silentMigrations {
+		if f.Action.Resource == s.Resource && f.migratesTo(s.node) {
+			return hold{ruleMigrationSource, f.node.name}
+		}
 	}
 	return hold{}
 }

@@ -43,6 +43,29 @@ func holdsItself(history cib.History) bool {
 	return history.MayBeActive() && history.Latest().Task != cib.TaskMigrateTo
 }
 
+func (f *flight) migratesTo(target *node) bool {
+	return f.Action.Task == cib.TaskMigrateTo && f.Action.Meta.Get("migrate_target") == target.name
+}
+
+// isArriving reports whether a migration of a resource to a node is in flight.
+func (c *Controller) isArriving(target *node, id string) bool {
+	brings := func(f *flight) bool { return f.Action.Resource == id && f.migratesTo(target) }
+	return slices.ContainsFunc(c.nodes, func(source *node) bool { return slices.ContainsFunc(source.flights, brings) })
+}
+
+// silentMigrations returns the migrations that a node without a session may still be carrying out.
+func (n *node) silentMigrations() (migrations []*flight) {
+	if n.attached {
+		return nil
+	}
+	for _, f := range n.flights {
+		if f.Action.Task == cib.TaskMigrateTo {
+			migrations = append(migrations, f)
+		}
+	}
+	return migrations
+}
+
 // migrationsByNode counts the migrations in flight that each node is the source or the target of.
 func (c *Controller) migrationsByNode() map[string]int {
 	migrations := map[string]int{}
@@ -111,9 +134,7 @@ func (s *step) precedesConnectionTo(remote *node) bool {
 // checkBeforeDeparture reports whether no migration is on its way to a node, and the node has been found
 // to hold none of the migratable resources that are active nowhere else.
 func (c *Controller) checkBeforeDeparture(t *transition, n *node) (checked bool) {
-	arriving := func(f *flight) bool {
-		return f.Action.Task == cib.TaskMigrateTo && f.Action.Meta.Get("migrate_target") == n.name
-	}
+	arriving := func(f *flight) bool { return f.migratesTo(n) }
 	if slices.ContainsFunc(c.nodes, func(source *node) bool { return slices.ContainsFunc(source.flights, arriving) }) {
 		return false
 	}

@@ -8,7 +8,8 @@ import (
 	"systole/internal/api"
 )
 
-// Cleanup forgets histories, so that their resources are probed again.
+// Cleanup forgets histories, so that their resources are probed again. It spares the target of a live
+// migration: a probe there could come too early, and a resource that has been removed would get no other.
 func (c *Controller) Cleanup(request api.CleanupRequest) (cleaned []api.Cleaned, err error) {
 	if n := c.byName[request.Node]; request.Node != "" && n == nil {
 		return nil, api.Errorf(api.CodeNotFound, "there is no node %s", request.Node)
@@ -19,7 +20,7 @@ func (c *Controller) Cleanup(request api.CleanupRequest) (cleaned []api.Cleaned,
 		}
 		for _, id := range slices.Sorted(maps.Keys(n.records)) {
 			named := len(request.Resources) == 0 || slices.Contains(request.Resources, id)
-			if named && (request.Refresh || failed(n.records[id], request)) {
+			if named && (request.Refresh || failed(n.records[id], request)) && !c.isArriving(n, id) {
 				cleaned = append(cleaned, api.Cleaned{Resource: id, Node: n.name})
 				c.forgetHistory(n, id, len(request.Resources) > 0)
 			}

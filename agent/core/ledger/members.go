@@ -70,6 +70,13 @@ func (s *State) Bars(node string, boot uint64) bool {
 	return s.UnderFire(node) || over && member.Boot == boot && !member.Remote
 }
 
+// Supersedes reports whether a controller's boot is earlier than the one that the ledger knows, as after a
+// copy of its machine was admitted. The ledger no longer says how that boot ended, so it counts as fenced.
+func (s *State) Supersedes(node string, boot uint64) bool {
+	member := s.Members[node]
+	return boot < member.Boot && !member.Remote
+}
+
 // Displaces reports whether an arrival would replace a boot that may hold resources, and is not
 // known to have ended. A new boot proves the end of the last only on the same machine.
 func (s *State) Displaces(a Arrival) bool {

@@ -55,6 +55,8 @@ type Half struct {
 	Held bool
 	// Shooting is true if the last agent ended while it fenced the peer.
 	Shooting bool
+	// Third is a node whose vote is logged, and which knows as little as this one of that being committed, or "".
+	Third string
 	// Applied is committed. Logged is the state after every entry.
 	Applied, Logged *ledger.State
 }
