@@ -25,6 +25,7 @@ import (
 	"systole/attrd"
 	"systole/cib"
 	"systole/executor"
+	"systole/executor/cgroup"
 	"systole/internal/api"
 	"systole/internal/keys"
 	"systole/internal/logbook"
@@ -114,10 +115,11 @@ func (d *daemon) assemble(options Options) (err error) {
 	}
 	d.prepareAlerts()
 	d.watchNumbering()
+	cgroups := cgroup.Own(d.Root)
 	if d.Executor, err = executor.New(executor.Config{
 		Recorded: func(resource string, result cib.Operation) { d.alerts.result(d.Self, resource, result) },
 		Node:     d.Self, Root: d.Root, Boot: d.claim.Boot, Logger: d.Logger,
-		Connections: d.hostRemotes(), GuestCredential: d.credential,
+		Connections: d.hostRemotes(), GuestCredential: d.credential, Cgroups: cgroups,
 		FetchSecrets: func(ctx context.Context, _ string) { d.server.CatchUpSecrets(ctx) },
 		Ran:          d.book.Ran,
 	}); err != nil {
@@ -141,7 +143,7 @@ func (d *daemon) assemble(options Options) (err error) {
 	}
 	d.server = server.New(d.Config)
 	d.server.DialRemote = d.links.Dial
-	nodecalls.Node{Name: d.Self, Root: d.Root, Boot: d.claim.Boot, Book: d.book}.Handle(d.server.Mux)
+	nodecalls.Node{Name: d.Self, Root: d.Root, Boot: d.claim.Boot, Book: d.book, Cgroups: cgroups}.Handle(d.server.Mux)
 	listener, err := api.ListenLocal(d.Root.Socket())
 	if err != nil {
 		return err

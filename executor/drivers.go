@@ -9,11 +9,13 @@ import (
 
 	"systole/cib"
 	"systole/executor/agents"
+	"systole/executor/cgroup"
 	"systole/executor/container"
 	"systole/executor/driver"
 	"systole/executor/fence"
 	"systole/executor/lsb"
 	"systole/executor/ocf"
+	"systole/executor/process"
 	"systole/executor/secrets"
 	"systole/executor/systemd"
 )
@@ -31,6 +33,7 @@ func timeout(a *cib.Action) time.Duration { return cmp.Or(max(a.Timeout, 0), def
 type drivers struct {
 	ocf, systemd, containers, connections Driver
 	fencer                                *fence.Runner
+	cgroups                               *cgroup.Tree
 	secrets                               secretMemory
 	fetchSecrets                          func(ctx context.Context, resource string)
 }
@@ -40,7 +43,7 @@ func newDrivers(config Config, log *slog.Logger) *drivers {
 		ocf: cmp.Or[Driver](config.Agents, ocf.New(config.Root)), systemd: systemd.New(),
 		connections: config.Connections, fencer: fence.NewRunner(log),
 		containers:   container.New(container.Config{Root: config.Root, GuestCredential: config.GuestCredential}),
-		fetchSecrets: config.FetchSecrets,
+		fetchSecrets: config.FetchSecrets, cgroups: config.Cgroups,
 	}
 }
 
@@ -130,9 +133,9 @@ func (d *drivers) dispatch(ctx context.Context, a *cib.Action, record cib.Record
 	case class == agents.ClassSystemd:
 		return d.systemd.Run(ctx, a)
 	case class == agents.ClassLSB:
-		return lsb.Driver{}.Run(ctx, a)
+		return d.runScript(ctx, lsb.Driver{}, a)
 	case class == agents.ClassOCF:
-		return d.ocf.Run(ctx, a)
+		return d.runScript(ctx, d.ocf, a)
 	case class == agents.ClassFence:
 		return d.fenceDevice(ctx, a, record)
 	default:
@@ -140,6 +143,19 @@ func (d *drivers) dispatch(ctx context.Context, a *cib.Action, record cib.Record
 			Outcome: cib.OutcomeNotInstalled, Code: cib.ExitNotInstalled, Reason: "there is no resource class " + class, Unrunnable: true,
 		}
 	}
+}
+
+// runScript runs an action that may leave a daemon behind in its resource's cgroup, which lasts while one is left.
+// Monitors stay outside, so that they do not count as the service's own use of the machine.
+func (d *drivers) runScript(ctx context.Context, script Driver, a *cib.Action) Result {
+	if a.Task == cib.TaskMonitor {
+		return script.Run(ctx, a)
+	}
+	defer d.cgroups.Prune(a.Resource)
+	if a.Task != cib.TaskStop {
+		ctx = process.InCgroup(ctx, d.cgroups.Make(a.Resource))
+	}
+	return script.Run(ctx, a)
 }
 
 // notRunning answers a probe or a stop of something that is not running.

@@ -18,6 +18,7 @@ import (
 
 	"systole/cib"
 	"systole/executor/agents"
+	"systole/executor/cgroup"
 	"systole/executor/driver"
 	"systole/executor/fence"
 	"systole/executor/watch"
@@ -44,6 +45,8 @@ type Config struct {
 	// Connections runs ocf:pacemaker:remote. Links die with the process, so after a
 	// restart it is asked again to start each one that was started.
 	Connections Driver
+	// Cgroups, if set, gives each OCF and LSB resource a cgroup.
+	Cgroups *cgroup.Tree
 	// Agents, if set, runs OCF resources in place of their scripts, so that a
 	// benchmark can measure the cluster alone.
 	Agents Driver
@@ -94,7 +97,7 @@ func New(config Config) (*Executor, error) {
 		config: config, log: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		pace: newPace(), resources: map[string]*resource{},
 	}
-	e.drivers, e.watcher = newDrivers(config, e.log), watch.New(e.suspect, e.log)
+	e.drivers, e.watcher = newDrivers(config, e.log), watch.New(e.suspect, config.Cgroups, e.log)
 	e.journal = &journal{path: config.Root.Run("executor.journal"), boot: config.Boot, log: e.log}
 	floor, notes, err := e.journal.read()
 	if err != nil {

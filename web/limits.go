@@ -36,7 +36,7 @@ const (
 	computing
 	// examining requests ask every node and fence device. They take turns among themselves.
 	examining
-	// gathering requests read every node's log, and take turns among themselves too.
+	// gathering requests read every node's log or usage, and take turns among themselves too.
 	gathering
 )
 

@@ -58,6 +58,8 @@ func statusRoutes() []route {
 			func(r *request, _ none) (Session, error) { return Session{r.token, r.server.config.Node}, nil }).costing(waiting),
 		viewing(get("/status", "show-status", "Show what runs where, and what is wrong"),
 			func(now *view.Cluster, _ none) (view.Overview, error) { return now.Overview(), nil }),
+		answering(get("/usage", "show-usage", "Ask each node what memory and processor time its OCF and LSB resources use"),
+			func(r *request, _ none) (view.Usage, error) { return view.ReadUsage(r.ctx, r.cluster) }).costing(gathering),
 		answering(get("/events", "list-events", "List the timeline, oldest first"), listEvents),
 		answering(get("/plan", "show-plan", "Show the plan being carried out, or the last one that had actions"),
 			func(r *request, _ none) ([]view.Step, error) {

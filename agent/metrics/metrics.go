@@ -69,24 +69,28 @@ func Handler(agent api.Transport) http.Handler {
 	return mux
 }
 
-// page is a set of gauges in Prometheus's text format.
+// page is a set of metrics in Prometheus's text format.
 type page struct {
 	bytes.Buffer
 	name string
 }
 
-func (p *page) gauge(name, help string) {
+func (p *page) gauge(name, help string) { p.begin("gauge", name, help) }
+
+func (p *page) begin(kind, name, help string) {
 	p.name = "systole_" + name
-	fmt.Fprintf(p, "# HELP %s %s\n# TYPE %[1]s gauge\n", p.name, help)
+	fmt.Fprintf(p, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", p.name, help, kind)
 }
 
-// add gives the last gauge a sample. The labels alternate between names and values.
-func (p *page) add(value int64, labels ...string) {
+// add gives the last metric a sample. The labels alternate between names and values.
+func (p *page) add(value int64, labels ...string) { p.addText(strconv.FormatInt(value, 10), labels...) }
+
+func (p *page) addText(value string, labels ...string) {
 	var pairs []string
 	for label := range slices.Chunk(labels, 2) {
 		pairs = append(pairs, label[0]+`="`+escaper().Replace(label[1])+`"`)
 	}
-	p.WriteString(strings.TrimSuffix(p.name+"{"+strings.Join(pairs, ",")+"}", "{}") + " " + strconv.FormatInt(value, 10) + "\n")
+	p.WriteString(strings.TrimSuffix(p.name+"{"+strings.Join(pairs, ",")+"}", "{}") + " " + value + "\n")
 }
 
 var escaper = sync.OnceValue(func() *strings.Replacer { return strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`) })
@@ -134,6 +138,7 @@ func gather(ctx context.Context, agent api.Transport) ([]byte, error) {
 		p.resources(state)
 		p.fences(cluster.Fences)
 	}
+	p.usage(readUsage(ctx, agent, cluster.Identity))
 	return p.Bytes(), nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"systole/cib"
 	"systole/executor"
+	"systole/executor/cgroup"
 	"systole/internal/api"
 	"systole/internal/host"
 	"systole/internal/logbook"
@@ -20,6 +21,8 @@ type Node struct {
 	Root paths.Root
 	Boot uint64
 	Book *logbook.Book
+	// Cgroups is the executor's.
+	Cgroups *cgroup.Tree
 }
 
 // Handle adds the handlers to a mux.
@@ -30,6 +33,7 @@ func (n Node) Handle(mux api.Mux) {
 	})
 	api.RunAction.Handle(mux, n.runAction)
 	api.SupportFiles.Handle(mux, n.supportFiles)
+	api.ReadUsage.Handle(mux, n.readUsage)
 	api.StartJob.Handle(mux, n.startJob)
 	api.ReadJob.Handle(mux, n.readJob)
 }
@@ -38,7 +42,7 @@ func (n Node) Handle(mux api.Mux) {
 func (n Node) runAction(ctx context.Context, _ api.Caller, action cib.Action) (api.ActionResult, error) {
 	action.Trace()
 	began := time.Now()
-	answer := executor.Once(context.WithoutCancel(ctx), executor.Config{Root: n.Root, Node: n.Name}, &action)
+	answer := executor.Once(context.WithoutCancel(ctx), executor.Config{Root: n.Root, Node: n.Name, Cgroups: n.Cgroups}, &action)
 	result := api.ActionResult{
 		Outcome: answer.Outcome, Code: answer.Code, Reason: answer.Reason, Took: time.Since(began), Output: answer.Output(),
 	}
@@ -47,4 +51,11 @@ func (n Node) runAction(ctx context.Context, _ api.Caller, action cib.Action) (a
 
 func (n Node) supportFiles(ctx context.Context, _ api.Caller, _ api.None) ([]api.File, error) {
 	return host.SupportFiles(ctx, n.Root), nil
+}
+
+func (n Node) readUsage(context.Context, api.Caller, api.None) (all []api.Usage, _ error) {
+	for _, usage := range n.Cgroups.Usage() {
+		all = append(all, api.Usage(usage))
+	}
+	return all, nil
 }

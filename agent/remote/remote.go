@@ -20,6 +20,7 @@ import (
 	"systole/agent/nodecalls"
 	"systole/agent/session"
 	"systole/executor"
+	"systole/executor/cgroup"
 	"systole/executor/secrets"
 	"systole/internal/api"
 	"systole/internal/logbook"
@@ -70,8 +71,8 @@ func runBoot(ctx context.Context, config Config) error {
 	node := &session.Node{
 		Arrival: ledger.Arrival{Node: name, Boot: claim.Boot, Incarnation: claim.Incarnation, Remote: true}, Version: config.Version,
 	}
-	calls, book := api.Mux{}, cmp.Or(config.Book, logbook.New(config.Root))
-	nodecalls.Node{Name: name, Root: config.Root, Boot: claim.Boot, Book: book}.Handle(calls)
+	calls, book, cgroups := api.Mux{}, cmp.Or(config.Book, logbook.New(config.Root)), cgroup.Own(config.Root)
+	nodecalls.Node{Name: name, Root: config.Root, Boot: claim.Boot, Book: book, Cgroups: cgroups}.Handle(calls)
 	guarding := &guarding{Remote: guard.NewRemote(name, claim.Boot, config.Root, log)}
 	guarding.Handle(calls)
 	behind := make(chan uint64, 1)
@@ -95,8 +96,8 @@ func runBoot(ctx context.Context, config Config) error {
 	keeper := secretKeeper{secrets.In(config.Root), links, log}
 	api.StoreSecret.Handle(calls, keeper.store)
 	node.Executor, err = executor.New(executor.Config{
-		FetchSecrets: keeper.fetch,
-		Node:         name, Root: config.Root, Boot: claim.Boot, Logger: log, Agents: config.Agents, Ran: book.Ran,
+		FetchSecrets: keeper.fetch, Cgroups: cgroups,
+		Node: name, Root: config.Root, Boot: claim.Boot, Logger: log, Agents: config.Agents, Ran: book.Ran,
 		GuestCredential: func(ctx context.Context, guest string) ([]byte, error) {
 			return api.GuestCredential.Call(ctx, links, guest)
 		},

@@ -49,6 +49,7 @@ func (a *app) statusCommand() *cobra.Command {
 	full := cmd.Flags().Bool("full", false, "show everything, even if it does not fit the screen")
 	watch := cmd.Flags().BoolP("watch", "w", false, "show it again whenever it changes")
 	check := cmd.Flags().Bool("check", false, "exit with 10 if there is an error, or else with 11 if there is a warning")
+	usage := cmd.Flags().Bool("usage", false, "also ask each node what memory and processor time its OCF and LSB resources use")
 	wait := addWaitFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
@@ -58,14 +59,13 @@ func (a *app) statusCommand() *cobra.Command {
 			}
 		}
 		if *watch {
-			return a.watch(ctx, *full)
+			return a.watch(ctx, *full, *usage)
 		}
-		cluster, err := a.view(ctx)
+		overview, err := a.readStatus(ctx, *usage)
 		if err != nil {
 			return err
 		}
-		overview := cluster.Overview()
-		if err := a.show(overview, func(p *printer) { p.status(overview, a.screenRows(*full)) }); err != nil {
+		if err := a.show(overview, func(p *printer) { p.statusAndUsage(overview, a.screenRows(*full)) }); err != nil {
 			return err
 		}
 		if !*check || len(overview.Problems) == 0 {
@@ -92,11 +92,11 @@ func (a *app) screenRows(full bool) int {
 const watchInterval = time.Second
 
 // watch redraws the status on a terminal, and elsewhere prints it again each time it differs.
-func (a *app) watch(ctx context.Context, full bool) error {
+func (a *app) watch(ctx context.Context, full, usage bool) error {
 	var last []byte
 	for news := view.Follow(a.cluster()); ctx.Err() == nil; _, _ = news.Next(ctx, watchInterval) {
 		p := newPrinter(a.stdout)
-		switch cluster, err := a.view(ctx); {
+		switch overview, err := a.readStatus(ctx, usage); {
 		case ctx.Err() != nil:
 			return nil
 		case err != nil && last == nil:
@@ -104,11 +104,11 @@ func (a *app) watch(ctx context.Context, full bool) error {
 		case a.output.json && err != nil:
 			_ = writeJSON(&p.out, map[string]string{"error": err.Error()})
 		case a.output.json:
-			_ = writeJSON(&p.out, cluster.Overview())
+			_ = writeJSON(&p.out, overview)
 		case err != nil:
 			p.line("%s %v", p.bad("error:"), err)
 		default:
-			p.status(cluster.Overview(), a.screenRows(full))
+			p.statusAndUsage(overview, a.screenRows(full))
 		}
 		if bytes.Equal(p.out.Bytes(), last) {
 			continue

@@ -62,7 +62,7 @@ func Run(ctx context.Context, command Command) (Exit, error) {
 	if tracker.Token != "" {
 		env = append(env[:len(env):len(env)], tokenVariable+"="+tracker.Token)
 	}
-	child, err := start(command.Path, command.Args, &os.ProcAttr{Dir: "/", Env: env, Files: files.all(), Sys: attributes})
+	child, err := startInCgroup(ctx, command, &os.ProcAttr{Dir: "/", Env: env, Files: files.all(), Sys: attributes})
 	if err != nil {
 		return Exit{}, err
 	}

@@ -19,16 +19,17 @@ import (
 // A daemon is a process that has outlived its parent, and so has become a child of
 // init. Its own children, such as a server's workers, are its business and are not watched.
 //
-// A daemon belongs to the resource that its environment names. Many overwrite or clear
-// their environment; such a daemon is suspected to belong to each resource whose action
-// was running when it began. That needs no cgroup, and no record across restarts.
+// A daemon belongs to the resource whose cgroup holds it. One that has left that cgroup, as
+// through su, or that never had one, belongs to the resource that its environment names.
+// If it has overwritten or cleared that too, it is suspected to belong to each resource whose
+// action was running when it began. None of this needs a record across restarts.
 
 // mostDaemons is how many daemons one search adds to a resource that was started here, oldest first.
 const mostDaemons = 8
 
 type daemon struct {
 	began time.Duration
-	// owner is the resource that its environment names, or "".
+	// owner is the resource that its cgroup or its environment names, or "".
 	owner string
 }
 
@@ -99,7 +100,10 @@ func (w *Watcher) daemon(pid int) *daemon {
 		_ = unix.Close(handle)
 		return nil
 	}
-	d := &daemon{began: began, owner: ownerOf(pid)}
+	d := &daemon{began: began, owner: w.cgroups.Owner(pid)}
+	if d.owner == "" {
+		d.owner = ownerInEnvironment(pid)
+	}
 	ended := func() {
 		w.release(handle)
 		delete(w.daemons, pid)
@@ -118,9 +122,9 @@ func (w *Watcher) daemon(pid int) *daemon {
 	return d
 }
 
-// ownerOf returns the resource that a process's environment names, or "". Reading the
-// memory of a process that is stuck on its storage can hang, and must hold no result back.
-func ownerOf(pid int) string {
+// ownerInEnvironment returns the resource that a process's environment names, or "". Reading
+// the memory of a process that is stuck on its storage can hang, and must hold no result back.
+func ownerInEnvironment(pid int) string {
 	const patience = 200 * time.Millisecond
 	owner := make(chan string, 1)
 	go func() { owner <- process.Variable(pid, "OCF_RESOURCE_INSTANCE") }()

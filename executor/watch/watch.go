@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"systole/cib"
+	"systole/executor/cgroup"
 	"systole/executor/process"
 )
 
@@ -29,6 +30,7 @@ const secondLook = 300 * time.Millisecond
 // Watcher follows the resources of one node.
 type Watcher struct {
 	suspect func(resource string)
+	cgroups *cgroup.Tree
 	log     *slog.Logger
 
 	mu        sync.Mutex
@@ -59,9 +61,9 @@ type resource struct {
 }
 
 // New returns a watcher that calls suspect with the name of each resource that should be monitored now.
-func New(suspect func(resource string), log *slog.Logger) *Watcher {
+func New(suspect func(resource string), cgroups *cgroup.Tree, log *slog.Logger) *Watcher {
 	return &Watcher{
-		suspect: suspect, log: log, epoll: -1,
+		suspect: suspect, cgroups: cgroups, log: log, epoll: -1,
 		resources: map[string]*resource{}, daemons: map[int]*daemon{}, handlers: map[int]func(){},
 	}
 }

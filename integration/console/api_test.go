@@ -395,6 +395,7 @@ func steps(s *site) []step {
 		{id: "list-revisions", says: "token operator"},
 		{id: "compare-revisions", names: "8?from=2", says: "primitive"},
 		{id: "rollback-to", names: "6", rehearsed: true, says: `"diff":"---`},
+		{id: "show-usage", says: `"missing":[]`},
 		{id: "read-logs", names: "?resource=web&last=5", says: `"resource":"web"`},
 		{id: "read-audit-trail", says: "revoke the token gone"},
 		{id: "call", names: "identify", body: "\x80", says: "n3"},

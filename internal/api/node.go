@@ -1,8 +1,12 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"systole/cib"
 )
@@ -15,6 +19,8 @@ var (
 	RunAction = Method[cib.Action, ActionResult]{"run-action", RightAdmin, Here, false}
 	// SupportFiles returns the node's files for a support report. They may hold secrets.
 	SupportFiles = Method[None, []File]{"support-files", RightAdmin, Here, true}
+	// ReadUsage measures the node's OCF and LSB resources that have a process in their cgroup.
+	ReadUsage = Method[None, []Usage]{"read-usage", RightAdmin, Here, true}
 	// StartJob starts a command as root, unless a job of that id runs or has succeeded in this boot.
 	StartJob = Method[Job, None]{"start-job", RightAdmin, Here, true}
 	// ReadJob returns how the job with an id stands.
@@ -54,6 +60,45 @@ func On(t Transport, node string) Transport {
 		call.To = node
 		return t.RoundTrip(ctx, call)
 	})
+}
+
+// AskEach puts a question to many nodes at once, and waits for each as long as the patience lasts.
+// It returns the answers and the failures by node.
+func AskEach[T any](
+	ctx context.Context, nodes []string, patience time.Duration, ask func(context.Context, string) (T, error),
+) (map[string]T, map[string]error) {
+	const atOnce = 32
+	var mutex sync.Mutex
+	var asking errgroup.Group
+	asking.SetLimit(atOnce)
+	answers, failures := map[string]T{}, map[string]error{}
+	for _, node := range nodes {
+		asking.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			answer, err := ask(ctx, node)
+			mutex.Lock()
+			defer mutex.Unlock()
+			if err != nil {
+				failures[node] = cmp.Or(ctx.Err(), err)
+			} else {
+				answers[node] = answer
+			}
+			return nil
+		})
+	}
+	_ = asking.Wait() // No question fails the others.
+	return answers, failures
+}
+
+// Usage is what the processes of one resource use on one node.
+type Usage struct {
+	// Resource is the id in the node's history.
+	Resource  string
+	Processes int
+	// Memory is in bytes, and CPU the processor time since the resource's start.
+	Memory uint64
+	CPU    time.Duration
 }
 
 // LogEntry is one message of Systole's, or one run of an agent.

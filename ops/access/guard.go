@@ -11,7 +11,8 @@ func needOf(method string) Need {
 	switch method {
 	case api.Read.Name, api.Identify.Name, api.Settle.Name, api.Events.Name, api.CurrentPlan.Name, api.Revisions.Name,
 		api.Stacks.Name, api.GetAttributes.Name, api.ListDevices.Name, api.ShowMembership.Name, api.Examine.Name,
-		api.CheckFencing.Name, api.WebAuthority.Name, api.Audit.Name, api.ReadLog.Name, api.FenceWays.Name, api.AgentState.Name:
+		api.CheckFencing.Name, api.WebAuthority.Name, api.Audit.Name, api.ReadLog.Name, api.FenceWays.Name, api.AgentState.Name,
+		api.ReadUsage.Name:
 		return Watch
 	case api.Commit.Name, api.Cleanup.Name, api.FenceNode.Name, api.ForgetFences.Name, api.SetTicket.Name:
 		return Steer

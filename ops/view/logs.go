@@ -1,14 +1,10 @@
 package view
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"systole/cib"
 	"systole/internal/api"
@@ -155,27 +151,12 @@ func loggedIDs(ctx context.Context, c *ops.Cluster, id string) []string {
 func askEach[T any](
 	ctx context.Context, nodes []string, ask func(context.Context, string) (T, error),
 ) (map[string]T, []SilentNode) {
-	const atOnce, patience = 32, 20 * time.Second
-	var mutex sync.Mutex
-	var asking errgroup.Group
-	asking.SetLimit(atOnce)
-	answers, silent := map[string]T{}, []SilentNode{}
-	for _, node := range nodes {
-		asking.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, patience)
-			defer cancel()
-			answer, err := ask(ctx, node)
-			mutex.Lock()
-			defer mutex.Unlock()
-			if err != nil {
-				silent = append(silent, SilentNode{node, cmp.Or(ctx.Err(), err).Error()})
-			} else {
-				answers[node] = answer
-			}
-			return nil
-		})
+	const patience = 20 * time.Second
+	answers, failures := api.AskEach(ctx, nodes, patience, ask)
+	silent := []SilentNode{}
+	for node, err := range failures {
+		silent = append(silent, SilentNode{node, err.Error()})
 	}
-	_ = asking.Wait() // No question fails the others.
 	slices.SortFunc(silent, func(a, b SilentNode) int { return scheduler.CompareNames(a.Node, b.Node) })
 	return answers, silent
 }
