@@ -8,7 +8,7 @@ import (
 	"systole/scheduler/internal/steps"
 )
 
-// identify gives an action all of its step but what its agent is told.
+// identify fills in which action this is, from its step: the task, the resource, the node and the reason.
 func identify(action *cib.Action, s *steps.Step) {
 	action.Kind, action.Task, action.Interval, action.Expect, action.Reason = s.Kind, s.Task, s.Interval, s.Expect, s.Reason
 	if s.Node != nil {
@@ -19,15 +19,15 @@ func identify(action *cib.Action, s *steps.Step) {
 	}
 }
 
-// caller works out what an agent is told.
-type caller struct {
+// actionDetails works out the timeouts, the parameters and the meta attributes that an agent is given.
+type actionDetails struct {
 	cluster *state.Cluster
 	// target gives the node that a primitive is placed on, or nil.
 	target func(*state.Resource) *state.Node
 }
 
 // describe gives an action the timeouts, the parameters and the meta attributes of its step.
-func (c caller) describe(action *cib.Action, s *steps.Step) {
+func (c actionDetails) describe(action *cib.Action, s *steps.Step) {
 	r, n := s.Resource, s.Node
 	call := c.cluster.Call(r, s.Task, s.Interval, n)
 	action.Timeout, action.StopTimeout = call.Timeout(), c.cluster.Call(r, cib.TaskStop, 0, n).Timeout()
@@ -45,7 +45,7 @@ func (c caller) describe(action *cib.Action, s *steps.Step) {
 	}
 }
 
-func (c caller) params(r *state.Resource, call *state.Call, n *state.Node) cib.Pairs {
+func (c actionDetails) params(r *state.Resource, call *state.Call, n *state.Node) cib.Pairs {
 	var host *state.Node
 	if r.Container() != nil {
 		host = c.target(r.Container())
@@ -57,7 +57,7 @@ func (c caller) params(r *state.Resource, call *state.Call, n *state.Node) cib.P
 	return params
 }
 
-func (c caller) meta(s *steps.Step, call *state.Call) cib.Pairs {
+func (c actionDetails) meta(s *steps.Step, call *state.Call) cib.Pairs {
 	r, n := s.Resource, s.Node
 	own := 2 // on_node and on_node_uuid
 	if r.InInstance() {
@@ -83,9 +83,9 @@ func (c caller) meta(s *steps.Step, call *state.Call) cib.Pairs {
 	return meta
 }
 
-// physicalHost returns the host that an agent in a guest is told of, or nil: the
-// present one for a stop or a demotion and for the notifications of those, and otherwise the next.
-func (c caller) physicalHost(s *steps.Step) *state.Node {
+// physicalHost returns the host that an agent in a guest is told of, or nil. For a stop, a demotion
+// and their notifications it is the present host. For any other action it is the planned one.
+func (c actionDetails) physicalHost(s *steps.Step) *state.Node {
 	container := s.Node.Container()
 	if container == nil || s.Kind != cib.ActionRun || s.Task == cib.TaskReloadAgent || s.Task.IsMigration() {
 		return nil

@@ -28,7 +28,7 @@ type Explanation struct {
 	Chain []string `json:"chain,omitempty"`
 }
 
-// NodeScore is what a resource thinks of one node.
+// NodeScore is a resource's score on one node.
 type NodeScore struct {
 	Node  string    `json:"node"`
 	Score cib.Score `json:"score"`
@@ -67,7 +67,7 @@ func (p *Plan) Explain(resourceID string) []Explanation {
 // explainer words a decision that has kept the cause of every score.
 type explainer struct {
 	*decision
-	// chains caches the results of chain. A resource is in it from the moment that its chain is begun.
+	// chains caches the results of chain. A resource is entered before its chain is worked out, which ends any loop.
 	chains map[*state.Resource][]string
 	// rules holds the location constraints that have rules, by the resource that they name, once they are asked for.
 	rules map[*state.Resource][]state.Location
@@ -152,7 +152,7 @@ func (x *explainer) holdUp(r *state.Resource) (sentence string, culprits []*stat
 		return whyLeftAlone(r), nil
 	}
 	for _, change := range [...]steps.Purpose{steps.Stop, steps.Start, steps.Promote} {
-		if v := x.graph.Called(r, change); v != nil && !v.Planned {
+		if v := x.graph.NeededChange(r, change); v != nil && !v.Planned {
 			if v.Culprit != nil {
 				culprits = append(culprits, v.Culprit)
 			}

@@ -28,8 +28,8 @@ func (x *explainer) rulesOf(r *state.Resource, promotion bool) (rules []state.Lo
 	return rules
 }
 
-// withRules says, in the terms of a primitive's score on a node, why each rule holds there. It adds a
-// term of 0 for each rule that does not hold and reads an attribute that no node has, which may be mistyped.
+// withRules adds, to each term that comes from a location rule, why the rule holds on the node. If a rule does
+// not hold and reads an attribute that no node has, it gets a term of 0, since the attribute may be mistyped.
 func (x *explainer) withRules(terms []Term, r *state.Resource, n *state.Node, promotion bool) []Term {
 	for _, l := range x.rulesOf(r, promotion) {
 		findings := x.cluster.Findings(l, n)

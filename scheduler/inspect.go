@@ -101,7 +101,7 @@ type Replica struct {
 	Address, Container, Connection, Inner *Resource
 }
 
-// Failure is an operation that failed, and has been neither cleared nor outlived.
+// Failure is an operation that failed, and has neither been cleared nor expired.
 type Failure struct {
 	// Resource is the name that the node knows it by.
 	Resource, Node string
@@ -201,7 +201,7 @@ func (s *State) Action(r *Resource, task cib.Task, interval time.Duration, nodeN
 	step := steps.Step{Kind: cib.ActionRun, Task: task, Interval: interval, Resource: r.read, Node: n, Reason: "requested"}
 	var action cib.Action
 	identify(&action, &step)
-	caller{s.cluster, (*state.Resource).CurrentNode}.describe(&action, &step)
+	actionDetails{s.cluster, (*state.Resource).CurrentNode}.describe(&action, &step)
 	return action
 }
 
@@ -254,7 +254,7 @@ func (s *State) viewResource(r *state.Resource, parent *Resource) *Resource {
 	view := &Resource{
 		ID: r.ID(), HistoryID: r.HistoryID(), Config: r.Config(), Kind: r.Config().Kind, Agent: r.Agent(), Parent: parent,
 		Role: cmp.Or(r.HighestRole(), cib.RoleStopped), Nodes: namesOf(r.ActiveNodes()),
-		Failed: r.Any((*state.Resource).Failed), FailureIgnored: s.cluster.IgnoresAFailure(r),
+		Failed: r.Any(awaitsRecovery), FailureIgnored: s.cluster.IgnoresAFailure(r),
 		Managed: r.Managed() || r.AwaitsFenceDevice(), Maintenance: r.InMaintenance(), Blocked: r.Blocked(), Orphan: r.Orphan(),
 		Unique: r.Cloning().Unique, Promotable: r.Promotable(), LockedTo: nameOf(r.RecordedLock()),
 		Meta: r.Meta(), Threshold: r.MigrationThreshold(), read: r,
@@ -275,6 +275,13 @@ func (s *State) viewResource(r *state.Resource, parent *Resource) *Resource {
 			Replica{p.Name(), s.view(p.Address()), s.view(p.Container()), s.view(p.Connection()), s.view(p.Inner())})
 	}
 	return view
+}
+
+// awaitsRecovery reports whether a primitive has failed. That includes a migration that broke off, which leaves the
+// primitive stopped on the source and in an unknown state on the target, although no operation has failed there.
+func awaitsRecovery(r *state.Resource) bool {
+	strandedByMigration := r.Role() == cib.RoleStopped && r.Active() && r.Pending() == nil
+	return r.Failed() || strandedByMigration
 }
 
 // addFailures lists a primitive's failures on the nodes that are online, each operation once.

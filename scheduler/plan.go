@@ -47,7 +47,7 @@ func (d *decision) describe(action *cib.Action, p *order.Planned) {
 			action.Node = ""
 		}
 	case p.Kind == cib.ActionRun || p.Kind == cib.ActionCancel:
-		caller{d.cluster, d.placement.Target}.describe(action, &p.Step)
+		actionDetails{d.cluster, d.placement.Target}.describe(action, &p.Step)
 	case p.Kind == cib.ActionFence:
 		action.Timeout, action.Meta = d.cluster.Options().FenceTimeout, p.Meta
 	}

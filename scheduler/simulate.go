@@ -10,8 +10,7 @@ import (
 	"systole/cib"
 )
 
-// Simulation is a make-believe cluster: a status that events and plans change as
-// the real nodes would.
+// Simulation is a cluster without nodes: a status that events and plans change as the real nodes would.
 type Simulation struct {
 	Config *cib.Config
 	// Status is changed in place. [Simulate] makes a copy for that.
@@ -54,8 +53,7 @@ func (s *Simulation) index() {
 	}
 }
 
-// Plan schedules the simulated cluster as it now stands. The plan is of use only
-// until the simulation next changes, apart from its actions.
+// Plan schedules the simulated cluster as it now stands. Once the simulation changes, only the plan's Actions remain valid.
 func (s *Simulation) Plan() *Plan { return Schedule(s.Config, s.Status, s.Now) }
 
 // Inspect reads the simulated cluster's state.
@@ -94,7 +92,7 @@ func (s *Simulation) NodeUp(name string) error {
 	return err
 }
 
-// NodeDown has a node be gone, with nothing left running on it.
+// NodeDown takes a node out of the cluster, with nothing left running on it.
 func (s *Simulation) NodeDown(name string) error {
 	n, err := s.knownNode(name)
 	if err == nil {
@@ -103,8 +101,7 @@ func (s *Simulation) NodeDown(name string) error {
 	return err
 }
 
-// NodeFail has a node vanish without a word. For a remote or guest node, that
-// is a failure of its connection.
+// NodeFail makes a node fall silent. For a remote or guest node, that is a failure of its connection.
 func (s *Simulation) NodeFail(name string) error {
 	n, err := s.knownNode(name)
 	if err != nil {

@@ -67,8 +67,8 @@ func (p *Plan) Changes() []Change {
 // changesOf sums up a primitive's changes of role: in one line, or one for each node that it stops on for good.
 func (d *decision) changesOf(r *state.Resource) (changes []Change) {
 	g, current, target := d.graph, r.CurrentNode(), d.placement.Target(r)
-	start, stop := g.Called(r, steps.Start), g.Called(r, steps.Stop)
-	promote, demote := g.Called(r, steps.Promote), g.Called(r, steps.Demote)
+	start, stop := g.NeededChange(r, steps.Start), g.NeededChange(r, steps.Stop)
+	promote, demote := g.NeededChange(r, steps.Promote), g.NeededChange(r, steps.Demote)
 	one := func(verb Verb, v *order.Verdict, from *state.Node) []Change {
 		return []Change{d.change(verb, r, *v, from, target)}
 	}

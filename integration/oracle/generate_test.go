@@ -19,13 +19,16 @@ import (
 	"systole/scheduler"
 )
 
-var themeNames = flag.String("themes", "capacity,groups,ties,guests,migration", "the kinds of cluster that TestGenerated makes")
+var themeNames = flag.String("themes", "capacity,groups,ties,standby,guests,migration,reload",
+	"the kinds of cluster that TestGenerated makes")
 
 // themes each write a small cluster, and take it to a state that is worth planning for.
 var themes = map[string]func(*site){
 	"capacity":  (*site).competeForCapacity,
 	"groups":    (*site).competeInGroups,
 	"ties":      (*site).breakTies,
+	"standby":   (*site).evacuateGroups,
+	"reload":    (*site).changeParameters,
 	"guests":    (*site).loseHost,
 	"migration": (*site).interruptMigrations,
 }
@@ -196,6 +199,96 @@ func (s *site) breakTies() {
 	}
 	setPair(s.section("crm_config"), "cluster_property_set", "symmetric-cluster", s.oneOf("true", "true", "false"))
 	setPair(s.all("node")[s.random.IntN(len(s.nodes))], "instance_attributes", "standby", "on")
+}
+
+// evacuateGroups puts one or more nodes in standby under groups of several priorities, which avoid or follow each other.
+func (s *site) evacuateGroups() {
+	count := 2 + s.random.IntN(4)
+	for i := range count {
+		id := "g" + strconv.Itoa(i)
+		group := s.section("resources").Add("group", "id", id)
+		for j := range 1 + s.random.IntN(4) {
+			s.primitive(group, id+"-"+strconv.Itoa(j))
+		}
+		// The priority is on the group or on a member, and is a meta attribute or, as in old CIBs, a parameter.
+		holder := pick(s.random, []*cib.Element{group, group, pick(s.random, group.Children)})
+		setPair(holder, s.oneOf("meta_attributes", "meta_attributes", "instance_attributes"), "priority", s.oneOf("1", "2", "10", "-5"))
+		s.preferNodesByRule(id)
+		if other := "g" + strconv.Itoa(s.random.IntN(count)); other < id && !s.oneIn(3) {
+			pair := []string{id, other}
+			s.random.Shuffle(2, func(a, b int) { pair[a], pair[b] = pair[b], pair[a] })
+			s.constrain("rsc_colocation", "rsc", pair[0], "with-rsc", pair[1], "score", s.oneOf("-INFINITY", "-INFINITY", "-50", "50"))
+			if s.oneIn(3) {
+				s.constrain("rsc_order", "first", pair[1], "then", pair[0], "kind", s.oneOf("Mandatory", "Optional"))
+			}
+		}
+	}
+	setPair(s.section("crm_config"), "cluster_property_set", "symmetric-cluster", s.oneOf("true", "true", "false"))
+	s.settle()
+	for range 1 + s.random.IntN(len(s.nodes)-1) {
+		setPair(pick(s.random, s.all("node")), "instance_attributes", "standby", "on")
+	}
+}
+
+// preferNodesByRule scores some nodes for a resource, with one constraint for each.
+func (s *site) preferNodesByRule(id string) {
+	for _, n := range s.nodes {
+		if !s.oneIn(3) {
+			location := s.constrain("rsc_location", "rsc", id)
+			location.Add("rule", "id", location.ID()+"-rule", "score", s.oneOf("0", "10", "100", "1000", "INFINITY")).
+				Add("expression", "id", location.ID()+"-node", "attribute", "#uname", "operation", "eq", "value", n)
+		}
+	}
+}
+
+// changeParameters changes a parameter that can be reloaded, or one that cannot, in a primitive, a group or a clone.
+func (s *site) changeParameters() {
+	parent, top := s.section("resources"), "app"
+	if kind := s.oneOf("", "group", "clone"); kind != "" {
+		parent, top = parent.Add(kind, "id", "outer"), "outer"
+	}
+	app := s.primitive(parent, "app")
+	setPair(app, "instance_attributes", "soft", "1")
+	setPair(app, "instance_attributes", "hard", "1")
+	if parent.Name == "group" {
+		s.primitive(parent, "member")
+	} else if parent.Name == "resources" {
+		setPair(app, "meta_attributes", "allow-migrate", s.oneOf("true", "false"))
+	}
+	other := s.primitive(s.section("resources"), "other")
+	pair := pick(s.random, [][2]string{{top, "other"}, {"other", top}})
+	s.constrain("rsc_order", "first", pair[0], "then", pair[1], "kind", s.oneOf("Mandatory", "Optional"))
+	s.settle()
+	s.markReloadable("app", "hard")
+
+	setPair(app, "instance_attributes", s.oneOf("soft", "soft", "soft", "hard", "new"), "2")
+	switch s.random.IntN(7) {
+	case 0:
+		setPair(other, "instance_attributes", "new", "2")
+	case 1:
+		s.SetAttribute(s.oneOf(s.nodes...), "standby", "on")
+	case 2:
+		s.constrain("rsc_location", "rsc", top, "node", s.oneOf(s.nodes...), "score", s.oneOf("INFINITY", "-INFINITY"))
+	case 3:
+		name, value := s.choose("target-role=Stopped is-managed=false maintenance=true")
+		setPair(pick(s.random, []*cib.Element{app, other}), "meta_attributes", name, value)
+	case 4:
+		app.Child("operations").Child("op").Set(s.oneOf("interval", "timeout"), "33s")
+	}
+}
+
+// markReloadable records that a resource was started by an agent that can reload all parameters but one, whose value was 1.
+func (s *site) markReloadable(id, parameter string) {
+	for _, node := range s.Status.Nodes {
+		for _, history := range node.Resources {
+			for i := range history.Operations {
+				if op := &history.Operations[i]; history.ID == id && op.Task == cib.TaskStart {
+					op.Digests.RestartNames = " " + parameter + " "
+					op.Digests.Restart = cib.Digest(cib.Pairs{{Name: parameter, Value: "1"}})
+				}
+			}
+		}
+	}
 }
 
 func (s *site) loseHost() {

@@ -8,8 +8,8 @@ import (
 	"systole/scheduler/internal/steps"
 )
 
-// addBundle encloses a bundle's changes. To other resources, it starts and stops
-// with its containers, and is promoted and demoted with what is in them.
+// addBundle adds the milestones around a bundle's changes. Other resources see a bundle start
+// and stop with its containers, and be promoted and demoted with the primitives inside them.
 func (g *Graph) addBundle(bundle *resource) {
 	inner := bundle.InnerClone()
 	for _, change := range bundle.roleChanges() {
@@ -23,7 +23,7 @@ func (g *Graph) addBundle(bundle *resource) {
 			g.orderAfter(g.of(inner).ends(change), end, showsMilestone)
 		}
 	}
-	// The replicas of any other bundle have no role to wait for, so one starts while another stops.
+	// Only a promotable bundle finishes each change before the next. In any other, one replica may start while another stops.
 	if bundle.Promotable() {
 		g.orderPhases(bundle)
 	}
@@ -74,8 +74,9 @@ func rivalContainers(r *state.Resource) []*state.Resource {
 	return slices.DeleteFunc(slices.Clone(r.Parent().Copies()), func(other *state.Resource) bool { return other == r })
 }
 
-// orderReplicaFencing orders the fencing of a replica's guest with what is active there. The container
-// always stops after what is in it, so the fencing cannot come before the stop itself, but only before its clone's.
+// orderReplicaFencing orders the fencing of a replica's guest with a resource in that guest. The guest
+// is fenced by its container's stop, which comes after the resource's stop. So the fencing is ordered
+// only before the stop of the resource's clone, and that order is dropped if it closes a loop.
 func (g *Graph) orderReplicaFencing(r *resource, fence *step) {
 	if r.Clone() == nil {
 		return
@@ -95,8 +96,8 @@ func (g *Graph) beginningIn(instance *state.Resource, change steps.Purpose) []*s
 	return g.of(instance).begins(change)
 }
 
-// endingIn returns the steps that end a change of an instance. To what depends on it,
-// a replica has also stopped once its primitive has.
+// endingIn returns the steps that end a change of an instance. A replica's start ends
+// with its container's, and every other change with that of the primitive inside.
 func (g *Graph) endingIn(instance *state.Resource, change steps.Purpose) []*step {
 	if change != steps.Start {
 		instance = instance.Service()
@@ -111,8 +112,8 @@ func stopsInBundle(clone *resource, change steps.Purpose) bool {
 	return change == steps.Stop && clone.Parent().IsBundle()
 }
 
-// colocationUnit returns what a primitive counts as for the colocations that name a primary: its
-// top-level resource, or itself if it is a replica's container, address or connection.
+// colocationUnit returns the resource that colocations name when they mean the primitive r. That is r's
+// top-level resource, except that a replica's container, address and connection are named themselves.
 func colocationUnit(r *state.Resource) *state.Resource {
 	if r.Replica() != nil && !r.IsBundlePrimitive() {
 		return r
@@ -120,8 +121,8 @@ func colocationUnit(r *state.Resource) *state.Resource {
 	return r.Top()
 }
 
-// startsNothingInBundle reports whether a milestone begins the start of a bundle's clone for no more than
-// a promoted instance that was lost and cannot return. The bundle does not begin to start for that.
+// startsNothingInBundle reports whether a milestone begins the start of a bundle's clone, although the only instances to
+// start are promoted ones that were lost and cannot start again. The bundle's own start is then left out of the plan.
 func (s *step) startsNothingInBundle() bool {
 	if s.Task != cib.TaskStart || !s.Resource.IsClone() || !s.Resource.Parent().IsBundle() {
 		return false
@@ -132,7 +133,7 @@ func (s *step) startsNothingInBundle() bool {
 	})
 }
 
-// tellPartsOfFencing has the parts of a bundle with notifications start knowing where they were fenced.
+// tellPartsOfFencing gives the start of each fenced part of a notifying bundle the variables that name its stop.
 func (g *Graph) tellPartsOfFencing(bundle *state.Resource) {
 	for _, part := range bundle.Children() {
 		if stop := g.firstFencedStop(part); stop != nil && part.IsPrimitive() && cib.BoolOr(part.Meta().Get("notify"), false) {

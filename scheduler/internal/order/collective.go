@@ -96,7 +96,7 @@ func (g *Graph) orderMembers(previous, member, lastActive *resource) {
 		g.orderChanges(member.change(steps.Demote), previous.change(steps.Demote), sequence)
 	}
 	if member.Active() && !previous.Active() {
-		// The member runs ahead of its turn, so it makes way for those before it.
+		// The member is active although the one before it is not, so it stops before that one starts.
 		g.orderChanges(member.change(steps.Stop), previous.change(steps.Start), requiredToChange)
 		if lastActive != nil {
 			g.orderChanges(member.change(steps.Stop), lastActive.change(steps.Stop), sequence)
@@ -141,7 +141,7 @@ func (g *Graph) orderInstancesIn(clone *resource, change steps.Purpose) {
 		instance := g.of(child)
 		switch {
 		case !slices.ContainsFunc(instance.begins(change), (*step).planned):
-			// No instance waits across one that is blocked.
+			// An instance that is blocked breaks the chain: the next one does not wait for the one before it.
 			if onlyNeighbours || slices.ContainsFunc(instance.begins(change), (*step).wanted) {
 				previous = nil
 			}

@@ -6,7 +6,7 @@ import (
 	"systole/scheduler/internal/steps"
 )
 
-// This file has the consequences of a step that no edge carries.
+// This file has the rules by which one step makes another needed or impossible without an edge between them.
 
 // applyWithinPrimitive applies the rules that tie the steps of one primitive together.
 func (g *Graph) applyWithinPrimitive(s *step) {
@@ -28,7 +28,8 @@ func (g *Graph) applyWithinPrimitive(s *step) {
 	}
 }
 
-// applyStart stops a primitive that has to start again, or that could not. One that is not managed only passes a restart on.
+// applyStart makes a primitive's stops needed if it has to start again, or if it is active where it could
+// not start. An unmanaged primitive is not stopped, but still passes a restart on to its dependents.
 func (g *Graph) applyStart(start *step) {
 	r := start.owner
 	restarts := start.Needed && (r.Managed() || r.Blocked())
@@ -40,7 +41,7 @@ func (g *Graph) applyStart(start *step) {
 			g.ruleOut(start, stop)
 		}
 	}
-	// A resource whose stop has failed keeps those that only share its node, until one is ordered after it.
+	// A blocked resource does not stop those that are only colocated with it, unless some resource is also ordered after it.
 	if start.Impossible && (!r.Blocked() || start.isRequiredByOthers()) {
 		g.ruleOutColocated(start)
 	}
@@ -88,8 +89,9 @@ func (g *Graph) ruleOutOtherPromotions(cause *step) {
 	}
 }
 
-// hasJustLost reports whether nothing in a resource can make a change any more. It is true only once.
-func (g *Graph) hasJustLost(c change) bool {
+// justBecameImpossible reports whether a change has become impossible for
+// every primitive in a resource. It returns true only the first time.
+func (g *Graph) justBecameImpossible(c change) bool {
 	remaining, watched := g.stillPossible[c]
 	if !watched {
 		for member := range c.Primitives() {
@@ -104,15 +106,16 @@ func (g *Graph) hasJustLost(c change) bool {
 	return hadAny && len(remaining) == 0
 }
 
-// ruleOutColocated keeps from starting all that must run with a resource that cannot
-// start, or cannot be promoted. A group or a clone is lost only when all that is in it is.
+// ruleOutColocated keeps the mandatory dependents of a resource from starting, if that resource cannot
+// start or cannot be promoted. A group or a clone counts as unable only if every primitive in it is.
 func (g *Graph) ruleOutColocated(cause *step) {
 	primary := colocationUnit(cause.Resource)
 	// If the primary has no node, the placement has seen to its dependents.
-	if !g.hasJustLost(g.of(primary).change(cause.Purpose)) || g.placement.Target(primary) == nil {
+	if !g.justBecameImpossible(g.of(primary).change(cause.Purpose)) || g.placement.Target(primary) == nil {
 		return
 	}
-	// A replica keeps its address, and instances that only wait for their interleaved partners stop nothing.
+	// Active dependents are spared in two cases: a replica keeps its address,
+	// and an interleaved clone that only waits for its partner stops nothing.
 	sparesActive := primary.Replica() != nil || primary.Cloning().Interleave && !cause.byColocation
 	for _, l := range g.placement.Dependents(primary) {
 		needsPromoted := l.PrimaryRole() == cib.RolePromoted && primary.Promotable()

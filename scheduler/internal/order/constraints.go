@@ -189,8 +189,8 @@ func (g *Graph) orderChanges(first, then change, effect effect) {
 	g.orderMigrations(first, then, effect)
 }
 
-// interleaved reports whether two clones are ordered node by node. That is for
-// the dependent to say, which starts second and stops first.
+// interleaved reports whether two clones are ordered node by node. The option interleave of
+// the dependent clone decides, which is the one that starts second and stops first.
 func interleaved(first, then change) bool {
 	if !first.Replicated() || !then.Replicated() || first.resource == then.resource {
 		return false
@@ -201,7 +201,8 @@ func interleaved(first, then change) bool {
 	return first.Cloning().Interleave
 }
 
-// betweenInterleaved gives the effect that is left for two clones as wholes, once their instances have the real one.
+// betweenInterleaved gives the effect of the edge between two interleaved clones
+// as wholes. The constraint's own effect is on the edges between their instances.
 func betweenInterleaved(ofInstances effect) effect {
 	if ofInstances&triggers != 0 {
 		return showsWhole

@@ -64,14 +64,14 @@ func (g *Graph) orderNodeSteps(fences, departures []*step) {
 			previous = fence
 		}
 	}
-	// Its departure ends the plan too, so that waits for the others and for all fencing.
+	// The elected node's departure also ends the plan, so it waits for the other departures and for all fencing.
 	g.orderAfter(slices.Concat(departures, fences), stepOn(departures, last), sequence)
 }
 
 // fencing is the nodes of one kind that the plan fences.
 type fencing struct {
 	nodes []*state.Node
-	// done stands for all their fence steps, since a storm can fence hundreds.
+	// done is one milestone after all their fencings, which saves an edge for each pair of a node and a resource.
 	done   *step
 	effect effect
 }
@@ -120,13 +120,13 @@ func (r *resource) arrivals() []*step {
 	return arrivals
 }
 
-// awaitFencing holds a primitive back until some nodes are fenced. One that needs
-// only quorum waits just for those where it could be active, and that have not said.
+// awaitFencing holds a primitive back until some nodes are fenced. A primitive that requires only
+// quorum waits just for the nodes where it could be active, and which have not reported on it.
 func (g *Graph) awaitFencing(r *resource, f fencing) {
 	switch r.Requires() {
 	case state.RequiresNothing:
 	case state.RequiresQuorum:
-		silent := slices.DeleteFunc(slices.Clone(f.nodes), func(n *state.Node) bool { return !g.mayHide(n, r) })
+		silent := slices.DeleteFunc(slices.Clone(f.nodes), func(n *state.Node) bool { return !g.mayBeActiveUnseen(n, r) })
 		if len(silent) == len(f.nodes) {
 			g.order(f.done, r.start(), f.effect)
 			return
@@ -139,8 +139,8 @@ func (g *Graph) awaitFencing(r *resource, f fencing) {
 	}
 }
 
-// mayHide reports whether a primitive could be active on a node that has not said so.
-func (g *Graph) mayHide(n *state.Node, r *resource) bool {
+// mayBeActiveUnseen reports whether a primitive could be active on a node that has not reported on it.
+func (g *Graph) mayBeActiveUnseen(n *state.Node, r *resource) bool {
 	couldRun := g.scores.Candidates(r.Resource).Has(n) || g.options.Symmetric && couldBeStartedByHand(r.Resource, n)
 	// In a cloned group, what the node said may have been about another instance's member.
 	saidOfOther := r.Anonymous() && r.Parent().IsGroup() && r.Record(n) == nil
@@ -152,8 +152,8 @@ func (g *Graph) orderImpliedStop(s *step) {
 	r, fence := s.owner, g.node(s.Node).fence
 	effect := required
 	if s.Node.Kind() == state.Guest {
-		// Constraints may have the container stop after the resource. Then the stop
-		// comes first, in name only, and what counts is that the start waits.
+		// Constraints may order the container's stop, which fences the guest, after the resource's stop. The
+		// edge is then dropped, which is safe because the resource's start still waits for the fencing.
 		effect |= droppable
 		g.orderBefore(fence, r.arrivals(), required)
 	} else if r.Requires() < state.RequiresFencing {

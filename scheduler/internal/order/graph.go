@@ -26,11 +26,11 @@ type step struct {
 	// waiting counts the edges into the step that the sort has yet to pass.
 	waiting, reachedIn int32
 
-	// shown puts a step in the plan without its being needed, so that it carries order.
+	// shown puts a step in the plan although it is not needed, so that the order through it holds.
 	shown bool
 	// byColocation is true if it is impossible because of a colocation.
 	byColocation bool
-	// behindBlock caches a true answer of isBlocked.
+	// behindBlock is set once isBlocked has returned true.
 	behindBlock      bool
 	queued, included bool
 }
@@ -58,7 +58,7 @@ const sequence effect = 0
 const (
 	// required makes the second step impossible if the first is.
 	required effect = 1 << iota
-	// requiredToChange is like required, but leaves alone a resource that is already in the state meant.
+	// requiredToChange is like required, but only if the second step is needed. A resource that has its role already keeps it.
 	requiredToChange
 	// requiredIfInactive is like required, but only for resources that are not active.
 	requiredIfInactive

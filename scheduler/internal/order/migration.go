@@ -34,7 +34,7 @@ func (g *Graph) orderOwnMigration(r *resource) {
 // orderMigrations extends an order between two changes to the resources' migrations, which start and stop them at once.
 func (g *Graph) orderMigrations(first, then change, effect effect) {
 	if first.migration != nil && first.purpose == steps.Stop && effect == optional {
-		// Cleaning up the source is no reason to wait; the arrival is.
+		// The second resource waits for the migration to arrive, and not for the stop that cleans up the source.
 		g.orderBefore(first.migration.from, then.beginning(), optional|droppable)
 	}
 	if then.migration == nil || first.resource == then.resource {
@@ -61,7 +61,7 @@ func (s *step) isNeededToMigrate() bool {
 	return s.owner.migration != nil && (s.Task == cib.TaskStart || s.Task == cib.TaskStop || s.Task.IsMigration())
 }
 
-// migrates reports whether all that a step stands for moves without stopping.
+// migrates reports whether a step's resource moves without stopping. For a milestone, that must hold of all its needed parts.
 func (s *step) migrates() bool {
 	switch {
 	case !s.isMilestone():

@@ -71,8 +71,8 @@ func (g *Graph) notifyClone(clone *resource) {
 	}
 }
 
-// isAnnounced reports whether instances are told of a step. They are told of a stop
-// that is blocked, too: its node is lost to them.
+// isAnnounced reports whether the clone's instances are notified of a step. A blocked
+// stop is announced too, since the other instances can no longer count on that one.
 func (s *step) isAnnounced() bool { return s.Needed && (!s.Impossible || s.Purpose == steps.Stop) }
 
 // announcement is the notifications of one change of one clone.
@@ -84,8 +84,9 @@ type announcement struct {
 	// variables describe the clone, and meta adds to them for each moment.
 	variables cib.Pairs
 	meta      map[moment]cib.Pairs
-	// fencedStop is the first of the clone's stops that a fencing implies, or nil. Once
-	// there is one, it is the only stop that agents are told of. toldOfFencing is set if change is Stop, too.
+	// fencedStop is the first of the clone's stops that a fencing implies, or nil. If there
+	// is one, the post notification names only that stop. toldOfFencing is the milestone
+	// after the notifications of that fencing, and is set only if change is Stop.
 	fencedStop, toldOfFencing *step
 }
 
@@ -132,7 +133,8 @@ func (a *announcement) addFor(r *resource) {
 	}
 }
 
-// tellActive tells the instance that a stop would end, needed or not, of a stop or a demotion in its clone.
+// tellActive notifies an active instance of a stop or a demotion in its
+// clone. The instance is given by its own stop, which need not be planned.
 func (a *announcement) tellActive(stop *step) {
 	r, n := stop.owner, stop.Node
 	if !stop.Impossible {
@@ -142,7 +144,7 @@ func (a *announcement) tellActive(stop *step) {
 	case !stop.Needed || a.change == steps.Demote && !stop.Impossible:
 		a.tell(r, n, post)
 	case a.toldOfFencing != nil && stop.neededBy != nil && !stop.Impossible:
-		// An instance that stops only for another resource's sake hears of the fencing at once, and of nothing else.
+		// An instance that stops only because of another resource is notified of the fencing at once, with no other variables.
 		s := a.addNotify(r, n, post)
 		s.Meta = withOnlyStop(about(post, steps.Stop), a.fencedStop)
 		a.order(a.node(a.fencedStop.Node).fence, s, sequence)

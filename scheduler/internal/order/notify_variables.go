@@ -9,18 +9,18 @@ import (
 	"systole/scheduler/internal/steps"
 )
 
-// roster lists instances, and the node of each.
-type roster struct{ instances, nodes []string }
+// instanceList holds instances and their nodes, for a pair of notification variables.
+type instanceList struct{ instances, nodes []string }
 
-func (l *roster) add(r *state.Resource, n *state.Node) {
+func (l *instanceList) add(r *state.Resource, n *state.Node) {
 	l.instances = append(l.instances, r.ID())
 	if n != nil {
 		l.nodes = append(l.nodes, n.Name())
 	}
 }
 
-// variables spells a roster as notify_NAME_resource and notify_NAME_uname.
-func (l *roster) variables(name string) cib.Pairs {
+// variables spells the list as notify_NAME_resource and notify_NAME_uname.
+func (l *instanceList) variables(name string) cib.Pairs {
 	return state.NonEmpty("notify_"+name+"_resource", spaced(l.instances), "notify_"+name+"_uname", spaced(l.nodes))
 }
 
@@ -29,8 +29,8 @@ func spaced(names []string) string { return cmp.Or(strings.Join(names, " "), " "
 
 // notifyVariables describes a clone's state and its changes to its agent.
 func (g *Graph) notifyVariables(clone *resource) (variables cib.Pairs) {
-	var byRole [cib.RolePromoted + 1]roster
-	var active roster
+	var byRole [cib.RolePromoted + 1]instanceList
+	var active instanceList
 	for r := range clone.Primitives() {
 		byRole[r.Role()].add(r, r.CurrentNode())
 		if r.Role() > cib.RoleStopped {
@@ -52,8 +52,8 @@ func (g *Graph) notifyVariables(clone *resource) (variables cib.Pairs) {
 }
 
 // announced lists the instances of a clone that make a change.
-func (g *Graph) announced(clone *resource, change steps.Purpose) *roster {
-	changing := &roster{}
+func (g *Graph) announced(clone *resource, change steps.Purpose) *instanceList {
+	changing := &instanceList{}
 	for r := range clone.Primitives() {
 		for _, s := range g.of(r).begins(change) {
 			if s.isAnnounced() && !s.isStuckInGuest() {

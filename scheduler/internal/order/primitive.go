@@ -6,8 +6,8 @@ import (
 	"systole/scheduler/internal/steps"
 )
 
-// adopt adds a listed step of a primitive, and files it by its purpose.
-func (g *Graph) adopt(listed steps.Step) *step {
+// addListed adds a primitive's step from the list, and files it under its purpose.
+func (g *Graph) addListed(listed steps.Step) *step {
 	s := g.add(listed)
 	r := s.owner
 	if s.Purpose != steps.Probe {
@@ -38,7 +38,7 @@ func (g *Graph) adopt(listed steps.Step) *step {
 // addPrimitive adds the steps of one primitive, in the order reload, demote, stop, start, promote, monitor.
 func (g *Graph) addPrimitive(r *resource) {
 	for listed := range g.list.Of(r.Resource) {
-		g.adopt(listed)
+		g.addListed(listed)
 	}
 	demotions, promotions := r.begins(steps.Demote), r.begins(steps.Promote)
 	g.orderAfter(r.cleanUps, r.start(), sequence)
@@ -89,7 +89,7 @@ func stepOn(among []*step, n *state.Node) *step {
 
 func (g *Graph) addChores() {
 	for listed := range g.list.Chores() {
-		s := g.adopt(listed)
+		s := g.addListed(listed)
 		if s.Purpose == steps.Forget {
 			g.orderForget(s)
 			continue

@@ -13,7 +13,7 @@ func (g *Graph) addProbes() {
 		if listed.Purpose == steps.SkippedProbe {
 			g.awaitGuestDown(listed.Resource, listed.Node)
 		} else {
-			g.orderProbe(g.adopt(listed))
+			g.orderProbe(g.addListed(listed))
 		}
 	}
 	for _, top := range g.cluster.TopLevel() {
@@ -31,7 +31,8 @@ func (g *Graph) orderProbe(probe *step) {
 		effect |= droppable
 	}
 	if r.IsBundlePrimitive() {
-		// No other replica can be found on that node, so the others go on without an answer.
+		// Only this replica can be in its guest. So this replica needs the
+		// answer, and the others start even if the probe is impossible.
 		g.order(probe, r.start(), effect)
 		effect &^= requiredIfInactive
 	}
@@ -111,9 +112,9 @@ type component struct {
 // searchLimit bounds the steps that are looked at for the probes of one primitive.
 const searchLimit = 2000
 
-// orderProbesBeforeRestarts has the probes of r come before the stops and demotions
-// of all that restarts because r starts. If a probe finds r active, none of those is called for.
-// In a very large component, all stops wait for all probes instead, so that there is not an edge for each pair.
+// orderProbesBeforeRestarts orders r's probes before the stops and demotions of the resources that restart
+// because r starts. If a probe finds r active, those restarts are not needed. In a very large component,
+// all stops wait for all probes through one milestone instead, which saves an edge for each pair.
 func (g *Graph) orderProbesBeforeRestarts(r *resource, c *component) {
 	if c.probed == nil {
 		g.walks++
@@ -127,11 +128,11 @@ func (g *Graph) orderProbesBeforeRestarts(r *resource, c *component) {
 		c.probed.Needed = true
 		g.orderBefore(c.probed, c.undoing, droppable)
 	}
-	// If there is a loop, it is the probe that gives way, and not a stop.
+	// In a loop, this edge from the probe is dropped before the edge to a stop is.
 	g.orderAfter(r.probes, c.probed, droppable|optional)
 }
 
-// undoing lists the planned steps that undo a start or a promotion by running an agent.
+// undoing lists the planned stops (for Start) or demotions (for Promote) of r that run an agent.
 func (r *resource) undoing(change steps.Purpose) (found []*step) {
 	for _, s := range r.begins(change.Opposite()) {
 		if s.planned() && !s.Implied {
@@ -196,7 +197,7 @@ func (s *restartSearch) leadsToStart(e *edge) bool {
 	case first.hasPart(then):
 		return first.owner != nil && !first.owner.IsBundle() && !first.owner.Contains(s.origin.Resource)
 	}
-	// One member that is found active does not spare what follows its top-level group.
+	// The search ends at a top-level group: finding one member active would not prevent the restart of what follows the group.
 	return !then.Resource.IsGroup() || then.Resource.Parent() != nil
 }
 

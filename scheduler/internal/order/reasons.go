@@ -79,7 +79,8 @@ func (s *step) verb() cib.Task {
 	return s.Task
 }
 
-// obstruction follows what makes a step impossible, as far as the first step of another resource, or the root.
+// obstruction follows the chain of steps that made s impossible. It returns
+// the first that belongs to another resource, or else the last in the chain.
 func (s *step) obstruction() *step {
 	root := s
 	for root.ruledOutBy != nil && root.owner != nil && root.owner.Contains(s.Resource) {

@@ -32,7 +32,8 @@ const (
 	useAny use = iota
 	// useOld is a step that goes over the present connection, before that stops.
 	useOld
-	// useOldToLeave is like useOld, and the connection's stop also waits for the probes that could call for the step.
+	// useOldToLeave is like useOld. The connection's stop also waits for the
+	// resource's probes, which could make the step needed.
 	useOldToLeave
 	// useNew is a step that waits for the connection's start, and cannot do without it.
 	useNew
@@ -53,7 +54,7 @@ const (
 	// leaving is a stop, or a half of a migration between two nodes that are up.
 	leaving
 	demoting
-	// recurring ends with the connection that it was started over.
+	// recurring is a recurring operation, which ends when the connection that it was started over does.
 	recurring
 	probing
 	cancelling
@@ -119,7 +120,7 @@ func (g *Graph) useOf(s *step) use {
 	brokenOff := inGuest || link == place.LinkLater || link == place.LinkLost
 	switch {
 	case s.Implied && g.list.Liveness(n).FenceDue && brokenOff:
-		return useAny // It is the fencing that takes this step.
+		return useAny // The fencing does this step, so it needs no connection.
 	case inGuest && n.Container().Failed() && (kind == leaving || kind == demoting):
 		return useAny
 	case !inGuest && s.Kind != cib.ActionRun && g.of(n.Connection()).migration != nil:
@@ -227,7 +228,7 @@ func (g *Graph) orderGuestFencing() {
 	}
 }
 
-// couldBeStartedByHand reports whether a resource that the cluster keeps to the controllers could still be active on a node.
+// couldBeStartedByHand reports whether a resource that only controllers may run could still be active on a remote node.
 func couldBeStartedByHand(r *state.Resource, n *state.Node) bool {
 	return r.NeedsController() && (n.Replica() == nil || n.Configured())
 }
@@ -235,7 +236,8 @@ func couldBeStartedByHand(r *state.Resource, n *state.Node) bool {
 // isStuckInGuest reports whether a step is impossible in a guest, whose state is then unknown. Notifications do not list it.
 func (s *step) isStuckInGuest() bool { return s.Impossible && s.Node.Kind() == state.Guest }
 
-// isBackFromFencing reports whether a fenced node can be told of a change. A guest can, once an instance has started in it.
+// isBackFromFencing reports whether a node that the plan fences can receive a notification.
+// Only a guest can, once its container has restarted and an instance has started in it.
 func isBackFromFencing(n *state.Node, change steps.Purpose, when moment) bool {
 	return n.Kind() == state.Guest && (change == steps.Promote || change == steps.Start && when == post)
 }

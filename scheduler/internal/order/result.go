@@ -76,9 +76,9 @@ func (g *Graph) verdict(s *step) Verdict {
 	return v
 }
 
-// Called returns the verdict on a change of role that a managed primitive needs, or nil if it needs none.
-func (g *Graph) Called(r *state.Resource, change steps.Purpose) *Verdict {
-	s := g.of(r).called(change)
+// NeededChange returns the verdict on a change of role that a managed primitive needs, or nil if it does not need that change.
+func (g *Graph) NeededChange(r *state.Resource, change steps.Purpose) *Verdict {
+	s := g.of(r).neededChange(change)
 	if s == nil {
 		return nil
 	}
@@ -109,7 +109,7 @@ func (g *Graph) OfNodes() (verdicts []Verdict) {
 // Outcome returns the role that the plan really leaves a primitive in.
 func (g *Graph) Outcome(r *state.Resource) cib.Role {
 	isBlocked := func(change steps.Purpose) bool {
-		s := g.of(r).called(change)
+		s := g.of(r).neededChange(change)
 		return s != nil && !s.included
 	}
 	switch {

@@ -22,7 +22,7 @@ type settling struct {
 // the steps that are needed or impossible, so a cluster at rest costs little.
 func (g *Graph) settle() {
 	g.stillPossible = map[change][]*step{}
-	// What is impossible is found out first, so that it sets off no restarts.
+	// The first pass only spreads what is impossible, so that an impossible step triggers no restarts in the second.
 	for _, triggering := range [...]bool{false, true} {
 		g.triggering = triggering
 		for _, s := range g.steps {
@@ -77,7 +77,7 @@ func (g *Graph) settleStep(s *step) {
 	}
 }
 
-// followParts brings a milestone into line with its parts.
+// followParts makes a milestone needed if one of its parts is, and impossible if too few of them are possible.
 func (s *step) followParts() {
 	possible := 0
 	var obstacle *step
@@ -96,7 +96,7 @@ func (s *step) followParts() {
 	}
 }
 
-// need makes a step needed; for a milestone, all that it stands for.
+// need makes a step needed, and the parts of a milestone with it.
 func (g *Graph) need(s, cause *step) {
 	if s.Kind == cib.ActionRun && s.Node == nil {
 		return
@@ -106,14 +106,14 @@ func (g *Graph) need(s, cause *step) {
 		g.enqueue(s)
 	}
 	for _, part := range s.parts {
-		// A clone does without an instance that is impossible, but a group does not do without a member.
+		// A clone can start without an impossible instance, but a group needs all its members.
 		if !part.Impossible || s.Resource.IsGroup() {
 			g.need(part, cause)
 		}
 	}
 }
 
-// ruleOut makes a step impossible; for a milestone, all that it stands for.
+// ruleOut makes a step impossible, and the parts of a milestone with it.
 func (g *Graph) ruleOut(s, cause *step) {
 	if !s.Impossible {
 		s.Impossible, s.ruledOutBy = true, cause
@@ -124,7 +124,7 @@ func (g *Graph) ruleOut(s, cause *step) {
 	}
 }
 
-// ruleOutIfNeeded is like ruleOut, for only the steps that would change something.
+// ruleOutIfNeeded is like ruleOut, but a step that is not needed is ruled out only if it becomes needed later.
 func (g *Graph) ruleOutIfNeeded(s, cause *step) {
 	switch {
 	case s.isMilestone():
@@ -185,14 +185,14 @@ func (g *Graph) applyBackward(e *edge) {
 	}
 }
 
-// hasPart tells the two ends of a partOf edge apart: a part is inside its whole.
+// hasPart reports whether other is a part of the milestone s, given that a partOf edge joins the two.
 func (s *step) hasPart(other *step) bool {
 	inside := s.owner == nil || s.owner != other.owner && s.owner.Contains(other.Resource)
 	return len(s.parts) > 0 && inside
 }
 
-// partsUnder gives the steps, of those that s stands for, that a dependent rests on.
-// Of a clone it needs only the instances on its own nodes, if there are any.
+// partsUnder returns the steps of s that a dependent relies on. For a clone, those are the steps
+// of the instances on the dependent's own nodes, if there are any. Otherwise it is s itself.
 func (s *step) partsUnder(dependent *resource) []*step {
 	if s.isMilestone() && s.owner.Replicated() {
 		local := slices.DeleteFunc(slices.Clone(s.parts), func(part *step) bool { return !dependent.ActiveOn(part.location()) })
@@ -203,7 +203,8 @@ func (s *step) partsUnder(dependent *resource) []*step {
 	return []*step{s}
 }
 
-// isBlocked reports whether a stop cannot happen because its resource is blocked, or one that has to stop before it is.
+// isBlocked reports whether a stop cannot happen because its resource is
+// blocked, or because a resource that must stop first is.
 func (s *step) isBlocked() bool {
 	if s.owner == nil || s.behindBlock {
 		return s.behindBlock
@@ -213,19 +214,19 @@ func (s *step) isBlocked() bool {
 	return s.behindBlock
 }
 
-// disturbs reports whether a step is needed, as another sees it.
+// disturbs reports whether s triggers then, given an edge between them that can trigger.
 func (s *step) disturbs(then *step) bool {
 	if !s.Needed || s.owner == nil || s.owner == then.owner {
 		return s.Needed
 	}
 	if !s.isMilestone() {
-		// A migration disturbs only what follows the whole group that it is in.
+		// A migration triggers nothing, unless it moves a member of a group and the other resource follows that whole group.
 		movesGroup := s.owner.Parent() != nil && !s.owner.Parent().Contains(then.Resource)
-		// A start that cannot happen matters once: when the resource stops for it.
+		// An impossible start triggers the other step only in the plan that stops the resource.
 		happens := !s.Impossible || len(s.owner.undoing(steps.Start)) > 0
 		return happens && (movesGroup || !s.migrates())
 	}
-	// To a resource on one node, a clone is only the instances on that node.
+	// A resource that is not cloned restarts only for the clone's instances on its own node.
 	var only *state.Node
 	if s.owner.IsClone() && then.owner != nil && !then.owner.Replicated() {
 		only = then.location()
@@ -243,7 +244,7 @@ func (s *step) location() *state.Node {
 	return s.Node
 }
 
-// showMilestonesAround puts the milestones next to a planned step into the plan, so that they carry its order.
+// showMilestonesAround puts the milestones next to a planned step into the plan, so that the order through them holds.
 func (g *Graph) showMilestonesAround(s *step) {
 	if !s.planned() || s.standsForNothing() {
 		return
@@ -295,7 +296,7 @@ func (s *step) planned() bool {
 		return s.owner.Managed()
 	case s.Kind != cib.ActionRun:
 		return true
-	case s.Purpose == steps.Reload && s.owner.called(steps.Stop) != nil:
+	case s.Purpose == steps.Reload && s.owner.neededChange(steps.Stop) != nil:
 		return false // The next start takes the new parameters up.
 	case s.Task.IsMigration():
 		return !s.owner.migration.abandoned
@@ -304,8 +305,8 @@ func (s *step) planned() bool {
 	return s.owner.Managed() || s.Task == cib.TaskMonitor
 }
 
-// called returns the first step of a managed primitive's change of role that is needed, or nil.
-func (r *resource) called(change steps.Purpose) *step {
+// neededChange returns the first needed step of a managed primitive's change of role, or nil.
+func (r *resource) neededChange(change steps.Purpose) *step {
 	for _, s := range r.begins(change) {
 		if s.Needed && r.Managed() {
 			return s

@@ -52,7 +52,8 @@ func (s *step) countInputs() (count int32) {
 	return count
 }
 
-// passEdgesFrom sorts in all that has waited only for the sorted steps from a position on. It returns the new length.
+// passEdgesFrom goes through the sorted steps from a position on, and appends each
+// step that then waits for nothing more. It returns the new number of sorted steps.
 func (g *Graph) passEdgesFrom(position int) int {
 	for ; position < len(g.sorted); position++ {
 		g.sorted[position].position = int32(position)
@@ -107,7 +108,8 @@ func (g *Graph) breakLoopBefore(s *step) {
 	exclude(loop[0].then)
 }
 
-// describeLoop names the steps in a loop. A short one may be hard to follow without the milestones of its collectives.
+// describeLoop names the steps in a loop. Milestones of groups and clones are
+// named only in a short loop, which would be hard to follow without them.
 func describeLoop(loop []*edge) string {
 	const short = 5
 	var names []string

@@ -48,15 +48,16 @@ func (p *Placement) routeThroughHost(replica *state.Replica) {
 	primary.dependents = append(slices.Clip(primary.dependents), l)
 }
 
-// staysWithContainer reports whether a bundle's primitive takes its replica's
-// node even if that is not usable. It then stands or falls with its container.
+// staysWithContainer reports whether a bundle's primitive is assigned to its replica's guest even if that
+// guest is not usable yet. Whether the primitive can start then depends on whether its container does.
 func (p *Placement) staysWithContainer(r *resource) bool {
 	guest := r.Replica().Node()
 	return r.sheet.Of(guest) >= 0 && !guest.Mode().Standby
 }
 
-// ignoresConnection reports whether a replica's container goes to a remote node
-// that it prefers, although its connection cannot. If it started elsewhere, it would move there with the next plan.
+// ignoresConnection reports whether a replica's connection is left out of the container's score
+// for a remote node that the container prefers. The connection cannot run on a remote node, and
+// would pull the container to a controller, from which the next plan would move it back.
 func ignoresConnection(container, dependent *resource, n *node, preference cib.Score) bool {
 	return dependent.IsBundleConnection() && dependent.Container() == container.Resource && preference > 0 && !n.IsController()
 }

@@ -21,7 +21,7 @@ func readAmounts(pairs cib.Pairs) amounts {
 	return a
 }
 
-// take uses capacity up. Of what a node does not list it has none, and never less.
+// take subtracts a demand from a node's free capacity. An attribute that the node does not list stays at 0.
 func (a amounts) take(demand amounts) {
 	for name, amount := range demand {
 		if _, listed := a[name]; listed {
@@ -39,7 +39,7 @@ func (a amounts) covers(demand amounts) bool {
 	return true
 }
 
-// compare is positive if a has more than b of more things than it has less.
+// compare is positive if a is greater than b in more attributes than it is smaller, and negative in the opposite case.
 func (a amounts) compare(b amounts) int {
 	balance := 0
 	for name, amount := range a {
@@ -81,8 +81,8 @@ func (p *Placement) demand(r *state.Resource) amounts {
 	return p.demands[r.Config()]
 }
 
-// applyCapacity rules out the nodes that are too small for r and all that must run
-// with it. If that is every node, only r has to fit, and the node with the most room is returned.
+// applyCapacity rules out the nodes that are too small for r together with all that must run with r. If every
+// node is too small for that, only r itself has to fit, and the node with the most room is returned.
 func (p *Placement) applyCapacity(r *resource, sheet *score.Sheet) (roomiest *state.Node) {
 	if !p.countsCapacity() {
 		return nil
@@ -94,7 +94,7 @@ func (p *Placement) applyCapacity(r *resource, sheet *score.Sheet) (roomiest *st
 		}
 	}
 	needed := p.demand(r.Resource)
-	// With only one node left, what else must run there changes nothing.
+	// If only one node is open, r goes there whether or not its partners fit too.
 	if len(open) > 1 {
 		together := p.jointDemand(r)
 		if slices.ContainsFunc(open, func(n *node) bool { return n.free.covers(together) }) {
@@ -148,7 +148,8 @@ func (p *Placement) addDemand(sum amounts, r *resource) {
 	}
 }
 
-// partsOnOneNode lists what a node takes on with a collective: all of a group, or one unplaced instance of a clone or a bundle.
+// partsOnOneNode lists the parts of a group, clone or bundle that one node
+// would run: all members of a group, or one instance that is not yet placed.
 func (p *Placement) partsOnOneNode(r *resource) []*state.Resource {
 	if r.IsGroup() {
 		return r.Children()
@@ -160,32 +161,40 @@ func (p *Placement) partsOnOneNode(r *resource) []*state.Resource {
 	return nil
 }
 
-// sortByClaimOnCapacity orders the resources for a cluster of limited capacity:
-// those of higher priority first, then those that most want to stay where they
-// are, and then those that most want each node in turn, the usable nodes first.
-func (p *Placement) sortByClaimOnCapacity(resources []*state.Resource) []*state.Resource {
-	wishes := make(map[*state.Resource]score.Table, len(resources))
+// inOrderOfClaims sorts resources as "The order in which resources claim capacity" in docs/scheduler-rules.md says.
+func (p *Placement) inOrderOfClaims(resources []*state.Resource) []*state.Resource {
+	var usable, others []*state.Node
+	for _, n := range p.cluster.Nodes() {
+		if p.Usable(n) {
+			usable = append(usable, n)
+		} else {
+			others = append(others, n)
+		}
+	}
+	nodes := append(usable, others...)
+	claims := make([][]cib.Score, len(p.resources))
 	for _, r := range resources {
-		last := p.of(representative(r, true))
-		wishes[r] = slices.Clone(last.sheet.Table())
-		p.newSurvey(last, towardPrimaries).addAll(wishes[r])
+		claims[r.Index()] = p.claimOnCapacity(r, nodes)
 	}
-	wish := func(table score.Table, n *state.Node) cib.Score {
-		if n == nil {
-			return -cib.Infinity
-		}
-		return table.Of(n)
-	}
-	nodes := slices.SortedStableFunc(slices.Values(p.cluster.Nodes()), func(a, b *state.Node) int {
-		return trueFirst(p.Usable(a), p.Usable(b))
-	})
 	return slices.SortedStableFunc(slices.Values(resources), func(a, b *state.Resource) int {
-		ofA, ofB := wishes[a], wishes[b]
-		order := cmp.Or(cmp.Compare(b.Priority(), a.Priority()),
-			cmp.Compare(wish(ofB, b.CurrentNode()), wish(ofA, a.CurrentNode())))
-		for i := 0; order == 0 && i < len(nodes); i++ {
-			order = cmp.Compare(ofB.Of(nodes[i]), ofA.Of(nodes[i]))
-		}
-		return order
+		return slices.Compare(claims[b.Index()], claims[a.Index()])
 	})
+}
+
+// claimOnCapacity returns the numbers that rank a resource, the most significant first:
+// its priority, its score on the node where it runs, and its score on each of the given nodes.
+func (p *Placement) claimOnCapacity(r *state.Resource, nodes []*state.Node) []cib.Score {
+	last := p.of(representative(r, true))
+	scores := slices.Clone(last.sheet.Table())
+	p.newSurvey(last, towardPrimaries).addAll(scores)
+
+	whereItRuns := -cib.Infinity
+	if r.Active() {
+		whereItRuns = scores.Of(r.CurrentNode())
+	}
+	claim := append(make([]cib.Score, 0, 2+len(nodes)), r.Priority(), whereItRuns)
+	for _, n := range nodes {
+		claim = append(claim, scores.Of(n))
+	}
+	return claim
 }

@@ -16,7 +16,7 @@ import (
 // applyColocations adds a primitive's colocations to its sheet, placing its primaries on the way.
 func (p *Placement) applyColocations(r *resource, sheet *score.Sheet) {
 	var dependents *survey
-	// What must hold is applied first, so that no preference can get in its way.
+	// Mandatory colocations are applied first, so that no optional one can rule out a node that they need.
 	for _, mandatory := range []bool{true, false} {
 		for _, l := range r.primaries {
 			if l.Mandatory() == mandatory {
@@ -34,8 +34,8 @@ func (p *Placement) applyColocations(r *resource, sheet *score.Sheet) {
 	}
 }
 
-// hasNoChoice reports whether no dependent could change where a primitive goes. That is so of all
-// members of a group but the first, which keeps the work for a group in proportion to its size.
+// hasNoChoice reports whether a primitive has at most one possible node, so that its dependents need not be consulted.
+// This holds for every member of a group but the first, which keeps the work for a group linear in its size.
 func (p *Placement) hasNoChoice(r *resource, sheet *score.Sheet) bool {
 	if r.InInstance() && !r.Parent().IsGroup() {
 		return false // Its score also ranks it among the other instances.
@@ -51,8 +51,8 @@ func (p *Placement) hasNoChoice(r *resource, sheet *score.Sheet) bool {
 	return open <= 1
 }
 
-// bindGroupMembers scores the members of other groups that require a primary which has just been placed.
-// A later member then passes on to the earlier ones where it has to be.
+// bindGroupMembers applies, right after a primary is placed, its mandatory colocations with members of other
+// groups. A group is placed by its first member, which can then see where the later members have to be.
 func (p *Placement) bindGroupMembers(primary *resource) {
 	for _, l := range p.scores.OwnDependents(primary.Resource) {
 		dependent := p.of(l.Dependent())
@@ -78,8 +78,8 @@ func (p *Placement) followPrimary(r *resource, sheet *score.Sheet, l *score.Colo
 	}
 }
 
-// representative returns the member by which a group's node is known, or r if it
-// is no group. A group is whole only where its last member is, and is present at all where its first is.
+// representative returns the member whose node stands for a group's node, or r if r is not a group. If whole is true that
+// is the last member, which runs only if the whole group does. Otherwise it is the first, which runs if any member does.
 func representative(r *state.Resource, whole bool) *state.Resource {
 	switch members := r.Children(); {
 	case !r.IsGroup() || len(members) == 0:
@@ -138,7 +138,7 @@ func (p *Placement) sitesOfInstances(l *score.Colocation) map[string][]*state.Re
 	if sites, known := p.instanceSites[l]; known {
 		return sites
 	}
-	// An interleaved instance is paired with one cloned group, and needs all of it.
+	// An instance of an interleaved clone depends on one instance of the primary. If that is a group, all its members must run.
 	paired := l.Requires() && l.Dependent().Replicated() && l.Dependent().Cloning().Interleave
 	sites := map[string][]*state.Resource{}
 	for _, instance := range l.Primary().Copies() {

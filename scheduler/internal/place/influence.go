@@ -19,9 +19,9 @@ import (
 // negligibleWeight ends a survey along a chain of preferences, after three or four of ordinary scores.
 const negligibleWeight = 1e-15
 
-// indirectLimit bounds the colocations that one survey counts beyond the subject's own, so
-// that a set of resources that all avoid each other takes time in proportion to its pairs. The
-// limit never cuts off a dependent that is tied to the subject by required colocations alone.
+// indirectLimit bounds the colocations that one survey counts beyond the subject's own.
+// Without it, a set of resources that all avoid each other would take cubic time. The limit
+// does not apply to a dependent that is tied to the subject by required colocations alone.
 const indirectLimit = 500
 
 // direction says which way a survey goes along colocations.
@@ -42,20 +42,20 @@ type survey struct {
 	number int
 	// indirect counts towards indirectLimit.
 	indirect int
-	// advisory is true if a dependent cannot rule a node out, but only put it
-	// last. Such a node is in last, and keeps a score of at most 1.
+	// advisory is true if a dependent cannot rule a node out, but only rank
+	// it last. Such a node is added to last, and its score is capped at 1.
 	advisory bool
 	last     state.NodeSet
 }
 
-// opinion is the scores of one resource, as they reach the subject of a survey over one colocation.
-type opinion struct {
-	of     *resource
+// contribution is one resource's scores, as they count for the subject of a survey by way of one colocation.
+type contribution struct {
+	from   *resource
 	via    *score.Colocation
 	weight float64
 	// tied is true if every colocation on the way is required.
 	tied bool
-	// leadsOn is true for the first opinion of a resource, from which the survey goes on.
+	// leadsOn is true if the survey reaches the resource for the first time, and so continues with its colocations.
 	leadsOn bool
 }
 
@@ -78,62 +78,65 @@ func influences(l *score.Colocation, r *state.Resource) bool {
 	return !r.Active() || l.Influence() && !wouldDropConnection(l.Dependent(), r)
 }
 
-// opinions lists the partners in some colocations, reached with a weight, and claims those that are new to the survey.
-func (s *survey) opinions(colocations []*score.Colocation, weight float64, counts func(*score.Colocation) bool) []opinion {
-	var opinions []opinion
+// contributions lists the partners in those colocations for which counts is
+// true, and marks each partner as reached. weight is that of the path so far.
+func (s *survey) contributions(colocations []*score.Colocation, weight float64, counts func(*score.Colocation) bool) []contribution {
+	var contributions []contribution
 	for _, l := range colocations {
 		partner := l.Dependent()
 		if s.direction == towardPrimaries {
 			partner = l.Primary()
 		}
 		// A group's members are a chain, which the survey enters at the near end.
-		o := opinion{of: s.of(representative(partner, s.direction == towardPrimaries)), via: l, tied: l.Requires()}
-		o.weight = weight * float64(l.Score()) / float64(cib.Infinity)
-		if o.of.IsGroup() || o.of == s.subject || math.Abs(o.weight) < negligibleWeight || !counts(l) {
+		c := contribution{from: s.of(representative(partner, s.direction == towardPrimaries)), via: l, tied: l.Requires()}
+		c.weight = weight * float64(l.Score()) / float64(cib.Infinity)
+		if c.from.IsGroup() || c.from == s.subject || math.Abs(c.weight) < negligibleWeight || !counts(l) {
 			continue
 		}
-		o.leadsOn, o.of.reachedIn = o.of.reachedIn != s.number, s.number
-		opinions = append(opinions, o)
+		c.leadsOn, c.from.reachedIn = c.from.reachedIn != s.number, s.number
+		contributions = append(contributions, c)
 	}
-	return opinions
+	return contributions
 }
 
-// partnersOf lists the opinions that come after r's in the survey's direction. counts can leave colocations out.
-func (s *survey) partnersOf(r *resource, weight float64, counts func(*score.Colocation) bool) []opinion {
+// partnersOf lists the contributions of r's dependents, or of its primaries if
+// the survey goes that way. Colocations for which counts is false are left out.
+func (s *survey) partnersOf(r *resource, weight float64, counts func(*score.Colocation) bool) []contribution {
 	if s.direction == towardPrimaries {
-		return s.opinions(r.primaries, weight, counts)
+		return s.contributions(r.primaries, weight, counts)
 	}
-	return s.opinions(r.dependents, weight, func(l *score.Colocation) bool { return influences(l, l.Primary()) && counts(l) })
+	return s.contributions(r.dependents, weight, func(l *score.Colocation) bool { return influences(l, l.Primary()) && counts(l) })
 }
 
 func anyColocation(*score.Colocation) bool { return true }
 
-// beyond lists the opinions that one leads on to, as far as indirectLimit allows.
-func (s *survey) beyond(o opinion) []opinion {
-	tied := o.tied && s.direction == towardDependents
+// beyond lists the contributions of the next partners along the path, as far as indirectLimit allows.
+func (s *survey) beyond(c contribution) []contribution {
+	tied := c.tied && s.direction == towardDependents
 	if !tied && s.indirect >= indirectLimit {
 		return nil
 	}
-	opinions := s.partnersOf(o.of, o.weight, func(l *score.Colocation) bool {
+	contributions := s.partnersOf(c.from, c.weight, func(l *score.Colocation) bool {
 		if tied && l.Requires() {
 			return true
 		}
 		s.indirect++
 		return s.indirect <= indirectLimit
 	})
-	for i := range opinions {
-		opinions[i].tied = opinions[i].tied && tied
+	for i := range contributions {
+		contributions[i].tied = contributions[i].tied && tied
 	}
-	return opinions
+	return contributions
 }
 
-// addToSheet adds the subject's mandatory dependents to its sheet, or its other ones, each as one term.
+// addToSheet adds the contributions of the subject's mandatory dependents to its
+// sheet, or else those of its optional ones. Each direct dependent becomes one term.
 func (s *survey) addToSheet(sheet *score.Sheet, mandatory bool) {
 	counts := func(l *score.Colocation) bool { return l.Mandatory() == mandatory && influences(l, s.subject.Resource) }
-	for _, o := range s.opinions(s.subject.dependents, 1, counts) {
+	for _, c := range s.contributions(s.subject.dependents, 1, counts) {
 		s.draft = append(s.draft[:0], sheet.Table()...)
-		s.add(s.draft, o)
-		sheet.Replace(s.draft, state.Cause{Kind: state.CauseDependent, Detail: o.via.Dependent().ID()})
+		s.add(s.draft, c)
+		sheet.Replace(s.draft, state.Cause{Kind: state.CauseDependent, Detail: c.via.Dependent().ID()})
 	}
 }
 
@@ -142,26 +145,27 @@ func (s *survey) addAll(table score.Table) {
 	s.add(table, s.partnersOf(s.subject, 1, anyColocation)...)
 }
 
-// add adds opinions to a table, each followed by those that it leads on to.
-func (s *survey) add(table score.Table, opinions ...opinion) {
-	for _, o := range opinions {
-		if s.addUnlessItClosesAll(table, o) && o.leadsOn {
-			s.add(table, s.beyond(o)...)
+// add adds contributions to a table, each followed by those of the partners behind it.
+func (s *survey) add(table score.Table, contributions ...contribution) {
+	for _, c := range contributions {
+		if s.addUnlessItClosesAll(table, c) && c.leadsOn {
+			s.add(table, s.beyond(c)...)
 		}
 	}
 }
 
-// addUnlessItClosesAll adds one opinion to a table, and reports whether it did.
-func (s *survey) addUnlessItClosesAll(table score.Table, o opinion) bool {
+// addUnlessItClosesAll adds one contribution to a table, unless that would leave no open node. It reports whether it did.
+func (s *survey) addUnlessItClosesAll(table score.Table, c contribution) bool {
 	s.trial = append(s.trial[:0], table...)
-	sites, makesWay := s.bestBySite(o.of.sheet.Table(), o.via), s.makesWayFor(o)
+	sites, makesWay := s.bestBySite(c.from.sheet.Table(), c.via), s.makesWayFor(c)
 	for i, e := range table {
 		n := &s.nodes[e.Node]
-		theirs := o.scoreAt(n, sites)
-		// A rival's dislike of a node is no reason to go there, and never opens a node that is closed.
-		indifferent := o.weight < 0 && (e.Score < 0 || theirs < 0 && !makesWay)
-		if !indifferent && !s.last.Has(n.Node) && !ignoresConnection(s.subject, o.of, n, e.Score) {
-			s.trial[i].Score = e.Score.Add(weighted(theirs, o.weight))
+		theirs := c.scoreAt(n, sites)
+		// In an anti-colocation, a negative score of the partner would turn into a positive
+		// one. That is no reason to go to the node, and must not open a node that is closed.
+		indifferent := c.weight < 0 && (e.Score < 0 || theirs < 0 && !makesWay)
+		if !indifferent && !s.last.Has(n.Node) && !ignoresConnection(s.subject, c.from, n, e.Score) {
+			s.trial[i].Score = e.Score.Add(weighted(theirs, c.weight))
 		}
 	}
 	if !s.anyOpen(s.trial) {
@@ -177,11 +181,11 @@ func (s *survey) addUnlessItClosesAll(table score.Table, o opinion) bool {
 	return true
 }
 
-// makesWayFor reports whether the subject goes where a rival cannot: the rival
-// has only one node left, and keeping apart outweighs the subject's stickiness.
-func (s *survey) makesWayFor(rival opinion) bool {
+// makesWayFor reports whether the subject is drawn to the nodes where an anti-colocated partner cannot run.
+// It is if the partner has only one node left, and the colocation outweighs the subject's stickiness.
+func (s *survey) makesWayFor(rival contribution) bool {
 	apart := -rival.weight * float64(cib.Infinity)
-	return rival.weight < 0 && apart > float64(s.subject.Stickiness()) && s.countOpen(rival.of.sheet.Table()) == 1
+	return rival.weight < 0 && apart > float64(s.subject.Stickiness()) && s.countOpen(rival.from.sheet.Table()) == 1
 }
 
 // weighted multiplies a score by a weight. However small the product is, it keeps its sign, so that it still breaks a tie.
@@ -193,12 +197,13 @@ func weighted(value cib.Score, weight float64) cib.Score {
 	return cib.Score(math.Copysign(max(1, math.Round(math.Abs(product))), product))
 }
 
-// scoreAt gives the score of an opinion for a node. With a node-attribute, sites has the opinion's best score at each site.
-func (o opinion) scoreAt(n *node, sites map[string]cib.Score) cib.Score {
-	if o.via.ByNode() && n.usable {
-		return o.of.sheet.Of(n.Node)
+// scoreAt gives the contributing resource's score on a node. If the colocation
+// has a node-attribute, sites holds that resource's best score at each site.
+func (c contribution) scoreAt(n *node, sites map[string]cib.Score) cib.Score {
+	if c.via.ByNode() && n.usable {
+		return c.from.sheet.Of(n.Node)
 	}
-	if value, found := sites[o.via.Site(n.Node)]; found {
+	if value, found := sites[c.via.Site(n.Node)]; found {
 		return value
 	}
 	return -cib.Infinity

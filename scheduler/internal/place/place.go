@@ -16,6 +16,8 @@ type Placement struct {
 	cluster *state.Cluster
 	scores  *score.Scores
 	options cib.Options
+	// tieRules are those of the placement-strategy.
+	tieRules []tieRule
 	// resources and nodes are held by index.
 	resources []resource
 	nodes     []node
@@ -28,6 +30,8 @@ type Placement struct {
 	walks int
 	// draft and trial are scratch tables.
 	draft, trial score.Table
+	// leaders is scratch space for the nodes that share a resource's highest score.
+	leaders []*node
 }
 
 type progress uint8
@@ -38,7 +42,7 @@ const (
 	decided
 )
 
-// resource is where a resource should run, and what that rests on.
+// resource holds a resource's placement, and the scores and colocations that it follows from.
 type resource struct {
 	*state.Resource
 	sheet                 score.Sheet
@@ -67,7 +71,7 @@ func Decide(c *state.Cluster, scores *score.Scores) *Placement {
 	p := newPlacement(c, scores)
 	order := c.TopLevel()
 	if p.countsCapacity() {
-		order = p.sortByClaimOnCapacity(order)
+		order = p.inOrderOfClaims(order)
 	}
 	p.placeConnections(order)
 	for _, r := range order {
@@ -83,7 +87,7 @@ func Decide(c *state.Cluster, scores *score.Scores) *Placement {
 
 func newPlacement(c *state.Cluster, scores *score.Scores) *Placement {
 	p := &Placement{
-		cluster: c, scores: scores, options: c.Options(),
+		cluster: c, scores: scores, options: c.Options(), tieRules: tieRulesOf(c.Options().Strategy),
 		resources: make([]resource, len(c.Resources())), nodes: make([]node, len(c.Nodes())),
 		instanceSites: map[*score.Colocation]map[string][]*state.Resource{}, demands: map[*cib.Resource]amounts{},
 	}
@@ -152,7 +156,7 @@ func (p *Placement) Liveness(n *state.Node) state.Liveness { return p.node(n).li
 // Usable reports whether a node can run resources at all.
 func (p *Placement) Usable(n *state.Node) bool { return p.node(n).usable }
 
-// place places r, and first all of its primaries. It takes the preferred node if none is better.
+// place places r, after placing its parent and its primaries. The preferred node, which may be nil, wins a tie.
 func (p *Placement) place(r *resource, preferred *state.Node) {
 	if parent := r.Parent(); parent != nil && p.of(parent).progress == undecided {
 		p.place(p.of(parent), preferred)
@@ -192,12 +196,12 @@ func (p *Placement) placePrimitive(r *resource, preferred *state.Node) {
 	case r.IsBundlePrimitive() && p.staysWithContainer(r):
 		p.assign(r, r.Replica().Node())
 	default:
-		p.assign(r, p.choose(r, cmp.Or(preferred, roomiest)))
+		p.assign(r, p.bestNode(r, cmp.Or(preferred, roomiest)))
 	}
 }
 
-// evaluate turns a primitive's own scores into those that its node is chosen by. If no node has
-// room for the primitive and all that must run with it, it returns the one with the most room.
+// evaluate completes a primitive's scores with its colocations, its target role and the nodes' capacity. If no
+// node has room for the primitive and all that must run with it, evaluate returns the node with the most room.
 func (p *Placement) evaluate(r *resource, sheet *score.Sheet) (roomiest *state.Node) {
 	p.applyColocations(r, sheet)
 	switch {
@@ -212,49 +216,6 @@ func (p *Placement) evaluate(r *resource, sheet *score.Sheet) (roomiest *state.N
 		return p.applyCapacity(r, sheet)
 	}
 	return nil
-}
-
-// choose picks the best node on a primitive's sheet, or nil if it may run on none.
-func (p *Placement) choose(r *resource, preferred *state.Node) *state.Node {
-	var best *node
-	var bestScore cib.Score
-	current := r.CurrentNode()
-	for _, e := range r.sheet.Table() {
-		n := &p.nodes[e.Node]
-		if e.Score < bestScore || !n.usable {
-			continue
-		}
-		if best == nil || e.Score > bestScore || p.compareNodes(n, best, current) < 0 {
-			best, bestScore = n, e.Score
-		}
-	}
-	asGood := func(n *state.Node) bool { return n != nil && p.Usable(n) && r.sheet.Of(n) == bestScore }
-	// Unique instances are left free to spread out again, and so is what no score draws to any node.
-	settled := bestScore > 0 && (!r.InInstance() || r.Anonymous())
-	switch {
-	case best == nil:
-		return nil
-	case asGood(preferred):
-		return preferred
-	case settled && asGood(current):
-		return current
-	}
-	return best.Node
-}
-
-// compareNodes breaks a tie between nodes of equal score, the better first.
-func (p *Placement) compareNodes(a, b *node, current *state.Node) int {
-	order := 0
-	if p.options.Strategy == cib.StrategyBalanced {
-		order = b.free.compare(a.free)
-	}
-	if order == 0 && p.options.Strategy != cib.StrategyMinimal {
-		order = cmp.Or(cmp.Compare(a.load, b.load), trueFirst(a.Node == current, b.Node == current))
-	}
-	if order != 0 {
-		return order
-	}
-	return cmp.Compare(a.Name(), b.Name())
 }
 
 // assign puts a primitive on a node, or nowhere if n is nil.

@@ -26,8 +26,8 @@ func (p *Placement) PromotionScore(instance *state.Resource) (cib.Score, []score
 // agentScore sums the promotion scores that the agents of an instance have set for a node.
 func (p *Placement) agentScore(instance *resource, n *state.Node) (sum cib.Score, set bool) {
 	for r := range instance.Primitives() {
-		// The score on a node that has not yet reported on the resource may be stale,
-		// so it draws only an instance that has no history anywhere.
+		// A promotion score may be stale on a node that has not yet reported on the
+		// resource. It then counts only for an instance that has no history on any node.
 		if p.of(r).sheet.Of(n) < 0 || r.RecordedID() != "" && !r.KnownOn(n) {
 			continue
 		}
@@ -74,7 +74,7 @@ func (p *Placement) promote(clone *resource) {
 	p.sortForPromotion(clone, candidates)
 	limits := promotionLimits{CloneOptions: clone.Cloning(), onNode: map[*state.Node]int{}}
 	for _, instance := range clone.Children() {
-		if !isStuckPromoted(instance) && instance.Any(isOutOfHand) {
+		if !isStuckPromoted(instance) && instance.Any(mayBePromotedUnmanaged) {
 			limits.doubtful++
 		}
 	}
@@ -98,8 +98,8 @@ type promotionLimits struct {
 	doubtful int
 }
 
-// allow reports whether there is room for an instance to be promoted on a node. A
-// doubtful instance keeps others from being promoted, but demoting one for its sake would gain nothing.
+// allow reports whether the limits leave room to promote an instance on a node. Doubtful instances use up room,
+// except against an instance that is promoted already: demoting that one would not make anything safer.
 func (l promotionLimits) allow(instance *resource, n *state.Node) bool {
 	taken := l.promoted
 	if instance.HighestRole() != cib.RolePromoted {
@@ -124,8 +124,8 @@ func (p *Placement) setRole(instance *state.Resource, role cib.Role) {
 
 func isUnmanaged(r *state.Resource) bool { return !r.Managed() }
 
-// isOutOfHand reports whether a primitive may be promoted, and is not managed.
-func isOutOfHand(r *state.Resource) bool { return !r.Managed() && r.MayBePromoted() }
+// mayBePromotedUnmanaged reports whether a primitive may be promoted, and the cluster cannot demote or stop it.
+func mayBePromotedUnmanaged(r *state.Resource) bool { return !r.Managed() && r.MayBePromoted() }
 
 // isStuckPromoted reports whether an instance is known to be promoted, and cannot be demoted.
 func isStuckPromoted(instance *state.Resource) bool {
@@ -239,11 +239,12 @@ func (p *Placement) rankNodesForPromotion(clone *resource, candidates []*resourc
 	for i, e := range nodes {
 		nodes[i].Score = e.Score.Add(max(0, own.At(e.Node)))
 	}
-	// The dependents of the promoted role count a second time, and for a bundle they alone count.
+	// Colocations with the promoted role are added once more, on top of the clone's own scores. For a
+	// bundle they are the only colocations that count, since its inner clone has no dependents.
 	s := p.newAdvisorySurvey(clone)
 	ofPromoted := func(l *score.Colocation) bool {
 		return l.PrimaryRole() == cib.RolePromoted && influences(l, l.Primary())
 	}
-	s.add(nodes, s.opinions(p.of(clone.Top()).dependents, 1, ofPromoted)...)
+	s.add(nodes, s.contributions(p.of(clone.Top()).dependents, 1, ofPromoted)...)
 	return nodes
 }

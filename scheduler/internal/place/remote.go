@@ -21,7 +21,7 @@ func (p *Placement) followConnection(connection *resource) {
 	liveness := n.liveness
 	if p.willBeConnected(n.Node) {
 		liveness.Online = true
-		if liveness.Reprievable {
+		if liveness.AwaitsConnection {
 			liveness.Unclean, liveness.FenceDue = false, false
 		}
 	} else {

@@ -32,8 +32,9 @@ func (d *distribution) newShortlist() *shortlist {
 	d.applyColocations(template, &sheet)
 	d.applyCapacity(template, &sheet)
 	ranking := slices.DeleteFunc(slices.Clone(sheet.Table()), func(e score.Entry) bool { return !d.isOpen(e) })
+	newInstance := tie{rules: d.tieRules}
 	slices.SortFunc(ranking, func(a, b score.Entry) int {
-		return cmp.Or(cmp.Compare(b.Score, a.Score), d.compareNodes(&d.nodes[a.Node], &d.nodes[b.Node], nil))
+		return cmp.Or(cmp.Compare(b.Score, a.Score), newInstance.compare(&d.nodes[a.Node], &d.nodes[b.Node]))
 	})
 	evenShare := (d.unplaced + len(ranking) - 1) / max(1, len(ranking))
 	return &shortlist{ranking, min(d.perNode, evenShare)}

@@ -143,9 +143,9 @@ func (s *Scores) inherit(r *state.Resource, primaries, dependents []*Colocation)
 	}
 }
 
-// inheritAlongGroup treats a group as the chain of its members: the first takes
-// the group's primaries, and the last its dependents. A member behind one that is
-// not managed cannot count on the chain, so it takes the required primaries too.
+// inheritAlongGroup passes a group's colocations to its members, which form a chain: the first
+// member takes the group's primaries, and the last takes its dependents. An unmanaged member does
+// not follow the one before it, so the members after it take the group's required primaries too.
 func (s *Scores) inheritAlongGroup(group *state.Resource) {
 	own, members := s.of(group), group.Children()
 	primaries := own.primaries
@@ -176,9 +176,8 @@ func precedence(r *state.Resource) int {
 	return kindPrecedence[r.Config().Kind]
 }
 
-// byPrecedence joins a resource's own colocations, which it sorts in place, with
-// inherited ones that are sorted already. Where two cannot both be met, the earlier
-// prevails: that whose partner has the higher priority, then kind, then the lower id.
+// byPrecedence merges a resource's own colocations with the inherited ones, which are sorted already. It may sort own in place.
+// If two colocations conflict, the earlier prevails. They are sorted by the partner's priority, then its kind, then its id.
 func byPrecedence(own, inherited []*Colocation, partner func(*Colocation) *state.Resource) []*Colocation {
 	if len(own) == 0 {
 		return inherited

@@ -16,7 +16,7 @@ func (s *Scores) markExclusive() {
 }
 
 func (s *Scores) applyLocations() {
-	// Exclusive constraints say which nodes there are for the others to score.
+	// Exclusive constraints come first, since they decide which nodes the other constraints can score.
 	for _, exclusive := range []bool{true, false} {
 		for _, l := range s.locations {
 			switch {

@@ -2,7 +2,7 @@ package score
 
 import "systole/scheduler/internal/state"
 
-// confineToReachable takes the nodes off a resource's sheet that the way in which remote nodes are reached rules out.
+// confineToReachable removes from a resource's sheet the nodes that cannot run it because of how remote nodes are reached.
 func (s *Scores) confineToReachable(r *state.Resource) {
 	sheet, nodes := &s.of(r).sheet, s.cluster.Nodes()
 	switch only := r.OnlyNode(); {

@@ -27,7 +27,7 @@ type Scores struct {
 // resource is what the stage finds for one resource.
 type resource struct {
 	sheet Sheet
-	// ownTerms set an instance apart from its template.
+	// ownTerms are the scores that one instance of a clone has in addition to those of its template.
 	ownTerms []Term
 	// exclusive confines the resource, and its probes, to the nodes of constraints with resource-discovery=exclusive.
 	exclusive bool
@@ -62,7 +62,7 @@ func Compute(c *state.Cluster, keepTerms bool) *Scores {
 
 func (s *Scores) of(r *state.Resource) *resource { return &s.resources[r.Index()] }
 
-// scored returns the resource that holds what constraints say of r: its template, or else r.
+// scored returns the entry that holds r's scores from constraints: that of its template if it has one, or else its own.
 func (s *Scores) scored(r *state.Resource) *resource { return s.of(cmp.Or(r.Template(), r)) }
 
 // HasTemplate reports whether r is in an instance whose scores come from [Scores.InstanceSheet].
@@ -186,7 +186,7 @@ func (s *Scores) applyNodeScores() {
 	for _, n := range nodes {
 		for _, top := range s.cluster.TopLevel() {
 			health := n.Health()
-			if health < 0 && cib.BoolOr(top.Meta().Get("allow-unhealthy-nodes"), false) {
+			if health < 0 && top.AllowsUnhealthyNodes() {
 				health = 0
 			}
 			eachScored(top, func(r *state.Resource) {

@@ -95,7 +95,7 @@ func (s *Sheet) Replace(changed Table, cause state.Cause) {
 	copy(s.own(), changed)
 }
 
-// admit lists a node with a score of 0, if it is missing.
+// admit adds a node to the sheet with a score of 0, unless it is there already.
 func (s *Sheet) admit(n *state.Node) {
 	if !s.table.Has(n) {
 		s.table = s.own().With(n, 0)

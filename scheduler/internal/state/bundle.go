@@ -76,8 +76,8 @@ func (r *Resource) Copies() []*Resource {
 	return r.containers
 }
 
-// AttributeHolder returns the node whose attributes speak for n. That is host,
-// if n is a guest with that host and r has container-attribute-target=host.
+// AttributeHolder returns the node that holds r's node attributes for n. That is n itself, unless n is a
+// guest and r has container-attribute-target=host. Then it is host, the node that runs the guest.
 func (r *Resource) AttributeHolder(n, host *Node) *Node {
 	if r.usesHostAttributes && host != nil {
 		return host
@@ -85,8 +85,8 @@ func (r *Resource) AttributeHolder(n, host *Node) *Node {
 	return n
 }
 
-// HostScoreAttribute names the attribute of a host that has the promotion score of the primitive
-// in the container r. It is "" if there is none, or if another replica on that host shares it.
+// HostScoreAttribute names the attribute on a host that holds the promotion score of the primitive inside the
+// container r. It is "" if the score is not kept on the host, or if another replica on that host shares the attribute.
 func (r *Resource) HostScoreAttribute(host *Node) string {
 	inner := r.Service()
 	if !r.IsBundleContainer() || !inner.Promotable() || !inner.usesHostAttributes {
@@ -152,8 +152,8 @@ func (c *Cluster) addPart(bundle *Resource, replica *Replica, config *cib.Resour
 	return part
 }
 
-// replicaAddresses gives each replica's address, which is not valid if the bundle
-// has no range. Addresses that could stand for a whole /24 network are passed over.
+// replicaAddresses gives each replica's address. The addresses are not valid if the
+// bundle has no ip-range-start. IPv4 addresses that end in .0 or .255 are skipped.
 func replicaAddresses(b *cib.Bundle) []netip.Addr {
 	addresses, next := make([]netip.Addr, b.Replicas), b.FirstAddress
 	for i := range addresses {

@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"path"
 	"slices"
@@ -38,75 +37,135 @@ func addressConfig(bundle *cib.Resource, address string) *cib.Resource {
 	}
 }
 
-// containerConfig gives a replica's container. Its parameters are those of the
-// docker and podman agents, to the letter: histories record their digest.
+// replicaContainer describes the container of one of a bundle's replicas.
+type replicaContainer struct {
+	*cib.Bundle
+	bundleID string
+	index    int
+	// addresses has the address of every replica. None is valid if the bundle has no range of addresses.
+	addresses []netip.Addr
+	// holdsGuest is true if the bundle has a primitive, for which the container runs a remote node.
+	holdsGuest bool
+}
+
+// containerConfig gives a replica's container. Its parameters are those of the docker and podman agents. They must not
+// change by a single byte, since histories record their digest and a container with another digest is restarted.
 func containerConfig(bundle *cib.Resource, index int, addresses []netip.Addr) *cib.Resource {
-	b, name := bundle.Bundle, bundle.ID+"-"+strconv.Itoa(index)
-	mounts, command := b.Mounts, b.RunCommand
-	container := &cib.Resource{
-		ID:         bundle.ID + "-" + b.Runtime + "-" + strconv.Itoa(index),
-		Agent:      cib.Agent{Class: "ocf", Provider: "heartbeat", Type: b.Runtime},
+	c := replicaContainer{bundle.Bundle, bundle.ID, index, addresses, len(bundle.Children) > 0}
+	config := &cib.Resource{
+		ID:    bundle.ID + "-" + c.Runtime + "-" + strconv.Itoa(index),
+		Agent: cib.Agent{Class: "ocf", Provider: "heartbeat", Type: c.Runtime},
+		Params: newBlock("image", c.Image, "allow_pull", "true", "force_kill", "false", "reuse", "false",
+			"run_opts", c.runOptions(), "run_cmd", c.command(), "monitor_cmd", "/bin/true"),
 		Operations: []cib.OperationConfig{newOperation(cib.TaskMonitor, "60s", "")},
 	}
-	if len(bundle.Children) > 0 {
-		// The primitive's demands are made on the host, by way of its container.
-		container.Utilization = bundle.Children[0].Utilization
-		command = cmp.Or(command, "/usr/sbin/pacemaker-remoted")
-		mounts = append(slices.Clip(mounts), cib.Mount{Source: "/etc/pacemaker/authkey", Target: "/etc/pacemaker/authkey"})
+	// This parameter is given even if it is empty.
+	config.Params[0].Pairs = append(config.Params[0].Pairs, cib.Pair{Name: "mount_points", Value: c.ownFolders()})
+	if c.holdsGuest {
+		config.Utilization = bundle.Children[0].Utilization // The primitive uses the capacity of the container's host.
+	}
+	return config
+}
+
+func (c replicaContainer) nameOf(index int) string { return c.bundleID + "-" + strconv.Itoa(index) }
+
+func (c replicaContainer) controlPort() string { return cmp.Or(c.ControlPort, defaultControlPort) }
+
+func (c replicaContainer) command() string {
+	if c.holdsGuest {
+		return cmp.Or(c.RunCommand, "/usr/sbin/pacemaker-remoted")
+	}
+	return c.RunCommand
+}
+
+// mounts lists the bundle's mounts, and those that a guest needs, with the sources that this replica uses.
+func (c replicaContainer) mounts() []cib.Mount {
+	mounts := slices.Clone(c.Mounts)
+	if c.holdsGuest {
+		mounts = append(mounts, cib.Mount{Source: "/etc/pacemaker/authkey", Target: "/etc/pacemaker/authkey"})
 		if !slices.ContainsFunc(mounts, func(m cib.Mount) bool { return m.Target == "/var/log" }) {
 			mounts = append(mounts, cib.Mount{Source: "/var/log/pacemaker/bundles", Target: "/var/log", PerReplica: true})
 		}
 	}
-	var volumes strings.Builder
-	var folders []string
-	for _, m := range mounts {
+	for i, m := range mounts {
 		if m.PerReplica {
-			m.Source = path.Join(m.Source, name)
-			folders = append(folders, m.Source)
-		}
-		volumes.WriteString(" -v " + m.Source + ":" + m.Target)
-		if m.Options != "" {
-			volumes.WriteString(":" + m.Options)
+			mounts[i].Source = path.Join(m.Source, c.nameOf(c.index))
 		}
 	}
-	container.Params = newBlock("image", b.Image, "allow_pull", "true", "force_kill", "false", "reuse", "false",
-		"run_opts", runOptions(bundle, index, addresses, volumes.String()), "run_cmd", command, "monitor_cmd", "/bin/true")
-	container.Params[0].Pairs = append(container.Params[0].Pairs,
-		cib.Pair{Name: "mount_points", Value: strings.Join(folders, ",")})
-	return container
+	return mounts
 }
 
-func runOptions(bundle *cib.Resource, index int, addresses []netip.Addr, volumes string) string {
-	b, address := bundle.Bundle, addresses[index]
-	var options strings.Builder
-	if b.Runtime == "docker" {
-		options.WriteString(" --restart=no")
-	}
-	if address.IsValid() {
-		fmt.Fprintf(&options, " -h %s-%d", bundle.ID, index)
-	}
-	options.WriteString(" -e PCMK_stderr=1")
-	if b.Network != "" {
-		options.WriteString(" --net=" + b.Network)
-	}
-	ports, control := b.Ports, cmp.Or(b.ControlPort, defaultControlPort)
-	options.WriteString(" -e PCMK_remote_port=" + control + volumes)
-	if len(bundle.Children) > 0 {
-		ports = append(slices.Clip(ports), cib.PortMapping{Host: control, Container: control})
-	}
-	for _, port := range ports {
-		if address.IsValid() {
-			fmt.Fprintf(&options, " -p %s:%s:%s", address, port.Host, port.Container)
-		} else if b.Network != "host" {
-			fmt.Fprintf(&options, " -p %s:%s", port.Host, port.Container)
+// ownFolders lists, with commas, the host's folders that only this replica mounts. The agent creates them.
+func (c replicaContainer) ownFolders() string {
+	var folders []string
+	for _, m := range c.mounts() {
+		if m.PerReplica {
+			folders = append(folders, m.Source)
 		}
 	}
-	if b.Options != "" {
-		options.WriteString(" " + b.Options)
+	return strings.Join(folders, ",")
+}
+
+// runOptions gives the arguments for "docker run" or "podman run".
+func (c replicaContainer) runOptions() string {
+	hasAddress := c.addresses[c.index].IsValid()
+	var text strings.Builder
+	for _, part := range []struct {
+		wanted    bool
+		arguments []string
+	}{
+		{c.Runtime == "docker", []string{"--restart=no"}},
+		{hasAddress, []string{"-h", c.nameOf(c.index)}},
+		{true, []string{"-e", "PCMK_stderr=1"}},
+		{c.Network != "", []string{"--net=" + c.Network}},
+		{true, []string{"-e", "PCMK_remote_port=" + c.controlPort()}},
+		{true, c.volumeArguments()},
+		{hasAddress || c.Network != "host", c.portArguments()},
+		{c.Options != "", []string{c.Options}},
+		{true, []string{""}}, // Recorded digests include this space.
+		{true, c.hostArguments()},
+	} {
+		for _, argument := range part.arguments {
+			if part.wanted {
+				text.WriteString(" " + argument)
+			}
+		}
 	}
-	options.WriteString(" ")
-	for i := 0; i < len(addresses) && address.IsValid() && b.AddHost; i++ {
-		fmt.Fprintf(&options, " --add-host=%s-%d:%s", bundle.ID, i, addresses[i])
+	return text.String()
+}
+
+func (c replicaContainer) volumeArguments() (arguments []string) {
+	for _, m := range c.mounts() {
+		volume := m.Source + ":" + m.Target
+		if m.Options != "" {
+			volume += ":" + m.Options
+		}
+		arguments = append(arguments, "-v", volume)
 	}
-	return options.String()
+	return arguments
+}
+
+func (c replicaContainer) portArguments() (arguments []string) {
+	ports, listenOn := c.Ports, ""
+	if c.holdsGuest {
+		ports = append(slices.Clip(ports), cib.PortMapping{Host: c.controlPort(), Container: c.controlPort()})
+	}
+	if address := c.addresses[c.index]; address.IsValid() {
+		listenOn = address.String() + ":"
+	}
+	for _, port := range ports {
+		arguments = append(arguments, "-p", listenOn+port.Host+":"+port.Container)
+	}
+	return arguments
+}
+
+// hostArguments gives the container the name and the address of every replica, if add-host asks for that.
+func (c replicaContainer) hostArguments() (arguments []string) {
+	if !c.AddHost || !c.addresses[c.index].IsValid() {
+		return nil
+	}
+	for i, address := range c.addresses {
+		arguments = append(arguments, "--add-host="+c.nameOf(i)+":"+address.String())
+	}
+	return arguments
 }

@@ -13,7 +13,8 @@ import (
 // defaultTimeout applies to an operation for which the configuration gives none.
 const defaultTimeout = 20 * time.Second
 
-// Call is how a primitive's agent is run for one task and interval.
+// Call holds the timeout, the meta attributes and the parameters with
+// which a primitive's agent is run for one task and interval.
 type Call struct {
 	task     cib.Task
 	interval time.Duration

@@ -19,7 +19,7 @@ type choreKey struct {
 	node *Node
 }
 
-// Chores lists what the history calls for by itself, wherever resources are placed.
+// Chores lists the cleanups that the histories call for, wherever the resources are placed.
 func (c *Cluster) Chores() []Chore { return c.chores }
 
 // ClearsFailuresOn reports whether one of the chores clears the resource's failures on a node.

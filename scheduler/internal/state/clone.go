@@ -100,7 +100,7 @@ func (c *Cluster) readCloneOptions(d *definition) {
 		o.NodeMax = min(o.NodeMax, 1)
 	}
 	d.cloning = o
-	// Instances are alike, so moving one to a node where it is as well off gains nothing.
+	// Instances are alike, so a stickiness of 1 keeps them from moving to a node that is no better.
 	if _, set := d.meta.Lookup("resource-stickiness"); !set {
 		d.inheritable = d.inheritable.Fill(NonEmpty("resource-stickiness", "1"))
 	}
@@ -148,8 +148,8 @@ func (c *Cluster) addSpareInstance(clone *Resource) *Resource {
 	return instance
 }
 
-// anonymousOwner picks the primitive that stands for one node's copy of a member
-// of an anonymous clone. first is that member in the first instance.
+// anonymousOwner assigns one node's history of an anonymous clone to an instance, and returns
+// the primitive in that instance. first is the same primitive in the clone's first instance.
 func (c *Cluster) anonymousOwner(first *Resource, n *Node) *Resource {
 	clone := first.Clone()
 	memberOf := func(instance *Resource) *Resource {
@@ -164,7 +164,7 @@ func (c *Cluster) anonymousOwner(first *Resource, n *Node) *Resource {
 			return r
 		}
 	}
-	if idle := clone.firstIdleInstance(); idle != nil && len(clone.instancesOn[n]) == 0 && !idle.isWrittenOffOn(n) {
+	if idle := clone.firstIdleInstance(); idle != nil && len(clone.instancesOn[n]) == 0 && !idle.countsAsGoneOn(n) {
 		return memberOf(idle)
 	}
 	return memberOf(c.addSpareInstance(clone))
@@ -180,9 +180,9 @@ func (r *Resource) firstIdleInstance() *Resource {
 	return nil
 }
 
-// isWrittenOffOn reports whether a copy of an instance on a node counts as gone
-// without any fencing. Such a copy must not keep the clone from starting another.
-func (r *Resource) isWrittenOffOn(n *Node) bool {
+// countsAsGoneOn reports whether an instance on a lost node would count as stopped without any fencing.
+// Its history then goes to a spare instance, so that the clone can still start all of its own.
+func (r *Resource) countsAsGoneOn(n *Node) bool {
 	return r.requires < RequiresFencing && !r.orphan && n.kind != Guest && !n.liveness.Healthy()
 }
 

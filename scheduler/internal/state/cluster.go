@@ -45,7 +45,7 @@ type Cluster struct {
 	// unread are the nodes whose history is still to be read.
 	unread []*Node
 	// containerFailures are the failures that restart a container. lastFailures are
-	// the failed starts and monitors, which a change of parameters may cure.
+	// the failed starts and monitors, which a change of parameters may fix.
 	containerFailures, lastFailures []Failure
 
 	// ruleMatches caches the nodes on which a rule holds.

@@ -41,16 +41,16 @@ type definition struct {
 	// inheritable has the resource's own meta attributes and its parents'. meta has the defaults too.
 	inheritable, meta cib.Pairs
 
-	managedByOptions, maintenanceByOptions bool
-	targetRole                             cib.Role
-	priority, stickiness, threshold        cib.Score
-	failureTimeout, reconnectInterval      time.Duration
-	requires                               Requirement
-	multipleActive                         MultipleActive
-	critical, allowsMigration              bool
-	usesHostAttributes                     bool
-	ordered, colocated                     bool
-	cloning                                CloneOptions
+	managedByOptions, maintenanceByOptions   bool
+	targetRole                               cib.Role
+	priority, stickiness, threshold          cib.Score
+	failureTimeout, reconnectInterval        time.Duration
+	requires                                 Requirement
+	multipleActive                           MultipleActive
+	critical, allowsMigration                bool
+	usesHostAttributes, allowsUnhealthyNodes bool
+	ordered, colocated                       bool
+	cloning                                  CloneOptions
 
 	template *Resource
 	// knownAnywhere holds the nodes that have reported on any instance of an anonymous clone.
@@ -94,6 +94,9 @@ func (d *definition) Critical() bool { return d.critical }
 
 // AllowsMigration returns allow-migrate.
 func (d *definition) AllowsMigration() bool { return d.allowsMigration }
+
+// AllowsUnhealthyNodes returns allow-unhealthy-nodes.
+func (d *definition) AllowsUnhealthyNodes() bool { return d.allowsUnhealthyNodes }
 
 // UsesHostAttributes reports whether container-attribute-target is "host".
 func (d *definition) UsesHostAttributes() bool { return d.usesHostAttributes }
@@ -147,10 +150,11 @@ func (c *Cluster) readMeta(d *definition) {
 		d.threshold = cib.Infinity
 	}
 	d.failureTimeout = cib.DurationOr(meta.Get("failure-timeout"), 0)
-	d.requires = d.readRequirement(c.options.Fencing)
-	d.multipleActive = MultipleActive(strings.ToLower(meta.Get("multiple-active")))
+	d.requires = d.lookUpRequirement(c.options.Fencing)
+	d.multipleActive = MultipleActive(strings.ToLower(cmp.Or(meta.Get("multiple-active"), "stop_start")))
 	d.critical = cib.BoolOr(meta.Get("critical"), true)
 	d.allowsMigration = cib.BoolOr(meta.Get("allow-migrate"), isConnection && meta.Get("container") == "")
+	d.allowsUnhealthyNodes = cib.BoolOr(meta.Get("allow-unhealthy-nodes"), false)
 	d.usesHostAttributes = meta.Get("container-attribute-target") == "host"
 	d.ordered = cib.BoolOr(meta.Get("ordered"), d.config.Kind == cib.KindGroup)
 	d.colocated = cib.BoolOr(meta.Get("collocated"), true)
@@ -173,23 +177,32 @@ func (c *Cluster) readTargetRole(d *definition) cib.Role {
 	return cib.RoleUnknown
 }
 
-func (d *definition) readRequirement(fencing bool) Requirement {
-	switch wanted := strings.ToLower(d.meta.Get("requires")); {
-	case wanted == "nothing":
-		return RequiresNothing
-	case wanted == "quorum" || !fencing:
-		return RequiresQuorum
-	case wanted == "fencing":
-		return RequiresFencing
-	case d.IsFenceDevice():
-		return RequiresQuorum
-	case wanted == "unfencing":
-		return RequiresUnfencing
-	case d.config.Agent.IsConnection():
-		// A connection holds no data, and a remote node cannot be recovered without it.
-		return RequiresQuorum
+// requirements is the table under "Requirements and quorum" in docs/scheduler-rules.md. It gives what each
+// kind of resource requires while fencing is enabled, by the value of "requires". The empty value is the default.
+var requirements = map[string]struct{ ordinary, connection, device Requirement }{
+	"nothing":   {RequiresNothing, RequiresNothing, RequiresNothing},
+	"quorum":    {RequiresQuorum, RequiresQuorum, RequiresQuorum},
+	"fencing":   {RequiresFencing, RequiresFencing, RequiresFencing},
+	"unfencing": {RequiresUnfencing, RequiresUnfencing, RequiresQuorum},
+	// A connection holds no data, and a remote node cannot be recovered without it.
+	"": {requiresDefault, RequiresQuorum, RequiresQuorum},
+}
+
+func (d *definition) lookUpRequirement(fencingEnabled bool) Requirement {
+	row, known := requirements[strings.ToLower(d.meta.Get("requires"))]
+	if !known {
+		row = requirements[""]
 	}
-	return requiresDefault
+	required := row.ordinary
+	if d.IsFenceDevice() {
+		required = row.device
+	} else if d.config.Agent.IsConnection() {
+		required = row.connection
+	}
+	if !fencingEnabled {
+		return min(required, RequiresQuorum)
+	}
+	return required
 }
 
 // Params resolves a resource's parameters for a node, or for no node if n is nil.

@@ -21,8 +21,8 @@ const (
 // usualSecrets are the parameters that count as secret where an agent has named none.
 const usualSecrets = "passwd password"
 
-// Compare holds an operation in a node's history against its present definition.
-// host is as for [Cluster.CallParams].
+// Compare compares the parameters that an operation ran with against the
+// resource's present definition. host is as for [Cluster.CallParams].
 func (c *Cluster) Compare(r *Resource, op *cib.Operation, n, host *Node) Difference {
 	difference := c.compareDigests(r, op, n, host)
 	if difference != Unchanged && c.status.Blanked && op.Digests.Secure == c.digestWithoutSecrets(r, op, n, host) {
@@ -43,7 +43,7 @@ func (c *Cluster) compareDigests(r *Resource, op *cib.Operation, n, host *Node) 
 		// A reload is not given the parameters of a start, so it cannot put them in force.
 		return Changed
 	case recorded.All == c.callDigest(r, c.Call(r, cib.TaskReloadAgent, 0, n), n, host):
-		// A reload is recorded in place of the start, with any parameters of its own.
+		// The history entry is that of a reload, which has replaced the start's and includes the reload's own parameters.
 		return Unchanged
 	}
 	return Reloadable

@@ -118,35 +118,34 @@ func (c *Cluster) outlivedTimeout(f Failure) bool {
 	return timeout > 0 && at > 0 && !c.now.Before(time.Unix(at, 0).Add(timeout))
 }
 
-// awaitsFencing reports whether a failure is the loss of a remote node that has
-// yet to be fenced. The node is not tried again before that, however long it takes.
+// awaitsFencing reports whether a failure is the loss of a remote node that has yet to be fenced.
+// Such a failure does not expire, so the node is not connected again before it is fenced.
 func (c *Cluster) awaitsFencing(f Failure) bool {
 	r, op := f.Resource, f.Operation
 	lost := r.IsConnection() && op.Task == cib.TaskMonitor && op.Interval > 0
 	return lost && r.reconnectInterval > 0 && c.options.Fencing && !r.connectedNode.fencedEarlier
 }
 
-// ReasonFailureCured is the reason for clearing a failure that happened under other parameters.
-const ReasonFailureCured = "its parameters have changed since it failed"
+// ReasonChangedSinceFailure is the reason for clearing a failure that happened under other parameters.
+const ReasonChangedSinceFailure = "its parameters have changed since it failed"
 
 // LastFailures lists the failed starts and monitors that a change of parameters would clear.
 func (c *Cluster) LastFailures() []Failure { return c.lastFailures }
 
-// MayBeCured reports whether a failure happened under other parameters than the
-// present ones. host is as for [Cluster.CallParams].
-func (c *Cluster) MayBeCured(f Failure, host *Node) bool {
+// FailedWithOtherParameters reports whether the parameters have changed since a failure. host is as for [Cluster.CallParams].
+func (c *Cluster) FailedWithOtherParameters(f Failure, host *Node) bool {
 	if f.Resource.Removed() || f.Operation.Digests.All == "" {
 		return false
 	}
 	return c.compareDigests(f.Resource, f.Operation, f.Node(), host) != Unchanged
 }
 
-// clearObsoleteFailures clears the failures of removed resources, and those that a change of parameters may have cured.
+// clearObsoleteFailures clears the failures of removed resources, and those that a change of parameters may have fixed.
 func (c *Cluster) clearObsoleteFailures() {
 	for _, f := range c.lastFailures {
 		// The parameters of a bundle's connection are known only once its container is placed.
-		if !f.Resource.IsBundleConnection() && c.MayBeCured(f, nil) {
-			c.addChore(cib.ActionClearFailures, f.Resource, f.Node(), ReasonFailureCured)
+		if !f.Resource.IsBundleConnection() && c.FailedWithOtherParameters(f, nil) {
+			c.addChore(cib.ActionClearFailures, f.Resource, f.Node(), ReasonChangedSinceFailure)
 		}
 	}
 	for _, r := range c.topLevel {

@@ -38,7 +38,7 @@ func (c *Cluster) CanFence(n *Node, online bool) bool {
 	return c.WhyNoFencing(online) == ""
 }
 
-// isBeyondReach reports whether nothing can be stopped on a node, by an agent or by fencing.
+// isBeyondReach reports whether a node is offline and cannot be fenced, so that nothing on it can be stopped.
 func (c *Cluster) isBeyondReach(n *Node) bool { return !n.liveness.Online && !c.CanFence(n, false) }
 
 // WhyNoFencing says why no device can fence a node that is, or is not, online. It is empty if one can.
@@ -67,7 +67,7 @@ func (c *Cluster) noDeviceConfigured() bool {
 	return c.options.Fencing && len(c.fenceDevices) == 0 && !watchdog
 }
 
-// requireFenceDevice leaves every resource alone while a failure could not be fenced.
+// requireFenceDevice stops managing all resources if fencing is enabled without a device, since no failure could be fenced.
 func (c *Cluster) requireFenceDevice() {
 	if c.noDeviceConfigured() && len(c.topLevel) > 0 {
 		c.Problemf("Nothing can start: fencing is enabled, but there is no fence device. Add one, or set fencing-enabled=false.")
@@ -82,7 +82,7 @@ func (c *Cluster) requireFenceDevice() {
 // UsesUnfencing reports whether any device provides unfencing, or any resource requires it.
 func (c *Cluster) UsesUnfencing() bool { return c.unfencing }
 
-// NeedsUnfencing reports whether a resource may start only on a node that was unfenced.
+// NeedsUnfencing reports whether a resource may start only on a node that has been unfenced.
 func (c *Cluster) NeedsUnfencing(r *Resource) bool {
 	return r.requires == RequiresUnfencing || r.requires == requiresDefault && c.unfencing
 }

@@ -23,7 +23,7 @@ func (c *Cluster) readHistory() {
 		waiting, c.unread = append(waiting, c.unread...), nil
 	}
 	for _, n := range waiting {
-		// What an absent node last ran matters only if fencing can make sure of it.
+		// The history of an absent node is read only if fencing is enabled. Without fencing, the node counts as off.
 		if c.options.Fencing {
 			c.replayNode(n)
 		}

@@ -63,7 +63,7 @@ func (n *Node) expectation() expectation {
 	return expectAbsent
 }
 
-// standing is the verdict on a controller. It must be fenced if there is a reason.
+// standing says whether a controller is online or joining. The controller must be fenced if fenceReason is set.
 type standing struct {
 	online, joining bool
 	fenceReason     string
@@ -146,7 +146,7 @@ func (c *Cluster) standingOf(n *Node) standing {
 	return standings[expected][seen]
 }
 
-// failureToJoin gives a reason for fencing a controller that holds whatever the contact with it, or "".
+// failureToJoin returns a reason to fence a controller that overrides the table of standings, or "".
 func (c *Cluster) failureToJoin(n *Node, expected expectation) string {
 	s := n.status
 	switch {

@@ -24,8 +24,8 @@ func (c *condition) UnfinishedMigration() (Route, bool) {
 // MigrationFailed reports whether a migration broke off, so that only a restart is safe.
 func (c *condition) MigrationFailed() bool { return c.migrationFailed }
 
-// Leftovers lists the nodes that need a stop although the resource does not count
-// as active there, such as the source of a migration that has arrived.
+// Leftovers lists the nodes that need a stop although the resource does not
+// count as active there, such as the source of a migration that has arrived.
 func (c *condition) Leftovers() []*Node { return c.leftovers }
 
 func (c *condition) addLeftover(n *Node) {
@@ -34,7 +34,7 @@ func (c *condition) addLeftover(n *Node) {
 	}
 }
 
-// farEnd is what the other node of a migration has to say about it.
+// farEnd is what the history of a migration's other node says about that migration.
 type farEnd struct {
 	// node is nil if the cluster no longer has it.
 	node *Node
@@ -42,7 +42,7 @@ type farEnd struct {
 	hasHistory bool
 	// half is the node's own half of the migration, or nil.
 	half *cib.Operation
-	// superseded is true if the node has newer news of the resource than this migration.
+	// superseded is true if a later operation on that node has settled whether the resource is active there.
 	superseded bool
 }
 
@@ -151,8 +151,8 @@ func (p *replay) applyPendingMigration(op *cib.Operation) {
 	}
 }
 
-// seemsOnline stands in for Online while the history is read. The history of a
-// remote node's connection may be yet to come, so the node's own status is taken.
+// seemsOnline is like Online, for use while the histories are read. Whether a remote node is online follows
+// from the history of its connection, which may not have been read yet, so the node's own status is used.
 func (n *Node) seemsOnline() bool {
 	if n.liveness.Online || n.kind == Controller || n.status == nil {
 		return n.liveness.Online
@@ -182,13 +182,13 @@ func tellsWhetherActive(op *cib.Operation) bool {
 	}
 }
 
-// superseded reports whether a history has newer news of the resource than an
-// operation, which ran on the same node or on another.
+// superseded reports whether one of the operations ran after since, and settles whether the
+// resource is active. sameNode says whether since ran on the same node as the operations.
 func superseded(operations []*cib.Operation, since *cib.Operation, sameNode bool) bool {
 	return slices.ContainsFunc(operations, func(op *cib.Operation) bool {
 		return tellsWhetherActive(op) && op.RanAfter(since, sameNode)
 	})
 }
 
-// supersedes reports whether a record has newer news of the resource than one of its own operations.
+// supersedes reports whether a later operation in the record than op settles whether the resource is active.
 func (rec *Record) supersedes(op *cib.Operation) bool { return superseded(rec.operations, op, true) }

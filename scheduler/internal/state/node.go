@@ -59,9 +59,9 @@ type Liveness struct {
 	// that nothing that is active on the node will be stopped by its agent.
 	FenceDue    bool
 	FenceReason string
-	// Reprievable is true if the node is unclean only because it is not connected,
-	// so that a new connection makes the fencing needless.
-	Reprievable bool
+	// AwaitsConnection is true if a remote node is unclean only because it is not
+	// connected. If its connection can be started, the node need not be fenced.
+	AwaitsConnection bool
 }
 
 // Mode says what keeps resources off a node that is up.

@@ -8,7 +8,7 @@ import (
 
 // addOrphan makes the resource for a history that belongs to nothing in the configuration.
 func (c *Cluster) addOrphan(history *cib.History) *Resource {
-	// A group or a unique clone can have the id that a removed primitive had.
+	// A group or a unique clone may now have the id of a removed primitive. byID must go on giving the configured resource.
 	namesake := c.byID[history.ID]
 	if namesake != nil {
 		if i := slices.IndexFunc(c.topLevel, func(r *Resource) bool { return r.orphan && r.id == history.ID }); i >= 0 {
@@ -29,8 +29,8 @@ func (c *Cluster) addOrphan(history *cib.History) *Resource {
 	return r
 }
 
-// addOrphanNode brings back a remote node whose connection has left the
-// configuration, so that what runs on the node is stopped before the connection is.
+// addOrphanNode adds a remote node whose connection is no longer configured,
+// so that the resources on the node can be stopped before the connection is.
 func (c *Cluster) addOrphanNode(connection *Resource) {
 	n := c.Node(connection.id)
 	if n == nil {

@@ -45,9 +45,8 @@ func (rec *Record) Failures() []*cib.Operation { return rec.failures }
 // Expired lists the recurring operations whose failures have expired. Each must be started afresh to report again.
 func (rec *Record) Expired() []*cib.Operation { return rec.expired }
 
-// SinceStart lists the operations that ran since the resource last started or
-// stopped on the node. Where the start is no longer in the history, the last
-// change of role stands for it.
+// SinceStart lists the operations that ran since the resource last started or stopped on the node.
+// If the start is no longer in the history, the list begins at the last promotion or demotion.
 func (rec *Record) SinceStart() []*cib.Operation {
 	from, started := 0, false
 	for i, op := range rec.operations {

@@ -51,8 +51,8 @@ func (r *Resource) HoldsGuest() bool {
 // HadContainer reports whether r is an orphan that ran in a container.
 func (r *Resource) HadContainer() bool { return r.hadContainer }
 
-// OnlyNode returns the one node that r can run on because its container is, or
-// holds, a remote node. It is nil for any other resource.
+// OnlyNode returns the remote or guest node that r is confined to, because r's container
+// is that node's connection or holds that node. It is nil for any other resource.
 func (r *Resource) OnlyNode() *Node {
 	switch {
 	case r.container == nil || r.IsConnection():
@@ -169,8 +169,9 @@ func (c *Cluster) prepareRemote(n *Node) {
 	if n.kind == Guest || n.connection == nil {
 		return
 	}
-	n.liveness.Reprievable = true
-	// Nobody dials a remote node in maintenance mode, or one that is disabled, so its silence says nothing.
+	n.liveness.AwaitsConnection = true
+	// In maintenance mode, or with its connection disabled, nobody tries to
+	// connect to the node. It is not fenced for being silent.
 	if !c.options.Maintenance && n.connection.targetRole != cib.RoleStopped {
 		c.noteNeverSeen(n)
 	}
@@ -231,7 +232,8 @@ func (c *Cluster) restartContainers() {
 		}
 		switch {
 		case r.IsConnection() && len(container.active) == 0 && !container.KnownOn(n):
-			// The container's history was cleared, but it ran where the guest was reached, and only its stop fences the guest.
+			// The container's history has been erased. It must have run on the node
+			// that held the connection, and only its stop can fence the guest.
 			container.role = cib.RoleStarted
 			container.markActive(n)
 		case n.kind == Controller && r.replica == nil:
@@ -243,7 +245,8 @@ func (c *Cluster) restartContainers() {
 	}
 }
 
-// stopWasMadeGood reports whether a resource that failed to stop, or its container, has stopped or started since.
+// stopWasMadeGood reports whether a failed stop no longer matters, because
+// the resource or its container has been stopped or started since.
 func (f Failure) stopWasMadeGood() bool {
 	container, failed := f.Resource.container, f.Operation
 	for _, rec := range container.records {
@@ -251,7 +254,8 @@ func (f Failure) stopWasMadeGood() bool {
 			sameNode := rec.node == f.record.node
 			later := op.RanAfter(failed, sameNode)
 			if !sameNode && !later && !failed.RanAfter(op, false) {
-				// Within one second, it was later if the container has left the failure's node.
+				// Timestamps from two nodes are equal. The operation counts as later if
+				// the container has left the node where the stop failed.
 				later = !container.ActiveOn(f.record.node)
 			}
 			if later && op.AsExpected() && (op.Task == cib.TaskStop || op.Task == cib.TaskStart) {

@@ -14,7 +14,7 @@ type replay struct {
 	node     *Node
 	// role is RoleUnknown until an operation says otherwise.
 	role cib.Role
-	// response answers the gravest failure that nothing has since made good.
+	// response is the strongest response among the failures that no later operation has recovered from.
 	response    response
 	lastFailure *cib.Operation
 }
@@ -57,8 +57,8 @@ func (p *replay) conclude() {
 
 func (p *replay) isActive() bool { return p.role > cib.RoleStopped }
 
-// mayBePromoted reports whether the history leaves it open that the resource is promoted, whatever role
-// its recovery starts from. Where a failed stop has replaced a failed demotion, the fail counts still show that.
+// mayBePromoted reports whether the resource may still be promoted on the node, even if its recovery starts from
+// a lower role. A failed stop overwrites a failed demotion in the history, so the fail counts are consulted too.
 func (p *replay) mayBePromoted() bool {
 	if !p.resource.Promotable() {
 		return false
@@ -111,7 +111,7 @@ func (p *replay) applyPending(op *cib.Operation) {
 		p.applyPendingMigration(op)
 	default:
 	}
-	// The entry may have taken the place of the start, which was all that showed the resource as active.
+	// A pending operation may have overwritten the start in the history. Its task then shows that the resource was active.
 	if p.role == cib.RoleUnknown && op.Leaves(cib.Absent) >= cib.Active {
 		p.activate()
 	}
@@ -134,7 +134,7 @@ func (p *replay) applySuccess(op *cib.Operation, code cib.ExitCode) {
 	switch {
 	case setsRole:
 		p.role = role
-		// A demotion makes good only a failure that asked for no more.
+		// A demotion recovers from a failure only under on-fail=demote.
 		if role != cib.RoleUnpromoted || p.response == respondDemote {
 			p.recovered()
 		}
@@ -151,7 +151,7 @@ func (p *replay) applySuccess(op *cib.Operation, code cib.ExitCode) {
 	}
 }
 
-// recovered drops the response to a failure that a later operation has made good.
+// recovered drops the response to a failure, because a later operation has succeeded.
 func (p *replay) recovered() {
 	if p.response.outlastsRecovery(p.resource) {
 		return
@@ -166,7 +166,7 @@ func (p *replay) applyFailure(op *cib.Operation, outcome result) {
 	c, r, n := p.cluster, p.resource, p.node
 	answer := c.responseTo(r, op, n)
 	p.record.failures = append(p.record.failures, op)
-	// These two hold whatever on-fail says.
+	// A missing agent and a lost connection have their effects whatever on-fail says.
 	if op.Outcome == cib.OutcomeNotInstalled {
 		p.response = max(p.response, respondBan)
 		p.ban(n, op)
@@ -190,23 +190,30 @@ func (p *replay) applyFailure(op *cib.Operation, outcome result) {
 
 // assumeRoleAfterFailure gives the resource the role that its recovery has to start from.
 func (p *replay) assumeRoleAfterFailure(op *cib.Operation, answer response) {
-	code := op.Code.Plain()
-	switch {
-	case op.Task == cib.TaskStop: // It keeps the role that it had.
-	case op.Task.IsMigration():
+	if op.Task.IsMigration() {
 		p.applyFailedMigration(op)
-	case op.Task == cib.TaskDemote && answer == respondBlock:
-		p.role, p.resource.roleCeiling = cib.RolePromoted, cib.RoleStopped
-	case op.Task == cib.TaskDemote:
-		// Trying to demote it again would only fail again; a stop comes next.
-		p.role = cib.RoleUnpromoted
-	case op.Task == cib.TaskPromote || code == cib.ExitPromoted || code == cib.ExitFailedPromoted:
-		p.role = cib.RolePromoted
+		return
 	}
-	p.activate()
+	p.role = max(cib.RoleStarted, roleLeftBy(op, p.role))
+	if op.Task == cib.TaskDemote && answer == respondBlock {
+		p.role, p.resource.roleCeiling = cib.RolePromoted, cib.RoleStopped
+	}
 }
 
-// limitAfterFailure rules out the roles and the nodes that a failure shows to be of no use.
+// roleLeftBy gives the role that a failed operation may have left a resource in, given the role that it had before.
+func roleLeftBy(op *cib.Operation, before cib.Role) cib.Role {
+	// Demoting it again would only fail again, so a failed demotion is followed by a stop.
+	byTask := map[cib.Task]cib.Role{cib.TaskStop: before, cib.TaskPromote: cib.RolePromoted, cib.TaskDemote: cib.RoleUnpromoted}
+	if role, settled := byTask[op.Task]; settled {
+		return role
+	}
+	if code := op.Code.Plain(); code == cib.ExitPromoted || code == cib.ExitFailedPromoted {
+		return cib.RolePromoted
+	}
+	return before
+}
+
+// limitAfterFailure rules out the roles and the nodes that a failure shows to be unusable.
 func (p *replay) limitAfterFailure(op *cib.Operation, answer response, outcome result) {
 	r, n := p.resource, p.node
 	if op.Task == cib.TaskStop {
@@ -230,7 +237,7 @@ func (p *replay) limitAfterFailure(op *cib.Operation, answer response, outcome r
 	}
 }
 
-// ban rules a node out, or every node if n is nil. What is true of one anonymous instance is true of its clone.
+// ban rules a node out, or every node if n is nil. A ban for an anonymous instance applies to its whole clone.
 func (p *replay) ban(n *Node, op *cib.Operation) {
 	whole := p.resource
 	if whole.Anonymous() {
@@ -251,7 +258,7 @@ func (p *replay) fenceNodeIfGone() {
 		return
 	}
 	if n.kind == Remote && n.connection != nil && !n.connection.failed {
-		n.liveness.Reprievable = true
+		n.liveness.AwaitsConnection = true
 	}
 	n.requireFencing(r.id + " may still be active there")
 }
@@ -284,7 +291,7 @@ func (p *replay) respond() {
 		r.requireRecovery()
 	}
 	if r.failed && r.IsConnection() {
-		r.connectedNode.liveness.Reprievable = false
+		r.connectedNode.liveness.AwaitsConnection = false
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 // response is what is done about a failed operation.
 type response uint8
 
-// The responses, from the mildest to the gravest.
+// The responses, from the weakest to the strongest.
 const (
 	respondIgnore response = iota
 	respondDemote
@@ -31,8 +31,8 @@ var responseNamed = map[string]response{
 	"standby": respondStandby, "fence": respondFence,
 }
 
-// countsAsSuccess reports whether a failure is passed over. A failed stop is if
-// the resource's container is restarted, which stops the resource for certain.
+// countsAsSuccess reports whether a failure is treated as a success. That is so under on-fail=ignore,
+// and for a failed stop whose container is restarted, since that stops the resource too.
 func (a response) countsAsSuccess(op *cib.Operation) bool {
 	return a == respondIgnore || a == respondRestartContainer && op.Task == cib.TaskStop
 }
@@ -53,29 +53,55 @@ func (c *Cluster) responseTo(r *Resource, op *cib.Operation, n *Node) response {
 	configured, known := responseNamed[strings.ToLower(r.onFail(c.Call(r, op.Task, op.Interval, n)))]
 	switch {
 	case !known, configured == respondRestartContainer && r.container == nil:
-		return c.defaultResponse(r, op)
+		return c.responseWithoutOnFail(r, op)
 	case configured == respondFence && !c.options.Fencing:
 		return respondStop
 	}
 	return configured
 }
 
-func (c *Cluster) defaultResponse(r *Resource, op *cib.Operation) response {
-	// If a start or a probe of a connection fails, nothing was running behind it.
-	lostConnection := r.IsConnection() && op.Task != cib.TaskStart && !op.IsProbe()
+// defaultResponses holds the responses to the failures of one kind of resource that has no on-fail.
+type defaultResponses struct{ startOrProbe, stop, other response }
+
+// The rows of the table under "Results" in docs/scheduler-rules.md. If the start or
+// the probe of a connection fails, nothing was running behind it, so no node is fenced.
+var (
+	defaultsOfOrdinary            = defaultResponses{respondRestart, respondFence, respondRestart}
+	defaultsInContainer           = defaultResponses{respondRestartContainer, respondRestartContainer, respondRestartContainer}
+	defaultsOfConnection          = defaultResponses{respondRestart, respondReconnect, respondReconnect}
+	defaultsOfUnmanagedConnection = defaultResponses{respondRestart, respondStop, respondStop}
+)
+
+func (r *Resource) defaultResponses() defaultResponses {
 	switch {
+	case !r.IsConnection() && r.container == nil:
+		return defaultsOfOrdinary
 	case r.container != nil:
-		return respondRestartContainer
-	case lostConnection && r.managed:
-		return respondReconnect
-	case lostConnection:
-		return respondStop
-	case op.Task != cib.TaskStop:
-		return respondRestart
-	case c.options.Fencing && !op.CouldNotRun():
-		return respondFence
+		return defaultsInContainer
+	case r.managed:
+		return defaultsOfConnection
 	}
-	return respondBlock
+	return defaultsOfUnmanagedConnection
+}
+
+// to picks the response to a failed operation.
+func (row defaultResponses) to(op *cib.Operation) response {
+	switch {
+	case op.Task == cib.TaskStart || op.IsProbe():
+		return row.startOrProbe
+	case op.Task == cib.TaskStop:
+		return row.stop
+	}
+	return row.other
+}
+
+// responseWithoutOnFail gives the response to a failed operation that has no usable on-fail.
+func (c *Cluster) responseWithoutOnFail(r *Resource, op *cib.Operation) response {
+	answer := r.defaultResponses().to(op)
+	if answer == respondFence && (!c.options.Fencing || op.CouldNotRun()) {
+		return respondBlock
+	}
+	return answer
 }
 
 // onFail gives the on-fail of a call, or "" if it has none. A disabled operation

@@ -10,7 +10,8 @@ import (
 type result uint8
 
 const (
-	// failedOnce may work if it is tried again. Anything that the tables do not list is this.
+	// failedOnce is a failure that may not recur if the operation is tried
+	// again. Any result that the tables below do not list is one.
 	failedOnce result = iota
 	// failedHere will not work on this node, and failedEverywhere on none.
 	failedHere
@@ -63,7 +64,7 @@ func (r *Resource) resultOf(op *cib.Operation) result {
 	return resultOfCode[code]
 }
 
-// accepts reports whether an agent's answer names a healthy state that is no surprise.
+// accepts reports whether an agent's answer is a healthy state, and one that the cluster expects or allows.
 func (r *Resource) accepts(op *cib.Operation, code cib.ExitCode) bool {
 	healthy := code == cib.ExitOK || code == cib.ExitPromoted || code == cib.ExitNotRunning
 	// A probe may find any state, and an admin may stop what is not managed.

@@ -2,7 +2,9 @@ package state
 
 import "systole/cib"
 
-// applyTickets holds back the resources whose tickets are not granted.
+// This file follows "Tickets" in docs/scheduler-rules.md.
+
+// applyTickets holds back the resources whose tickets are revoked or in standby.
 func (c *Cluster) applyTickets() {
 	for _, dependency := range c.config.Tickets {
 		r := c.Subject(dependency.ID, dependency.Resource)
@@ -10,40 +12,44 @@ func (c *Cluster) applyTickets() {
 		if r == nil || ticket.Granted && !ticket.Standby {
 			continue
 		}
+		loss := ticketLoss{
+			cause: Cause{Kind: CauseTicket, Detail: dependency.Ticket}, policy: dependency.Loss,
+			revoked: !ticket.Granted, onlyPromoted: dependency.Role == cib.RolePromoted,
+		}
+		if loss.policy == cib.LossFence && !c.options.Fencing {
+			loss.policy = cib.LossStop
+		}
 		for member := range r.Primitives() {
-			member.withholdTicket(dependency, c.lossPolicy(member, dependency.Loss, ticket))
+			loss.applyTo(member)
 		}
 	}
 }
 
-// lossPolicy gives the loss-policy that applies. Fencing and freezing answer
-// only the revocation of a ticket under an active resource.
-func (c *Cluster) lossPolicy(r *Resource, configured cib.LossPolicy, ticket cib.TicketState) cib.LossPolicy {
+// ticketLoss is a ticket constraint whose ticket is revoked or in standby.
+type ticketLoss struct {
+	cause  Cause
+	policy cib.LossPolicy
+	// revoked is false for a ticket in standby.
+	revoked bool
+	// onlyPromoted is true if only the promoted role needs the ticket.
+	onlyPromoted bool
+}
+
+func (l ticketLoss) applyTo(r *Resource) {
+	if l.onlyPromoted {
+		r.promotionBan = &l.cause
+	}
+	// Freezing and fencing answer only the revocation of a ticket that is in use.
+	revokedInUse := l.revoked && r.Active() && (!l.onlyPromoted || r.role == cib.RolePromoted)
 	switch {
-	case configured == cib.LossStop, configured == cib.LossFence && !c.options.Fencing:
-		return cib.LossStop
-	case ticket.Granted || len(r.active) == 0:
-		return cib.LossDemote
-	}
-	return configured
-}
-
-func (r *Resource) withholdTicket(d cib.TicketDependency, policy cib.LossPolicy) {
-	cause := Cause{Kind: CauseTicket, Detail: d.Ticket}
-	if d.Role == cib.RolePromoted {
-		r.promotionBan = &cause
-		if policy == cib.LossDemote || policy != cib.LossStop && r.role != cib.RolePromoted {
-			return
-		}
-	}
-	if policy == cib.LossFreeze {
-		r.block("ticket " + d.Ticket + " was revoked, and loss-policy is freeze")
-		return
-	}
-	r.addBan(nil, cause)
-	if policy == cib.LossFence {
+	case revokedInUse && l.policy == cib.LossFreeze:
+		r.block("ticket " + l.cause.Detail + " was revoked, and loss-policy is freeze")
+	case revokedInUse && l.policy == cib.LossFence:
+		r.addBan(nil, l.cause)
 		for _, n := range r.active {
-			n.requireFencing("ticket " + d.Ticket + " was revoked")
+			n.requireFencing("ticket " + l.cause.Detail + " was revoked")
 		}
+	case l.policy == cib.LossStop || !l.onlyPromoted:
+		r.addBan(nil, l.cause)
 	}
 }

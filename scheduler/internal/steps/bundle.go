@@ -21,12 +21,12 @@ func (l *List) probeBundle(bundle *state.Resource, nodes []*state.Node) {
 	}
 }
 
-// clearCuredBundleConnections clears the failures of the replicas' connections
+// clearChangedBundleConnections clears the failures of the replicas' connections
 // whose addresses have changed, as they do when a container is placed on another host.
-func (l *List) clearCuredBundleConnections() {
+func (l *List) clearChangedBundleConnections() {
 	for _, f := range l.cluster.LastFailures() {
-		if r := f.Resource; r.IsBundleConnection() && l.cluster.MayBeCured(f, l.containerTarget(r)) {
-			l.addChore(state.Chore{Kind: cib.ActionClearFailures, Resource: r, Node: f.Node(), Reason: state.ReasonFailureCured})
+		if r := f.Resource; r.IsBundleConnection() && l.cluster.FailedWithOtherParameters(f, l.containerTarget(r)) {
+			l.addChore(state.Chore{Kind: cib.ActionClearFailures, Resource: r, Node: f.Node(), Reason: state.ReasonChangedSinceFailure})
 		}
 	}
 }

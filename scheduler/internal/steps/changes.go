@@ -19,7 +19,7 @@ func (l *List) findChanges() {
 		for _, rec := range r.Records() {
 			switch {
 			case !l.placement.Usable(rec.Node()):
-				l.of(r).restart = l.of(r).restart || l.isTooOldToMigrate(r, rec)
+				l.of(r).restart = l.of(r).restart || l.needsRestartToLeave(r, rec)
 			case rec.Agent() != r.Agent():
 				l.noteChangedAgent(r, rec.Node())
 			case r.Orphan():
@@ -29,13 +29,13 @@ func (l *List) findChanges() {
 			}
 		}
 	}
-	l.clearCuredBundleConnections()
+	l.clearChangedBundleConnections()
 }
 
-// isTooOldToMigrate reports whether a primitive that has to leave a node runs there with a definition that no reload
-// can bring up to date. A live migration would keep that definition. Only a running cluster, which has Succession,
-// is held to this: for a status that Pacemaker wrote, the plan is Pacemaker's, which migrates the resource.
-func (l *List) isTooOldToMigrate(r *state.Resource, rec *state.Record) bool {
+// needsRestartToLeave reports whether a primitive that has to leave a node must restart instead of migrating. It must if its
+// definition has changed beyond what a reload can apply, since a live migration would keep the old definition. This applies
+// only in a running cluster (Status.Succession). For a status from a file, the plan migrates it as Pacemaker does.
+func (l *List) needsRestartToLeave(r *state.Resource, rec *state.Record) bool {
 	if !r.AllowsMigration() || !l.cluster.Status().Succession || !r.ActiveOn(rec.Node()) {
 		return false
 	}
@@ -45,7 +45,7 @@ func (l *List) isTooOldToMigrate(r *state.Resource, rec *state.Record) bool {
 }
 
 func (l *List) forgetOrphan(r *state.Resource, n *state.Node) {
-	// The history of a spare anonymous instance is also that of the others.
+	// All anonymous instances share one history, so that of a spare instance must not be erased.
 	if !r.Anonymous() && r.Managed() && !r.Failed() {
 		l.addChore(state.Chore{Kind: cib.ActionForget, Resource: r, Node: n, Reason: reasonRemoved})
 	}
@@ -56,14 +56,14 @@ func (l *List) noteChangedAgent(r *state.Resource, n *state.Node) {
 	own.restart = own.restart || r.ActiveOn(n)
 	own.because(reasonAgent)
 	l.unfenceAgain(r, n)
-	// A spare instance only holds the history of the first, where that is idle.
+	// A spare instance may hold the history that belongs to the first instance. If that one has failed, the history is kept.
 	standsForFailed := r.Anonymous() && r.Orphan() && r.Clone().Children()[0].Any((*state.Resource).Failed)
 	if !r.Failed() && !standsForFailed {
 		l.addChore(state.Chore{Kind: cib.ActionForget, Resource: r, Node: n, Reason: reasonAgent})
 	}
 }
 
-// compareOperations holds what has run since a primitive started on a node against its present definition.
+// compareOperations compares each operation since a primitive's start on a node against its present definition.
 func (l *List) compareOperations(r *state.Resource, rec *state.Record) {
 	n := rec.Node()
 	for _, op := range rec.SinceStart() {
@@ -77,7 +77,7 @@ func (l *List) compareOperations(r *state.Resource, rec *state.Record) {
 			l.reloadOrRestart(r, n, difference)
 		}
 		if l.cluster.FailCount(r, n) > 0 {
-			l.addChore(state.Chore{Kind: cib.ActionClearFailures, Resource: r, Node: n, Reason: state.ReasonFailureCured})
+			l.addChore(state.Chore{Kind: cib.ActionClearFailures, Resource: r, Node: n, Reason: state.ReasonChangedSinceFailure})
 		}
 	}
 }
@@ -92,13 +92,14 @@ func (l *List) difference(r *state.Resource, op *cib.Operation, n *state.Node) s
 	return l.cluster.Compare(r, op, n, l.containerTarget(r))
 }
 
-// showsParameters reports whether a running resource, or its recurring operation, still has the parameters of an operation.
+// showsParameters reports whether an operation's recorded parameters are the
+// ones still in use, by the running resource or by a recurring operation.
 func showsParameters(op *cib.Operation) bool {
 	switch op.Task {
 	case cib.TaskStart, cib.TaskMigrateFrom, cib.TaskPromote:
 		return true
 	case cib.TaskDemote:
-		// It has taken the start's place in the history, so nothing else would show a change.
+		// A demotion overwrites the start in the history, so only its digest can show a change.
 		return op.AsExpected()
 	default:
 		return op.Interval > 0 || op.IsProbe() && op.Code != cib.ExitNotRunning

@@ -42,17 +42,16 @@ func (l *List) listFence(n *state.Node, nothingManaged bool) {
 		Purpose: Fence, Kind: cib.ActionFence, Task: l.options.FenceAction, Node: n, Needed: true, Reason: liveness.FenceReason,
 	}
 	s.Meta = l.deviceDigests(n)
-	if delay := int(l.options.PriorityFencingDelay.Seconds()); delay > 0 && l.deservesHeadStart(n) {
+	if delay := int(l.options.PriorityFencingDelay.Seconds()); delay > 0 && l.isFencedWithDelay(n) {
 		s.Meta = s.Meta.Fill(state.NonEmpty("priority_fencing_delay", strconv.Itoa(delay)))
 	}
 	l.node(n).fenced = true
 	l.ofNodes = append(l.ofNodes, s)
 }
 
-// deservesHeadStart reports whether priority-fencing-delay applies to a node: it
-// is a lost controller that may be fencing this side too, no controller ran more
-// important resources, and some ran less important ones.
-func (l *List) deservesHeadStart(target *state.Node) bool {
+// isFencedWithDelay reports whether priority-fencing-delay applies to a node. It does if the node is a lost
+// controller that may be fencing this side too, no controller ran resources of higher priority, and some ran less.
+func (l *List) isFencedWithDelay(target *state.Node) bool {
 	if !target.IsController() || target.Online() {
 		return false
 	}
@@ -93,8 +92,8 @@ func importanceOf(n *state.Node) (sum int) {
 	return sum
 }
 
-// listDeparture lets a controller leave once what is active on it has stopped. What
-// the admin has taken out of the cluster's hands is left running, but what is blocked holds the departure up.
+// listDeparture lets a controller leave once its resources have stopped. Resources that are unmanaged or
+// in maintenance are left running. A blocked resource keeps the controller from leaving.
 func (l *List) listDeparture(n *state.Node) {
 	l.ofNodes = append(l.ofNodes, Step{
 		Purpose: Depart, Kind: cib.ActionDepart, Task: "shutdown", Node: n, Needed: true, Reason: "it is shutting down",
@@ -114,7 +113,7 @@ func (l *List) listDeparture(n *state.Node) {
 	}
 }
 
-// implyStops has the fencing of a node take the place of the stops and demotions there.
+// implyStops marks the stops and demotions on fenced nodes as implied: the fencing does them, and no agent is run.
 func (l *List) implyStops() {
 	for i := range l.own {
 		s := &l.own[i]

@@ -99,7 +99,7 @@ func (l *List) cancelForRole(r *state.Resource, config *cib.OperationConfig, tar
 	}
 	causesRecovery := r.MustStop() && l.placement.NextRole(r) == cib.RolePromoted && find(rec.Failures(), config) != nil
 	changedWithResource := l.mustRestart(r) && l.isStale(r, rec, config)
-	// What runs at the interval of a monitor for Promoted may be another monitor, which has since been reconfigured.
+	// The history knows a monitor only by its interval. One that does not expect "promoted" ran under an older configuration.
 	isAnother := config.Role == cib.RolePromoted && running.Expect != cib.ExitPromoted
 	if !causesRecovery && !changedWithResource && !isAnother {
 		l.addCancel(CancelForRole, r, running, target, "it does not suit the resource's next role")
@@ -130,7 +130,7 @@ func (l *List) cancelUnwanted(r *state.Resource, rec *state.Record) {
 	if !reachable || !r.ActiveOn(n) || r.Orphan() && !r.InMaintenance() {
 		return
 	}
-	// A stop ends the operations anyway, and those of a blocked failure are left as they are.
+	// Nothing is cancelled if a stop will end the operations anyway, or if the resource is blocked by a failure.
 	goesOn := l.placement.Target(r) != nil && (!r.Blocked() || !r.Failed())
 	for _, op := range rec.Recurring(true) {
 		switch {

@@ -5,7 +5,7 @@ import (
 	"systole/scheduler/internal/state"
 )
 
-// course is the way from a primitive's present state to the one that it is placed in.
+// course describes what must happen to take a primitive from its present state to its placement.
 type course struct {
 	*state.Resource
 	// target is nil if it is to be stopped.
@@ -16,7 +16,7 @@ type course struct {
 	moves bool
 	// resumesMigration is true if a migration that is half done goes on.
 	resumesMigration bool
-	// duplicated is true if it is active on several nodes that count.
+	// duplicated is true if it is active on several nodes; see copiesThatCount.
 	duplicated bool
 	// interrupted is true if it has to stop, even if it then starts again.
 	interrupted bool
@@ -51,7 +51,7 @@ func isHealthyOn(r *state.Resource, n *state.Node) bool {
 	return rec != nil && r.ActiveOn(n) && len(rec.Failures()) == 0
 }
 
-// copiesThatCount counts the nodes where r is active. What needs no fencing is taken to have gone with a node that is lost.
+// copiesThatCount counts the nodes where r is active. A lost node is not counted for a resource that does not require fencing.
 func (l *List) copiesThatCount(r *state.Resource) (count int) {
 	for _, n := range r.ActiveNodes() {
 		if r.Requires() >= state.RequiresFencing || l.Liveness(n).Healthy() {
@@ -99,7 +99,7 @@ func (l *List) listLeaving(c course, n *state.Node) {
 	if c.Role() == cib.RolePromoted {
 		l.addRoleChange(Demote, c, n, c.stops() || c.promotedAgain || c.next < cib.RolePromoted)
 	}
-	// The target of a migration can be active without being started, which its start mends.
+	// The target of an unfinished migration counts as active, but needs no stop if the resource is to run there.
 	if n == l.placement.Target(c.Resource) && (c.resumesMigration || c.Role() == cib.RoleStopped) {
 		return
 	}
@@ -114,7 +114,7 @@ func (l *List) listArriving(c course) {
 	start := l.addRoleChange(Start, c, c.target, c.interrupted || c.Role() == cib.RoleStopped)
 	start.UnderWay = c.StartPending() && !c.stops()
 	if c.Blocked() && c.MustStop() {
-		start.ruleOut(c.Reason()) // Nothing may count on it.
+		start.ruleOut(c.Reason()) // What depends on it must not start either.
 	}
 	if c.next == cib.RolePromoted {
 		promote := l.addRoleChange(Promote, c, c.target, c.interrupted || c.promotedAgain || c.Role() < cib.RolePromoted)

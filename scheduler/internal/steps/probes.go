@@ -29,7 +29,7 @@ func (l *List) takesProbes(n *state.Node) bool {
 	return l.Liveness(n).Healthy() && n.AllowsProbes() && n.Replica() == nil
 }
 
-// exclusiveNodes spares an exclusive resource a look at every node of a large cluster.
+// exclusiveNodes lists the nodes to probe for a resource with resource-discovery=exclusive, without going through all nodes.
 func (l *List) exclusiveNodes(r *state.Resource) (nodes []*state.Node) {
 	for _, e := range l.scores.Candidates(r) {
 		if n := l.cluster.Nodes()[e.Node]; l.takesProbes(n) {
@@ -56,9 +56,8 @@ func (l *List) probeResource(r *state.Resource, nodes []*state.Node) {
 	}
 }
 
-// probeAnonymous probes one instance on each node, since any finds what all would.
-// It takes the instance that is active on the node, or else the one that is placed
-// there. If there is neither, it takes the first instance that has a node.
+// probeAnonymous probes one instance of an anonymous clone on each node, since all instances would give the same answer. It
+// uses the instance that is active on the node, or else the one that is placed there, or else the first that has any node.
 func (l *List) probeAnonymous(clone *state.Resource, nodes []*state.Node) {
 	placedOn := make(map[*state.Node]*state.Resource, len(nodes))
 	fallback := clone.Children()[0]
@@ -92,7 +91,7 @@ func (l *List) probe(r *state.Resource, n *state.Node) {
 	}
 }
 
-// probe stands for the step of a probe. Those are most of a large plan, so only this much of each is kept.
+// probe is the short form of a probe's step. Most steps of a large plan are probes, so the full step is made only on demand.
 type probe struct {
 	resource *state.Resource
 	node     *state.Node

@@ -12,8 +12,8 @@ import (
 // because its container has stopped or its host was fenced.
 const TaskGuestFenced cib.Task = "guest-fenced"
 
-// isDown reports whether no agent can be run on a node. A guest that is only
-// offline is not ruled out here: the order with its connection sees to that.
+// isDown reports whether no agent can be run on a node. A guest that is merely
+// offline does not count as down, since the plan may start its connection first.
 func (l *List) isDown(n *state.Node) bool {
 	liveness := l.Liveness(n)
 	if n.Kind() != state.Guest {
@@ -84,7 +84,7 @@ func reasonMayBeActive(r *state.Resource) string {
 	return r.ID() + " may be active there, and the connection cannot be made again"
 }
 
-// answersByFencing fences a lost remote node in place of a probe there, and reports whether it can.
+// answersByFencing has a lost remote node fenced instead of probed, and reports whether the node can be fenced.
 func (l *List) answersByFencing(r *state.Resource, n *state.Node) bool {
 	if !l.isLostRemote(n) {
 		return false

@@ -1,7 +1,6 @@
-// Package steps is the scheduler's fourth stage. It lists all that a plan may
-// come to include: the steps from each primitive's role to its next, with
-// probes, monitors, migrations and fencing. It says which of them are needed, or
-// impossible, in themselves. What they mean for each other is left to the next stage.
+// Package steps is the scheduler's fourth stage. It lists every action that a plan may include: each
+// primitive's changes of role, and the probes, monitors, migrations and fencings. It marks the steps that are
+// needed, or impossible, for reasons of their own. The next stage works out how the steps affect each other.
 package steps
 
 import (
@@ -78,8 +77,8 @@ func RoleChange(task cib.Task) (Purpose, bool) {
 	return 0, false
 }
 
-// Step is an action that the plan may come to include. Every active resource
-// has a stop and a start, say, which are planned only if something makes them needed.
+// Step is an action that the plan may include. For example, every active resource
+// has a stop and a start, which are planned only if something makes them needed.
 type Step struct {
 	Purpose Purpose
 	// A step is planned if it is Needed and not Impossible.
@@ -228,7 +227,7 @@ func (l *List) Call(purpose Purpose, task cib.Task, r *state.Resource, n *state.
 		s.ruleOut(n.Name() + " is offline")
 	case n.Mode().Joining:
 		s.ruleOut(n.Name() + " is still joining")
-	case purpose.Raises() && l.needsQuorumToRise(r):
+	case purpose.Raises() && !l.quorumAllowsStart(r):
 		s.ruleOut("the cluster has no quorum")
 	}
 	return s
@@ -236,19 +235,12 @@ func (l *List) Call(purpose Purpose, task cib.Task, r *state.Resource, n *state.
 
 func (s *Step) ruleOut(reason string) { s.Impossible, s.Reason = true, reason }
 
-// needsQuorumToRise reports whether no-quorum-policy keeps a primitive from being started or promoted.
-func (l *List) needsQuorumToRise(r *state.Resource) bool {
-	if r.Requires() == state.RequiresNothing {
-		return false
-	}
-	switch l.cluster.QuorumPolicy() {
-	case cib.QuorumIgnore:
-		return false
-	case cib.QuorumFreeze:
-		return !r.Active() || l.placement.NextRole(r) > r.Role()
-	case cib.QuorumDemote:
-		return r.Role() < cib.RoleUnpromoted
-	default:
-		return true
-	}
+// quorumAllowsStart reports whether no-quorum-policy lets a primitive be started or promoted.
+// See "Requirements and quorum" in docs/scheduler-rules.md.
+func (l *List) quorumAllowsStart(r *state.Resource) bool {
+	policy := l.cluster.QuorumPolicy()
+	unrestricted := policy == cib.QuorumIgnore || r.Requires() == state.RequiresNothing
+	keepsFrozenRole := policy == cib.QuorumFreeze && r.Active() && l.placement.NextRole(r) <= r.Role()
+	staysAsInstance := policy == cib.QuorumDemote && r.Role() >= cib.RoleUnpromoted
+	return unrestricted || keepsFrozenRole || staysAsInstance
 }

@@ -16,8 +16,8 @@ const (
 	SecureDigestsAttribute = "#digests-secure"
 )
 
-// unfencing returns the step that gives a node its access back, making it on
-// first use. At first it is needed only if a device has changed since the node was unfenced.
+// unfencing returns the step that unfences a node, and makes it on first use. The new
+// step is needed only if a device has changed since the node was last unfenced.
 func (l *List) unfencing(n *state.Node) *Step {
 	if l.node(n).unfence != nil {
 		return l.node(n).unfence
@@ -69,7 +69,7 @@ func (l *List) waitsForUnfencing(r *state.Resource, n *state.Node) bool {
 	return needsIt && n != nil && n.Kind() != state.Guest
 }
 
-// requireUnfencing unfences a node for a probe or a start of r that waits for that, unless it has been done.
+// requireUnfencing makes a node's unfencing needed, if a probe or a start of r waits for it and the node is not yet unfenced.
 func (l *List) requireUnfencing(r *state.Resource, n *state.Node) {
 	if !l.waitsForUnfencing(r, n) {
 		return
