@@ -90,7 +90,9 @@ func permissionTargets(root, permission *Element) (targets []*Element, err error
 	}
 	kind, id, attribute := permission.Get("object-type"), permission.Get("reference"), permission.Get("attribute")
 	for e := range NewElement("").Append(root).Walk() {
-		if _, has := e.Lookup(attribute); (e.Name == kind || id != "" && e.ID() == id) && (has || attribute == "") {
+		_, hasAttribute := e.Lookup(attribute)
+		isNamed := e.Name == kind || id != "" && e.ID() == id
+		if isNamed && (hasAttribute || attribute == "") {
 			targets = append(targets, e)
 		}
 	}

@@ -1,38 +1,76 @@
 package ops
 
 import (
-	"slices"
-
 	"systole/cib"
 	"systole/scheduler"
 )
 
-// HasFailed reports whether a resource, or something in it, awaits recovery. Every face asks this, and not the
-// resource's own flag: a migration that failed leaves its resource stopped on the source, and in an unknown state on
-// the target, where no operation has failed.
-func HasFailed(resource *scheduler.Resource) bool {
-	if resource.Kind != cib.KindPrimitive {
-		return resource.Failed || slices.ContainsFunc(resource.Children, HasFailed)
-	}
-	return resource.Failed || resource.Role == cib.RoleStopped && len(resource.Nodes) > 0 && resource.Pending == ""
+// Condition is the state of a primitive, or of a group or an instance as a whole. Every face takes its words from here.
+type Condition struct {
+	Role cib.Role
+	// Change is the task that is under way, or empty. A monitor changes nothing, and does not count.
+	Change cib.Task
+	Failed bool
 }
 
-// Activity words what a primitive is doing: its role, or the change that is under way, such as "Starting".
-func Activity(resource *scheduler.Resource) string {
-	switch resource.Pending {
-	case cib.TaskStart:
-		return "Starting"
-	case cib.TaskStop:
-		return "Stopping"
-	case cib.TaskPromote:
-		return "Promoting"
-	case cib.TaskDemote:
-		return "Demoting"
-	case cib.TaskMigrateTo, cib.TaskMigrateFrom:
-		return "Migrating"
-	default:
-		return resource.Role.String()
+// ConditionOf returns the condition of a resource. That of a group has the first change among its members.
+func ConditionOf(resource *scheduler.Resource) Condition {
+	c := Condition{Role: resource.Role, Failed: resource.Failed}
+	for _, primitive := range resource.Primitives() {
+		if c.Change == "" && primitive.Pending != cib.TaskMonitor {
+			c.Change = primitive.Pending
+		}
 	}
+	return c
+}
+
+// The words for a condition, apart from the names of the roles.
+const (
+	WordFailed    = "FAILED"
+	WordStarting  = "Starting"
+	WordStopping  = "Stopping"
+	WordPromoting = "Promoting"
+	WordDemoting  = "Demoting"
+	WordMigrating = "Migrating"
+)
+
+// Activity words the change that is under way, or else the role, whether or not the resource has failed.
+func (c Condition) Activity() string {
+	switch c.Change {
+	case cib.TaskStart:
+		return WordStarting
+	case cib.TaskStop:
+		return WordStopping
+	case cib.TaskPromote:
+		return WordPromoting
+	case cib.TaskDemote:
+		return WordDemoting
+	case cib.TaskMigrateTo, cib.TaskMigrateFrom:
+		return WordMigrating
+	default:
+		return c.Role.String()
+	}
+}
+
+// Word is the one word for the condition: WordFailed, or else its activity.
+func (c Condition) Word() string {
+	if c.Failed {
+		return WordFailed
+	}
+	return c.Activity()
+}
+
+// InService reports whether an active resource is known to serve: it has not failed, and is neither starting nor stopping.
+func (c Condition) InService() bool {
+	return !c.Failed && c.Change != cib.TaskStart && c.Change != cib.TaskStop
+}
+
+// IsDisabled reports whether target-role keeps a resource stopped.
+func IsDisabled(resource *scheduler.Resource) bool { return resource.TargetRole == cib.RoleStopped }
+
+// IsKeptUnpromoted reports whether target-role keeps a promotable resource from being promoted.
+func IsKeptUnpromoted(resource *scheduler.Resource) bool {
+	return resource.TargetRole == cib.RoleUnpromoted && resource.Promotable
 }
 
 // Restraints are the settings that keep a resource from running, or from being changed.
@@ -49,7 +87,7 @@ type Restraints struct {
 // RestraintsOn returns the restraints on a top-level resource, on a node or, for "", anywhere.
 func RestraintsOn(state *scheduler.State, top *scheduler.Resource, nodeName string) Restraints {
 	r := Restraints{
-		Disabled: top.TargetRole == cib.RoleStopped, NeverPromoted: top.TargetRole == cib.RoleUnpromoted && top.Promotable,
+		Disabled: IsDisabled(top), NeverPromoted: IsKeptUnpromoted(top),
 		Unmanaged: !top.Managed, LockedTo: top.LockedTo,
 	}
 	if node, health := state.Node(nodeName), state.Options.Health; node != nil && health.Tracked {

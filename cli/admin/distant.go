@@ -79,7 +79,7 @@ func nounAndVerb(cmd *cobra.Command) (noun, verb string) {
 
 func needsNoCluster(cmd *cobra.Command) bool {
 	noun, verb := nounAndVerb(cmd)
-	return noun == "agent" || noun == "manual" || noun == "demo" || noun == "stack" && verb == "render"
+	return slices.Contains([]string{"agent", "manual", "demo"}, noun) || noun == "stack" && verb == "render"
 }
 
 // actsOnThisMachine takes a verb of "cluster" for local unless it is known not to be, since those verbs can wipe a node.

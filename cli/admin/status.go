@@ -271,9 +271,9 @@ func (p *printer) resourceRows(resources []view.Resource, withReplicas bool) (ro
 		margin := strings.Repeat("  ", r.Depth)
 		rows = append(rows, []string{margin + r.ID, p.faint(what), p.resourceState(r.State), where})
 		for _, instance := range r.Instances {
-			if state := strings.ToLower(instance.Role); withReplicas && instance.Replica != "" {
+			if state := strings.ToLower(instance.Condition().Word()); withReplicas && instance.Replica != "" {
 				if instance.Failed {
-					state = p.bad("failed")
+					state = p.bad(state)
 				}
 				rows = append(rows, []string{margin + "  " + instance.Replica, p.faint("replica"), state, instance.Host})
 			}

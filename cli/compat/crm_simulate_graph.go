@@ -153,7 +153,8 @@ func (g *graphWriter) attributes(a *cib.Action) {
 func isAttributeName(name string) bool {
 	for i, c := range []byte(name) {
 		letter := c == '_' || 'a' <= c|0x20 && c|0x20 <= 'z'
-		if !letter && (i == 0 || c != '-' && c != '.' && (c < '0' || c > '9')) {
+		mayFollow := c == '-' || c == '.' || '0' <= c && c <= '9'
+		if !letter && (i == 0 || !mayFollow) {
 			return false
 		}
 	}

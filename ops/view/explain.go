@@ -134,6 +134,20 @@ func (c *Cluster) whereabouts(e scheduler.Explanation) string {
 	return text + "."
 }
 
+// activity words what an active instance is doing, as in "web runs on n1".
+func (c *Cluster) activity(instance string, nodes []string) string {
+	isHeard := func(name string) bool { return !c.Live.Node(name).Unclean }
+	if !slices.ContainsFunc(nodes, isHeard) {
+		return "was last seen"
+	}
+	if r := c.Live.Resource(instance); r != nil {
+		if word := ops.ConditionOf(r).Activity(); word == ops.WordStarting || word == ops.WordStopping {
+			return "is " + strings.ToLower(word)
+		}
+	}
+	return "runs"
+}
+
 // merit says what made the target win.
 func merit(e scheduler.Explanation) string {
 	i := slices.IndexFunc(e.Nodes, func(n scheduler.NodeScore) bool { return n.Node == e.Target })

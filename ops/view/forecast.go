@@ -108,7 +108,8 @@ func (s Scenario) appendSteps(steps []api.Step, done []*cib.Action) []api.Step {
 func (s Scenario) result(a *cib.Action) cib.ExitCode {
 	id := cib.BaseName(a.Resource)
 	if slices.ContainsFunc(s.Faults, func(f Fault) bool {
-		return f.Task != cib.TaskMonitor && f.Task == a.Task && f.Resource == id && (f.Node == "" || f.Node == a.Node)
+		isThere := f.Resource == id && (f.Node == "" || f.Node == a.Node)
+		return isThere && f.Task == a.Task && f.Task != cib.TaskMonitor
 	}) {
 		return cib.ExitError
 	}

@@ -116,6 +116,12 @@ type Instance struct {
 	Pending string `json:"pending,omitempty"`
 }
 
+// Condition returns the instance's state, which has the word for it.
+func (i Instance) Condition() ops.Condition {
+	role, _ := cib.ParseRole(i.Role)
+	return ops.Condition{Role: role, Change: cib.Task(i.Pending), Failed: i.Failed}
+}
+
 // Ticket is one ticket.
 type Ticket struct {
 	ID      string `json:"id"`
@@ -320,16 +326,14 @@ func (c *Cluster) describe(config *cib.Resource, copies []*scheduler.Resource) R
 	return row
 }
 
+// instances lists the active copies of a primitive, a group or a replica. Unlike crm_mon, which adds the remark
+// UNCLEAN, it counts a copy on a node that awaits fencing as failed.
 func (c *Cluster) instances(unit *scheduler.Resource, replica string) (instances []Instance) {
-	var pending cib.Task
-	for _, primitive := range unit.Primitives() {
-		if primitive.Pending != cib.TaskMonitor {
-			pending = cmp.Or(pending, primitive.Pending)
-		}
-	}
+	condition := ops.ConditionOf(unit)
 	for _, name := range unit.Nodes {
 		instance := Instance{
-			Node: name, Host: name, Replica: replica, Role: unit.Role.String(), Failed: ops.HasFailed(unit), Pending: string(pending),
+			Node: name, Host: name, Replica: replica,
+			Role: condition.Role.String(), Failed: condition.Failed, Pending: string(condition.Change),
 		}
 		if node := c.Live.Node(name); node != nil {
 			instance.Host, instance.Failed = cmp.Or(node.Host, name), instance.Failed || node.Unclean
@@ -339,14 +343,15 @@ func (c *Cluster) instances(unit *scheduler.Resource, replica string) (instances
 	return instances
 }
 
+// resourceState sums up all instances of a resource. units are its primitives, groups or replicas, active or not.
 func resourceState(row Resource, units []*scheduler.Resource) ResourceState {
 	var blocked, unmanaged, enabled, partial, mayPromote bool
 	for _, unit := range units {
 		for _, p := range unit.Primitives() {
-			wanted := p.TargetRole != cib.RoleStopped
+			wanted := !ops.IsDisabled(p)
 			blocked, unmanaged, enabled = blocked || p.Blocked, unmanaged || !p.Managed, enabled || wanted
 			partial = partial || wanted && len(p.Nodes) == 0 && len(unit.Nodes) > 0
-			mayPromote = mayPromote || wanted && p.TargetRole != cib.RoleUnpromoted
+			mayPromote = mayPromote || wanted && !ops.IsKeptUnpromoted(p)
 		}
 	}
 	failed := slices.ContainsFunc(row.Instances, func(i Instance) bool { return i.Failed })

@@ -57,7 +57,7 @@ func (c *Cluster) Shortfall(id string) string {
 	if !known || live == nil {
 		return ""
 	}
-	lingers := live.TargetRole == cib.RoleStopped && len(r.Instances) > 0
+	lingers := ops.IsDisabled(live) && len(r.Instances) > 0
 	asChosen := r.State == Started || r.State == Disabled || r.State == Unmanaged && !c.lacksFenceDevice()
 	if asChosen && !lingers {
 		return ""

@@ -45,25 +45,4 @@ func (o Overview) Tally() (t Tally) {
 }
 
 // IsUp reports whether the instance is known to run: it has not failed, its node is not lost, and it is not starting or stopping.
-func (i Instance) IsUp() bool {
-	return !i.Failed && i.Pending != string(cib.TaskStart) && i.Pending != string(cib.TaskStop)
-}
-
-// activity words what an active instance is doing, as in "web runs on n1".
-func (c *Cluster) activity(instance string, nodes []string) string {
-	isHeard := func(name string) bool { return !c.Live.Node(name).Unclean }
-	if !slices.ContainsFunc(nodes, isHeard) {
-		return "was last seen"
-	}
-	var pending cib.Task
-	if r := c.Live.Resource(instance); r != nil {
-		pending = r.Pending
-	}
-	switch pending {
-	case cib.TaskStart:
-		return "is starting"
-	case cib.TaskStop:
-		return "is stopping"
-	}
-	return "runs"
-}
+func (i Instance) IsUp() bool { return i.Condition().InService() }

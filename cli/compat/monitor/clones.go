@@ -6,7 +6,6 @@ import (
 
 	"systole/cib"
 	"systole/internal/phrase"
-	"systole/ops"
 	"systole/scheduler"
 )
 
@@ -48,7 +47,7 @@ func (r *Report) hasOwnLines(clone, instance *scheduler.Resource) bool {
 
 // runsPlainly reports whether all of an instance runs on one node, with nothing to remark on.
 func (r *Report) runsPlainly(instance *scheduler.Resource) bool {
-	isRemarkable := func(p *scheduler.Resource) bool { return p.Orphan || !p.Managed || ops.HasFailed(p) || p.Pending != "" }
+	isRemarkable := func(p *scheduler.Resource) bool { return p.Orphan || !p.Managed || p.Failed || p.Pending != "" }
 	onOneGoodNode := len(instance.Nodes) == 1 && !isLost(r.State.Node(instance.Nodes[0]))
 	return onOneGoodNode && r.allUp(instance) && !anyPrimitive(instance, isRemarkable)
 }

@@ -170,8 +170,6 @@ func anyPrimitive(resource *scheduler.Resource, test func(*scheduler.Resource) b
 	return slices.ContainsFunc(resource.Children, func(c *scheduler.Resource) bool { return anyPrimitive(c, test) })
 }
 
-func disabled(resource *scheduler.Resource) bool { return resource.TargetRole == cib.RoleStopped }
-
 // gone reports whether a resource is no longer configured, and no longer anywhere.
 func gone(resource *scheduler.Resource) bool { return resource.Orphan && len(resource.Nodes) == 0 }
 
@@ -181,7 +179,7 @@ func (r *Report) counts() (configured, stopped, blocked int) {
 		anyPrimitive(top, func(p *scheduler.Resource) bool {
 			if !gone(p) {
 				configured++
-				stopped += count(disabled(p))
+				stopped += count(ops.IsDisabled(p))
 				blocked += count(p.Blocked)
 			}
 			return false

@@ -84,26 +84,24 @@ func unmanagedRemark(resource *scheduler.Resource) string {
 	return when(!resource.Managed, "unmanaged")
 }
 
-func disabledRemark(resource *scheduler.Resource) string { return when(disabled(resource), "disabled") }
+func disabledRemark(resource *scheduler.Resource) string {
+	return when(ops.IsDisabled(resource), "disabled")
+}
 
-// stateWords says what a primitive is doing, or that it has failed.
+// stateWords says what a primitive is doing, or that it has failed. A failed primitive that is promoted says that too.
 func stateWords(resource *scheduler.Resource) string {
-	state := ops.Activity(resource)
-	if ops.HasFailed(resource) {
-		state = "FAILED" + when(resource.Role == cib.RolePromoted, " "+resource.Role.String())
-	}
-	return when(resource.Orphan, "ORPHANED ") + state
+	failedPromoted := resource.Failed && resource.Role == cib.RolePromoted
+	return when(resource.Orphan, "ORPHANED ") + ops.ConditionOf(resource).Word() + when(failedPromoted, " "+resource.Role.String())
 }
 
 // primitiveRemarks lists what is special about a primitive. onLostNode is true if its line names a node that awaits fencing.
 func primitiveRemarks(resource *scheduler.Resource, onLostNode bool) string {
-	keptUnpromoted := resource.TargetRole == cib.RoleUnpromoted && resource.Promotable
 	return remarks(
 		when(onLostNode, "UNCLEAN"),
 		when(resource.LockedTo != "", "LOCKED"),
 		monitoring(resource),
 		disabledRemark(resource),
-		when(keptUnpromoted, "target-role:"+resource.Meta.Get("target-role")),
+		when(ops.IsKeptUnpromoted(resource), "target-role:"+resource.Meta.Get("target-role")),
 		phrase.Either(resource.Blocked, "blocked", unmanagedRemark(resource)),
 		when(resource.FailureIgnored, "failure ignored"),
 	)

@@ -101,7 +101,9 @@ func (r *Report) nodesXML(list *cib.Element) {
 
 func (r *Report) resourcesXML(list *cib.Element) {
 	for _, resource := range r.State.Resources {
-		if (!resource.Orphan || r.anyUp(resource)) && r.showsResource(resource) && (!r.ByNode || !r.allUp(resource)) {
+		isGone := resource.Orphan && !r.anyUp(resource)
+		isListedUnderNodes := r.ByNode && r.allUp(resource)
+		if r.showsResource(resource) && !isGone && !isListedUnderNodes {
 			list.Append(r.ResourceElement(resource))
 		}
 	}
@@ -117,11 +119,11 @@ func (r *Report) ResourceElement(resource *scheduler.Resource) *cib.Element {
 		return r.bundleElement(resource)
 	case cib.KindGroup:
 		e = cib.NewElement("group", "id", resource.ID, "number_resources", "",
-			"managed", truth(resource.Managed), "disabled", truth(disabled(resource)))
+			"managed", truth(resource.Managed), "disabled", truth(ops.IsDisabled(resource)))
 	case cib.KindClone:
 		e = cib.NewElement("clone", "id", resource.ID, "multi_state", truth(resource.Promotable), "unique",
 			truth(resource.Unique),
-			"managed", truth(resource.Managed), "disabled", truth(disabled(resource)), "failed", "false", "failure_ignored",
+			"managed", truth(resource.Managed), "disabled", truth(ops.IsDisabled(resource)), "failed", "false", "failure_ignored",
 			"false")
 		role := resource.Meta.Get("target-role")
 		if role == "" && len(resource.Children) > 0 {
@@ -155,12 +157,12 @@ func (r *Report) addNewerAttributes(e *cib.Element, resource *scheduler.Resource
 }
 
 func (r *Report) primitiveElement(resource *scheduler.Resource) *cib.Element {
-	role, pending := ops.Activity(resource), monitoring(resource)
+	role, pending := ops.ConditionOf(resource).Activity(), monitoring(resource)
 	e := &cib.Element{Name: "resource", Attrs: make([]cib.Attr, 0, 14)}
 	e.Set("id", resource.HistoryID).Set("resource_agent", resource.Agent.String()).Set("role", role).
 		SetNonEmpty("target_role", resource.Meta.Get("target-role")).
 		Set("active", truth(r.allUp(resource))).Set("orphaned", truth(resource.Orphan)).Set("blocked", truth(resource.Blocked)).
-		Set("managed", truth(resource.Managed)).Set("failed", truth(ops.HasFailed(resource))).
+		Set("managed", truth(resource.Managed)).Set("failed", truth(resource.Failed)).
 		Set("failure_ignored", truth(resource.FailureIgnored)).
 		Set("nodes_running_on", itoa(len(resource.Nodes))).SetNonEmpty("pending", pending).
 		SetNonEmpty("locked_to", resource.LockedTo)
