@@ -54,6 +54,17 @@ func TestTheEndOfADaemonRunsTheMonitor(t *testing.T) {
 	}
 }
 
+func TestAFailureThatIsReportedIsNotLookedAtAgain(t *testing.T) {
+	b := daemonRig(t, "dead", "sleep 600")
+	b.succeed(action("dead", cib.TaskStart), every(time.Hour, "dead"))
+	b.wantDeathNoticed()
+	reported := b.calls("dead", cib.TaskMonitor)
+	time.Sleep(time.Second) // The watcher raises its suspicion again within this time.
+	if total := b.calls("dead", cib.TaskMonitor); total != reported {
+		t.Errorf("the monitor ran %d more times", total-reported)
+	}
+}
+
 func TestADaemonThatAProbeFindsIsWatched(t *testing.T) {
 	b := daemonRig(t, "found", "false")
 	testenv.Must(t, exec.Command("sh", "-c", `setsid sleep 600 >/dev/null 2>&1 & echo $! >"$0"`, b.path("pid")).Run())

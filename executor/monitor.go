@@ -20,6 +20,8 @@ type monitor struct {
 	due    bool
 	// once marks a check that follows an event, and is not repeated.
 	once bool
+	// failing is true if its last run has reported a failure.
+	failing bool
 }
 
 func (e *Executor) addMonitor(r *resource, action cib.Action, first time.Duration) {
@@ -72,7 +74,8 @@ func (r *resource) dueMonitor() *monitor {
 	if r.suspected {
 		r.suspected = false
 		for _, m := range r.monitors {
-			m.due = m.due || m.action.Task == cib.TaskMonitor
+			// Confirming a known failure would only hold up the orders that recover from it.
+			m.due = m.due || m.action.Task == cib.TaskMonitor && !m.failing
 		}
 		if len(r.monitors) == 0 && r.link != nil {
 			// A lost link is news even if nobody asked for it to be monitored.
@@ -121,6 +124,7 @@ func (e *Executor) repeat(r *resource, m *monitor) {
 		return
 	}
 	m.timer.Reset(untilNext(a, time.Now()))
+	m.failing = !result.AsExpected()
 	r.running = c.leaves(&result)
 	if !r.record.History.Repeats(result) {
 		e.record(r, a, cib.Update{Result: e.numbered(result)})
