@@ -36,7 +36,10 @@ resources:
     properties:
       agent: ocf:heartbeat:pgsql
       params:
-        pgctl: {str_replace: {template: /usr/lib/postgresql/V/bin/pg_ctl, params: {V: {get_param: version}}}}
+        # "prepare" installs this.
+        pgctl: {str_replace: {template: /usr/local/bin/pg_ctl-V-waiting, params: {V: {get_param: version}}}}
+        # /usr/bin/psql is a Perl script that takes longer than the agent's queries do.
+        psql: {str_replace: {template: /usr/lib/postgresql/V/bin/psql, params: {V: {get_param: version}}}}
         pgdata: {str_replace: {template: /var/lib/postgresql/V/main, params: {V: {get_param: version}}}}
         config: {str_replace: {template: /etc/postgresql/V/main/postgresql.conf, params: {V: {get_param: version}}}}
         logfile: {str_replace: {template: /var/log/postgresql/postgresql-V-main.log, params: {V: {get_param: version}}}}
@@ -46,6 +49,8 @@ resources:
         rep_mode: sync
         repuser: replicator
         node_list: {list_join: [' ', {get_param: nodes}]}
+        # The primary lets go of a standby whose machine has not answered for 3 s. A slow disk does not count.
+        primary_conninfo_opt: options=-ctcp_user_timeout=3s
         master_ip: {get_param: address}
       operations:
         - {name: start, timeout: 120s}
@@ -54,7 +59,8 @@ resources:
         - {name: demote, timeout: 120s}
         - {name: notify, timeout: 90s}
         - {name: monitor, interval: 4s, timeout: 60s}
-        - {name: monitor, interval: 3s, timeout: 60s, role: Promoted}
+        # The agent's demotion stops the server, so the standby need not wait for a stop and a start as well.
+        - {name: monitor, interval: 3s, timeout: 60s, role: Promoted, on-fail: demote}
 
   postgresql-clone:
     type: Systole::Clone
