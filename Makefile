@@ -59,8 +59,9 @@ test-repositories:
 pair-orders:
 	go test -count 1 -tags long -timeout 0 -v ./integration/membership -run TestEveryOrder
 
-# Needs Debian's pacemaker and corosync. For example: make bench BENCH='Race/crash -nodes 16 -runs 3'
-BENCH ?= Race
+# Needs Debian's pacemaker and corosync; for the outages also postgresql, patroni, python3-etcd, etcd-server,
+# nginx-light and keepalived. For example: make bench BENCH='Race/crash -nodes 16 -runs 3'
+BENCH ?= 'RealSites|Outage|Race'
 bench:
 	go test -tags long -timeout 0 -run '^$$' -benchtime 1x ./integration/bench -bench $(BENCH)
 

@@ -35,8 +35,12 @@ type cluster struct {
 }
 
 func start(tb testing.TB, s stack, size int, others ...string) *cluster {
-	c := &cluster{tb: tb}
-	c.Lab = lab.New(tb, lab.Options{Controllers: size, Others: others, KeepPacemaker: s == pacemaker, NoSetup: s == pacemaker})
+	return startLab(tb, s, lab.Options{Controllers: size, Others: others})
+}
+
+func startLab(tb testing.TB, s stack, options lab.Options) *cluster {
+	options.KeepPacemaker, options.NoSetup = s == pacemaker, s == pacemaker
+	c := &cluster{tb: tb, Lab: lab.New(tb, options)}
 	c.first = c.Controllers[0]
 	if s == pacemaker {
 		c.configureCorosync()
