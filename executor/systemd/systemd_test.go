@@ -38,6 +38,8 @@ func TestDriver(t *testing.T) {
 	t.Run("a part cut short", aPartThatWasCutShortFailsTheStop)
 	t.Run("out of time", runningOutOfTimeIsNoVerdict)
 	t.Run("drop-in", aUnitIsClaimedWhileItRuns)
+	t.Run("no drop-in", aUnitThatSaysItAllIsNotClaimed)
+	t.Run("slow reload", aSlowReloadIsNotRepeated)
 	t.Run("signals", aDeathIsSignalled)
 	t.Run("scopes", scopesAreHeldAtShutdown)
 }
@@ -178,6 +180,34 @@ func aUnitIsClaimedWhileItRuns(t *testing.T) {
 	}
 	succeed(t, d, "eager", "stop")
 	testenv.Eventually(t, "the unit is given back", func() bool { return strings.Contains(shown(), "Restart=always") })
+}
+
+func aUnitThatSaysItAllIsNotClaimed(t *testing.T) {
+	const ordered = "[Unit]\nBefore=systole.service"
+	addUnits(t, map[string][]string{
+		"ready": {sleeps, ordered}, "unordered": {sleeps},
+		"restarting": {sleeps, "Restart=on-failure", ordered}, "forced": {sleeps, "RestartForceExitStatus=SIGUSR1", ordered},
+	})
+	d := systemd.New()
+	for unit, want := range map[string]bool{"ready": false, "unordered": true, "restarting": true, "forced": true} {
+		// The second start comes before systemd has heard that the drop-in was removed.
+		succeed(t, d, unit, "start", "stop", "start", "monitor")
+		if _, err := os.Stat("/run/systemd/system/" + unit + ".service.d/zz-systole.conf"); (err == nil) != want {
+			t.Errorf("%s should have a drop-in: %t, but: %v", unit, want, err)
+		}
+	}
+}
+
+func aSlowReloadIsNotRepeated(t *testing.T) {
+	addUnits(t, map[string][]string{"held": {sleeps}})
+	// Each reload runs the generator, which takes longer than the driver waits for one answer.
+	shell(t, `systemctl start held; mkdir -p /run/systemd/system-generators; cd /run/systemd/system-generators
+		printf '#!/bin/sh\necho reload >>/run/reloads; sleep 5.2\n' | install -m 755 /dev/stdin slow`)
+	defer shell(t, "rm /run/systemd/system-generators/slow")
+	succeed(t, systemd.New(), "held", "monitor")
+	if reloads := shell(t, "cat /run/reloads"); reloads != "reload" {
+		t.Errorf("the generator saw %q", reloads)
+	}
 }
 
 func aDeathIsSignalled(t *testing.T) {

@@ -31,6 +31,8 @@ type state struct {
 	stopsToo []string
 	// before are the units that start after this one, and so stop before it.
 	before []string
+	// restarts is true if systemd would start it again by itself.
+	restarts bool
 }
 
 func (s state) up() bool {
@@ -42,6 +44,11 @@ func (s state) settled() bool { return !s.hasJob && (s.up() || s.down()) }
 // cutShort reports whether systemd ended the unit's last stop by force.
 func (s state) cutShort() bool {
 	return s.active == "failed" && (s.result == "timeout" || s.stopKilled)
+}
+
+// needsNoClaim reports whether the unit's own files already say all that Systole's drop-in would.
+func (s state) needsNoClaim() bool {
+	return !s.restarts && slices.Contains(s.before, ownUnit) && !slices.Contains(s.dropIns, dropInPath(s.name))
 }
 
 // dying reports whether the unit has ended unasked, and systemd is clearing up.
@@ -82,6 +89,13 @@ func readState(properties map[string]any) state {
 	}
 	s.dropIns, _ = properties["DropInPaths"].([]string)
 	s.before, _ = properties["Before"].([]string)
+	s.restarts = text("Restart") != "" && text("Restart") != "no"
+	// The exit statuses and the signals after which it is restarted in any case.
+	forced, _ := properties["RestartForceExitStatus"].([]any)
+	for _, list := range forced {
+		codes, _ := list.([]int32)
+		s.restarts = s.restarts || len(codes) > 0
+	}
 	for _, relation := range []string{"ConsistsOf", "RequiredBy", "RequisiteOf", "BoundBy", "PropagatesStopTo"} {
 		units, _ := properties[relation].([]string)
 		s.stopsToo = append(s.stopsToo, units...)
@@ -125,6 +139,9 @@ func writeRuntimeFile(path, content string) error {
 // claim keeps systemd from restarting a unit behind the cluster's back, and from
 // stopping it at shutdown before the cluster has moved it away.
 func (b *bus) claim(ctx context.Context, s state) error {
+	if s.needsNoClaim() {
+		return nil
+	}
 	content := "# Systole manages this unit, and removes this file when it stops it.\n" + stopAfterSystole
 	if filepath.Ext(s.name) == ".service" {
 		content += "[Service]\nRestart=no\nRestartForceExitStatus=\n"
@@ -163,9 +180,13 @@ func (b *bus) reloadFor(ctx context.Context, unit string) error {
 	case <-ctx.Done():
 		return errors.New("systemd is still reloading")
 	}
-	s, err := b.state(ctx, unit)
-	if _, missing := os.Stat(dropInPath(unit)); err != nil || slices.Contains(s.dropIns, dropInPath(unit)) == (missing == nil) {
-		return err
-	}
-	return b.call(ctx, func(ctx context.Context, conn *dbus.Conn) error { return conn.ReloadContext(ctx) })
+	// Each attempt looks first, since one that ran out of time has usually reloaded all the same.
+	return b.call(ctx, func(ctx context.Context, conn *dbus.Conn) error {
+		properties, err := conn.GetAllPropertiesContext(ctx, unit)
+		isLoaded := slices.Contains(readState(properties).dropIns, dropInPath(unit))
+		if _, missing := os.Stat(dropInPath(unit)); err != nil || isLoaded == (missing == nil) {
+			return err
+		}
+		return conn.ReloadContext(ctx)
+	})
 }
