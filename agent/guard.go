@@ -25,8 +25,8 @@ func (h watchdogHolder) disarm() { h.Retire() }
 // keepWatchdog looks after the watchdog on each heartbeat.
 func (d *daemon) keepWatchdog() {
 	d.guard.remotes = server.NewLeases(d.server)
-	d.guard.Guard = guard.New(guard.Config{Node: d.Self, Boot: d.claim.Boot, Root: d.Root, Logger: d.Logger,
-		Now: d.Heartbeats.Now})
+	d.guard.Guard = guard.New(guard.Config{Node: d.Self, Boot: d.claim.Boot, Incarnation: d.claim.Incarnation,
+		Root: d.Root, Logger: d.Logger, Now: d.Heartbeats.Now})
 	d.Runner.SeeRemote = d.server.SeeRemote
 	beats := make(chan struct{}, 1)
 	d.Heartbeats.Subscribe(func() { wake.Nudge(beats) })

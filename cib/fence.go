@@ -14,6 +14,12 @@ func WatchdogTimeout(tolerance time.Duration) time.Duration {
 	return (tolerance + 2*time.Second - 1).Truncate(time.Second)
 }
 
+// DiskWatchdogTimeout is what to ask of the watchdog of a node with shared disks. Each second of it
+// costs a failover two, so it is no longer than the freeze for which the node would be fenced anyway.
+func DiskWatchdogTimeout(tolerance time.Duration) time.Duration {
+	return max(2*time.Second, (tolerance + time.Second - 1).Truncate(time.Second))
+}
+
 // FenceDevice is an enabled fence device with its parameters resolved.
 type FenceDevice struct {
 	ID    string

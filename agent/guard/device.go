@@ -36,6 +36,11 @@ type device struct {
 // armedFile exists while the watchdog counts on the agent, also between two of its runs.
 func armedFile(root paths.Root) string { return root.Run("watchdog.armed") }
 
+// resetFile exists once a boot has obeyed a message.
+func resetFile(root paths.Root, boot uint64) string {
+	return root.Run(fmt.Sprint("watchdog.reset-", boot))
+}
+
 // feederFile exists while a feeder is to hold the device in the agent's place.
 func feederFile(root paths.Root) string { return root.Run("watchdog.feeder") }
 
@@ -91,14 +96,18 @@ func (d *device) checkAbilities() error {
 }
 
 // setTimeout goes by the timeout that is read back, since some devices have a fixed one.
-func (d *device) setTimeout(timeout time.Duration) error {
+func (d *device) setTimeout(timeout time.Duration) (err error) {
 	_ = d.Rewind(timeout)
-	seconds, err := unix.IoctlGetUint32(int(d.file.Fd()), unix.WDIOC_GETTIMEOUT)
-	d.timeout = time.Duration(seconds) * time.Second
+	d.timeout, err = d.presentTimeout()
 	if err == nil && d.timeout < timeout {
 		return fmt.Errorf("it waits only %s, and %s are needed", d.timeout, timeout)
 	}
 	return err
+}
+
+func (d *device) presentTimeout() (time.Duration, error) {
+	seconds, err := unix.IoctlGetUint32(int(d.file.Fd()), unix.WDIOC_GETTIMEOUT)
+	return time.Duration(seconds) * time.Second, err
 }
 
 // stop reports whether the device can be stopped. Linux refuses if its driver has nowayout.
@@ -109,7 +118,14 @@ func (d *device) stop() bool {
 func (d *device) Timeout() time.Duration { return d.timeout }
 
 func (d *device) Rewind(timeout time.Duration) error {
-	return unix.IoctlSetPointerInt(int(d.file.Fd()), unix.WDIOC_SETTIMEOUT, int(timeout/time.Second))
+	if err := unix.IoctlSetPointerInt(int(d.file.Fd()), unix.WDIOC_SETTIMEOUT, int(timeout/time.Second)); err != nil {
+		return err
+	}
+	present, err := d.presentTimeout()
+	if err == nil && present > timeout {
+		return fmt.Errorf("it waits %s, and not %s", present, timeout)
+	}
+	return err
 }
 
 func (d *device) Feed() error {

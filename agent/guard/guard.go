@@ -23,10 +23,11 @@ const DeviceVariable = "SYSTOLE_WATCHDOG"
 
 // Config is what a Guard needs.
 type Config struct {
-	Node   string
-	Boot   uint64
-	Root   paths.Root
-	Logger *slog.Logger
+	Node string
+	// Boot and Incarnation name this run of the agent. A remote node, whose clock is its machine's, gives only the boot.
+	Boot, Incarnation uint64
+	Root              paths.Root
+	Logger            *slog.Logger
 	// Now reads the monotonic clock of the lease in the terms.
 	Now func() time.Duration
 }
@@ -65,6 +66,8 @@ func New(config Config) *Guard {
 	g.problems.Store(new([]string))
 	_, err := os.Stat(armedFile(config.Root))
 	g.keeper.Inherited = err == nil
+	_, err = os.Stat(resetFile(config.Root, config.Boot))
+	g.keeper.Resetting = err == nil
 	g.keeper.Open = func(timeout time.Duration) (watchdog.Device, error) {
 		return Open(devicePath(config.Root), config.Root, timeout)
 	}
@@ -112,6 +115,7 @@ func (g *Guard) Tend(ctx context.Context, terms Terms) watchdog.Promise {
 	g.watch(ctx, fence.Guarding{Shared: terms.Shared, Disks: terms.DiskList})
 	readings, problems := g.readDisks(terms)
 	promise := g.keeper.Tend(g.config.Now(), terms.Terms, readings)
+	g.instructWatchers(terms)
 	if terms.Alone && terms.Paired && !terms.Shared {
 		problems = append(problems,
 			"a pair can fence by watchdog only with a witness or a shared disk; add one, or a fence device")
@@ -121,6 +125,17 @@ func (g *Guard) Tend(ctx context.Context, terms Terms) watchdog.Promise {
 	}
 	g.problems.Store(&problems)
 	return promise
+}
+
+// instructWatchers passes on what the node's marks are to say.
+func (g *Guard) instructWatchers(terms Terms) {
+	// Obedience is a promise for the rest of the boot, so any later run of the agent must know of it first.
+	obeyed := g.keeper.Obeyed() && os.WriteFile(resetFile(g.config.Root, g.config.Boot), nil, 0o600) == nil
+	for _, watcher := range g.watchers {
+		watcher.admitted.Store(terms.Admitted || terms.Committed.Watchdog > 0)
+		watcher.needed.Store(g.keeper.NeedsDisks())
+		watcher.obeyed.Store(obeyed)
+	}
 }
 
 // watch keeps a watcher on each disk that the configuration names.
@@ -151,7 +166,6 @@ func (g *Guard) readDisks(terms Terms) (readings []watchdog.Reading, problems []
 		complain(g.unwatchable)
 	}
 	for _, watcher := range g.watchers {
-		watcher.admitted.Store(terms.Admitted || terms.Committed.Watchdog > 0)
 		reading, err := watcher.state()
 		readings = append(readings, reading)
 		if age := g.config.Now() - reading.Began; err == nil && reading.ID != "" && age > cib.WatchdogTimeout(terms.Tolerance) {

@@ -50,7 +50,8 @@ type Remote struct {
 
 // NewRemote returns a guard that goes on with the grant that the last run of the agent had in this boot.
 func NewRemote(node string, boot uint64, root paths.Root, logger *slog.Logger) *Remote {
-	r := &Remote{Guard: New(Config{node, boot, root, logger, sinceBoot}), granted: make(chan struct{}, 1)}
+	config := Config{Node: node, Boot: boot, Root: root, Logger: logger, Now: sinceBoot}
+	r := &Remote{Guard: New(config), granted: make(chan struct{}, 1)}
 	content, _ := os.ReadFile(r.file()) // it is absent in a new boot
 	if saved, err := codec.Unmarshal[Grant](content); err == nil && saved.Boot == boot {
 		r.grant = saved
@@ -108,8 +109,9 @@ func (r *Remote) Run(ctx context.Context, promised func(watchdog.Promise)) {
 		r.mu.Lock()
 		terms, heard := r.grant.Terms, r.grant.Heard
 		r.mu.Unlock()
+		terms.Remote = true
 		if heard > 0 {
-			timeout := cmp.Or(terms.Committed.Watchdog, cib.WatchdogTimeout(terms.Tolerance))
+			timeout := cmp.Or(terms.Committed.Watchdog, promise.Watchdog, cib.WatchdogTimeout(terms.Tolerance))
 			terms.Lease = heard + watchdog.RemoteLease(timeout, promise.Disks != "" || terms.Committed.Disks != "")
 		}
 		promise = r.Tend(ctx, terms)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"systole/agent/core/watchdog"
+	"systole/cib"
 	"systole/executor/fence/sbd"
 	"systole/internal/wake"
 )
@@ -28,6 +29,8 @@ type slotWatcher struct {
 	path string
 	// admitted is true once this boot is admitted. From then on the others may count on a message.
 	admitted atomic.Bool
+	// needed is true while the node needs a lease from the disk, and obeyed once it is to say that it resets.
+	needed, obeyed atomic.Bool
 
 	mu      sync.Mutex
 	reading watchdog.Reading
@@ -40,12 +43,15 @@ func (w *slotWatcher) state() (watchdog.Reading, error) {
 	return w.reading, w.err
 }
 
+func (w *slotWatcher) setError(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.err = err
+}
+
 func (w *slotWatcher) run(ctx context.Context) {
 	for {
-		err := w.watch(ctx)
-		w.mu.Lock()
-		w.err = err
-		w.mu.Unlock()
+		w.setError(w.watch(ctx))
 		if !wake.After(ctx, reopenPause) {
 			return
 		}
@@ -61,15 +67,20 @@ func (w *slotWatcher) watch(ctx context.Context) error {
 	defer disk.Close()
 	index, err := w.takeSlot(ctx, disk)
 	for err == nil {
-		if err = w.read(disk, index); err == nil && !wake.After(ctx, readInterval(disk)) {
+		err = w.poll(disk, index)
+		w.setError(err)
+		if err == nil && !wake.After(ctx, readInterval(disk)) {
 			err = ctx.Err()
 		}
 	}
 	return err
 }
 
+// timeoutOf is the least that the node's watchdog can be set to.
+func timeoutOf(disk *sbd.Disk) time.Duration { return max(disk.Watchdog, cib.DiskWatchdogTimeout(0)) }
+
 func readInterval(disk *sbd.Disk) time.Duration {
-	return min(watchdog.DiskLease(max(disk.Watchdog, time.Second))/readsPerLease, time.Second)
+	return min(watchdog.DiskLease(timeoutOf(disk))/readsPerLease, time.Second)
 }
 
 // takeSlot returns the index of the node's slot, once any message for an earlier boot is cleared from it.
@@ -105,23 +116,53 @@ func (w *slotWatcher) takeSlot(ctx context.Context, disk *sbd.Disk) (index int, 
 var errSlotLost = errors.New("this node's slot has been given to another")
 
 // read never clears a message, not even a harmless one, since that could overwrite a reset.
-func (w *slotWatcher) read(disk *sbd.Disk, index int) error {
+func (w *slotWatcher) read(disk *sbd.Disk, index int) (sbd.Slot, error) {
 	began := w.Now()
 	slot, err := disk.Slot(index)
 	switch {
 	case err != nil:
-		return err
+		return slot, err
 	case !slot.BelongsTo(w.Node):
-		return fmt.Errorf("%s: %w", w.path, errSlotLost)
+		return slot, fmt.Errorf("%s: %w", w.path, errSlotLost)
 	}
 	w.mu.Lock()
 	news := slot.Message.Fences() && !w.reading.Reset
-	w.reading = watchdog.Reading{ID: disk.ID(), Timeout: disk.Watchdog, Began: began, Reset: news || w.reading.Reset}
-	w.err = nil
+	w.reading = watchdog.Reading{
+		ID: disk.ID(), Timeout: disk.Watchdog, Began: began, Marked: w.marked(slot), Reset: news || w.reading.Reset,
+	}
 	w.mu.Unlock()
 	if news {
 		w.Logger.Error("this node is being fenced through a shared disk", "disk", w.path, "message", slot.Message, "from",
 			slot.From)
 	}
-	return nil
+	return slot, nil
+}
+
+// marked returns the time up to which this run of the agent has marked a slot.
+func (w *slotWatcher) marked(slot sbd.Slot) time.Duration {
+	if slot.Mark.Boot != w.Boot || slot.Mark.Incarnation != w.Incarnation {
+		return 0
+	}
+	return slot.Mark.Until
+}
+
+// poll reads the slot, and brings its mark up to date. That is written only to a slot that has just been seen
+// to be this node's, and apart from once at the start, only while the cluster gives the node no lease.
+func (w *slotWatcher) poll(disk *sbd.Disk, index int) error {
+	slot, err := w.read(disk, index)
+	if err != nil {
+		return err
+	}
+	mark := sbd.Mark{Boot: w.Boot, Incarnation: w.Incarnation, Until: w.marked(slot), Obeyed: w.obeyed.Load()}
+	if w.needed.Load() {
+		mark.Until = watchdog.NextMark(w.Now(), mark.Until, timeoutOf(disk))
+	}
+	if mark == slot.Mark {
+		return nil
+	}
+	if err := disk.SetMark(index, slot.Node, mark); err != nil {
+		return err
+	}
+	_, err = w.read(disk, index)
+	return err
 }

@@ -70,10 +70,10 @@ func (r *Runner) ask(ctx context.Context, partner string) (err error) {
 }
 
 // shoot fences the partner, and gives up if that is heard again first.
-func (r *Runner) shoot(ctx context.Context, partner string) (devices []string, err error) {
+func (r *Runner) shoot(ctx context.Context, partner string, grace time.Duration) (devices []string, err error) {
 	r.shooting.Store(true)
 	defer r.shooting.Store(false)
-	fire := func(ctx context.Context) { devices, err = r.Runner.FenceNow(ctx, partner) }
+	fire := func(ctx context.Context) { devices, err = r.Runner.FenceNow(ctx, partner, grace) }
 	if r.Heartbeats.View().Peer(partner).Reachable() {
 		fire(ctx) // silence is not why it is fenced
 	} else {

@@ -36,7 +36,7 @@ func (r *Runner) fence(ctx context.Context, out *core.Output) {
 	if out.FenceSelf {
 		r.tasks.Go(func() {
 			r.config.Logger.Error("fencing this node, since it has no quorum and no-quorum-policy says so")
-			if _, err := r.FenceNow(ctx, r.config.Self); err != nil {
+			if _, err := r.FenceNow(ctx, r.config.Self, 0); err != nil {
 				r.config.Logger.Error("this node could not fence itself, so it only stops its resources", "error", err)
 			}
 		})
@@ -103,8 +103,15 @@ func (r *Runner) present() fencer.World {
 
 // prove waits for the verdict on a report.
 func (r *Runner) prove(ctx context.Context, proof *fencer.Proof) error {
-	remoteHeard := proof.Reported
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	remoteHeard, obeyed := proof.Reported, proof.Report.Disks.Obeyed(ctx, proof.Target.Node, proof.Target.Boot)
 	for {
+		select {
+		case <-obeyed:
+			proof.Obeyed, obeyed = r.config.Heartbeats.Now(), nil
+		default:
+		}
 		w := r.present()
 		seen := w.Peers.Peer(proof.Target.Node)
 		if !slices.ContainsFunc(w.Peers.Peers, func(p liveness.Peer) bool { return p.Name == seen.Name }) {
@@ -153,16 +160,16 @@ func (r *Runner) conclude(ctx context.Context, result ledger.Conclude) {
 }
 
 // FenceNow runs the devices against a node from here, with nothing committed.
-// Only half of a pair, or a node that fences itself, has that right.
-func (r *Runner) FenceNow(ctx context.Context, node string) (devices []string, err error) {
+// Only half of a pair, or a node that fences itself, has that right. The grace is as in [fencer.Proof].
+func (r *Runner) FenceNow(ctx context.Context, node string, grace time.Duration) (devices []string, err error) {
 	w := r.present()
 	if w.Policy == nil {
 		return nil, errors.New("the cluster has no configuration yet")
 	}
 	order := w.Order(node, w.Policy.Action, nil)
-	ctx, cancel := context.WithTimeout(ctx, w.Budget(order))
+	ctx, cancel := context.WithTimeout(ctx, w.Budget(order)+2*grace)
 	defer cancel()
-	result := r.carryOut(ctx, order, fencer.Proof{Target: ledger.Boot{Node: node, Boot: w.Ledger.Members[node].Boot}})
+	result := r.carryOut(ctx, order, fencer.Proof{Target: ledger.Boot{Node: node, Boot: w.Ledger.Members[node].Boot}, Grace: grace})
 	if result.Error != "" {
 		return nil, errors.New(result.Error)
 	}

@@ -67,7 +67,7 @@ func (m *machine) startAgent() {
 	for _, entry := range m.saved {
 		a.table.Restore(entry, m.wall())
 	}
-	a.keeper.Inherited = m.resetAt != 0
+	a.keeper.Inherited, a.keeper.Resetting = m.resetAt != 0, m.obeyedIn == m.boot
 	a.keeper.Open = func(timeout time.Duration) (watchdog.Device, error) {
 		a.device = &dog{m, timeout, timeout}
 		return a.device, nil

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"systole/agent/core/fencer"
+	"systole/agent/core/ledger"
 	"systole/cib"
 )
 
@@ -82,6 +83,60 @@ func TestADiskIsWaitedForThoughTheEndOfTheAgentFeedsTheWatchdog(t *testing.T) {
 		clear(w.cut)
 		if w.recover(); w.violation != "" || w.shots == 0 {
 			t.Errorf("seed %d: %s after %d shots", seed, w.violation, w.shots)
+		}
+	}
+}
+
+// The node is cut off from the cluster, and at some time from the disk. Its agent stalls as soon as it has been fed for the
+// last time, and is killed just before its watchdog would fire. No reset can come later than that.
+func TestADiskIsWaitedForFromTheLastLease(t *testing.T) {
+	for seed := range uint64(60) {
+		w := newWorld(seed, shape{size: 2 + int(seed%2), disked: true, policy: cib.QuorumIgnore}, nil)
+		w.recover()
+		w.runFor(3 * time.Second)
+		m := w.holder("web", cib.RoleStarted)
+		boot, disklessAt := m.boot, w.now+time.Duration(seed/2%5)*500*time.Millisecond
+		w.mayHaveFailed = true
+		w.isolate(m)
+		for fedLast := time.Duration(0); fedLast < 300*time.Millisecond || !m.diskless; {
+			m.diskless = w.now >= disklessAt
+			w.runFor(10 * time.Millisecond)
+			fedLast = w.now - (m.resetAt - m.agent.device.Timeout())
+		}
+		w.pause(m, time.Minute)
+		w.runFor(m.resetAt - w.now - 50*time.Millisecond)
+		m.endAgent()
+		w.runFor(20 * time.Second)
+		m.diskless = false
+		clear(w.cut)
+		if w.recover(); w.violation != "" || m.boot == boot {
+			t.Errorf("seed %d: %s; it was reset: %t", seed, w.violation, m.boot != boot)
+		}
+	}
+}
+
+// The times are those of the simulated clock, and so follow from the timers.
+func TestADiskFailsOverInTheTimeThatTheManualGives(t *testing.T) {
+	powerLoss := func(w *world, m *machine) { m.powerOff("a fault") }
+	for name, c := range map[string]struct {
+		size  int
+		fault func(*world, *machine)
+	}{"power loss in a pair": {2, powerLoss}, "power loss": {3, powerLoss}, "split": {3, (*world).isolate}} {
+		for seed := range uint64(5) {
+			w := newWorld(seed, shape{size: c.size, disked: true, policy: cib.QuorumIgnore}, nil)
+			w.recover()
+			w.runFor(10 * time.Second)
+			m := w.holder("web", cib.RoleStarted)
+			w.mayHaveFailed = true
+			c.fault(w, m)
+			began := w.now
+			for w.raft.state.Members[m.name].Standing != ledger.Fenced && w.now < began+time.Minute {
+				w.runFor(10 * time.Millisecond)
+			}
+			t.Log(name, w.now-began)
+			if took := w.now - began; took > 8500*time.Millisecond || w.violation != "" {
+				t.Errorf("%s, seed %d: fenced after %s; %s", name, seed, took, w.violation)
+			}
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"systole/agent/core/watchdog"
 	"systole/cib"
 	"systole/executor/fence"
+	"systole/executor/fence/sbd"
 )
 
 // boards is how the fence devices behave.
@@ -30,6 +31,9 @@ type slot struct {
 	// message is true from a fencing until the machine clears it, which it does once in each boot.
 	message bool
 	cleared uint64
+	mark    sbd.Mark
+	// obeyedIn is the boot that has noted under /run that it resets.
+	obeyedIn uint64
 	// diskless is true while the machine cannot reach the disk.
 	diskless bool
 }
@@ -77,6 +81,7 @@ type fencing struct {
 	target ledger.Boot
 	// attempt is the committed attempt, or the zero value in a pair.
 	attempt ledger.Attempt
+	grace   time.Duration
 	// stands is false once the agents have been killed.
 	stands func() bool
 	result ledger.Conclude
@@ -127,6 +132,7 @@ func (f *fencing) try(ways [][]cib.FenceDevice) {
 			f.logf("%s: a message for %s", f.name, target.name)
 			f.shots++
 			target.message, report.Disks.IDs = true, []string{sharedDisk}
+			report.Disks.Marks = []sbd.Mark{target.mark}
 			f.prove(report, next)
 		default:
 			f.command(target, func() { f.prove(report, next) }, next)
@@ -168,10 +174,13 @@ func (f *fencing) command(target *machine, succeed, fail func()) {
 }
 
 func (f *fencing) prove(report fence.Report, otherwise func()) {
-	proof := &fencer.Proof{Target: f.target, Attempt: f.attempt.ID, Report: report, Reported: f.clock()}
+	proof := &fencer.Proof{Target: f.target, Attempt: f.attempt.ID, Report: report, Reported: f.clock(), Grace: f.grace}
 	var judge func()
 	judge = func() {
-		w := f.present()
+		w, mark := f.present(), f.byName[f.target.Node].mark
+		if proof.Obeyed == 0 && !f.machine.diskless && mark.Obeyed && mark.Boot == f.target.Boot {
+			proof.Obeyed = w.Now
+		}
 		switch fenced, err := proof.Judge(w, w.Peers.Peer(f.target.Node)); {
 		case fenced:
 			f.result.Devices = fence.IDs(report.Devices)
@@ -277,6 +286,9 @@ func (a *agent) tendWatchdog(peers liveness.View) {
 			a.machine.session.sever()
 		}
 	}
+	if a.keeper.Obeyed() {
+		a.machine.obeyedIn = a.machine.boot
+	}
 }
 
 // readSlot does what the guard's watcher does. A read sees the disk as it was when the read began.
@@ -289,7 +301,13 @@ func (a *agent) readSlot(terms watchdog.Terms) {
 			m.cleared = m.boot
 		}
 	default:
-		reading := watchdog.Reading{ID: sharedDisk, Began: a.clock(), Reset: a.reading.Reset || m.message}
+		if m.mark.Incarnation != a.incarnation {
+			m.mark = sbd.Mark{Boot: m.boot, Incarnation: a.incarnation}
+		}
+		if m.mark.Obeyed = m.obeyedIn == m.boot; a.keeper.NeedsDisks() {
+			m.mark.Until = watchdog.NextMark(a.clock(), m.mark.Until, cib.DiskWatchdogTimeout(terms.Tolerance))
+		}
+		reading := watchdog.Reading{ID: sharedDisk, Began: a.clock(), Marked: m.mark.Until, Reset: a.reading.Reset || m.message}
 		a.isReading = true
 		a.after(a.between(time.Millisecond, 400*time.Millisecond), func() {
 			a.run(func() { a.reading, a.isReading = reading, false })

@@ -65,8 +65,8 @@ func (a *agent) shootPartner(shot *consensus.Shot) {
 	a.shot = shot
 	partner := a.machine.peer().name
 	wasSilent, calledOff := !a.present().Peers.Peer(partner).Reachable(), false
-	f := &fencing{agent: a, target: ledger.Boot{Node: partner, Boot: a.view.State.Members[partner].Boot}}
-	deadline := a.clock() + a.present().Budget(a.present().Order(partner, cib.TaskReboot, nil))
+	f := &fencing{agent: a, target: ledger.Boot{Node: partner, Boot: a.view.State.Members[partner].Boot}, grace: shot.Grace}
+	deadline := a.clock() + a.present().Budget(a.present().Order(partner, cib.TaskReboot, nil)) + 2*shot.Grace
 	f.stands = func() bool { return a.shot == shot && !calledOff && a.clock() < deadline }
 	f.report = func(result ledger.Conclude) {
 		var err error

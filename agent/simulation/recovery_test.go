@@ -124,7 +124,7 @@ func (w *world) shotIsUnderWay() bool {
 }
 
 func (m *machine) isAboutToReset() bool {
-	return m.message && m.cleared == m.boot || m.agent.keeper.Resetting()
+	return m.message && m.cleared == m.boot || m.agent.keeper.Resetting
 }
 
 // canFenceAll reports whether the ledger shows a way to fence each controller. Status is not "healthy" otherwise.

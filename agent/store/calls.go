@@ -124,7 +124,7 @@ func (s *Store) Rejoin(ctx context.Context) error {
 }
 
 // FenceWith gives half of a pair the means to fence the other. Call it before Run.
-func (s *Store) FenceWith(fence func(ctx context.Context, node string) (devices []string, err error)) {
+func (s *Store) FenceWith(fence func(ctx context.Context, node string, grace time.Duration) (devices []string, err error)) {
 	s.fence = fence
 }
 
@@ -146,7 +146,7 @@ func (s *Store) shoot(ctx context.Context, shot *consensus.Shot) {
 		defer cancel()
 		var err error
 		done.Began = time.Now()
-		done.Devices, err = s.fence(ctx, done.Target)
+		done.Devices, err = s.fence(ctx, done.Target, shot.Grace)
 		done.Ended = time.Now()
 		// An agent that ends meanwhile leaves the intent on the disk, for the next.
 		if err == nil || ctx.Err() == nil {

@@ -58,7 +58,7 @@ type Store struct {
 	writes     chan consensus.Write
 	diskClosed chan struct{}
 	// fence runs the devices against the other node of a pair.
-	fence func(ctx context.Context, node string) (devices []string, err error)
+	fence func(ctx context.Context, node string, grace time.Duration) (devices []string, err error)
 
 	// These belong to the goroutine that owns the node.
 	node    *consensus.Node

@@ -43,7 +43,11 @@ func (r *Report) checkFencing(root paths.Root, config *cib.Config) {
 	if !shared && len(r.Nodes) == 2 {
 		r.block("CIB", "a pair cannot fence by watchdog alone; add a shared disk or a fence device, or a third node")
 	}
-	r.checkSBD(settings, cib.WatchdogTimeout(options.Tolerance))
+	timeout := cib.WatchdogTimeout(options.Tolerance)
+	if shared {
+		timeout = cib.DiskWatchdogTimeout(options.Tolerance)
+	}
+	r.checkSBD(settings, timeout)
 }
 
 func (r *Report) checkDevice(root paths.Root, device cib.FenceDevice) {

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"systole/cib"
 	"systole/executor/fence/sbd"
 	"systole/internal/paths"
+	"systole/internal/wake"
 )
 
 // DiskAgent is the agent of a device that fences through shared disks. Systole does its work itself.
@@ -75,6 +77,10 @@ type Disks struct {
 	IDs []string
 	// Timeout is the longest watchdog timeout in their headers.
 	Timeout time.Duration
+	// Marks has, for each disk that was given a message, the node's mark as it was after that.
+	Marks []sbd.Mark
+
+	paths []string
 }
 
 // diskWork is what is done with one disk, given its slots.
@@ -88,6 +94,7 @@ func (d *device) onDisks(ctx context.Context, enough func(Disks) bool, work disk
 		return Disks{}, err
 	}
 	type result struct {
+		path   string
 		header sbd.Header
 		err    error
 	}
@@ -95,7 +102,7 @@ func (d *device) onDisks(ctx context.Context, enough func(Disks) bool, work disk
 	for _, path := range all {
 		go func() {
 			header, err := d.onDisk(ctx, path, work)
-			results <- result{header, err}
+			results <- result{path, header, err}
 		}()
 	}
 	var done Disks
@@ -110,6 +117,7 @@ func (d *device) onDisks(ctx context.Context, enough func(Disks) bool, work disk
 				continue
 			}
 			done.IDs, done.Timeout = append(done.IDs, r.header.ID()), max(done.Timeout, r.header.Watchdog)
+			done.paths = append(done.paths, r.path)
 		}
 		if len(done.IDs) > len(all)/2 && enough(done) {
 			return done, nil
@@ -161,15 +169,68 @@ func (d *device) send(ctx context.Context, order Order, action cib.Task) (Disks,
 	if action == cib.TaskOff {
 		message = sbd.Off
 	}
-	return d.onDisks(ctx, order.delivered, func(disk *sbd.Disk, slots []sbd.Slot) error {
+	var mu sync.Mutex
+	marks := map[string]sbd.Mark{}
+	disks, err := d.onDisks(ctx, order.delivered, func(disk *sbd.Disk, slots []sbd.Slot) error {
 		if own := sbd.Find(slots, order.Runner); own >= 0 && order.Runner != target && slots[own].Message.Fences() {
 			return errFencedFirst
 		}
 		if err := hasSlot(target)(disk, slots); err != nil {
 			return err
 		}
-		return disk.Send(sbd.Find(slots, target), message, order.Runner)
+		index := sbd.Find(slots, target)
+		if err := disk.Send(index, message, order.Runner); err != nil {
+			return err
+		}
+		// The target writes its mark and then reads its mailbox. This is the reverse, so one of the two sees what the other wrote.
+		if slot, err := disk.Slot(index); err == nil {
+			mu.Lock()
+			defer mu.Unlock()
+			marks[disk.Path()] = slot.Mark
+		}
+		return nil
 	})
+	mu.Lock()
+	defer mu.Unlock()
+	for _, path := range disks.paths {
+		disks.Marks = append(disks.Marks, marks[path])
+	}
+	return disks, err
+}
+
+// obediencePoll is how often the slot of a node that has been sent a message is read.
+const obediencePoll = 100 * time.Millisecond
+
+// Obeyed returns a channel that is closed once a boot says on any of the disks that it has obeyed its message.
+// The disks are read until the context ends.
+func (d Disks) Obeyed(ctx context.Context, node string, boot uint64) <-chan struct{} {
+	obeyed := make(chan struct{})
+	found := sync.OnceFunc(func() { close(obeyed) })
+	for _, path := range d.paths {
+		go func() { // nobody waits for it, since it may be stuck in the kernel
+			if awaitObedience(ctx, path, node, boot) {
+				found()
+			}
+		}()
+	}
+	return obeyed
+}
+
+// awaitObedience gives up at the first error, which only costs the caller its full wait.
+func awaitObedience(ctx context.Context, path, node string, boot uint64) bool {
+	disk, err := sbd.Open(path)
+	if err != nil {
+		return false
+	}
+	defer disk.Close()
+	slots, err := disk.List()
+	for index := sbd.Find(slots, node); err == nil && index >= 0 && wake.After(ctx, obediencePoll); {
+		var slot sbd.Slot
+		if slot, err = disk.Slot(index); err == nil && slot.Mark.Boot == boot && slot.Mark.Obeyed {
+			return true
+		}
+	}
+	return false
 }
 
 // diskPlugs returns the nodes that have a slot on a device's disks.

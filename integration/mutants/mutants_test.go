@@ -69,8 +69,8 @@ var mutants = []mutant{
 		safeguard: "case !f.waited(w, a):", without: "case !f.waited(w, a) && !a.Watchdog:", caught: "never twice",
 	},
 	{
-		name: "the wait for a shared disk", file: "agent/core/fencer/proof.go", seed: 41,
-		safeguard: "return 2*(timeout+member.Grace) + margin", without: "return 0", caught: "never twice",
+		name: "the wait for a shared disk", file: "agent/core/fencer/disks.go", seed: 41,
+		safeguard: "return 2*timeout + margin", without: "return 0", caught: "never twice",
 	},
 	{
 		name: "the bar on admission under fire", file: "agent/core/ledger/members.go", seed: 26,

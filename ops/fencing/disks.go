@@ -34,7 +34,7 @@ func SetUpDisks(ctx context.Context, cluster *ops.Cluster, id string, disks []st
 	}
 	nodes := guardedNodes(c)
 	for _, path := range blank {
-		if err := sbd.Create(path, cib.WatchdogTimeout(c.Live.Options.Tolerance), nodes); err != nil {
+		if err := sbd.Create(path, cib.DiskWatchdogTimeout(c.Live.Options.Tolerance), nodes); err != nil {
 			return err
 		}
 	}

@@ -20,6 +20,8 @@ type Arming struct {
 type Shot struct {
 	// Fence has the Target, Action, Reason and Runner.
 	Fence api.Fence
+	// Grace is the target's after every entry of the log.
+	Grace time.Duration
 	// fired is true once the intent is durable, and the caller has been asked.
 	fired bool
 	// done is the fence once it has succeeded, which was at the stamp doneAt.
@@ -223,6 +225,7 @@ func (n *Node) takeStep(s pair.Situation, step pair.Step) {
 func (n *Node) aim(s pair.Situation, reason string) {
 	n.stepDown()
 	shot := &Shot{Fence: api.Fence{Target: s.Peer, Action: s.Options.FenceAction, Reason: reason, Runner: n.self}}
+	shot.Grace = s.Logged.Members[s.Peer].Grace
 	n.half.shot, n.identity.Shooting = shot, true
 	n.saveIdentity()
 	n.whenDurable(func() {

@@ -152,7 +152,7 @@ func (f *Fencer) waited(w World, a *ledger.Attempt) bool {
 		wait = min(wait, LateShot)
 	case a.Watchdog && member.Remote:
 		// A remote has its lease from the elected node, which gives none once the intent is committed.
-		wait = watchdog.RemoteLease(member.Watchdog, false) + resetWait(member.Watchdog, member)
+		wait = watchdog.RemoteLease(member.Watchdog, false) + resetWait(member.Watchdog+member.Grace)
 	case a.Watchdog:
 		// The target feeds its watchdog while a majority acknowledges it, so the
 		// wait begins only once a majority is known to hold the intent.

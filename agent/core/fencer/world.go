@@ -67,7 +67,7 @@ func (w World) Budget(order fence.Order) time.Duration {
 		if slices.ContainsFunc(way, func(d cib.FenceDevice) bool { return fence.IsDisk(d.Agent) }) {
 			// The disks' own timeout is not known until they are read.
 			timeout := max(member.Watchdog, order.Timeout)
-			total += timeout + resetWait(timeout, member)
+			total += timeout + resetWait(timeout+member.Grace)
 		} else {
 			total += LateShot + w.Peers.Timing.Tolerance
 		}

@@ -30,8 +30,17 @@ func (s DiskSet) Delivered(written []string) bool {
 // that holds a message: one of one or two disks, and two of three.
 func readQuorum(disks int) int { return max(1, (disks+1)/2) }
 
-// DiskLease is how long a node may feed its watchdog after it began a read that found no message.
+// DiskLease is how long a node may feed its watchdog after it began a read that found no message. A controller
+// that watches disks has no longer a lease from the cluster either, counted from the heartbeat that was acknowledged.
 func DiskLease(timeout time.Duration) time.Duration { return timeout / 4 }
+
+// NextMark returns the time up to which a node that needs its disks must now mark one, or else the time that it has marked.
+func NextMark(now, marked, timeout time.Duration) time.Duration {
+	if marked-now < timeout/2 {
+		return now + timeout
+	}
+	return marked
+}
 
 // Reading is what a node knows of one shared disk.
 type Reading struct {
@@ -41,6 +50,9 @@ type Reading struct {
 	Timeout time.Duration
 	// Began is when the latest read that succeeded began.
 	Began time.Duration
+	// Marked is the time up to which that read showed the disk marked by this run of the agent. Whoever
+	// writes a message then reads the mark, and so knows whether the node has been living on the disk.
+	Marked time.Duration
 	// Reset is true once the node's slot has held a message that ends the node.
 	Reset bool
 }
@@ -69,18 +81,18 @@ func (d Disks) Promise() DiskSet {
 // lease counts only the disks that the others know of, since they write to no other.
 func (d Disks) lease(timeout time.Duration) time.Duration {
 	committed := d.Committed.IDs()
-	var began []time.Duration
+	var ends []time.Duration
 	for i, reading := range d.Readings {
 		if len(committed) == len(d.Readings) && reading.ID != "" && reading.ID == committed[i] {
-			began = append(began, reading.Began)
+			ends = append(ends, min(reading.Began+DiskLease(timeout), reading.Marked))
 		}
 	}
 	needed := readQuorum(len(committed))
-	if len(began) < needed || d.ordersReset() {
+	if len(ends) < needed || d.ordersReset() {
 		return 0
 	}
-	slices.Sort(began)
-	return began[len(began)-needed] + DiskLease(timeout)
+	slices.Sort(ends)
+	return ends[len(ends)-needed]
 }
 
 func (d Disks) ordersReset() bool {

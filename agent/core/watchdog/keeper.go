@@ -22,7 +22,7 @@ const ResetTimeout = time.Second
 type Device interface {
 	// Timeout is what the device said it would wait when it was opened, which may be more than was asked.
 	Timeout() time.Duration
-	// Rewind starts the count again from a timeout, which holds until the next Rewind.
+	// Rewind starts the count again from a timeout, which holds until the next Rewind. It fails if the device would wait longer.
 	Rewind(timeout time.Duration) error
 	Feed() error
 	Disarm() error
@@ -51,12 +51,26 @@ type Situation struct {
 	Grace time.Duration
 	// Disks is what the node has read from its shared disks.
 	Disks Disks
+	// Remote is true for a remote node, whose Lease is the [RemoteLease].
+	Remote bool
 }
 
-// leased reports whether the watchdog may be fed. The others count on the committed
+// needed is the least timeout that the node may promise.
+func (s Situation) needed() time.Duration {
+	if len(s.Disks.Readings) == 0 {
+		return cib.WatchdogTimeout(s.Tolerance)
+	}
+	return max(cib.DiskWatchdogTimeout(s.Tolerance), s.Disks.timeout())
+}
+
+// clusterLease returns until when the cluster lets the watchdog be fed. The others count on the committed
 // timeout, and may know a shorter tolerance than this node does, so the lease may not outlast it.
-func (s Situation) leased(timeout time.Duration) bool {
-	return s.Now < s.Lease-max(0, s.Tolerance-timeout) || s.Now < s.Disks.lease(timeout)
+func (k *Keeper) clusterLease(s Situation, timeout time.Duration) time.Duration {
+	longest := timeout
+	if k.watchedDisks && !s.Remote {
+		longest = DiskLease(timeout)
+	}
+	return s.Lease - max(0, s.Tolerance-longest)
 }
 
 // Keeper arms, feeds and disarms a node's watchdog.
@@ -68,13 +82,19 @@ type Keeper struct {
 	Err error
 	// Inherited is true if the last run of the agent left the watchdog counting. It must be opened even to be disarmed.
 	Inherited bool
+	// Resetting is true once a message has been read, in this run of the agent or an earlier. Nothing undoes that.
+	Resetting bool
 
 	device  Device
 	retryAt time.Duration
 	// grace is what the device's count has been lengthened by.
 	grace time.Duration
-	// resetting is true once a message has been obeyed. Nothing undoes that.
-	resetting bool
+	// obeyed is true once the device has taken the ResetTimeout.
+	obeyed bool
+	// watchedDisks is true once this run may have marked a disk, from which the others take it to hold the shorter lease.
+	watchedDisks bool
+	// needsDisks is true while the node has no lease from the cluster.
+	needsDisks bool
 	// promisedAlone is true once a watchdog has been promised with no disks.
 	promisedAlone bool
 }
@@ -85,10 +105,11 @@ func (k *Keeper) Advance(s Situation) (promise time.Duration) {
 	if s.Disks.ordersReset() && s.Committed > 0 {
 		k.reset()
 	}
-	if k.resetting {
+	if k.Resetting {
 		return s.Committed
 	}
-	needed := max(cib.WatchdogTimeout(s.Tolerance), s.Disks.timeout())
+	k.watchedDisks = k.watchedDisks || len(s.Disks.Readings) > 0 || s.Disks.Committed != ""
+	needed := s.needed()
 	usable := func() bool { return k.device != nil && s.Wanted && k.device.Timeout() >= needed }
 	if !s.Wanted && s.Committed == 0 {
 		k.Err = nil
@@ -97,7 +118,9 @@ func (k *Keeper) Advance(s Situation) (promise time.Duration) {
 	if k.device != nil && !usable() && s.Committed == 0 {
 		k.Disarm()
 	}
-	if timeout := cmp.Or(s.Committed, needed); s.leased(timeout) {
+	timeout := cmp.Or(s.Committed, needed)
+	k.needsDisks = s.Now >= k.clusterLease(s, timeout)
+	if !k.needsDisks || s.Now < s.Disks.lease(timeout) {
 		needsDevice := s.Wanted || s.Committed > 0 || k.Inherited
 		if k.device == nil && needsDevice && s.Now >= k.retryAt {
 			k.retryAt, k.Inherited = s.Now+retryPause, false
@@ -126,24 +149,28 @@ func (k *Keeper) feed(grace time.Duration) {
 // reset has the watchdog fire as soon as it can. Without a device, the one that the
 // last run of the agent armed is still counting.
 func (k *Keeper) reset() {
-	if !k.resetting && k.device != nil {
+	if !k.Resetting && k.device != nil {
 		k.Err = k.device.Rewind(ResetTimeout)
+		k.obeyed = k.Err == nil
 	}
-	k.resetting = true
+	k.Resetting = true
 }
 
 // Armed reports whether the keeper holds the device.
 func (k *Keeper) Armed() bool { return k.device != nil }
 
-// Resetting reports whether the keeper has obeyed a message on a shared disk.
-func (k *Keeper) Resetting() bool { return k.resetting }
+// Obeyed reports whether a message on a shared disk has made the keeper set the watchdog to the [ResetTimeout].
+func (k *Keeper) Obeyed() bool { return k.obeyed }
+
+// NeedsDisks reports whether the node must mark its disks, since only they can give it a lease.
+func (k *Keeper) NeedsDisks() bool { return k.needsDisks }
 
 // AwaitsGrace reports whether the watchdog is armed, and would not yet wait for a restart of the agent.
 func (k *Keeper) AwaitsGrace() bool { return k.device != nil && k.grace == 0 }
 
 // Disarm lets the watchdog go, as after a clean departure.
 func (k *Keeper) Disarm() {
-	if k.device != nil && !k.resetting {
+	if k.device != nil && !k.Resetting {
 		k.Err, k.device, k.retryAt, k.grace = k.device.Disarm(), nil, 0, 0
 	}
 }

@@ -91,15 +91,38 @@ func TestAMessageEndsTheFeedingForGood(t *testing.T) {
 	var device counter
 	k := keeperOf(&device)
 	s := Situation{Now: time.Second, Tolerance: 3 * time.Second, Wanted: true, Committed: 4 * time.Second}
-	s.Disks = Disks{Committed: "a", Readings: []Reading{{ID: "a", Began: time.Second}}}
+	s.Disks = Disks{Committed: "a", Readings: []Reading{{ID: "a", Began: time.Second, Marked: time.Hour}}}
 	if k.Advance(s); device.feeds != 1 {
 		t.Fatal("a disk with no message gave no lease")
 	}
 	s.Lease, s.Disks.Readings[0].Reset = time.Hour, true
 	k.Advance(s)
 	k.Advance(Situation{Now: time.Second, Lease: time.Hour, Tolerance: 3 * time.Second})
-	if k.Disarm(); device.feeds != 1 || !device.armed || device.rewound != ResetTimeout {
+	if k.Disarm(); device.feeds != 1 || !device.armed || device.rewound != ResetTimeout || !k.Obeyed() {
 		t.Errorf("after the message: %+v", device)
+	}
+}
+
+func TestANodeWithDisksIsFedOnlyOnFreshAnswersOrBehindItsMark(t *testing.T) {
+	const acknowledged, ms = time.Second, time.Millisecond
+	for _, c := range []struct {
+		now, marked     time.Duration
+		fed, needsDisks bool
+	}{
+		{now: acknowledged + 740*ms, fed: true},
+		{now: acknowledged + 750*ms, needsDisks: true},
+		{now: 2 * time.Second, marked: 2 * time.Second, needsDisks: true},
+		{now: 2 * time.Second, marked: 2001 * ms, fed: true, needsDisks: true},
+	} {
+		var device counter
+		k := keeperOf(&device)
+		k.Advance(Situation{
+			Now: c.now, Lease: acknowledged + 3*time.Second, Tolerance: 3 * time.Second, Wanted: true, Committed: 3 * time.Second,
+			Disks: Disks{Committed: "a", Readings: []Reading{{ID: "a", Began: c.now, Marked: c.marked}}},
+		})
+		if fed := device.feeds > 0; fed != c.fed || k.NeedsDisks() != c.needsDisks {
+			t.Errorf("%+v: fed is %t, and needs disks %t", c, fed, k.NeedsDisks())
+		}
 	}
 }
 
@@ -144,7 +167,7 @@ func TestAWatchdogThatTheLastRunLeftCountingIsDisarmedIfItIsNoLongerWanted(t *te
 func afterMessage(count, known, reached int) (spared Disks, written []string) {
 	var all Disks
 	for i := range count {
-		reading := Reading{Began: time.Second}
+		reading := Reading{Began: time.Second, Marked: time.Hour}
 		if known&(1<<i) != 0 {
 			reading.ID = string(rune('a' + i))
 		}

@@ -17,7 +17,8 @@ type Terms struct {
 	Alone, Shared bool
 	// Admitted is true if this boot is, and Paired if the node is one of exactly two controllers.
 	Admitted, Paired bool
-	// Tolerance, Lease and Grace are as in [Situation].
+	// Remote, Tolerance, Lease and Grace are as in [Situation].
+	Remote                  bool
 	Tolerance, Lease, Grace time.Duration
 	// Committed is the promise that the ledger has of this boot.
 	Committed Promise
@@ -40,7 +41,7 @@ func (k *Keeper) Tend(now time.Duration, terms Terms, readings []Reading) (promi
 	// Without a disk, each half of a split pair would reset itself.
 	alone := terms.Alone && !terms.Paired
 	promise.Watchdog = k.Advance(Situation{
-		Now: now, Lease: terms.Lease, Tolerance: terms.Tolerance, Grace: terms.Grace, Disks: disks,
+		Now: now, Lease: terms.Lease, Tolerance: terms.Tolerance, Grace: terms.Grace, Disks: disks, Remote: terms.Remote,
 		Wanted: terms.Admitted && (alone || promise.Disks != ""), Committed: terms.Committed.Watchdog,
 	})
 	if promise.Watchdog == 0 {

@@ -55,6 +55,9 @@ func Open(path string) (*Disk, error) {
 	return d, nil
 }
 
+// Path is what the disk was opened by.
+func (d *Disk) Path() string { return d.file.Name() }
+
 // Close closes the disk.
 func (d *Disk) Close() error { return d.file.Close() }
 
@@ -110,7 +113,7 @@ func (d *Disk) Allocate(node string) (int, error) {
 		}
 		free := Find(slots, "")
 		if free < 0 {
-			return -1, fmt.Errorf("all %d slots of %s are taken", d.Slots, d.file.Name())
+			return -1, fmt.Errorf("all %d slots of %s are taken", d.Slots, d.Path())
 		}
 		sectors := alignedBuffer(2 * d.SectorSize)
 		encodeSector(sectors, 1, node)

@@ -124,6 +124,7 @@ type Slot struct {
 	Node    string
 	Message Message
 	From    string
+	Mark    Mark
 }
 
 // BelongsTo reports whether the slot is a node's. As for sbd, letter case does not matter.
@@ -135,7 +136,7 @@ func shorten(name string) string { return name[:min(len(name), maxName)] }
 func parseSlot(sectors []byte) (slot Slot) {
 	owner, mailbox := sectors[:len(sectors)/2], sectors[len(sectors)/2:]
 	if owner[0] != 0 {
-		slot.Node = nameIn(owner)
+		slot.Node, slot.Mark = nameIn(owner), parseMark(owner)
 	}
 	slot.Message, slot.From = Message(mailbox[0]), nameIn(mailbox)
 	return slot

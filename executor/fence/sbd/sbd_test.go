@@ -74,8 +74,10 @@ func TestSbdAndSystoleReadEachOthersDisks(t *testing.T) {
 		}
 		old, errOld := disk.Allocate("ALPHA")
 		added, errAdded := disk.Allocate("gamma")
+		mark := Mark{Boot: 1 << 40, Incarnation: 1<<40 + 1, Until: time.Hour, Obeyed: true}
+		testenv.Must(t, disk.SetMark(old, "Alpha", mark))
 		slot, err := disk.Slot(old)
-		if err != nil || errOld != nil || errAdded != nil || slot != (Slot{"Alpha", Test, "beta"}) || added != 1 {
+		if err != nil || errOld != nil || errAdded != nil || slot != (Slot{"Alpha", Test, "beta", mark}) || added != 1 {
 			t.Errorf("got %+v and slot %d: %v, %v, %v", slot, added, err, errOld, errAdded)
 		}
 		if got := run(t, "sbd", "-d", theirs, "list"); got != "0 Alpha test beta 1 gamma clear" {
