@@ -79,7 +79,7 @@ func (a *Attachment) Submit(orders []cib.Order) error {
 		r := e.resource(order.Action.Resource)
 		r.queue = append(r.queue, &job{Order: order})
 		e.note(r)
-		r.hurryMonitor()
+		r.hurryMonitor(&order.Action)
 		e.wake(r)
 	}
 	return nil

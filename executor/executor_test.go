@@ -170,6 +170,17 @@ func TestAHungMonitorDoesNotHoldUpAStop(t *testing.T) {
 	}
 }
 
+func TestANotificationLetsASlowMonitorFinish(t *testing.T) {
+	b := newRig(t)
+	b.succeed(action("db", cib.TaskStart), every(5*time.Millisecond, "db"))
+	b.write("slow", "echo >>begun; sleep 1.5; echo >>finished; rm db.monitor.hook")
+	testenv.Must(t, os.Rename(b.path("slow"), b.path("db.monitor.hook")))
+	testenv.Eventually(t, "the slow monitor runs", func() bool { return b.read("begun") != "" })
+	if b.succeed(action("db", cib.TaskNotify)); b.read("finished") == "" {
+		t.Error("the monitor was killed halfway")
+	}
+}
+
 func TestADelayedMonitorHoldsUpNoPlan(t *testing.T) {
 	b := newRig(t)
 	delayed := every(5*time.Millisecond, "web")

@@ -9,8 +9,8 @@ import (
 	"systole/executor/process"
 )
 
-// monitorGrace is how long an order waits for a running monitor to finish, before
-// the monitor is killed and its run is forgotten.
+// monitorGrace is how long an order such as a stop waits for a running monitor to finish,
+// before the monitor is killed and its run is forgotten.
 const monitorGrace = time.Second
 
 // monitor is a recurring operation.
@@ -53,8 +53,11 @@ func (r *resource) pauseMonitors() {
 	}
 }
 
-func (r *resource) hurryMonitor() {
-	if r.interrupt != nil {
+// hurryMonitor bounds how long an order waits for a running monitor, unless the resource is to go on
+// in its role. Monitors change things too, and one that is killed halfway may never make up for it.
+func (r *resource) hurryMonitor(order *cib.Action) {
+	goesOn := order.Kind == cib.ActionRun && !order.EndsMonitors()
+	if r.interrupt != nil && !goesOn {
 		time.AfterFunc(monitorGrace, r.interrupt)
 	}
 }
