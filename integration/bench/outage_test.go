@@ -55,6 +55,12 @@ func raceOutages(b *testing.B, stacks []stack, deploy func(testing.TB, stack) de
 				outage := d.startClient().Outage(func() { f.cause(d) }).Seconds()
 				b.ReportMetric(outage, "s")
 				results.add(s, f.row, outage)
+				if nodes := holders(d.Lab); len(nodes) > 1 {
+					b.Logf("the address is on %v at once", nodes)
+					if s == systole {
+						b.Fail()
+					}
+				}
 			})
 		}
 	}

@@ -41,8 +41,9 @@ func deployWeb(tb testing.TB, s stack) deployment {
 		c.settle()
 		l = c.Lab
 	}
-	// VRRP advertises once a second, and the other stacks' heartbeats are more frequent.
-	return deployment{l, awaitHolder(tb, l), func() *recipe.Client { return recipe.StartVisitor(tb, l.Node(clientMachine)) }, time.Second}
+	startVisitor := func() *recipe.Client { return recipe.StartVisitor(tb, l.Node(clientMachine)) }
+	const advertisementInterval = time.Second
+	return deployment{l, awaitHolder(tb, l), startVisitor, advertisementInterval}
 }
 
 // startKeepalived runs nginx on every node, and sets only what keepalived has no default for.

@@ -103,7 +103,8 @@ func BenchmarkRace(b *testing.B) {
 	} {
 		for _, s := range slices.Repeat([]stack{pacemaker, systole}, *runs) {
 			b.Run(scenario.name+"/"+string(s), func(b *testing.B) {
-				scenario.run(start(b, s, *nodes), func(row string, value float64) { results.add(s, row, value) })
+				c := startRacer(b, s, lab.Options{Controllers: *nodes})
+				scenario.run(c, func(row string, value float64) { results.add(s, row, value) })
 			})
 		}
 	}

@@ -71,8 +71,8 @@ func killDaemon(c *cluster) float64 {
 	c.create("constraints", strings.Replace(lab.Location("daemon", c.first.Name, "100"), " rsc=", " rsc-pattern=", 1))
 	c.toStart(1, func() { c.create("resources", service("daemon", interval.String())) })
 	var sum time.Duration
-	for i := range time.Duration(kills) {
-		time.Sleep(i*interval/kills + rand.N(interval/kills))
+	for phase := time.Duration(0); phase < interval; phase += interval / kills {
+		time.Sleep(phase + rand.N(interval/kills))
 		c.await("the daemon runs", func() bool { return c.first.Try("pgrep", "-F", "/run/sleeper").Code == 0 })
 		sum += c.toStart(1, func() { c.first.Run("pkill", "-KILL", "-F", "/run/sleeper") })
 	}
