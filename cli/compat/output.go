@@ -2,6 +2,7 @@ package compat
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -90,6 +91,9 @@ func (c *call) warnf(format string, args ...any) {
 
 // finish reports how the tool ended, and returns its exit code.
 func (c *call) finish(err error) exitCode {
+	if err == context.DeadlineExceeded { //nolint:errorlint // A wrapped one already says what was waited for.
+		err = exitf(exitTimeout, "the cluster did not answer in time")
+	}
 	code := exitCodeOf(err)
 	if err != nil && err != error(code) { //nolint:errorlint // Only a bare code is silent.
 		c.warnf("%s: %v", c.name, err)

@@ -3,6 +3,7 @@ package clients
 import (
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"systole/integration/lab"
@@ -62,4 +63,11 @@ func TestDRBDsFenceHandlerBarsTheStalePeer(t *testing.T) {
 	testenv.Eventually(t, "the peer is fenced", func() bool { return len(l.Fenced()) > 0 })
 	l.Settle()
 	expect(secondary, "crm-fence-peer.sh", "UpToDate/DUnknown", peerFenced)
+
+	// The handler polls with a short timeout, and copies each complaint to the system's log.
+	secondary.Agent().Signal(syscall.SIGSTOP)
+	if result := secondary.Try("cibadmin", "-Q", "-t", "1"); result.Code != 124 ||
+		result.Stderr != "cibadmin: the cluster did not answer in time\n" {
+		t.Errorf("a query of an agent that hangs: %s", result)
+	}
 }
