@@ -19,6 +19,18 @@ import (
 const kernelOptions = "quiet console=ttyS0 mitigations=off apparmor=0 audit=0 cryptomgr.notests init_on_alloc=0 " +
 	"norandmaps no_timer_check tsc=reliable systemd.default_timeout_start_sec=900"
 
+// clockOption tells the kernel the rate of its time stamp counter, which is the host's. On a busy host the kernel's own
+// measurement can be far off, and the machine's clock then runs many times too fast. On x86, bogomips is twice that rate in MHz.
+func clockOption() string {
+	processors, _ := os.ReadFile("/proc/cpuinfo")
+	_, rest, _ := strings.Cut(string(processors), "bogomips\t:")
+	var bogomips float64
+	if _, err := fmt.Sscan(rest, &bogomips); err != nil {
+		return ""
+	}
+	return fmt.Sprintf("tsc_early_khz=%.0f", bogomips*1000/2)
+}
+
 // Machine is one virtual machine, with one processor and the network interface eth0.
 type Machine struct {
 	Name    string
@@ -56,7 +68,7 @@ func (m *Machine) arguments() []string {
 	arguments := []string{
 		"-accel", cmp.Or(os.Getenv("QEMU_ACCEL"), "tcg"), "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot",
 		"-kernel", r.base + "/vmlinux", "-initrd", r.base + "/initrd",
-		"-append", fmt.Sprintf("%s systemd.hostname=%s address=%s", kernelOptions, m.Name, m.Address),
+		"-append", fmt.Sprintf("%s %s systemd.hostname=%s address=%s", kernelOptions, clockOption(), m.Name, m.Address),
 		"-netdev", "tap,id=net,script=no,downscript=no,ifname=" + m.Name, "-device", "virtio-net-pci,romfile=,netdev=net,mac=" + m.mac,
 		"-virtfs", "local,mount_tag=share,security_model=none,readonly=on,path=" + r.Share,
 		"-serial", "file:" + m.file("log"), "-monitor", "unix:" + m.file("monitor") + ",server=on,wait=off",
