@@ -121,6 +121,32 @@ func TestHalfOfAPairThatHasYieldedNeverGoesOnAlone(t *testing.T) {
 	})
 }
 
+func TestALeaderThatLearnsLateOfItsElectionAcknowledgesNothing(t *testing.T) {
+	scenario(t, shape{size: 2, bare: true}, func(w *world) {
+		w.runFor(2 * time.Second)
+		sound, late := w.raft.leader.machine, w.followers()[0]
+		term := w.raft.term + 1
+		sound.sync, late.sync = 150*time.Millisecond, 10*time.Millisecond
+		sound.agent.handOver(func(error) {})
+		// Its disk stalls on the entry that opens its term, until the other half has gone on alone.
+		w.await(func() bool { return late.unsynced != nil && len(late.unsynced.Entries) > 0 })
+		w.await(func() bool {
+			late.stalledUntil = w.now + time.Millisecond
+			if sound.unsynced != nil && sound.unsynced.Image != nil {
+				w.isolate(late)
+			}
+			return w.raft.stateTerm > term
+		})
+		w.await(func() bool { return late.agent.view.Leading })
+		late.agent.propose(ledger.Command{FirstShot: &ledger.FirstShot{Node: late.name}}, func(err error) {
+			if err == nil {
+				w.violate("acknowledged is durable: %s acknowledged a change after it was deposed", late.name)
+			}
+		})
+		w.runFor(time.Second)
+	})
+}
+
 func TestTheSurvivorOfAPairGoesOnOnceItsStalledDiskAnswers(t *testing.T) {
 	scenario(t, shape{size: 2, bare: true}, func(w *world) {
 		survivor := w.controllers[w.IntN(2)]

@@ -11,8 +11,9 @@ import (
 
 // agreement is what the nodes' views have shown of the cluster's ledger, seen from outside.
 type agreement struct {
-	// state is the furthest that any node has applied.
-	state *ledger.State
+	// state is the furthest that any node has applied. The first to do so was in stateTerm.
+	state     *ledger.State
+	stateTerm uint64
 	// leader was the last to act on an election, in term.
 	leader *agent
 	term   uint64
@@ -47,7 +48,10 @@ func (a *agent) checkView(view consensus.View) {
 		a.violate("one voice: %s and %s both lead term %d", a.name, r.leader.name, r.term)
 	}
 	if view.Leading && view.Term > r.term {
-		if state.Index < r.state.Index && r.leader.view.State.Index > state.Index {
+		// A node whose disk was slow may learn that it has won a term only after a later one has committed changes.
+		// No system can rule that out, and such a node acknowledges nothing.
+		deposed := view.Term < r.stateTerm
+		if !deposed && state.Index < r.state.Index && r.leader.view.State.Index > state.Index {
 			a.violate("acknowledged is durable: %s leads without the latest changes", a.name)
 		}
 		r.leader, r.term = a, view.Term
@@ -60,7 +64,7 @@ func (a *agent) checkView(view consensus.View) {
 	}
 	r.digests[state.Index] = digestOf(state)
 	if state.Index > r.state.Index {
-		r.state = state
+		r.state, r.stateTerm = state, view.Term
 	}
 	for name, member := range state.Members {
 		if member.Standing == ledger.Admitted {
