@@ -67,6 +67,9 @@ type fault struct {
 	cause func(w *world, m *machine)
 }
 
+// drawn are the faults that a cluster with services meets: all, unless the flag -faults picks some.
+var drawn []fault
+
 var faults = []fault{
 	{"power loss", func(w *world, m *machine) {
 		w.cutPower(m)
@@ -273,7 +276,7 @@ func simulate(seed uint64, trace func(string)) *world {
 
 func (w *world) tryServices() {
 	for range 3 + w.IntN(8) {
-		w.inflict(faults[w.IntN(len(faults))], w.pick())
+		w.inflict(drawn[w.IntN(len(drawn))], w.pick())
 		if w.chance(50) {
 			w.runFor(w.between(0, 300*time.Millisecond))
 		} else {

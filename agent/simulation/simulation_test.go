@@ -3,6 +3,7 @@ package simulation
 import (
 	"flag"
 	"maps"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -23,10 +24,14 @@ var (
 	seeds     = flag.Uint64("seeds", 440, "how many fault schedules to run")
 	firstSeed = flag.Uint64("first", 0, "the first seed")
 	tracing   = flag.Bool("steps", false, "print every step; use with -seeds 1")
+	only      = flag.String("faults", "", "draw only the faults whose names match this expression, to meet their mixtures sooner")
 	sought    = flag.String("seek", "", "stop at the first violation that has this text, and ignore others")
 )
 
 func TestMain(m *testing.M) {
+	flag.Parse()
+	wanted := regexp.MustCompile(*only)
+	drawn = slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !wanted.MatchString(f.name) })
 	useLargeHeap()
 	m.Run()
 }
