@@ -131,9 +131,16 @@ type Preference struct {
 
 // Inspect reads a cluster's state from its status.
 func Inspect(config *cib.Config, status *cib.Status, now time.Time) *State {
-	c := state.Read(config, status, now)
+	return viewCluster(state.Read(config, status, now))
+}
+
+// Inspect returns the state that the plan was made from, without reading the status again.
+// Its Problems include the plan's.
+func (p *Plan) Inspect() *State { return viewCluster(p.decision.cluster) }
+
+func viewCluster(c *state.Cluster) *State {
 	s := &State{
-		Quorate: status.Quorate, Options: c.Options(), Tickets: tickets(config, status),
+		Quorate: c.Status().Quorate, Options: c.Options(), Tickets: tickets(c.Config(), c.Status()),
 		cluster: c, views: make([]*Resource, len(c.Resources())),
 	}
 	for _, top := range c.TopLevel() {

@@ -239,6 +239,9 @@ func (t *Table) Restore(e Entry, now time.Time) {
 // Touched returns the nodes whose published values may have changed since it
 // was last called, sorted.
 func (t *Table) Touched() []string {
+	if len(t.touched) == 0 {
+		return nil // as in most turns, and sorting would allocate
+	}
 	names := slices.Sorted(maps.Keys(t.touched))
 	clear(t.touched)
 	return names

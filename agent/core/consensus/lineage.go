@@ -33,7 +33,7 @@ func (n *Node) isForeign(p *peer) bool {
 }
 
 func (n *Node) isEmpty() bool {
-	return n.store() != 0 && !n.identity.Rejoining && n.replica.lastIndex() == 0
+	return n.store() != 0 && !n.identity.Rejoining && n.replica.applied.Index == 0 && n.replica.lastIndex() == 0
 }
 
 func (n *Node) sighting(node string) Mark {

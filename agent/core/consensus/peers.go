@@ -231,6 +231,9 @@ func (n *Node) send(p *peer, e Envelope) {
 	if !e.Bulky() {
 		p.told, p.toldMark, p.toldAt, p.owed = e.Header.Status, e.Header.Mark, n.now, false
 	}
+	if n.out.Send == nil && n.replica.leads() {
+		n.out.Send = make([]Parcel, 0, len(n.peers)) // what a leader sends, it mostly sends to all
+	}
 	n.out.Send = append(n.out.Send, Parcel{p.name, e})
 }
 

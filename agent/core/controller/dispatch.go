@@ -14,6 +14,9 @@ func (c *Controller) collect() {
 	for _, t := range c.transitions() {
 		t.committing = slices.DeleteFunc(t.committing, c.finishIfCommitted)
 		c.resolve(t)
+		if len(t.fenced) == 0 {
+			continue // as in most turns, and sorting would allocate
+		}
 		for _, name := range slices.Sorted(maps.Keys(t.fenced)) {
 			c.reviewPresence(c.node(name)) // what the node held may just have been forgotten
 		}

@@ -70,7 +70,7 @@ func (j *Job) Revision() uint64 { return j.input.Revision.Number }
 // Run makes the plan. Any goroutine may call it.
 func (j *Job) Run() {
 	j.plan = scheduler.Schedule(j.config, j.input.Status, j.input.At)
-	j.inspect = sync.OnceValue(func() *scheduler.State { return scheduler.Inspect(j.config, j.input.Status, j.input.At) })
+	j.inspect = sync.OnceValue(j.plan.Inspect)
 	j.allowsMigration = allowsMigration(j.config)
 	if j.allowsMigration && len(j.plan.Actions) > 0 {
 		j.inspect() // each start will need it

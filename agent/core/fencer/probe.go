@@ -81,11 +81,15 @@ func (q *Inquiry) probe(w World, found *Upshot) {
 }
 
 // servedNodes lists, by device, the admitted controllers that are heard and that it may have to fence.
+// It leaves out those that no device needs to probe.
 func servedNodes(w World) map[string][]string {
 	served := map[string][]string{}
 	for _, peer := range w.Peers.Peers {
 		member := w.Ledger.Members[peer.Name]
 		if member.Standing != ledger.Admitted || peer.Verdict != liveness.Heard || peer.Last.Boot != member.Boot {
+			continue
+		}
+		if !slices.ContainsFunc(w.Policy.Topology.Devices, func(d cib.FenceDevice) bool { return needsProbe(w, d, peer.Name) }) {
 			continue
 		}
 		for _, device := range slices.Concat(fence.Candidates(w.Policy.Topology, w.Policy.Target(peer.Name), "")...) {
