@@ -47,7 +47,7 @@ func ReadACL(root *Element, user string, groups []string) *ACL {
 	return acl
 }
 
-// aclsEnabled errs towards restriction: it counts a set whatever its rule says.
+// aclsEnabled reports whether any property set enables ACLs. It ignores the sets' rules, so in doubt access is restricted.
 func aclsEnabled(config *Element) bool {
 	pairs := Sets{Root: config, Owner: config.Child("crm_config"), Kind: PropertySet}.Blocks()
 	always := pairs.Fill(nil, func(*Rule) bool { return false })
@@ -155,16 +155,16 @@ func (v *view) filter(e *Element) *Element {
 	return shown
 }
 
-// Permit takes a draft that the user made from what is [ACL.Visible] of current.
-// It returns the whole document with that change, if the user may make it.
+// Permit checks a draft that the user has made from the [ACL.Visible] part of current. If
+// the user may make the change, it returns the whole document with the change applied.
 //
-// What is changed must be writable both before and after, so that a right to one
-// attribute cannot be renamed into a right to another.
+// What is changed must be writable both before and after the change. Otherwise a
+// user could rename an attribute that they may write into one that they may not.
 func (a *ACL) Permit(current, draft *Element) (*Element, error) {
 	m := &merger{view: newView(a, current), user: a.user}
 	seen := cmp.Or(m.top, &Element{Name: current.Name, Attrs: current.Attrs})
 	if m.access[current] != AccessWrite {
-		// Tools count up the epoch and note their name; that needs no right.
+		// Tools increment the epoch and record their own name, which needs no permission.
 		if VersionOf(draft)[0] != VersionOf(current)[0] || draft.Get("validate-with") != current.Get("validate-with") {
 			m.refuse("change", current)
 		}
@@ -200,7 +200,8 @@ func (m *merger) refuse(verb string, e *Element) {
 	}
 }
 
-// merge returns the element actual, which the user saw as seen and made into draft.
+// merge applies a user's change to one element. actual is the real element, seen
+// is what the user was shown of it, and draft is what the user made of that.
 func (m *merger) merge(actual, seen, draft *Element) *Element {
 	next := &Element{Name: actual.Name, Attrs: slices.Clone(actual.Attrs), Text: actual.Text}
 	if len(attributeChanges(seen, draft)) > 0 {
@@ -211,7 +212,7 @@ func (m *merger) merge(actual, seen, draft *Element) *Element {
 		m.changed = append(m.changed, next)
 	}
 	fates := alignChildren(seen, draft)
-	// Each hidden child stays behind the child before it that the user saw and left in place.
+	// Each hidden child keeps its place after the nearest earlier child that the user saw and did not move.
 	shown, stays := map[*Element]bool{}, map[*Element]bool{}
 	for i, child := range seen.Children {
 		if shown[m.origins[child]] = true; !fates.kept[i] {
@@ -250,8 +251,8 @@ func (m *merger) merge(actual, seen, draft *Element) *Element {
 	return next
 }
 
-// mergeHidden returns a child that the user could not see. If the user, unaware
-// of it, has made one like it to hold something new, the two become one.
+// mergeHidden returns a child that the user could not see. If the user has
+// added an element like it to hold something new, the two are merged.
 func (m *merger) mergeHidden(child, draft *Element, fates alignment, absorbed map[int]bool) *Element {
 	for i, made := range draft.Children {
 		if fates.origins[i] < 0 && !absorbed[i] && !child.IsComment() && made.Key() == child.Key() {
@@ -271,7 +272,7 @@ func (m *merger) checkDeletion(e, top *Element) {
 	}
 }
 
-// checkCreation allows what is writable, and the bare elements that enclose it.
+// checkCreation allows a new element if it is writable, or if it only encloses writable elements.
 func (m *merger) checkCreation(e *Element, access map[*Element]Access) {
 	scaffold := len(e.Children) > 0 && len(e.Attrs) == len(outline(e).Attrs)
 	if access[e] != AccessWrite && !scaffold {

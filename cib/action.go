@@ -85,8 +85,8 @@ type Action struct {
 	Removed bool
 	// StopTimeout and DemoteTimeout are the resource's, for its node to remember in case it is removed.
 	StopTimeout, DemoteTimeout time.Duration
-	// HostScore is set on the stop of a bundle's container. It names the attribute in which
-	// the resource inside keeps its promotion score on the host, and which ends with the container.
+	// HostScore is set on the stop of a bundle's container. It names the host's attribute that holds
+	// the promotion score of the resource inside, which is deleted when the container stops.
 	HostScore string
 	// Expect is the exit code that the rest of the plan counts on.
 	Expect ExitCode
@@ -107,8 +107,8 @@ func (a *Action) IsProbe() bool {
 	return a.Kind == ActionRun && a.Task == TaskMonitor && a.Interval == 0
 }
 
-// Arrival returns the order that tells the target of a migrate_to what is on its way.
-// It has the form of a cancellation, since it runs no agent and leaves the history alone.
+// Arrival returns an order that tells the target of a migrate_to which resource is coming. It
+// has the kind of a cancellation, since it runs no agent and does not change the history.
 func (a *Action) Arrival() Action {
 	arrival := *a
 	arrival.Kind, arrival.Task, arrival.Node = ActionCancel, TaskMigrateFrom, a.Meta.Get("migrate_target")

@@ -61,17 +61,18 @@ func differingKeys(a, b map[AttributeKey][]Entry) (keys []AttributeKey) {
 	return keys
 }
 
-// ChangedAttributes lists the node attributes and properties that one <cib> sets, changes or deletes
-// against another. Cluster options are not among them.
+// ChangedAttributes lists the node attributes and properties that differ
+// between two <cib> elements. Cluster options are left out.
 func ChangedAttributes(before, after *Element) []AttributeKey {
 	return differingKeys(attributesIn(before), attributesIn(after))
 }
 
-// AgentState lists the attributes and properties that resource agents have been seen to write. Agents decide
-// from these which replica to promote, so an earlier value must never come back with an earlier configuration.
+// AgentState lists the attributes and properties that resource agents are known to write. Agents use these to
+// decide which replica to promote, so restoring an earlier configuration must not restore their earlier values.
 type AgentState []AttributeKey
 
-// looksLikeAgentState recognises state that an agent wrote unseen: under Pacemaker, in a file, or through sudo.
+// looksLikeAgentState recognises by its name an attribute that an agent has written
+// without being recorded as the author: under Pacemaker, in a file, or through sudo.
 func looksLikeAgentState(key AttributeKey, entry Entry) bool {
 	if key.Kind == PropertySet {
 		return entry.SetID != BootstrapOptions && entry.set.Child("rule") == nil
@@ -80,7 +81,7 @@ func looksLikeAgentState(key AttributeKey, entry Entry) bool {
 		strings.HasSuffix(key.Name, "-data-status")
 }
 
-// In returns the agents' state in a <cib>: what they were seen to write, and what looks like it.
+// In returns the agents' attributes in a <cib>: those that they are known to write, and those whose names suggest it.
 func (s AgentState) In(root *Element) map[AttributeKey]bool {
 	owned := map[AttributeKey]bool{}
 	for _, key := range s {
@@ -94,7 +95,7 @@ func (s AgentState) In(root *Element) map[AttributeKey]bool {
 	return owned
 }
 
-// Keep gives a <cib> that is to replace the current one the agents' state as it is now. It returns what it changed.
+// Keep copies the agents' present attributes into a <cib> that is to replace the current one. It returns those that it changed.
 func (s AgentState) Keep(next, current *Element) (kept []AttributeKey) {
 	owned, now, then := s.In(current), attributesIn(current), attributesIn(next)
 	builder := NewBuilder(next)
@@ -149,7 +150,7 @@ func NodeNamed(root *Element, name string) *Element {
 	return nil
 }
 
-// ConnectsTo reports whether a resource of a <cib> brings a remote or guest node of that name.
+// ConnectsTo reports whether a resource in a <cib> defines a remote or guest node of that name.
 func ConnectsTo(root *Element, name string) bool {
 	for e := range root.Child("configuration").Child("resources").Walk() {
 		switch e.Name {

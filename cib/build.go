@@ -222,8 +222,8 @@ func (b *Builder) Identified(name string, attributes Pairs, idParts ...string) *
 
 // RemoteConnection describes the resource that connects to a remote node. An empty server or port is the default.
 func RemoteConnection(name, server, port string) PrimitiveSpec {
-	// The interval lets a remote come back by itself after it was fenced or shut down.
-	// Pacemaker's default leaves it out until an admin cleans up.
+	// reconnect_interval lets a remote node return by itself after it was fenced
+	// or shut down. Without it, the node stays out until an admin cleans up.
 	params := Pairs{{"server", server}, {"port", port}, {"reconnect_interval", "10s"}}
 	return PrimitiveSpec{
 		ID: name, Agent: Agent{"ocf", "pacemaker", "remote"},

@@ -50,7 +50,7 @@ func (p Pairs) Fill(more Pairs) Pairs {
 	return filled
 }
 
-// firstOf returns the pair that has the first of the names that any has.
+// firstOf returns the pair with the first of the names that is present.
 func (p Pairs) firstOf(names []string) (Pair, bool) {
 	for _, name := range names {
 		if value, found := p.Lookup(name); found {
@@ -60,7 +60,7 @@ func (p Pairs) firstOf(names []string) (Pair, bool) {
 	return Pair{}, false
 }
 
-// blocks reads an element's sets of a kind, in order of precedence. Nothing else decides that order.
+// blocks reads an element's sets of a kind, in order of precedence. This is the only place that decides that order.
 func (r *configReader) blocks(owner *Element, kind SetKind) Blocks {
 	var blocks Blocks
 	for e := range owner.Sets(kind) {
@@ -101,8 +101,7 @@ func (r *configReader) pairs(block *Element) Pairs {
 	return pairs
 }
 
-// rule reads a <rule>, or gives nil for one that cannot be read. Rules that say
-// the same share one value.
+// rule reads a <rule>, or returns nil if it cannot be read. Equal rules share one value.
 func (r *configReader) rule(e *Element) *Rule {
 	var key strings.Builder
 	refers := spellRule(&key, e)

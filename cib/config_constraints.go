@@ -20,8 +20,7 @@ const (
 // Location gives resources a score on one node, or on the nodes where a rule holds.
 type Location struct {
 	ID string
-	// Resource is empty if Pattern picks the resources, or, with Inverted, those
-	// that it does not match.
+	// Resource is empty if Pattern selects the resources. With Inverted, it selects those that it does not match.
 	Resource string
 	Pattern  *regexp.Regexp
 	Inverted bool

@@ -97,7 +97,7 @@ func (o *Options) OutdatedAt(now time.Time) bool {
 	return now.Before(o.readAt) || !o.nextChange.IsZero() && !now.Before(o.nextChange)
 }
 
-// clusterValues reads cluster options by their names in the table, which gives their other spellings and their defaults.
+// clusterValues reads cluster options by their names in [ClusterOptions], which supplies their aliases and defaults.
 type clusterValues Pairs
 
 func (v clusterValues) text(name string) string { return ClusterOptions.Written(Pairs(v), name) }

@@ -150,7 +150,7 @@ func resourceKind(element string) (ResourceKind, bool) {
 	return 0, false
 }
 
-// describe adds what e says to a resource, below what the resource has already.
+// describe adds an element's settings to a resource, with lower precedence than those that the resource has already.
 func (r *configReader) describe(resource *Resource, e *Element) {
 	if class := e.Get("class"); class != "" {
 		resource.Agent = Agent{class, e.Get("provider"), e.Get("type")}

@@ -77,15 +77,15 @@ func attributeChanges(before, after *Element) (list []*Element) {
 
 // alignment says what became of an element's children.
 type alignment struct {
-	// For each old child: whether it is still there, and whether a path singles it out.
+	// For each old child: whether it is still there, and whether a path can identify it.
 	kept, nameable []bool
-	// For each new child: its old index or -1, and whether it has left the order of the others.
+	// For each new child: its old index or -1, and whether it has moved relative to the others.
 	origins []int
 	moved   []bool
 }
 
-// alignChildren pairs children by name and id. A child that no path singles
-// out, such as a comment, is kept only if it has neither changed nor moved.
+// alignChildren pairs old and new children by name and id. A child that no path can
+// identify, such as a comment, is kept only if it has neither changed nor moved.
 func alignChildren(before, after *Element) alignment {
 	old, now := len(before.Children), len(after.Children)
 	a := alignment{make([]bool, old), make([]bool, old), make([]int, now), make([]bool, now)}

@@ -9,7 +9,8 @@ const (
 	TaskOn     Task = "on"
 )
 
-// WatchdogTimeout is what to ask of a node's watchdog: long enough that a freeze under the tolerance resets nobody.
+// WatchdogTimeout returns the timeout for a node's watchdog. It is long
+// enough that a freeze shorter than the tolerance causes no reset.
 func WatchdogTimeout(tolerance time.Duration) time.Duration {
 	return (tolerance + 2*time.Second - 1).Truncate(time.Second)
 }

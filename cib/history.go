@@ -71,9 +71,8 @@ func (h History) Latest() (last *Operation) {
 	return last
 }
 
-// RanAfter reports whether an operation is known to have ended after another.
-// Call numbers compare only within one node. Across nodes the stamps of their
-// orders decide, and for want of those the nodes' clocks.
+// RanAfter reports whether an operation is known to have ended after another. On one node, the call numbers
+// decide. Across nodes, the stamps of their orders decide, or the nodes' clocks if there are no stamps.
 func (o *Operation) RanAfter(other *Operation, sameNode bool) bool {
 	switch {
 	case !sameNode && o.Ordered.Term != 0 && other.Ordered.Term != 0:
@@ -85,12 +84,12 @@ func (o *Operation) RanAfter(other *Operation, sameNode bool) bool {
 	}
 }
 
-// Presence is how much of a resource a node may hold. A greater one holds more.
+// Presence is the most that a resource may be on a node, such as stopped, active or promoted. The values are in rising order.
 type Presence uint8
 
-// The values of [Presence]. Where a failure leaves it open, the greater one applies.
+// The values of [Presence]. If a failure leaves the state uncertain, the higher value applies.
 const (
-	// Absent means that the node has said nothing, or lacks what it takes to run the resource.
+	// Absent means that the node has not reported on the resource, or is unable to run it.
 	Absent Presence = iota
 	Stopped
 	Active
@@ -119,7 +118,7 @@ func (h History) Healthy() bool {
 	return last != nil && last.AnswersRunning() && h.MayBeActive()
 }
 
-// Leaves returns where an operation leaves a resource, given where it stood before.
+// Leaves returns a resource's presence after an operation, given its presence before.
 func (o *Operation) Leaves(before Presence) Presence {
 	if o.WasPromoted {
 		before = Promoted
@@ -147,9 +146,8 @@ func (o *Operation) Leaves(before Presence) Presence {
 	}
 }
 
-// provesStopped is true of a stop that succeeded, a probe that found nothing, and a
-// monitor for the role Stopped that agrees. Any other "not running" is a failure,
-// which may have left something behind.
+// provesStopped reports whether an operation is a successful stop, a probe that found nothing, or a successful monitor
+// for the role Stopped. Any other "not running" is a failure, which may have left parts of the resource running.
 func (o *Operation) provesStopped() bool {
 	switch {
 	case o.Outcome != OutcomeDone:

@@ -104,7 +104,7 @@ func (h History) withResult(a *Action, result Operation) History {
 	h = h.with(result)
 	if result.Task != TaskMonitor && a.Kind == ActionRun {
 		h.ShutdownLock = a.Lock
-		// What a probe found is out of date now, and its digests with it.
+		// The result of an earlier probe is now out of date, and so are its digests.
 		if found := h.Slot(failureSlot); found != nil && found.FoundHealthy() {
 			h = h.without(failureSlot)
 		}
@@ -116,8 +116,8 @@ func (h History) withResult(a *Action, result Operation) History {
 	return h
 }
 
-// reloadedAs names the task that a successful reload is recorded as. It stands for
-// the action that gave the resource its role, with the new parameters.
+// reloadedAs returns the task under which a successful reload is recorded. The
+// entry replaces that of the start or promotion, and has the new parameters.
 func reloadedAs(promoted bool) Task {
 	if promoted {
 		return TaskPromote
@@ -154,10 +154,10 @@ func counted(counts []FailCount, result *Operation, startIsFatal bool) []FailCou
 	return counts
 }
 
-// relapseWithin is how long a resource must have run for its failure to count as a new one, in seconds.
+// relapseWithin is the time after a start, in seconds, within which a failure counts as a relapse.
 const relapseWithin = 10
 
-// relapses adds a result to the number of failures in a row that came soon after a start or promotion.
+// relapses returns the number of relapses in a row after a result. A relapse is a failure soon after a start or promotion.
 func relapses(count int, before History, result *Operation) int {
 	last := before.Slot(LastSlot(before.ID))
 	switch {
@@ -181,8 +181,8 @@ func (h History) without(slot string) History {
 	return h
 }
 
-// owed returns the "post" notifications that a resource waits for after an
-// action. The node keeps them because no plan outlives its elected node.
+// owed returns the "post" notifications that a resource still has to receive after an
+// action. The resource's node keeps them, since the plan is lost if the elected node is.
 func owed(record Record, a *Action) []Action {
 	half, about := a.Meta.Get("notify_type"), a.Meta.Get("notify_operation")
 	switch {

@@ -2,8 +2,8 @@ package cib
 
 import "slices"
 
-// lookup finds children by name and id without a scan for each, and removes many
-// in one pass. While it is in use, children are added and removed only through it.
+// lookup is an index of children by name and id, which also removes many children in
+// one pass. While it is in use, children must be added and removed only through it.
 type lookup struct {
 	byKey map[*Element]map[Pair][]*Element
 	// gone holds, by parent, the children that are removed but not yet swept.

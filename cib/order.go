@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// Stamp gives the elected node's orders one voice: an executor refuses a stamp
-// that is not above the highest it has seen.
+// Stamp numbers the elected node's orders. An executor refuses a stamp that is not
+// above the highest that it has seen, so it never obeys a former elected node.
 type Stamp struct{ Term, Sequence uint64 }
 
 // Compare orders stamps by term, then by sequence.
@@ -23,8 +23,8 @@ var ErrStale = errors.New("a newer order has been seen")
 // Floor is the highest stamp that an executor has accepted.
 type Floor Stamp
 
-// Raise returns the floor after accepting a stamp, or refuses the stamp. Term 0,
-// which a node uses for its orders to itself, passes and changes nothing.
+// Raise checks a stamp against the highest so far, and returns the new highest or an error. A
+// stamp with term 0, which a node uses for orders to itself, is accepted and changes nothing.
 func (f Floor) Raise(stamp Stamp) (Floor, error) {
 	switch {
 	case stamp.Term == 0:
@@ -64,15 +64,14 @@ func (f FailCount) Attributes(resource string) (count, last Pair) {
 	return Pair{"fail-count-" + suffix, value}, Pair{"last-failure-" + suffix, strconv.FormatInt(f.Last, 10)}
 }
 
-// Record is all that an executor knows of one resource. Once it is handed out,
-// nobody changes its slices.
+// Record is all that an executor knows of one resource. Its slices are never changed once it has been shared.
 type Record struct {
 	History  History
 	Failures []FailCount
 	// Relapses counts the failures in a row that each came soon after a start or a promotion.
 	Relapses int
-	// Owed are the "post" notifications that the resource is waiting for: it has
-	// had the "pre" half, or has just been started.
+	// Owed are the "post" notifications that the resource has yet to receive,
+	// because it has had the "pre" notification or has just started.
 	Owed []Action
 }
 

@@ -46,8 +46,8 @@ func (c ExitCode) Plain() ExitCode {
 	}
 }
 
-// AsExpected reports whether the operation ended as its plan counted on. A
-// probe that finds a resource running does not, though it has not failed.
+// AsExpected reports whether the operation ended as its plan expected. A probe
+// that finds a resource running is not as expected, although it has not failed.
 func (o *Operation) AsExpected() bool {
 	return o.Outcome == OutcomeDone && o.Code.Plain() == o.Expect
 }

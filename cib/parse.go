@@ -61,7 +61,7 @@ type parser struct {
 	// line is the number of the line that holds text[counted].
 	line, counted int
 
-	// Elements and slices are cut from slabs, to spare the allocator.
+	// Elements and slices are allocated in batches, which is faster.
 	elements  []Element
 	attrSlab  []Attr
 	childSlab []*Element

@@ -47,8 +47,8 @@ func Patch(root, patch *Element) error {
 	return nil
 }
 
-// interleave puts the steps' targets among their siblings. Positions are final
-// ones, so they are filled from the front.
+// interleave inserts the steps' targets among their siblings. A patch
+// gives the final positions, so they are filled in rising order.
 func interleave(siblings []*Element, steps []patchStep) []*Element {
 	slices.SortStableFunc(steps, func(a, b patchStep) int { return cmp.Compare(a.position, b.position) })
 	all, placed := make([]*Element, 0, len(siblings)+len(steps)), map[*Element]bool{}
@@ -100,7 +100,7 @@ func (l *lookup) resolveChange(root, e *Element) (patchStep, error) {
 	return step, nil
 }
 
-// deletedAt prefers the child at a deletion's position to the first that its path names.
+// deletedAt returns the child at a deletion's position if it matches, or else the first child that the path names.
 func deletedAt(child, first *Element, path string) *Element {
 	if child.IsComment() && strings.HasSuffix(path, "/comment") || first != nil && child.Key() == first.Key() {
 		return child

@@ -83,8 +83,8 @@ func (r *Rule) Holds(in *RuleInput) bool {
 	if r == nil {
 		return true
 	}
-	// The first condition that decides does so until it changes, so the rest
-	// need not be asked for their next change.
+	// Once a condition decides the rule, the result cannot change before
+	// that condition does. So the others need not be evaluated.
 	for _, c := range r.conditions {
 		if c.Holds(in) == r.either {
 			return r.either
@@ -93,7 +93,7 @@ func (r *Rule) Holds(in *RuleInput) bool {
 	return !r.either
 }
 
-// maxRuleConditions bounds a rule after its id-refs, which can multiply it, are followed.
+// maxRuleConditions bounds the conditions in a rule once its id-refs have been expanded.
 const maxRuleConditions = 10_000
 
 // ReadRule compiles a <rule>. ids resolves id-refs, and may be nil if there are none.
@@ -225,7 +225,7 @@ func (t *attributeTest) Holds(in *RuleInput) bool {
 	case t.operation == "not_defined":
 		return !defined
 	case !defined || !given:
-		// What is absent has no order, and equals only what is absent too.
+		// A missing value is neither less nor greater than anything, and equals only another missing value.
 		return t.operation == "eq" && defined == given || t.operation == "ne" && defined != given
 	}
 	order := compareValues(t.kind, actual, wanted)

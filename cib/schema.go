@@ -197,8 +197,8 @@ func isID(text string) bool {
 	return text != ""
 }
 
-// The range of the tolerance option. Below it, scheduling delays would pass for
-// failures; above it, a slip of the unit would put failover off for hours.
+// The range of the option tolerance. With less, ordinary scheduling delays would
+// look like failures. With more, a mistaken unit could delay failover for hours.
 const (
 	MinTolerance = 100 * time.Millisecond
 	MaxTolerance = 10 * time.Minute

@@ -22,8 +22,8 @@ func LooksSecret(name string) bool {
 		func(part string) bool { return strings.Contains(name, part) })
 }
 
-// secrets yields the <nvpair>s below e that hold a secret, also one that is
-// given its telling name only where it is referred to.
+// secrets yields the <nvpair>s below e that hold a secret. That includes
+// a pair with a harmless name that is referred to under a secret one.
 func secrets(e *Element) iter.Seq[*Element] {
 	return func(yield func(*Element) bool) {
 		referred := map[string]bool{}
@@ -54,7 +54,7 @@ func Redact(e *Element) {
 // original, so that an export can be edited and imported. It fails for a
 // placeholder whose secret the original does not have.
 func Unredact(draft, original *Element) error {
-	// An element without an id, such as <docker>, is known by its parent's.
+	// An element without an id, such as <docker>, is identified by its parent's id.
 	type place struct{ id, element, name, attribute string }
 	at := func(e, parent *Element, attribute string) place {
 		return place{cmp.Or(e.ID(), parent.ID()), e.Name, e.Get("name"), attribute}

@@ -60,13 +60,11 @@ func ScopeOf(owner *Element, kind SetKind) (OptionScope, bool) {
 	return ResourceOptions, true
 }
 
-// Sets reads and changes the sets of one kind that an element holds. Every option, parameter and
-// attribute in a document is changed through it. It reads with the code that builds a [Config], and so
-// sees what the cluster obeys.
+// Sets reads and changes an element's sets of one kind. Every option, parameter and attribute in a document is changed
+// through it. It reads with the same code that builds a [Config], so it sees the values that the cluster uses.
 //
-// There are two ways to write. [Sets.Set] and [Sets.Unset] make a value hold, however many sets
-// have the name. [Sets.Put] and [Sets.Delete] change one pair, and refuse to choose among several,
-// as Pacemaker's tools do.
+// There are two ways to write. [Sets.Set] and [Sets.Unset] make a value take effect, however many sets have the name.
+// [Sets.Put] and [Sets.Delete] change a single pair, and fail if there are several, as Pacemaker's tools do.
 type Sets struct {
 	// Root is the document, and Owner the element in it. A nil Owner holds nothing.
 	Root, Owner *Element
@@ -104,7 +102,7 @@ func (s Sets) Values() Pairs {
 	return s.Blocks().Fill(nil, func(*Rule) bool { return false })
 }
 
-// Lookup returns the pair among [Sets.Values] that decides a name. It may have another spelling of the name.
+// Lookup returns the pair among [Sets.Values] that is in effect for a name. The pair may use an alias of the name.
 func (s Sets) Lookup(name string) (Pair, bool) { return s.Values().firstOf(s.spellings(name)) }
 
 func (s Sets) spellings(name string) []string {
@@ -159,8 +157,8 @@ func (s Sets) Change(pairs Pairs) {
 	}
 }
 
-// Set makes a value hold wherever no rule says otherwise, and returns the pairs that now have it. Other
-// spellings of the name are removed. A set that is shared by id-ref is outranked, not changed.
+// Set makes a value take effect wherever no rule overrides it, and returns the pairs that now have it.
+// Aliases of the name are removed. A set that is shared by id-ref is overridden by another, and not changed.
 func (s Sets) Set(name, value string) (entries []Entry) {
 	s = s.withBuilder()
 	for _, entry := range s.editable(name) {
@@ -174,7 +172,8 @@ func (s Sets) Set(name, value string) (entries []Entry) {
 		entries = append(entries, s.add(s.usualSet(), name, value))
 	}
 	if s.SetID == "" && s.outrankedByShared(name, value) {
-		// No precedence among sets helps a spelling that another overrides, so the one that prevails is used.
+		// An alias of higher precedence would override this name whatever set it
+		// is in, so the value is written under that alias.
 		s.Unset(name)
 		entries = []Entry{s.add(s.addWinningSet(), s.spellings(name)[0], value)}
 	}
@@ -228,7 +227,7 @@ func (s Sets) outrankedByShared(name, value string) bool {
 	return obeyed.Value != value
 }
 
-// addWinningSet adds a set that outranks all those without a rule: it is the last, and has their highest score.
+// addWinningSet adds a set that overrides all sets without a rule. It is placed last, and has their highest score.
 func (s Sets) addWinningSet() *Element {
 	var highest Score
 	for _, block := range s.Blocks() {
@@ -245,7 +244,7 @@ func (s Sets) addWinningSet() *Element {
 
 // usualSet returns the set that takes new pairs, which it adds if need be.
 func (s Sets) usualSet() *Element {
-	// The other property sets may be agents', so a cluster option goes into none of them.
+	// A cluster option is not added to any other property set, since those may belong to agents.
 	if sets := s.editableSets(); len(sets) > 0 && s.Kind != PropertySet {
 		return sets[0]
 	}

@@ -35,13 +35,13 @@ type Status struct {
 	WasQuorate bool
 	// ElectedID is the id of the elected node, if there is one.
 	ElectedID string
-	// Succession is true in a running Systole cluster, where the next elected node
-	// takes up a plan's actions. The elected node then need not be the last to go.
+	// Succession is true in a running Systole cluster, where the next elected node takes over
+	// a plan's actions. The elected node then need not be the last to be fenced or to leave.
 	Succession bool
-	// WindingDown is true when a node without quorum plans how to give up what it holds.
-	// It counts on no fencing, not even its own, which may fail.
+	// WindingDown is true if a node without quorum is planning to stop its own resources.
+	// Such a plan relies on no fencing, not even that of the node itself, which may fail.
 	WindingDown bool
-	// Leaving is true if that node is also leaving, so that it stops what it holds whatever no-quorum-policy says.
+	// Leaving is true if that node is also shutting down. It then stops its resources whatever no-quorum-policy says.
 	Leaving bool
 	// FeatureSet is the crm_feature_set of whoever wrote the status.
 	FeatureSet string
@@ -77,14 +77,14 @@ type NodeState struct {
 	Unseen bool
 	// Online is true while its controller runs (crmd).
 	Online bool
-	// Join is where it stands, and Expected where it should: a node that is
-	// expected as a member and is not in the cluster needs fencing.
+	// Join is the node's actual membership, and Expected is what it should be. A
+	// node that is expected as a member but is not in the cluster must be fenced.
 	Join, Expected Join
-	// Fenced marks a remote node that was fenced since it was last connected.
+	// Fenced is true for a remote node that has been fenced, and has not been connected again.
 	Fenced bool
-	// Vacant marks a remote node that is known to hold nothing, so that a connection to it may fail without a fencing.
+	// Vacant is true for a remote node that is known to run nothing, so that a failed connection needs no fencing.
 	Vacant bool
-	// Doubtful marks a remote node that may well be dead. A plan tries to connect to it, and gives it no resource.
+	// Doubtful is true for a remote node that may be dead. A plan tries to connect to it, but places no resource there.
 	Doubtful bool
 	// InMaintenance marks a remote node that was told it is in maintenance.
 	InMaintenance bool
@@ -154,8 +154,8 @@ type Operation struct {
 	// Expect is the code that the plan counted on.
 	Expect ExitCode
 	Reason string
-	// WasPromoted is true of a failure of a resource that may have been promoted before
-	// it. A history has one slot for failures, so nothing else would remember that.
+	// WasPromoted is true for a failure of a resource that may have been promoted when it
+	// failed. A history keeps only one failure, so this would otherwise be lost.
 	WasPromoted bool
 	// Changed is when this result was first seen (Unix time).
 	Changed      int64

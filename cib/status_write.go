@@ -76,8 +76,8 @@ func (n *NodeState) element() *Element {
 }
 
 func (o *Operation) element(resource, node string) *Element {
-	// Of a transition key, readers use only the expected code. Systole has no
-	// transitions to number.
+	// Clients read only the expected code from a transition key. The other
+	// fields are zero, since Systole does not number transitions.
 	key := "0:0:" + decimal(o.Expect) + ":00000000-0000-0000-0000-000000000000"
 	e := NewElement("lrm_rsc_op",
 		"id", o.ID, "operation_key", OperationKey(resource, o.Task, o.Interval), "operation", string(o.Task),

@@ -65,8 +65,8 @@ func (u *upgrader) unwrapPairs() {
 	}
 }
 
-// clusterOptions moves the options that became defaults, with their rule if
-// they had one, to where they rank below the defaults that are there.
+// clusterOptions moves the cluster options that later became resource or operation
+// defaults, with any rule. They get a lower precedence than the existing defaults.
 func (u *upgrader) clusterOptions() {
 	moves := map[string]Pair{
 		"default-action-timeout":      {"op_defaults", "timeout"},

@@ -14,8 +14,8 @@ import (
 type Findings struct {
 	// Errors break the schema, or are unsafe. No change may add one.
 	Errors []error
-	// Ignored are mistakes that Pacemaker's schema lets through. The cluster passes over the part, or uses the
-	// default. Only a change through Pacemaker's tool names may add one.
+	// Ignored are mistakes that Pacemaker's schema accepts. The cluster skips the faulty
+	// part, or uses the default. Only a change through Pacemaker's tool names may add one.
 	Ignored []error
 	// Warnings are about parts that have no effect, or probably not the one that was meant.
 	Warnings []error
@@ -37,8 +37,8 @@ func summarize(found []error) error {
 // Validate returns the errors of a <cib> element, one a line, or nil if it has none.
 func Validate(root *Element) error { return summarize(Check(root).Errors) }
 
-// ValidateChange returns the errors and ignored parts that a change brings in. Those that the document before it
-// had are let through, so that an old fault never blocks another change. before may be nil.
+// ValidateChange returns the errors and ignored parts that a change adds. Those that the earlier document
+// already had are accepted, so that an old fault never blocks another change. before may be nil.
 func ValidateChange(before, after *Element) error {
 	return newFaults(before, after, func(f Findings) []error { return f.faults })
 }
@@ -67,7 +67,7 @@ func newFaults(before, after *Element, refused func(Findings) []error) error {
 // onLine introduces the line of a second element at the end of an error's cause.
 const onLine = " on line "
 
-// withoutLines returns what identifies a fault in any layout of its document.
+// withoutLines returns a fault's text without line numbers, so that it compares equal in a reformatted document.
 func withoutLines(err error) Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		cause, _, _ := strings.Cut(e.Cause, onLine)
@@ -94,7 +94,7 @@ func Check(root *Element) Findings {
 	return v.Findings
 }
 
-// addPassedOver adds the reader's problems, but for those of elements that have a finding already.
+// addPassedOver adds the problems that [ReadConfig] has found, except for elements that already have a finding.
 func (v *validator) addPassedOver(problems []error) {
 	place := func(err error) Pair {
 		e := withoutLines(err)
@@ -297,8 +297,8 @@ func (v *validator) children(e *Element, s *shape) {
 	}
 }
 
-// exactlyOne requires one of several ways to say something. A way is the names
-// of attributes, or of a child in angle brackets, all of which it needs.
+// exactlyOne checks that an element uses exactly one of several alternatives. Each
+// alternative lists the attributes, or children in angle brackets, that it needs.
 func (v *validator) exactlyOne(e *Element, ways ...string) {
 	complete, begun := 0, 0
 	for _, way := range ways {
@@ -320,7 +320,7 @@ func (v *validator) exactlyOne(e *Element, ways ...string) {
 	}
 }
 
-// meaning checks what the grammar cannot say, on an element whose form is right.
+// meaning checks the rules that the grammar cannot express, on an element that matches the grammar.
 func (v *validator) meaning(e, parent *Element) {
 	switch e.Name {
 	case "node":
@@ -469,8 +469,8 @@ func (v *validator) options(set, owner *Element) {
 	}
 }
 
-// optionValue checks one value. Pacemaker takes any, and uses the default in place of one that it cannot read.
-// That is refused where the default would quietly take a safeguard away, and where a number is over a limit.
+// optionValue checks one value. Pacemaker accepts any value, and uses the default if it cannot read it. Systole
+// refuses such a value if the default would silently remove a safeguard, or if a number is over a limit.
 func (v *validator) optionValue(pair *Element, option Option, value string) {
 	err := option.Check(value)
 	isSafeguard := option.Name == "tolerance" || option.Name == "enable-acl" || option.Name == "stonith-watchdog-timeout"

@@ -113,12 +113,12 @@ func (x XPath) Select(root *Element) (places []*Place, err error) {
 type navigator struct {
 	root, at  *Place
 	attribute int
-	// numbers tells apart the elements that any copy of the cursor was asked about.
+	// numbers gives an identity to each element that the library has asked about. All copies of the cursor share it.
 	numbers map[*Element]uint64
 }
 
-// Identity implements [xpath.NodeIdentity]. Without it, the library counts a match's
-// earlier siblings, and those of all its ancestors.
+// Identity implements [xpath.NodeIdentity]. Without it, the library identifies a match
+// by counting its earlier siblings and those of all its ancestors, which is slow.
 func (n *navigator) Identity() uint64 {
 	if n.at == nil {
 		return 0

@@ -92,7 +92,7 @@ func transientOwner(root, node *cib.Element) *cib.Element {
 	return state.Add("transient_attributes", "id", node.ID())
 }
 
-// selects returns the test of whether a name is among those selected.
+// selects returns a function that reports whether an attribute's name is selected.
 func (a Attribute) selects() (func(name string) bool, error) {
 	if a.Pattern == "" {
 		return func(name string) bool { return a.Name == "" || name == a.Name }, nil
@@ -120,11 +120,11 @@ func (c *Cluster) withNode(ctx context.Context, a Attribute) (_ Attribute, err e
 	return a, err
 }
 
-// gossiped reports whether the attribute is held outside the document.
+// gossiped reports whether the attribute is a transient one of a running cluster, and so is not kept in the document.
 func (c *Cluster) gossiped(a Attribute) bool { return c.IsLive() && a.Scope == ScopeTransient }
 
-// derived reports whether a transient attribute may be one that the cluster works out
-// for the status, from histories and departures, and that nobody has set.
+// derived reports whether the selection may include attributes that nobody sets, such as fail
+// counts. The cluster works those out from histories and departures when it reports its status.
 func (a Attribute) derived() bool {
 	return a.Name == "" || a.Name == "shutdown" || strings.HasPrefix(a.Name, "fail-count-") ||
 		strings.HasPrefix(a.Name, "last-failure-")
@@ -151,8 +151,7 @@ func (c *Cluster) Attributes(ctx context.Context, a Attribute) ([]cib.Entry, err
 	return entries, err
 }
 
-// AttributeDocument returns as little of the document as holds the attribute's scope and
-// knows its node, if it names one.
+// AttributeDocument returns the smallest form of the document that has the attribute's scope, and its node if it names one.
 func (c *Cluster) AttributeDocument(ctx context.Context, a Attribute) (*cib.Element, error) {
 	request := api.ReadRequest{WithStatus: a.Scope == ScopeTransient, NoHistory: true, Abridged: true}
 	root, err := c.document(ctx, request)
@@ -162,8 +161,8 @@ func (c *Cluster) AttributeDocument(ctx context.Context, a Attribute) (*cib.Elem
 	if _, err := FindNode(root, a.Node); err == nil {
 		return root, nil
 	}
-	// A remote node that has no attributes yet is named only among the resources,
-	// and among the members if it has ever joined.
+	// A remote node without attributes has no <node> element. It appears
+	// only as a resource, and as a member if it has ever joined.
 	identity, err := api.Identify.Call(ctx, c, api.None{})
 	if err != nil || slices.ContainsFunc(identity.Nodes, func(n api.Node) bool { return n.Remote && n.Name == a.Node }) {
 		addRemoteNode(root, a.Node)
@@ -226,7 +225,7 @@ func (c *Cluster) DeleteAttribute(ctx context.Context, a Attribute) (deleted []c
 		return nil, err
 	}
 	err = c.Edit(ctx, a.note("delete"), func(root *cib.Element) (err error) {
-		// Looking may add an empty owner, which deleting nothing must not leave behind.
+		// find may add an empty owner element. It is run on a copy, so that the document stays unchanged if nothing is deleted.
 		if _, deleted, err = a.find(root.Clone()); err != nil || len(deleted) == 0 {
 			return err
 		}

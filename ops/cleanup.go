@@ -14,7 +14,7 @@ import (
 type Cleanup struct {
 	// Resource and Node select all if they are empty.
 	Resource, Node string
-	// Exact keeps a member or an instance from standing for its whole group, clone or bundle.
+	// Exact selects only the named member or instance, and not its whole group, clone or bundle.
 	Exact bool
 	// Task and Interval select the resources on which that operation failed.
 	Task     cib.Task

@@ -1,6 +1,5 @@
-// Package ops holds the operations that Systole's two faces share: the native
-// CLI and the tools under Pacemaker's names. Each works on a [Cluster], which is
-// the running cluster, a CIB file or a shadow copy. Nothing here prints.
+// Package ops holds the operations that the command line, Pacemaker's tool names and the HTTP API share. Each
+// works on a [Cluster], which is the running cluster, a CIB file or a shadow copy. Nothing here prints.
 package ops
 
 import (
@@ -23,7 +22,7 @@ type Cluster struct {
 	// User, if set, limits reads and edits of the document to what the ACLs allow that user.
 	// The agent's limits on the real user apply as well.
 	User string
-	// Lenient lets an edit bring in the mistakes that Pacemaker accepts, as its tools must. See [cib.Findings].
+	// Lenient accepts edits with the mistakes that Pacemaker accepts, which its tools must do. See [cib.Findings].
 	Lenient bool
 
 	agent api.Transport
@@ -51,7 +50,7 @@ func Original() *Cluster {
 	return Local()
 }
 
-// noRemoteAccess is the transport to a cluster that CIB_server and CIB_port name.
+// noRemoteAccess is the transport used when CIB_server or CIB_port is set. It refuses every call.
 type noRemoteAccess struct{}
 
 func (noRemoteAccess) RoundTrip(context.Context, api.Call) ([]byte, error) {
@@ -122,7 +121,7 @@ func (c *Cluster) Abridged(ctx context.Context) (*cib.Element, error) {
 	return c.document(ctx, api.ReadRequest{Abridged: true})
 }
 
-// fetch returns the document, and what a running cluster sent beside it.
+// fetch returns the document. For a running cluster it also returns the rest of the agent's reply.
 func (c *Cluster) fetch(ctx context.Context, request api.ReadRequest) (*cib.Element, *api.Snapshot, error) {
 	if !c.IsLive() {
 		root, err := c.file.read()

@@ -12,8 +12,8 @@ import (
 	"systole/internal/api"
 )
 
-// An offline edit raises a file's epoch, so the epoch no longer says when the file was copied from its cluster.
-// The first such edit therefore marks the file, and a push compares the mark with the cluster's history.
+// Editing a file raises its epoch, so the epoch no longer says when the file was copied from its cluster. The first
+// edit therefore marks the file with the original epoch. A push compares that mark with the cluster's history.
 
 // CopyAttribute is the attribute of <cib> that holds the mark. Pacemaker's schema allows any text there.
 const CopyAttribute = "update-origin"
@@ -48,7 +48,8 @@ func markCopy(before, after *cib.Element) {
 	}
 }
 
-// CopyNote returns what the note of a push must end in, for the same copy to be pushed again. It is "" for an unmarked document.
+// CopyNote returns the text that the note of a push must end in, so that the same
+// copy can be pushed again later. It is "" for a document without a mark.
 func CopyNote(root *cib.Element) string {
 	if mark, marked := markOf(root); marked {
 		return " (copy " + mark.id + ")"
@@ -56,9 +57,9 @@ func CopyNote(root *cib.Element) string {
 	return ""
 }
 
-// CheckCopy fails with [ErrOvertaken] if an admin has changed the cluster since an edited copy was taken or last pushed.
-// Otherwise it reports whether the copy is outdated all the same, as it is when resource agents have written.
-// A document that is no marked copy of this cluster passes.
+// CheckCopy checks that pushing an edited copy would undo no admin's change. It fails with [ErrOvertaken] if an admin has
+// changed the cluster since the copy was taken or last pushed. Otherwise outdated says whether anything else has changed,
+// such as attributes that resource agents write. A document that is not a marked copy of this cluster passes.
 func (c *Cluster) CheckCopy(ctx context.Context, copied, current *cib.Element) (outdated bool, err error) {
 	mark, marked := markOf(copied)
 	if !marked || !c.IsLive() || mark.epoch == epochOf(current) || clusterName(copied) != clusterName(current) {
@@ -79,7 +80,7 @@ func (c *Cluster) CheckCopy(ctx context.Context, copied, current *cib.Element) (
 		ErrOvertaken, last.Number, last.User, last.Note)
 }
 
-// lastByAdmin returns the latest revision that no resource agent made, with its document.
+// lastByAdmin returns the latest revision that was not made by a resource agent, with its document.
 func (c *Cluster) lastByAdmin(ctx context.Context) (api.Revision, error) {
 	var request api.RevisionsRequest
 	for {

@@ -60,7 +60,7 @@ func (c *Cluster) Apply(ctx context.Context, editor Editor) (change Change, err 
 		return c.editFile(editor)
 	}
 	nearby := c.IsLive() && c.DryRun == nil && !editor.WithStatus
-	err = untilUncontested(ctx, func() (err error) {
+	err = retryOnConflict(ctx, func() (err error) {
 		change, err = c.attempt(ctx, editor, nearby)
 		nearby = false
 		return err
@@ -71,8 +71,8 @@ func (c *Cluster) Apply(ctx context.Context, editor Editor) (change Change, err 
 // maxConflictPause bounds the wait between two attempts at an edit.
 const maxConflictPause = 200 * time.Millisecond
 
-// untilUncontested repeats an attempt for as long as it ends in a conflict.
-func untilUncontested(ctx context.Context, attempt func() error) error {
+// retryOnConflict repeats an attempt for as long as it ends in a conflict.
+func retryOnConflict(ctx context.Context, attempt func() error) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, maxConflictPause) {
 		if err := attempt(); api.CodeOf(err) != api.CodeConflict {
 			return err
@@ -83,12 +83,13 @@ func untilUncontested(ctx context.Context, attempt func() error) error {
 	}
 }
 
-// errOutdated has an edit start again, from the elected node's configuration.
+// errOutdated makes an edit start again, from the elected node's configuration.
 var errOutdated = api.Errorf(api.CodeConflict, "this node's copy of the configuration is behind")
 
-// draftNearby drafts a change on this node's copy of the configuration, which spares two round trips. The
-// commit finds out if that was behind. A draft that has nothing to commit must ask.
-func (c *Cluster) draftNearby(ctx context.Context, editor Editor) (*Draft, Change, error) {
+// draftOnLocalCopy makes the edit on this node's copy of the configuration, which saves two round trips.
+// If that copy was out of date, the commit fails and the edit is repeated. An edit that is refused or
+// changes nothing has no commit, so the copy's revision is then checked with the elected node.
+func (c *Cluster) draftOnLocalCopy(ctx context.Context, editor Editor) (*Draft, Change, error) {
 	snapshot, err := api.Read.Call(ctx, api.On(c, api.Nearest), api.ReadRequest{})
 	if err != nil {
 		if code := api.CodeOf(err); code == api.CodeFailed || code == api.CodeNoQuorum {
@@ -123,7 +124,7 @@ func (c *Cluster) draftCurrent(ctx context.Context, editor Editor) (*Draft, Chan
 func (c *Cluster) attempt(ctx context.Context, editor Editor, nearby bool) (Change, error) {
 	makeDraft := c.draftCurrent
 	if nearby {
-		makeDraft = c.draftNearby
+		makeDraft = c.draftOnLocalCopy
 	}
 	draft, change, err := makeDraft(ctx, editor)
 	if err != nil {
@@ -145,7 +146,7 @@ func (c *Cluster) attempt(ctx context.Context, editor Editor, nearby bool) (Chan
 		Lenient: c.Lenient,
 	})
 	if api.CodeOf(err) == api.CodeInvalid {
-		// Our own copy knows the lines of the user's file; the agent's does not.
+		// Validating locally gives an error with the line numbers of the user's file, which the agent does not have.
 		if local := c.validate(change); local != nil {
 			err = local
 		}

@@ -17,7 +17,7 @@ const electionPatience = time.Minute
 func (c *Cluster) Fence(ctx context.Context, request api.FenceRequest) (api.Fence, error) {
 	before, unread := api.Read.Call(ctx, c, briefly)
 	attempt, err := act(ctx, c, api.FenceNode, request)
-	// Only a history that was complete before tells a new attempt from an old one.
+	// If the reply was lost, look for the attempt in the history. That needs a complete history from before the request.
 	if api.CodeOf(err) == api.CodeUnknown && unread == nil && before.Status.Quorate {
 		attempt, err = c.awaitFence(ctx, request, before.Cluster.Fences, err)
 	}
@@ -27,9 +27,8 @@ func (c *Cluster) Fence(ctx context.Context, request api.FenceRequest) (api.Fenc
 	return attempt, err
 }
 
-// awaitFence learns from the next elected node how a request ended whose reply was
-// lost, as it always is when the target is the elected node. It gives the original
-// error if no attempt was recorded, or if no node is elected in time.
+// awaitFence finds out from the next elected node how a request ended, after its reply was lost. That always happens if the
+// target is the elected node. It returns the original error if no attempt was recorded, or if no node is elected in time.
 func (c *Cluster) awaitFence(ctx context.Context, request api.FenceRequest, earlier []api.Fence, lost error) (api.Fence, error) {
 	for heard := time.Now(); ctx.Err() == nil && time.Since(heard) < electionPatience; time.Sleep(retryPause) {
 		snapshot, err := api.Read.Call(ctx, c, briefly)

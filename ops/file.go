@@ -84,8 +84,8 @@ func (f *cibFile) load(file *os.File, lock int) (*cib.Element, error) {
 	return f.parse(text)
 }
 
-// ReadLimited reads as much as a document may have, and a byte more. It unpacks the
-// scheduler inputs that Systole and Pacemaker keep, whose names end in .gz and .bz2.
+// ReadLimited reads up to one byte more than the size limit of a document. It decompresses
+// files whose names end in .gz or .bz2, as the scheduler inputs of Systole and Pacemaker do.
 func ReadLimited(source io.Reader, name string) (_ string, err error) {
 	var text strings.Builder
 	if file, ok := source.(*os.File); ok {
@@ -155,8 +155,8 @@ func overwrite(file *os.File, data []byte) error {
 	return file.Truncate(int64(len(data)))
 }
 
-// raiseVersion counts a change to a file, unless the edit has raised the version itself. It leaves
-// cib-last-written alone, which crm_diff would report even of a change that was undone again.
+// raiseVersion increments a changed file's version, unless the edit has done so itself. It leaves
+// cib-last-written alone, since crm_diff would report that even after the change was undone.
 func raiseVersion(before, after *cib.Element) {
 	raise := func(name string) bool {
 		was, _ := strconv.Atoi(before.Get(name))

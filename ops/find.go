@@ -43,7 +43,7 @@ func FindResource(root *cib.Element, id string) (resource, parent *cib.Element, 
 	return nil, nil, NotFound("resource", id, known)
 }
 
-// findResource looks into nothing but resources, which are a small part of the document.
+// findResource searches only resource elements, which are a small part of the document.
 func findResource(within *cib.Element, id string) (resource, parent *cib.Element) {
 	for e := range within.Elements() {
 		if !e.IsResource() {

@@ -15,7 +15,7 @@ import (
 // ReasonVariable gives the reason for a change through a tool that has no --reason, such as pcs.
 const ReasonVariable = "SYSTOLE_REASON"
 
-// fromThisProcess returns a transport whose calls say who runs this process, unless their context names a token.
+// fromThisProcess returns a transport that adds the user of this process to each call, unless the call's context names a token.
 func fromThisProcess(agent api.Transport) api.Transport {
 	return api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
 		if given := call.Origin; given.Token == "" {
@@ -48,7 +48,7 @@ func loginName() string {
 	}
 	account, err := user.LookupId(uid)
 	if err != nil {
-		// A directory service knows the name, which a static program cannot ask.
+		// The user is probably in a directory service, which a static binary cannot query.
 		return cmp.Or(os.Getenv("SUDO_USER"), "uid "+uid)
 	}
 	return account.Username

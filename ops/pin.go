@@ -73,8 +73,8 @@ func promotedName(root *cib.Element) string {
 	return cib.RolePromoted.String()
 }
 
-// Hold returns a ban from all nodes, whose id says what it is for. Unlike a
-// target-role, it overrides nothing that would have to be put back.
+// Hold returns a constraint that bans a resource from all nodes, with the purpose in its id.
+// Unlike target-role, it overwrites nothing that would have to be restored afterwards.
 func Hold(resource, purpose string) *cib.Element {
 	hold := cib.NewElement("rsc_location", "id", banPrefix+resource+"-for-"+purpose, "rsc", resource)
 	hold.Add("rule", "id", hold.ID()+"-rule", "score", "-INFINITY").
@@ -85,10 +85,9 @@ func Hold(resource, purpose string) *cib.Element {
 // Unpin selects the constraints of moves and bans. An empty field matches all.
 type Unpin struct {
 	Resource, Node string
-	// AnyMove takes a move to another node than Node away too.
+	// AnyMove also selects a move to a node other than Node.
 	AnyMove bool
-	// ExpiredAt, if set, selects only those that have ended by then, and
-	// Promoted only those of them that bear on promotion.
+	// If ExpiredAt is set, only constraints that have ended by then are selected. Promoted narrows those to the promoted role.
 	ExpiredAt time.Time
 	Promoted  bool
 }

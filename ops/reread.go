@@ -6,8 +6,8 @@ import (
 	"systole/internal/api"
 )
 
-// Reread is [Cluster.Read] for those who read again and again. While the configuration is that
-// of the last state, which may be nil, the new state shares it, so nobody may change its Root.
+// Reread is like [Cluster.Read], for callers that poll. If the configuration has not changed
+// since last, which may be nil, the new state shares it. So callers must not change its Root.
 func (c *Cluster) Reread(ctx context.Context, last *State) (*State, error) {
 	if last == nil || !c.IsLive() {
 		return c.Read(ctx)
@@ -17,7 +17,7 @@ func (c *Cluster) Reread(ctx context.Context, last *State) (*State, error) {
 		return nil, err
 	}
 	read := *last
-	// A cluster that was forced on, or restored, may use a revision's number a second time.
+	// After a restore or a forced recovery, a revision number may be used a second time, so the token is compared too.
 	if snapshot.Revision != last.Revision || snapshot.Cluster.Changed.Token != last.Cluster.Changed.Token {
 		configured, err := c.readAtOnce(ctx, api.ReadRequest{})
 		if err != nil {

@@ -37,7 +37,7 @@ func (c *Cluster) Restart(ctx context.Context, id, node string, report func(api.
 	case !resource.Managed:
 		return api.Errorf(api.CodeInvalid, "%s is not managed, so it cannot be restarted", id)
 	}
-	hold, home := holdFor(resource, node), homeFor(resource, before[0].node)
+	hold, home := holdFor(resource, node), preferenceFor(resource, before[0].node)
 	if err := c.Edit(ctx, "stop "+id+" to restart it", func(root *cib.Element) error {
 		constraints := root.Child("configuration").Ensure("constraints")
 		constraints.Children = append(slices.DeleteFunc(constraints.Children, hold.Equal), hold)
@@ -48,9 +48,9 @@ func (c *Cluster) Restart(ctx context.Context, id, node string, report func(api.
 	stopped := c.settleAt(ctx, id, node, report, "did not stop", func(active []activity) bool { return len(active) == 0 })
 
 	if stopped != nil {
-		return errors.Join(stopped, c.swap(ctx, "start "+id+" again", hold, nil))
+		return errors.Join(stopped, c.replaceConstraint(ctx, "start "+id+" again", hold, nil))
 	}
-	if err := c.swap(ctx, "start "+id+" again", hold, home); err != nil {
+	if err := c.replaceConstraint(ctx, "start "+id+" again", hold, home); err != nil {
 		return err
 	}
 	started := c.settleAt(ctx, id, node, report, "did not start again", func(active []activity) bool {
@@ -59,11 +59,12 @@ func (c *Cluster) Restart(ctx context.Context, id, node string, report func(api.
 	if home == nil {
 		return started
 	}
-	return errors.Join(started, c.swap(ctx, "end the restart of "+id, home, nil))
+	return errors.Join(started, c.replaceConstraint(ctx, "end the restart of "+id, home, nil))
 }
 
-// swap removes a constraint of a restart, and adds the next if there is one, also after the context has ended.
-func (c *Cluster) swap(ctx context.Context, note string, old, next *cib.Element) error {
+// replaceConstraint removes one of a restart's constraints, and adds next
+// unless that is nil. It does so even if the context has been cancelled.
+func (c *Cluster) replaceConstraint(ctx context.Context, note string, old, next *cib.Element) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), UndoPatience)
 	defer cancel()
 	err := c.Edit(ctx, note, func(root *cib.Element) error {
@@ -82,9 +83,9 @@ func (c *Cluster) swap(ctx context.Context, note string, old, next *cib.Element)
 	return nil
 }
 
-// homeFor returns the constraint that stands in for the stickiness which a stopped
-// resource has lost, or nil for a part of a clone or bundle.
-func homeFor(resource *scheduler.Resource, node string) *cib.Element {
+// preferenceFor returns a constraint that brings a restarted resource back to its node, since
+// a stopped resource has no stickiness. It returns nil for a part of a clone or bundle.
+func preferenceFor(resource *scheduler.Resource, node string) *cib.Element {
 	top := Top(resource)
 	if top.Kind == cib.KindClone || top.Kind == cib.KindBundle {
 		return nil
@@ -118,7 +119,7 @@ func (c *Cluster) settleAt(
 	return err
 }
 
-// activity is a primitive being active on a node.
+// activity is one node on which a primitive is active.
 type activity struct {
 	node    string
 	blocked bool

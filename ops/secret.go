@@ -9,8 +9,8 @@ import (
 	"systole/internal/api"
 )
 
-// PutSecret stores a secret on the nodes, or removes one that has no value. With a CIB file, it does so on this node alone.
-// It says which nodes missed it, and will fetch it before they next start the resource.
+// PutSecret stores a secret on the nodes, or removes it if it has no value. With a CIB file, it does so on this node alone.
+// It returns the nodes that could not be reached, which will fetch the secret before they next start the resource.
 func (c *Cluster) PutSecret(ctx context.Context, secret api.Secret) (missed string, err error) {
 	if !c.IsLive() {
 		return "", secrets.Local().Write(secret)
@@ -18,13 +18,14 @@ func (c *Cluster) PutSecret(ctx context.Context, secret api.Secret) (missed stri
 	return act(ctx, c, api.PutSecret, secret)
 }
 
-// Stash makes a primitive's parameter refer to the nodes' files, and takes its value out of the stacks' records too.
+// Stash replaces a parameter's value by a reference to the secret files
+// on the nodes. It also removes the value from the stacks' records.
 func (d *Draft) Stash(ctx context.Context, parameters cib.Sets, name string) error {
 	value := parameters.Values().Get(name)
 	if _, _, err := parameters.Put(name, cib.KeptOnNode); err != nil || value == cib.KeptOnNode {
 		return err
 	}
-	// If these are of a later revision than the draft, its commit fails, and the edit begins again.
+	// If the stacks are from a later revision than the draft, the commit fails and the edit is repeated.
 	all, _, err := d.cluster.Stacks(ctx)
 	if err != nil {
 		return err

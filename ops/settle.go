@@ -28,8 +28,8 @@ func (e *UnsettledError) Error() string {
 
 func (e *UnsettledError) Unwrap() error { return context.DeadlineExceeded }
 
-// Pending words what a cluster still has to do, one phrase for each thing. Of the
-// actions that one rule holds back, it words the first.
+// Pending words what a cluster still has to do, one phrase for each thing.
+// For each rule that holds actions back, only the first action is named.
 func Pending(progress api.Progress) []string {
 	var phrases []string
 	for _, action := range progress.Running {
@@ -51,9 +51,8 @@ func Pending(progress api.Progress) []string {
 	return append(phrases, progress.Waiting...)
 }
 
-// Settle waits until the cluster has nothing left to do, or the context ends. It
-// outlasts elections. If report is not nil, it is told a few times a second what
-// is left. A file and a dry run have nothing to wait for.
+// Settle waits until the cluster has nothing left to do, or the context ends. It keeps waiting through elections. If report
+// is not nil, it is called a few times a second with what is left. For a file or a dry run, Settle returns at once.
 func (c *Cluster) Settle(ctx context.Context, report func(api.Progress)) error {
 	if !c.IsLive() || c.DryRun != nil {
 		return nil

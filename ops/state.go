@@ -47,12 +47,12 @@ type State struct {
 // Read returns the configuration and the status.
 func (c *Cluster) Read(ctx context.Context) (*State, error) { return c.read(ctx, withHistory) }
 
-// Glance is a quicker Read, for those who need not know where resources run: the
-// status may lack their histories.
-func (c *Cluster) Glance(ctx context.Context) (*State, error) { return c.read(ctx, withoutHistory) }
+// ReadWithoutHistory is a quicker Read, for callers that need not know
+// where resources run. The status may lack their histories.
+func (c *Cluster) ReadWithoutHistory(ctx context.Context) (*State, error) { return c.read(ctx, withoutHistory) }
 
-// read asks a running cluster for the status apart, so that the agent encodes that
-// while the configuration is being parsed here.
+// read asks a running cluster for the status in a separate call, so that the
+// agent encodes the status while the configuration is being parsed here.
 func (c *Cluster) read(ctx context.Context, request api.ReadRequest) (*State, error) {
 	if !c.IsLive() {
 		return c.readAtOnce(ctx, request)
@@ -111,8 +111,7 @@ func Top(resource *scheduler.Resource) *scheduler.Resource {
 	return resource
 }
 
-// Instances returns all that an id stands for: one resource, or each instance of
-// what a clone or bundle holds.
+// Instances returns the resources that an id means: a single resource, or each instance of a resource in a clone or bundle.
 func Instances(state *scheduler.State, id string) ([]*scheduler.Resource, error) {
 	first := state.Resource(id)
 	if first == nil {

@@ -59,7 +59,7 @@ func (c *Cluster) editTicket(ctx context.Context, id string, change func(root *c
 	if !c.IsLive() {
 		return c.Edit(ctx, "change ticket "+id, change)
 	}
-	return untilUncontested(ctx, func() error {
+	return retryOnConflict(ctx, func() error {
 		root, snapshot, err := c.fetch(ctx, briefly)
 		if err != nil {
 			return err

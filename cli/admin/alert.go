@@ -12,7 +12,7 @@ import (
 
 func (a *app) alertCommand() *cobra.Command {
 	const tail = " [description=TEXT] [options NAME=VALUE...] [meta NAME=VALUE...]"
-	// change makes a verb whose first words, as many as named, are ids.
+	// change makes a command whose first arguments are ids. named says how many.
 	change := func(cmd *cobra.Command, named int,
 		edit func(d *define.Document, id string, spec define.Alert) (outcome, error)) *cobra.Command {
 		secrets := a.secretFlag(cmd)

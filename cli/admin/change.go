@@ -72,15 +72,15 @@ type outcome struct {
 	ids []string
 	// warnings say why it may not have the effect that was meant.
 	warnings []string
-	// scenario is what a dry run supposes, beyond the edits that the cluster recorded.
+	// scenario holds the events that a dry run simulates, in addition to the edits of the configuration.
 	scenario view.Scenario
-	// final is true if the cluster is gone from this machine, so that there is nothing to wait for.
+	// final is true if this machine has left the cluster, so that there is nothing to wait for.
 	final bool
 	// verify, if not nil, is asked after --wait whether the change had its effect.
 	verify func(context.Context) (message string, err error)
 }
 
-// done is the outcome of a change that has only a message, or its error.
+// done returns an outcome that has only a message, or err if that is not nil.
 func done(err error, format string, args ...any) (outcome, error) {
 	return outcome{message: fmt.Sprintf(format, args...)}, err
 }

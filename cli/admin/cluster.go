@@ -48,7 +48,8 @@ systole cluster setup shop n1=n1.example.com n2=n2.example.com w=w.example.com -
 		}
 		root := paths.FromEnvironment()
 		hostname, _ := os.Hostname()
-		// Settings that are written under another root, or on a machine that is none of the nodes, are for others.
+		// Settings that are written under another root, or on a machine that is
+		// not one of the nodes, are meant to be copied elsewhere.
 		if misfit := host.CheckPlace(cluster, hostname, host.Addresses()); misfit != nil && root == "/" && !*force {
 			if !errors.Is(misfit, host.ErrStranger) {
 				return api.Errorf(api.CodeInvalid, "%v\n(--force overrides this)", misfit)

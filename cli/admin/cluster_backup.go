@@ -116,7 +116,7 @@ each controller, start the agents, and run the command once more.`,
 	return cmd
 }
 
-// restoring is the edit that a restore amounts to, for a dry run.
+// restoring returns the edit that has the same effect as a restore, for a dry run.
 func restoring(saved api.Backup) changeFunc {
 	return func(ctx context.Context, c *ops.Cluster, _ []string) (outcome, error) {
 		source, err := cib.Parse(saved.Config)

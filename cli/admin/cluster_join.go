@@ -27,8 +27,8 @@ func machineFlags(cmd *cobra.Command, address string) *membership.Machine {
 	return m
 }
 
-// placed prints where a machine has ended up, as an intent for a dry run and otherwise as a result.
-func (a *app) placed(m *membership.Machine, place membership.Place, intent, result, next string) error {
+// showPlace prints the machine's place in the cluster: the intended one for a dry run, and otherwise the actual one.
+func (a *app) showPlace(m *membership.Machine, place membership.Place, intent, result, next string) error {
 	node := place.Node + " (" + strings.Join(place.Addresses, ", ") + ")"
 	if m.Check {
 		return a.would(nil, fmt.Sprintf(intent, place.Cluster, node))
@@ -56,7 +56,7 @@ Other machines then join with the command that "systole cluster token" prints.`
 		if err != nil {
 			return err
 		}
-		return a.placed(m, place, "create the cluster %s, with the node %s", "Created the cluster %s, with the node %s.",
+		return a.showPlace(m, place, "create the cluster %s, with the node %s", "Created the cluster %s, with the node %s.",
 			"To add a machine, run: systole cluster token")
 	}
 	return cmd
@@ -119,7 +119,7 @@ A machine that was reinstalled under its old name and addresses joins in the sam
 		if place.ClusterVersion != version.Number {
 			a.warn("this machine has Systole %s, and the cluster %s", version.Number, place.ClusterVersion)
 		}
-		return a.placed(m, place, "join the cluster %s, as the node %s", "Joined the cluster %s, as the node %s.", "")
+		return a.showPlace(m, place, "join the cluster %s, as the node %s", "Joined the cluster %s, as the node %s.", "")
 	}
 	return cmd
 }
@@ -162,7 +162,7 @@ cluster's key, settings, configuration, logs and audit trail. The services' own 
 	})
 }
 
-// confirmUnless asks before a change to the machine, which no file can stand in for.
+// confirmUnless asks the user before a change to this machine. Such a change cannot be made on a file.
 func (a *app) confirmUnless(sure bool, c *ops.Cluster, question string) error {
 	if err := c.NeedLive(); err != nil || sure || c.DryRun != nil {
 		return err

@@ -19,7 +19,8 @@ const completionPatience = 2 * time.Second
 // lister gives the words that may come next, after the given ones.
 type lister func(ctx context.Context, args []string) []string
 
-// completing has the shell complete each argument from its lister. The last serves all the rest; nil offers nothing.
+// completing sets the lister that completes each argument in the shell.
+// The last lister serves all further arguments, and nil offers nothing.
 func completing(cmd *cobra.Command, listers ...lister) *cobra.Command {
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return listers[min(len(args), len(listers)-1)].complete(cmd, args, typed)

@@ -128,7 +128,7 @@ func parseSide(words []string) (qualifier, id string, err error) {
 	return "", "", usagef("expected one resource, perhaps after a role or an action, but found %q", strings.Join(words, " "))
 }
 
-// parseTwoSides reads two sides around a joint, into attributes with the given names.
+// parseTwoSides reads the two resources on either side of a keyword, into attributes with the given names.
 func parseTwoSides(words []string, joint string, names [2][2]string) (subject cib.Pairs, err error) {
 	sides := clauses(words, joint)
 	if len(sides) != 2 {
@@ -171,7 +171,7 @@ func parseOrder(args []string) ([]define.Constraint, error) {
 		return nil, err
 	}
 	subject, err := parseTwoSides(words, "then", [2][2]string{{"first", "first-action"}, {"then", "then-action"}})
-	// Unsaid, the second action would be the same as the first, which nobody expects.
+	// The second action is always set. Left out, it would default to the first, which users do not expect.
 	return []define.Constraint{{Subject: subject.Fill(pairsOf("first-action", "start", "then-action", "start")),
 		Options: options}}, err
 }

@@ -12,7 +12,8 @@ import (
 	"systole/ops/distant"
 )
 
-// The variables that name a distant cluster and open it. A token has no flag, since other users can read a command line.
+// The variables that give the address of a distant cluster and its token.
+// The token has no flag, since other users can read a command line.
 const (
 	clusterVariable = "SYSTOLE_CLUSTER"
 	tokenVariable   = "SYSTOLE_TOKEN"
@@ -82,7 +83,8 @@ func needsNoCluster(cmd *cobra.Command) bool {
 	return slices.Contains([]string{"agent", "manual", "demo"}, noun) || noun == "stack" && verb == "render"
 }
 
-// actsOnThisMachine takes a verb of "cluster" for local unless it is known not to be, since those verbs can wipe a node.
+// actsOnThisMachine reports whether a command changes the machine that it runs on. Every verb of
+// "cluster" counts as such unless it is known not to, since those verbs can wipe a node.
 func actsOnThisMachine(cmd *cobra.Command) bool {
 	noun, verb := nounAndVerb(cmd)
 	switch noun {

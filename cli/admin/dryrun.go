@@ -26,7 +26,7 @@ func (a *app) would(err error, intent string) error {
 	return a.say("Would " + intent + ". " + nothingChanged)
 }
 
-// shared takes over the outcome of a change that all faces share.
+// shared converts an outcome from package change into this package's own.
 func shared(result change.Outcome, err error) (outcome, error) {
 	return outcome{message: result.Message, warnings: result.Warnings, scenario: result.Scenario}, err
 }

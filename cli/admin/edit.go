@@ -55,7 +55,7 @@ func commit(
 	return result, err
 }
 
-// forceable adds --force, which lets an edit through that is probably a mistake.
+// forceable adds --force, which accepts an edit that is probably a mistake.
 func forceable(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().Bool("force", false, "go on although a check fails")
 	return cmd
@@ -83,11 +83,11 @@ func each(names []string, edit func(name string) error) error {
 	return nil
 }
 
-// view reads the cluster. A file that says when it was made is seen as of then.
+// view reads the cluster. A file with an execution-date is viewed as of that time.
 func (a *app) view(ctx context.Context) (*view.Cluster, error) { return view.Read(ctx, a.cluster()) }
 
-// reading makes cmd a command that shows part of the configuration, without its evident
-// secrets. One that shows resources must also call [define.MaskPrivate] on them.
+// reading makes cmd a command that shows part of the configuration, after [define.MaskEvident]. A
+// command that shows resources must also call [define.MaskPrivate] on them.
 func (a *app) reading(cmd *cobra.Command, show func(d *define.Document, args []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		d, err := view.Document(cmd.Context(), a.cluster())

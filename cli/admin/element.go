@@ -77,14 +77,15 @@ func (p *printer) outline(margin string, e *cib.Element) {
 	}
 }
 
-// sectionCommand has a noun, given no verb or the verb config, show a section of the configuration.
+// sectionCommand makes a command such as "alert" show a section of the
+// configuration, when it is given no verb or the verb "config".
 func (a *app) sectionCommand(noun *cobra.Command, section, things string) *cobra.Command {
 	return a.listing(noun, things, func(d *define.Document, _ []string) error {
 		return a.showElements(things, slices.Collect(d.Section(section).Elements()))
 	})
 }
 
-// listing has a noun show something when it is given no verb, or the verb config.
+// listing makes a command such as "constraint" show a list, when it is given no verb or the verb "config".
 func (a *app) listing(noun *cobra.Command, things string, show func(*define.Document, []string) error) *cobra.Command {
 	path, _, _ := strings.Cut(noun.Example, "\n")
 	config := verb("config", "Show the "+things, cobra.NoArgs, path+" config")

@@ -70,8 +70,8 @@ func (a *app) followEvents(ctx context.Context, news *view.Follower, events []vi
 	return nil
 }
 
-// warnIfUnknown explains an empty history by a name that the cluster does not have.
-// That is no error, since what has been removed still has its history.
+// warnIfUnknown warns that a history may be empty because the cluster does not have the
+// name. It is not an error, since a removed resource or node still has its history.
 func (a *app) warnIfUnknown(ctx context.Context, resource, node string) {
 	if err := a.checkNames(ctx, resource, node); api.CodeOf(err) == api.CodeNotFound {
 		a.warn("%v", err)
@@ -83,7 +83,7 @@ func (a *app) checkNames(ctx context.Context, resource, node string) error {
 	return view.CheckNames(ctx, a.cluster(), resource, node)
 }
 
-// eventFilter returns the test of whether an event is to be left out.
+// eventFilter returns a function that reports whether an event is to be left out.
 func (a *app) eventFilter(ctx context.Context, id, node string, from time.Time) (func(view.Event) bool, error) {
 	about, err := view.EventsAbout(ctx, a.cluster(), id)
 	if err != nil {

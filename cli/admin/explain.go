@@ -169,7 +169,7 @@ func (p *printer) forecast(forecast view.Forecast) {
 	}
 }
 
-// newErrors prints what a forecast ends with that is not wrong already.
+// newErrors prints the errors at the end of a forecast that the cluster does not have already.
 func (p *printer) newErrors(now *view.Cluster, forecast view.Forecast) {
 	if problems := view.NewErrors(now, forecast.After); len(problems) > 0 {
 		p.line("\n%s", p.bold("That would leave"))

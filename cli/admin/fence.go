@@ -151,7 +151,8 @@ func (a *app) fencing(cmd *cobra.Command, prepare func(node string) (request api
 		if c.DryRun != nil {
 			return shared(change.Fence(ctx, c, request))
 		}
-		// Nobody is asked to confirm a mistyped name. With --yes, the cluster is the judge of it.
+		// The name is checked first, so that the user is not asked to confirm a
+		// mistyped one. With --yes, the cluster checks it.
 		if !*yes && warning != "" {
 			if err := a.checkNames(ctx, "", args[0]); err != nil {
 				return outcome{}, err

@@ -41,7 +41,8 @@ func (a *app) readInput(path string, limit int64) ([]byte, error) {
 // maxSecret bounds one secret.
 const maxSecret = 64 << 10
 
-// secretFlag adds --secret, and returns what reads the values. It reads them once, however often it is called.
+// secretFlag adds --secret, and returns a function that reads the
+// values. That reads them only once, however often it is called.
 func (a *app) secretFlag(cmd *cobra.Command) func() (cib.Pairs, error) {
 	specs := cmd.Flags().StringArray("secret", nil,
 		"keep a value off the command line: read `NAME[=FILE]` from FILE, or else from a prompt or a line of standard input")

@@ -82,9 +82,8 @@ func terminalSize(w io.Writer) (columns, rows int) {
 	return int(size.Col), int(size.Row)
 }
 
-// printer writes text for people. It colours only on a terminal, and shows the
-// control characters in other people's text, such as an agent's exit reason, as
-// plain signs, so that they cannot steer that terminal.
+// printer writes text for people. It uses colour only on a terminal. Control characters in text from elsewhere,
+// such as an agent's exit reason, are shown as visible signs, so that they cannot control the terminal.
 type printer struct {
 	to     io.Writer
 	out    bytes.Buffer
@@ -98,8 +97,8 @@ func newPrinter(w io.Writer) *printer {
 	return &printer{to: w, columns: columns, colour: columns > 0 && os.Getenv("NO_COLOR") == ""}
 }
 
-// A style travels inside a string as one rune, from the range that Unicode sets
-// aside for a program's internal use, until line turns it into an escape sequence.
+// A style is stored inside a string as one rune, from a range that Unicode
+// reserves for internal use. line turns it into an escape sequence.
 const (
 	styleEnd rune = 0xFDD0 + iota
 	styleBad

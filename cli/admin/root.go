@@ -131,14 +131,14 @@ systole explain web           # why web is where it is`,
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, cmd := range section.commands {
 			cmd.GroupID = section.title
-			a.adopt(cmd, interruptible)
+			a.addSharedBehaviour(cmd, interruptible)
 			root.AddCommand(cmd)
 		}
 	}
 	extra = append(extra, a.manualCommand())
 	// An extra command gives signals a meaning of its own.
 	for _, cmd := range extra {
-		a.adopt(cmd, context.WithCancel)
+		a.addSharedBehaviour(cmd, context.WithCancel)
 		root.AddCommand(cmd)
 	}
 	root.Example = indent(root.Example)
@@ -152,16 +152,16 @@ func interruptible(parent context.Context) (context.Context, context.CancelFunc)
 	return ctx, stop
 }
 
-// adopt gives a command, and those below it, the behaviour that all share.
-func (a *app) adopt(cmd *cobra.Command, newContext func(context.Context) (context.Context, context.CancelFunc)) {
+// addSharedBehaviour gives a command, and those below it, the behaviour that all commands share.
+func (a *app) addSharedBehaviour(cmd *cobra.Command, newContext func(context.Context) (context.Context, context.CancelFunc)) {
 	cmd.Example = indent(cmd.Example)
 	for _, child := range cmd.Commands() {
-		a.adopt(child, newContext)
+		a.addSharedBehaviour(child, newContext)
 	}
 	if cmd.HasSubCommands() && cmd.Args == nil {
 		cmd.Args = knownVerb
 	} else if cmd.Args != nil {
-		cmd.Args = worded(cmd.Args)
+		cmd.Args = namingArguments(cmd.Args)
 	}
 	run := cmd.RunE
 	if run == nil {

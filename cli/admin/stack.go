@@ -69,7 +69,7 @@ func rendering(cmd *cobra.Command, use func(*stack.Stack, *cib.Element) error) *
 			return err
 		}
 		options.LastKeyWins = cmd.Name() == "render" // which answers as Heat would
-		// Commands seldom collect their garbage, of which a hostile template makes a lot.
+		// Commands normally collect garbage rarely, but a hostile template can make a lot of it.
 		debug.SetMemoryLimit(128 << 20)
 		s, root, err := stacks.Render(options)
 		if err != nil {

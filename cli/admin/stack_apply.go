@@ -151,7 +151,7 @@ func (a *app) deploying(cmd *cobra.Command, flags *deploymentFlags, prepare prep
 		if err != nil || flags.dryRun || !c.IsLive() {
 			return err
 		}
-		return asProblems(a.seeThrough(ctx, c, d, flags, summary.Changed))
+		return asProblems(a.awaitOrRollBack(ctx, c, d, flags, summary.Changed))
 	}
 	return cmd
 }
@@ -212,8 +212,9 @@ func (a *app) awaitEffect(ctx context.Context, c *ops.Cluster, d *stacks.Deploym
 	return d.AwaitPromotions(ctx, func(ids []string) { bar.show("the promotion of " + view.Names(ids)) })
 }
 
-// seeThrough waits for a committed deployment's effect, and rolls it back if that was asked for.
-func (a *app) seeThrough(ctx context.Context, c *ops.Cluster, d *stacks.Deployment, flags *deploymentFlags, changed bool) error {
+// awaitOrRollBack waits for a committed deployment to take effect. If it
+// does not, it is rolled back if the user asked for that.
+func (a *app) awaitOrRollBack(ctx context.Context, c *ops.Cluster, d *stacks.Deployment, flags *deploymentFlags, changed bool) error {
 	timeout := cmp.Or(time.Duration(*flags.wait), d.Controls().Settle)
 	if flags.rollback && timeout == 0 { // a rollback needs a verdict
 		timeout = stack.DefaultSettle

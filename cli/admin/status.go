@@ -127,7 +127,7 @@ func (a *app) watch(ctx context.Context, full, usage bool) error {
 	return nil
 }
 
-// status prints an overview. Given a number of rows, it leaves out what is well until the rest fits.
+// status prints an overview. If the rows are limited, it leaves out healthy resources until the rest fits.
 func (p *printer) status(o view.Overview, rows int) {
 	hosts := slices.DeleteFunc(slices.Clone(o.Nodes), func(n view.Node) bool { return n.Kind == "guest" })
 	quorum := p.bad("no quorum")

@@ -44,7 +44,7 @@ SYSTOLE_TOKEN=... systole --cluster n1,n2,n3 status`,
 	return cmd
 }
 
-// checkable gives cmd a --dry-run that only makes the checks, which run learns of from the cluster's DryRun.
+// checkable gives cmd a --dry-run that only makes the checks. run sees it as the cluster's DryRun being set.
 func (a *app) checkable(cmd *cobra.Command, run func(context.Context, *ops.Cluster, []string) error) *cobra.Command {
 	dryRun := addCheckFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

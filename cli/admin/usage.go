@@ -27,8 +27,9 @@ func knownVerb(cmd *cobra.Command, args []string) error {
 	return fmt.Errorf("%s has no command %q; it has %s", cmd.CommandPath(), args[0], strings.Join(verbs, ", "))
 }
 
-// worded has a check of a command's arguments name the one that is missing or too many, where cobra only counts them.
-func worded(check cobra.PositionalArgs) cobra.PositionalArgs {
+// namingArguments wraps a check of a command's arguments, so that its
+// error names the missing or extra argument. Cobra only counts them.
+func namingArguments(check cobra.PositionalArgs) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		err := check(cmd, args)
 		if err == nil {

@@ -99,7 +99,7 @@ func parseOperations(words []string) ([]cib.OperationSpec, error) {
 	return operations, nil
 }
 
-// minus stands for the sign of a negative score while cobra, which would take it for a flag, parses.
+// minus replaces the sign of a negative score during parsing, since cobra would read the score as a flag.
 const minus = "\u2212"
 
 func hideNegatives(args []string) []string {

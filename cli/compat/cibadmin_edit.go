@@ -33,7 +33,7 @@ func (e *cibEdit) commit() error {
 	if e.replacesAll() && e.input.Get("validate-with") == "" && !e.dialect().Pacemaker2 {
 		return e.input.Errorf("validate-with is missing, which clients need; set it to %s", cib.Schema)
 	}
-	// The status is lent to the draft so that an edit of it is noticed, and refused.
+	// The draft is given the status, so that an edit of the status is noticed and refused.
 	lendStatus := e.cluster().IsLive() && e.mayTouchStatus() && e.verb != "patch" && !e.replacesAll()
 	note := "cibadmin --" + e.verb + ops.CopyNote(e.input)
 	_, err := e.cluster().Apply(e.ctx, ops.Editor{Note: note, WithStatus: lendStatus, Change: func(d *ops.Draft) error {
@@ -93,7 +93,7 @@ func (e *cibEdit) change(root *cib.Element) (err error) {
 	return err
 }
 
-// home returns the element that takes new ones. It adds a section that is missing.
+// home returns the element that new elements are added to. It adds the section if that is missing.
 func (e *cibEdit) home(root *cib.Element) (*cib.Element, error) {
 	places, err := e.selection(root)
 	if errors.Is(err, errNoMatch) && e.section() != "" {
@@ -192,7 +192,8 @@ func (e *cibEdit) replace(root *cib.Element) error {
 	return e.replaceBy(root, input)
 }
 
-// withAgentState refuses an edited copy that would undo another admin's change, and gives it what agents have written since.
+// withAgentState refuses an edited copy that would undo another admin's change.
+// Otherwise it updates the copy with what agents have written since it was taken.
 func (e *cibEdit) withAgentState(root *cib.Element) (*cib.Element, error) {
 	if ops.CopyNote(e.input) == "" || e.has("force") {
 		return e.input, nil
@@ -212,7 +213,7 @@ func (e *cibEdit) withAgentState(root *cib.Element) (*cib.Element, error) {
 
 func (e *cibEdit) replaceBy(root, input *cib.Element) error {
 	if input.Name == e.section() && e.cluster().User != "" {
-		// The section may only be hidden from the user, who is then to be refused for lack of the right.
+		// The section may exist but be hidden from the user. The error should then be about the missing permission.
 		if _, err := e.home(root); err != nil {
 			return err
 		}
@@ -230,8 +231,8 @@ func (e *cibEdit) replaceBy(root, input *cib.Element) error {
 	return nil
 }
 
-// checkAge refuses a copy from before the last change, which it would undo.
-// Pacemaker lets one section of such a copy through; for a file, so does this.
+// checkAge refuses a copy from before the last change, which it would undo. Pacemaker
+// accepts a single section of such a copy, and so does this if the target is a file.
 func (e *cibEdit) checkAge(root *cib.Element) error {
 	given, current := cib.VersionOf(e.input), cib.VersionOf(root)
 	stale := given.Compare(current) < 0

@@ -50,7 +50,8 @@ func isSecretCommand(verb string, words int) bool {
 	return known && words == 3 || verb == "set" && words == 4
 }
 
-// secretCommand has the files in place on every node for as long as the configuration refers to them.
+// secretCommand orders its steps so that the secret's files exist on
+// every node for as long as the configuration refers to them.
 func (c *call) secretCommand(verb string, secret api.Secret) error {
 	configured, err := c.configuredSecret(secret)
 	switch {
@@ -94,7 +95,7 @@ func (c *call) stashSecret(secret api.Secret) error {
 	return c.configureSecret(secret, cib.KeptOnNode)
 }
 
-// dropSecret removes the files, once the configuration has a value of its own, or none for "".
+// dropSecret puts a value into the configuration, or none if it is "", and then removes the secret's files.
 func (c *call) dropSecret(secret api.Secret, value string) error {
 	if err := c.configureSecret(secret, value); err != nil {
 		return err

@@ -81,7 +81,8 @@ func (c *call) tolerance() (time.Duration, error) {
 	return config.Options(time.Now()).Tolerance, nil
 }
 
-// corosyncKeys keeps the nodes in their order: fence_scsi makes each node's reservation key from its position.
+// corosyncKeys lists the keys of Corosync's database. The nodes keep their order,
+// since fence_scsi derives each node's reservation key from its position.
 func corosyncKeys(identity api.Identity, tolerance time.Duration) (lines []string) {
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format+"\n", args...)) }
 	add("totem.cluster_name (str) = %s", identity.Cluster)

@@ -177,7 +177,7 @@ func viewing(show func(*resourceCall, string) error) func(*call, string) error {
 	return func(c *call, argument string) error {
 		read := c.cluster().Read
 		if c.has("get-parameter") && (c.has("meta") || c.has("utilization")) {
-			read = c.cluster().Glance
+			read = c.cluster().ReadWithoutHistory
 		}
 		state, err := read(c.ctx)
 		if err != nil {
@@ -307,7 +307,7 @@ func (c *call) waitUntilSettled(string) error {
 	return err
 }
 
-// fileIsSettled does not wait, since nothing will carry a file's plan out.
+// fileIsSettled checks whether a file's plan is empty. It does not wait, since nothing carries that plan out.
 func (c *call) fileIsSettled() error {
 	state, err := c.cluster().Read(c.ctx)
 	if err != nil {

@@ -137,7 +137,7 @@ func (v *resourceCall) deleteParameter(name string) error {
 	return nil
 }
 
-// refuseInstance refuses a name such as db:1, as Pacemaker 3 does: a constraint would bear on all of the clone.
+// refuseInstance refuses a name such as db:1, as Pacemaker 3 does, since a constraint would apply to the whole clone.
 func (v *resourceCall) refuseInstance() error {
 	if _, instance := cib.SplitInstance(v.id); instance == "" || v.dialect().Pacemaker2 {
 		return nil

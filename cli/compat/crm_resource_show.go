@@ -42,7 +42,7 @@ func (v *resourceCall) listIDs(string) error {
 	return nil
 }
 
-// currentOperations leaves out what happened before a resource last began to run, or up to when it last stopped.
+// currentOperations returns the operations since a resource last started, or none of those up to its last stop.
 func currentOperations(operations []*cib.Operation) []*cib.Operation {
 	for i, op := range slices.Backward(operations) {
 		switch {
@@ -55,7 +55,8 @@ func currentOperations(operations []*cib.Operation) []*cib.Operation {
 	return operations
 }
 
-// listsOperationsOn leaves out other nodes than --node, and offline ones where no fencing would follow from their history.
+// listsOperationsOn reports whether a node's operations are listed. They are not if
+// --node names another node, or if the node is offline and fencing is disabled.
 func (v *resourceCall) listsOperationsOn(name string) bool {
 	node := v.seen.Node(name)
 	if node == nil || v.node != "" && node.Name != v.node {

@@ -140,8 +140,8 @@ func (s shadow) create(command string) (err error) {
 	return s.enter()
 }
 
-// commit carries over what was changed in the copy, so that it undoes nothing
-// that was changed in the cluster meanwhile. A copy with no base replaces all.
+// commit applies only the changes that were made in the copy, so that it undoes nothing that has
+// changed in the cluster meanwhile. A copy without a base replaces the whole configuration.
 func (s shadow) commit(copied *cib.Element) error {
 	base, err := s.readXML(s.basePath())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

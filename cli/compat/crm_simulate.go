@@ -138,8 +138,8 @@ func (c *call) profile(folder string) error {
 	return err
 }
 
-// readForSimulation reads a configuration, and refuses one that no schema allows. A check of the whole would
-// take as long as the planning, so it is made only if the reader has met something doubtful.
+// readForSimulation reads a configuration, and refuses one that no schema allows. Full validation
+// takes as long as the planning, so it is done only if the reader has found a problem.
 func (c *call) readForSimulation(root *cib.Element) (*cib.Config, error) {
 	config, err := cib.ReadConfig(root)
 	if err == nil {

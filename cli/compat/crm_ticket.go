@@ -51,7 +51,7 @@ func runTicket(c *call) error {
 	case id == "" && !slices.Contains(listings, verb.key):
 		return usagef("--%s needs --ticket", verb.key)
 	}
-	state, err := c.cluster().Glance(c.ctx)
+	state, err := c.cluster().ReadWithoutHistory(c.ctx)
 	if err != nil {
 		return err
 	}

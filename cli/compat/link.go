@@ -73,7 +73,7 @@ func Link(root paths.Root, program string, force bool) (Links, error) {
 	return l.done, errors.Join(l.makeClientFolders(), l.addStandIn())
 }
 
-// link makes a path lead to a target, and keeps what is there if that is another's.
+// link makes a path a link to target. A file there that Systole did not make is set aside.
 func (l *linker) link(path, target string) error {
 	file := l.at(path)
 	if present, _ := os.Readlink(file); present == target {
@@ -85,7 +85,7 @@ func (l *linker) link(path, target string) error {
 	}
 	if l.isForeign(path) {
 		l.done.SetAside = append(l.done.SetAside, file)
-		// A file that was set aside before is from an older package than this one.
+		// Any file that was set aside earlier is from an older package, and is replaced.
 		if err := errors.Join(removeIfThere(file+SetAsideSuffix), os.Link(file, file+SetAsideSuffix)); err != nil {
 			return err
 		}
@@ -95,7 +95,8 @@ func (l *linker) link(path, target string) error {
 	return errors.Join(removeIfThere(temporary), os.Symlink(target, temporary), os.Rename(temporary, file))
 }
 
-// divert adds or removes the rule by which dpkg upgrades a tool that was set aside, and not the link in its place.
+// divert adds or removes a dpkg diversion, so that an upgrade of
+// Pacemaker replaces the tool that was set aside, and not the link.
 func (l *linker) divert(path, action string) error {
 	database := l.at("/var/lib/dpkg")
 	if !exists(l.at(path)+SetAsideSuffix) || !exists(filepath.Join(database, "status")) {

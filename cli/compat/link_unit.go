@@ -21,8 +21,8 @@ const (
 // ownMark begins a file that [Link] has written.
 const ownMark = "# Written by systole compat link"
 
-// standInUnit hides Pacemaker's own unit, so that no second manager starts. It cannot be stopped by itself: a script
-// that stops Pacemaker must not be told that the node's services have left.
+// standInUnit replaces Pacemaker's own unit, so that no second cluster manager starts. It refuses to be stopped on
+// its own, since a script that stops Pacemaker would otherwise assume that the node's services have moved away.
 const standInUnit = ownMark + `. crmsh and scripts ask whether this unit is active before they use the cluster.
 [Unit]
 Description=Stand-in for Pacemaker, active while Systole is

@@ -65,10 +65,10 @@ func (c *call) showOutput(text string) {
 	c.emit(&cib.Element{Name: "output", Text: text})
 }
 
-// showDocument writes an element as text, which XML output has in an <output>.
+// showDocument writes an element as text. XML output has that text in an <output> element.
 func (c *call) showDocument(e *cib.Element) { c.showWrapped("output", e) }
 
-// showWrapped writes an element as text, which XML output has in an element of the given name.
+// showWrapped writes an element as text. XML output has that text in an element of the given name.
 func (c *call) showWrapped(wrapper string, e *cib.Element) {
 	if c.xml() {
 		c.emit(&cib.Element{Name: wrapper, Text: string(e.XML())})

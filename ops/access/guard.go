@@ -6,7 +6,7 @@ import (
 	"systole/internal/api"
 )
 
-// needOf says what a method of the agent's API asks of a role. A method that is not listed is an admin's.
+// needOf returns the right that a method of the agent's API requires. A method that is not listed is for admins only.
 func needOf(method string) Need {
 	switch method {
 	case api.Read.Name, api.Identify.Name, api.Settle.Name, api.Events.Name, api.CurrentPlan.Name, api.Revisions.Name,
@@ -20,8 +20,8 @@ func needOf(method string) Need {
 	return Own
 }
 
-// Guard returns the agent's API as a token's holder may use it. The calls are made in the token's name, as
-// if on a node. The replies hold secrets, so they are for code that shows none; see [Masking].
+// Guard wraps the agent's API so that it allows only what a token's role does. Calls are made in the token's name, as
+// if on the given node. Replies still hold secrets: use [Masking] before handing them to the token's holder.
 func Guard(agent api.Transport, token Token, node string) api.Transport {
 	caller := api.Caller{Right: api.RightAdmin, User: "token " + token.Name, Node: node, ACLRole: token.Role.ACL()}
 	if caller.ACLRole != "" {

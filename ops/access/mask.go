@@ -14,8 +14,8 @@ import (
 	"systole/scheduler"
 )
 
-// Masking returns a guarded API whose replies may be handed to the token's holder as they are. A viewer and an
-// operator get no secret. An admin gets all, and an ACL role what its permissions let it read.
+// Masking wraps a guarded API so that its replies can be handed to the token's holder. A viewer and an
+// operator get no secrets, an admin gets all, and an ACL role gets what its permissions let it read.
 func Masking(guarded api.Transport, token Token) api.Transport {
 	if !token.Role.IsMasked() {
 		return guarded
@@ -83,7 +83,8 @@ func (m masker) attributes(ctx context.Context, _ api.Caller, query api.Attribut
 	return attributes, err
 }
 
-// log passes the call on as it is, since it names the node to ask. The holder could not blank what stacks hide.
+// log forwards the call unchanged, since it names the node to ask. It then
+// blanks the values that stacks hide, which the token's holder does not know.
 func (m masker) log(ctx context.Context, call api.Call) ([]byte, error) {
 	reply, err := m.cluster.RoundTrip(ctx, call)
 	if err != nil {
@@ -122,8 +123,8 @@ func maskStatus(status *cib.Status, whole, masked *cib.Element) error {
 	return nil
 }
 
-// maskDigests gives a history the digests that it would have under the masked configuration.
-// A dry run on the masked copy then restarts just what the cluster would.
+// maskDigests gives a history the digests that it would have under the masked configuration. A
+// dry run on the masked copy then restarts exactly what the real cluster would.
 func maskDigests(history cib.History, node string, whole, masked *scheduler.State) {
 	real, shown := whole.Resource(history.ID), masked.Resource(history.ID)
 	configured := real != nil && shown != nil && !real.Orphan

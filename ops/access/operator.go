@@ -10,7 +10,7 @@ import (
 	"systole/ops/define"
 )
 
-// commitAsOperator lets a configuration through if it differs from the present one only in what steers resources.
+// commitAsOperator commits a configuration only if it differs from the present one in nothing but what [OnlySteers] allows.
 func commitAsOperator(ctx context.Context, agent api.Transport, token Token, request api.CommitRequest) (api.CommitReply, error) {
 	if len(request.Stacks) > 0 {
 		return api.CommitReply{}, token.Refusal(Own)
@@ -86,7 +86,8 @@ func dropSwitches(owner *cib.Element, kind cib.SetKind, names ...string) {
 	}
 }
 
-// isSwitchValue keeps free text out, since agents receive meta attributes and a parameter may refer to any pair.
+// isSwitchValue reports whether a value is a boolean or a role. Free text is refused,
+// since agents receive meta attributes, and a parameter may refer to any pair.
 func isSwitchValue(value string) bool {
 	isBoolean := cib.BoolOr(value, true) == cib.BoolOr(value, false)
 	role, _ := cib.ParseRole(value)

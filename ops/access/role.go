@@ -15,7 +15,7 @@ type Role string
 const (
 	// Viewer reads everything but secrets.
 	Viewer Role = "viewer"
-	// Operator also steers what is defined, and fences nodes.
+	// Operator may also enable, move and clean up existing resources, and fence nodes.
 	Operator Role = "operator"
 	// Admin does everything. Whoever may define a resource may run any program as root.
 	Admin Role = "admin"
@@ -45,7 +45,7 @@ func (r Role) ACL() string {
 // IsMasked reports whether secrets are kept from the role.
 func (r Role) IsMasked() bool { return r != Admin && r.ACL() == "" }
 
-// Need is what a request asks of a role. Each includes those before it.
+// Need is the right that a request requires. Each includes those before it.
 type Need uint8
 
 // The needs.
@@ -54,11 +54,11 @@ const (
 	Steer
 	// Define changes the configuration in any way.
 	Define
-	// Own reaches beyond the configuration: tokens, keys, controllers, stacks and secrets.
+	// Own covers what is outside the configuration: tokens, keys, controllers, stacks and secrets.
 	Own
 )
 
-// Meets reports whether the role may try something. For an ACL role the agent then judges each part.
+// Meets reports whether the role has a right. For an ACL role, the agent then also checks each part of the change.
 func (r Role) Meets(need Need) bool {
 	switch {
 	case r == Admin:

@@ -36,7 +36,7 @@ type Token struct {
 	Creator string    `json:"creator,omitempty"`
 	Created time.Time `json:"created,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
-	// Personal is true for the token of systole dashboard, whose holder acts as the person who ran that.
+	// Personal is true for the token that "systole dashboard" makes. Its holder acts as the user who ran that command.
 	Personal bool `json:"-"`
 }
 
@@ -125,7 +125,7 @@ func findValid(ctx context.Context, c api.Transport, name string) (Token, error)
 	return Token{}, ops.NotFound("valid token", name, valid)
 }
 
-// Revoke voids the token of a name. A dry run only checks that there is one.
+// Revoke revokes the token with a name. A dry run only checks that there is one.
 func Revoke(ctx context.Context, c *ops.Cluster, name string) error {
 	if _, err := findValid(ctx, c, name); err != nil || c.DryRun != nil {
 		return err
@@ -134,7 +134,7 @@ func Revoke(ctx context.Context, c *ops.Cluster, name string) error {
 	return err
 }
 
-// Check returns the token that a text is. One that opens nothing gives an error of the kind CodeDenied.
+// Check looks up a token by its text. An unknown or expired token gives an error of the kind CodeDenied.
 func Check(ctx context.Context, controller api.Transport, text string) (Token, error) {
 	secret, _, err := Split(text)
 	if err != nil {
@@ -184,7 +184,8 @@ func Authority(ctx context.Context, c api.Transport) (*x509.Certificate, error) 
 	return x509.ParseCertificate(der)
 }
 
-// Pin fingerprints an authority's key, so that a token's holder knows the cluster without a copied file.
+// Pin returns the fingerprint of a certificate authority's key. A token includes it, so
+// that a client can verify the cluster without being given a certificate file.
 func Pin(authority *x509.Certificate) string {
 	sum := sha256.Sum256(authority.RawSubjectPublicKeyInfo)
 	return base32.StdEncoding.EncodeToString(sum[:20])

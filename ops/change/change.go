@@ -21,16 +21,16 @@ type Outcome struct {
 	IDs []string
 	// Warnings say why it may not have the effect that was meant.
 	Warnings []string
-	// Scenario is what a dry run supposes, beyond the edits that the cluster recorded.
+	// Scenario holds the events that a dry run simulates, in addition to the edits of the configuration.
 	Scenario view.Scenario
 }
 
-// Done is the outcome of a change that has only a message, or its error.
+// Done returns an outcome that has only a message, or err if that is not nil.
 func Done(err error, format string, args ...any) (Outcome, error) {
 	return Outcome{Message: fmt.Sprintf(format, args...)}, err
 }
 
-// supposing is the outcome of a dry run that changes the status, not the configuration.
+// supposing returns the outcome of a dry run that changes the simulated status, and not the configuration.
 func supposing(change func(*scheduler.Simulation)) (Outcome, error) {
 	return Outcome{Scenario: view.Scenario{Change: change}}, nil
 }
@@ -50,7 +50,7 @@ func Commit(ctx context.Context, c *ops.Cluster, note string, edit func(*define.
 	return result.Changed, err
 }
 
-// Doubting makes an edit, and refuses it if it brings in a probable mistake and is not forced.
+// Doubting runs an edit. Unless force is set, it refuses the edit if that adds a probable mistake (a [define.Doubt]).
 func Doubting(d *define.Document, force bool, edit func() error) error {
 	d.Force = force
 	earlier := d.Doubts()
@@ -74,7 +74,8 @@ type Preview struct {
 	Forecast view.Forecast `json:"-"`
 }
 
-// DryRun has the cluster only record edits from now on, makes a change on it, and plays out what would follow.
+// DryRun switches the cluster to recording edits without committing
+// them. It then runs a change, and simulates what would follow.
 func DryRun(ctx context.Context, c *ops.Cluster, change func() (view.Scenario, error)) (Preview, error) {
 	var edited *cib.Element
 	c.DryRun = func(edit ops.Change) { edited = edit.After }

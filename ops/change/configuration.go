@@ -10,8 +10,8 @@ import (
 	"systole/ops/view"
 )
 
-// Replace puts another <cib>'s configuration in the place of the cluster's, which is in d.
-// What resource agents have written stays, and the message is followed by the names of it.
+// Replace replaces the configuration in d by that of another <cib>. Attributes that
+// resource agents have written keep their present values, and the message lists them.
 func Replace(ctx context.Context, c *ops.Cluster, d *define.Document, source *cib.Element, message string) (Outcome, error) {
 	if _, err := c.CheckCopy(ctx, source, d.Root); err != nil && !d.Force {
 		return Outcome{}, api.Errorf(api.CodeInvalid, "%v\n(--force overrides this)", err)

@@ -16,15 +16,15 @@ var (
 	ErrOnManyNodes  = errors.New("the resource is active on several nodes")
 )
 
-// NoSinglePlaceError says that a ban names no node, and that the resource is not on exactly one.
+// NoSinglePlaceError says that a ban needs a node, because the resource is not on exactly one.
 type NoSinglePlaceError struct{ Active, Promoted int }
 
 func (e *NoSinglePlaceError) Error() string {
 	return fmt.Sprintf("the resource is active on %d nodes, and promoted on %d", e.Active, e.Promoted)
 }
 
-// Lasting is the policy by which Pacemaker's tools move and ban: the constraint is only written, and stays until it is
-// cleared or ends. Systole's own move, procedure.Move, rehearses, waits, and takes its constraint away again.
+// Lasting moves and bans as Pacemaker's tools do: it writes a constraint, which stays until it is cleared or expires.
+// Systole's own move, procedure.Move, simulates the move first, waits for it, and then removes its constraint.
 type Lasting struct {
 	// Cluster is a view of the document that is being changed.
 	Cluster *view.Cluster
@@ -32,8 +32,8 @@ type Lasting struct {
 	Pin ops.Pin
 }
 
-// places returns the hosts where the resource is active, and those where it is promoted. A resource that needs no
-// fencing is given up with its node, and so is not counted there.
+// places returns the hosts where the resource is active, and those where it is promoted.
+// A resource that does not require fencing counts as stopped on a node that is offline.
 func (l Lasting) places() (active, promoted []string) {
 	row, _ := l.Cluster.Resource(l.Pin.Resource)
 	requires := l.Cluster.Live.Resource(l.Pin.Resource).Meta.Get("requires")

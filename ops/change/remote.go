@@ -58,13 +58,14 @@ func drainRemote(ctx context.Context, c *ops.Cluster, name string, settle func(c
 	return nil
 }
 
-// RevokeRemote voids a node's credential. A dry run takes a connected node for lost.
+// RevokeRemote revokes a remote node's credential. A dry run treats the node as lost if it is connected.
 func RevokeRemote(ctx context.Context, c *ops.Cluster, name string) (Outcome, error) {
 	if c.DryRun == nil {
 		_, err := api.RevokeCredential.Call(ctx, c, name)
 		return Done(err, "Revoked the credential of %s", name)
 	}
-	// Issuing a credential changes nothing, and is refused for the same names as revoking one.
+	// A dry run checks the name by issuing a credential, which changes
+	// nothing and is refused for the same names as a revocation.
 	if _, err := api.IssueCredential.Call(ctx, c, name); err != nil {
 		return Outcome{}, err
 	}

@@ -15,7 +15,7 @@ import (
 	"systole/scheduler"
 )
 
-// Switch is a verb that sets one attribute, or lifts it if Value is empty.
+// Switch is a command that sets one attribute, or removes it if Value is empty.
 type Switch struct{ Verb, Attribute, Value string }
 
 // The switches of resources.

@@ -18,8 +18,8 @@ var (
 	TicketUnstandby = Switch{"unstandby", "standby", "false"}
 )
 
-// Ticket applies the switch to a ticket. It refuses an unknown name: who believes a mistyped ticket revoked
-// may grant the real one at a second site. A grant may come before its constraints, and is only warned of.
+// Ticket applies the switch to a ticket. An unknown name is refused: an admin who has revoked a mistyped ticket might then
+// grant the real one at a second site. Granting an unknown ticket only gives a warning, since its constraints may come later.
 func (s Switch) Ticket(ctx context.Context, c *ops.Cluster, id string) (Outcome, error) {
 	cluster, err := view.Read(ctx, c)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"systole/ops"
 )
 
-// isWrapper reports whether an element runs copies of the one resource in it.
+// isWrapper reports whether an element is a clone or a bundle, which runs copies of the one resource in it.
 func isWrapper(e *cib.Element) bool {
 	return e.Name == "clone" || e.Name == "master" || e.Name == "bundle"
 }
@@ -97,7 +97,7 @@ func (d *Document) Ungroup(id string, members []string) error {
 	return nil
 }
 
-// inherit keeps a resource stopped or unmanaged when it leaves the parent that made it so.
+// inherit copies target-role and is-managed to a resource that leaves its parent, so that it stays stopped or unmanaged.
 func (d *Document) inherit(e, parent *cib.Element) {
 	own := d.Values(e, cib.MetaAttributes)
 	for _, pair := range d.Values(parent, cib.MetaAttributes) {
@@ -151,7 +151,7 @@ func (d *Document) CloneResource(ctx context.Context, id string, spec Clone) err
 	return d.checkOptions(cib.ResourceOptions, false, spec.Meta)
 }
 
-// Unclone has a cloned resource run once again. The id is the clone's or the resource's.
+// Unclone turns a clone back into a single resource. The id is that of the clone or of the resource in it.
 func (d *Document) Unclone(id string) error {
 	clone, parent, err := d.Resource(id)
 	if err != nil {

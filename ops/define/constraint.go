@@ -18,8 +18,8 @@ func ConstraintKinds() []string {
 type Constraint struct {
 	// Kind is one of [ConstraintKinds].
 	Kind string
-	// Subject holds the attributes that say what it is about, such as rsc and
-	// node; Options hold those that the user may add.
+	// Subject holds the attributes that say what the constraint is about,
+	// such as rsc and node. Options holds those that the user may add.
 	Subject, Options cib.Pairs
 	// Rule is the text of a location's rule.
 	Rule string
@@ -63,7 +63,7 @@ func (d *Document) AddConstraint(c Constraint) (string, error) {
 		return "", err
 	}
 	id := c.Options.Get("id")
-	if twin := d.twin(sketch, id); twin != nil {
+	if twin := d.equivalentConstraint(sketch, id); twin != nil {
 		// The ids inside the twin are free again.
 		twin.Children = nil
 		d.Builder = cib.NewBuilder(d.Root)
@@ -156,11 +156,13 @@ func (d *Document) checkSubject(c Constraint) error {
 	return nil
 }
 
-// twin returns the constraint that is about the same things as another, or nil. If an id is given, it must have that.
-func (d *Document) twin(like *cib.Element, id string) *cib.Element {
+// equivalentConstraint returns an existing constraint with the same subject as
+// like, or nil. If id is not empty, the constraint must also have that id.
+func (d *Document) equivalentConstraint(like *cib.Element, id string) *cib.Element {
 	wanted := subject(like)
 	for e := range d.Section("constraints").Named(like.Name) {
-		// A ban or a move is lifted by "clear", which must not take a lasting constraint with it.
+		// Constraints of moves and bans are skipped. "resource clear" removes
+		// those, and must not remove a permanent constraint.
 		if cmp.Or(id, e.ID()) == e.ID() && !strings.HasPrefix(e.ID(), "cli-") && slices.Equal(subject(e), wanted) {
 			return e
 		}
@@ -168,7 +170,7 @@ func (d *Document) twin(like *cib.Element, id string) *cib.Element {
 	return nil
 }
 
-// subject lists what a constraint is about, in the same words whichever tool wrote it.
+// subject lists what a constraint is about, in a form that does not depend on which tool wrote it.
 func subject(e *cib.Element) []string {
 	firstAction := cmp.Or(e.Get("first-action"), string(cib.TaskStart))
 	words := append(ConstraintResources(e), e.Get("rsc-pattern"), e.Get("node"), e.Get("ticket"),

@@ -19,7 +19,7 @@ import (
 type Document struct {
 	*cib.Builder
 	Root *cib.Element
-	// Force lets through what is probably a mistake, but not certainly one.
+	// Force accepts an edit that is probably, but not certainly, a mistake.
 	Force bool
 
 	described agents.Cache
@@ -32,7 +32,7 @@ func Open(root *cib.Element) *Document {
 
 func invalid(format string, args ...any) error { return api.Errorf(api.CodeInvalid, format, args...) }
 
-// doubt returns an error unless the edit is forced.
+// doubt returns err, or nil if Force is set.
 func (d *Document) doubt(err error) error {
 	if err == nil || d.Force {
 		return nil
@@ -59,8 +59,8 @@ func (d *Document) IDs(names ...string) []string {
 	return ids
 }
 
-// Find returns the element with an id and one of the names, and its parent.
-// The error calls what was sought a thing.
+// Find returns the element that has an id and one of the element names, and its
+// parent. thing is what the error calls such an element, as in "resource".
 func (d *Document) Find(thing, id string, names ...string) (e, parent *cib.Element, err error) {
 	for e, parent := range d.Root.Child("configuration").Walk() {
 		if e.ID() == id && slices.Contains(names, e.Name) {
@@ -86,8 +86,7 @@ func (d *Document) claim(id string) error {
 	return nil
 }
 
-// identified makes an element whose id is among its attributes, and must then be
-// free, or else is made from the parts.
+// identified makes an element. If the attributes include an id, that must be unused. Otherwise the id is made from idParts.
 func (d *Document) identified(name string, attributes cib.Pairs, idParts ...string) (*cib.Element, error) {
 	if id := attributes.Get("id"); id != "" {
 		if err := d.claim(id); err != nil {
@@ -149,7 +148,7 @@ func (d *Document) Node(name string) (*cib.Element, error) {
 	return node, nil
 }
 
-// CheckNode doubts a name that no node has. A file that lists no nodes is a draft, in which any will do.
+// CheckNode refuses an unknown node name, unless Force is set. Any name passes in a file that lists no nodes yet.
 func (d *Document) CheckNode(name string) error {
 	if known := d.NodeNames(); len(known) > 0 && !slices.Contains(known, name) {
 		return d.doubt(ops.NotFound("node", name, known))

@@ -14,8 +14,8 @@ import (
 	"systole/ops"
 )
 
-// Doubt is a part of a configuration that is valid, and is probably a mistake,
-// since it would be without effect or would fail only when it is needed.
+// Doubt is a part of a configuration that is valid but probably a mistake,
+// because it has no effect or would fail only when it is needed.
 type Doubt struct {
 	Element *cib.Element
 	Cause   string
@@ -30,14 +30,14 @@ func Doubts(within *cib.Element, nodes []string) []Doubt {
 	x.noteRoles(within, false)
 	for e, parent := range within.Walk() {
 		if scope, holdsOptions := cib.ScopeOf(parent, e.SetKind()); holdsOptions {
-			x.names(e, scope)
+			x.checkNames(e, scope)
 		}
 		switch e.Name {
 		case "op":
 			x.operation(e)
 		case "rsc_location":
 			x.node(e, e.Get("node"))
-			x.role(e, e.Get("rsc"), cmp.Or(e.Get("role"), e.Child("rule").Get("role")))
+			x.checkRole(e, e.Get("rsc"), cmp.Or(e.Get("role"), e.Child("rule").Get("role")))
 		case "fencing-level":
 			x.node(e, e.Get("target"))
 		case "expression":
@@ -45,11 +45,11 @@ func Doubts(within *cib.Element, nodes []string) []Doubt {
 				x.node(e, e.Get("value"))
 			}
 		case "rsc_colocation":
-			x.role(e, e.Get("rsc"), e.Get("rsc-role"))
-			x.role(e, e.Get("with-rsc"), e.Get("with-rsc-role"))
+			x.checkRole(e, e.Get("rsc"), e.Get("rsc-role"))
+			x.checkRole(e, e.Get("with-rsc"), e.Get("with-rsc-role"))
 		case "rsc_order":
-			x.role(e, e.Get("first"), e.Get("first-action"))
-			x.role(e, e.Get("then"), e.Get("then-action"))
+			x.checkRole(e, e.Get("first"), e.Get("first-action"))
+			x.checkRole(e, e.Get("then"), e.Get("then-action"))
 		case "port-mapping":
 			x.ports(e)
 		case "storage-mapping":
@@ -72,8 +72,8 @@ func (d *Document) Doubts() []Doubt {
 	return Doubts(d.Root.Child("configuration"), d.NodeNames())
 }
 
-// RefuseDoubts returns an error for the doubts that are not among earlier ones,
-// so that what was forced once does not stand in the way of every later change.
+// RefuseDoubts returns an error for the doubts that are not in earlier.
+// So a mistake that was once forced does not block every later change.
 func (d *Document) RefuseDoubts(earlier []Doubt) error {
 	return d.doubt(errors.Join(d.newDoubts(earlier)...))
 }
@@ -105,7 +105,7 @@ func (x *examiner) noteRoles(e *cib.Element, promotable bool) {
 		return
 	}
 	if e.IsResource() {
-		// A wrapper is given the benefit of the doubt if it may be promotable by a default or a rule.
+		// A clone or a bundle counts as promotable if a default or a rule could make it so.
 		promotable = promotable || isWrapper(e) && cib.BoolOr(x.document.Values(e, cib.MetaAttributes).Get("promotable"), true)
 		x.promotable[e.ID()] = promotable
 	}
@@ -114,8 +114,9 @@ func (x *examiner) noteRoles(e *cib.Element, promotable bool) {
 	}
 }
 
-// names doubts those that are nearly an option's. Any other may be an agent's or a rule's.
-func (x *examiner) names(set *cib.Element, scope cib.OptionScope) {
+// checkNames reports the names in a set that are close to that of a known
+// option. Other unknown names are allowed, since agents and rules may use them.
+func (x *examiner) checkNames(set *cib.Element, scope cib.OptionScope) {
 	for pair := range set.Named("nvpair") {
 		if err := mistyped(scope, pair.Get("name")); err != nil {
 			x.add(pair, "%v", err)
@@ -150,8 +151,8 @@ func (x *examiner) node(e *cib.Element, name string) {
 	}
 }
 
-// role doubts a role, or an action, that only a promotable resource has.
-func (x *examiner) role(e *cib.Element, id, word string) {
+// checkRole reports a role or an action that applies only to promotable resources, if the resource is not one.
+func (x *examiner) checkRole(e *cib.Element, id, word string) {
 	role, _ := cib.ParseRole(word)
 	isAction := word == string(cib.TaskPromote) || word == string(cib.TaskDemote)
 	needs := isAction || role == cib.RolePromoted || role == cib.RoleUnpromoted

@@ -8,8 +8,9 @@ import (
 	"systole/cib"
 )
 
-// MaskAllButHarmless returns a copy of a document for other people's eyes, and the values to keep out of what goes with it.
-// A secret can stand under any name, so beyond what [Mask] hides, it hides each value that is not known to be harmless.
+// MaskAllButHarmless returns a copy of a document that can be shared, and the values that it
+// has hidden, which must be kept out of accompanying files too. A secret can have any name, so
+// it hides what [Mask] does and also every value that is not known to be harmless.
 func MaskAllButHarmless(ctx context.Context, root *cib.Element, hidden []string) (masked *cib.Element, taken []string) {
 	masked, taken = Mask(ctx, root, hidden)
 	placing := placingAttributes(masked)
@@ -35,7 +36,8 @@ func MaskAllButHarmless(ctx context.Context, root *cib.Element, hidden []string)
 			hide(e, "value")
 		}
 	}
-	// A value such as "postgres" that the document shows elsewhere is no secret, and to blank it would garble ids.
+	// A value such as "postgres" that is still visible elsewhere in the
+	// document is no secret, and blanking it would garble ids.
 	shown := string(masked.CompactXML())
 	slices.Sort(unknown)
 	unknown = slices.DeleteFunc(slices.Compact(unknown), func(value string) bool { return strings.Contains(shown, value) })
@@ -76,7 +78,7 @@ func hasAnyPrefix(name string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// locatingParameters are the names under which agents take where something is, or which of several things is meant.
+// locatingParameters lists the parameter names that agents use for addresses, paths and identifiers, which are no secrets.
 func locatingParameters() []string {
 	return strings.Fields(`ip ipaddr addr address cidr_netmask nic interface server host hostname host_list node_list
 		port ipport pgport plug device devices directory fstype volgrpname vgname drbd_resource

@@ -24,8 +24,8 @@ func NoOption(scope cib.OptionScope, name string) error {
 	return invalid("%v", ops.NotFound("option", name, spellings(scope)))
 }
 
-// mistyped returns an error for a name that is nearly that of a known option, since
-// it would be silently ignored. Other names may be an agent's or a rule's.
+// mistyped returns an error for a name that is close to that of a known option, since the cluster
+// would silently ignore it. Other unknown names are allowed, since agents and rules may use them.
 func mistyped(scope cib.OptionScope, name string) error {
 	if _, found := scope.Find(name); found || agents.Closest(name, spellings(scope)) == "" {
 		return nil
@@ -33,7 +33,7 @@ func mistyped(scope cib.OptionScope, name string) error {
 	return NoOption(scope, name)
 }
 
-// checkOptions refuses bad values, and doubts a mistyped name, or any unknown one if the table is closed.
+// checkOptions refuses bad values. Unless Force is set, it also refuses mistyped names, and any unknown name if closed is true.
 func (d *Document) checkOptions(scope cib.OptionScope, closed bool, pairs cib.Pairs) error {
 	for _, pair := range pairs {
 		option, found := scope.Find(pair.Name)
@@ -57,7 +57,7 @@ func (d *Document) setOptions(sets cib.Sets, pairs cib.Pairs) error {
 		return err
 	}
 	for _, pair := range pairs {
-		// Whoever mistypes what is to be removed would believe it gone.
+		// A mistyped name would remove nothing, and the user would not notice.
 		if err := mistyped(scope, pair.Name); err != nil && pair.Value == "" && len(sets.Find(pair.Name)) == 0 {
 			return err
 		}
@@ -131,7 +131,7 @@ func (d *Document) SetDefaults(section, rule string, pairs cib.Pairs) error {
 	return err
 }
 
-// ruledSet returns the set of defaults that has a rule, which it adds if need be.
+// ruledSet returns the set of defaults with the given rule, and adds it if there is none.
 func (d *Document) ruledSet(section *cib.Element, rule string) (*cib.Element, error) {
 	id := d.NewID(section.Name, "ruled")
 	condition, err := d.Rule(id, rule)

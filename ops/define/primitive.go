@@ -50,7 +50,7 @@ func (d *Document) CreateResource(ctx context.Context, r Resource) (*cib.Element
 	if err := cmp.Or(d.checkParams(r.ID, metadata, r.Params), d.checkOptions(cib.ResourceOptions, false, r.Meta)); err != nil {
 		return nil, err
 	}
-	// An agent that is not installed here has no metadata to judge by.
+	// An agent that is not installed here has no metadata to check against.
 	if r.Agent.Class == agents.ClassFence && metadata.XML != "" {
 		if err := fence.CheckTargets(r.Params, metadata); err != nil {
 			return nil, invalid("%s: %v", r.ID, err)
@@ -84,7 +84,7 @@ func (d *Document) CreateResource(ctx context.Context, r Resource) (*cib.Element
 	return e, err
 }
 
-// metadata asks each agent once, however many resources use it.
+// metadata returns an agent's metadata. Each agent is run only once, however many resources use it.
 func (d *Document) metadata(ctx context.Context, agent cib.Agent) (*agents.Metadata, error) {
 	return d.described.Start(agent).Wait(ctx)
 }
@@ -107,7 +107,8 @@ func (d *Document) describe(ctx context.Context, name string) (*agents.Metadata,
 	return &agents.Metadata{Agent: agent}, d.doubt(err)
 }
 
-// CheckParameters holds a primitive's parameters to its agent's metadata, and a container's options to what can be carried out.
+// CheckParameters checks a primitive's parameters against its agent's
+// metadata. For a container, it also checks that the options are supported.
 func CheckParameters(metadata *agents.Metadata, params cib.Pairs) error {
 	err := metadata.Check(params)
 	if err == nil && agents.IsContainer(metadata.Agent) {
@@ -123,7 +124,7 @@ func (d *Document) checkParams(id string, metadata *agents.Metadata, params cib.
 	return nil
 }
 
-// AskAgent has a new primitive's agent judge its parameters on this node, by validate-all.
+// AskAgent runs the validate-all action of a new primitive's agent on this node.
 func AskAgent(ctx context.Context, e *cib.Element) error {
 	const timeout = 30 * time.Second
 	result := executor.Once(ctx, executor.Config{Root: paths.FromEnvironment()}, &cib.Action{
@@ -282,8 +283,8 @@ func (d *Document) UpdateResource(ctx context.Context, change cib.PrimitiveSpec)
 	return nil
 }
 
-// newFaults returns the joined errors of after that before lacks, so that what
-// was forced once does not stand in the way of every later change.
+// newFaults returns those of the joined errors in after that are not in before.
+// So a mistake that was once forced does not block every later change.
 func newFaults(before, after error) error {
 	list := func(err error) []error {
 		if joined, ok := err.(interface{ Unwrap() []error }); ok {
@@ -365,9 +366,8 @@ func (d *Document) Members(name string) []string {
 	return ids
 }
 
-// Switch sets a meta attribute that a resource hands down, such as target-role,
-// and removes it from all inside the resource, where it would win. An empty value
-// also lifts it from a clone or bundle that holds nothing else.
+// Switch sets an inherited meta attribute, such as target-role, on a resource. It removes the attribute from everything inside
+// the resource, where it would take precedence. An empty value removes it, also from a clone or bundle around the resource.
 func (d *Document) Switch(id, name, value string) error {
 	e, parent, err := d.Resource(id)
 	if err != nil {

@@ -58,7 +58,7 @@ func guestMeta(name, server, port string) cib.Pairs {
 	return cib.Pairs{{Name: "remote-node", Value: name}, {Name: "remote-addr", Value: server}, {Name: "remote-port", Value: port}}
 }
 
-// splitServers parts the hosts from their one port, which is empty for the default.
+// splitServers splits a list of addresses into the hosts and their common port. The port is empty if it is the default.
 func splitServers(list string) (servers, port string, err error) {
 	var hosts []string
 	for address := range strings.FieldsFuncSeq(list, func(c rune) bool { return c == ',' }) {
@@ -78,7 +78,7 @@ func splitServers(list string) (servers, port string, err error) {
 	return strings.Join(hosts, ","), port, nil
 }
 
-// connection returns the resource that brings a node, and whether the node is its guest.
+// connection returns the resource that defines a remote or guest node, and whether the node is a guest.
 func (d *Document) connection(name string) (resource *cib.Element, guest bool, err error) {
 	for e := range d.Section("resources").Walk() {
 		guest := d.Values(e, cib.MetaAttributes).Get("remote-node") == name

@@ -10,7 +10,7 @@ import (
 // resourceAttributes lists the attributes by which a constraint names a resource.
 func resourceAttributes() []string { return []string{"rsc", "with-rsc", "first", "then"} }
 
-// renameReferences has the constraints on one resource bear on another.
+// renameReferences changes the constraints that name one resource to name another.
 func (d *Document) renameReferences(from, to string) {
 	for e := range d.Section("constraints").Walk() {
 		for _, name := range resourceAttributes() {
@@ -46,7 +46,7 @@ func (d *Document) RemoveResources(ids []string) (err error) {
 	return nil
 }
 
-// drop removes elements, then what that leaves dangling or hollow, and so on. Each round is one pass over the document.
+// drop removes elements. It then removes what refers to them or is left empty, and repeats that until nothing changes.
 func (d *Document) drop(elements ...*cib.Element) {
 	for len(elements) > 0 {
 		doomed, gone := map[*cib.Element]bool{}, map[string]bool{}
@@ -60,7 +60,7 @@ func (d *Document) drop(elements ...*cib.Element) {
 		for e := range cib.NewElement("").Append(d.Root.Child("configuration")).Walk() {
 			had := len(e.Children)
 			e.Children = slices.DeleteFunc(e.Children, func(child *cib.Element) bool { return doomed[child] })
-			if len(e.Children) < had && isHollow(e) || dangles(e, gone) {
+			if len(e.Children) < had && isLeftEmpty(e) || dangles(e, gone) {
 				elements = append(elements, e)
 			}
 		}
@@ -72,8 +72,8 @@ func isReference(e *cib.Element) bool {
 	return e.Name == "resource_ref" || e.Name == "obj_ref" || e.Name == "role"
 }
 
-// isHollow reports whether a container that has lost a child has lost the last that gave it meaning.
-func isHollow(e *cib.Element) bool {
+// isLeftEmpty reports whether an element that has lost a child now has none that gives it a purpose.
+func isLeftEmpty(e *cib.Element) bool {
 	switch e.Name {
 	case "group", "clone", "master":
 		return len(resourcesIn(e)) == 0
@@ -88,7 +88,7 @@ func isHollow(e *cib.Element) bool {
 }
 
 func (d *Document) dropIfHollow(e *cib.Element) {
-	if isHollow(e) {
+	if isLeftEmpty(e) {
 		d.drop(e)
 	}
 }

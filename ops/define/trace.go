@@ -8,8 +8,8 @@ import (
 	"systole/internal/phrase"
 )
 
-// Trace has the cluster run some of a resource's actions with a shell trace, or all for no task, in place of
-// those traced so far. For a group, clone or bundle it holds for each primitive inside. It restarts nothing.
+// Trace turns on a shell trace for some of a resource's actions, or for all if tasks is empty. This replaces
+// any earlier choice. For a group, clone or bundle it applies to each primitive inside. Nothing is restarted.
 func (d *Document) Trace(id string, tasks []cib.Task) error {
 	var names []string
 	for _, task := range tasks {
@@ -40,7 +40,8 @@ func (d *Document) setTrace(id, meta string, traced func(task string) bool) erro
 		}
 		d.SetPairs(primitive, cib.MetaAttributes, cib.Pairs{{Name: cib.TraceMeta, Value: meta}})
 		for op := range primitive.Child("operations").Named("op") {
-			// A parameter of any other operation counts as the resource's, and its change would restart that.
+			// Only recurring operations get the parameter. On any other it would
+			// count as the resource's own, and cause a restart.
 			if cib.DurationOr(op.Get("interval"), 0) > 0 {
 				on := phrase.Either(traced(op.Get("name")), "1", "")
 				d.SetPairs(op, cib.InstanceAttributes, cib.Pairs{{Name: cib.TraceParameter, Value: on}})

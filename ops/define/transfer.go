@@ -25,9 +25,8 @@ func Mask(ctx context.Context, root *cib.Element, hidden []string) (masked *cib.
 	return masked, differing(nil, root, masked)
 }
 
-// MaskEvident blanks the secrets in a document that are known without
-// asking an agent. Beyond what [cib.Redact] knows by name, those are texts that embed a
-// password, the web addresses that alerts go to, and what is at the hidden places of stacks.
+// MaskEvident blanks the secrets that can be recognised without asking an agent: those that [cib.Redact] knows
+// by name, texts that embed a password, the web addresses of alert recipients, and the places that stacks hide.
 func MaskEvident(root *cib.Element, hidden []string) {
 	cib.Redact(root)
 	stack.Hide(root, hidden)
@@ -69,7 +68,7 @@ func MaskPrivate(ctx context.Context, root *cib.Element, parts ...*cib.Element) 
 	}
 }
 
-// differing appends the values of one tree that another of the same shape does not share.
+// differing appends the values in original that masked, a tree of the same shape, has replaced.
 func differing(values []string, original, masked *cib.Element) []string {
 	for _, attr := range original.Attrs {
 		if masked.Get(attr.Name) != attr.Value {
@@ -88,7 +87,8 @@ func Diff(
 ) string {
 	from, _ := Mask(ctx, before.Child("configuration"), hidden)
 	to, _ := Mask(ctx, after.Child("configuration"), hidden)
-	// What the earlier secrets make of the later document differs from it just where a secret has changed.
+	// guess is the new document with the old secrets filled in. It differs
+	// from the new document exactly where a secret has changed.
 	guess := to.Clone()
 	_ = cib.Unredact(guess, before.Child("configuration"))
 	markChanged(to, guess, after.Child("configuration"))
@@ -106,9 +106,9 @@ func markChanged(shown, guess, actual *cib.Element) {
 	}
 }
 
-// Import replaces the configuration by that of another <cib>. Secrets that were left out of an export are
-// kept, and each new or changed primitive is checked against its agent. What resource agents have written
-// stays as it is now; Import returns the parts of that in which the source differed.
+// Import replaces the configuration by that of another <cib>. Secrets that an export left out keep their
+// values, and each new or changed primitive is checked against its agent. Attributes that resource agents
+// have written also keep their values; Import returns those for which the source had another.
 func (d *Document) Import(ctx context.Context, source *cib.Element, written cib.AgentState) (kept []cib.AttributeKey, err error) {
 	if source.Name != "cib" || source.Child("configuration") == nil {
 		return nil, invalid("%v", source.Errorf("this is not a <cib> with a <configuration>"))

@@ -35,7 +35,7 @@ const (
 	DefaultPort = "5480"
 	// connectTimeout is how long a controller may take to answer, before the next is tried.
 	connectTimeout = 5 * time.Second
-	// A request that is refused for its rate is sent again after busyPause, for as long as busyPatience.
+	// A request that is refused by the rate limit is sent again after busyPause, for up to busyPatience.
 	busyPause    = 250 * time.Millisecond
 	busyPatience = 15 * time.Second
 )
@@ -95,7 +95,7 @@ func newHTTPClient(host, pin string) *http.Client {
 		Transport: &http.Transport{
 			Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext,
 			TLSHandshakeTimeout: connectTimeout, ForceAttemptHTTP2: true,
-			// A node that loses its power closes no connection.
+			// Pings detect a node that has lost power, since it closes no connections.
 			HTTP2: &http.HTTP2Config{SendPingTimeout: time.Second, PingTimeout: connectTimeout},
 			TLSClientConfig: &tls.Config{
 				MinVersion: tls.VersionTLS12, InsecureSkipVerify: true, // VerifyConnection does it, in either of two ways.
@@ -105,8 +105,8 @@ func newHTTPClient(host, pin string) *http.Client {
 	}
 }
 
-// verify accepts a certificate from the authority that the token pins, which signs only for the
-// cluster's controllers; or else one for the host's name from an authority that this machine trusts.
+// verify accepts a certificate that is signed by the authority which the token pins. That authority signs only for the
+// cluster's controllers. It also accepts a certificate for the host's name from an authority that this machine trusts.
 func verify(chain []*x509.Certificate, host, pin string) error {
 	options := x509.VerifyOptions{DNSName: host, Intermediates: x509.NewCertPool()}
 	for _, certificate := range chain[1:] {
@@ -130,7 +130,7 @@ func (c *Client) RoundTrip(ctx context.Context, call api.Call) ([]byte, error) {
 	return c.request(ctx, http.MethodPost, path, call.Body, call.Repeatable)
 }
 
-// request tries one controller after the other, for as long as that cannot do anything twice.
+// request tries each controller in turn. After a request that may have arrived, it goes on only if the request is repeatable.
 func (c *Client) request(ctx context.Context, method, path string, body []byte, repeatable bool) (reply []byte, err error) {
 	var lost error
 	first := int(c.current.Load())
@@ -150,7 +150,8 @@ func (c *Client) request(ctx context.Context, method, path string, body []byte, 
 
 var errBusy = errors.New("the controller is busy")
 
-// sendPatiently keeps to the controller's rate, which a command that asks hundreds of nodes would exceed.
+// sendPatiently waits and retries when the controller's rate limit refuses a
+// request, as it may for a command that asks hundreds of nodes.
 func (c *Client) sendPatiently(ctx context.Context, to server, method, path string, body []byte) ([]byte, error) {
 	for began := time.Now(); ; {
 		reply, err := c.send(ctx, to, method, path, body)

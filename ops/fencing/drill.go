@@ -152,7 +152,7 @@ func (d *Drill) drain(ctx context.Context) error {
 
 // try fences the node by one way, waits for its return, and records the result. It returns the other nodes that went down.
 func (d *Drill) try(ctx context.Context, way []string) (result api.Drill, others []string, err error) {
-	before, err := d.Cluster.Glance(ctx)
+	before, err := d.Cluster.ReadWithoutHistory(ctx)
 	if err != nil {
 		return result, nil, err
 	}

@@ -1,4 +1,4 @@
-// Package membership makes a cluster of a machine, and gets further machines in and out of it.
+// Package membership creates a cluster, and lets machines join and leave it.
 // Unlike the other operations, these act on the machine that they run on.
 package membership
 
@@ -43,7 +43,7 @@ type Place struct {
 	Cluster   string   `json:"cluster"`
 	Node      string   `json:"node"`
 	Addresses []string `json:"addresses"`
-	// Started is false if the machine has no unit for the agent, which is then the admin's to run.
+	// Started is false if the machine has no systemd unit for the agent. The admin must then start the agent.
 	Started bool `json:"started"`
 	// ClusterVersion is the version of Systole on the controller that let it in.
 	ClusterVersion string `json:"cluster_version,omitempty"`
@@ -70,7 +70,7 @@ func (m *Machine) prepare() (err error) {
 	return invalid(cmp.Or(settings.CheckNodeName(m.Name), host.CheckBlank(m.Root), host.CheckWritable(m.Root)))
 }
 
-// controller returns the machine as a controller, if the addresses are its own.
+// controller describes the machine as a controller, after checking that the addresses are its own.
 func (m *Machine) controller() (settings.Controller, error) {
 	self, err := settings.ParseController(m.Name + "=" + m.Addresses)
 	if err == nil {
@@ -112,7 +112,8 @@ func Init(ctx context.Context, m Machine, name string) (place Place, err error) 
 	return place, place.start(ctx, m.Root)
 }
 
-// answerProbes holds the node's ports, which also shows that they are free, until the returned function is called.
+// answerProbes listens on the node's ports until the returned function is called, so that
+// the cluster can check that it reaches them. This also shows that the ports are free.
 func answerProbes(ctx context.Context, addresses []string, nonce string) (release func(), err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var waits []func()
@@ -133,7 +134,7 @@ func answerProbes(ctx context.Context, addresses []string, nonce string) (releas
 	return release, nil
 }
 
-// Join makes the machine a node of the cluster whose controller, at ADDRESS[:PORT][,ADDRESS...], made a token.
+// Join adds the machine to a cluster. controller is ADDRESS[:PORT][,ADDRESS...] of the controller that made the token.
 func Join(ctx context.Context, m Machine, controller, tokenText string) (place Place, err error) {
 	token, err := keys.ParseToken(tokenText)
 	if err := cmp.Or(invalid(err), m.prepare()); err != nil {
@@ -156,7 +157,7 @@ func Join(ctx context.Context, m Machine, controller, tokenText string) (place P
 	if err != nil {
 		return place, err
 	}
-	admission, err := api.Redeem.Call(ctx, sponsorAt(sponsor.MeshAddresses(), token), request)
+	admission, err := api.Redeem.Call(ctx, inviterAt(sponsor.MeshAddresses(), token), request)
 	release()
 	place = Place{Cluster: admission.Cluster, Node: m.Name, Addresses: request.Addresses, ClusterVersion: admission.Version}
 	if err != nil || m.Check {
@@ -168,7 +169,8 @@ func Join(ctx context.Context, m Machine, controller, tokenText string) (place P
 	return place, place.start(ctx, m.Root)
 }
 
-// redemption returns what the machine tells the cluster, and each HOST:PORT at which it must answer meanwhile.
+// redemption returns the request with which the machine redeems its
+// token, and each HOST:PORT at which it must answer meanwhile.
 func (m *Machine) redemption(token keys.Token) (r api.Redemption, listening []string, err error) {
 	versions := wire.OwnVersions()
 	r = api.Redemption{
@@ -213,8 +215,8 @@ func addressesToward(endpoints []string) (string, error) {
 // dialPatience bounds the attempt to reach one address of a controller.
 const dialPatience = 10 * time.Second
 
-// sponsorAt returns a transport to the controller that made a token, and to nobody else.
-func sponsorAt(endpoints []string, token keys.Token) api.Transport {
+// inviterAt returns a transport that accepts only the controller that made a token.
+func inviterAt(endpoints []string, token keys.Token) api.Transport {
 	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialPatience}, Config: token.Config(wire.NewcomerName)}
 	return api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
 		var failures []string
@@ -236,7 +238,7 @@ func sponsorAt(endpoints []string, token keys.Token) api.Transport {
 
 func (m *Machine) install(admission api.Admission, listening []string) error {
 	if admission.Credential != nil {
-		// A remote listens on one address or on all, and on all unless it shares its machine.
+		// A remote node listens on all addresses, or on a single one if it shares its machine.
 		listen := listening[0]
 		if m.Root == "/" || len(listening) > 1 {
 			_, listen, _ = net.SplitHostPort(listen)
@@ -255,7 +257,7 @@ func (m *Machine) install(admission api.Admission, listening []string) error {
 // arrivalPatience is how long a node whose agent has started may take to come online.
 const arrivalPatience = 2 * time.Minute
 
-// start starts the agent's unit if there is one, and waits until the node has taken its place.
+// start starts the agent's unit if there is one, and waits until the node has joined.
 func (p *Place) start(ctx context.Context, root paths.Root) (err error) {
 	if p.Started, err = host.StartAgent(ctx, root); err != nil || !p.Started {
 		return err

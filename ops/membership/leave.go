@@ -85,7 +85,7 @@ func leaveRunning(
 	if err := host.StopAgent(ctx, root); err != nil {
 		return err
 	}
-	sponsor := sponsorAt(settings.Controller{Addresses: invitation.Addresses}.MeshAddresses(), token)
+	sponsor := inviterAt(settings.Controller{Addresses: invitation.Addresses}.MeshAddresses(), token)
 	redemption := api.Redemption{Secret: token.Secret, Purpose: api.LeaveCluster, Node: self}
 	if _, err := api.Redeem.Call(ctx, sponsor, redemption); err != nil {
 		return fmt.Errorf("%s has stopped its agent, but is not removed: %w\n"+
@@ -128,7 +128,8 @@ func Destroy(ctx context.Context, c *ops.Cluster, root paths.Root, wait procedur
 	}
 }
 
-// dissolve gives a controller a moment to learn that the cluster has stopped.
+// dissolve tells a controller to forget the cluster. It retries briefly,
+// since the controller may not yet know that the cluster has stopped.
 func dissolve(ctx context.Context, c *ops.Cluster, node string) (err error) {
 	for range 100 {
 		if _, err = api.Dissolve.Call(ctx, api.On(c, node), api.None{}); api.CodeOf(err) != api.CodeConflict {

@@ -18,12 +18,12 @@ import (
 	"systole/scheduler"
 )
 
-// Debugged is how an action that was run by hand ended.
+// Debugged is the result of an action that was run by [Debug].
 type Debugged struct {
 	Resource string   `json:"resource"`
 	Action   cib.Task `json:"action"`
 	Node     string   `json:"node"`
-	// Code is the agent's exit code, and Answer words it, or says why there is none.
+	// Code is the agent's exit code. Answer gives its meaning, or says why the agent gave none.
 	Code      int     `json:"code"`
 	Answer    string  `json:"answer"`
 	Succeeded bool    `json:"succeeded"`
@@ -38,11 +38,11 @@ func DebugTasks() []cib.Task {
 	return []cib.Task{cib.TaskMonitor, "validate-all", cib.TaskStart, cib.TaskStop, cib.TaskPromote, cib.TaskDemote}
 }
 
-// Debug runs one action of a primitive's agent on a node, with a shell trace. Without a node it is
-// the one where the resource runs or has last failed, or else this one.
+// Debug runs one action of a primitive's agent on a node, with a shell trace. If no node is
+// named, it takes the one where the resource runs or has last failed, or else this one.
 //
-// For an action that changes the resource, the cluster first lets go of it. A start or a promotion is
-// refused if the resource could then run twice. Afterwards the cluster probes it there, and takes it back.
+// For an action that changes the resource, the resource is first made unmanaged. A start or a promotion is refused if
+// the resource could then run twice. Afterwards the cluster probes the resource on that node, and manages it again.
 func Debug(ctx context.Context, c *ops.Cluster, id string, task cib.Task, node string, wait Waiter) (Debugged, error) {
 	if err := c.NeedLive(); err != nil {
 		return Debugged{}, err
@@ -104,7 +104,7 @@ func debugAction(now *view.Cluster, id string, task cib.Task, node string) (*sch
 	if now.Live.Node(node) == nil {
 		return nil, cib.Action{}, api.Errorf(api.CodeInvalid, "%s is a witness, which runs nothing", node)
 	}
-	// The instance that is on the node already, or else one that is nowhere.
+	// Take the instance that is already on the node, or else one that is stopped.
 	at := slices.IndexFunc(primitives, func(r *scheduler.Resource) bool { return slices.Contains(r.Nodes, node) })
 	if at < 0 {
 		at = max(0, slices.IndexFunc(primitives, func(r *scheduler.Resource) bool { return len(r.Nodes) == 0 }))
@@ -174,8 +174,8 @@ func hasHistory(now *view.Cluster, node, resource string) bool {
 	})
 }
 
-// debugUnmanaged runs an action while the cluster keeps its hands off the resource. A set of meta attributes
-// of its own does that, and also keeps a second admin from doing the same on another node.
+// debugUnmanaged runs an action while the resource is unmanaged. It adds a set of meta attributes
+// for that, whose presence also keeps a second admin from debugging the resource on another node.
 func debugUnmanaged(
 	ctx context.Context, c *ops.Cluster, id string, action cib.Action, wait Waiter,
 ) (result api.ActionResult, err error) {
@@ -199,13 +199,13 @@ func debugUnmanaged(
 		return result, err
 	}
 	handBack := func() error {
-		return undoing(ctx, c, "manage "+id+" again after debugging it", func(root *cib.Element) error {
+		return commitCleanup(ctx, c, "manage "+id+" again after debugging it", func(root *cib.Element) error {
 			e, _, _ := ops.FindResource(root, id)
 			dropChildren(e, func(id string) bool { return id == setID })
 			return nil
 		})
 	}
-	// What the cluster had begun before it let go must have ended, and counts.
+	// Actions that began while the resource was still managed must finish first, and may make this action unsafe.
 	var now *view.Cluster
 	if err = wait.Settle(ctx); err == nil {
 		now, err = view.Read(ctx, c)

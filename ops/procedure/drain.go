@@ -99,7 +99,7 @@ func isDrained(n scheduler.Node) bool {
 	return n.Standby && cib.BoolOr(n.Attributes.Get(drainedAttribute), false)
 }
 
-// obstacleToDrain plays a drain out, and says why the node should not go down, or returns "".
+// obstacleToDrain simulates a drain, and says why the node should not go down, or returns "".
 func obstacleToDrain(now *view.Cluster, node string) (string, error) {
 	going := []string{node}
 	for _, other := range now.Live.Nodes {

@@ -28,8 +28,8 @@ type Waiter struct {
 	Doing func(what string)
 }
 
-// Delete stops resources, and removes them once they have stopped. Removed at
-// once, a resource would be stopped in no order, and without its own timeouts.
+// Delete stops resources, and removes them once they have stopped. A resource that was removed
+// while running would be stopped without its ordering constraints and its own timeouts.
 func Delete(ctx context.Context, c *ops.Cluster, ids []string, force bool, wait Waiter) error {
 	if c.IsLive() && c.DryRun == nil && !force {
 		if err := c.Edit(ctx, "stop, so as to delete, "+view.Names(ids), func(root *cib.Element) (err error) {
@@ -48,7 +48,7 @@ func Delete(ctx context.Context, c *ops.Cluster, ids []string, force bool, wait 
 	return c.Edit(ctx, "delete "+view.Names(ids), func(root *cib.Element) error { return define.Open(root).RemoveResources(ids) })
 }
 
-// DeleteElement is the policy by which Pacemaker's tools delete: the resource's element goes at once, if it is of the
+// DeleteElement deletes a resource as Pacemaker's tools do: it removes the element at once, if that is of the
 // given kind. Unlike [Delete], it stops nothing first, and fails if a constraint still names the resource.
 func DeleteElement(ctx context.Context, c *ops.Cluster, id, kind string) error {
 	return c.Edit(ctx, "delete "+id, func(root *cib.Element) error {
@@ -75,13 +75,13 @@ func awaitStop(ctx context.Context, c *ops.Cluster, ids []string, wait Waiter) e
 	return nil
 }
 
-// move is one resource's way to another node.
+// move describes the move of one resource to another node.
 type move struct {
 	id, to string
 	// role is RolePromoted if that is what moves.
 	role cib.Role
 	from []string
-	// fromNode and toNode stand for those hosts in the constraint.
+	// fromNode and toNode are the names that the constraint uses for those hosts.
 	fromNode, toNode string
 }
 
@@ -160,7 +160,8 @@ func prepare(now *view.Cluster, id, node string) (*move, error) {
 		"%s runs on several nodes; to take it off one, run: systole resource ban %[1]s NODE", m.id)
 }
 
-// place returns the node that the move's constraint must name to mean a host.
+// place returns the node name that the move's constraint must use for a
+// host. For a bundle's promoted role, that is the guest on the host.
 func (m *move) place(r view.Resource, host string) string {
 	if places := promotedPlaces(r, []string{host}); m.role == cib.RolePromoted && len(places) > 0 {
 		return places[0]
@@ -184,7 +185,7 @@ func (m *move) why(cluster *view.Cluster) string {
 	return strings.TrimSpace(strings.Join(explanation.Lines, "\n") + "\n" + m.scores(cluster, m.hosts(cluster)))
 }
 
-// scores says what the resource thinks of the nodes that the move is about, and of some more.
+// scores words the resource's scores on the nodes of the move, and on the nodes in more.
 func (m *move) scores(cluster *view.Cluster, more []string) string {
 	explanation, _ := cluster.Explain(m.id)
 	var lines []string
@@ -198,7 +199,7 @@ func (m *move) scores(cluster *view.Cluster, more []string) string {
 	return strings.Join(lines, "\n")
 }
 
-// constraintID begins as those do that "resource clear" removes.
+// constraintID has the prefix of a move's constraint, so that "resource clear" removes it.
 func (m *move) constraintID() string { return "cli-prefer-" + m.id + "-move" }
 
 func (m *move) release(root *cib.Element) error {
@@ -227,7 +228,7 @@ func (m *move) push(root *cib.Element, until time.Time) error {
 	return err
 }
 
-// rehearse plays the move out: first with its constraint, and then without it again.
+// rehearse simulates the move: first with its constraint, and then after the constraint has been removed.
 func (m *move) rehearse(now *view.Cluster, push func(*cib.Element) error) error {
 	pushed := now.Root.Clone()
 	if err := push(pushed); err != nil {
@@ -242,8 +243,8 @@ func (m *move) rehearse(now *view.Cluster, push func(*cib.Element) error) error 
 		return api.Errorf(api.CodeInvalid, "%s cannot move, so nothing was changed. If it were tried:\n%s%s",
 			m.id, m.why(moved), phrase.Labelled("\n", cleanup))
 	}
-	// An agent sets its promotion scores anew when it is promoted or demoted, which no
-	// simulation knows. Where constraints are to blame, the real move finds out too.
+	// A promoted role is not checked for moving back. Agents change their promotion scores on promotion,
+	// which no simulation can know. If constraints pull the role back, the real move finds that out.
 	released, err := settled(moved, now.Root)
 	if err != nil || m.role == cib.RolePromoted || m.arrived(released) {
 		return err
@@ -258,8 +259,8 @@ func (m *move) rehearse(now *view.Cluster, push func(*cib.Element) error) error 
 		m.id, m.scores(torn, m.hosts(moved)), advice)
 }
 
-// cleanupAdvice names the failures that rule the move's target out, or any other node if it has none.
-// They are the resource's own, or those of one that it is tied to.
+// cleanupAdvice names the failures that rule out the move's target, or all other nodes if it has no
+// target. They may be failures of the resource itself, or of one that it is colocated with.
 func (m *move) cleanupAdvice(now *view.Cluster) string {
 	inside, _ := ops.HistoryIDs(now.Live, m.id, false)
 	explanation, _ := now.Explain(m.id)

@@ -23,8 +23,8 @@ func (w Waiter) Tell(what string) {
 	}
 }
 
-// until asks again and again what is missing, until nothing is or the waiter's time has run out.
-// It outlasts elections and restarts of the agent.
+// until polls missing until it returns "", or the waiter's time has run
+// out. It keeps polling through elections and restarts of the agent.
 func (w Waiter) until(ctx context.Context, missing func(context.Context) (string, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, w.Timeout)
 	defer cancel()
@@ -52,8 +52,8 @@ func (w Waiter) until(ctx context.Context, missing func(context.Context) (string
 	}
 }
 
-// undoing makes the edit that ends a procedure, also after the context has ended.
-func undoing(ctx context.Context, c *ops.Cluster, note string, change func(*cib.Element) error) error {
+// commitCleanup makes the edit that ends a procedure, even if the context has been cancelled.
+func commitCleanup(ctx context.Context, c *ops.Cluster, note string, change func(*cib.Element) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ops.UndoPatience)
 	defer cancel()
 	return c.Edit(ctx, note, change)

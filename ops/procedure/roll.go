@@ -38,8 +38,8 @@ type roller struct {
 	successor string
 }
 
-// Run carries the roll out. It stops at the first trouble, and leaves the node in hand as it is. The waiter's
-// timeout holds for each wait. Before this node reboots, Run hands the rest to another controller, and returns its name.
+// Run carries the roll out. It stops at the first problem, and leaves the current node as it is. The waiter's timeout applies
+// to each wait. Before this node reboots, Run hands the rest to another controller, and returns that controller's name.
 func (r Roll) Run(ctx context.Context, c *ops.Cluster, wait Waiter) (successor string, err error) {
 	if err := c.NeedLive(); err != nil {
 		return "", err
@@ -63,9 +63,9 @@ func (r *roller) noteStop(ctx context.Context, cause error) {
 	stopped := r.state
 	stopped.stopped, _, _ = strings.Cut(cause.Error(), "\n")
 	stopped.stopped = strings.TrimSuffix(stopped.stopped, ":")
-	// Whoever ran the command has the cause anyway.
-	_ = undoing(ctx, r.cluster, "roll: it has stopped", func(root *cib.Element) error {
-		if readRoll(root).place() == r.state.place() {
+	// An error is ignored, since the user who ran the command is told the cause anyway.
+	_ = commitCleanup(ctx, r.cluster, "roll: it has stopped", func(root *cib.Element) error {
+		if readRoll(root).position() == r.state.position() {
 			stopped.write(root)
 		}
 		return nil
@@ -77,7 +77,7 @@ func (r Roll) Order(now *view.Cluster) ([]string, error) {
 	if state := readRoll(now.Root); state.id != "" {
 		return nil, api.Errorf(api.CodeInvalid, "a roll has not ended; go on with it by --resume, or give it up by --abandon")
 	}
-	if why := trouble(now); why != "" {
+	if why := obstacleToRoll(now); why != "" {
 		return nil, api.Errorf(api.CodeInvalid, "the cluster is not healthy, so no roll begins: %s", why)
 	}
 	var nodes []string
@@ -96,7 +96,7 @@ func (r Roll) Order(now *view.Cluster) ([]string, error) {
 			nodes = append(nodes, node.Name)
 		}
 	}
-	// A node that could never be drained is better found before the others have been through it.
+	// Check every node first, so that the roll does not stop halfway at one that can never be drained.
 	for _, node := range nodes {
 		if why, err := obstacleToDrain(now, node); err != nil || why != "" {
 			return nil, cmp.Or(err, api.Errorf(api.CodeInvalid, "no roll begins, since %s", why))
@@ -105,8 +105,8 @@ func (r Roll) Order(now *view.Cluster) ([]string, error) {
 	return inRollOrder(now, nodes), nil
 }
 
-// inRollOrder puts the nodes with promoted resources last, so that those move only once, and
-// among equals the node that runs this command, which must hand the roll over before it reboots.
+// inRollOrder sorts the nodes with promoted resources last, so that those move only once. Among equals,
+// the node that runs this command is last, since it must hand the roll over before it reboots.
 func inRollOrder(now *view.Cluster, nodes []string) []string {
 	weight := func(node string) int {
 		if node == now.Cluster.Node {
@@ -127,8 +127,8 @@ func primariesOn(now *view.Cluster, node string) (ids []string) {
 	return ids
 }
 
-// trouble says why no node should be taken out of a cluster, or returns "".
-func trouble(now *view.Cluster) string {
+// obstacleToRoll says why no node should be taken out of the cluster now, or returns "".
+func obstacleToRoll(now *view.Cluster) string {
 	problems := now.Problems()
 	switch {
 	case now.Live.Options.Maintenance:
@@ -163,7 +163,7 @@ func (r *roller) save(ctx context.Context, note string, next rollState) error {
 	err := r.wait.until(ctx, func(ctx context.Context) (string, error) {
 		return "", r.cluster.Edit(ctx, note, func(root *cib.Element) error {
 			// The next state is there already if the reply to an earlier try was lost.
-			if stored := readRoll(root).place(); stored != r.state.place() && stored != next.place() {
+			if stored := readRoll(root).position(); stored != r.state.position() && stored != next.position() {
 				return api.Errorf(api.CodeInvalid, "someone else has changed or given up this roll")
 			}
 			next.write(root)

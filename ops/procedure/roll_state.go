@@ -23,16 +23,17 @@ const (
 // rollState is the progress of a roll. It is kept in the configuration, so that any controller can resume it.
 type rollState struct {
 	id string
-	// waiting have yet to be taken. node is the one in hand, or empty between two.
+	// waiting are the nodes still to be rolled. node is the current one, or empty between two nodes.
 	waiting []string
 	node    string
 	step    rollStep
-	// boot is the node's when its step began, and began when it was taken (Unix time).
+	// boot is the node's boot when its current step began. began is when the roll came to the node (Unix time).
 	boot  uint64
 	began int64
-	// wasInStandby keeps the node there afterwards.
+	// wasInStandby is true if the node was in standby before the roll, and so stays in standby afterwards.
 	wasInStandby bool
-	// instances has how many of each clone ran before the node was drained, and scored the promotion scores that it had.
+	// instances holds the number of each clone's instances before the node was
+	// drained. scored lists the resources that had a promotion score on the node.
 	instances cib.Pairs
 	scored    []string
 	// stopped says why the roll has stopped. Any progress clears it.
@@ -59,8 +60,8 @@ func readRoll(root *cib.Element) (s rollState) {
 
 func (s rollState) complete() bool { return s.node == "" && len(s.waiting) == 0 }
 
-// place is the same for two states just if they are of one roll, at one step.
-func (s rollState) place() string {
+// position identifies the roll and its current step. It is empty once the roll is complete.
+func (s rollState) position() string {
 	if s.complete() {
 		return ""
 	}

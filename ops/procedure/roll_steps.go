@@ -32,7 +32,7 @@ func (r *roller) advance(ctx context.Context) error {
 	return r.takeNext(ctx)
 }
 
-// takeNext waits until the next node can be spared, and notes what must hold again afterwards.
+// takeNext waits until the cluster can do without the next node, and records what must be healthy again afterwards.
 func (r *roller) takeNext(ctx context.Context) error {
 	next := rollState{id: r.state.id, step: stepDraining}
 	err := r.wait.until(ctx, func(ctx context.Context) (string, error) {
@@ -47,7 +47,7 @@ func (r *roller) takeNext(ctx context.Context) error {
 		}
 		next.noteHealth(now)
 		why, err := obstacleToDrain(now, next.node)
-		return cmp.Or(trouble(now), why), err
+		return cmp.Or(obstacleToRoll(now), why), err
 	})
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (r *roller) drain(ctx context.Context) error {
 		if err != nil {
 			return "", err
 		}
-		return trouble(now), nil
+		return obstacleToRoll(now), nil
 	})
 	if err != nil {
 		return err
@@ -104,8 +104,8 @@ func (r *roller) drain(ctx context.Context) error {
 	return r.enter(ctx, stepWorking, job.Boot)
 }
 
-// movePrimaries sends the node's promoted roles to nodes that will not be taken later. Where that
-// cannot be, the drain moves them.
+// movePrimaries moves the node's promoted roles to nodes that the roll
+// will not visit later. If that is not possible, the drain moves them.
 func (r *roller) movePrimaries(ctx context.Context) error {
 	now, err := view.Read(ctx, r.cluster)
 	if err != nil || len(r.state.waiting) == 0 {
@@ -137,7 +137,8 @@ func (r *roller) readJob(ctx context.Context, id string) (api.JobState, error) {
 	return api.ReadJob.Call(ctx, api.On(r.cluster, r.state.node), id)
 }
 
-// runJob starts a job unless the node has rebooted since its step began, and waits until the job is over as a test says.
+// runJob starts a job on the current node, unless the node has rebooted
+// since its step began. It then waits until over returns true.
 func (r *roller) runJob(
 	ctx context.Context, job api.Job, what string, over func(api.JobState) bool,
 ) (state api.JobState, err error) {
@@ -162,7 +163,7 @@ func (r *roller) runJob(
 func (r *roller) work(ctx context.Context) error {
 	node, boot := r.state.node, r.state.boot
 	if len(r.Command) > 0 {
-		// A command that reboots its node is waited for until the node is back.
+		// If the command reboots its node, wait until the node is back.
 		over := func(job api.JobState) bool { return job.Ended && !job.ShuttingDown }
 		job, err := r.runJob(ctx, api.Job{ID: r.jobID(stepWorking), Command: r.Command}, "the command on "+node, over)
 		switch {
@@ -182,8 +183,8 @@ func (r *roller) work(ctx context.Context) error {
 	return r.enter(ctx, stepReturning, boot)
 }
 
-// afterUnaskedReboot deals with a node that has rebooted before its command was seen to end. If it left cleanly,
-// the command did that. If it was fenced, the command may be half done, and a resumed roll runs it again.
+// afterUnaskedReboot handles a node that has rebooted before its command was seen to end. If the node left cleanly,
+// the command rebooted it. If it was fenced, the command may be half done, and a resumed roll runs it again.
 func (r *roller) afterUnaskedReboot(ctx context.Context, boot uint64) error {
 	node := r.state.node
 	fences, err := r.cluster.FenceHistory(ctx, node)
@@ -216,7 +217,8 @@ func (r *roller) reboot(ctx context.Context) error {
 	return r.enter(ctx, stepReturning, job.Boot)
 }
 
-// handOver has another controller resume the roll, as a job: if possible, one that the roll will not take later.
+// handOver starts a job on another controller that resumes the roll. It
+// prefers a controller that the roll will not visit later.
 func (r *roller) handOver(ctx context.Context) error {
 	identity, err := api.Identify.Call(ctx, r.cluster, api.None{})
 	if err != nil {
@@ -283,7 +285,8 @@ func (r *roller) missingVote(ctx context.Context) (string, error) {
 	return phrase.Either(voteless, r.state.node+" to get its vote back", ""), err
 }
 
-// missingHealth says what has yet to be as it was before the node was drained. A new failure on the node is an error.
+// missingHealth says what is not yet as healthy as before the node was
+// drained, or returns "". A new failure on the node is an error.
 func (s rollState) missingHealth(now *view.Cluster) (string, error) {
 	for _, failure := range now.Live.Failures {
 		if op := failure.Operation; failure.Node == s.node && op.Changed >= s.began {
@@ -308,10 +311,10 @@ func (s rollState) missingHealth(now *view.Cluster) (string, error) {
 			}
 		}
 	}
-	return trouble(now), nil
+	return obstacleToRoll(now), nil
 }
 
-// AbandonRoll forgets a roll that was cut short. It returns the node that the roll had in hand, which stays as it is.
+// AbandonRoll forgets a roll that was interrupted. It returns the roll's current node, which is left as it is.
 func AbandonRoll(ctx context.Context, c *ops.Cluster) (node string, err error) {
 	err = c.Edit(ctx, "give up the roll", func(root *cib.Element) error {
 		state := readRoll(root)

@@ -77,7 +77,7 @@ func Start(ctx context.Context, c *ops.Cluster, force bool, wait Waiter) (differ
 		return nil, err
 	}
 	err = awaitHomes(ctx, c, pinned, until, wait)
-	if err := errors.Join(err, undoing(ctx, c, "finish starting the cluster", unpinHomes)); err != nil {
+	if err := errors.Join(err, commitCleanup(ctx, c, "finish starting the cluster", unpinHomes)); err != nil {
 		return nil, err
 	}
 	if err := wait.Settle(ctx); err != nil {
@@ -128,10 +128,11 @@ func (h home) isOpen(now *view.Cluster, absent []string) bool {
 	})
 }
 
-// startPin ends the ids of the constraints that a start makes. They begin as those do that "resource clear" removes.
+// startPin is the suffix of the ids of the constraints that a start makes.
+// They have a move's prefix, so that "resource clear" removes them.
 const startPin = "-for-start"
 
-// pin adds the constraint that sends a resource home. It ends by itself, should this process die.
+// pin adds the constraint that sends a resource back to where it was. The constraint expires, in case this process dies.
 func (h home) pin(d *define.Document, now *view.Cluster, until time.Time) error {
 	options := cib.Pairs{{Name: "id", Value: "cli-prefer-" + h.id + startPin}, {Name: "score", Value: "-INFINITY"}}
 	kind := now.Config.Resource(h.id).Kind
@@ -148,8 +149,8 @@ func (h home) pin(d *define.Document, now *view.Cluster, until time.Time) error 
 		options[0].Value = "cli-prefer-" + h.id + "-promoted" + startPin
 		options = append(options, cib.Pair{Name: "role", Value: h.role.String()})
 	case kind != cib.KindClone && kind != cib.KindBundle:
-		// Unlike a ban from all other nodes, a preference lets the resource fail over meanwhile.
-		// A clone cannot have one: it would outweigh the promotion scores.
+		// A preference, unlike a ban from all other nodes, lets the resource fail over meanwhile.
+		// Clones get bans instead, since a preference would outweigh their promotion scores.
 		options[1].Value, terms = "INFINITY", []string{fmt.Sprintf("#uname eq %q", h.nodes[0])}
 	}
 	_, err := d.AddConstraint(define.Constraint{
@@ -159,8 +160,8 @@ func (h home) pin(d *define.Document, now *view.Cluster, until time.Time) error 
 	return err
 }
 
-// promotedPlaces returns the nodes that a constraint on a resource's promoted role must name to mean these hosts.
-// For a bundle those are the guests in its containers there, so there are none until the containers run.
+// promotedPlaces returns the node names that a constraint on a resource's promoted role must use for some
+// hosts. For a bundle those are the guests on the hosts, so the list is empty until the containers run.
 func promotedPlaces(r view.Resource, hosts []string) (nodes []string) {
 	if r.Kind != cib.KindBundle.String() {
 		return hosts
@@ -173,7 +174,7 @@ func promotedPlaces(r view.Resource, hosts []string) (nodes []string) {
 	return nodes
 }
 
-// pinHomes returns the edit that replaces the pins by those for a cluster as it now is.
+// pinHomes returns an edit that replaces the start's constraints by ones that fit the cluster's present state.
 func pinHomes(now *view.Cluster, pinned []home, until time.Time) func(*cib.Element) error {
 	return func(root *cib.Element) error {
 		_ = unpinHomes(root)
@@ -194,7 +195,7 @@ func unpinHomes(root *cib.Element) error {
 	return nil
 }
 
-// awaitHomes waits until all that can be is back where it was.
+// awaitHomes waits until every resource that can return to its former node has done so.
 func awaitHomes(ctx context.Context, c *ops.Cluster, pinned []home, until time.Time, wait Waiter) error {
 	if err := wait.Settle(ctx); err != nil {
 		return err

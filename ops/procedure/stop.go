@@ -18,7 +18,7 @@ import (
 	"systole/scheduler"
 )
 
-// What a stopped cluster remembers. Each value is a list of nodes, with spaces between them.
+// The properties that a stopped cluster keeps. Each value is a list of nodes, with spaces between them.
 const (
 	stopSet = cib.ReservedPrefix + "cluster-stop"
 	// ranOn and promotedOn are followed by the id of a top-level resource.
@@ -69,7 +69,8 @@ func Stop(ctx context.Context, c *ops.Cluster, wait Waiter) error {
 
 func beginStop(ctx context.Context, c *ops.Cluster, wait Waiter) error {
 	if c.DryRun == nil {
-		// What is on its way somewhere is noted where it arrives. A cluster that never settles can still be stopped.
+		// Wait for moves to finish, so that their destinations are recorded. The wait
+		// is bounded, so that a cluster which never settles can still be stopped.
 		calm, cancel := context.WithTimeout(ctx, min(wait.Timeout, time.Minute))
 		_ = wait.Settle(calm)
 		cancel()
@@ -169,7 +170,8 @@ func placement(now *view.Cluster) (pairs cib.Pairs) {
 	return slices.DeleteFunc(pairs, func(p cib.Pair) bool { return p.Value == "" })
 }
 
-// homes lists the nodes that a constraint must name to put a resource, in a role or in any, where it is.
+// homes lists the node names that a constraint must use to put a
+// resource where it is now, in one role or, for RoleUnknown, in any.
 func homes(r view.Resource, role cib.Role) []string {
 	if r.Kind == cib.KindBundle.String() {
 		return r.Hosts(role)

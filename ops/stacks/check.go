@@ -32,10 +32,9 @@ func Validate(ctx context.Context, s *stack.Stack, force bool) (warnings []strin
 	return append(warnings, doubts...), err
 }
 
-// check looks for what is probably a mistake: an agent that this node lacks, or
-// a name that the agent or the cluster does not know. (A mistyped parameter may
-// fail a stop, which fences a node.) The doubts are an error, unless force makes
-// them warnings. nodes are the cluster's, or nil if they are not known.
+// check looks for probable mistakes: an agent that this node lacks, or a name that the agent or the cluster
+// does not know. A mistyped parameter can make a stop fail, which fences a node. They are returned as an
+// error, or as warnings if force is set. nodes is nil if the cluster's nodes are not known.
 func check(ctx context.Context, s *stack.Stack, nodes []string, force bool) (doubts []string, err error) {
 	var cache agents.Cache
 	doubt := func(e *cib.Element, err error) {

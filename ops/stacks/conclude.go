@@ -17,7 +17,7 @@ import (
 	"systole/stack"
 )
 
-// Shortfall is the error of a change that was committed, and did not have its effect.
+// Shortfall is the error for a change that was committed, but after which the resources do not run as configured.
 type Shortfall struct{ Reasons []string }
 
 func (e *Shortfall) Error() string { return strings.Join(e.Reasons, "\n") }
@@ -28,9 +28,9 @@ func (d *Deployment) Leaving() []string { return d.plan.Next.Leaving() }
 // promotionPoll is how often a wait for a promotion looks at the cluster.
 const promotionPoll = 250 * time.Millisecond
 
-// AwaitPromotions is for when the cluster has settled. An agent may give its first promotion score only some monitors
-// after its start, so it waits until each promotable resource that runs has one, and what follows from that has settled.
-// It ends early if a resource has failed. When the context's time runs out, Conclude says what is missing.
+// AwaitPromotions is called once the cluster has settled. An agent may set its first promotion score only after
+// several monitors, so this waits until each running promotable resource has a score, and the cluster has settled
+// again. It returns early if a resource has failed. If the context's time runs out, Conclude reports what is missing.
 func (d *Deployment) AwaitPromotions(ctx context.Context, waiting func(ids []string)) error {
 	for {
 		state, err := d.cluster.Read(ctx)
@@ -65,8 +65,8 @@ func (d *Deployment) unscored(state *ops.State) (ids []string) {
 	return ids
 }
 
-// awaitsScore reports whether a resource has an instance that may be promoted, and none that its agent has scored.
-// One that is scored and still not promoted is held back by something that waiting does not change, such as a ticket.
+// awaitsScore reports whether a resource has an instance that could be promoted, but no promotion score yet. An instance
+// that has a score and is still not promoted is held back by something else, such as a ticket, so waiting would not help.
 func awaitsScore(seen *scheduler.State, r view.Resource) bool {
 	mayBePromoted := false
 	for _, p := range seen.Resource(r.ID).Primitives() {
@@ -83,9 +83,8 @@ func awaitsScore(seen *scheduler.State, r view.Resource) bool {
 	return mayBePromoted
 }
 
-// Conclude is for when the cluster has settled. It makes sure that the
-// resources run, or else returns a [*Shortfall], and removes those that have
-// left. After a shortfall it keeps them if a rollback is to follow.
+// Conclude is called once the cluster has settled. It checks that the resources run, and returns a [*Shortfall]
+// if not. It removes the resources that have left the stack, unless there is a shortfall and mayRollBack is set.
 func (d *Deployment) Conclude(ctx context.Context, mayRollBack bool) (warnings []string, err error) {
 	state, err := d.cluster.Read(ctx)
 	if err != nil {
@@ -121,7 +120,7 @@ func (d *Deployment) explain(now *view.Cluster, r view.Resource) string {
 	return d.mask(strings.Join(append([]string{fmt.Sprintf("%s is %s:", r.ID, r.State)}, explanation.Lines...), "\n  "))
 }
 
-// forget removes what was leaving and has stopped.
+// forget removes the resources that have left the stack, once they have stopped.
 func (d *Deployment) forget(ctx context.Context) error {
 	if !slices.ContainsFunc(d.plan.Next.Objects, func(o stack.Object) bool { return o.Leaving }) {
 		return nil
@@ -161,9 +160,8 @@ func (d *Deployment) current(ctx context.Context, draft *ops.Draft) (*stack.Stac
 	return named(all, d.name), err
 }
 
-// Rollback commits the stack's version from before this deployment, and returns
-// the deployment that does so. It forgets the failures of what it restores,
-// which would otherwise keep that from starting.
+// Rollback commits the version of the stack from before this deployment, and returns the deployment that does
+// so. It clears the failures of the restored resources, which could otherwise keep them from starting.
 func (d *Deployment) Rollback(ctx context.Context) (*Deployment, error) {
 	back := &Deployment{
 		Force: true, cluster: d.cluster, name: d.name, note: "roll back stack " + d.name, rendered: d.rendered,

@@ -45,33 +45,33 @@ type Summary struct {
 	// Changed is false if there is nothing to commit.
 	Changed bool
 	Changes []stack.Change
-	// Drift is what others had done to the stack. The change undoes it.
+	// Drift lists the changes that others have made to the stack, and that this deployment undoes.
 	Drift []stack.Drift
-	// Kept is what others had done that the change leaves as it is.
+	// Kept lists the changes that others have made to the stack, and that this deployment leaves in place.
 	Kept     []stack.Drift
 	Warnings []string
-	// Before and After are the documents. What is removed is gone from After,
-	// although it stays until it has stopped.
+	// Before and After are the documents. Removed resources are missing from
+	// After, although the cluster keeps them until they have stopped.
 	Before, After *cib.Element
 	// Now is the cluster as it was found, and Forecast what it does next.
 	Now      *view.Cluster
 	Forecast view.Forecast
 }
 
-// ErrChanged is the error of a deployment that somebody else's commit overtook.
+// ErrChanged is returned if somebody else has committed since the deployment was worked out.
 var ErrChanged = errors.New("the configuration has changed meanwhile, so nothing was done; look at the plan again")
 
 // Controls say how the deployment is to be carried out.
 func (d *Deployment) Controls() stack.Controls { return d.controls() }
 
-// Preview works the change out, and makes none.
+// Preview works out what the deployment would do, and changes nothing.
 func (d *Deployment) Preview(ctx context.Context) (*Summary, error) {
 	dry := *d.cluster
 	dry.DryRun = func(ops.Change) {}
 	return d.attempt(ctx, &dry)
 }
 
-// Commit makes the change in one step, as often as the controls allow while it fails for a passing reason.
+// Commit makes the change in one step. After a temporary failure it tries again, as often as the controls allow.
 func (d *Deployment) Commit(ctx context.Context) (*Summary, error) {
 	if d.name != "" && !d.cluster.IsLive() {
 		return nil, api.Errorf(api.CodeInvalid,

@@ -78,7 +78,7 @@ func Render(options hot.Options) (*stack.Stack, *cib.Element, error) {
 	return s, root, nil
 }
 
-// LeftOut says what becomes of a parameter that the stack was last given, and is now not.
+// LeftOut says what to do about a parameter that the stack was given last time, and is not given now.
 type LeftOut uint8
 
 // The choices. By default an apply is refused if such a parameter would change.
@@ -141,7 +141,7 @@ func errForgotten(options TemplateOptions, names []string) error {
 		options.Name, strings.Join(names, ", "), advice)
 }
 
-// apply is [stack.Apply] for all but what resource agents have written.
+// apply is like [stack.Apply], but leaves alone the attributes that resource agents have written.
 func (d *Deployment) apply(
 	ctx context.Context, root *cib.Element, want *stack.Stack, all []*stack.Stack, adopt bool,
 ) (*stack.Plan, error) {

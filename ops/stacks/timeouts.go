@@ -44,7 +44,7 @@ func fillTimeouts(ctx context.Context, s *stack.Stack, now, after *cib.Element) 
 				f.ids.SetPairs(e, cib.MetaAttributes, cib.Pairs{{Name: "provides", Value: "unfencing"}})
 			}
 		} else if present := f.present[e.ID()]; ops.AgentOf(present) == ops.AgentOf(e) {
-			// This node lacks the agent, and must not undo what a node that has it filled in.
+			// This node lacks the agent. Keep the timeouts that were filled in on a node that has it.
 			f.fill(e, operationsOf(present))
 		}
 	}

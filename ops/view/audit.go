@@ -11,13 +11,13 @@ import (
 type Act struct {
 	Sequence uint64    `json:"sequence"`
 	At       time.Time `json:"at"`
-	// Who sums up the next four: "alice (as root)", "token deploy" or "the agent of db".
+	// Who sums up the next four fields: "alice (as root)", "token deploy" or "the agent of db".
 	Who      string `json:"who"`
 	User     string `json:"user"`
 	Person   string `json:"person,omitempty"`
 	Token    string `json:"token,omitempty"`
 	Resource string `json:"agent_of,omitempty"`
-	// Node took the command, from Program. Address is that of a client of the HTTP API.
+	// Node and Program say where the command was run. Address is that of a client of the HTTP API.
 	Node     string `json:"node"`
 	Program  string `json:"program,omitempty"`
 	Address  string `json:"address,omitempty"`

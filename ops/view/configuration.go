@@ -26,7 +26,7 @@ type Element struct {
 	Children []Element         `json:"children,omitempty"`
 }
 
-// ElementOf gives a part of the configuration that form.
+// ElementOf converts a part of the configuration to an [Element].
 func ElementOf(e *cib.Element) Element {
 	shown := Element{Kind: e.Name, ID: e.ID(), Attributes: map[string]string{}, Values: map[string]string{}}
 	for _, attr := range e.Attrs {
@@ -57,8 +57,8 @@ func Mask(ctx context.Context, c *ops.Cluster, root *cib.Element) (masked *cib.E
 	return masked, taken, nil
 }
 
-// Document returns the configuration without its evident secrets. Whoever shows
-// resources from it must also call [define.MaskPrivate] on them.
+// Document returns the configuration after [define.MaskEvident]. A caller that
+// shows resources from it must also call [define.MaskPrivate] on them.
 func Document(ctx context.Context, c *ops.Cluster) (*define.Document, error) {
 	var stacks errgroup.Group
 	var hidden []string
@@ -103,7 +103,7 @@ func Constraints(d *define.Document, resource string) ([]Constraint, error) {
 func Difference(
 	ctx context.Context, c *ops.Cluster, named []string, load func(context.Context, string) (*cib.Element, error),
 ) (string, error) {
-	state, err := c.Glance(ctx)
+	state, err := c.ReadWithoutHistory(ctx)
 	if err != nil {
 		return "", err
 	}

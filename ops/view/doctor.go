@@ -33,7 +33,7 @@ const (
 	minFreeBytes = 256 << 20
 	// A durable write should take no more than this part of the tolerance.
 	syncShare = 10
-	// maxLosses bounds the nodes whose loss is played out. The busiest come first.
+	// maxLosses bounds the nodes whose loss is simulated. The busiest come first.
 	maxLosses = 32
 )
 
@@ -162,7 +162,7 @@ func (c *Cluster) checkVersions(reports []api.Examination) Check {
 	return check
 }
 
-// checkAgents passes over an agent that a node lacks if nothing that uses it may run there.
+// checkAgents reports the agents that a node lacks, if a resource that uses the agent may run on that node.
 func (c *Cluster) checkAgents(reports []api.Examination) Check {
 	check := Check{Name: "agents", Summary: "each controller has the agents that it may need"}
 	lacking := map[string][]string{}
@@ -233,7 +233,7 @@ func (c *Cluster) checkLosses(ctx context.Context) Check {
 	return check
 }
 
-// unfenced words the fencing that would hold a failover back, after a semicolon.
+// unfenced returns "; NODE cannot be fenced" if that blocks the failover in a forecast, or else "".
 func unfenced(forecast Forecast) string {
 	for _, change := range forecast.Changes {
 		if change.Verb == scheduler.Fence && change.Blocked {
@@ -243,7 +243,7 @@ func unfenced(forecast Forecast) string {
 	return ""
 }
 
-// lostIn lists the services that run now, and later do not, or lose their promoted instance.
+// lostIn lists the services that run now, but that in the later state are stopped or have no promoted instance.
 func (c *Cluster) lostIn(later *Cluster) (lost []string) {
 	serves := func(r Resource) bool {
 		return slices.ContainsFunc(r.Instances, func(i Instance) bool {

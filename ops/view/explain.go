@@ -23,7 +23,7 @@ type Explanation struct {
 	Instances []scheduler.Explanation `json:"instances"`
 }
 
-// Score is what a resource thinks of some nodes.
+// Score is a resource's score on some nodes, with its causes.
 type Score struct {
 	Nodes  []string `json:"nodes"`
 	Score  string   `json:"score"`
@@ -59,7 +59,7 @@ func (c *Cluster) Explain(id string) (Explanation, error) {
 	if !c.Live.Quorate {
 		say("This node has no quorum, so it knows only part of the cluster's state.")
 	}
-	// What is held up comes before what is well.
+	// Instances that are held up come before those that run.
 	told := slices.Clone(instances)
 	slices.SortStableFunc(told, func(a, b scheduler.Explanation) int { return min(1, len(b.Chain)) - min(1, len(a.Chain)) })
 	for _, instance := range told[:min(len(told), maxLines)] {
@@ -129,7 +129,7 @@ func (c *Cluster) whereabouts(e scheduler.Explanation) string {
 		return text + fmt.Sprintf(" (promotion score %s: %s).", e.Promotion.Score, strings.Join(causes(*e.Promotion), "; "))
 	}
 	if e.Target != "" && len(e.Chain) == 0 {
-		text += merit(e)
+		text += whyTargetWon(e)
 	}
 	return text + "."
 }
@@ -148,8 +148,8 @@ func (c *Cluster) activity(instance string, nodes []string) string {
 	return "runs"
 }
 
-// merit says what made the target win.
-func merit(e scheduler.Explanation) string {
+// whyTargetWon says what made the target win.
+func whyTargetWon(e scheduler.Explanation) string {
 	i := slices.IndexFunc(e.Nodes, func(n scheduler.NodeScore) bool { return n.Node == e.Target })
 	if i < 0 {
 		return ""

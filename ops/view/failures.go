@@ -36,8 +36,8 @@ func (c *Cluster) FailCounts(id string) ([]FailCount, error) {
 	return counts, nil
 }
 
-// repeatsFailedFencing reports whether one of the elected node's problems tells of
-// a failed attempt that the fencing history has, which gives a fuller problem.
+// repeatsFailedFencing reports whether one of the elected node's problems is a failed attempt
+// that is also in the fencing history. The problem made from the history has more detail.
 func (c *Cluster) repeatsFailedFencing(text string) bool {
 	return slices.ContainsFunc(c.Cluster.Fences, func(attempt api.Fence) bool {
 		return attempt.State == api.FenceFailed && text == "fencing "+attempt.Target+" failed: "+attempt.Error

@@ -23,7 +23,7 @@ type fencing struct {
 	// topology gives the devices and levels that may concern a node.
 	topology func(node string) fence.Topology
 	targets  map[string]fence.Target
-	// against says why a device cannot be counted on for a node.
+	// against holds the reason why a device cannot be relied on for a node.
 	against map[deviceAndNode]string
 	// controllers are those that can run devices.
 	controllers []string
@@ -78,7 +78,7 @@ func (f *fencing) obstacle(node string, gone []string) string {
 		}
 		causes = append(causes, cause)
 	}
-	// A node that falls back on its watchdog has said so to the cluster. Otherwise the configuration must tell.
+	// The cluster knows which running nodes have a watchdog. For any other node, the configuration decides.
 	guard, known := f.c.Cluster.Fencing.Guards[node]
 	wanted := fence.GuardingOf(f.topology(node), f.c.Live.Options, node).Watchdog
 	isHalf := f.voters() == 2 && slices.Contains(f.controllers, node)
@@ -125,7 +125,8 @@ func (f *fencing) wayObstacle(way []cib.FenceDevice, node string, gone []string)
 	return ""
 }
 
-// fenceable lists the nodes that may have to be fenced. A guest is fenced by its host, and the only controller by nobody.
+// fenceable lists the nodes that may have to be fenced. Guests are left out,
+// since their hosts fence them, and so is a cluster's only controller.
 func (f *fencing) fenceable() (names []string) {
 	for _, node := range f.c.Nodes() {
 		if node.Kind == "remote" || node.Kind == "controller" && len(f.controllers) > 1 {
@@ -170,7 +171,7 @@ func (c *Cluster) coverageProblems() (problems []Problem) {
 	return problems
 }
 
-// checkFencing tries the devices. What it finds goes into the cluster's facts, for the checks that follow.
+// checkFencing tries the fence devices, and records their answers in c for the checks that follow.
 func (c *Cluster) checkFencing(ctx context.Context, cluster *ops.Cluster) (Check, error) {
 	check := Check{Name: "fencing", Summary: "each node can be fenced from each of its peers"}
 	switch {
@@ -207,7 +208,8 @@ func (c *Cluster) checkFencing(ctx context.Context, cluster *ops.Cluster) (Check
 	return check, err
 }
 
-// takeAnswers replaces the cluster's probes, which may be old, by the answers that the devices have just given.
+// takeAnswers replaces the cluster's recorded findings about devices,
+// which may be old, by the answers that the devices have just given.
 func (c *Cluster) takeAnswers(answers []FenceCheck) {
 	works := map[deviceAndNode]bool{}
 	for _, answer := range answers {
@@ -226,7 +228,7 @@ func (c *Cluster) takeAnswers(answers []FenceCheck) {
 	}
 }
 
-// drills words what the drills have shown, after a semicolon.
+// drills words what the fencing tests have shown, after a semicolon.
 func (f *fencing) drills() string {
 	var slowest time.Duration
 	drilled := map[string]bool{}
@@ -244,8 +246,9 @@ func (f *fencing) drills() string {
 	return fmt.Sprintf("; in their drills each went down within %s", slowest.Round(100*time.Millisecond))
 }
 
-// withhold returns a plan in which the fencings that cannot work never happen, and why they cannot, by node.
-func (f *fencing) withhold(plan *scheduler.Plan, gone []string) (*scheduler.Plan, map[string]string) {
+// blockImpossibleFencing returns a copy of a plan in which the fencings that
+// cannot work are never run. It also returns the reason for each, by node.
+func (f *fencing) blockImpossibleFencing(plan *scheduler.Plan, gone []string) (*scheduler.Plan, map[string]string) {
 	held, obstacles := *plan, map[string]string{}
 	held.Actions = slices.Clone(plan.Actions)
 	for i := range held.Actions {

@@ -11,12 +11,12 @@ import (
 	"systole/scheduler"
 )
 
-// Scenario is what is supposed to happen to a cluster. The zero value is nothing.
+// Scenario lists the events to simulate. The zero value has none.
 type Scenario struct {
 	// Fail lists nodes that vanish, Down those that are gone cleanly, and Up those that join.
 	Fail, Down, Up []string
 	Faults         []Fault
-	// Restart is a resource that is restarted: all of it, or what of it runs on RestartOn.
+	// Restart names a resource to restart: all of it, or only its instances on RestartOn.
 	Restart, RestartOn string
 	// Change, if not nil, does anything else to the status.
 	Change func(*scheduler.Simulation)
@@ -43,7 +43,7 @@ type Forecast struct {
 
 const maxRounds = 20
 
-// Forecast plays a scenario out on a copy of the cluster, until nothing is left to do.
+// Forecast simulates a scenario on a copy of the cluster, until nothing is left to do.
 func (c *Cluster) Forecast(scenario Scenario) (Forecast, error) {
 	simulation := scheduler.Simulate(c.Config, c.Status, c.Now)
 	if err := c.stage(simulation, scenario); err != nil {
@@ -54,7 +54,7 @@ func (c *Cluster) Forecast(scenario Scenario) (Forecast, error) {
 	var steps []api.Step
 	fencing := c.fencing()
 	for range maxRounds {
-		plan, obstacles := fencing.withhold(simulation.Plan(), slices.Concat(scenario.Fail, scenario.Down))
+		plan, obstacles := fencing.blockImpossibleFencing(simulation.Plan(), slices.Concat(scenario.Fail, scenario.Down))
 		known := len(forecast.Changes)
 		for _, change := range plan.Changes() {
 			if id := cib.BaseName(change.Resource); change.Verb == scheduler.Restart && slices.Contains(restarted, id) {
@@ -162,7 +162,7 @@ func (c *Cluster) stage(simulation *scheduler.Simulation, scenario Scenario) err
 		scenario.Change(simulation)
 	}
 	if scenario.Restart != "" {
-		if err := c.outdate(simulation, scenario.Restart, scenario.RestartOn); err != nil {
+		if err := c.markChanged(simulation, scenario.Restart, scenario.RestartOn); err != nil {
 			return err
 		}
 	}
@@ -174,7 +174,7 @@ func (c *Cluster) stage(simulation *scheduler.Simulation, scenario Scenario) err
 	return nil
 }
 
-// hasMajority counts the votes. One of a pair may go on alone, by fencing the other.
+// hasMajority reports whether the cluster has quorum in a scenario. One node of a pair does, since it can fence the other.
 func (c *Cluster) hasMajority(scenario Scenario) bool {
 	var voters, present int
 	for _, node := range c.Nodes() {
@@ -219,8 +219,8 @@ func (c *Cluster) inject(simulation *scheduler.Simulation, fault Fault) error {
 	return simulation.Inject(r.ID, cib.TaskMonitor, interval, r.Instances[i].Node, cib.ExitError)
 }
 
-// outdate makes it seem that a resource was started with other parameters, which calls for its restart.
-func (c *Cluster) outdate(simulation *scheduler.Simulation, id, node string) error {
+// markChanged spoils the digests in a resource's history, so that the scheduler restarts it as if its parameters had changed.
+func (c *Cluster) markChanged(simulation *scheduler.Simulation, id, node string) error {
 	ids, err := ops.HistoryIDs(c.Live, id, true)
 	if err != nil {
 		return c.NoResource(id)

@@ -53,7 +53,7 @@ func ReadLogs(ctx context.Context, c *ops.Cluster, filter LogFilter) (Logs, erro
 type LogFollower struct {
 	cluster *ops.Cluster
 	filter  LogFilter
-	// resources are the ids that the filter's resource stands for. after has each node's place.
+	// resources are the ids that the filter's resource covers. after holds the position reached in each node's log.
 	resources []string
 	after     map[string]uint64
 }
@@ -137,7 +137,7 @@ func loggedIDs(ctx context.Context, c *ops.Cluster, id string) []string {
 		return nil
 	}
 	ids := []string{id}
-	if state, err := c.Glance(ctx); err == nil {
+	if state, err := c.ReadWithoutHistory(ctx); err == nil {
 		inside, _ := ops.HistoryIDs(state.Inspect(), id, true)
 		ids = append(ids, inside...)
 	}
@@ -147,7 +147,7 @@ func loggedIDs(ctx context.Context, c *ops.Cluster, id string) []string {
 	return ids
 }
 
-// askEach puts a question to many nodes at once, and returns the answers by node.
+// askEach calls many nodes at once, and returns the answers by node.
 func askEach[T any](
 	ctx context.Context, nodes []string, ask func(context.Context, string) (T, error),
 ) (map[string]T, []SilentNode) {

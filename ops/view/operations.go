@@ -24,7 +24,7 @@ func (c *Cluster) HasMajorityWithout(nodes []string) bool {
 	return c.hasMajority(Scenario{Down: nodes})
 }
 
-// LostIn lists the services that run now, and later do not, or lose their promoted instance.
+// LostIn lists the services that run now, but that in the later state are stopped or have no promoted instance.
 func (c *Cluster) LostIn(later *Cluster) []string { return c.lostIn(later) }
 
 // procedureProblems tells of a stop of the cluster, or a roll, that has not ended.
@@ -57,7 +57,7 @@ func (c *Cluster) procedureProblems() (problems []Problem) {
 	return problems
 }
 
-// slowAfter is how long an action may run before status tells of it, unless a third of its timeout is less.
+// slowAfter is how long an action may run before status reports it. A third of the action's timeout applies if that is shorter.
 const slowAfter = 5 * time.Second
 
 // slowActionProblems tells of the actions that take long, and of what follows if they time out.
@@ -91,7 +91,7 @@ func (c *Cluster) slowActionProblems() (problems []Problem) {
 	return problems
 }
 
-// failedStopFences plays out the failure of a stop that is under way.
+// failedStopFences reports whether a stop that is under way would lead to fencing if it failed.
 func (c *Cluster) failedStopFences(stop *cib.Action) bool {
 	simulation := scheduler.Simulate(c.Config, c.Status, c.Now)
 	if simulation.Inject(stop.Resource, cib.TaskStop, 0, stop.Node, cib.ExitError) != nil {
@@ -102,7 +102,7 @@ func (c *Cluster) failedStopFences(stop *cib.Action) bool {
 	})
 }
 
-// ToolsAdvice goes with whatever shows that a node lacks the programs that agents call.
+// ToolsAdvice is the advice for a node that lacks the programs which agents call.
 const ToolsAdvice = "install the package systole-pacemaker-tools there, or run: systole compat link"
 
 var missingTool = sync.OnceValue(func() *regexp.Regexp {

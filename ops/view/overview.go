@@ -94,7 +94,7 @@ type Resource struct {
 	Description string `json:"description,omitempty"`
 	// Depth counts the resources around it that are not folded.
 	Depth int `json:"depth"`
-	// Folded is true if it says nothing that its parent, or the list of nodes, does not.
+	// Folded is true if a listing can leave the resource out, because its parent's row or the list of nodes says the same.
 	Folded     bool          `json:"folded,omitempty"`
 	Promotable bool          `json:"promotable,omitempty"`
 	State      ResourceState `json:"state"`
@@ -148,7 +148,7 @@ func (r Resource) Hosts(role cib.Role) []string {
 type Cluster struct {
 	*ops.State
 	Now time.Time
-	// Stamps has texts give times in RFC 3339, for readers in other time zones.
+	// Stamps makes texts give times in RFC 3339, for readers in other time zones.
 	Stamps bool
 	// Live is where things stand.
 	Live *scheduler.State

@@ -68,7 +68,7 @@ func (c *Cluster) Problems() []Problem {
 	return append([]Problem{}, problems...) // JSON gets a list, not null.
 }
 
-// LoginAdvice goes with a fence device's failure, since agents seldom tell a refused login from any other fault.
+// LoginAdvice is added to a fence device's failure, since agents seldom distinguish a refused login from other faults.
 const LoginAdvice = "check the device's address, user name and password"
 
 // fenceProblems reports the nodes whose last finished fencing failed.
@@ -217,10 +217,10 @@ func (c *Cluster) resourceProblems() (problems []Problem) {
 	for _, r := range c.resources() {
 		switch {
 		case r.Folded, r.Kind == cib.KindGroup.String():
-			// The row of its parent, or those of its members, say all.
+			// These are reported through their parent, or through their members.
 		case r.State == Started, r.State == Disabled, r.State == Changing:
 		case r.servesInPart() && r.Wanted == 0 && r.Agent != "":
-			// A clone that is to run wherever it can lacks nothing.
+			// A clone without clone-max runs wherever it can, so it lacks no instances.
 		case failedStarts[r.ID] == len(c.Live.Nodes):
 			// Its failures say all.
 		case r.State == Unmanaged:
@@ -241,13 +241,13 @@ func (c *Cluster) resourceProblems() (problems []Problem) {
 	return problems
 }
 
-// servesInPart reports whether a resource lacks some instances or members, but not its promoted role.
+// servesInPart reports whether a resource lacks some instances or members, but still has any promoted instance that it needs.
 func (r Resource) servesInPart() bool {
 	return r.State == Degraded && (!r.Promotable || len(r.Hosts(cib.RolePromoted)) > 0)
 }
 
-// causeOfShortfall returns the problem of a resource that does not run as it should, unless the next plan mends it.
-// said has the sentences of earlier problems, so that a root cause is said once though many resources depend on it.
+// causeOfShortfall returns the problem of a resource that does not run as it should, unless the next plan fixes it. said
+// holds the sentences of earlier problems, so that a root cause is reported once, however many resources depend on it.
 func (c *Cluster) causeOfShortfall(r Resource, said map[string]bool) []Problem {
 	chain := c.chain(r.ID)
 	if len(chain) == 0 || said[chain[0]] {
@@ -265,8 +265,8 @@ func (c *Cluster) causeOfShortfall(r Resource, said map[string]bool) []Problem {
 	return []Problem{problem}
 }
 
-// chain returns why a resource does not run as it should. For one that lacks a
-// promoted instance, that is the reason of an instance that runs.
+// chain explains why a resource does not run as it should. If it lacks a
+// promoted instance, the explanation is that of a running instance.
 func (c *Cluster) chain(id string) []string {
 	r, _ := c.Resource(id)
 	wantsPromotion := r.Promotable && len(r.Instances) > 0 && len(r.Hosts(cib.RolePromoted)) == 0
@@ -275,7 +275,7 @@ func (c *Cluster) chain(id string) []string {
 	if wantsPromotion && slices.ContainsFunc(explanations, willBePromoted) {
 		return nil
 	}
-	// What blocks the best candidate is what an admin must know.
+	// The instance with the best promotion score comes first, since the admin needs to know what blocks that one.
 	slices.SortStableFunc(explanations, func(a, b scheduler.Explanation) int {
 		return cmp.Compare(bestPromotionTerm(b), bestPromotionTerm(a))
 	})

@@ -14,7 +14,7 @@ import (
 	"systole/scheduler"
 )
 
-// Read returns the view of a cluster now. A file that says when it was made is seen as of then.
+// Read returns the view of a cluster now. A file with an execution-date is viewed as of that time.
 func Read(ctx context.Context, c *ops.Cluster) (*Cluster, error) {
 	state, err := c.Read(ctx)
 	if err != nil {
@@ -49,8 +49,8 @@ func (c *Cluster) Tickets() []Ticket {
 	return tickets
 }
 
-// Shortfall says why a resource is not as its configuration asks, or is empty if it is.
-// One that is not managed may be in any state, as long as the admin chose that.
+// Shortfall says why a resource does not run as configured, or is empty if it
+// does. A resource that the admin has made unmanaged may be in any state.
 func (c *Cluster) Shortfall(id string) string {
 	r, known := c.Resource(id)
 	live := c.Live.Resource(id)
@@ -104,8 +104,8 @@ type Follower struct {
 // Follow begins at the oldest event that is kept.
 func Follow(cluster api.Transport) *Follower { return &Follower{cluster: cluster} }
 
-// Next returns the new events, and waits for some as long as its patience lasts.
-// A call that fails after it was willing to wait takes a second, so a loop cannot spin.
+// Next returns the new events. If there are none, it waits for up to patience. A waiting
+// call that fails takes at least a second, so that a loop around it cannot spin.
 func (f *Follower) Next(ctx context.Context, patience time.Duration) ([]Event, error) {
 	events, err := api.Events.Call(ctx, f.cluster, api.EventsRequest{After: f.after, Patience: patience})
 	if err != nil {
@@ -127,7 +127,8 @@ type FenceCheck struct {
 	Error string `json:"error,omitempty"`
 }
 
-// CheckFencing tries each device harmlessly. A device that calls a running node off has failed.
+// CheckFencing asks each device for the nodes' power status, and fences
+// nothing. A device that reports a running node as off has failed the check.
 func CheckFencing(ctx context.Context, c *ops.Cluster) ([]FenceCheck, error) {
 	answers, err := api.CheckFencing.Call(ctx, c, api.None{})
 	if err != nil {
@@ -168,7 +169,8 @@ func CheckNames(ctx context.Context, c *ops.Cluster, resource, node string) erro
 	return err
 }
 
-// EventsAbout returns the test of whether an event is about a resource or something in it. Every event passes for "".
+// EventsAbout returns a function that reports whether an event is about
+// a resource or something in it. Every event passes if id is "".
 func EventsAbout(ctx context.Context, c *ops.Cluster, id string) (func(Event) bool, error) {
 	if id == "" {
 		return func(Event) bool { return true }, nil

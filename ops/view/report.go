@@ -28,12 +28,13 @@ type report struct {
 	// hidden are the places where stacks have put secrets. While they are unknown, no document is safe to add.
 	hidden  []string
 	unknown error
-	// missing says what could not be had. A broken cluster is when a report is needed most.
+	// missing lists what could not be collected. The report goes on without
+	// it, since reports are needed most when a cluster is broken.
 	missing bytes.Buffer
 }
 
-// Report writes a support archive, as a gzipped tar, and returns what it lacks. It holds no
-// key, and no value that any kept configuration holds as a secret, not even in the log.
+// Report writes a support archive, as a gzipped tar, and returns what could not be collected.
+// The archive holds no keys, and no secret of any kept configuration, not even in the logs.
 func Report(ctx context.Context, c *ops.Cluster, root paths.Root, w io.Writer, doing func(string)) (missing string, err error) {
 	r := &report{}
 	r.hidden, r.unknown = c.HiddenPlaces(ctx)

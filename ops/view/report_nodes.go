@@ -54,7 +54,7 @@ func (r *report) addNodes(ctx context.Context, c *ops.Cluster, root paths.Root) 
 
 func (r *report) addNode(ctx context.Context, node string, share nodeShare) {
 	for _, file := range share.files {
-		// A node's names stay inside its own folder, whatever it sends.
+		// The name is cleaned, so that a node cannot write outside its own folder.
 		name := path.Join("nodes", node, path.Clean("/"+file.Name))
 		switch {
 		case file.Error != "":
@@ -68,7 +68,7 @@ func (r *report) addNode(ctx context.Context, node string, share nodeShare) {
 	}
 	var log bytes.Buffer
 	for _, entry := range share.log {
-		// While the stacks' secrets are unknown, what agents have said may hold them.
+		// If the stacks' secrets could not be read, they cannot be blanked in the output of agents.
 		if r.unknown != nil && (entry.Resource != "" || strings.Contains(entry.Text, "kind="+string(api.EventResource))) {
 			continue
 		}

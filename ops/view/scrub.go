@@ -16,7 +16,7 @@ import (
 // minScrubbed is the length below which a secret would match too much other text.
 const minScrubbed = 4
 
-// scrubber returns what blanks secrets in a text, also where JSON, XML or a shell has quoted them.
+// scrubber returns a replacer that blanks secrets in a text, also in the forms that JSON, XML and shells quote them in.
 func scrubber(secrets []string) *strings.Replacer {
 	secrets = slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return len(secret) < minScrubbed })
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })

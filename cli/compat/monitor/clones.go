@@ -84,7 +84,7 @@ func (r *Report) roleLines(clone *scheduler.Resource, instances []*scheduler.Res
 	return o
 }
 
-// listsVacancies reports whether instances without an identity are stopped, and the report is to show that.
+// listsVacancies reports whether the report lists the nodes where an anonymous clone has no instance.
 func (r *Report) listsVacancies(clone *scheduler.Resource, active int) bool {
 	configured := keep(clone.Children, func(i *scheduler.Resource) bool { return !i.Orphan })
 	return r.Inactive && !r.Detail && !clone.Unique && active < len(configured)

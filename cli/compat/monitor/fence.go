@@ -12,7 +12,7 @@ import (
 // fenceClient is who asks for fencing, as far as the history tells.
 const fenceClient = "systole"
 
-// Latest keeps, of the ended attempts that differ only in their time, the last.
+// Latest removes repeats: of the ended attempts that differ only in their time, it keeps the last.
 func Latest(fences []api.Fence) (latest []api.Fence) {
 	for i, f := range fences {
 		repeated := slices.ContainsFunc(fences[i+1:], func(later api.Fence) bool {

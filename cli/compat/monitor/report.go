@@ -110,7 +110,7 @@ func (r *Report) named(resource *scheduler.Resource) bool {
 	return r.OnlyResources == nil
 }
 
-// showsResource leaves out what was not asked for, and what is active only on nodes that were not asked for.
+// showsResource reports whether a resource was asked for, and is not active only on nodes that were not.
 func (r *Report) showsResource(resource *scheduler.Resource) bool {
 	isActive := func(p *scheduler.Resource) bool { return len(p.Nodes) > 0 }
 	isHere := func(p *scheduler.Resource) bool { return slices.ContainsFunc(p.Nodes, r.showsNode) }
@@ -133,7 +133,7 @@ func (r *Report) showsHistory(id string) bool {
 	return r.named(resource)
 }
 
-// inMaintenance is false of a guest that has never been up, whose container has nothing in it to leave alone.
+// inMaintenance reports whether a node is shown as in maintenance. A guest that has never been up is not.
 func (r *Report) inMaintenance(n *scheduler.Node) bool {
 	if !n.Maintenance || n.Kind != scheduler.Guest || r.Status == nil {
 		return n.Maintenance
@@ -258,8 +258,8 @@ func (r *Report) failures() []scheduler.Failure {
 	return failures
 }
 
-// unprobed returns the probe that found a node, or any for "", to lack what a resource needs.
-// That is shown beside the stopped resource, and not as a failure.
+// unprobed returns a probe that found that a node cannot run a resource, on any node
+// if node is "". It is shown beside the stopped resource, and not as a failure.
 func (r *Report) unprobed(resource, node string) *cib.Operation {
 	if r.failedProbes == nil {
 		r.failedProbes = map[[2]string]*cib.Operation{}

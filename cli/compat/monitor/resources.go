@@ -42,7 +42,7 @@ func (r *Report) resourceList() (o Outline) {
 	return o
 }
 
-// implied reports whether a resource is a guest's connection, of which its node says all.
+// implied reports whether a resource is a guest's connection, which is left out since the guest is in the list of nodes.
 func (r *Report) implied(resource *scheduler.Resource) bool {
 	return resource.Agent.IsConnection() && resource.Container != "" && !r.Detail
 }
