@@ -17,30 +17,29 @@ import (
 	"systole/internal/wake"
 )
 
-// alerts tells alert agents of what this controller sees. Every controller tells of
-// nodes and fencing, and of its own resources and attributes; the elected one also
-// tells of those of remote nodes.
+// alerts reports events to alert agents. Every controller reports on nodes and fencing, and on its
+// own resources and attributes. The elected node also reports on those of remote nodes.
 type alerts struct {
 	*alert.Sender
 	began time.Time
-	// These are the runner's goroutine's.
+	// These are used only on the runner's goroutine.
 	revision uint64
 	ledger   *ledger.State
 	members  map[string]bool
 
 	mu sync.Mutex
-	// ids has the id of each node whose attributes are this controller's to tell of.
+	// ids has the id of each node whose attributes this controller reports on.
 	ids        map[string]string
 	attributes map[string]cib.Pairs
 }
 
-// prepareAlerts comes before the parts that report to it are made.
+// prepareAlerts must be called before the parts that report to the alerts are made.
 func (d *daemon) prepareAlerts() {
 	ctx, cancel := context.WithCancel(context.Background())
 	d.alerts = &alerts{Sender: alert.NewSender(ctx, version.Number, d.Logger), began: time.Now(), ledger: &ledger.State{}}
 	d.tasks = append(d.tasks, func(running context.Context) error {
 		<-running.Done()
-		// The last events, such as the stops of a node that leaves, get a moment.
+		// The last alerts, such as for the stops of a leaving node, get a second to be delivered.
 		defer time.AfterFunc(time.Second, cancel).Stop()
 		d.alerts.Wait()
 		cancel()
@@ -126,7 +125,7 @@ func (a *alerts) compareFences(state *ledger.State) {
 		return
 	}
 	for _, attempt := range state.Attempts {
-		// A log that is replayed at the start holds old news.
+		// Attempts that ended before this agent began come from replaying the log, and are not reported.
 		if attempt.Open() || attempt.Ended.Before(a.began) ||
 			slices.ContainsFunc(a.ledger.Attempts, func(old ledger.Attempt) bool { return old.ID == attempt.ID && !old.Open() }) {
 			continue

@@ -24,8 +24,8 @@ type carryOver struct {
 // carryOverFile keeps its name, since an agent of an earlier version may have written it.
 const carryOverFile = "bequest"
 
-// ownAttributes returns this node's attributes that are worth carrying over. They must be
-// read before the boot is retired, which hides them.
+// ownAttributes returns this node's attributes that should be carried over.
+// Call it before the boot is retired, since that hides them.
 func (d *daemon) ownAttributes() []api.Attribute {
 	return slices.DeleteFunc(d.Attributes.Get(api.AttributeQuery{Node: d.Self}), func(a api.Attribute) bool {
 		return a.Name == controller.ShutdownAttribute || a.Name == "terminate" || strings.HasPrefix(a.Name, "#attrd")

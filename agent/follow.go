@@ -12,7 +12,7 @@ import (
 	"systole/internal/settings"
 )
 
-// followLedger passes on what the cluster has agreed to the parts that need it.
+// followLedger passes changes in the ledger on to the parts of the agent that need them.
 func (d *daemon) followLedger() {
 	var tolerance time.Duration
 	var controllers []settings.Controller
@@ -55,14 +55,14 @@ func (d *daemon) retireAttributes(node string, boot uint64) {
 	if node == d.Self && boot == d.claim.Boot {
 		d.lastAttributes = d.ownAttributes()
 	}
-	// The attribute table learns the boot first, so that it can tell a node that comes back with a lesser one.
+	// The attribute table is told the boot first, so that it notices a node that comes back with a lower number.
 	if known, _ := d.Attributes.Published(node); known < boot {
 		d.Attributes.SetBoot(node, boot)
 	}
 	d.Attributes.Retire(node, boot)
 }
 
-// logEvents writes the timeline to the log of the node that makes it.
+// logEvents writes the cluster's events to the log of the node on which they arise.
 func (d *daemon) logEvents() {
 	d.Runner.Observe(func(turn runner.Turn) {
 		for _, event := range turn.Output.Events {

@@ -15,7 +15,7 @@ import (
 // ErrSettings means that the node's files or its name are wrong, which no restart of the agent mends.
 var ErrSettings = errors.New("this node's set-up is wrong")
 
-// misconfigured marks an error as [ErrSettings], unless it is a disk's, which may pass.
+// misconfigured marks an error as [ErrSettings], unless it is a disk error, which may be temporary.
 func misconfigured(err error) error {
 	if _, unread := errors.AsType[*fs.PathError](err); unread && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -29,7 +29,8 @@ func Run(ctx context.Context, options Options) error {
 	_ = os.Remove(note) // There is seldom one.
 	err := run(ctx, options)
 	if err != nil && !errors.Is(err, ErrRestart) {
-		// Any command then says why the agent is not running. Without the note, the log still does.
+		// Commands show this note as the reason why the agent is not running.
+		// If it cannot be written, the log still has the reason.
 		_ = os.MkdirAll(options.Root.Run(), 0o755)
 		_ = os.WriteFile(note, []byte(err.Error()), 0o644)
 	}

@@ -9,7 +9,7 @@ import (
 	"systole/internal/wire"
 )
 
-// meshConfig has the mesh give no link to an agent whose heartbeats are refused.
+// meshConfig returns the mesh's settings. The mesh gives no link to an agent whose heartbeats are refused.
 func (d *daemon) meshConfig() wire.Config {
 	return wire.Config{
 		Self: d.Self, Settings: d.Settings, Keys: d.Keys, Logger: d.Logger, Identity: wire.Identity(d.claim.Identity),
@@ -71,7 +71,7 @@ const rivalText = "a second machine is named %s, and is refused; stop Systole on
 type linkSummary struct {
 	// direct is true if a TCP link is up.
 	direct, largePacketsLost bool
-	// bypassed words the links that are down though the peer is reached.
+	// bypassed describes the links that are down, although the peer is reached in another way.
 	bypassed []string
 }
 

@@ -9,9 +9,9 @@ import (
 	"systole/internal/wake"
 )
 
-// numbering gives this boot a number above any that the cluster knows under the node's name. A reinstalled
-// controller has lost its count, and its clock may be behind. Or a copy of the machine has booted later. The
-// others would then ignore this boot's heartbeats and attributes, as those of a boot gone by.
+// numbering gives this boot a number above any that the cluster knows under the node's name. The cluster may know a
+// greater one if a reinstalled controller has lost its counter and its clock is behind, or if a copy of the machine
+// has booted later. The others would then ignore this boot's heartbeats and attributes as outdated.
 type numbering struct {
 	// recheck is nudged when this node may have learned of a greater boot.
 	recheck chan struct{}
@@ -44,7 +44,8 @@ func (d *daemon) watchNumbering() {
 	})
 }
 
-// settleNumbering comes before each session. It reports whether the boot may be offered.
+// settleNumbering is called before each session. It reports whether this boot may
+// answer the session, which it may not if it must take a new number.
 func (d *daemon) settleNumbering() bool {
 	d.numbering.mu.Lock()
 	defer d.numbering.mu.Unlock()

@@ -19,8 +19,8 @@ import (
 // maxScrapers bounds the open connections, so that they cannot use up the agent's descriptors.
 const maxScrapers = 32
 
-// serveMetrics listens on an address, unless that is empty. A port that cannot be had
-// is logged, and no more: it must not keep a node out of its cluster.
+// serveMetrics listens on an address, unless that is empty. If the port is taken, it
+// only logs that, since that must not keep a node out of its cluster.
 func (d *daemon) serveMetrics(address string) {
 	if address == "" {
 		return

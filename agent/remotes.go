@@ -61,7 +61,7 @@ func runRemote(ctx context.Context, options Options, book *logbook.Book) error {
 	return err
 }
 
-// hosting is what a controller tells its links and connection resources of the cluster.
+// hosting gives a controller's links and connection resources what they need to know of the cluster.
 type hosting struct{ *daemon }
 
 // hostRemotes makes the controller's end of its links, and returns their driver.
@@ -85,10 +85,12 @@ func (d *daemon) hostRemotes() connection.Driver {
 	return connection.Driver{Host: d.links, Cluster: hosting{d}}
 }
 
-// linked files a remote's writes under its present boot, even before that is admitted.
+// linked is called when a remote node connects. Its attributes are from then
+// on recorded under that boot, even before the boot is admitted.
 func (h hosting) linked(remote string, boot uint64) {
 	h.Attributes.SetBoot(remote, boot)
-	// A remote that comes back in the same boot keeps its values, but not a request that has been met.
+	// A remote node that comes back in the same boot keeps its attributes,
+	// except a request for the fencing that has now been done.
 	if member := h.Store.View().State.Members[remote]; member.Standing == ledger.Fenced {
 		_ = h.Attributes.Set(api.AttributeUpdate{Node: remote, Name: "terminate", Delete: true}) // a deletion meets no limit
 	}

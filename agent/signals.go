@@ -15,7 +15,7 @@ import (
 	"systole/internal/api"
 )
 
-// The ends of [Run] that its caller must tell apart.
+// The errors of [Run] that its caller must tell apart.
 var (
 	// ErrRestart asks for the binary on disk to be executed in place of this process.
 	ErrRestart = errors.New("the agent must restart")
@@ -38,7 +38,7 @@ func (d *daemon) handleSignals(ctx context.Context, signals <-chan os.Signal, st
 		case <-ctx.Done():
 			return
 		case <-alive:
-			// systemd hears from the agent only while its runner is turning.
+			// systemd's watchdog is notified only while the runner is responsive.
 			if d.Runner.Do(ctx, func(runner.Turn) {}) == nil {
 				supervisor.Alive()
 			}
@@ -98,7 +98,7 @@ func (d *daemon) saveEvents(ctx context.Context) {
 	}
 }
 
-// handOver spares the cluster an election, if this node leads it.
+// handOver passes the leadership to another node if this one has it, so that the cluster need not wait for an election.
 func (d *daemon) handOver(ctx context.Context) {
 	if view := d.Store.View(); !view.Leading || len(view.Voters) < 2 {
 		return
@@ -110,7 +110,7 @@ func (d *daemon) handOver(ctx context.Context) {
 	}
 }
 
-// retire is the last step of leaving: the others must be able to go on without this node.
+// retire is the last step of leaving. It makes sure that the others can go on without this node.
 func (d *daemon) retire(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, d.Heartbeats.View().Timing.Tolerance)
 	defer cancel()

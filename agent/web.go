@@ -17,7 +17,7 @@ type WebHost struct {
 	Root   paths.Root
 	Keys   *keys.Keys
 	Logger *slog.Logger
-	// API believes the Caller of each call.
+	// API is the agent's API. It trusts the Caller of each call, without checking it.
 	API api.Transport
 	// Listen delivers the property web-listen whenever it changes.
 	Listen <-chan string

@@ -130,7 +130,8 @@ type view struct {
 
 func newView(a *ACL, root *Element) *view {
 	v := &view{access: a.Access(root), origins: map[*Element]*Element{}}
-	if v.top = v.filter(root); v.top != nil {
+	v.top = v.filter(root)
+	if v.top != nil {
 		v.top.Attrs = slices.Clone(root.Attrs)
 	}
 	return v

@@ -40,7 +40,8 @@ func (r *resource) note() note {
 }
 
 func (n note) empty() bool {
-	return n.Record.Empty() && len(n.Queue) == 0 && len(n.Monitors) == 0 && n.Link == nil && n.Running == nil
+	idle := len(n.Queue) == 0 && len(n.Monitors) == 0
+	return idle && n.Record.Empty() && n.Link == nil && n.Running == nil
 }
 
 func (e *Executor) notes() []note {
@@ -197,7 +198,8 @@ func (j *journal) add(n note) {
 	if err == nil {
 		_, err = j.file.WriteAt(frame.Bytes(), j.size)
 	}
-	if j.size += int64(frame.Len()); err != nil {
+	j.size += int64(frame.Len())
+	if err != nil {
 		j.fail(err)
 	}
 }

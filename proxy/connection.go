@@ -128,7 +128,8 @@ func (c *connection) supervise(ctx context.Context) error {
 			return context.Cause(ctx)
 		case l := <-s.found:
 			s.stopSearch()
-			if s.found = nil; l != nil {
+			s.found = nil
+			if l != nil {
 				s.adopt(ctx, l)
 			}
 		case <-closed:
@@ -201,7 +202,8 @@ func (s *supervisor) adopt(ctx context.Context, l *hostLink) {
 	}
 	s.link = l
 	s.update(func() {
-		if s.current = l; l != nil {
+		s.current = l
+		if l != nil {
 			s.cause = nil
 		}
 	})
@@ -214,7 +216,7 @@ func (s *supervisor) adopt(ctx context.Context, l *hostLink) {
 	}
 	ping := make(chan struct{}, 1)
 	s.ping, s.silent, s.patient = ping, 0, nil
-	s.tasks.Go(func() { s.host.pulse(l, ping) })
+	s.tasks.Go(func() { s.host.sendHeartbeats(l, ping) })
 	s.tasks.Go(func() { s.host.serveCalls(ctx, l) })
 }
 
@@ -230,9 +232,9 @@ func (s *supervisor) sayGoodbye() {
 	}
 }
 
-// pulse sends the heartbeats that are asked for, and keeps the remote's
+// sendHeartbeats sends the heartbeats that are asked for, and keeps the remote's
 // tolerance and credential up to date.
-func (h *Host) pulse(l *hostLink, ping <-chan struct{}) {
+func (h *Host) sendHeartbeats(l *hostLink, ping <-chan struct{}) {
 	defer l.Close()
 	var told time.Duration
 	var rotated <-chan struct{}

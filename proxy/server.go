@@ -84,7 +84,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 			continue
 		}
 		s.mutex.Lock()
-		if s.greeting = append(s.greeting, conn); len(s.greeting) > maxHandshakes {
+		s.greeting = append(s.greeting, conn)
+		if len(s.greeting) > maxHandshakes {
 			abort(s.greeting[0])
 			s.greeting = s.greeting[1:]
 		}
@@ -125,7 +126,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 	tasks.Go(func() {
 		defer l.Close()
 		if codec.Write(control, receipt{s.config.Boot}) == nil {
-			s.heed(l, control)
+			s.readNotices(l, control)
 		}
 	})
 	for {
@@ -170,8 +171,8 @@ func (s *Server) greet(ctx context.Context, conn net.Conn) (l *link, control net
 	return l, control, first, err
 }
 
-// heed acts on a link's notices, until a goodbye or the link's end.
-func (s *Server) heed(l *link, control net.Conn) {
+// readNotices acts on the notices of a link, until the peer says goodbye or the link ends.
+func (s *Server) readNotices(l *link, control net.Conn) {
 	for {
 		n, err := readSmall[notice](control)
 		if err != nil {

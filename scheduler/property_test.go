@@ -43,10 +43,10 @@ type world struct {
 	nodes  []string
 	// copies holds the role of each resource on each node where it really runs.
 	copies map[placed]cib.Role
-	// reborn holds the remote and guest nodes that were fenced, or whose connections'
+	// rejoining holds the remote and guest nodes that were fenced, or whose connections'
 	// failures were cleared, since the cluster last settled.
-	reborn map[string]bool
-	log    []string
+	rejoining map[string]bool
+	log       []string
 }
 
 type placed struct{ resource, node string }
@@ -158,7 +158,7 @@ func (w *world) disturb() {
 // converge plans and acts until nothing is left to do.
 func (w *world) converge() {
 	w.t.Helper()
-	w.reborn = map[string]bool{}
+	w.rejoining = map[string]bool{}
 	for whole := 0; whole < 6; {
 		plan := w.checkedPlan()
 		if !slices.ContainsFunc(plan.Actions, func(a cib.Action) bool { return a.Kind != cib.ActionMilestone }) {
@@ -223,9 +223,9 @@ func (w *world) observe(a *cib.Action) {
 	switch {
 	case a.Kind == cib.ActionFence || a.Task == scheduler.TaskGuestFenced:
 		w.powerOff(a.Node)
-		w.reborn[a.Node] = !slices.Contains(w.nodes, a.Node)
+		w.rejoining[a.Node] = !slices.Contains(w.nodes, a.Node)
 	case a.Kind == cib.ActionClearFailures && a.Agent.IsConnection():
-		w.reborn[a.Resource] = true
+		w.rejoining[a.Resource] = true
 	case a.Kind != cib.ActionRun:
 	case a.Task == cib.TaskStop:
 		delete(w.copies, here)
@@ -267,14 +267,14 @@ func (w *world) occupy(a *cib.Action, role cib.Role) {
 // has just put there, and demotes nothing that it has just promoted.
 func (w *world) checkNoReversal(finished []*cib.Action) {
 	next := w.Plan()
-	// A reborn node is news: it comes back empty, without its scores or its failures.
+	// A rejoining node is news: it comes back empty, without its scores or its failures.
 	// That excuses what is tied to it, or to a change on it.
 	excused := map[int]bool{}
-	for name, reborn := range w.reborn {
-		excused[next.Group(name)] = excused[next.Group(name)] || reborn
+	for name, rejoining := range w.rejoining {
+		excused[next.Group(name)] = excused[next.Group(name)] || rejoining
 	}
 	for _, change := range next.Changes() {
-		if w.reborn[change.From] || w.reborn[change.To] {
+		if w.rejoining[change.From] || w.rejoining[change.To] {
 			excused[next.Group(change.Resource)] = true
 		}
 	}

@@ -34,11 +34,11 @@ type Change struct {
 // Plan is what applying a stack does.
 type Plan struct {
 	Changes []Change
-	// Kept is what admins have done to the stack's resources, and the plan leaves as it is.
+	// Kept lists the admins' changes to the stack's resources, such as disabling one, that the plan preserves.
 	Kept []Drift
 	// Next is the stack's record afterwards.
 	Next *Stack
-	// Undo is the stack to apply, with adoption, to go back.
+	// Undo is the stack that reverses the plan, if it is applied with adoption.
 	Undo *Stack
 }
 
@@ -86,18 +86,19 @@ type planner struct {
 	placed []*cib.Element
 	// staying holds their ids, and those of the resources inside them.
 	staying map[string]bool
-	// renamedSecrets are the new places of secrets in departed elements.
+	// renamedSecrets are the new places of the secrets in elements that have left the stack and were given new ids.
 	renamedSecrets []string
 	// normalizer reads the configuration as it was found.
 	normalizer *normalizer
-	// leftOut has the secrets that the template left to the cluster, and added the details that the configuration lacked.
+	// leftOut has the secrets whose values the template takes from the cluster. added has
+	// the nested elements, such as pairs, that the configuration lacked.
 	leftOut map[string]bool
 	added   []*cib.Element
 }
 
-// Apply changes a configuration so that it holds what a stack declares, and touches nothing that
-// the stack does not own. stacks are the cluster's records, among them the stack's own if it has one.
-// With adopt, what exists under a declared id and belongs to no stack is taken over.
+// Apply changes a configuration so that it holds what a stack declares, and touches nothing that the stack
+// does not own. stacks are the records of all the cluster's stacks, including any earlier record of this one.
+// With adopt, an element that has a declared id and belongs to no stack is taken over.
 //
 // A resource that the stack no longer declares stays, disabled and marked as leaving, so that it is
 // stopped with its own definition and in order. Forget removes it. After an error, discard root.
@@ -179,7 +180,7 @@ func (p *planner) claim(adopt bool) error {
 	return nil
 }
 
-// placeObjects takes out what the stack owns, and puts what it declares in the same places.
+// placeObjects removes the elements that the stack owns, and puts the declared ones in their places.
 func (p *planner) placeObjects() error {
 	elements, err := p.realize()
 	if err != nil {
@@ -228,8 +229,8 @@ func (p *planner) ownedRoots() []located {
 	return roots
 }
 
-// realize returns the element for each declared object, by id, and notes what changes. Where the configuration
-// already means the same, its own element stays, with its ids and its spelling.
+// realize returns the element for each declared object, by id, and records the changes. If the
+// configuration has an equivalent element already, that is kept, with its ids and its spelling.
 func (p *planner) realize() (map[string]*cib.Element, error) {
 	last := p.old
 	if last.Name == "" { // A bundle that belongs to no stack has no record of what its file declared.
@@ -275,7 +276,7 @@ func (p *planner) declaredElement(o *Object) (*cib.Element, error) {
 	found, exists := p.present[o.ID()]
 	sameKind := exists && found.Name == o.Definition.Name
 	guest := found.Child("primitive")
-	// A bundle may hold somebody else's resource, which stays there.
+	// A bundle may hold a resource that the stack does not own. That resource stays in it.
 	hasForeignGuest := sameKind && found.Name == "bundle" && guest != nil && p.owned[guest.ID()] == nil
 	if sameKind && o.CreateOnly && !p.owned[o.ID()].Leaving {
 		o.Definition = Definition{found.Clone()}
@@ -295,7 +296,7 @@ func (p *planner) declaredElement(o *Object) (*cib.Element, error) {
 	return e, nil
 }
 
-// Rollback undoes a plan that has been committed. What the plan created goes, whatever its policy.
+// Rollback undoes a plan that has been committed. What the plan created is removed, whatever its deletion policy.
 func (p *Plan) Rollback(root *cib.Element, stacks []*Stack) (*Plan, error) {
 	stacks = slices.Clone(stacks)
 	for i, s := range stacks {

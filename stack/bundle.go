@@ -182,8 +182,8 @@ func ReadBundle(path string) (*BundleFile, error) {
 // Stack returns what the file declares.
 func (b *BundleFile) Stack() *Stack { return b.want }
 
-// Apply makes a configuration hold the bundle as the file has it. The file may leave the meta
-// attributes and the resource inside to other tools: they stay as they are if it is silent on them.
+// Apply makes a configuration hold the bundle as the file describes it. If the file has no meta
+// attributes, or no resource inside, the existing ones are kept, since other tools may manage those.
 func (b *BundleFile) Apply(root *cib.Element, stacks []*Stack) (*Plan, error) {
 	owners := ownersAmong(stacks)
 	if owner := owners[b.ID]; owner != nil {
@@ -217,7 +217,7 @@ func (b *BundleFile) Apply(root *cib.Element, stacks []*Stack) (*Plan, error) {
 	return Apply(root, &want, append(slices.Clone(stacks), old), false)
 }
 
-// keepMeta copies a bundle's meta attributes, to their place before the resource inside.
+// keepMeta copies a bundle's meta attributes, and puts them before the resource inside.
 func keepMeta(to, from *cib.Element) {
 	primitive := to.Child("primitive")
 	to.Remove(primitive)

@@ -25,7 +25,8 @@ func (d *declaration) score(fallback string) string {
 	return text
 }
 
-// renamed reads properties whose attributes have other names, given as property, attribute, ...
+// renamed reads properties whose XML attributes have other names. The
+// names are given in pairs: the property, then the attribute.
 func (d *declaration) renamed(keysAndNames ...string) cib.Pairs {
 	var pairs cib.Pairs
 	for pair := range slices.Chunk(keysAndNames, 2) {
@@ -50,8 +51,8 @@ func resourceSetAttributes() []string {
 	return []string{"sequential", "require-all", "action", "role", "kind", "symmetrical", "ordering"}
 }
 
-// constraint adds a constraint on resources that its attributes name, or else on its sets. required
-// are the properties that it needs without sets.
+// constraint adds a constraint, which names its resources either in attributes or in
+// sets. required are the properties that it must have if it has no sets.
 func (d *declaration) constraint(name string, attributes cib.Pairs, required ...string) *cib.Element {
 	e := d.builder.Named(name, d.id(), attributes).SetNonEmpty("description", d.Text("description"))
 	for _, f := range d.Maps("sets") {
@@ -66,7 +67,7 @@ func (d *declaration) constraint(name string, attributes cib.Pairs, required ...
 	return e
 }
 
-// references adds a child for each of the resources property.
+// references adds a child element for each id in the property "resources".
 func (d *declaration) references(e *cib.Element, child string) *cib.Element {
 	for _, id := range d.Texts("resources") {
 		e.Add(child, "id", id)

@@ -10,12 +10,12 @@ import (
 	"systole/stack/hot"
 )
 
-// remnants gives what is left of an owned element without all that the stack still declares. A
-// remnant is retained (and so marked for release), or else leaving.
+// remnants returns the parts of an owned element that the stack no longer declares. Each is
+// marked either for release, if its deletion policy is Retain, or as leaving.
 func (p *planner) remnants(e *cib.Element) ([]Object, error) {
 	old := p.owned[e.ID()]
 	policy, stays := old.Policies[e.ID()], p.staying[e.ID()]
-	// The remnant of e itself begins without the resources inside it, and takes in those that go the same way.
+	// The remnant of e starts without the resources inside it. remnantsInside adds back those that can stay with it.
 	own := Object{Origin: old.Origin, Section: old.Section, Definition: Definition{e.Clone()}}
 	own.Leaving, own.release = policy != hot.Retain, policy == hot.Retain
 	own.Definition.Children = slices.DeleteFunc(own.Definition.Children, (*cib.Element).IsResource)
@@ -47,7 +47,7 @@ func (p *planner) remnants(e *cib.Element) ([]Object, error) {
 	return append(others, own), nil
 }
 
-// remnantsInside adds what is left of a child to its parent's remnant, and returns the remnants that cannot stay there.
+// remnantsInside adds a child's remnants to its parent's remnant. It returns those that cannot stay inside that parent.
 func (p *planner) remnantsInside(parent Object, child *cib.Element) (apart []Object, err error) {
 	parentGoes := !p.staying[parent.ID()]
 	if p.owned[child.ID()] == nil {
@@ -61,7 +61,7 @@ func (p *planner) remnantsInside(parent Object, child *cib.Element) (apart []Obj
 	}
 	inner, err := p.remnants(child)
 	for _, o := range inner {
-		// Only a group can hold whatever its members leave behind.
+		// A group can hold any remnant of its members. A clone or a bundle can hold only the child itself.
 		fits := parent.Definition.Name == "group" || o.ID() == child.ID()
 		if parentGoes && o.Leaving == parent.Leaving && fits {
 			parent.Definition.Append(o.Definition.Element)
@@ -85,8 +85,8 @@ func (p *planner) snapshot(e *cib.Element) {
 	p.note(Save, e.ID(), Origin{})
 }
 
-// placeDeparted puts back what is retained, and what must first stop. A constraint stays while it
-// concerns leaving resources alone, so that they stop in order; it could otherwise stop others too.
+// placeDeparted puts back the resources that are retained, and those that must stop before they are removed. A constraint is
+// kept only if it names nothing but leaving resources, so that they stop in order and no other resource stops with them.
 func (p *planner) placeDeparted(departed []Object) {
 	p.builder = cib.NewBuilder(p.root)
 	leaving := leavingIDs(departed)
@@ -119,8 +119,8 @@ func leavingIDs(objects []Object) map[string]bool {
 	return ids
 }
 
-// freeIDs renames the details of a departed element whose ids the stack now uses elsewhere, as when
-// a bundle is renamed and keeps its storage maps.
+// freeIDs gives new ids to the nested elements of a departed resource, where the stack now uses
+// those ids elsewhere. That happens when a bundle is renamed and keeps its storage maps.
 func (p *planner) freeIDs(e *cib.Element) {
 	for inner := range e.Walk() {
 		old := inner.ID()
@@ -136,7 +136,7 @@ func (p *planner) freeIDs(e *cib.Element) {
 	}
 }
 
-// disable makes a resource stop, whatever the resources inside it say.
+// disable makes a resource stop, even if a resource inside it has a target-role of its own.
 func (p *planner) disable(e *cib.Element) {
 	const role = "target-role"
 	stopped := false
@@ -172,8 +172,8 @@ func references(e *cib.Element) []string {
 	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
 }
 
-// checkReferences refuses to remove a resource that something which stays still names. The bans and
-// preferences left by moving it go with it.
+// checkReferences refuses to remove a resource that a remaining element still refers to.
+// Constraints from moving or banning the resource do not count, and are removed with it.
 func (p *planner) checkReferences() error {
 	leaving, now, next := leavingIDs(p.Next.Objects), indexOf(p.root), p.Next.owners()
 	for _, name := range []string{"constraints", "tags", "fencing-topology"} {
@@ -194,7 +194,7 @@ func (p *planner) checkReferences() error {
 	return nil
 }
 
-// Forget removes what is leaving, once the caller has seen it stop, and gives the stack's new record.
+// Forget removes the leaving resources, and returns the stack's new record. Call it once they have stopped.
 func Forget(root *cib.Element, s *Stack) *Stack {
 	next, present := *s, indexOf(root)
 	next.Objects = nil

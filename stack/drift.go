@@ -11,12 +11,12 @@ import (
 // Drift is a difference between a stack's record and the configuration. It shows no values.
 type Drift struct {
 	Subject string `json:"subject"`
-	// What is "was removed", or says what was changed.
+	// What is the text "was removed", or says what was changed.
 	What string `json:"what"`
 }
 
-// Drift finds what others have done to the stack's objects and settings since it was applied. That an admin
-// has disabled or unmanaged a resource is no drift, unless the template says otherwise.
+// Drift finds what others have changed in the stack's objects and settings since it was applied. Disabling
+// or unmanaging a resource does not count, unless the template sets that attribute itself.
 func (s *Stack) Drift(root *cib.Element) []Drift {
 	const removed = "was removed"
 	var drift []Drift

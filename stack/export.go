@@ -35,13 +35,14 @@ type Exported struct {
 // exporter writes a template from the normal forms of a configuration's elements.
 type exporter struct {
 	ExportOptions
-	// root is a copy of the document in which each secret is a marker. secrets has their values, by marker.
+	// root is a copy of the document in which each secret is replaced by a marker. secrets has their values, by marker.
 	root       *cib.Element
 	secrets    map[string]string
 	normalizer *normalizer
 
 	parameters, resources *yaml.Node
-	// names has the names that resources and parameters have taken, and declared the ids of the resources that are declared.
+	// names has the names that the template's resources and parameters use.
+	// declared has the ids of the resources written so far.
 	names    *cib.Builder
 	declared map[string]bool
 	// owner is the id of the element that is being written.
@@ -79,7 +80,8 @@ func Export(root *cib.Element, options ExportOptions) (*Exported, error) {
 	return exported, nil
 }
 
-// markSecrets replaces each value that is masked by a marker, which no XML document can hold.
+// markSecrets replaces each masked value by a marker. A marker is a text that
+// no XML document can hold, so no real value is mistaken for one.
 func (x *exporter) markSecrets(e, masked *cib.Element) {
 	for i, attr := range e.Attrs {
 		if masked.Get(attr.Name) == cib.Redacted {
@@ -201,8 +203,9 @@ func (x *exporter) writeSettings() (refusals []error) {
 	return refusals
 }
 
-// writeSection declares a section's values one by one. Where a rule decides among its sets, each is declared
-// whole, so that it keeps its rank; the set that tools write to outranks the others anyway.
+// writeSection declares the values of a section, such as rsc_defaults, one by one. If any of its
+// sets has a rule, the sets are declared whole instead, which keeps their precedence. The set
+// cib-bootstrap-options is the exception, since it always has the highest.
 func (x *exporter) writeSection(section *cib.Element, kind cib.SetKind, name, resourceType string) {
 	x.owner = name
 	blocks := x.normalizer.document.Sets(section, kind).Blocks()
@@ -231,7 +234,7 @@ func (x *exporter) writeSection(section *cib.Element, kind cib.SetKind, name, re
 	}
 }
 
-// adminsSettings drops what resource agents write, and the properties that describe this very cluster.
+// adminsSettings drops the attributes that resource agents write, and the properties that identify this particular cluster.
 func (x *exporter) adminsSettings(pairs cib.Pairs, node string, kind cib.SetKind) cib.Pairs {
 	notes := []string{"cluster-name", "dc-version", "cluster-infrastructure", "last-lrm-refresh"}
 	return slices.DeleteFunc(slices.Clone(pairs), func(pair cib.Pair) bool {

@@ -31,8 +31,8 @@ func quoted(text string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: text}
 }
 
-// readBare returns what a template makes of a text that stands in a list without quotes. The library writes YAML 1.2,
-// but templates are YAML 1.1, where "on", "0755" and "12:30" are no strings; so it is their reader that is asked.
+// readBare returns the value that the template reader makes of an unquoted text in a list. The YAML library cannot tell
+// that: it follows YAML 1.2, while templates are YAML 1.1, where "on", "0755" and "12:30" are not strings.
 func readBare(text string) value.Value {
 	read, _ := value.Parse([]byte("k: [" + text + "]"))
 	m, _ := read.(*value.Map)
@@ -51,8 +51,7 @@ func quotedIfNeeded(text string) *yaml.Node {
 	return quoted(text)
 }
 
-// scalar is quotedIfNeeded for a property's value, which may also be a whole number or a boolean
-// that is read back as the same text.
+// scalar is like quotedIfNeeded, but leaves a whole number or a boolean unquoted if it is read back as the same text.
 func scalar(text string) *yaml.Node {
 	switch bare := readBare(text).(type) {
 	case value.Int, value.Bool:

@@ -23,12 +23,12 @@ type Version struct {
 	Number int       `json:"version"`
 	At     time.Time `json:"at,omitzero"`
 	By     string    `json:"by,omitempty"`
-	// Revision is that of the configuration which it made.
+	// Revision is the revision of the configuration that applying this version made.
 	Revision uint64 `json:"revision,omitempty"`
 	Note     string `json:"note,omitempty"`
 }
 
-// declaration returns the stack without what only tracks its progress: its history, snapshots and leaving objects.
+// declaration returns the stack without its history, snapshots and leaving objects, which the template does not declare.
 func (s *Stack) declaration() *Stack {
 	declared := *s
 	declared.Earlier, declared.Snapshots, declared.FormerlyHidden = nil, nil, nil
@@ -46,8 +46,8 @@ func (s *Stack) declaresAs(other *Stack) bool {
 	return content(s) == content(other)
 }
 
-// Succeed gives a stack the history of the one that it replaces, which may be nil. If the two
-// declare different things, it becomes a new version, which made describes.
+// Succeed gives a stack the history of the stack that it replaces, which may be nil. If the two
+// declare different things, the stack becomes a new version, described by made.
 func (s *Stack) Succeed(old *Stack, made Version) {
 	if old == nil || old.IsGone() {
 		made.Number = 1
@@ -114,7 +114,7 @@ func (s *Stack) AtVersion(number int) (*Stack, error) {
 	return &version, nil
 }
 
-// Differences names what one version declares otherwise than the one before it. It shows no values.
+// Differences names the objects and settings in which a version differs from the one before it. It shows no values.
 func (s *Stack) Differences(before *Stack) (subjects []string) {
 	was, now := before.subjects(), s.subjects()
 	for subject, text := range now {
@@ -145,7 +145,7 @@ func (s *Stack) subjects() map[string]string {
 	return texts
 }
 
-// Stash takes a parameter, which had a value, out of the record and its history, since the nodes now keep it.
+// Stash removes a parameter's value from the record and its history, once that value is kept in files on the nodes.
 func (s *Stack) Stash(key cib.ParameterKey, secret string) {
 	for _, o := range s.Objects {
 		cib.Stash(o.Definition.Element, []cib.ParameterKey{key})

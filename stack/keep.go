@@ -8,12 +8,12 @@ import (
 	"systole/cib"
 )
 
-// This file has what an apply carries over from the configuration that it finds.
+// This file has what an apply preserves of the existing configuration.
 
-// hold is a meta attribute by which an admin holds a resource back.
+// hold is a meta attribute with which an admin disables a resource, or takes it out of the cluster's control.
 type hold struct {
 	name string
-	// state says what a value makes of the resource, or is "" for a value that holds nothing back.
+	// state names the state that a value puts the resource in. It is "" for a value that has no such effect.
 	state func(value string) string
 }
 
@@ -54,7 +54,8 @@ func newHoldKeeper(document *cib.Builder, present map[string]located, last *Stac
 	return k
 }
 
-// adminsValue returns the value by which an admin, and not the stack, holds a present resource back, or "".
+// adminsValue returns the value of a hold on an existing resource, if an
+// admin has set it and not the stack. Otherwise it returns "".
 func (k *holdKeeper) adminsValue(id string, h hold) string {
 	value := k.document.Values(k.present[id].Element, cib.MetaAttributes).Get(h.name)
 	if h.state(value) == "" || value == k.document.Values(k.declared[id], cib.MetaAttributes).Get(h.name) {
@@ -63,8 +64,8 @@ func (k *holdKeeper) adminsValue(id string, h hold) string {
 	return value
 }
 
-// keep gives a declared resource, and those inside it, the holds that they have now and that the template
-// does not set itself. outer has the ids of the declared resources around it.
+// keep copies the admins' holds to a declared resource and those inside it, except where the
+// template sets the attribute itself. outer has the ids of the declared resources around it.
 func (k *holdKeeper) keep(e *cib.Element, outer []string) (kept []Drift) {
 	for _, h := range holds() {
 		if _, declared := k.document.Sets(e, cib.MetaAttributes).Lookup(h.name); declared || !e.IsResource() {
@@ -91,8 +92,8 @@ func (k *holdKeeper) keep(e *cib.Element, outer []string) (kept []Drift) {
 	return kept
 }
 
-// keepSecrets gives a declared element the present values that the template leaves to the cluster: those that an
-// export left out, and those that have been moved to the nodes.
+// keepSecrets copies into a declared element the secret values that only the cluster has: those
+// that an export left out, and those that have been moved to files on the nodes.
 func (p *planner) keepSecrets(e *cib.Element) (err error) {
 	for _, part := range parts(e) {
 		var now *cib.Element
@@ -131,7 +132,8 @@ func errLeftOut(what string) error {
 		"give its parameter in an environment file", what)
 }
 
-// keepIDs gives the details of a declared element the ids that they have now. It returns those that are new.
+// keepIDs gives the nested elements of a declared element the ids that they
+// have in the configuration. It returns those that are new.
 func (p *planner) keepIDs(e *cib.Element) (added []*cib.Element) {
 	for _, part := range parts(e) {
 		eachDetail(part, p.present[part.ID()].Element, func(detail, present *cib.Element) {
@@ -147,7 +149,7 @@ func (p *planner) keepIDs(e *cib.Element) (added []*cib.Element) {
 	return added
 }
 
-// renumberAdded changes the ids of new details where the configuration already uses them.
+// renumberAdded changes the ids of new nested elements, where the configuration already uses them.
 func (p *planner) renumberAdded() {
 	wished := make([]string, len(p.added))
 	for i, detail := range p.added {
@@ -160,8 +162,8 @@ func (p *planner) renumberAdded() {
 	}
 }
 
-// unchangedObjects returns the ids of the declared elements that the configuration has already, in some spelling.
-// One that refers to a detail of another is among them only if that other is too.
+// unchangedObjects returns the ids of the declared elements for which the configuration has an
+// equivalent. An element that refers into another one counts only if that one is unchanged too.
 func (p *planner) unchangedObjects(elements map[string]*cib.Element) map[string]bool {
 	unchanged := map[string]bool{}
 	for id, e := range elements {

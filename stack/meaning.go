@@ -8,9 +8,9 @@ import (
 	"systole/cib"
 )
 
-// A configuration can say one thing in many ways: with other ids on its details, with two sets where one would do, or
-// by reference. The normal form of an element leaves all that out, so two elements mean the same if their normal
-// forms are equal. It is what drift is measured on, and what an export is written from.
+// A configuration can say one thing in many ways: with other ids on nested elements, with two sets where one would
+// do, or by reference. The normal form of an element leaves all that out, so two elements mean the same if their
+// normal forms are equal. Drift is measured on normal forms, and exports are written from them.
 
 // maxReferences bounds the id-refs that are followed for one element, which a cycle or a fan of them would multiply.
 const maxReferences = 10_000
@@ -40,7 +40,8 @@ func (n *normalizer) normal(e *cib.Element) *cib.Element {
 	return n.element(e, nil).Set("id", e.ID())
 }
 
-// hasOwnID reports whether an element's id is a name that people give and use. The others only tell elements apart.
+// hasOwnID reports whether an element's id is a name that people choose and
+// use, as a resource's is. Other ids only tell elements apart.
 func hasOwnID(e *cib.Element) bool {
 	return e.IsResource() || isReference(e) || e.Name == "storage-mapping"
 }
@@ -97,7 +98,7 @@ func pairElements(blocks cib.Blocks) (elements []*cib.Element) {
 	return elements
 }
 
-// mergeSets replaces the sets of a kind by one that has the values that hold, unless a rule decides among them.
+// mergeSets replaces the sets of a kind by a single set with the effective values, unless one of them has a rule.
 func (n *normalizer) mergeSets(out, written *cib.Element, kind cib.SetKind) {
 	promotable := written.Name == "master" && kind == cib.MetaAttributes
 	if written.Child(string(kind)) == nil && !promotable {
@@ -186,8 +187,8 @@ func normalizeExpression(e *cib.Element) {
 	}
 }
 
-// counterpart returns the child of other that stands for a child of e, or nil. Resources are told by their ids, pairs
-// and operations by their names, and the rest by their order.
+// counterpart returns the child of other that corresponds to a child of e, or nil. Resources
+// are matched by id, pairs and operations by name, and the rest by position.
 func counterpart(e, child, other *cib.Element) *cib.Element {
 	label := func(c *cib.Element) string {
 		switch {
@@ -219,7 +220,8 @@ func counterpart(e, child, other *cib.Element) *cib.Element {
 	return nil
 }
 
-// eachDetail visits all that is inside an element, apart from other resources, with its counterpart inside another or nil.
+// eachDetail visits each element nested in e, except other resources,
+// together with its counterpart in the other element or nil.
 func eachDetail(e, other *cib.Element, visit func(detail, counterpart *cib.Element)) {
 	for child := range e.Elements() {
 		if !child.IsResource() {

@@ -15,9 +15,9 @@ type Parameter struct {
 	Name string `json:"name"`
 	// Value is JSON, or hot.Masked.
 	Value string `json:"value"`
-	// Secret is the JSON that a masked Value stands for. Records from before it was kept lack it.
+	// Secret is the real JSON of a masked Value. Older records lack it.
 	Secret json.RawMessage `json:"secret,omitempty"`
-	// Defaulted is true if the value was the template's default. Records from before it was kept count every value as given.
+	// Defaulted is true if the value was the template's default. In older records it is always false.
 	Defaulted bool `json:"defaulted,omitempty"`
 	// Immutable is the digest of a value that may not change.
 	Immutable string `json:"immutable,omitempty"`
@@ -61,7 +61,8 @@ func (s *Stack) GivenParameters() map[string]value.Value {
 	return given
 }
 
-// ForgottenParameters names those that an earlier version was given, and that now take another value from the template's default.
+// ForgottenParameters names the parameters that an earlier version was given
+// a value for, and that now fall back to a different default.
 func (s *Stack) ForgottenParameters(old *Stack) (names []string) {
 	given := map[string]Parameter{}
 	for _, p := range old.Parameters {
@@ -69,7 +70,7 @@ func (s *Stack) ForgottenParameters(old *Stack) (names []string) {
 			given[p.Name] = p
 		}
 	}
-	// The default that an export gives a secret stands for the value that the cluster has.
+	// This default, which an export gives a secret, means "the value that the cluster has".
 	leftOut := value.JSON(value.String(cib.Redacted))
 	for _, p := range s.Parameters {
 		if before, wasGiven := given[p.Name]; wasGiven && p.Defaulted && p.last() != before.last() && p.last() != leftOut {

@@ -94,7 +94,7 @@ type declaration struct {
 	properties *hot.Fields
 	origin     Origin
 	policy     hot.DeletionPolicy
-	// policies gathers those of the resources that this one takes in.
+	// policies has the deletion policies of the resources that are nested in this one.
 	policies map[string]hot.DeletionPolicy
 }
 
@@ -107,14 +107,14 @@ func (a *assembly) declare(def *hot.Definition, build func(*declaration) string)
 	return build(d)
 }
 
-// reading gives the same declaration over a map within its properties.
+// reading returns a copy of the declaration that reads a nested map of its properties.
 func (d *declaration) reading(f *hot.Fields) *declaration {
 	inner := *d
 	inner.Fields = f
 	return &inner
 }
 
-// id claims the name property, or else the resource's path.
+// id returns the resource's id, which is its property "name" or else its path, and reserves that id.
 func (d *declaration) id() string {
 	return d.claim("name", cmp.Or(d.Text("name"), strings.ReplaceAll(d.origin.Resource, "/", "-")))
 }
@@ -139,7 +139,7 @@ func (d *declaration) add(section string, e *cib.Element) string {
 			policies[part.ID()] = policy
 		}
 	}
-	// What runs in a clone or a bundle cannot go on running without it.
+	// A resource in a clone or a bundle cannot run without it, so retaining one retains the whole.
 	if e.Name != "group" && slices.Contains(slices.Collect(maps.Values(policies)), hot.Retain) {
 		for _, part := range parts(e) {
 			policies[part.ID()] = hot.Retain
@@ -200,7 +200,7 @@ func with(pairs cib.Pairs, name, text string) cib.Pairs {
 	return append(slices.DeleteFunc(pairs, func(p cib.Pair) bool { return p.Name == name }), cib.Pair{Name: name, Value: text})
 }
 
-// exactlyOne insists on one of the keys.
+// exactlyOne records an error unless exactly one of the keys is given.
 func (d *declaration) exactlyOne(keys ...string) {
 	if len(slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !d.Has(key) })) != 1 {
 		d.Fail("", "give exactly one of %s", strings.Join(keys, ", "))
@@ -217,8 +217,8 @@ func (d *declaration) rule(owner, key string) *cib.Element {
 	return rule
 }
 
-// Alone applies the stack to an empty cluster that has just the nodes which it names. It returns
-// that document, and the stack's record in it.
+// Alone applies the stack to an empty cluster that has only the nodes that the
+// stack names. It returns that document, and the stack's record.
 func (s *Stack) Alone() (*cib.Element, *Stack, error) {
 	root := cib.NewDocument()
 	nodes := root.Child("configuration").Child("nodes")

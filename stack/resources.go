@@ -25,7 +25,7 @@ func (d *declaration) primitive(id string) *cib.Element {
 		d.Require("agent")
 		return d.buildPrimitive(id, d.agent("systemd", "service", "lsb"), d.plainPairs("params"), "10s")
 	}
-	// Its own operations would override those of the template, so it gets none by default.
+	// Default operations would override those of the template, so the primitive gets none.
 	d.exactlyOne("agent", "template")
 	return d.withOperations(id, cib.Agent{}, d.plainPairs("params"), "10s").Set("template", d.Text("template"))
 }
@@ -71,8 +71,8 @@ func (d *declaration) withOperations(id string, agent cib.Agent, params cib.Pair
 	return d.describe(e)
 }
 
-// buildPrimitive also adds the default operations. A resource that nobody monitors is never
-// recovered, so one without a monitor gets one.
+// buildPrimitive builds a primitive with its default operations. One without a
+// monitor gets one, since its failure would otherwise go unnoticed.
 func (d *declaration) buildPrimitive(id string, agent cib.Agent, params cib.Pairs, monitorInterval string) *cib.Element {
 	e := d.withOperations(id, agent, params, monitorInterval)
 	if !d.Bool("default_operations", true) {
@@ -92,7 +92,7 @@ func monitor(interval, role string) cib.OperationSpec {
 	return cib.OperationSpec{Task: cib.TaskMonitor, Options: with(with(nil, "interval", interval), "role", role)}
 }
 
-// monitorPromoted completes the default monitors of what can be promoted, since each role needs its own.
+// monitorPromoted adds a default monitor for the promoted role, since each role needs its own.
 func (d *declaration) monitorPromoted(e *cib.Element) {
 	for _, part := range parts(e) {
 		if d.defaultMonitors[part] {

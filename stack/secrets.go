@@ -7,8 +7,8 @@ import (
 	"systole/stack/hot"
 )
 
-// eachValue visits the attributes of an element and of all within it. An attribute's place is the
-// nearest id with the names of its element and itself, and so outlasts a change of its value.
+// eachValue visits the attributes of an element and of all within it, with their places. A place is the nearest
+// id, the element's name and the attribute's name, so it stays the same when the value changes.
 func eachValue(e *cib.Element, visit func(place string, holder *cib.Element, attr *cib.Attr)) {
 	var walk func(e *cib.Element, id string)
 	walk = func(e *cib.Element, id string) {
@@ -46,7 +46,7 @@ func (p *planner) markSecrets() {
 // maxFormerlyHidden bounds the places that a record remembers after they have left the configuration.
 const maxFormerlyHidden = 1000
 
-// setHidden records those of the places that a configuration has as hidden, and the others as formerly so.
+// setHidden sorts places into Hidden, if the configuration has them, and FormerlyHidden, if it does not.
 func (s *Stack) setHidden(root *cib.Element, places []string) {
 	s.Hidden = stillPresent(root, places)
 	var former []string
@@ -93,8 +93,8 @@ func ValuesAt(root *cib.Element, places []string) map[string]bool {
 	return values
 }
 
-// MaskChange copies a document before and after a change, without the secrets of the stacks, or
-// anybody's parameters that are named like secrets. Where a secret differs, the copies still do.
+// MaskChange returns copies of a document before and after a change. It masks the stacks' secrets, and any parameter that is
+// named like a secret. A secret that has changed is masked differently in the two, so that a diff shows it.
 func MaskChange(before, after *cib.Element, stacks ...*Stack) (_, _ *cib.Element) {
 	hidden := map[string]bool{}
 	for _, s := range stacks {

@@ -25,8 +25,8 @@ func (d *declaration) plainPairs(key string) cib.Pairs {
 	return d.pairs(key)
 }
 
-// addSets gives an element those of its sets that it lacks, from the named properties. A property is one map of
-// names and values, or a list of sets that each have values, and may have a rule and a score.
+// addSets adds the sets that an element still lacks, from the named properties. A property is either one map
+// of names and values, or a list of sets, each with values and optionally a rule and a score.
 func (d *declaration) addSets(e *cib.Element, keys ...string) *cib.Element {
 	var sets []*cib.Element
 	for _, property := range setProperties() {

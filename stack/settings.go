@@ -9,8 +9,8 @@ import (
 	"systole/stack/hot"
 )
 
-// Setting is one cluster property, default or node attribute. These share their sets with other
-// people's, so a stack owns them one by one, and by name.
+// Setting is one cluster property, default or node attribute. A set of these may also hold pairs
+// that are not the stack's, so a stack owns single settings by name, and not the set.
 type Setting struct {
 	Origin
 	// Section is crm_config, rsc_defaults or op_defaults, unless Node is set.
@@ -20,7 +20,7 @@ type Setting struct {
 	Name    string             `json:"name"`
 	Value   string             `json:"value"`
 	Policy  hot.DeletionPolicy `json:"policy"`
-	// Before is the value that the stack found, and puts back when it lets go.
+	// Before is the value from before the stack set it. It is restored when the stack drops the setting.
 	Before *string `json:"before,omitempty"`
 }
 
@@ -169,7 +169,8 @@ func (p *planner) placeSetting(s Setting) error {
 	return nil
 }
 
-// dropSetting lets go of a setting. A value that somebody has changed since is theirs, and stays.
+// dropSetting gives up a setting, and restores its earlier value. A
+// value that someone else has changed since is left as it is.
 func (p *planner) dropSetting(s Setting) {
 	sets := p.builder.Sets(s.owner(p.root), s.Set)
 	present, exists := sets.Lookup(s.Name)

@@ -17,8 +17,8 @@ type source struct {
 	properties *hot.Fields
 }
 
-// remember notes the source of an element and of all within it. What it has taken in is noted
-// again, but the first note counts.
+// remember records the source of an element and of all within it. A nested resource is
+// thus recorded twice, and its own, earlier record is the one that is used.
 func (d *declaration) remember(e *cib.Element) {
 	d.sources = append(d.sources, source{e, d.origin.Resource, d.properties})
 	for child := range e.Elements() {
@@ -26,8 +26,8 @@ func (d *declaration) remember(e *cib.Element) {
 	}
 }
 
-// Locate puts each [*cib.Error] in an error at the place in the template that it comes from, and
-// hides the stack's secrets. It knows both only just after Render.
+// Locate gives each [*cib.Error] in an error the place in the template that it comes from, and
+// hides the stack's secrets. It works only on a stack that has just been rendered.
 func (s *Stack) Locate(err error) error {
 	if err == nil {
 		return nil
@@ -51,8 +51,8 @@ func (s *Stack) Locate(err error) error {
 
 func quotes(cause, text string) bool { return strings.Contains(cause, strconv.Quote(text)) }
 
-// caused knows an element by its id. One that has none, such as a bundle's <network> or a setting
-// that is yet to be placed, is known by the value that the fault quotes.
+// caused reports whether an error is about this source's element. An element is recognised by its id. One
+// without an id, such as a bundle's <network>, is recognised by a value that the error quotes.
 func (from source) caused(fault *cib.Error) bool {
 	e := from.element
 	if e.Name != fault.Element || e.ID() != "" {
@@ -61,7 +61,7 @@ func (from source) caused(fault *cib.Error) bool {
 	return slices.ContainsFunc(e.Attrs, func(attr cib.Attr) bool { return quotes(fault.Cause, attr.Value) })
 }
 
-// blame picks the property that a cause speaks of, or failing that one which the element was made from.
+// blame returns an error at the property that a cause mentions, or else at one that the element was made from.
 func (from source) blame(cause string) *hot.Error {
 	e, subject := from.element, cause[:max(strings.IndexAny(cause, " :"), 0)]
 	located := from.properties.ErrorAtBest(cause, func(key, text string) (fit int) {

@@ -24,14 +24,15 @@ type Stack struct {
 	Format      int    `json:"format"`
 	Name        string `json:"name"`
 	Description string `json:"description,omitempty"`
-	// Deleted marks a record that is kept for what is still leaving, or for its snapshots.
+	// Deleted is true for the record of a deleted stack, which is kept
+	// while resources are still leaving, or for its snapshots.
 	Deleted    bool                  `json:"deleted,omitempty"`
 	Parameters []Parameter           `json:"parameters,omitempty"`
 	Outputs    json.RawMessage       `json:"outputs,omitempty"`
 	Random     map[string]hot.Random `json:"random,omitempty"`
 	Objects    []Object              `json:"objects,omitempty"`
 	Settings   []Setting             `json:"settings,omitempty"`
-	// Snapshots are the last definitions of what left under the policy Snapshot, by id.
+	// Snapshots are the last definitions of the resources that were removed under the deletion policy Snapshot, by id.
 	Snapshots map[string]Definition `json:"snapshots,omitempty"`
 	// Hidden lists the places in the configuration that hold a secret (see place).
 	Hidden []string `json:"hidden,omitempty"`
@@ -47,7 +48,8 @@ type Stack struct {
 	sources []source
 	// openToDefaults are the primitives that may be given the timeouts that their agents suggest.
 	openToDefaults []*cib.Element
-	// standsAlone is true while the stack is applied to no cluster, which could fill in what an export left out.
+	// standsAlone is true while the stack is applied to no real cluster, so
+	// that secrets which an export left out cannot be filled in.
 	standsAlone bool
 }
 
@@ -66,9 +68,9 @@ type Object struct {
 	Definition Definition `json:"definition"`
 	// Policies holds the deletion policies other than Delete, for the object and the resources in it.
 	Policies map[string]hot.DeletionPolicy `json:"policies,omitempty"`
-	// CreateOnly is deep_compare: false. What exists is left as it is.
+	// CreateOnly is set by deep_compare: false. An element that exists already is then left as it is.
 	CreateOnly bool `json:"create_only,omitempty"`
-	// Leaving marks what the template has dropped, and is kept until it has stopped.
+	// Leaving is true for an object that the template has dropped. It is kept until it has stopped.
 	Leaving bool `json:"leaving,omitempty"`
 
 	release bool // put it into the configuration, but do not own it
@@ -94,12 +96,12 @@ func (d *Definition) UnmarshalText(text []byte) (err error) {
 
 // Controls say how a change is carried out. A stack has the largest of each among its bundles.
 type Controls struct {
-	// Tries is how often to attempt a change that fails for a passing reason, TrySleep apart.
+	// Tries is how often to attempt a change that fails for a temporary reason. TrySleep is the pause between attempts.
 	Tries    int           `json:"tries"`
 	TrySleep time.Duration `json:"try_sleep"`
 	// PostSuccessSleep is a pause after a change.
 	PostSuccessSleep time.Duration `json:"post_success_sleep"`
-	// VerifyOnCreate reads what was created back, after TrySleep, in place of that pause.
+	// VerifyOnCreate replaces that pause after a creation: the new bundle is read back after TrySleep.
 	VerifyOnCreate bool `json:"verify_on_create"`
 	// Settle is how long to wait for the cluster to settle; 0 is not at all.
 	Settle time.Duration `json:"settle"`
@@ -131,7 +133,8 @@ func (s *Stack) Leaving() []string {
 	return ids
 }
 
-// OpenToDefaults returns the primitives of a stack that has just been rendered whose operations the caller may complete.
+// OpenToDefaults returns the primitives to which the caller may add their agents'
+// suggested timeouts. It works only on a stack that has just been rendered.
 func (s *Stack) OpenToDefaults() []*cib.Element { return s.openToDefaults }
 
 // Definitions returns an element whose children are the stack's objects.
@@ -150,7 +153,7 @@ func (s *Stack) Output() *value.Map {
 	return m
 }
 
-// Mask hides the stack's secrets in a message. It knows them only just after Render.
+// Mask hides the stack's secrets in a message. It works only on a stack that has just been rendered.
 func (s *Stack) Mask(message string) string { return s.secrets.Mask(message) }
 
 // IsGone reports whether the stack was deleted and has nothing left. Its record may still say where its secrets were.

@@ -32,7 +32,8 @@ type certificates struct {
 	mutex  sync.Mutex
 	loaded time.Time
 	admins *tls.Certificate
-	// names are this node's, and issued has the cluster's certificate for each address that it was reached at.
+	// names are this node's host names. issued has a certificate from the
+	// cluster for each address at which the node was reached.
 	names  []string
 	issued map[string]*tls.Certificate
 	// fault is the last error that was logged.
@@ -48,7 +49,7 @@ func (c *certificates) choose(hello *tls.ClientHelloInfo) (*tls.Certificate, err
 	if c.admins != nil {
 		return c.admins, nil
 	}
-	// The address may be a service's, which moves from node to node.
+	// The address may be a floating one, which is not among this node's own.
 	reached, _, _ := strings.Cut(hostOf(hello.Conn.LocalAddr().String()), "%")
 	if c.issued[reached] == nil {
 		names := c.names
@@ -71,7 +72,7 @@ func (c *certificates) load(ctx context.Context) {
 		c.admins = nil
 		return
 	}
-	// A renewal writes two files. Until they match, what was in use stays so.
+	// A renewal writes two files. Until they match, the previous certificate stays in use.
 	certificate, err := tls.LoadX509KeyPair(path, c.host.Root.Settings(keyFile))
 	if err == nil {
 		c.admins, c.fault = &certificate, ""

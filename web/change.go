@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// defaultWait is how long a change waits that cannot do without, such as a move.
+	// defaultWait is the timeout of a change that always waits for its effect, such as a move.
 	defaultWait = 10 * time.Minute
 	maxWait     = 24 * time.Hour
 )
@@ -50,7 +50,7 @@ func changing[In any](op operation, makeChange func(*request, In) (change.Outcom
 	})
 }
 
-// changingFully is [changing] for a change that makes its own dry run and result.
+// changingFully is like [changing], for a change that does its own dry run and builds its own result.
 func changingFully[In any](op operation, makeChange func(*request, In) (Result, error)) route {
 	return route{
 		operation: op,
@@ -73,7 +73,8 @@ func changingFully[In any](op operation, makeChange func(*request, In) (Result, 
 	}
 }
 
-// beginChange frees a real change from its connection: a restart must not be broken off because a laptop's lid was shut.
+// beginChange checks the options of a change. Unless it is a dry run, it also detaches the change from
+// the connection, so that a restart is not left half done when the client disconnects.
 func (r *request) beginChange() (end func(), err error) {
 	if time.Duration(r.options.Wait) > maxWait {
 		return nil, badField("query.wait", "it is %s at most", maxWait)
@@ -99,7 +100,8 @@ func (r *request) beginChange() (end func(), err error) {
 	}, nil
 }
 
-// unhurried returns a context that only the server's end ends, for a change whose patience holds for each of its waits.
+// unhurried returns a context that ends only when the server does. It is for a change
+// that applies the timeout to each of its waits, and not to the whole.
 func (r *request) unhurried() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(r.ctx))
 	detach := context.AfterFunc(r.server.lifetime, cancel)
@@ -116,7 +118,8 @@ func (r *request) revision() (uint64, error) {
 	return snapshot.Revision, err
 }
 
-// holdToRevision refuses a change that was decided on an older configuration: now, and again at its first commit.
+// holdToRevision refuses a change if the configuration is no longer at the revision that
+// the request names. It checks now, and again at the change's first commit.
 func (r *request) holdToRevision() error {
 	wanted := r.options.Revision
 	if wanted == 0 {
@@ -220,7 +223,8 @@ func (r *request) commit(op operation, edit func(*define.Document) (change.Outco
 	return outcome, err
 }
 
-// note words a request for the configuration's history, as in "disable resource web". A body may hold secrets, and is left out.
+// note describes a request for the configuration's history, as in "disable
+// resource web". The body may hold secrets, and is left out.
 func (r *request) note(op operation) string {
 	words := strings.Split(op.id, "-")
 	for segment := range strings.SplitSeq(op.path, "/") {
@@ -231,7 +235,7 @@ func (r *request) note(op operation) string {
 	return fmt.Sprintf("%.160s", strings.Join(words, " "))
 }
 
-// checking makes a route whose dry run is a method of its own, which only makes the checks.
+// checking makes a route that calls do, or for a dry run calls check.
 func checking[In, Request, Reply, Checked any](
 	op operation, do api.Method[Request, Reply], check api.Method[Request, Checked], prepare func(In) (_ Request, message string),
 ) route {

@@ -62,7 +62,7 @@ type Defaults struct {
 }
 
 func configurationRoutes() []route {
-	return slices.Concat(historyRoutes(), optionRoutes(), sundryRoutes(), aclRoutes())
+	return slices.Concat(historyRoutes(), optionRoutes(), ticketRoutes(), tagRoutes(), alertRoutes(), aclRoutes())
 }
 
 func historyRoutes() []route {

@@ -25,14 +25,14 @@ const (
 	maxTurnPause    = 300 * time.Millisecond
 )
 
-// load says what a request costs the node.
+// load classifies requests by what they cost the node.
 type load uint8
 
 const (
 	// waiting requests mostly wait for the cluster.
 	waiting load = iota
 	// computing requests read the whole cluster, or plan for it. They take turns,
-	// so that no number of consoles takes the processors from a failover.
+	// so that even many consoles leave processor time for a failover.
 	computing
 	// examining requests ask every node and fence device. They take turns among themselves.
 	examining
@@ -78,7 +78,7 @@ func (l *limits) enter() (leave func(), err error) {
 	}
 }
 
-// allowWriting gives a client the time to read what is written next.
+// allowWriting extends the connection's write deadline for the next write.
 func allowWriting(w http.ResponseWriter) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout)) // Not every connection has deadlines.
 }

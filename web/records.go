@@ -8,13 +8,13 @@ import (
 	"systole/ops/view"
 )
 
-// The number of entries that a log or the audit trail is cut to.
+// The number of entries that are returned of a log or of the audit trail.
 const (
 	defaultLast = 200
 	maxLast     = 10000
 )
 
-// window selects the end of a record.
+// window selects the latest entries of a log, of the events or of the audit trail.
 type window struct {
 	Since time.Time `query:"since" doc:"Only the entries from this time on"`
 	Last  uint64    `query:"last" doc:"Only this many of the newest; by default 200, and at most 10000"`

@@ -121,8 +121,8 @@ func showResource(r *request, in idPath) (ResourceDetail, error) {
 	return detail, err
 }
 
-// maxAccounts bounds the instances that an explanation gives the scheduler's full account of.
-// Each has a score for every node, so that a large clone's would take megabytes.
+// maxAccounts bounds the instances that are explained in full. Each has a score for
+// every node, so explaining all of a large clone would take megabytes.
 const maxAccounts = 32
 
 func explain(now *view.Cluster, in idPath) (view.Explanation, error) {

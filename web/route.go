@@ -109,7 +109,8 @@ func (r route) takingUpTo(bytes int64) route {
 	return r
 }
 
-// bodyLimit is larger than usual only for those who may change something.
+// bodyLimit returns the largest body that the route accepts from a role.
+// Only a role that may change something gets more than maxBody.
 func (r route) bodyLimit(role access.Role) int64 {
 	if r.maxBody == 0 || !role.Meets(access.Steer) {
 		return maxBody
@@ -122,7 +123,7 @@ func (r route) replying(mediaType string) route {
 	return r
 }
 
-// list gives JSON an empty list where Go has nil.
+// list returns an empty slice for nil, so that JSON has [] and not null.
 func list[T any](items []T) []T {
 	if items == nil {
 		return []T{}

@@ -36,7 +36,7 @@ func (s *Server) run(listener net.Listener, logger *slog.Logger) error {
 	server := &http.Server{
 		Handler: s, BaseContext: func(net.Listener) context.Context { return s.lifetime },
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: transferTimeout, IdleTimeout: time.Minute, MaxHeaderBytes: 16 << 10,
-		// Each stranger who knocks would be a line in the log.
+		// A port scan would otherwise fill the log with failed handshakes.
 		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
 	}
 	defer context.AfterFunc(s.lifetime, func() { _ = server.Close() })()
@@ -46,8 +46,9 @@ func (s *Server) run(listener net.Listener, logger *slog.Logger) error {
 	return nil
 }
 
-// ServeLoopback serves on a port of 127.0.0.1, or any free one for 0, until the context ends. It accepts one
-// new token, with a role that limits what the agent lets this process do. It gives ready the address with that token.
+// ServeLoopback serves on a port of 127.0.0.1, or any free one for 0, until the context ends. It
+// accepts only one token, which it makes. The token's role can only narrow the rights that this
+// process has. Once it listens, it calls ready with an address that includes the token.
 func ServeLoopback(ctx context.Context, agent api.Transport, port uint16, role access.Role, ready func(url string) error) error {
 	identity, err := api.Identify.Call(ctx, agent, api.None{})
 	if err != nil {
@@ -80,14 +81,14 @@ type Host struct {
 	Root   paths.Root
 	Keys   *keys.Keys
 	Logger *slog.Logger
-	// API believes the Caller of each call.
+	// API is the agent's API. It trusts the Caller of each call, without checking it.
 	API api.Transport
 	// Listen delivers the property web-listen whenever it changes.
 	Listen <-chan string
 }
 
-// Serve serves over TLS whenever the property web-listen says so, until the context ends.
-// A port that cannot be had is logged and tried again: it must not keep a node out of its cluster.
+// Serve serves over TLS whenever the property web-listen says so, until the context ends. If the port is
+// taken, it logs that and tries again, since that must not keep a node out of its cluster.
 func Serve(ctx context.Context, host Host) {
 	for setting := ""; ctx.Err() == nil; {
 		serving, stop := context.WithCancel(ctx)

@@ -144,7 +144,7 @@ func (t Template) unpack(folder string) (hot.Options, error) {
 	return options, nil
 }
 
-// deploy always waits, since what a stack gives up is removed only once it has stopped.
+// deploy applies a stack. It always waits, since a resource that leaves the stack is removed only once it has stopped.
 func (r *request) deploy(d *stacks.Deployment, message string) (Result, error) {
 	d.Force, d.Revision = r.options.Force, r.options.Revision
 	if r.options.DryRun {

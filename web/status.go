@@ -11,13 +11,13 @@ import (
 	"systole/ops/view"
 )
 
-// Session says who is asking, and whom.
+// Session describes the client's token, and the node that answers.
 type Session struct {
 	Token access.Token `json:"token"`
 	Node  string       `json:"node" doc:"The controller that answers"`
 }
 
-// Supposition is what a simulation plays out.
+// Supposition lists the events that a simulation assumes.
 type Supposition struct {
 	Fail   []string `json:"fail,omitempty" doc:"Nodes that vanish, and must be fenced"`
 	Down   []string `json:"down,omitempty" doc:"Nodes that are gone, with nothing left running on them"`

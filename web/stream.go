@@ -12,7 +12,7 @@ import (
 	"systole/ops/view"
 )
 
-// beatInterval is the longest that a stream is silent.
+// beatInterval is the longest time between two messages of a stream.
 const beatInterval = 500 * time.Millisecond
 
 // Message is the data of one server-sent event.
@@ -61,10 +61,10 @@ func follow(r *request, _ none) (written, error) {
 	}
 }
 
-// cursor is how much a stream has been sent.
+// cursor records how much has been sent on a stream.
 type cursor struct{ version, timelines, sequence uint64 }
 
-// advance returns what is new in a sighting, and moves past it.
+// advance returns what a sighting has that the stream has not been sent, and records it as sent.
 func (c *cursor) advance(seen *sighting) Message {
 	message := Message{Age: -1}
 	if seen.version > 0 {

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// A watcher reads the cluster after each event, and at these intervals, since not all that it shows makes one.
+	// A watcher reads the cluster after each event. It also reads at these intervals, since some changes cause no event.
 	idleInterval = 700 * time.Millisecond
 	busyInterval = 150 * time.Millisecond
 	// However fast events come, a watcher works for only so many milliseconds a second, after a first burst.
@@ -55,7 +55,7 @@ type Console struct {
 	URL  string `json:"url"`
 }
 
-// sighting is what a watcher last saw. It is never changed once it is published.
+// sighting is the result of a watcher's latest read of the cluster. It is never changed once it is published.
 type sighting struct {
 	state  State
 	events []view.Event
@@ -64,23 +64,24 @@ type sighting struct {
 	// at is when the last read that succeeded began, and err why later ones have failed.
 	at  time.Time
 	err error
-	// version counts the changes of state. listed is the version since which the list of
-	// resources has been the same, and changed the version in which each last changed.
+	// version counts the changes of state. listed is the version in which the list of resources
+	// last changed, and changed has the version in which each resource last changed.
 	version, listed uint64
 	changed         []uint64
 	// outdated is closed when there is a newer sighting.
 	outdated chan struct{}
 }
 
-// watcher reads the cluster for all streams that may see the same, so that its cost does not grow with their number.
+// watcher reads the cluster once for all streams that have the same
+// rights, so that the cost does not grow with their number.
 type watcher struct {
 	cluster    *ops.Cluster
 	sharedPort int
 	latest     atomic.Pointer[sighting]
-	// follower and read belong to the watcher's goroutine.
+	// follower and read are used only by the watcher's goroutine.
 	follower *view.Follower
 	read     *ops.State
-	// streams and stop belong to the mutex of [watchers].
+	// streams and stop are guarded by the mutex of [watchers].
 	streams int
 	stop    context.CancelFunc
 }
@@ -142,9 +143,9 @@ func (w *watcher) run(ctx context.Context) {
 	}
 }
 
-// look waits for an event for as long as its patience lasts, brings a sighting up to date, and returns how long the reading took.
+// look waits for an event for up to patience, and then updates a sighting. It returns how long the reading took.
 func (w *watcher) look(ctx context.Context, seen *sighting, patience time.Duration) (took time.Duration) {
-	// The watcher may run inside the agent. A fault in a view must end no more than it would in a request.
+	// The watcher may run inside the agent, which a panic in a view must not end.
 	defer func() {
 		if fault := recover(); fault != nil {
 			seen.err, took = fmt.Errorf("the cluster cannot be shown: %v", fault), idleInterval
@@ -160,7 +161,8 @@ func (w *watcher) look(ctx context.Context, seen *sighting, patience time.Durati
 		return time.Since(began)
 	}
 	state := w.describe(ctx, w.read)
-	// A node without quorum numbers its own events, and the majority has given those numbers to others.
+	// Read the events afresh: a node without quorum numbers its own, and
+	// the majority has used those numbers for other events.
 	if state.Quorate && !seen.state.Quorate && seen.version > 0 {
 		w.follower, seen.events = view.Follow(w.cluster), nil
 		seen.timelines++
@@ -180,7 +182,7 @@ func (w *watcher) describe(ctx context.Context, read *ops.State) State {
 	}
 	state.Tally = state.Overview.Tally()
 	if state.Quorate {
-		// The status is of use without the plan, which has to wait for an election.
+		// Reading the plan may have to wait for an election. The status is useful without it, so the wait is short.
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		plan, _ := api.CurrentPlan.Call(ctx, w.cluster, api.None{})

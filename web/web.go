@@ -1,7 +1,7 @@
 // Package web is the HTTP face on ops: a JSON API, and the console that uses it.
 //
-// Each operation is one [route], from which come its handler and its part of the
-// OpenAPI document. The console's files hold no data and need no token; all else does.
+// Each operation is one [route], from which both its handler and its part of the OpenAPI document
+// are made. Every request needs a token, except those for the console's static files.
 package web
 
 import (
@@ -43,7 +43,7 @@ type Config struct {
 	// Agent is the API of the controller Node. The Caller of each call is the request's token.
 	Agent api.Transport
 	Node  string
-	// Authenticate returns the token that a text is, or an error of the kind CodeDenied.
+	// Authenticate looks up a token by its text, or returns an error of the kind CodeDenied.
 	Authenticate func(ctx context.Context, text string) (access.Token, error)
 	// KnowsHost says whether a host name, other than localhost, is this server's own. It may be nil.
 	KnowsHost func(name string) bool
@@ -135,7 +135,7 @@ func hostOf(hostAndPort string) string {
 	return strings.Trim(hostAndPort, "[]")
 }
 
-// isOwnHost refuses a stranger's name that has been pointed at this server, as DNS rebinding does.
+// isOwnHost reports whether a request's Host names this server. Refusing other names prevents DNS rebinding.
 func (s *Server) isOwnHost(host string) bool {
 	if _, err := netip.ParseAddr(host); err == nil || strings.EqualFold(host, "localhost") {
 		return true
@@ -151,7 +151,7 @@ type request struct {
 	body   []byte
 	writer http.ResponseWriter
 	token  access.Token
-	// cluster allows what the token does. What it reads holds secrets.
+	// cluster is the cluster with the token's rights. What is read through it still holds secrets.
 	cluster *ops.Cluster
 	// options are those of a change.
 	options changeOptions
@@ -184,7 +184,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, route route) (rep
 		return nil, err
 	}
 	defer leave()
-	// The body is read first, so that a slow client keeps nobody from their turn.
+	// The body is read before the request takes its turn, so that a slow client holds up no other.
 	body, err := readBody(w, r, route.bodyLimit(token.Role))
 	if err != nil {
 		return nil, err
@@ -200,7 +200,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, route route) (rep
 	return route.serve(&request{ctx: ctx, server: s, http: r, body: body, writer: w, token: token, cluster: cluster})
 }
 
-// readBody ends the deadline for reading, which would otherwise cut a long wait or a stream short.
+// readBody reads the body, and then clears the read deadline, which would otherwise cut a long wait or a stream short.
 func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if err != nil && !errors.As(err, new(*http.MaxBytesError)) {

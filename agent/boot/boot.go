@@ -23,7 +23,7 @@ const (
 	fileName = "boot"
 )
 
-// spacing leaves room between boots for the incarnations of each.
+// spacing is the gap between two boot numbers, which leaves room for the incarnations of a boot.
 const spacing = 1 << 24
 
 // Identity names one run of the agent. Its boot and incarnation only ever grow.
@@ -35,7 +35,7 @@ type Identity struct {
 	Machine uint64
 }
 
-// Claim is the right to be the node's one agent.
+// Claim is the lock that makes a process the node's only agent.
 type Claim struct {
 	Identity
 	root paths.Root
@@ -78,8 +78,8 @@ func (c *Claim) Release() error { return c.lock.Close() }
 // agent is a node that has booted again.
 func (c *Claim) End() error { return os.Remove(c.root.Run(fileName)) }
 
-// Surpass closes the boot, and makes the next one greater than another. A node
-// that has lost its counter needs that if its clock is behind.
+// Surpass closes the boot, and gives the next boot a number above the given one. A
+// node needs that if it has lost its counter and its clock is behind.
 func (c *Claim) Surpass(boot uint64) error {
 	if err := write(c.root.State(fileName), Identity{Boot: boot}); err != nil {
 		return err

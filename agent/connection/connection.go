@@ -18,11 +18,11 @@ import (
 type Cluster interface {
 	// Addresses returns those of a controller or a remote node, or none for any other name.
 	Addresses(node string) []string
-	// Standing says what the cluster holds of a remote node.
+	// Standing returns what the cluster knows of a remote node's state.
 	Standing(remote string) Standing
 }
 
-// Standing is what bears on how long a remote is waited for.
+// Standing is the state of a remote node, as far as it affects how long a start waits for the node.
 type Standing uint8
 
 // The standings.
@@ -84,9 +84,8 @@ func (d Driver) start(ctx context.Context, action *cib.Action) driver.Result {
 	return driver.Exitf(cib.ExitError, "%v", err)
 }
 
-// patient reports whether a start waits for as long as its timeout allows, as a
-// node that is booting needs. It does not where that would put off the recovery
-// of the node's resources, or where the node will be tried again anyway.
+// patient reports whether a start waits for its whole timeout, which a booting node needs. It does not wait that long
+// if that would delay the recovery of the node's resources, or if the node will be tried again anyway.
 func patient(start *cib.Action, standing Standing) bool {
 	retried := cib.DurationOr(start.Params.Get("reconnect_interval"), 0) > 0
 	return start.Meta.Get("container") != "" || standing == Idle || standing == Away && !retried

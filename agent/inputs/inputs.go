@@ -26,7 +26,7 @@ const (
 	MaxBytes = 64 << 20
 )
 
-// backlog is how many inputs may wait to be written. Beyond it, the oldest are dropped.
+// backlog is how many inputs may wait to be written. If there are more, the oldest are dropped.
 const backlog = 8
 
 // pause is how old an input must be to be written, so that the write does not compete with the input's own plan.
@@ -72,7 +72,7 @@ func (k *Keeper) Run(ctx context.Context) error {
 			wake.After(ctx, max(rest, min(pause, pause-time.Since(input.At))))
 			began := time.Now()
 			k.store(input)
-			// A large cluster's input takes long, and its plans need the processor more.
+			// Writing a large cluster's input takes long, so rest afterwards and leave the processor to the planning.
 			rest = 10 * time.Since(began)
 		}
 	}

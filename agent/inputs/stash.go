@@ -17,7 +17,7 @@ import (
 // Scrubber takes the values of parameters that have been moved to the nodes out of the kept inputs.
 type Scrubber struct {
 	Folder string
-	// stashed are the parameters that the files in done are free of.
+	// stashed are the parameters whose values have been removed from the files in done.
 	stashed []cib.ParameterKey
 	done    map[string]bool
 }

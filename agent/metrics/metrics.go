@@ -24,9 +24,9 @@ import (
 )
 
 const (
-	// freshness is how long one reading serves, so that no rate of requests can burden the cluster.
+	// freshness is how long one reading of the cluster is reused, so that frequent requests cannot overload it.
 	freshness = time.Second
-	// patience bounds one reading.
+	// patience is the timeout of one reading.
 	patience = 8 * time.Second
 )
 

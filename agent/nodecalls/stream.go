@@ -10,8 +10,8 @@ import (
 	"systole/internal/codec"
 )
 
-// opening is the first message on a stream from a controller to a remote node. Any other than
-// this one begins a session, and has no such field.
+// opening is the first message of a call from a controller to a remote node.
+// A stream whose first message lacks NodeCall is a session.
 type opening struct{ NodeCall bool }
 
 // Client returns a transport to a remote node, over the streams that dial opens to it.
@@ -29,8 +29,8 @@ func Client(dial func(context.Context) (net.Conn, error)) api.Transport {
 	})
 }
 
-// Split returns what a remote node does with a stream from a controller: it answers the call of
-// a [Client], and hands any other stream on whole. The controller vouches for the caller.
+// Split returns a remote node's handler for streams from a controller. It answers the call of a [Client],
+// and passes any other stream on unread. It trusts the Caller that the controller has sent.
 func Split(calls api.Transport, session func(context.Context, net.Conn)) func(context.Context, net.Conn) {
 	return func(ctx context.Context, conn net.Conn) {
 		var read bytes.Buffer

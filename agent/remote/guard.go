@@ -19,14 +19,15 @@ type guarding struct {
 	promises guard.Promises
 }
 
-// serve answers a session that lasts while the node's promise does.
+// serve answers a session. It ends the session when the node's promised watchdog timeout or shared disks change.
 func (g *guarding) serve(ctx context.Context, conn net.Conn, node session.Node) error {
 	ctx, cancel := g.promises.Begin(ctx, &node.Arrival)
 	defer cancel()
 	return session.Serve(ctx, conn, &node)
 }
 
-// releaseWhenDismissed spares an idle node its reset when its connection is stopped, since no lease comes after that.
+// releaseWhenDismissed disarms the watchdog of an idle node when its connection is
+// stopped. No lease is renewed after that, so the node would otherwise be reset.
 func (g *guarding) releaseWhenDismissed(ctx context.Context, links *proxy.Server, e *executor.Executor, log *slog.Logger) {
 	for {
 		if _, err := links.Await(ctx, proxy.Dismissed); err != nil {

@@ -146,7 +146,7 @@ func runBoot(ctx context.Context, config Config) error {
 	return nil
 }
 
-// forTools keeps secrets, and the credentials of guests, from those who use the local socket.
+// forTools wraps the links for callers on the local socket, who may not ask for secrets or for the credentials of guests.
 func forTools(links api.Transport) api.Transport {
 	return api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
 		if call.Method == api.GuestCredential.Name || call.Method == api.HeldSecrets.Name {

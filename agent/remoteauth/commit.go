@@ -9,8 +9,8 @@ import (
 	"systole/internal/api"
 )
 
-// commit lets an edit through if it differs from what the remote could read
-// only in what is the remote's to change. It then puts the secrets back.
+// commit accepts an edit only if it changes nothing but what the remote node may
+// change. It then restores the secrets that were hidden from the node.
 func (g *Guard) commit(ctx context.Context, caller api.Caller, request api.CommitRequest) (reply api.CommitReply, err error) {
 	if len(request.Stacks) > 0 {
 		return reply, deny(caller, "change a stack")
@@ -69,7 +69,7 @@ type rights struct {
 	isRemote func(node string) bool
 }
 
-// fixed cuts a document down to what the remote may not change.
+// fixed removes from a document all that the remote node may change, so that the rest can be compared.
 func (r rights) fixed(root *cib.Element) *cib.Element {
 	drop(root, func(e *cib.Element) bool { return e.Name == "status" })
 	configuration := root.Child("configuration")
@@ -86,8 +86,8 @@ func (r rights) fixed(root *cib.Element) *cib.Element {
 			})
 		})
 		// A remote has an entry only to hold its attributes.
-		return r.isRemote(name) && node.Name == "node" && node.ID() == name && node.Get("type") == "remote" &&
-			r.plain(node, "id", "uname", "type")
+		isRemoteEntry := node.Name == "node" && node.ID() == name && node.Get("type") == "remote"
+		return r.isRemote(name) && isRemoteEntry && r.plain(node, "id", "uname", "type")
 	})
 	drop(configuration.Child("constraints"), r.ownBan)
 	return root
@@ -107,12 +107,12 @@ func (r rights) emptied(set *cib.Element, kind cib.SetKind, mayChange func(name 
 
 // ownBan reports whether a constraint is what crm_resource --ban makes for the remote itself.
 func (r rights) ownBan(e *cib.Element) bool {
-	return e.Name == "rsc_location" && strings.HasPrefix(e.ID(), "cli-ban-") && e.Get("node") == r.remote &&
-		e.Get("score") == "-INFINITY" && r.plain(e, "id", "rsc", "role", "node", "score")
+	isBan := e.Name == "rsc_location" && strings.HasPrefix(e.ID(), "cli-ban-") && e.Get("score") == "-INFINITY"
+	return isBan && e.Get("node") == r.remote && r.plain(e, "id", "rsc", "role", "node", "score")
 }
 
-// plain reports whether an element has no content, no attributes but these, and
-// no id under which a secret would be put back.
+// plain reports whether an element has no content and no attributes but
+// the given ones, and its id is not that of a hidden secret.
 func (r rights) plain(e *cib.Element, attributes ...string) bool {
 	_, secret := r.view.secrets[e.ID()]
 	return !secret && len(e.Children) == 0 && e.Text == "" &&

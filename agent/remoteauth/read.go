@@ -36,7 +36,7 @@ func newView(snapshot api.Snapshot) (*view, error) {
 			deviceTemplates[e.ID()] = true
 		}
 	}
-	// The remote needs no resource's password: those of its own come with its orders.
+	// The remote node needs no passwords from here, since those of its own resources come with its orders.
 	for e := range resources.Walk() {
 		if mayHoldSecret(e) {
 			b.blank(e)
@@ -90,7 +90,7 @@ func (b blanker) blank(e *cib.Element) {
 			b.blank(target)
 		}
 	}
-	// Fence agents share no name for a secret, so only the cluster's own options stay.
+	// Fence agents have no common name for a secret parameter, so only the pcmk_ options are shown.
 	secret := e.Name == "recipient" || e.IsPair() && !strings.HasPrefix(e.Get("name"), "pcmk_")
 	if value, present := e.Lookup("value"); secret && present && value != cib.Redacted {
 		b.blanked[e.ID()] = value
@@ -131,7 +131,7 @@ func (g *Guard) read(ctx context.Context, _ api.Caller, request api.ReadRequest)
 	if request.Abridged {
 		snapshot.Config = v.abridged
 	}
-	// A digest of a device's parameters would let its password be guessed at leisure.
+	// A digest of a device's parameters would allow its password to be guessed offline.
 	for i := range snapshot.Status.Nodes {
 		node := &snapshot.Status.Nodes[i]
 		node.Attributes = slices.DeleteFunc(node.Attributes, func(p cib.Pair) bool {

@@ -107,7 +107,8 @@ func matches(pattern, name string) bool {
 	return matched
 }
 
-// fail is confined because a failure elsewhere can get that node fenced.
+// fail lets a remote node report a failure only of its own resources,
+// since a failure on another node can get that node fenced.
 func (g *Guard) fail(ctx context.Context, caller api.Caller, request api.FailRequest) (api.None, error) {
 	if request.Node != "" && request.Node != caller.Node {
 		return api.None{}, deny(caller, "fail a resource on %s", request.Node)

@@ -73,7 +73,7 @@ func (r *Runner) attempt(ctx context.Context, world fencer.World, a ledger.Attem
 	return r.carryOut(ctx, world.Order(a.Target, a.Action, a.Only), proof)
 }
 
-// carryOut runs an order's ways until one is proved to have fenced the target.
+// carryOut tries each of an order's lists of devices, until one is proved to have fenced the target.
 func (r *Runner) carryOut(ctx context.Context, order fence.Order, blank fencer.Proof) ledger.Conclude {
 	result, began := ledger.Conclude{ID: blank.Attempt}, time.Now()
 	order.Verify = func(ctx context.Context, report fence.Report) error {
@@ -93,7 +93,7 @@ func (r *Runner) carryOut(ctx context.Context, order fence.Order, blank fencer.P
 	return result
 }
 
-// present is the world as of this moment, which may be later than the core's last turn.
+// present returns the world as of this moment, which may be later than the core's last turn.
 func (r *Runner) present() fencer.World {
 	w := r.World().World
 	w.Ledger, w.Peers = r.config.Store.View().State, r.config.Heartbeats.View()
@@ -101,7 +101,7 @@ func (r *Runner) present() fencer.World {
 	return w
 }
 
-// prove waits for the verdict on a report.
+// prove waits until a device's report of success has been confirmed or disproved.
 func (r *Runner) prove(ctx context.Context, proof *fencer.Proof) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -140,7 +140,7 @@ func (r *Runner) seeRemote(ctx context.Context, node string, heard *time.Duratio
 	return liveness.Peer{Name: node, Verdict: liveness.Heard, Last: liveness.Heartbeat{Boot: boot}}
 }
 
-// conclude brings a result to whichever node is elected, however long that takes.
+// conclude sends an attempt's result to the elected node, and retries for as long as that takes.
 func (r *Runner) conclude(ctx context.Context, result ledger.Conclude) {
 	for {
 		changed := r.config.Store.View().Changed
@@ -159,8 +159,8 @@ func (r *Runner) conclude(ctx context.Context, result ledger.Conclude) {
 	}
 }
 
-// FenceNow runs the devices against a node from here, with nothing committed.
-// Only half of a pair, or a node that fences itself, has that right. The grace is as in [fencer.Proof].
+// FenceNow runs the fence devices against a node from here, without committing an attempt. Only half of
+// a pair, or a node that fences itself, may do that. The grace is as in [fencer.Proof].
 func (r *Runner) FenceNow(ctx context.Context, node string, grace time.Duration) (devices []string, err error) {
 	w := r.present()
 	if w.Policy == nil {

@@ -1,7 +1,6 @@
-// Package runner runs a controller node's core against the real world. One
-// goroutine owns the core: it takes in news, advances, and starts what the core
-// wants done. It wakes on each heartbeat, each change in the store, each
-// session's message and each call that must see the controller.
+// Package runner connects a controller's core to the clock, the network and the disk. One goroutine owns the core:
+// it passes messages in, advances the core, and starts the work that the core asks for. It wakes on each heartbeat,
+// each change in the store, each message of a session and each call that needs the controller.
 package runner
 
 import (
@@ -58,7 +57,7 @@ func (t Turn) Elected() *controller.Controller {
 	return t.Controller
 }
 
-// inboxSize bounds the news that waits. When it is full, senders wait.
+// inboxSize bounds the messages that wait for the runner. When the inbox is full, senders wait.
 const inboxSize = 4096
 
 // Runner owns a core.
@@ -110,8 +109,8 @@ func (r *Runner) World() controller.World { return *r.world.Load() }
 
 func (r *Runner) nudge() { wake.Nudge(r.nudged) }
 
-// AttributesChanged never blocks. The next turn reads the node's attributes
-// before it takes in any later news.
+// AttributesChanged tells the runner that a node's attributes have changed, and never
+// blocks. The next turn reads them before it processes any later message.
 func (r *Runner) AttributesChanged(node string) {
 	r.changedMu.Lock()
 	r.changed[node] = true
@@ -189,7 +188,7 @@ func (r *Runner) turn(ctx context.Context) Turn {
 	return turn
 }
 
-// proposalTimeout bounds the wait for a commit. The core asks again if it still cares.
+// proposalTimeout bounds the wait for a commit. The core proposes the command again if it is still needed.
 const proposalTimeout = 10 * time.Second
 
 // attemptOnce calls the store in the background, unless a call with that key is under way.

@@ -5,13 +5,13 @@ import (
 	"systole/internal/api"
 )
 
-// authorize settles the right of a member of the client group: that of an admin,
-// unless access control lists restrict the user.
+// authorize decides the right of a member of the client group. It is that
+// of an admin, unless access control lists restrict the user.
 func (s *Server) authorize(caller api.Caller) api.Caller {
 	if caller.Right != api.RightAgent || caller.Remote {
 		return caller
 	}
-	// Before there is a configuration, nobody can tell what its lists will say.
+	// Before there is a configuration, it is not known whether access control lists will apply.
 	if root, err := cib.Parse(s.Store.View().State.Config().Config); err == nil {
 		if acl := aclOf(caller, root); acl == nil || acl.Unlimited() {
 			caller.Right = api.RightAdmin
@@ -81,8 +81,8 @@ func permitted(caller api.Caller, current, draft *cib.Element) (*cib.Element, er
 	return next, nil
 }
 
-// mayWriteStatus holds a restricted caller to the lists, for a call that sets the
-// one attribute, or changes the one history, that part has of a node's state.
+// mayWriteStatus checks a restricted caller's change to the status against the access control lists.
+// part is a node's state with only the attribute or the history that the call changes.
 func (s *Server) mayWriteStatus(caller api.Caller, part cib.NodeState) error {
 	if !restricted(caller) {
 		return nil

@@ -29,7 +29,8 @@ func (s *Server) handleAttributes() {
 			return api.None{}, err
 		}
 		if caller.Remote || update.Await {
-			// A remote's results do not pass through this node's executor, which flushes for its own.
+			// An executor flushes its own node's attributes before it reports a result. A remote node's
+			// results bypass this node's executor, so its attributes are flushed here.
 			s.Flush(ctx)
 		}
 		return api.None{}, nil
@@ -52,8 +53,8 @@ func (s *Server) Flush(ctx context.Context) {
 	}
 }
 
-// spell gives a node's name the letter case that the cluster uses. A remote caller's
-// rights were judged by the name as it was sent, so that name stands.
+// spell returns a node's name in the letter case that the cluster uses. A name from a
+// remote node is left as it is, since that node's rights were checked against it.
 func (s *Server) spell(node string, caller api.Caller) string {
 	if node == caller.Node || caller.Remote || s.knows(node) {
 		return node
@@ -72,7 +73,13 @@ func (s *Server) knows(node string) bool {
 	_, controller := settings.Find(view.Controllers, node)
 	_, member := view.State.Members[node]
 	config := s.Runner.World().Config
-	return controller || member || config != nil &&
-		(slices.ContainsFunc(config.Nodes, func(n cib.Node) bool { return n.Name == node }) ||
-			config.Resource(node) != nil && config.Resource(node).Agent.IsConnection())
+	return controller || member || config != nil && isConfigured(config, node)
+}
+
+// isConfigured reports whether a configuration has an entry for a node, or a connection to it.
+func isConfigured(config *cib.Config, node string) bool {
+	if connection := config.Resource(node); connection != nil && connection.Agent.IsConnection() {
+		return true
+	}
+	return slices.ContainsFunc(config.Nodes, func(n cib.Node) bool { return n.Name == node })
 }

@@ -53,7 +53,7 @@ func (s *Server) restoreBackup(ctx context.Context, caller api.Caller, backup ap
 				request.Stacks = append(request.Stacks, api.Stack{Name: stack.Name})
 			}
 		}
-		// Revoking comes first, so that no restored connection meets a voided credential.
+		// Credentials are revoked first, so that no restored connection can accept a revoked one.
 		for _, node := range slices.Sorted(maps.Keys(backup.Generations)) {
 			if generation := backup.Generations[node]; generation > state.Generations[node] {
 				if err := s.Store.Propose(ctx, ledger.Command{Revoke: &ledger.Revoke{Node: node, Generation: generation}}); err != nil {
@@ -83,8 +83,7 @@ func withAgentState(saved []byte, state *ledger.State) ([]byte, error) {
 	return next.CompactXML(), nil
 }
 
-// restoreTickets adds the tickets that the cluster lacks, and grants none:
-// whether a site may run is never a matter of the past.
+// restoreTickets adds the tickets that the cluster lacks. It grants none, since another site may hold them by now.
 func (s *Server) restoreTickets(ctx context.Context, tickets []cib.TicketState) error {
 	for _, ticket := range tickets {
 		if slices.ContainsFunc(s.Store.View().State.Tickets, func(held cib.TicketState) bool { return held.ID == ticket.ID }) {

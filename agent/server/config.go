@@ -51,8 +51,8 @@ func (s *Server) setTicket(ctx context.Context, caller api.Caller, request api.T
 	return none, s.propose(ctx, ledger.Command{Ticket: &request, Acts: []api.Act{act}})
 }
 
-// propose waits until a command's reason is known, whatever becomes of the caller, so
-// that the lock on commits is held for that long.
+// propose commits a command. It waits for the outcome even if the caller
+// has gone, so that the lock on commits is held until then.
 func (s *Server) propose(ctx context.Context, command ledger.Command) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()

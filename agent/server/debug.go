@@ -23,7 +23,7 @@ func (s *Server) debugAction(ctx context.Context, caller api.Caller, action cib.
 	ctx = context.WithoutCancel(ctx)
 	result, err := api.RunAction.Call(ctx, api.On(s.as(caller), action.Node), action)
 	if api.CodeOf(err) == api.CodeUnreachable {
-		// To the caller, that code would mean that this node was not reached.
+		// CodeUnreachable would tell the caller that this node was not reached, which is untrue.
 		return result, api.Errorf(api.CodeInvalid, "%v", err)
 	}
 	if err == nil {
@@ -31,7 +31,7 @@ func (s *Server) debugAction(ctx context.Context, caller api.Caller, action cib.
 			api.CleanupRequest{Resources: []string{action.Resource}, Node: action.Node, Refresh: true})
 	}
 	if err != nil {
-		// No other code would keep the call from being tried again on the next elected node.
+		// With any other code, the call could be repeated on the next elected node, and the action run twice.
 		return result, api.Errorf(api.CodeUnknown, "%v", err)
 	}
 	return result, nil

@@ -11,7 +11,7 @@ import (
 	"systole/internal/settings"
 )
 
-// checkOwnFencing is one controller's share of [api.CheckFencing].
+// checkOwnFencing is the part of [api.CheckFencing] that each controller does.
 var checkOwnFencing = api.Method[api.None, []api.FenceCheck]{Name: "check-own-fencing", Right: api.RightAdmin, Repeatable: true}
 
 func (s *Server) handleDevices() {
@@ -91,7 +91,7 @@ func (s *Server) checkOwnFencing(ctx context.Context, _ api.Caller, _ api.None) 
 	controllers := settings.Names(settings.Workers(s.Store.View().Controllers))
 	var checks []api.FenceCheck
 	for i, name := range slices.Concat(controllers, remotesIn(world.Config.Resources)) {
-		// A device that is discredited is asked too, so that an admin sees whether it is mended.
+		// A device that is no longer believed is asked too, so that an admin sees whether it has been repaired.
 		order := world.Order(name, policy.Action, nil)
 		order.Target.Discredited = nil
 		fencesItself := fence.GuardingOf(policy.Topology, world.Options, name).Watchdog

@@ -43,7 +43,7 @@ func normalize(root *cib.Element, controllers []settings.Controller) {
 	}
 }
 
-// raiseEpoch gives next a version above current's, unless the two say the same.
+// raiseEpoch gives next a higher version than current, unless the two are otherwise equal.
 func raiseEpoch(current, next *cib.Element) (changed bool) {
 	number := func(e *cib.Element, name string) int {
 		n, _ := strconv.Atoi(e.Get(name))

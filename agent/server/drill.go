@@ -19,7 +19,8 @@ func (s *Server) handleDrills() {
 	api.RecordDrill.Handle(s.Mux, s.recordDrill)
 }
 
-// recordDrill keeps the result with each of the way's devices. One that has passed counts again, whatever it did before.
+// recordDrill records a drill's result for each of its devices. A device
+// that has passed is believed again, whatever it did before.
 func (s *Server) recordDrill(ctx context.Context, _ api.Caller, drill api.Drill) (none api.None, err error) {
 	policy := s.Runner.World().Policy
 	if policy == nil {

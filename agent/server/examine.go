@@ -22,7 +22,7 @@ import (
 	"systole/internal/version"
 )
 
-// examineSelf is one controller's share of [api.Examine].
+// examineSelf is the part of [api.Examine] that each controller does.
 var examineSelf = api.Method[api.None, api.Examination]{Name: "examine-self", Right: api.RightAdmin, Repeatable: true}
 
 // examinePatience bounds the wait for one controller, whose disk may hang.
@@ -72,10 +72,12 @@ func (s *Server) examineSelf(ctx context.Context, _ api.Caller, _ api.None) (api
 	var disk unix.Statfs_t
 	trial, began := s.Root.State("trial-"+rand.Text()), time.Now()
 	err := durable.WriteFile(trial, []byte("trial\n"), 0o600)
-	if e.Sync = time.Since(began); err == nil {
+	e.Sync = time.Since(began)
+	if err == nil {
 		err = errors.Join(os.Remove(trial), unix.Statfs(s.Root.State(), &disk))
 	}
-	if e.FreeBytes = disk.Bavail * uint64(disk.Bsize); err != nil {
+	e.FreeBytes = disk.Bavail * uint64(disk.Bsize)
+	if err != nil {
 		e.DiskError = err.Error()
 	}
 	return e, nil

@@ -61,7 +61,8 @@ func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.F
 			result = met.Fence
 			return true
 		}
-		// Half of a pair that fences the other is elected anew before it has the result.
+		// Half of a pair that fences the other half is elected again before
+		// it has the result, so that election is no obstacle.
 		halved := turn.Store.Partner == request.Target && turn.World.Ledger.UnderFire(request.Target)
 		if obstacle = demand.Obstacle(turn.World.World); obstacle == nil && turn.Elected() != owner && !halved {
 			obstacle = api.Errorf(api.CodeUnknown, "another node was elected meanwhile; see systole fence history")
@@ -71,16 +72,17 @@ func (s *Server) fenceNode(ctx context.Context, caller api.Caller, request api.F
 	return result, cmp.Or(err, obstacle)
 }
 
-// awaitsPair reports whether this node is half of a pair whose other half is silent, and will
-// either fence that or hear it again. It is false once a fencing has failed.
+// awaitsPair reports whether this node is half of a pair, and is about to either fence its
+// silent partner or hear it again. It is false once a fencing has failed.
 func (s *Server) awaitsPair() bool {
 	view := s.Store.View()
 	stuck := view.Trouble.Pair != "" || view.Trouble.Disk != nil || len(view.Trouble.Foreign) > 0
-	return view.Partner != "" && view.Votes && !view.Leading && !stuck && !s.Heartbeats.View().Peer(view.Partner).Reachable()
+	isFollowingHalf := view.Partner != "" && view.Votes && !view.Leading
+	return isFollowingHalf && !stuck && !s.Heartbeats.View().Peer(view.Partner).Reachable()
 }
 
-// fenceWithoutQuorum has a request wait for what half of a pair does by itself.
-// If that is to fence the target, the request is met.
+// fenceWithoutQuorum serves a request on half of a pair that has lost its partner. It waits until the node has
+// fenced the partner by itself, which may meet the request, or until there is an elected node to ask.
 func (s *Server) fenceWithoutQuorum(
 	ctx context.Context, caller api.Caller, request api.FenceRequest, since uint64,
 ) (api.Fence, error) {
@@ -106,11 +108,11 @@ func (s *Server) fenceWithoutQuorum(
 	}
 }
 
-// confirm takes an admin's word that a node is off, unless the node is heard.
+// confirm records an admin's statement that a node is off. It refuses if the node's heartbeats are arriving.
 func (s *Server) confirm(ctx context.Context, target, reason string) (api.Fence, error) {
 	state, peer := s.Store.View().State, s.Heartbeats.View().Peer(target)
 	member := state.Members[target]
-	// A machine that is waiting to replace the node's last one says nothing of that one.
+	// Heartbeats from a machine that is waiting to replace the node do not show that the old machine is running.
 	replacement := state.Displaces(ledger.Arrival{Node: target, Boot: peer.Last.Boot, Machine: peer.Last.Machine})
 	if peer.Running() && !replacement {
 		return api.Fence{}, api.Errorf(api.CodeInvalid, "%s is running: its heartbeats are arriving. Power it off first", target)

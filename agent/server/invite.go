@@ -18,12 +18,12 @@ import (
 	"systole/internal/settings"
 )
 
-// invitation is a controller's note of a token that it has made. Its file is named by the hash of the token's secret.
+// invitation is a controller's record of a token that it has made. Its file is named by the hash of the token's secret.
 type invitation struct {
 	Version int
 	api.InviteRequest
 	Expires time.Time
-	// Caller and Origin made it. What is done with it is done in their name.
+	// Caller and Origin are those of the call that made the token. The change that the token leads to is made in their name.
 	Caller api.Caller
 	Origin api.Origin
 	// UsedBy is the node that has used it, or empty.
@@ -32,7 +32,7 @@ type invitation struct {
 
 const (
 	invitationVersion = 1
-	// maxInvitations bounds the notes that a controller keeps.
+	// maxInvitations bounds the tokens that a controller keeps records of.
 	maxInvitations = 5000
 	// invitationMemory is how long an expired token is still recognised, so that its holder learns why it fails.
 	invitationMemory = 24 * time.Hour

@@ -56,7 +56,7 @@ func (s *Server) handleJoins() {
 	s.Mesh.HandleNewcomers(s.serveNewcomer)
 }
 
-// serveNewcomer answers one call of Redeem. Nothing that the machine says of its caller counts.
+// serveNewcomer answers one call of Redeem. It ignores the Caller that the machine sends.
 func (s *Server) serveNewcomer(life context.Context, conn net.Conn) {
 	select {
 	case s.joins.slots <- struct{}{}:
@@ -76,7 +76,7 @@ func (s *Server) serveNewcomer(life context.Context, conn net.Conn) {
 	}))
 }
 
-// redeem makes every check before it changes anything. What goes on after the reply lasts as long as life.
+// redeem makes every check before it changes anything. Work that continues after the reply runs under the context life.
 func (s *Server) redeem(ctx, life context.Context, r api.Redemption) (api.Admission, error) {
 	admission := api.Admission{Cluster: s.Settings.Cluster, Version: version.Number}
 	note, err := s.findInvitation(r)
@@ -110,7 +110,7 @@ func (s *Server) useUp(r api.Redemption) error {
 	return note.write(s.invitationPath(r.Secret))
 }
 
-// redemption is the change for which a token has passed its checks.
+// redemption makes the change that a token asks for, once it has passed its checks.
 type redemption func(context.Context, *api.Admission) error
 
 func (s *Server) prepareRedemption(ctx, life context.Context, note invitation, r api.Redemption) (redemption, error) {
@@ -189,8 +189,8 @@ func (s *Server) prepareController(ctx context.Context, caller api.Caller, r api
 	}, err
 }
 
-// isReinstalled reports whether a machine stands in for a controller that is gone, under the same name and
-// addresses. It returns an error if the name is any other's.
+// isReinstalled reports whether a machine replaces a controller that is gone, under the same
+// name and addresses. It returns an error if the name is in use in any other way.
 func (s *Server) isReinstalled(wanted settings.Controller) (bool, error) {
 	for _, c := range s.Store.View().Controllers {
 		if !strings.EqualFold(c.Name, wanted.Name) {
@@ -226,7 +226,7 @@ func (s *Server) prepareRemote(ctx, life context.Context, note invitation, r api
 	if err != nil {
 		return nil, err
 	}
-	// Only a token that was made for a node that exists hands its credential out again.
+	// The credential of an existing remote node is handed out again only for a token that was made for that node.
 	member := s.Store.View().State.Members[r.Node]
 	known := note.Node == r.Node && member.Remote && member.Standing != ledger.Admitted && cib.NewBuilder(root).Claim(r.Node) != nil
 	if !known && s.nameIsTaken(root, r.Node) {

@@ -10,8 +10,8 @@ import (
 	"systole/internal/keys"
 )
 
-// keyStep is one controller's share of a rotation. Each step leaves every two
-// controllers with a key in common, so one that is cut short harms nothing.
+// keyStep is the part of a key rotation that each controller does. After each step, every two
+// controllers have a key in common, so an interrupted rotation does no harm.
 var keyStep = api.Method[keyOrder, api.None]{Name: "key-step", Right: api.RightAdmin, Repeatable: true}
 
 type keyOrder struct {
@@ -75,7 +75,7 @@ func (s *Server) spreadKey(ctx context.Context, caller api.Caller, secret keys.S
 					"the change of key was cut short at %s: %v; the cluster still works, so mend that and run the command again", c.Name, err)
 			}
 		}
-		// Gossip takes up a change by itself, and its packets may be under way.
+		// Gossip picks up the new keys by itself, and packets under the old ones may still be under way.
 		if phase == phaseAccept || phase == phaseUse {
 			time.Sleep(s.Heartbeats.View().Timing.Suspicion())
 		}

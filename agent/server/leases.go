@@ -75,8 +75,8 @@ func (l *Leases) Run(ctx context.Context) error {
 	}
 }
 
-// renewLeases lets each lease run from an answer that came before this node last made sure
-// that it leads. So no lease runs from later than the commit of an intent against its node.
+// renewLeases renews the leases. Each runs from the node's answer in the previous round, which came before this node last
+// verified that it is the leader. So no lease starts later than the commit of an attempt to fence its node.
 func (s *Server) renewLeases(ctx context.Context, earlier map[string]guard.Answer) map[string]guard.Answer {
 	world := s.Runner.World()
 	if view := s.Store.View(); !view.Leading || world.Config == nil || len(s.grants(world, view.State, earlier)) == 0 {
@@ -101,7 +101,7 @@ func (s *Server) renewLeases(ctx context.Context, earlier map[string]guard.Answe
 	return answers
 }
 
-// grants returns the terms of each remote node that has any, or had some in the last round.
+// grants returns the terms of the lease for each remote node that needs one, or had one in the last round.
 func (s *Server) grants(world controller.World, state *ledger.State, earlier map[string]guard.Answer) map[string]guard.Grant {
 	grants, topology := map[string]guard.Grant{}, world.Policy.Topology
 	hasAgent := func(d cib.FenceDevice) bool { return !fence.IsBuiltIn(d.Agent) }
@@ -114,7 +114,7 @@ func (s *Server) grants(world controller.World, state *ledger.State, earlier map
 			continue // a guest is fenced by its host
 		}
 		grant := guard.Grant{Boot: member.Boot, Terms: guard.TermsOf(fence.GuardingOf(builtIn, world.Options, node))}
-		// A remote that has a fence device is spared the reset that a long outage of the controllers would bring.
+		// A remote node that has a fence device gets no lease, so that a long outage of the controllers does not reset it.
 		grant.Terms.Alone = grant.Terms.Alone && len(fence.Candidates(topology, world.Policy.Target(node), "")) == 0
 		grant.Terms.Admitted, grant.Terms.Tolerance, grant.Terms.Committed = true, world.Options.Tolerance, member.Promise()
 		answer, answered := earlier[node]

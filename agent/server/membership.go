@@ -155,7 +155,8 @@ func (s *Server) dropController(view store.View, next *settings.Settings, name s
 	return nil
 }
 
-// readdress replaces a controller's addresses. One that runs keeps a link, so that no typo cuts it off.
+// readdress replaces a controller's addresses. A running controller must keep
+// one that works, so that a typing mistake cannot cut it off.
 func (s *Server) readdress(ctx context.Context, next *settings.Settings, text string) error {
 	wanted, err := settings.ParseController(text)
 	if err != nil {
@@ -218,7 +219,7 @@ func (s *Server) force(ctx context.Context, _ api.Caller, _ api.None) (api.None,
 }
 
 func (s *Server) checkSettledIn() error {
-	// An election takes a moment, and is no reason to leave the others behind.
+	// An agent that has only just started may not have found the other controllers yet.
 	if peers := s.Heartbeats.View(); s.Store.View().Leader == "" && s.Heartbeats.Now() < peers.Timing.Tolerance {
 		return api.Errorf(api.CodeInvalid, "the agent of %s has only just started; give it %s to find the others",
 			s.Self, peers.Timing.Tolerance)
@@ -239,7 +240,7 @@ func (s *Server) rejoin(ctx context.Context, _ api.Caller, _ api.None) (api.None
 	defer cancel()
 	err := s.Store.Rejoin(ctx)
 	if code := api.CodeOf(err); err == nil || code == api.CodeTimeout {
-		// All else in the agent remembers the old lineage, so it restarts in place once it has answered.
+		// The rest of the agent still has state from the old lineage, so it restarts in place once it has answered.
 		time.AfterFunc(s.Heartbeats.View().Timing.Interval(), func() { _ = syscall.Kill(os.Getpid(), syscall.SIGHUP) })
 	}
 	return api.None{}, err

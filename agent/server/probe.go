@@ -14,7 +14,7 @@ import (
 	"systole/internal/wire"
 )
 
-// probeNewcomer is one controller's share of the checks on a machine that is to join.
+// probeNewcomer is the part of the checks on a joining machine that each controller does.
 var probeNewcomer = api.Method[probeRequest, api.None]{Name: "probe-newcomer", Right: api.RightAdmin, Repeatable: true}
 
 type probeRequest struct {

@@ -18,8 +18,9 @@ import (
 	"systole/internal/wake"
 )
 
-// Secrets are kept in files on each controller that runs resources, and never in the ledger. The elected node gives a
-// new value to all that are there. One that was away asks the others when it hears them again, and the latest version wins.
+// Secrets are kept in files on each controller that runs resources, and never in the ledger.
+// The elected node gives a new value to all controllers that it can reach. One that was away
+// asks the others when it hears them again, and keeps the latest version.
 
 const (
 	// secretPatience bounds the wait for one node's disk and link.
@@ -131,7 +132,8 @@ func (s *Server) putSecret(ctx context.Context, _ api.Caller, secret api.Secret)
 	return missed, nil
 }
 
-// nextVersion is above that of every holder. It follows the clock, so as to be above that of a node which is away too.
+// nextVersion returns a version above that of every node that has the secret. It is
+// based on the clock, so that it is also above that of a node that is away.
 func (s *Server) nextVersion(ctx context.Context, holders []string, secret api.Secret) (uint64, error) {
 	var mu sync.Mutex
 	version := uint64(time.Now().UnixMilli())
@@ -161,7 +163,8 @@ func (s *Server) savedSecrets(ctx context.Context) ([]api.Secret, error) {
 	return slices.DeleteFunc(held, func(secret api.Secret) bool { return secret.Value == "" }), err
 }
 
-// restoreSecrets spreads those that the cluster lacks. One that it has stays, since the password may have been changed.
+// restoreSecrets distributes a backup's secrets that the cluster lacks. An
+// existing secret is kept, since the password may have been changed.
 func (s *Server) restoreSecrets(ctx context.Context, caller api.Caller, saved []api.Secret) error {
 	if len(saved) == 0 {
 		return nil
@@ -178,7 +181,8 @@ func (s *Server) restoreSecrets(ctx context.Context, caller api.Caller, saved []
 	return err
 }
 
-// CatchUpSecrets takes the later secrets of the controllers that this node has begun to hear. Otherwise it returns at once.
+// CatchUpSecrets fetches newer secrets from the controllers that this node has just
+// begun to hear. If there are no such controllers, it returns at once.
 func (s *Server) CatchUpSecrets(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, catchUpPatience)
 	defer cancel()

@@ -145,7 +145,7 @@ func (s *Server) RoundTrip(ctx context.Context, call api.Call) ([]byte, error) {
 			case code != api.CodeNoQuorum && code != api.CodeUnreachable:
 				return nil, err
 			}
-			// A long wait that an election cut short does not use up the patience.
+			// Time spent in a long call that an election cut short does not count against the deadline.
 			if took := time.Since(began); took > time.Second {
 				deadline = deadline.Add(took)
 			}
@@ -169,8 +169,8 @@ func (s *Server) RoundTrip(ctx context.Context, call api.Call) ([]byte, error) {
 	return nil, failure
 }
 
-// patience is how long a call waits for an elected node. A read does not wait
-// for one that cannot come.
+// patience returns how long a call waits for a node to be elected. A read does
+// not wait on an isolated node, where no election can succeed.
 func (s *Server) patience(route api.Route) time.Duration {
 	peers := s.Heartbeats.View()
 	switch {
@@ -189,7 +189,7 @@ func (s *Server) tryElected(ctx context.Context, view store.View, handler api.Ha
 	if view.Leader == s.Self {
 		return nil, errNotElected
 	}
-	// A dead leader sends no reset: the next election is what ends the call.
+	// A dead leader does not close the connection, so the call is ended at the next election.
 	ctx, cancel := context.WithCancelCause(ctx)
 	var watching sync.WaitGroup
 	defer watching.Wait()

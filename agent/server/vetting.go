@@ -59,9 +59,9 @@ func devicesIn(root *cib.Element) (devices []configuredDevice) {
 	return devices
 }
 
-// vetDevices gives provides=unfencing to each device whose agent needs it, and refuses a device that
-// does not say whom it fences, unless a backup or the current document has it so.
-// An agent that this node lacks passes.
+// vetDevices adds provides=unfencing to each device whose agent needs it. It refuses a device that
+// does not say which nodes it fences, unless the device comes from a backup or the current
+// document has the same flaw. A device whose agent this node lacks is not checked.
 func (s *Server) vetDevices(current, next *cib.Element, restored bool) error {
 	ctx, cancel := context.WithTimeout(context.Background(), metadataPatience)
 	defer cancel()
@@ -110,7 +110,7 @@ func (s *Server) lacksUnfencing(ctx context.Context, devices []cib.FenceDevice) 
 	})
 }
 
-// fencingFacts waits for no agent's metadata: a flaw shows once that has been read.
+// fencingFacts does not wait for an agent's metadata. A device's flaw is reported once the metadata has been read.
 func (s *Server) fencingFacts(w controller.World) api.FencingFacts {
 	facts := api.FencingFacts{Known: true, Findings: w.Findings(), Flaws: map[string]string{}, Guards: map[string]api.Guard{}}
 	ended, cancel := context.WithCancel(context.Background())
@@ -128,7 +128,7 @@ func (s *Server) fencingFacts(w controller.World) api.FencingFacts {
 	return facts
 }
 
-// distrusted names the devices whose status would be believed, had it not proved false.
+// distrusted names the devices whose power status would be believed, if it had not once proved false.
 func distrusted(w controller.World) (problems []string) {
 	for _, device := range w.Policy.Topology.Devices {
 		if len(w.Ledger.Distrusted) == 0 || !fence.TrustsStatus(device) {

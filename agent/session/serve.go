@@ -19,9 +19,8 @@ type Node struct {
 	Arrival  ledger.Arrival
 	Version  string
 	Executor *executor.Executor
-	// Flush returns once the attributes written on this node have reached its
-	// peers, or those that have not are past waiting for. It runs before each
-	// batch of results, so that attributes follow actions. It may be nil.
+	// Flush returns once the attributes written on this node have reached its peers, or the wait for them has timed
+	// out. It runs before each batch of results, so that later actions see those attributes. It may be nil.
 	Flush func(context.Context)
 }
 
@@ -44,8 +43,8 @@ func Serve(ctx context.Context, conn net.Conn, node *Node) error {
 	defer attachment.Close()
 
 	group.Go(func() error {
-		// The welcome does not wait for the flush, which may wait for a node that
-		// cannot be fenced before the welcome.
+		// The welcome does not wait for the flush. The flush may be waiting for a dead
+		// node, which cannot be fenced until the welcome has arrived.
 		welcome := Welcome{Arrival: node.Arrival, Version: node.Version, Report: report, Flushing: node.Flush != nil}
 		if err := codec.Write(conn, welcome); err != nil {
 			return err

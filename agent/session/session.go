@@ -25,8 +25,8 @@ type Welcome struct {
 	Arrival ledger.Arrival
 	Version string
 	Report  cib.Report
-	// Flushing is true if the attributes that the reported actions wrote may not
-	// have spread yet. The first batch of updates, which may be empty, says that they have.
+	// Flushing is true if the attributes that the reported actions wrote may not have reached the other
+	// controllers yet. The first batch of updates, which may be empty, says that they have.
 	Flushing bool
 	// Refusal says why the session was refused, if it was.
 	Refusal string

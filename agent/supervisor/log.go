@@ -57,7 +57,7 @@ func (l *Log) Problems(node string) []string {
 	return []string{fmt.Sprintf(text, node, waiting, dropped)}
 }
 
-// prioritized turns the level that begins each line into the journal's prefix.
+// prioritized converts the level at the start of each line into the journal's priority prefix.
 type prioritized struct{}
 
 func (prioritized) Write(line []byte) (int, error) {

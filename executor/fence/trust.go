@@ -53,7 +53,8 @@ func (o options) passesTarget(metadata *agents.Metadata) bool {
 	chosen := argument == o.get("pcmk_host_argument") && !slices.Contains([]string{"", "plug", "port"}, argument)
 	byAddress := argument != "" && cib.BoolOr(o.get("port_as_ip"), false)
 	byName := metadata.Parameter("nodename") != nil || metadata.Parameter("nodeid") != nil
-	return chosen || byAddress || isTarget(metadata.Parameter(argument)) || byName && o.get("nodename") == ""
+	nameIsPassed := byName && o.get("nodename") == ""
+	return chosen || byAddress || isTarget(metadata.Parameter(argument)) || nameIsPassed
 }
 
 // isTarget is false for the plug or port of the stock agents for a machine's own board, which is the board's address.

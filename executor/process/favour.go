@@ -50,7 +50,8 @@ func withoutFavours(start func()) {
 func countFork(change, when int, adjustment []byte) {
 	forks.Lock()
 	defer forks.Unlock()
-	if forks.count += change; forks.count == when {
+	forks.count += change
+	if forks.count == when {
 		_ = os.WriteFile(oomAdjustment, adjustment, 0)
 	}
 }

@@ -28,9 +28,9 @@ type AttributeUpdate struct {
 	SetDelay bool
 	// Private keeps the attribute out of the status.
 	Private bool
-	// Publish ends the delay of all dampened attributes; no other field counts.
+	// Publish ends the delay of all dampened attributes. If it is set, the other fields are ignored.
 	Publish bool
-	// Await holds the reply back until the other controllers have the change.
+	// Await delays the reply until the other controllers have the change.
 	Await bool
 }
 

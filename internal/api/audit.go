@@ -8,12 +8,12 @@ import (
 // Audit returns the audit trail, oldest first. No method clears it.
 var Audit = Method[AuditRequest, []Act]{"audit", RightAdmin, ElectedOrHere, true}
 
-// AuditRequest selects acts.
+// AuditRequest selects entries of the audit trail.
 type AuditRequest struct {
-	// After leaves out the acts up to that Sequence, and Since those before that time.
+	// After leaves out the entries up to that Sequence, and Since leaves out those before that time.
 	After uint64
 	Since time.Time
-	// Routine includes the routine acts.
+	// Routine includes the entries of resource agents and scripts.
 	Routine bool
 	// Last keeps only that many of the newest, or all for 0.
 	Last int
@@ -22,12 +22,12 @@ type AuditRequest struct {
 // MaxReason bounds the reason for a change, in bytes.
 const MaxReason = 500
 
-// Origin is what the program that makes a call knows of who is behind it. It goes
-// into the audit trail beside the [Caller], and never decides what a call may do.
+// Origin is what the calling program knows about who is behind a call. It goes into the audit
+// trail beside the [Caller], and is never used to decide what the call may do.
 type Origin struct {
-	// Person is who became the caller's user, as with sudo.
+	// Person is the user who became the caller's user, for example through sudo.
 	Person string
-	// Token names the token with which a client of the HTTP API logged in, and Address is that client's.
+	// Token names the token with which a client of the HTTP API logged in, and Address is that client's network address.
 	Token, Address string
 	// Resource is set if that resource's agent makes the call.
 	Resource string
@@ -52,7 +52,7 @@ func OriginOf(ctx context.Context) Origin {
 
 // Act is one entry of the audit trail: a command that changed the cluster.
 type Act struct {
-	// Sequence counts the acts. ID is random, so that an act that is proposed twice is kept once.
+	// Sequence numbers the acts. ID is random, and lets the ledger recognise an act that is proposed twice.
 	Sequence uint64
 	ID       string
 	At       time.Time
@@ -63,13 +63,14 @@ type Act struct {
 	What string
 	// Revision is the revision of the configuration that the act made, or 0.
 	Revision uint64
-	// Routine acts are those of resource agents and scripts. They are kept apart, and push no admin's act out.
+	// Routine is true for an act of a resource agent or a script. Such acts have a
+	// limit of their own, so that they never displace an admin's.
 	Routine bool
 	// Steers is true if the act may make the cluster start, stop or move resources.
 	Steers bool
 }
 
-// Actor words who acted: "root", "alice (as root)", "token deploy" or "the agent of db".
+// Actor says who acted: "root", "alice (as root)", "token deploy" or "the agent of db".
 func (a Act) Actor() string {
 	switch origin := a.Origin; {
 	case origin.Token != "":
@@ -82,7 +83,7 @@ func (a Act) Actor() string {
 	return a.User
 }
 
-// String words an act in one line, without its time.
+// String describes an act in one line, without its time.
 func (a Act) String() string {
 	text := a.Actor() + " on " + a.Node + ": " + a.What
 	if a.Origin.Reason != "" {
@@ -91,8 +92,9 @@ func (a Act) String() string {
 	return text
 }
 
-// believable returns as much of a local call's origin as its caller may claim. Only root is taken at its word
-// that it acts for someone else. Any user may be an agent that sets an attribute, which is not recorded.
+// believable returns the part of a local call's origin that its caller may claim. Only a caller
+// with the right of an admin may say that it acts for someone else. Any caller may claim to be a
+// resource agent when it sets an attribute, since such calls are not recorded.
 func believable(call Call) Origin {
 	if call.Caller.Right == RightAdmin {
 		return call.Origin

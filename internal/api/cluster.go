@@ -8,11 +8,11 @@ import (
 
 // The methods that show and steer the running cluster.
 var (
-	// Identify answers from what the nearest controller knows, at once.
+	// Identify returns the membership as the nearest controller knows it. It does not wait for the elected node.
 	Identify = Method[None, Identity]{"identify", RightAgent, Here, true}
 	// Settle waits until the cluster has nothing left to do, or for Patience.
 	Settle = Method[SettleRequest, Progress]{"settle", RightAgent, Elected, true}
-	// Events returns the timeline after a sequence number, waiting up to Patience for news.
+	// Events returns the events after a sequence number. If there are none, it waits for up to Patience.
 	Events = Method[EventsRequest, []Event]{"events", RightAdmin, ElectedOrHere, true}
 	// Cleanup forgets failures or whole histories, so that resources are probed again.
 	Cleanup = Method[CleanupRequest, []Cleaned]{"cleanup", RightAdmin, Elected, true}
@@ -74,15 +74,16 @@ type Progress struct {
 	Remaining int
 	// Waiting says what holds the plan up, if that is not an action.
 	Waiting []string
-	// Held are the actions that the elected node holds back though its plan would begin them, and then
-	// for each other resource the first action that waits for one of those.
+	// Held lists the actions that the plan would begin now, but that the elected node holds back. After
+	// those it lists, for each other resource, the first action that waits for a held one.
 	Held []HeldAction
 }
 
 // HeldAction is an action that one of the elected node's rules keeps from beginning.
 type HeldAction struct {
 	Resource string
-	// Action is worded as in "start of web on n1". Behind is the held action that it follows, if it is not held itself.
+	// Action describes the action, as in "start of web on n1". If the action
+	// only waits for a held one, Behind describes that one.
 	Action, Behind string
 	// Rule names the rule for programs, and Reason says why it applies.
 	Rule, Reason string
@@ -90,7 +91,7 @@ type HeldAction struct {
 	IsProblem bool
 }
 
-// String words the hold as a clause.
+// String describes the hold, as a clause to use in a sentence.
 func (h HeldAction) String() string {
 	if h.Behind != "" {
 		return h.Action + " follows " + h.Behind + ", which is held back: " + h.Reason

@@ -11,8 +11,8 @@ var (
 	// Read returns the configuration and, if asked, the status. Without an
 	// elected node it returns what this node last knew, with Quorate false.
 	Read = Method[ReadRequest, Snapshot]{"read", RightAgent, ElectedOrHere, true}
-	// Commit replaces the configuration, unless it has changed since Base
-	// (CodeConflict: read it again and redo the edit). Success means durable.
+	// Commit replaces the configuration. If that has changed since Base, it fails with CodeConflict, and
+	// the caller should read it again and redo the edit. A commit that succeeds is durable.
 	Commit = Method[CommitRequest, CommitReply]{"commit", RightAgent, Elected, true}
 	// Revisions lists the kept configurations, oldest first.
 	Revisions = Method[RevisionsRequest, []Revision]{"revisions", RightAdmin, ElectedOrHere, true}
@@ -29,7 +29,7 @@ type ReadRequest struct {
 	WithStatus bool
 	// NoHistory leaves the resources' histories, by far its largest part, out of the status.
 	NoHistory bool
-	// Abridged lets the configuration come as [cib.Abridge] leaves it.
+	// Abridged allows the configuration to be shortened by [cib.Abridge].
 	Abridged bool
 }
 
@@ -56,13 +56,13 @@ type CommitRequest struct {
 	Note string
 	// Stacks are records to store in the same commit. An empty Record deletes one.
 	Stacks []Stack
-	// Restored lets in the fence devices of a backup that would otherwise be refused. They are still never used.
+	// Restored accepts fence devices from a backup that would otherwise be refused. Those devices are still never used.
 	Restored bool
 	// Lenient accepts the mistakes that Pacemaker accepts, for a change made through one of its tool names.
 	Lenient bool
 }
 
-// CommitReply gives the revision that now holds.
+// CommitReply gives the revision that is current after a commit.
 type CommitReply struct {
 	Revision uint64
 	Changed  bool

@@ -23,7 +23,7 @@ const (
 // DeviceFinding is what is known of how one fence device serves one node.
 type DeviceFinding struct {
 	Device string
-	// Definition changes with the device's agent and parameters. The finding holds for that one alone.
+	// Definition identifies the device's agent and parameters. The finding no longer applies once those change.
 	Definition string
 	Node       string
 	Kind       FindingKind
@@ -35,10 +35,10 @@ type DeviceFinding struct {
 	Took time.Duration
 }
 
-// Discredits reports whether the device's word that it has fenced the node no longer counts.
+// Discredits reports whether the finding means that the device is no longer believed when it reports a successful fencing.
 func (f DeviceFinding) Discredits() bool { return f.Kind == SaidOff || f.Kind == DidNothing }
 
-// Cause says why the device cannot be counted on for the node, or is "" if nothing speaks against it.
+// Cause says why the device cannot be relied on to fence the node. It is "" if the finding is not a fault.
 func (f DeviceFinding) Cause() string {
 	switch {
 	case f.Kind == SaidOff:
@@ -51,7 +51,7 @@ func (f DeviceFinding) Cause() string {
 	return f.Error
 }
 
-// Drill is the result of fencing a node by one way, as a test.
+// Drill is the result of fencing a node as a test, with one list of devices.
 type Drill struct {
 	Node    string
 	Devices []string
@@ -62,11 +62,11 @@ type Drill struct {
 
 // FencingFacts is what a running cluster knows of its fencing, beyond its configuration.
 type FencingFacts struct {
-	// Known is false where there is no running cluster to know them.
+	// Known is false if there is no running cluster to ask, as for a file.
 	Known bool
 	// Findings are those that hold for the devices as they are now defined.
 	Findings []DeviceFinding
-	// Flaws says, by device, why it is never used.
+	// Flaws maps each device that is never used to the reason.
 	Flaws map[string]string
 	// Guards has the nodes that may hold resources, by name.
 	Guards map[string]Guard

@@ -12,9 +12,9 @@ type Code uint8
 // The kinds of failure.
 const (
 	CodeFailed Code = iota
-	// CodeInvalid: the request is wrong, and nothing was changed.
+	// CodeInvalid means that the request is wrong. Nothing was changed.
 	CodeInvalid
-	// CodeNotFound: it names something that does not exist.
+	// CodeNotFound means that the request names something that does not exist.
 	CodeNotFound
 	// CodeDenied: the caller lacks the right.
 	CodeDenied

@@ -11,7 +11,7 @@ type Examination struct {
 	// Error is why it did not answer. The other fields are then empty.
 	Error   string
 	Version string
-	// Clock is its wall clock, and Skew how far that is surely ahead of the asking node's.
+	// Clock is the controller's wall clock. Skew is the least by which that is ahead of the asking node's clock.
 	Clock time.Time
 	Skew  time.Duration
 	// FreeBytes is the room for its state, and Sync how long a small durable write took there.
@@ -20,13 +20,13 @@ type Examination struct {
 	DiskError string
 	// BrokenLinks says, for each link to a peer that is down, where it leads and why.
 	BrokenLinks []BrokenLink
-	// NetworkFaults are those that it works around, such as blocked UDP, as sentences.
+	// NetworkFaults describe the faults that the controller works around, such as blocked UDP.
 	NetworkFaults []string
-	// MissingAgents are those of the configuration that it has not installed.
+	// MissingAgents are the configured agents that are not installed on the controller.
 	MissingAgents []string
 	// StartedAtBoot are the resources whose units are enabled in its systemd.
 	StartedAtBoot []string
-	// AgentsWithoutTools are those of the configuration that call Pacemaker's tools, which it lacks.
+	// AgentsWithoutTools are the configured agents that call Pacemaker's tools, if the controller lacks those tools.
 	AgentsWithoutTools []string
 }
 

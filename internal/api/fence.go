@@ -8,7 +8,7 @@ import (
 
 // The methods for fencing.
 var (
-	// FenceNode fences or unfences a node, and returns the attempt that decided it.
+	// FenceNode fences or unfences a node, and returns the final attempt.
 	FenceNode = Method[FenceRequest, Fence]{"fence", RightAdmin, ElectedOrHere, false}
 	// ForgetFences drops the ended attempts against a node, or against all for "".
 	ForgetFences = Method[string, None]{"forget-fences", RightAdmin, Elected, true}
@@ -33,9 +33,9 @@ type DeviceList struct {
 // DeviceQuestion is a harmless question to a device.
 type DeviceQuestion struct {
 	Device string
-	// Revision is the oldest configuration that the device may be taken from.
+	// Revision is the oldest revision of the configuration from which the device's definition may be taken.
 	Revision uint64
-	// Plugs asks for the names of all that it can fence.
+	// Plugs asks for the names of all machines that the device can fence.
 	Plugs   bool
 	Timeout time.Duration
 }
@@ -45,10 +45,11 @@ type FenceRequest struct {
 	Target string
 	// Action is reboot, off or on; the cluster's fencing-action if empty.
 	Action cib.Task
-	// Confirm runs no device: the admin vouches that the node is off.
+	// Confirm records the admin's statement that the node is off, and runs no device.
 	Confirm bool
 	Reason  string
-	// Only makes it a drill: one attempt, with one of the ways that [FenceWays] gives.
+	// Only, if set, makes the request a drill: a single attempt with these
+	// devices, which are one of the lists from [FenceWays].
 	Only []string
 }
 
@@ -66,11 +67,11 @@ const (
 type Fence struct {
 	ID     uint64
 	Target string
-	// Boot is the boot of the target that the result holds for.
+	// Boot is the boot of the target that the result applies to.
 	Boot   uint64
 	Action cib.Task
 	State  FenceState
-	// Origin decided on it, for Reason, which says what it saw.
+	// Origin is the node that decided on the fencing, and Reason says what it had observed.
 	Origin, Reason string
 	// Runner runs the devices. It is empty for a watchdog or a confirmation.
 	Runner string

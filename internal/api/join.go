@@ -4,14 +4,14 @@ import "time"
 
 // The methods by which a machine gets into a cluster, and out of it.
 var (
-	// Invite makes a token, which only the controller that answers will honour.
+	// Invite makes a token for joining. Only the controller that made the token accepts it.
 	Invite = Method[InviteRequest, Invitation]{"invite", RightAdmin, Here, false}
 	// Dissolve has a controller of a stopped cluster end its agent, and forget the cluster.
 	Dissolve = Method[None, None]{"dissolve", RightAdmin, Here, false}
 	// Knock reports whether a controller can open a connection to a remote node's agent.
 	Knock = Method[KnockRequest, bool]{"knock", RightAdmin, Here, true}
 
-	// Redeem is the one method that a machine without the key may call. It uses a token up, unless it fails.
+	// Redeem is the only method that a machine without the cluster's key may call. A successful call uses the token up.
 	Redeem = Method[Redemption, Admission]{"redeem", RightAgent, Here, false}
 )
 
@@ -63,12 +63,12 @@ type Invitation struct {
 	Expires   time.Time
 }
 
-// Redemption is what a machine says of itself, with a token's secret.
+// Redemption is the request of a machine that uses a token: the token's secret, and a description of the machine.
 type Redemption struct {
 	Secret  [16]byte
 	Purpose Purpose
 	Node    string
-	// Addresses are the machine's, one for each link. It answers probes that hold the Nonce on each.
+	// Addresses are the machine's, one for each link. On each of them, the machine answers probes that contain Nonce.
 	Addresses []string
 	Nonce     string
 	// Protocol and Oldest are the newest and the oldest protocol that its build speaks.
@@ -77,7 +77,7 @@ type Redemption struct {
 	Check bool
 }
 
-// Admission is what a machine needs to take its place.
+// Admission is what a machine needs in order to become a node.
 type Admission struct {
 	Cluster string
 	// Version is that of the controller that answered.

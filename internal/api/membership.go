@@ -22,8 +22,8 @@ var (
 	RestoreBackup = Method[Backup, CommitReply]{"restore", RightAdmin, Elected, true}
 )
 
-// These refuse what the change of the same name would refuse, and change nothing. They
-// are methods of their own, so that no agent can take one for the change itself.
+// These methods make the checks of the corresponding change, for a dry run. They are separate
+// methods and not a flag, since an agent that did not know the flag would make the change.
 var (
 	CheckControllers = Method[ControllerChange, None]{"check-controllers", RightAdmin, Elected, true}
 	CheckForce       = Method[None, Recovery]{"check-force", RightAdmin, Here, true}
@@ -32,7 +32,7 @@ var (
 	CheckRetireKeys  = Method[None, Rotation]{"check-retire-keys", RightAdmin, Elected, true}
 )
 
-// Recovery is what the store of a node holds, which it would go on with or give up.
+// Recovery describes what a node's store holds. [Force] would keep that, and [Rejoin] would discard it.
 type Recovery struct {
 	Revision uint64
 	// Holders are the other controllers that may still run resources.
@@ -60,7 +60,7 @@ type Controller struct {
 	Links []Link
 }
 
-// Link is one way to a controller: to an Address, or Via another.
+// Link is one network path to a controller: directly to an Address, or Via another controller.
 type Link struct {
 	Address, Via string
 	Up           bool
@@ -70,7 +70,7 @@ type Link struct {
 // ControllerChange names what to change. Add and Readdress are NODE=ADDRESS[:PORT][,ADDRESS...].
 type ControllerChange struct {
 	Add, Remove, Readdress string
-	// Witness makes the added node one.
+	// Witness adds the node as a witness.
 	Witness bool
 }
 
@@ -78,7 +78,8 @@ type ControllerChange struct {
 type Rotation struct {
 	// Key is the fingerprint of the key in use.
 	Key string
-	// Remotes are the nodes for whose sake older keys are still accepted.
+	// Remotes are the remote nodes that may still have a credential from
+	// an older key. Older keys are accepted for their sake.
 	Remotes []string
 }
 
@@ -92,7 +93,7 @@ type Backup struct {
 	Stale    bool
 	Stacks   []Stack
 	Tickets  []cib.TicketState
-	// Generations keeps revoked credentials void.
+	// Generations has the lowest valid credential of each remote node, so that revoked ones stay revoked after a restore.
 	Generations map[string]uint64
 	// Secrets are the values that nodes keep in files, as the node that took the backup had them.
 	Secrets []Secret

@@ -1,5 +1,5 @@
-// Package api is the language between the tools and the agent: typed methods,
-// their messages, a client, and the plumbing that serves and forwards calls.
+// Package api is the protocol between the tools and the agent: typed methods, their
+// messages, a client, and the code that serves and forwards calls.
 //
 // A call enters at the node's unix socket. A remote node passes it to a
 // controller, and a controller passes it to the elected node if it must.
@@ -43,7 +43,7 @@ type Method[Request, Reply any] struct {
 	Name  string
 	Right Right
 	Route Route
-	// Repeatable is true if a call whose fate is unknown may be sent again.
+	// Repeatable is true if the call may be sent again when it is not known whether it took effect.
 	Repeatable bool
 }
 
@@ -59,7 +59,7 @@ type Caller struct {
 	Groups []string
 	// ACLRole, if set, is the only ACL role that the caller has. A token names it.
 	ACLRole string
-	// Node is where the call was made, and Remote is true if that is no controller.
+	// Node is where the call was made. Remote is true if that is a remote or guest node.
 	Node   string
 	Remote bool
 }

@@ -23,7 +23,7 @@ var (
 	ReadUsage = Method[None, []Usage]{"read-usage", RightAdmin, Here, true}
 	// StartJob starts a command as root, unless a job of that id runs or has succeeded in this boot.
 	StartJob = Method[Job, None]{"start-job", RightAdmin, Here, true}
-	// ReadJob returns how the job with an id stands.
+	// ReadJob returns the state of the job with an id.
 	ReadJob = Method[string, JobState]{"read-job", RightAdmin, Here, true}
 )
 
@@ -35,23 +35,23 @@ var DebugAction = Method[cib.Action, ActionResult]{"debug-action", RightAdmin, E
 type Job struct {
 	ID      string
 	Command []string
-	// Reboot stands for the command that reboots the machine.
+	// Reboot asks for the machine to be rebooted, in place of a command.
 	Reboot bool
 }
 
-// JobState is how a job stands. A reboot forgets all jobs.
+// JobState is the state of a job. A node forgets all jobs when it reboots.
 type JobState struct {
-	// Boot is the node's.
+	// Boot is the node's current boot.
 	Boot         uint64
 	Begun, Ended bool
-	// The rest is set once it has ended. Output is the end of what it printed.
+	// The remaining fields are set once the job has ended. Output is the end of what it printed.
 	Code         int
 	Output       string
 	ShuttingDown bool
 }
 
-// Nearest, given to [On], has a read answered by the first controller that it reaches, from what that has
-// applied. It costs no round trip, and may be behind: the snapshot's Quorate is false unless it is not.
+// Nearest, given to [On], has a read answered by the first controller that it reaches, from that controller's own copy. This
+// saves a round trip, but the copy may be out of date. The snapshot's Quorate is true only if it is current.
 const Nearest = "."
 
 // On returns a transport whose calls are answered by one node. They reach it through the given transport.
@@ -62,8 +62,8 @@ func On(t Transport, node string) Transport {
 	})
 }
 
-// AskEach puts a question to many nodes at once, and waits for each as long as the patience lasts.
-// It returns the answers and the failures by node.
+// AskEach calls ask for many nodes at once, with patience as the timeout of
+// each call. It returns the answers and the errors by node.
 func AskEach[T any](
 	ctx context.Context, nodes []string, patience time.Duration, ask func(context.Context, string) (T, error),
 ) (map[string]T, map[string]error) {

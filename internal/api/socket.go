@@ -67,7 +67,7 @@ func ServeLocal(ctx context.Context, listener *net.UnixListener, node string, t 
 	}
 }
 
-// refuse answers without reading, so that a stranger costs the agent no memory.
+// refuse answers with an error without reading the request, so that an unauthorised user costs the agent no memory.
 func refuse(conn *net.UnixConn, cause error) {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(time.Second))

@@ -38,7 +38,7 @@ func Local(socket string) *Client {
 	})
 }
 
-// FailurePath is where an agent that could not go on leaves the reason, beside its socket.
+// FailurePath is the file, beside the socket, in which an agent that has failed leaves the reason.
 func FailurePath(socket string) string { return filepath.Join(filepath.Dir(socket), "failure") }
 
 func notRunning(socket string, err error) error {
@@ -83,8 +83,8 @@ func (c *Client) RoundTrip(ctx context.Context, call Call) ([]byte, error) {
 	return reply.Body, nil
 }
 
-// ServeConn answers the one call that arrives on a connection, and closes it.
-// The caller comes as the peer sent it: the transport must vouch for it or replace it.
+// ServeConn answers the one call that arrives on a connection, and closes it. The call's
+// Caller is whatever the peer sent, so the transport must verify or replace it.
 func ServeConn(ctx context.Context, conn net.Conn, t Transport) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -96,7 +96,7 @@ func ServeConn(ctx context.Context, conn net.Conn, t Transport) {
 	if !stop() || err != nil {
 		return
 	}
-	// The client sends nothing more, so the end of this read is its hang-up.
+	// The client sends nothing more, so this read returns only when it disconnects.
 	watching.Go(func() {
 		_, _ = conn.Read(make([]byte, 1))
 		cancel()

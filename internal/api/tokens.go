@@ -2,11 +2,11 @@ package api
 
 import "time"
 
-// The methods for the tokens that open the HTTP API.
+// The methods for the access tokens of the HTTP API.
 var (
 	// AddToken stores a token. Its Created and Creator are filled in.
 	AddToken = Method[Token, None]{"add-token", RightAdmin, Elected, true}
-	// RevokeToken voids the token of a name.
+	// RevokeToken revokes the token with a name.
 	RevokeToken = Method[string, None]{"revoke-token", RightAdmin, Elected, true}
 	// ListTokens returns the tokens, those that have ended included, oldest first.
 	ListTokens = Method[None, []Token]{"list-tokens", RightAdmin, ElectedOrHere, true}
@@ -26,5 +26,5 @@ type Token struct {
 	Revoked          bool
 }
 
-// ValidAt reports whether the token opens anything at a time.
+// ValidAt reports whether the token is accepted at a time.
 func (t Token) ValidAt(now time.Time) bool { return !t.Revoked && now.Before(t.Expires) }

@@ -42,7 +42,8 @@ func Foreign(own []netip.Addr, c settings.Controller) (foreign []string) {
 	return foreign
 }
 
-// CheckAddresses returns an error if a controller that this machine is to be has an address that the machine lacks.
+// CheckAddresses returns an error if a controller that is meant to run
+// on this machine has an address that the machine lacks.
 func CheckAddresses(own []netip.Addr, self settings.Controller) error {
 	foreign := Foreign(own, self)
 	if len(foreign) == 0 {
@@ -54,7 +55,8 @@ func CheckAddresses(own []netip.Addr, self settings.Controller) error {
 // ErrStranger means that a machine has neither the name nor an address of any controller.
 var ErrStranger = errors.New("this machine is none of the controllers")
 
-// CheckPlace says why a machine with a host name and addresses could not be the controller that it seems meant to be.
+// CheckPlace returns an error unless a machine's host name is that of a
+// controller, and the machine has that controller's addresses.
 func CheckPlace(cluster *settings.Settings, hostname string, own []netip.Addr) error {
 	self, unnamed := cluster.Self(hostname)
 	if unnamed == nil {

@@ -109,8 +109,8 @@ func ShuttingDown(ctx context.Context, root paths.Root) bool {
 	return unscheduled == nil || strings.TrimSpace(string(state)) == "stopping"
 }
 
-// clusterFiles are what makes a machine part of a cluster. The settings come last, so that
-// a removal that is cut short leaves a machine that still says what it was.
+// clusterFiles are the files that make a machine part of a cluster. The settings come last,
+// so that after an interrupted removal they still say which cluster that was.
 func clusterFiles(root paths.Root) []string {
 	return []string{
 		root.State("store"), root.Settings(settings.CredentialFileName), root.Settings(settings.RemoteFileName),
@@ -130,7 +130,7 @@ func CheckBlank(root paths.Root) error {
 
 // CheckWritable returns an error unless this process may write the node's settings.
 func CheckWritable(root paths.Root) error {
-	// The folder may have yet to be made, in the nearest one that exists.
+	// The folder may not exist yet. Then the nearest one above it must be writable.
 	err := unix.Access(root.Settings(), unix.W_OK)
 	for folder := root.Settings(); errors.Is(err, os.ErrNotExist) && folder != filepath.Dir(folder); {
 		folder = filepath.Dir(folder)

@@ -43,8 +43,8 @@ type Credential struct {
 	authorities  []*x509.Certificate
 }
 
-// epoch is the time at which every certificate is judged, so that a wrong clock
-// cannot split a cluster. A certificate ends when its key is rotated away.
+// epoch is the fixed time at which every certificate is verified, so that a wrong clock cannot
+// split a cluster. A certificate becomes invalid only when its key is rotated.
 func epoch() time.Time { return time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC) }
 
 func issue(id Identity, secrets []Secret) *Credential {

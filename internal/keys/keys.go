@@ -46,7 +46,7 @@ func (s Secret) derive(purpose string) []byte {
 	return must(hkdf.Key(sha256.New, s[:], nil, "systole v1 "+purpose, 32))
 }
 
-// must is for calls that fail only on arguments which this package never gives.
+// must panics on an error. It is for calls that fail only with arguments that this package never passes.
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -156,8 +156,8 @@ func (k *Keys) Gossip() (ring [][]byte) {
 	return ring
 }
 
-// Issue returns a node's credential under the current secrets. It is cached, so
-// ask again for each connection, and so follow a rotation.
+// Issue returns a node's credential under the current secrets. The result is cached,
+// so call it for each connection in order to follow a key rotation.
 func (k *Keys) Issue(id Identity) *Credential {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()

@@ -16,7 +16,7 @@ import (
 // Token lets one machine into a cluster. It names the public key of the controller that made it,
 // so the machine sends its secret to that controller and to nobody else.
 type Token struct {
-	// Purpose is a letter that says what the token is for. The controller checks it against its own note.
+	// Purpose is a letter that says what the token is for. The controller checks it against its own record of the token.
 	Purpose byte
 	Pin     Pin
 	Secret  [16]byte

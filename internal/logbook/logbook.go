@@ -29,7 +29,7 @@ const (
 	maxRecentBytes = 1 << 20
 	// maxFileBytes bounds each of the two files.
 	maxFileBytes = 8 << 20
-	// writePause lets entries gather, unless one tells of trouble.
+	// writePause is how long entries are collected before a write. A warning or an error is written at once.
 	writePause = time.Second
 
 	currentFile, previousFile = "current.jsonl", "previous.jsonl"
@@ -46,7 +46,8 @@ type Book struct {
 	node        string
 	recent      []api.LogEntry
 	recentBytes int
-	// last is the Sequence of the newest entry, first that of this process's first, and written that of the newest on disk.
+	// last is the Sequence of the newest entry, first is that of the first entry of
+	// this process, and written is that of the newest entry on disk.
 	first, last, written uint64
 	// monitors has how each recurring action last ended, so that only changes are logged.
 	monitors map[monitorKey]string
@@ -107,8 +108,8 @@ func (b *Book) Run(ctx context.Context) {
 	}
 }
 
-// flush writes the entries that the file lacks. After a failure, which status reports as
-// the disk's, they are tried again with the next entry.
+// flush writes the entries that the file lacks. If that fails, they are tried again with the
+// next entry. The failure is not reported here, since status reports a failing disk.
 func (b *Book) flush() {
 	b.mutex.Lock()
 	entries := slices.DeleteFunc(slices.Clone(b.recent), func(e api.LogEntry) bool { return e.Sequence <= b.written })
@@ -123,7 +124,7 @@ func (b *Book) flush() {
 
 func (b *Book) write(entries []api.LogEntry) error {
 	path := filepath.Join(b.folder, currentFile)
-	// The newline ends what a power cut or a full disk may have left of a line.
+	// The newline ends any partial line that a power cut or a full disk has left.
 	lines := bytes.NewBufferString("\n")
 	info, err := os.Stat(path)
 	if err == nil && info.Size() > maxFileBytes {
@@ -149,7 +150,7 @@ func (b *Book) write(entries []api.LogEntry) error {
 		return err
 	}
 	_, err = lines.WriteTo(file)
-	// Trouble is often followed by a fencing, which would lose what is only in the page cache.
+	// A warning is often followed by a fencing, which would lose what is only in the page cache.
 	if err == nil && slices.ContainsFunc(entries, troubled) {
 		err = file.Sync()
 	}
@@ -161,7 +162,7 @@ func (b *Book) Read(query api.LogQuery) api.LogPage {
 	b.mutex.Lock()
 	node, first, recent := b.node, b.first, slices.Clone(b.recent)
 	if first == 0 {
-		// Until there is an entry, the files are all that there is, and any later entry gets a greater number.
+		// No entry has been added yet, so the files hold all entries. Any later one gets a greater number than this.
 		b.last = uint64(time.Now().UnixMicro())
 	}
 	page := api.LogPage{Next: b.last}
@@ -200,7 +201,7 @@ func selects(query api.LogQuery, e api.LogEntry) bool {
 	return len(query.Resources) == 0 || slices.Contains(query.Resources, id)
 }
 
-// readFiles passes over what it cannot read: a log with a torn line is still worth having.
+// readFiles skips lines that it cannot parse, since the rest of a damaged log is still useful.
 func (b *Book) readFiles(wanted func(api.LogEntry) bool) (entries []api.LogEntry) {
 	for _, name := range []string{previousFile, currentFile} {
 		file, err := os.Open(filepath.Join(b.folder, name))

@@ -27,10 +27,10 @@ func (r Root) Settings(name ...string) string { return r.join("etc/systole", nam
 // State is the folder of what outlives a reboot, or a file in it.
 func (r Root) State(name ...string) string { return r.join("var/lib/systole", name) }
 
-// Run is the folder of what lasts for one boot, or a file in it.
+// Run is the folder of the files that last for one boot, or a file in it.
 func (r Root) Run(name ...string) string { return r.join("run/systole", name) }
 
-// Socket is where the local agent takes calls.
+// Socket is the path of the local agent's API socket.
 func (r Root) Socket() string { return r.Run("api.sock") }
 
 func (r Root) join(folder string, name []string) string {

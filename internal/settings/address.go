@@ -60,10 +60,9 @@ func (c Controller) MeshAddresses() []string {
 	return endpoints
 }
 
-// Binds returns what a node must listen on to be reached at its host:port
-// addresses. An IP address is bound as it is, so that nodes can share a machine.
-// A host name stands for every interface: a node often resolves its own name to
-// loopback, and the name service may not be up yet.
+// Binds returns what a node must listen on to be reached at its host:port addresses. An IP address is
+// bound as it is, so that nodes can share a machine. For a host name, every interface is bound: a node
+// often resolves its own name to loopback, and the name service may not be up yet.
 func Binds(addresses []string) []string {
 	var specific, wildcard []string
 	for _, address := range addresses {

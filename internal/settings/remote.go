@@ -26,7 +26,7 @@ const (
 // DefaultRemotePort is where a remote node listens, as in Pacemaker.
 const DefaultRemotePort = "3121"
 
-// Remote is all that a remote or guest node is told.
+// Remote is the settings and the credential of a remote or guest node.
 type Remote struct {
 	Credential *keys.Credential
 	// Listen is [ADDRESS]:PORT.

@@ -121,7 +121,7 @@ func NextID(controllers []Controller) string {
 	return strconv.Itoa(highest + 1)
 }
 
-// Validate reports the first thing that would keep the cluster from forming.
+// Validate returns an error for the first setting that would keep the cluster from forming.
 func (s *Settings) Validate() error {
 	if err := checkName("cluster name", s.Cluster); err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Lacks skips the test for want of something, or fails it in CI.
+// Lacks skips the test because something is missing, or fails it in CI.
 func Lacks(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {

@@ -33,7 +33,7 @@ func refFunction() *function {
 	}
 }
 
-// base64Function does not encode, as Heat's never did.
+// base64Function returns its argument unchanged, as Heat does.
 func base64Function() *function {
 	return &function{usage: "a string", run: func(_ *stack, args value.Value) (value.Value, error) {
 		if !is[value.String](args) {

@@ -119,7 +119,7 @@ func containsFunction() *function {
 		}}
 }
 
-// repeatStyle tells the versions of repeat apart. Each adds to the one before.
+// repeatStyle tells the versions of repeat apart. Each allows more than the one before.
 type repeatStyle int
 
 const (

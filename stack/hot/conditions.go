@@ -6,7 +6,7 @@ import (
 	"systole/stack/value"
 )
 
-// condition is an entry of the conditions section. It is evaluated when something first needs it.
+// condition is an entry of the conditions section. It is evaluated when it is first needed.
 type condition struct {
 	expression
 	evaluating, known, holds bool
@@ -27,7 +27,7 @@ func (s *stack) compileConditions() error {
 	return nil
 }
 
-// holds takes a boolean or the name of a condition. Null, which is no condition, holds.
+// holds evaluates a boolean or the name of a condition. Null means that there is no condition, and is true.
 func (s *stack) holds(v value.Value) (bool, error) {
 	name, isName := v.(value.String)
 	if v == nil || is[value.Bool](v) {
@@ -55,7 +55,7 @@ func (s *stack) holds(v value.Value) (bool, error) {
 	return c.holds, err
 }
 
-// decide evaluates a condition that is written where it is used.
+// decide evaluates an inline condition.
 func (s *stack) decide(written value.Value, at *place) (bool, error) {
 	e, err := s.compile(written, at, true)
 	if err != nil {
@@ -69,7 +69,7 @@ func (s *stack) decide(written value.Value, at *place) (bool, error) {
 	return holds, at.wrap(err)
 }
 
-// enabled decides the condition key of a resource or an output.
+// enabled evaluates the key "condition" of a resource or an output.
 func (s *stack) enabled(definition *value.Map, at *place) (bool, error) {
 	if !s.template.version.features[conditionSection] {
 		return true, nil
@@ -117,7 +117,8 @@ func notFunction() *function {
 	}
 }
 
-// junctionFunction gives and (for false) or or: it stops at the first condition that is decisive.
+// junctionFunction returns the function "and" if decisive is false, and "or" if it is
+// true. The function stops at the first condition that has the decisive value.
 func junctionFunction(decisive bool) *function {
 	return &function{usage: "a list of two or more conditions", fits: listOf(2, -1), lazy: true, selects: true,
 		run: func(s *stack, args value.Value) (value.Value, error) {

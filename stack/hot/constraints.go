@@ -157,7 +157,7 @@ func patternCheck(definition value.Value, _ *place, _ parameterType) (check, err
 	}
 	pattern, err := pyregex.Compile(string(source), pyregex.Flags{})
 	return func(v value.Value) error {
-		// The first match must be the whole value; a later alternative that is would not do.
+		// The first match must cover the whole value. It is not enough that a later alternative would.
 		matches, err := pattern.Find(value.Text(v), 1)
 		if err == nil && (len(matches) == 0 || matches[0][0].Text != value.Text(v)) {
 			return fmt.Errorf("it must match %s", source)

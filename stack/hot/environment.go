@@ -13,7 +13,7 @@ import (
 type environment struct {
 	parameters, defaults map[string]given
 	registry             *registry
-	// strategies says, by parameter or for "default", how a later file's value meets an earlier one's.
+	// strategies says how a later file's value is merged with an earlier one, by the parameter's name or under "default".
 	strategies map[string]string
 }
 
@@ -97,7 +97,7 @@ func (env *environment) merge(into map[string]given, e value.Entry, at *place, t
 	v, earlier := e.Value, into[e.Name()].value
 	strategy := cmp.Or(env.strategies[e.Name()], env.strategies["default"], "overwrite")
 	if p := top.parameter(e.Name()); p != nil && earlier != nil && v != nil && strategy != "overwrite" {
-		// A value that does not convert is left to be reported when the parameter takes it.
+		// A value that cannot be converted is reported later, when it is bound to the parameter.
 		a, errA := p.kind.convert(earlier)
 		b, errB := p.kind.convert(v)
 		if errA == nil && errB == nil {
@@ -136,8 +136,8 @@ func merged(earlier, later value.Value, deep bool) value.Value {
 // registry maps resource types to other types or to templates.
 type registry struct {
 	types map[string]target
-	// resources holds the mappings for single resources, by name; theirs in turn are for the
-	// resources of their nested templates.
+	// resources holds the mappings for single resources, by name. Each is itself
+	// a registry, for the resources of that one's nested template.
 	resources map[string]*registry
 }
 
@@ -189,8 +189,8 @@ func (r *registry) addType(e value.Entry, at *place, f *files) (err error) {
 	return err
 }
 
-// lookup gives what a type is mapped to, the best first: a pattern that ends in * comes before the
-// exact name, as in Heat.
+// lookup returns the targets that a type is mapped to, by precedence. A
+// pattern that ends in * comes before the exact name, as in Heat.
 func (r *registry) lookup(name string) []target {
 	var targets []target
 	for i := range len(name) + 1 {

@@ -14,7 +14,7 @@ type function struct {
 	usage string
 	// fits checks the shape of the arguments as they are written, with the calls in them not yet made.
 	fits func(args value.Value) bool
-	// validate looks for faults that count even if nothing needs the result.
+	// validate checks for faults that are errors even if the result is never used.
 	validate func(*stack, *call) error
 	// refers gives the name of the resource that the call needs, if any.
 	refers func(*stack, value.Value) value.Value
@@ -22,15 +22,15 @@ type function struct {
 	expand func(*compiler, value.Value, *place) (value.Value, error)
 	// lazy is for a function that resolves its own arguments.
 	lazy bool
-	// selects is for a function that makes no new strings, which could hold a secret.
+	// selects is true for a function that only picks among its arguments. It makes no new string that could hold a secret.
 	selects bool
 	run     func(s *stack, args value.Value) (value.Value, error)
 }
 
-// errUsage is answered with the function's usage.
+// errUsage is replaced by a message that shows the function's usage.
 var errUsage = errors.New("wrong arguments")
 
-// call stands in a compiled value where a function's result will be.
+// call is a function call within a compiled value.
 type call struct {
 	*function
 	at   *place
@@ -51,7 +51,7 @@ type omitted struct{}
 
 func (omitted) Kind() string { return "nothing" }
 
-// expression is a value with the calls in it found.
+// expression is a value whose function calls have been compiled.
 type expression struct {
 	value value.Value
 	at    *place
@@ -141,7 +141,7 @@ func rebuild(v value.Value, change childChange) (_ value.Value, err error) {
 	return v, nil
 }
 
-// resolve makes the calls in a compiled value.
+// resolve evaluates the calls in a compiled value.
 func (s *stack) resolve(v value.Value) (value.Value, error) {
 	k, isCall := v.(*call)
 	if !isCall {

@@ -8,12 +8,11 @@ import (
 	"systole/stack/value"
 )
 
-// Fields reads the keys of a map as typed properties. A key that is null counts as absent. The
-// first fault is kept, with its place, for Err; reads after it give harmless values. So a reader
-// checks once, at its end.
+// Fields reads the keys of a map as typed properties. A key that is null counts as absent. The first error is kept, with
+// its place, and later reads return harmless values. So the caller need only check Err once, at the end.
 type Fields struct {
 	values *value.Map
-	// source is the same map as it is written in the file, where it is written there: it has the lines.
+	// source is the same map as it stands in the file, if it does. It gives the line numbers.
 	source *value.Map
 	at     *place
 	asked  map[string]bool
@@ -36,7 +35,8 @@ func (s *readState) fields(values *value.Map, source value.Value, at *place) *Fi
 	return f
 }
 
-// Err gives the first fault, or else names a key that nobody asked for, here or in a map within.
+// Err returns the first error. If there was none, it returns one for any
+// key that was never read, in this map or a nested one.
 func (f *Fields) Err() error {
 	for _, each := range f.state.all {
 		for _, e := range each.values.Entries() {
@@ -66,8 +66,8 @@ func (f *Fields) Errorf(name, format string, args ...any) error {
 	return f.place(name).errorf(format, args...)
 }
 
-// ErrorAtBest makes an error at the key that fits best, here or in a map within, or at the whole map
-// if every fit is 0. A key is rated with its text, or with that of each item of its list.
+// ErrorAtBest makes an error at the key that fit rates highest, in this map or a nested one. If every rating is 0, the
+// error is at the whole map. fit is called with each key and its text, or with each item of its list.
 func (f *Fields) ErrorAtBest(message string, fit func(key, text string) int) *Error {
 	at, best := f.at, 0
 	for _, each := range f.state.all {
@@ -151,7 +151,7 @@ func (f *Fields) Choice(name string, choices ...string) string {
 	return text
 }
 
-// Number gives a number, which may be written as a string, from least on.
+// Number returns a number that is not below least. It may be written as a string.
 func (f *Fields) Number(name string, fallback, least float64) float64 {
 	if !f.Has(name) {
 		return fallback
@@ -165,7 +165,7 @@ func (f *Fields) Number(name string, fallback, least float64) float64 {
 	return x
 }
 
-// Int gives a whole number, which may be written as a string, from least on.
+// Int returns a whole number that is not below least. It may be written as a string.
 func (f *Fields) Int(name string, fallback, least int) int {
 	if !f.Has(name) {
 		return fallback
@@ -201,7 +201,7 @@ func (f *Fields) List(name string) value.List {
 	return list
 }
 
-// Texts gives a list of strings, or one string as a list of it.
+// Texts returns a list of strings. A single string counts as a list of one.
 func (f *Fields) Texts(name string) []string {
 	list, isList := f.Value(name).(value.List)
 	if !isList && f.Has(name) {

@@ -11,7 +11,7 @@ import (
 	"systole/stack/value"
 )
 
-// files reads each file once.
+// files reads a template's files, and caches them.
 type files struct {
 	texts     map[string]string
 	templates map[string]*template // nil while the template is being read
@@ -33,7 +33,7 @@ func locate(reference string, from *place) (string, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(from.file), path)
 	}
-	// A pipe or a device could keep us waiting for ever.
+	// Reading a pipe or a device could block for ever.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return "", from.errorf("%s is not a regular file", path)
 	}
@@ -139,8 +139,8 @@ func (f *files) nestedTemplate(reference string, from *place) (*template, error)
 	return f.template(path, from)
 }
 
-// gather reads every file that a template names, whether or not a condition leaves it out. So only
-// files that stand in a template in so many words are ever read, and no parameter can name one.
+// gather reads every file that a template names, even under a false condition. Only file names that are
+// written literally in a template are ever read, so a parameter cannot make it read another file.
 func (f *files) gather(t *template, v value.Value, at *place, inResources bool) error {
 	switch v := v.(type) {
 	case value.List:

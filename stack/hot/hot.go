@@ -27,14 +27,15 @@ const (
 type Options struct {
 	// Name is the stack's name; "stack" if it is empty.
 	Name string
-	// Template and Environments are paths. A later environment beats an earlier one.
+	// Template and Environments are paths. A later environment overrides an earlier one.
 	Template     string
 	Environments []string
 	// Text, if not empty, is the template's content, so that its file need not exist.
 	Text string
-	// Earlier are values for the parameters that are given no other, in place of the template's defaults.
+	// Earlier has the values from the last apply. A parameter that is given no other
+	// value takes its value from here, and not the template's default.
 	Earlier map[string]value.Value
-	// Parameters beat those of the environments.
+	// Parameters override those of the environments.
 	Parameters map[string]string
 	// Types are the resource types beside OS::Heat's.
 	Types map[string]Type
@@ -47,8 +48,8 @@ type Options struct {
 	LastKeyWins bool
 }
 
-// A Type makes a resource from its definition. It reports faults through Definition.Properties.
-// It is called once for each resource, after those that the resource refers to.
+// A Type makes a resource from its definition. It reports errors through Definition.Properties.
+// It is called once for each resource, after the resources that this one refers to.
 type Type func(*Definition) Resource
 
 // Definition is a resource as a template declares it, with its functions resolved.

@@ -97,7 +97,7 @@ func (s *stack) newGroup(d *definition, id string, f *Fields) (instance, error) 
 	if err := cmp.Or(f.Err(), checkGroupUpdatePolicy(d)); err != nil {
 		return nil, err
 	}
-	// Unlike a resource's own, a member's property that is null takes its default.
+	// A member's property that is null takes its default, unlike a property of an ordinary resource.
 	set := &value.Map{}
 	for _, e := range properties.Entries() {
 		if e.Value != nil {
@@ -162,7 +162,7 @@ func (g *group) add(s *stack, whole, member *definition, properties *Fields) err
 
 func (g *group) reference() (value.Value, error) { return value.String(g.id), nil }
 
-// each asks every member, and gives the answers by the member's name.
+// each calls a function for every member, and returns the results by the member's name.
 func (g *group) each(ask func(instance) (value.Value, error)) (*value.Map, error) {
 	answers := value.NewMap(len(g.members))
 	for i, member := range g.members {

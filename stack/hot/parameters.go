@@ -61,7 +61,7 @@ func newParameter(e value.Entry, at *place, v *version) (*parameter, error) {
 	return p, nil
 }
 
-// checkDefault holds a default to the constraints, other than custom ones, even if it is overridden.
+// checkDefault checks a default against the constraints, other than custom ones, even if it is overridden.
 func (p *parameter) checkDefault(fallback given) error {
 	plain := slices.DeleteFunc(slices.Clone(p.constraints), func(c constraint) bool { return c.custom })
 	if fallback.value == nil || len(plain) == 0 {
@@ -71,7 +71,8 @@ func (p *parameter) checkDefault(fallback given) error {
 	return fallback.at.wrap(err)
 }
 
-// isSet reads a flag. What is not plainly false is true, so that a typo hides rather than shows.
+// isSet reads a flag such as "hidden". Anything but a clear false
+// counts as true, so that a typing mistake reveals no secret.
 func isSet(v value.Value) bool {
 	b, err := toBoolean(v)
 	return v != nil && (err != nil || value.Truthy(b))
@@ -172,8 +173,8 @@ func (t parameterType) check(v value.Value) error {
 	return nil
 }
 
-// fromProperty gives the value that a property of a nested template hands to its parameter. Null
-// becomes the type's empty value, and a list travels as a string with commas.
+// fromProperty converts a property of a nested template's resource into the value of its
+// parameter. Null becomes the type's empty value, and a list becomes a string with commas.
 func (t parameterType) fromProperty(v value.Value) (value.Value, error) {
 	_, isText := v.(value.String)
 	list, isList := v.(value.List)

@@ -74,7 +74,7 @@ func (p *place) errorf(format string, args ...any) error {
 	return p.error(fmt.Sprintf(format, args...))
 }
 
-// wrap gives this place to an error that has none yet.
+// wrap adds this place to an error that has none yet.
 func (p *place) wrap(err error) error {
 	if err == nil || errors.As(err, new(*Error)) {
 		return err
@@ -86,7 +86,7 @@ func wrongKind(what, want string, got value.Value) error {
 	return fmt.Errorf("%s must be %s, not %s", what, want, value.KindOf(got))
 }
 
-// mapAt insists on a map, with none but the known keys if any are given.
+// mapAt returns a value as a map, or an error if it is not one. If known keys are given, any other key is an error too.
 func mapAt(at *place, v value.Value, known ...string) (*value.Map, error) {
 	m, ok := v.(*value.Map)
 	if !ok {

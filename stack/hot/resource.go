@@ -34,7 +34,7 @@ type definition struct {
 	typeName string
 	// registry is that of the stack or group around the resource.
 	registry *registry
-	// properties are resolved on demand, since OS::Heat::None does without.
+	// properties are resolved on demand, since OS::Heat::None never reads them.
 	properties             func() (*Fields, error)
 	metadata, updatePolicy *value.Map
 	policy, inherited      DeletionPolicy
@@ -192,8 +192,8 @@ func (s *stack) typeOf(d *definition) (target, error) {
 	return to, nil
 }
 
-// checkFacade makes sure that a template which stands in for a type at one resource can be used as
-// that type is everywhere else.
+// checkFacade checks a template that replaces a type for a single resource. It must have the
+// same required properties as the usual target of that type, and all of its outputs.
 func checkFacade(provider *template, usual target) error {
 	if usual.template == nil && usual.name != noneType {
 		return nil
@@ -271,7 +271,7 @@ func (p plain) attribute(name string, path value.List) (value.Value, error) {
 	return selectPath(p.Attributes.Get(name), path), nil
 }
 
-// none has every attribute, and each is null.
+// none is an OS::Heat::None. It has every attribute, and each is null.
 type none struct{ id string }
 
 func (n none) reference() (value.Value, error)                 { return value.String(n.id), nil }

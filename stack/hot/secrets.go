@@ -53,7 +53,7 @@ func (s *Secrets) addText(text string) {
 
 func (s *Secrets) add(v value.Value) { leaves(v, s.addText) }
 
-// follow makes secret what a function newly made of arguments that hold a secret.
+// follow marks the new strings in a function's result as secret, if its arguments hold a secret.
 func (s *Secrets) follow(args, result value.Value) {
 	if len(s.texts) == 0 {
 		return

@@ -23,13 +23,13 @@ type stack struct {
 	conditions map[string]*condition
 	// declared has a nil for a resource that its condition leaves out.
 	declared map[string]*declaration
-	// creating lists the resources that wait for one another just now.
+	// creating lists the resources that are being created, each for the one before it. It detects cycles.
 	creating []string
 	outputs  map[string]*output
 }
 
-// output is evaluated when something first needs it, so a nested template's faulty output harms
-// only those who ask for it.
+// output is evaluated when it is first needed, so an error in a nested
+// template's output matters only if that output is used.
 type output struct {
 	expression
 	known  bool
@@ -122,7 +122,7 @@ func (s *stack) within(err error) error {
 	return err
 }
 
-// instance gives a resource of this stack, and creates it if it is the first to ask.
+// instance returns a resource of this stack, and creates it on first use.
 func (s *stack) instance(nameValue value.Value) (_ instance, err error) {
 	name, isText := nameValue.(value.String)
 	d, exists := s.declared[string(name)]

@@ -104,7 +104,7 @@ func (s *stack) replace(template, params value.Value, level strictness) (value.V
 		return cmp.Or(cmp.Compare(utf8.RuneCountInString(b.Name()), utf8.RuneCountInString(a.Name())),
 			cmp.Compare(a.Name(), b.Name()))
 	})
-	// Even pieces are still template, and odd ones are filled in.
+	// The pieces at even indexes are template text, and those at odd indexes are values that have been filled in.
 	pieces, size := []string{string(text)}, len(text)
 	for _, e := range order {
 		// Each placeholder takes a pass over all the text.

@@ -6,7 +6,7 @@ import (
 	"systole/stack/value"
 )
 
-// template is a file whose form has been checked as far as that needs no parameter's value.
+// template is a parsed file. All checks that need no parameter's value have been made.
 type template struct {
 	at         *place
 	version    *version

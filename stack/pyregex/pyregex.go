@@ -1,5 +1,5 @@
-// Package pyregex matches regular expressions in Python's syntax, which templates use in
-// allowed_pattern and in yaql. They may look around and refer back, so a match has a time limit.
+// Package pyregex matches regular expressions in Python's syntax, which templates use in allowed_pattern
+// and in yaql. These may have lookarounds and backreferences, so a match has a time limit.
 package pyregex
 
 import (
@@ -17,7 +17,7 @@ const (
 	maxPattern   = 10000
 )
 
-// ErrTooSlow is the error of a match that was given up.
+// ErrTooSlow is the error of a match that has exceeded the time limit.
 var ErrTooSlow = errors.New("the regular expression takes too long to match")
 
 // Flags change how a pattern matches.

@@ -129,7 +129,7 @@ func ToInteger(v Value) (Value, bool) {
 	return nil, false
 }
 
-// ToInt is ToInteger for an index or a count. A huge number becomes one that no list reaches.
+// ToInt is ToInteger for an index or a count. A huge number is reduced to one that is still beyond the length of any list.
 func ToInt(v Value) (int, bool) {
 	n, ok := ToInteger(v)
 	f, _ := AsFloat(n)

@@ -100,7 +100,7 @@ func (r *jsonReader) collection(isMap bool, depth int) (Value, error) {
 	return list, err
 }
 
-// read adds an entry from a file. The last of a key wins, and [Repeated] tells of it.
+// read adds an entry from a file. If a key is repeated, the last value is kept, and [Repeated] reports it.
 func (m *Map) read(e Entry) {
 	size := m.Len()
 	m.Add(e)

@@ -35,7 +35,7 @@ func parseYAML(text []byte) (Value, error) {
 }
 
 func yamlError(err error, text []byte) error {
-	// The library names no line for a fault in the first.
+	// The library gives no line number for an error in the first line.
 	e := &SyntaxError{1, strings.TrimPrefix(err.Error(), "yaml: ")}
 	if rest, ok := strings.CutPrefix(e.Message, "line "); ok {
 		number, message, _ := strings.Cut(rest, ": ")
@@ -48,7 +48,7 @@ func yamlError(err error, text []byte) error {
 	return e
 }
 
-// unseenCause names a character that looks like a space and is none, in a line or the one before it.
+// unseenCause names any character that only looks like a space, in a line or the one before it.
 func unseenCause(text []byte, line int) string {
 	for i, content := range strings.Split(string(text), "\n") {
 		switch {

@@ -22,7 +22,7 @@ func (*scope) Kind() string       { return "a context" }
 func (s *scope) String() string   { return s.Kind() }
 func (s *scope) Identity() string { return fmt.Sprintf("%p", s) }
 
-// unique is part of the values that are always true.
+// unique is embedded in the value types that are always true.
 type unique struct{}
 
 func (unique) Truthy() bool { return true }

@@ -93,7 +93,7 @@ func (c *call) float(i int) float64 {
 	return f
 }
 
-// exact is integer for a number that ends up in the result, and so must not be cut down to size.
+// exact is like integer, but does not reduce a huge number. It is for a number that ends up in the result.
 func (c *call) exact(i, fallback int) int {
 	const mostBits = 53
 	if !c.has(i) {

@@ -156,7 +156,7 @@ func length(c *call) value.Value {
 	return value.Int(count)
 }
 
-// totals yields each running total of the first argument, from the given argument as the seed.
+// totals yields each running total of the first argument. seed is the index of the argument with the initial value.
 func (c *call) totals(seed int, step func(...value.Value) value.Value) items {
 	return func(yield func(value.Value) bool) {
 		total, begun := c.arg(seed), c.has(seed)
@@ -214,8 +214,8 @@ func groupBy(c *call) value.Value {
 	return lazyList(results)
 }
 
-// aggregated gives a group's key and the aggregate of its members. Before yaql 1.1.2 an aggregator
-// took the pair of both and gave a pair; one that fails on the members alone is tried in that way.
+// aggregated returns a group's key and the aggregate of its members. Before yaql 1.1.2, an aggregator took and returned
+// a pair of key and members. So if an aggregator fails on the members alone, it is tried with that pair.
 func (c *call) aggregated(group value.Entry) value.Value {
 	attempt := func(arg value.Value) (v value.Value, err error) {
 		defer func(depth int) { c.depth = depth }(c.depth)

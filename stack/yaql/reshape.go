@@ -183,7 +183,7 @@ func sliceWhere(c *call) value.Value {
 	return lazyList(parts)
 }
 
-// cycleGuard tells whether an item has come before, if the given argument asks for that.
+// cycleGuard returns a test of whether an item has been seen before, if the given argument asks for that check.
 func (c *call) cycleGuard(decycle int) func(value.Value) bool {
 	seen := map[string]bool{}
 	return func(item value.Value) bool {

@@ -77,7 +77,7 @@ func (m *machine) mapped(collection value.Value, f func(value.Value) value.Value
 	})
 }
 
-// filtered keeps the items for which keep, given each one's position, says so, until it says stop.
+// filtered yields the items that keep accepts, and ends when keep says to stop. keep is also given each item's position.
 func filtered(all items, keep func(position int, item value.Value) (keep, stop bool)) value.Value {
 	return lazy(func(yield func(value.Value) bool) {
 		position := 0
@@ -90,7 +90,7 @@ func filtered(all items, keep func(position int, item value.Value) (keep, stop b
 	})
 }
 
-// spread iterates over all, and over the inside of each item for which open gives items.
+// spread yields the items of all. An item for which open returns items is replaced by those.
 func spread(all items, open func(value.Value) items) items {
 	return func(yield func(value.Value) bool) {
 		for item := range all {
@@ -118,7 +118,7 @@ func (m *machine) chain(collections ...value.Value) value.Value {
 	return lazy(spread(slices.Values(collections), m.opened))
 }
 
-// flattened opens, at any depth, the items that have the given type of a signature.
+// flattened replaces the items of a type, named as in a signature, by their contents, at any depth.
 func (m *machine) flattened(all items, kind string) items {
 	return spread(all, func(v value.Value) items {
 		if accepts(kind, v) {
@@ -128,7 +128,7 @@ func (m *machine) flattened(all items, kind string) items {
 	})
 }
 
-// counting yields step(0), step(1), ... while that says there is more.
+// counting yields step(0), step(1) and so on, until step reports the end.
 func counting(step func(i int) (item value.Value, more bool)) value.Value {
 	return lazy(func(yield func(value.Value) bool) {
 		for i := 0; ; i++ {

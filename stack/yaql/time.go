@@ -190,7 +190,7 @@ func timeLibrary() []builtin {
 	}
 }
 
-// dated changes the fields of base that the arguments from first on give.
+// dated returns base with the date fields that the call gives, which begin at the argument first.
 func (c *call) dated(base datetime, first int) value.Value {
 	f, zone := base.fields(), base.Location()
 	for i := range f {

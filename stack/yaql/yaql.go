@@ -104,7 +104,7 @@ func (m *machine) spend(steps int) {
 	}
 }
 
-// roomForText refuses a string before it is made.
+// roomForText fails if a string of that size would exceed the limit. It is called before the string is built.
 func (m *machine) roomForText(length int) {
 	if length > m.Bytes-stringOverhead {
 		m.fail("a string takes more than the limit of %d bytes", m.Bytes)
@@ -117,7 +117,7 @@ func (m *machine) roomForItems(count int) {
 	}
 }
 
-// checked pays for a new value, and refuses one that is too large to compare or print.
+// checked counts a new value against the limits, and fails if it is too large to compare or print.
 func (m *machine) checked(v value.Value) value.Value {
 	switch v := v.(type) {
 	case value.String:

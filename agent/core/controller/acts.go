@@ -7,13 +7,13 @@ import (
 	"systole/internal/api"
 )
 
-// actPatience is how soon after an act a plan must be made, to count as its consequence.
+// actPatience is the time after an admin's command within which a new plan counts as its consequence.
 const actPatience = 2 * time.Second
 
-// actInForce is the admin's act to which the present work goes back. It ends when that work
-// is done, or when something else, such as a failure, gives the cluster work of its own.
+// actInForce is the admin's command that has caused the present work, so that events can name it. It is
+// cleared when that work is done, or when something else, such as a failure, causes other work.
 type actInForce struct {
-	// text is empty while there is none.
+	// text describes the command. It is empty if there is none.
 	text string
 	at   time.Duration
 	// sequence is that of the last order sent before the act.
@@ -21,7 +21,7 @@ type actInForce struct {
 	planned  bool
 }
 
-// noteActs puts the new acts into the timeline.
+// noteActs adds the new entries of the audit trail to the events.
 func (c *Controller) noteActs(before *ledger.State) {
 	for _, act := range c.world.Ledger.Audit.After(before.Audit.Count) {
 		// A new revision has an event of its own.
@@ -34,7 +34,8 @@ func (c *Controller) noteActs(before *ledger.State) {
 	}
 }
 
-// plannedWith is told of each new plan, and of whether the cluster then has work.
+// plannedWith is called for each new plan. It clears the command if the plan
+// came too late to be its consequence, or if there is no work left.
 func (a *actInForce) plannedWith(now time.Duration, busy bool) {
 	unrelated := !a.planned && now-a.at > actPatience
 	a.planned = true
@@ -43,7 +44,7 @@ func (a *actInForce) plannedWith(now time.Duration, busy bool) {
 	}
 }
 
-// behind returns the act that led to an order, or "".
+// behind returns the text of the command that led to an order, or "".
 func (a *actInForce) behind(f *flight, term uint64) string {
 	if f.Stamp.Term != term || f.Stamp.Sequence <= a.sequence {
 		return ""

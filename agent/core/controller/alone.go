@@ -16,7 +16,7 @@ type alone struct {
 }
 
 func newAlone(c *Controller) alone {
-	// Orders from an earlier spell without quorum may still be in flight, and new ones must outrank them.
+	// Orders from an earlier period without quorum may still be in flight, and new ones must have greater numbers.
 	c.sequence = uint64(c.world.Now)
 	c.note(api.Event{Kind: api.EventElection, Node: c.world.Self, Text: c.world.Self + " acts alone", Cause: "it has no quorum"})
 	return alone{c, map[string]cib.Presence{}}
@@ -52,8 +52,8 @@ func (a alone) refusal(*node, ledger.Arrival) string { return "" }
 // A node alone starts only what it held, so it need not wait for any other.
 func (a alone) gate() gate { return gate{} }
 
-// hold lets a resource come back only to the role that it had here. That is safe
-// because the majority starts nothing that this node held before it has fenced it.
+// hold allows a resource to be started or promoted only up to the role that it had on this node. That is
+// safe because the majority fences this node before it starts anything that was active here.
 func (a alone) hold(s *step) hold {
 	kept := a.kept[s.Resource]
 	switch {
@@ -91,8 +91,8 @@ func (a alone) newStatus() *cib.Status {
 	return &cib.Status{WindingDown: leaving || !keepsRunning, Leaving: leaving}
 }
 
-// recordReported notes what the node held when it lost quorum. A later report can only take
-// from that: an elected node may have had the executor in between, and may count on what it saw.
+// recordReported notes the role that a resource had when the node lost quorum. A later report can only lower
+// it: an elected node may have driven the executor in between, and may rely on what it saw.
 func (a alone) recordReported(record cib.Record, firstReport bool) {
 	id, held := record.History.ID, record.History.Presence()
 	switch {

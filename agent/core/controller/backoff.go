@@ -7,9 +7,8 @@ import (
 	"systole/cib"
 )
 
-// A resource that keeps failing as soon as it has started is restarted at once
-// freeRelapses times. Then its restarts on that node come firstPause apart, and twice
-// as far each time, up to longestPause. Moving it elsewhere is never held back.
+// A resource that keeps failing soon after its start is restarted without delay freeRelapses times. Then its restarts on
+// that node are firstPause apart, and the pause doubles up to longestPause. A move to another node is never delayed.
 const (
 	freeRelapses = 10
 	firstPause   = time.Second

@@ -1,10 +1,8 @@
 // Package controller turns the scheduler's plans into orders.
 //
-// It is a state machine without I/O. The agent feeds it what sessions say, and
-// calls [Controller.Advance] after each batch of news and on each heartbeat.
-// One controller lives for one Raft term. A node without quorum runs one of its
-// own, in term 0, which may only wind down what that node holds. The differences
-// between the two are in elected.go and alone.go.
+// It is a state machine without I/O. The agent passes it the messages of the sessions, and calls [Controller.Advance] after
+// each batch of them and on each heartbeat. One controller lives for one Raft term. A node without quorum runs its own, in
+// term 0, which acts only on what that node holds. The differences between the two are in elected.go and alone.go.
 //
 // The controller decides nothing about placement. It asks for a plan (planning.go),
 // begins each action whose predecessors have ended (dispatch.go), and holds an action
@@ -68,11 +66,11 @@ type Output struct {
 	MayLeave bool
 }
 
-// policy is all that differs between an elected controller and one that acts alone.
+// policy is the behaviour that differs between an elected controller and one on a node without quorum.
 type policy interface {
 	// mayAct reports whether the controller knows enough to do anything now.
 	mayAct() bool
-	// judge says where a node stands.
+	// judge returns a node's presence.
 	judge(n *node) presence
 	// route says whether a session with a node is worth opening, and through which host.
 	route(n *node) (via string, reachable bool)
@@ -90,7 +88,7 @@ type policy interface {
 	// newStatus returns the parts of a status that are not about one node.
 	newStatus() *cib.Status
 
-	// The others tell the policy what has happened.
+	// The remaining methods notify the policy of events.
 	ledgerChanged(before *ledger.State)
 	presenceChanging(n *node, to presence)
 	recordReported(record cib.Record, firstReport bool)
@@ -108,13 +106,13 @@ type Controller struct {
 	// nodes is in order of first mention, so that every run is the same.
 	nodes  []*node
 	byName map[string]*node
-	// reviewed is the ledger that the nodes' members are from.
+	// reviewed is the state of the ledger from which each node's member was last read.
 	reviewed *ledger.State
 
 	planning
 	// current is nil until the first plan has been made.
 	current *transition
-	// finishing are replaced plans that still owe notifications.
+	// finishing are the replaced plans that still have notifications to send.
 	finishing []*transition
 	// lastBusy is the latest plan that had actions.
 	lastBusy *transition
@@ -124,11 +122,12 @@ type Controller struct {
 	window   window
 
 	fencer *fencer.Fencer
-	// demands come from plans, and requests from admins.
+	// demands are the fencings that plans ask for, and requests those that admins ask for.
 	demands  []fencer.Demand
 	requests []*fencer.Demand
 
-	// checked has the probes and stops sent since a migration could last have gone astray.
+	// checked has the probes and stops that were sent since a migration
+	// could last have left a resource on a node unrecorded.
 	checked map[place]*flight
 
 	timeline timeline
@@ -160,7 +159,7 @@ func (c *Controller) stamp() cib.Stamp {
 	return cib.Stamp{Term: c.term, Sequence: c.sequence}
 }
 
-// Advance does all that is due.
+// Advance does all the work that is due, and returns what the agent must do.
 func (c *Controller) Advance(w World) Output {
 	before := c.world
 	c.world = w
@@ -186,7 +185,7 @@ func (c *Controller) Advance(w World) Output {
 	return out
 }
 
-// review takes in what has changed about the nodes, and the steps that have ended.
+// review processes the changes of the nodes, and the steps that have ended.
 func (c *Controller) review() {
 	c.reviewNodes()
 	c.collect()

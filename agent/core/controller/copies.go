@@ -9,7 +9,7 @@ import (
 	"systole/cib"
 )
 
-// The ledger has a late copy of the records, so that a newly elected node can plan for a dead one.
+// The ledger has a delayed copy of the executors' records, so that a newly elected node can plan for a dead one.
 
 // copyInterval is how often changed records and new events go into the ledger.
 const copyInterval = time.Second
@@ -23,7 +23,7 @@ func worthCopying(id string, record cib.Record) cib.Record {
 	return cib.Record{History: cib.History{ID: id}}
 }
 
-// pendingCopy returns what the ledger lacks.
+// pendingCopy returns the records and events that the ledger does not have yet.
 func (c *Controller) pendingCopy() (batch ledger.Copy) {
 	l := c.world.Ledger
 	for _, n := range c.nodes {
@@ -77,9 +77,9 @@ func (c *Controller) locksCopied(n *node) bool {
 	return true
 }
 
-// dropOutdatedCopies forgets that a resource ran on nodes that have not answered, once
-// a node that has answered says that it runs the resource. The ledger's copy then
-// dates from before a move, and a plan would restart the resource as active twice.
+// dropOutdatedCopies is called when a node reports that it runs a resource. It forgets that the
+// resource ran on nodes that have not answered. The ledger's copy for those nodes dates from
+// before a move, and would make a plan restart the resource as active twice.
 func (c *Controller) dropOutdatedCopies(live cib.Record) {
 	id := live.History.ID
 	if !plainlyRunning(live.History) || c.hasInstances(id) {

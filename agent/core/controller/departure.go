@@ -24,8 +24,8 @@ func (c *Controller) proposeDepartures() {
 	}
 }
 
-// remoteHasLeft reports whether nothing connects to a remote or is about to, and the remote
-// is known to hold nothing. For a guest, the history of its container has the last word.
+// remoteHasLeft reports whether a remote node is known to hold nothing, and no connection to
+// it is running or about to. For a guest, the history of its container decides.
 func (c *Controller) remoteHasLeft(n *node) bool {
 	if !n.remote || n.attached || n.host != nil {
 		return false
@@ -36,13 +36,11 @@ func (c *Controller) remoteHasLeft(n *node) bool {
 	return c.isGuest(n) || !c.world.Options.Fencing || n.answered && !n.holdsAnything()
 }
 
-// A node that leaves does not stop what the cluster may not manage, as in
-// maintenance. The scheduler takes a node that has left to hold nothing, so the
-// ledger notes what it left running, and that is not started or promoted
-// anywhere else until the node has come back or been fenced.
+// A node that leaves does not stop unmanaged resources, as in maintenance. But the scheduler assumes
+// that a node that has left holds nothing. So the ledger records what the node left running, and none of
+// that is started or promoted elsewhere until the node has returned or been fenced.
 
-// leftRunning returns what must run only once, and is active on a node that the
-// plan lets go or in the guests that it leaves running.
+// leftRunning returns the resources that must not run twice, and that will stay active on a departing node or in its guests.
 func (c *Controller) leftRunning(n *node) []ledger.Holding {
 	if c.isGuest(n) || !c.current.departing[n.name] {
 		return nil
@@ -83,9 +81,9 @@ func (c *Controller) unprobed(guest scheduler.Node) (ids []string) {
 	return ids
 }
 
-// exclusive returns what a node may hold that no other may have as well, given
-// the resources whose state there is unknown. A clone's promoted role is let off
-// only if the node has said that its instance is not promoted.
+// exclusive returns the resources and promoted roles that may be active on a node, and must not be
+// active on another too. unknown are the resources whose state on the node is not known. A clone's
+// promoted role is left out only if the node has reported that its instance is not promoted.
 func (c *Controller) exclusive(n *node, unknown []string) (held []ledger.Holding) {
 	for _, f := range n.flights {
 		if activates(&f.Action) && outlivesAgent(f.Action.Agent) {

@@ -9,7 +9,7 @@ import (
 	"systole/internal/api"
 )
 
-// collect takes in all that has ended, so that a new plan sees its effects.
+// collect processes all steps that have ended, so that a new plan sees their effects.
 func (c *Controller) collect() {
 	for _, t := range c.transitions() {
 		t.committing = slices.DeleteFunc(t.committing, c.finishIfCommitted)
@@ -28,8 +28,8 @@ func (c *Controller) collect() {
 	}
 }
 
-// resolve deals with the steps that have lost their last predecessor. It ends the
-// milestones and what follows a failure, and makes the other steps ready.
+// resolve handles the steps whose last predecessor has ended. It ends the milestones
+// and the steps that follow a failure, and marks the others as ready.
 func (c *Controller) resolve(t *transition) {
 	for len(t.unblocked) > 0 {
 		s := t.unblocked[0]
@@ -50,8 +50,8 @@ func (c *Controller) resolve(t *transition) {
 	}
 }
 
-// outlivesFailure reports whether a step is still taken though an action before it has
-// failed: it is a notification that is owed to an instance that may be running.
+// outlivesFailure reports whether a step is still carried out although an action before it has failed.
+// That is true of a notification that an instance which may be running still has to receive.
 func (c *Controller) outlivesFailure(s *step) bool {
 	return s.owed() && c.node(s.Node).records[s.Resource].History.MayBeActive()
 }
@@ -79,7 +79,7 @@ func (c *Controller) dispatch() {
 	}
 }
 
-// try begins a step, or notes in it why it must wait.
+// try begins a step, or records in the step why it must wait.
 func (d *dispatcher) try(s *step) (begun bool) {
 	if s.node == nil {
 		s.node = d.node(s.Node)
@@ -117,8 +117,8 @@ func (d *dispatcher) try(s *step) (begun bool) {
 	return true
 }
 
-// editHistory does for a node that is away what its executor would. It never erases
-// the record that a resource may be active there.
+// editHistory changes the records of a node that is away, as its executor would.
+// It never erases the record that a resource may be active there.
 func (c *Controller) editHistory(s *step) {
 	if record := s.node.records[s.Resource]; s.Kind != cib.ActionForget || !record.History.MayBeActive() {
 		c.setRecord(s.node, record.Apply(s.Action, cib.Operation{}))

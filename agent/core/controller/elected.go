@@ -21,7 +21,7 @@ func newElected(c *Controller) elected {
 	return elected{c}
 }
 
-// A leader that was paused or cut off knows nothing until a majority has answered its heartbeats.
+// A leader that was paused or cut off may have been replaced, so it acts only while a majority answers its heartbeats.
 func (e elected) mayAct() bool { return e.world.Now < e.world.Peers.Contact }
 
 func (e elected) judge(n *node) presence {
@@ -73,7 +73,7 @@ func (e elected) route(n *node) (via string, reachable bool) {
 }
 
 func (e elected) refusal(n *node, arrival ledger.Arrival) string {
-	// An admitted node is under no attempt to fence it, which spares most nodes the search.
+	// No attempt to fence an admitted node can be open, so the search is skipped for those.
 	if n.member.Standing != ledger.Admitted && e.world.Ledger.Bars(n.name, arrival.Boot) {
 		return "its boot has been fenced"
 	}
@@ -115,8 +115,8 @@ func (e elected) recordReported(cib.Record, bool) {}
 
 func (e elected) planTakenUp(t *transition) {
 	e.sendOwedNotifications(t)
-	// A fenced node's records are kept only until a plan has told its peers what
-	// stopped there. A plan that does not fence it has nothing to tell.
+	// A fenced node's records are kept only so that a plan can notify the other instances of what
+	// stopped there. A plan that does not fence the node sends no such notification.
 	for _, n := range e.nodes {
 		if n.member.Standing == ledger.Fenced && n.holdsAnything() && t.concerns[n.name] == 0 {
 			e.forgetNode(n)
@@ -154,8 +154,9 @@ func (e elected) proposeAdmissions() {
 	}
 }
 
-// mustVoteFirst reports whether a node has no vote yet, and is half of a pair or is joining one. The
-// half must be able to go on alone before it holds anything, and admitting a third node ends the pair.
+// mustVoteFirst reports whether a node may not be admitted until it has a vote. That applies
+// to half of a pair, which must be able to go on alone before it holds anything. It also
+// applies to a third node that joins a pair, since admitting it ends the pair.
 func (e elected) mustVoteFirst(n *node) bool {
 	peers := e.world.Peers
 	joinsPair := len(peers.Voters) == 2 && n.member.Boot == 0

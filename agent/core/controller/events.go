@@ -92,7 +92,7 @@ func (c *Controller) noteLedger(before *ledger.State) {
 	}
 }
 
-// noteOwnFences tells of the fence with which half of a pair made itself the elected node.
+// noteOwnFences adds an event for the fencing by which half of a pair made itself the elected node.
 func (c *Controller) noteOwnFences() {
 	l := c.world.Ledger
 	for i := range l.Attempts {
@@ -141,7 +141,7 @@ func probeFoundNoFault(op *cib.Operation) bool {
 	return op.FoundHealthy() || op.IsProbe() && op.Outcome == cib.OutcomeDone && op.Code == cib.ExitNotRunning
 }
 
-// noteResult records what changes a resource's state, and all that went wrong.
+// noteResult adds an event for a result that changes a resource's state, or that is a failure.
 func (c *Controller) noteResult(f *flight, result cib.Operation) {
 	a := &f.Action
 	event := api.Event{Kind: api.EventResource, Node: a.Node, Resource: a.Resource, Cause: a.Reason}

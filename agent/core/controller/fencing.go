@@ -16,7 +16,7 @@ func asksFor(d fencer.Demand, a *cib.Action) bool {
 	return a.Kind == cib.ActionFence && d.Target == a.Node && (d.Action == cib.TaskOn) == (a.Task == cib.TaskOn)
 }
 
-// demands reports whether the plan still wants what an earlier one demanded.
+// demands reports whether the plan still includes a fencing that an earlier plan asked for.
 func (t *transition) demands(d fencer.Demand) bool {
 	return slices.ContainsFunc(t.ready, func(s *step) bool { return asksFor(d, s.Action) })
 }
@@ -48,7 +48,7 @@ func (c *Controller) dropDemandIfMet(a *cib.Action) bool {
 	if at < 0 {
 		return false
 	}
-	// A fenced node has been given no action since, whenever that was.
+	// A node that the ledger shows as fenced has been given no action since, so an earlier fencing is enough.
 	fenced := a.Task != cib.TaskOn && c.world.Ledger.Members[a.Node].Standing == ledger.Fenced
 	if !fenced && c.demands[at].Met(c.world.Ledger) == nil {
 		return false
@@ -57,21 +57,21 @@ func (c *Controller) dropDemandIfMet(a *cib.Action) bool {
 	return true
 }
 
-// RequestFence adds an admin's demand, which stands until it is withdrawn.
+// RequestFence adds an admin's request to fence a node. It stays in force until it is withdrawn.
 func (c *Controller) RequestFence(d *fencer.Demand) { c.requests = append(c.requests, d) }
 
-// WithdrawFence ends an admin's demand. An attempt that is committed goes on.
+// WithdrawFence withdraws an admin's request. An attempt that is already committed goes on.
 func (c *Controller) WithdrawFence(d *fencer.Demand) {
 	c.requests = slices.DeleteFunc(c.requests, func(other *fencer.Demand) bool { return other == d })
 }
 
-// stillWanted reports whether a plan's demand should be pressed now.
+// stillWanted reports whether a fencing that a plan has asked for should be attempted now.
 func (c *Controller) stillWanted(d fencer.Demand) bool {
 	l := c.world.Ledger
 	if d.Met(l) != nil || d.Action != cib.TaskOn && l.Members[d.Target].Standing == ledger.Fenced {
 		return false
 	}
-	// While the plan is out of date, a node that has come back is given the benefit of the doubt.
+	// While the plan is out of date, a node that has come back is not fenced. The next plan decides.
 	return c.planIsValid() || c.node(d.Target).lossCause != ""
 }
 

@@ -13,15 +13,15 @@ type flight struct {
 	node *node
 	// step is the step that waits for it, or nil if no plan does.
 	step *step
-	// recheck is true for a probe that a plan waits for, though it has no step.
+	// recheck is true for a probe that a plan waits for, although it is not one of the plan's steps.
 	recheck bool
-	// countsUntil is when it leaves the window, or 0 if it is not in it.
+	// countsUntil is when the order stops counting towards [windowSize], or 0 if it does not count.
 	countsUntil time.Duration
 	// since is when it was sent, or when this controller learned of it.
 	since time.Duration
 }
 
-// actionKey is what an action does, whichever plan it is in.
+// actionKey identifies an action by what it does, so that it can be recognised in another plan.
 type actionKey struct {
 	node, resource string
 	task           cib.Task
@@ -112,9 +112,9 @@ func (c *Controller) endFlight(f *flight, ok bool) {
 	}
 }
 
-// reconcileFlights replaces what was believed to be in flight on a node with
-// the node's own list. Orders of earlier terms appear. Orders that the node has finished
-// or never received go, and its records tell which of the two it was.
+// reconcileFlights replaces the orders believed to be in flight on a node by the node's own
+// list. That adds orders of earlier terms. It removes those that the node has finished or
+// never received, and the node's records show which of the two it was.
 func (c *Controller) reconcileFlights(n *node, orders []cib.Order) {
 	for _, f := range slices.Clone(n.flights) {
 		if !slices.ContainsFunc(orders, func(o cib.Order) bool { return o.Stamp == f.Stamp }) {

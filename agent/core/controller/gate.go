@@ -7,14 +7,14 @@ import (
 	"systole/cib"
 )
 
-// gate is what the rules of safety need to know of the whole cluster. It is worked out once for all steps.
+// gate has the facts about the whole cluster that the safety rules need. It is computed once for all steps.
 type gate struct {
 	// unanswered are the nodes that could hold resources, and have neither answered in this term nor
 	// been fenced. Plans know them only from the ledger's copy, which may lack their latest starts.
 	unanswered []*node
 	// exempt are the steps that lead to a connection with one of those nodes, and so to its answer.
 	exempt map[*step]bool
-	// unflushed is a node whose attributes must spread before any action begins, or nil.
+	// unflushed is a node whose attributes must reach the other controllers before any action begins, or nil.
 	unflushed *node
 	// left is what departed nodes have left running.
 	left []ledger.Holding
@@ -72,13 +72,13 @@ func (c *Controller) stepsTowardsUnansweredRemotes() map[*step]bool {
 	return steps
 }
 
-// bars reports whether a step must wait for the unanswered nodes.
+// bars reports whether a step must wait until the unanswered nodes have answered or been fenced.
 func (g gate) bars(s *step) bool {
 	return len(g.unanswered) > 0 && activates(s.Action) && !g.exempt[s] && s.Agent.Class != "stonith"
 }
 
-// leftRunningOn returns the node that has left running what a step would activate, or "".
-// A promotion that must wait is not announced either, since the announcement has to be fresh.
+// leftRunningOn returns the departed node that has left running what a step would start or promote, or "". The
+// "pre" notification of such a promotion waits too, since agents publish their current positions in it.
 func (g gate) leftRunningOn(s *step) string {
 	if len(g.left) == 0 {
 		return ""

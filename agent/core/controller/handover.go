@@ -7,22 +7,21 @@ import (
 	"systole/scheduler"
 )
 
-// One edit can pass a thing from one resource to another: a resource is renamed, or
-// two swap their addresses. The scheduler sees two unrelated resources. So a new
-// definition is neither probed nor started until the stops that give up an old
-// definition of the same agent have ended. Otherwise the probe would find what the
-// stop then takes away, or the thing would be held on two nodes.
+// One edit can pass something like an address from one resource to another, as when a resource is renamed or
+// two swap their parameters. The scheduler sees two unrelated resources. So a new definition is neither
+// probed nor started until the old definitions of the same agent have stopped. Otherwise the probe would
+// find the address that the stop then removes, or the address would be on two nodes.
 
 // taskHandedOver labels the milestone at which an agent's old definitions have stopped.
 const taskHandedOver cib.Task = "handed-over"
 
-// orderHandovers adds those orders to a plan.
+// orderHandovers makes the probes and starts of new definitions in a plan wait for the stops of old ones.
 func (c *Controller) orderHandovers(plan *scheduler.Plan) {
 	stops := c.stopsOfOldDefinitions(plan.Actions)
 	if len(stops) == 0 {
 		return
 	}
-	// What such a stop waits for cannot also wait for it.
+	// An action that one of the stops waits for must not wait for the stops in turn, which would be a loop.
 	earlier := make([]bool, len(plan.Actions))
 	for _, ids := range stops {
 		markEarlier(plan.Actions, ids, earlier)
@@ -66,7 +65,7 @@ func (c *Controller) stopsOfOldDefinitions(actions []cib.Action) map[cib.Agent][
 	return stops
 }
 
-// hasRunAsDefined is [ranAsDefined] for the node that has last done anything with the resource.
+// hasRunAsDefined is [ranAsDefined] for the history of the node that ran the resource's latest operation.
 func (c *Controller) hasRunAsDefined(a *cib.Action) bool {
 	var latest cib.History
 	for _, n := range c.nodes {
@@ -106,8 +105,8 @@ func markEarlier(actions []cib.Action, ids []int, marked []bool) {
 	}
 }
 
-// announceArrivals has each live migration wait until its target knows which definition is on its
-// way. The configuration may have another, or none, by the time that the target has to run its agent.
+// announceArrivals makes each live migration wait until its target has been told the resource's definition. By
+// the time the target runs its agent, the configuration may have another definition, or none.
 func (c *Controller) announceArrivals(plan *scheduler.Plan) {
 	for i := range len(plan.Actions) {
 		a := &plan.Actions[i]

@@ -8,11 +8,11 @@ import (
 )
 
 // rule is one reason for which the controller holds back an action that its plan would
-// begin now. This file has all of them, and status and explain show each in its words.
+// begin now. This file has all of them. Status and explain show a rule's reason.
 type rule struct {
-	// name is how programs know the rule.
+	// name identifies the rule for programs.
 	name string
-	// reason is a format for the name of the hold's subject, which is a node or a resource.
+	// reason is a format string. Its argument is the hold's subject, which is a node or a resource.
 	reason string
 	// needsAdmin is true if the hold may last until an admin acts. Status lists it as a problem.
 	needsAdmin bool
@@ -100,7 +100,7 @@ var (
 		(*dispatcher).holdForRemoteWindow, (*dispatcher).holdForEarlierPlan,
 		(*dispatcher).holdForAbsentTarget, (*dispatcher).holdForPolicy,
 	}
-	// forSafety keep an order from a node until it is safe to give.
+	// forSafety keep an order from being sent until that is safe.
 	forSafety = []check{
 		(*dispatcher).holdForSession, (*dispatcher).holdForAttributes,
 		(*dispatcher).holdForUnansweredNode, (*dispatcher).holdForLeftRunning, (*dispatcher).holdForMigrationSource,
@@ -131,8 +131,8 @@ func (d *dispatcher) holdForRemoteWindow(s *step) hold {
 	return hold{}
 }
 
-// holdForEarlierPlan waits for an action in flight that the current plan does not know of:
-// one in the step's group, or one on a node that the step would let go of.
+// holdForEarlierPlan waits for an action in flight that the current plan does not know of: one in
+// the step's group, or one on a node that the step would disconnect or let depart.
 func (d *dispatcher) holdForEarlierPlan(s *step) hold {
 	switch t := s.transition; {
 	case t != d.current, s.Kind == cib.ActionFence:
@@ -167,7 +167,8 @@ func (d *dispatcher) holdForSession(s *step) hold {
 	return hold{}
 }
 
-// holdForAttributes makes attributes follow actions across an election or a broken session.
+// holdForAttributes waits until a node's attributes have reached the other controllers, after an
+// election or a broken session. An action must see the attributes that earlier actions wrote.
 func (d *dispatcher) holdForAttributes(*step) hold {
 	if d.gate.unflushed != nil {
 		return hold{ruleAttributes, d.gate.unflushed.name}

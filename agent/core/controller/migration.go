@@ -8,16 +8,15 @@ import (
 	"systole/cib"
 )
 
-// A live migration brings a resource to its target before the target has run
-// anything. Until then only the source's history tells of it, and that ends with
-// the source. So "stopped" proves nothing of a resource that can migrate: it is
-// probed for again before it is started afresh, and before a node departs.
+// A live migration brings a resource to its target before the target has run any action. Until then only the source's
+// history records it, and that is lost if the source is. So for a resource that can migrate, a history that says
+// "stopped" is no proof. The resource is probed again before it is started, and before a node departs.
 
 // place is a resource on a node.
 type place struct{ node, resource string }
 
-// allowsMigration reports whether any resource could have allow-migrate set. Most clusters
-// have none, which spares them the rest of this file.
+// allowsMigration reports whether any resource could have allow-migrate set. In
+// most clusters none has, and the checks in this file are skipped.
 func allowsMigration(config *cib.Config) bool {
 	return setsAllowMigrate(config.ResourceDefaults) || slices.ContainsFunc(config.Resources, treeAllowsMigration)
 }
@@ -30,8 +29,8 @@ func setsAllowMigrate(blocks cib.Blocks) bool {
 	return slices.ContainsFunc(blocks, func(block cib.Block) bool { return cib.BoolOr(block.Pairs.Get("allow-migrate"), false) })
 }
 
-// migratable reports whether a resource can arrive on a node unasked. An unmanaged resource still
-// can, by a migration that was under way. A remote's connection cannot.
+// migratable reports whether a resource can arrive on a node without an action there. That includes an unmanaged
+// resource, whose migration may have begun earlier. It does not include a remote node's connection.
 func (t *transition) migratable(id string) bool {
 	r := t.inspect().Resource(id)
 	return r != nil && cib.BoolOr(r.Meta.Get("allow-migrate"), false) && !r.Agent.IsConnection()
@@ -155,7 +154,8 @@ func (c *Controller) checkAbsence(t *transition, n *node, id string) (checked bo
 		return true
 	}
 	if n.presence != online {
-		// A plan may count on a condemned remote again, but it cannot be asked until the attempt is over.
+		// A plan may place resources on a remote node that is being fenced, but
+		// the node cannot be probed until the attempt is over.
 		return !n.remote || n.member.Standing != ledger.Condemned || c.isGuest(n)
 	}
 	at := place{n.name, id}

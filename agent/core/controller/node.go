@@ -9,7 +9,7 @@ import (
 	"systole/cib"
 )
 
-// presence is where a node stands, as plans must see it.
+// presence is a node's state as it is shown to the scheduler.
 type presence uint8
 
 const (
@@ -38,7 +38,7 @@ type node struct {
 
 	member   ledger.Member
 	presence presence
-	// lossCause says why the node is lost. Only its next welcome, or the end of its boot, clears it.
+	// lossCause says why the node is lost. It is cleared only when the node answers a new session, or its boot ends.
 	lossCause string
 
 	sessionState
@@ -47,12 +47,14 @@ type node struct {
 	answered bool
 	arrival  ledger.Arrival
 	version  string
-	// flushing is true while the attributes that its reported actions wrote may not have spread.
+	// flushing is true while the attributes that the node's reported
+	// actions wrote may not have reached the other controllers.
 	flushing bool
 
-	// owed has the "post" notifications that each resource waits for.
+	// owed has the "post" notifications that each resource has yet to receive.
 	owed map[string][]cib.Action
-	// toldOfDemotion has the latest demotion of which each resource has had both notifications.
+	// toldOfDemotion has, for each resource, the latest demotion for which it
+	// has received both the "pre" and the "post" notification.
 	toldOfDemotion map[string]notice
 
 	records map[string]cib.Record
@@ -86,7 +88,7 @@ func (c *Controller) node(name string) *node {
 	return n
 }
 
-// meetMembers makes sure that every node that the ledger knows is known here.
+// meetMembers adds a node for each of the ledger's members that has none yet.
 func (c *Controller) meetMembers() {
 	var unknown []string
 	for name := range c.world.Ledger.Members {

@@ -7,7 +7,7 @@ import (
 	"systole/cib"
 )
 
-// half says whether a notification comes before or after the change that it tells of.
+// half says whether a notification is sent before or after the change that it reports.
 type half string
 
 const (
@@ -15,7 +15,7 @@ const (
 	post half = "post"
 )
 
-// notice identifies one announcement to a clone: its "pre" and "post" notifications share it.
+// notice identifies one change that a clone is notified of. Its "pre" and "post" notifications have the same notice.
 type notice struct {
 	task             cib.Task
 	instances, nodes string
@@ -46,7 +46,7 @@ func (s *step) repeatsNotification() bool {
 	case awaitsPost:
 		return s.notifies(pre)
 	}
-	// A demotion that a fencing only implies is planned again and again, since no history shows it until the fencing is over.
+	// A demotion that a fencing implies appears in every new plan, since no history shows it until the fencing is over.
 	return s.node.toldOfDemotion[s.Resource] == news && !s.transition.demotesIn(s.Group)
 }
 
@@ -66,8 +66,8 @@ type postKey struct {
 	task cib.Task
 }
 
-// sendOwedNotifications sends the "post" notifications that no plan is going to, because their plan
-// ended with its term or their session broke. Each holds back its group until it has ended.
+// sendOwedNotifications sends the "post" notifications that no plan will, because their plan ended with its term or
+// their session broke. Other actions in the resource's group wait until the notification has ended.
 func (c *Controller) sendOwedNotifications(t *transition) {
 	unsettled := func(n *node) bool { return n.presence == lost || n.presence == awaited || n.unflushed() }
 	if !c.owesNotifications() || slices.ContainsFunc(c.nodes, unsettled) {

@@ -14,10 +14,10 @@ import (
 // A plan is made in a [Job], which the agent runs beside the loop that calls Advance,
 // so that status, changes and fencing never wait for the scheduler.
 //
-// While a job runs, news from sessions and of attributes is put off, as if it were still
-// on the network. So the job's plan fits what the controller knows when it arrives, however
-// busy the nodes are. What cannot be put off, such as the loss of a node or a change to the
-// configuration, makes the controller drop the job and begin another.
+// While a job runs, messages from sessions and changes of attributes are postponed, as if they were
+// still on the network. So the job's plan matches what the controller knows when it arrives, however
+// busy the nodes are. An event that cannot be postponed, such as the loss of a node or a change to
+// the configuration, makes the controller drop the job and begin another.
 
 // refreshAfter is how long a plan may go on being carried out once its own
 // results have changed the history. Some actions are seen to be needed only by
@@ -34,20 +34,19 @@ const (
 
 // planning says whether the current plan may be carried on, and when the next is due.
 type planning struct {
-	// invalid is true once something has happened that the latest plan or job did not count on.
+	// invalid is true once something has happened that the latest plan or job did not expect.
 	invalid bool
-	// historyChanged is true once something has happened that it did count on.
-	// Another plan is then due at refreshAt.
+	// historyChanged is true once an expected result has changed the history. Another plan is then due at refreshAt.
 	historyChanged bool
 	refreshAt      time.Duration
-	// recheckAt is by the monotonic clock; the plan's own RecheckAt is by the wall.
+	// recheckAt is the plan's RecheckAt, converted from the wall clock to the monotonic one.
 	recheckAt time.Duration
 
 	// job is the one whose plan is awaited, or nil. It began at jobBegan.
 	job      *Job
 	jobBegan time.Duration
 	jobDone  bool
-	// postponed is the news that has come since then, oldest first.
+	// postponed are the messages that have come since the job began, oldest first.
 	postponed []func()
 	// drops counts the jobs in a row that were dropped for a change to the configuration.
 	drops int
@@ -97,7 +96,7 @@ func (c *Controller) noteHistoryChanged() {
 	}
 }
 
-// takeNews runs a function that takes in news: now, or once the running job is over.
+// takeNews runs a function that processes a message: now, or once the running job is over.
 func (c *Controller) takeNews(take func()) {
 	if c.job != nil {
 		c.postponed = append(c.postponed, take)
@@ -160,8 +159,8 @@ func (c *Controller) beginJob() {
 	c.out.Job = c.job
 }
 
-// concludeJob takes up the job's plan, or drops the job if it is out of date. It
-// then takes in the postponed news, and reports whether it has done all that.
+// concludeJob makes the job's plan the current one, or drops the job if it is out of date. It
+// then processes the postponed messages, and reports whether it has done all that.
 func (c *Controller) concludeJob() bool {
 	job := c.job
 	switch {
@@ -226,9 +225,8 @@ func recheckInterval(options cib.Options) time.Duration {
 	return options.RecheckInterval
 }
 
-// adoptFlights joins a new plan to what is under way. The plan was made as if the
-// actions in flight had not begun. An action that the plan would begin now becomes the
-// plan's own. Any other holds back its group until it ends and the plan is made again.
+// adoptFlights matches the actions in flight with a new plan, which was made as if they had not begun. An action that the
+// plan would begin now becomes one of its steps. Any other holds back its group until it ends and the plan is made again.
 func (c *Controller) adoptFlights(t *transition) {
 	if c.inFlight == 0 && len(c.finishing) == 0 {
 		return
@@ -257,7 +255,7 @@ func (c *Controller) belongsToReplacedPlan(f *flight) bool {
 	return f.step != nil && !f.step.ended() && slices.Contains(c.finishing, f.step.transition)
 }
 
-// adopt gives a flight to the one among some steps that would do the same, if there is one.
+// adopt assigns an order in flight to the step that would do the same, if there is one among the given steps.
 func (t *transition) adopt(f *flight, candidates []*step) {
 	f.step, f.recheck = nil, false
 	if !f.node.attached {

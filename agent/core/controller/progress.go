@@ -108,7 +108,7 @@ func heldAction(s, cause *step) api.HeldAction {
 	return action
 }
 
-// waiting says what holds the cluster up and will not end by itself, or not soon.
+// waiting describes what the cluster is waiting for, if that will not end soon by itself.
 func (c *Controller) waiting() (reasons []string) {
 	if !c.policy.mayAct() {
 		reasons = append(reasons, c.world.Self+" is elected, but does nothing until a majority answers its heartbeats")

@@ -9,7 +9,7 @@ import (
 // plainlyRunning reports whether a history says that the resource runs well on its own node.
 func plainlyRunning(history cib.History) bool { return history.Healthy() && holdsItself(history) }
 
-// saysNothing reports whether a record is as good as none.
+// saysNothing reports whether a record holds no information.
 func saysNothing(record cib.Record) bool { return record.Empty() && record.History.ShutdownLock == 0 }
 
 func sameRecord(a, b cib.Record) bool {
@@ -41,8 +41,8 @@ func (c *Controller) hasInstances(id string) bool {
 	return false
 }
 
-// takeRecord stores an executor's record. Shutdown locks are the controller's
-// to keep, since they outlive the node's boot. A start ends the resource's lock.
+// takeRecord stores an executor's record. The controller keeps a shutdown lock itself,
+// since the lock must outlive the node's boot. A start ends the resource's lock.
 func (c *Controller) takeRecord(n *node, record cib.Record) {
 	id := record.History.ID
 	if len(record.Owed) > 0 {

@@ -7,15 +7,15 @@ import (
 	"systole/cib"
 )
 
-// The scheduler counts on a remote whose connection it is about to start. If that
-// remote is dead, a service that is moved or recovered to it stays down until the
-// start has failed on every controller. This file keeps that from happening.
+// The scheduler places resources on a remote node whose connection it is about to start. If
+// that node is dead, a service that is moved or recovered to it would stay down until the
+// connection's start has failed on every controller. This file prevents that.
 
 // isRemoteMachine reports whether a node is a remote, and not a guest.
 func (c *Controller) isRemoteMachine(n *node) bool { return n.remote && !c.isGuest(n) }
 
-// markVacant tells plans of a remote that is known to hold nothing, and whether it may well be dead:
-// it was fenced, it left in this term, or a connection to it has failed.
+// markVacant marks the status of a remote node that is known to hold nothing. It also marks the node as
+// possibly dead if it was fenced, if it left in this term, or if a connection to it has failed.
 func (c *Controller) markVacant(n *node, state *cib.NodeState) {
 	bootIsOver := n.member.Standing == ledger.Fenced || n.member.Standing == ledger.Departed
 	if n.presence == down && bootIsOver && c.isRemoteMachine(n) {
@@ -34,8 +34,8 @@ func (s *step) probesUnreachableRemote() bool {
 	return (n.presence == down || n.presence == awaited) && n.host == nil && s.transition.concerns[n.name] == 0
 }
 
-// probeUnwatchedConnection probes the connection of a remote that keeps a plan waiting,
-// if no monitor would tell of its loss, as when maintenance has just ended.
+// probeUnwatchedConnection probes the connection of a remote node that a plan is waiting for, if
+// no monitor would report its loss. That happens when maintenance has just ended.
 func (c *Controller) probeUnwatchedConnection(n *node) {
 	if n.host == nil || n.attached || !n.host.ready() || c.current == nil {
 		return
@@ -52,8 +52,8 @@ func (c *Controller) probeUnwatchedConnection(n *node) {
 	}
 }
 
-// remotesThatWillNotAnswer returns the remotes that keep a start waiting, and that nothing
-// connects to or that ignore their session. Only fencing them can open the gate.
+// remotesThatWillNotAnswer returns the remote nodes that a start is waiting for, and that have no
+// connection or do not answer their session. The start can go ahead only once they are fenced.
 func (c *Controller) remotesThatWillNotAnswer() (remotes []*node) {
 	if !c.planIsValid() || len(c.current.ready) == 0 {
 		return nil
@@ -92,8 +92,8 @@ func (c *Controller) lacksConnection(n *node) bool {
 	return c.isRemoteMachine(n) && !c.current.busyGroups[c.current.plan.Group(n.name)]
 }
 
-// precedesAllOfConnection reports whether all that the plan means to do about the connection
-// to the step's node waits for the step.
+// precedesAllOfConnection reports whether every remaining step that fences the
+// step's node, or acts on its connection, waits for this step.
 func (s *step) precedesAllOfConnection() bool {
 	waiting := 0
 	for later := range s.transition.behind(func(other *step) bool { return other == s }) {
@@ -134,7 +134,7 @@ func (c *Controller) markMovesToAbsentRemotes(t *transition) {
 	}
 }
 
-// trackConnection keeps up with which controller hosts a remote's connection.
+// trackConnection records which controller hosts a remote node's connection.
 func (c *Controller) trackConnection(host *node, record cib.Record) {
 	remote := c.node(record.History.ID)
 	remote.remote = true
@@ -143,7 +143,7 @@ func (c *Controller) trackConnection(host *node, record cib.Record) {
 	}
 	switch {
 	case record.History.Healthy():
-		// The source of a migration keeps its link, and serves until the target has one.
+		// The source of a migration stays the host until the target has connected.
 		if remote.host == nil || host.answered && holdsItself(record.History) {
 			remote.host = host
 		}

@@ -8,11 +8,11 @@ import (
 	"systole/internal/api"
 )
 
-// trimReplaced cuts a replaced plan down to the notifications that it owes and the steps
-// that lead to them, and reports whether any are left.
+// trimReplaced cuts a replaced plan down to the notifications that it still has to
+// send and the steps that lead to them. It reports whether any are left.
 //
-// A notification that the replaced plan cannot reach is given up. Either the next plan has the
-// same news, and gives it when it is true, or the executor's record says that it is owed.
+// A notification that the replaced plan cannot reach is dropped. Either the next plan has the same
+// notification, or the executor's record lists it as owed and [Controller.sendOwedNotifications] sends it.
 func (c *Controller) trimReplaced(t, next *transition) bool {
 	kept := map[*step]bool{}
 	unreachable := sync.OnceValue(func() map[*step]bool { return c.unreachableSteps(t, next) })
@@ -37,8 +37,8 @@ func (c *Controller) trimReplaced(t, next *transition) bool {
 	return true
 }
 
-// owed reports whether a step is a "post" notification that no later plan would make
-// again: its "pre" has gone out, or it reports what a fencing has stopped.
+// owed reports whether a step is a "post" notification that no later plan would
+// repeat: its "pre" has been sent, or it reports what a fencing has stopped.
 func (s *step) owed() bool {
 	if !s.notifies(post) {
 		return false
@@ -76,9 +76,9 @@ func (c *Controller) unreachableSteps(t, next *transition) map[*step]bool {
 	})
 }
 
-// endorsed returns the starts and promotions that the next plan would make after no other work than
-// the replaced plan has left. Only the next plan knows all that has happened, and not even that plan
-// knows what is held by a node that has left or has yet to answer.
+// endorsed returns the starts and promotions that the replaced plan may still make: those that the next plan would
+// make too, with no work before them that the replaced plan lacks. It returns none while a node has yet to answer,
+// and none that a departed node may have left running, since no plan knows what those nodes hold.
 func (c *Controller) endorsed(t, next *transition) map[actionKey]bool {
 	if slices.ContainsFunc(c.nodes, (*node).unanswered) {
 		return nil

@@ -16,7 +16,7 @@ type sessionState struct {
 	session Session
 	// attached is true once the node has answered the open session.
 	attached bool
-	// soughtSince is since when the node could have answered and has not.
+	// soughtSince is the time since which the node could have answered, and has not.
 	soughtSince time.Duration
 	retryAt     time.Duration
 	// probedAt is when a remote's connection was last probed because the remote did not answer.
@@ -38,8 +38,8 @@ func (c *Controller) patience(n *node) time.Duration {
 	return max(10*c.world.Peers.Timing.Tolerance, 30*time.Second) + n.member.Grace
 }
 
-// ignoresSessions reports whether a node has used up the patience. While a job
-// runs that cannot be told, since the node's answer may be among the postponed news.
+// ignoresSessions reports whether a node has failed to answer a session in time. It is
+// false while a job runs, since the answer may be among the postponed messages.
 func (c *Controller) ignoresSessions(n *node) bool {
 	return !n.attached && c.job == nil && c.world.Now-n.soughtSince > c.patience(n)
 }
@@ -101,7 +101,7 @@ func (c *Controller) detach(n *node) {
 	n.session, n.attached, n.state = Session{}, false, nil
 }
 
-// fromSession takes news from a session, unless that session has been closed by then.
+// fromSession processes a message from a session, unless that session has been closed by then.
 func (c *Controller) fromSession(s Session, take func(*node)) {
 	c.takeNews(func() {
 		if n := c.byName[s.Node]; n != nil && n.session == s {
@@ -134,7 +134,7 @@ func (c *Controller) Updated(s Session, updates []cib.Update) {
 
 func (c *Controller) takeWelcome(n *node, welcome session.Welcome) {
 	arrival := welcome.Arrival
-	// The route, not the node's own word, says who it is.
+	// The node's identity comes from the session's route, and not from what the node claims.
 	arrival.Node, arrival.Remote = n.name, n.remote
 	if n.remote {
 		arrival.Machine = 0 // a remote is reached at one address, and a guest is a new machine at each start
@@ -174,7 +174,7 @@ func (c *Controller) takeReport(n *node, report cib.Report) {
 	c.reconcileFlights(n, report.InFlight)
 }
 
-// failStepsOn fails what was planned for a node's last boot.
+// failStepsOn fails the steps that were planned for a node's previous boot.
 func (c *Controller) failStepsOn(n *node) {
 	for _, t := range c.transitions() {
 		for i := range t.steps {
@@ -220,7 +220,7 @@ func (c *Controller) CutOff(duration time.Duration) bool {
 	return failing >= 2 && c.job == nil
 }
 
-// Arrival returns what a node said of itself in this term, and its version.
+// Arrival returns what a node reported about itself when it answered in this term, and its version.
 func (c *Controller) Arrival(name string) (arrival ledger.Arrival, version string) {
 	if n := c.byName[name]; n != nil {
 		return n.arrival, n.version

@@ -23,7 +23,7 @@ func (c *Controller) status(why purpose) *cib.Status {
 	status := c.policy.newStatus()
 	status.Succession, status.FeatureSet, status.Tickets = true, cib.FeatureSet, c.world.Ledger.Tickets
 	if why == forShowing {
-		// Whoever reads this status does not wind down.
+		// These flags are only for this controller's own plans, and not for a client that plans from the status.
 		status.WindingDown, status.Leaving = false, false
 	}
 	ids := make(map[string]string, len(c.world.Config.Nodes))

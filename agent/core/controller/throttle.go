@@ -6,14 +6,14 @@ import (
 	"systole/cib"
 )
 
-// An action may be repeated this often at once, and then once a second, so that
-// an agent that fails at once for ever does not keep the cluster spinning.
+// An action may be repeated this often without delay, and after that once a second.
+// Otherwise an agent that always fails at once would keep the cluster busy.
 const (
 	throttleBurst = 20
 	throttleEvery = time.Second
 )
 
-// throttle has the time at which each action's allowance is whole again.
+// throttle has the time at which each action has its full allowance of repeats again.
 type throttle map[actionKey]time.Duration
 
 // exhausted reports whether an action has used up its allowance. Notifications have no limit.

@@ -24,7 +24,7 @@ type step struct {
 	next       []*step
 	// hold is what kept the step from beginning when it was last tried.
 	hold hold
-	// makesWayFor are the remotes that must be online before the step is worth taking.
+	// makesWayFor are the remote nodes on which the step makes room for a start. It waits until they are online.
 	makesWayFor []*node
 }
 
@@ -129,8 +129,8 @@ func fences(a *cib.Action) bool {
 	return a.Kind == cib.ActionFence && a.Task != cib.TaskOn || a.Task == scheduler.TaskGuestFenced
 }
 
-// finish ends a step. The steps after a failure are not left waiting but marked,
-// so that the notifications beyond them can still be reached.
+// finish ends a step. If it has failed, the steps after it are marked and
+// released, so that the notifications beyond them can still be reached.
 func (s *step) finish(ok bool) {
 	if s.ended() {
 		return
@@ -167,7 +167,7 @@ func (s *step) ancestors(marked map[*step]bool, visit func(*step)) {
 	}
 }
 
-// behind returns the unended steps for which something holds, and all that wait for them.
+// behind returns the unended steps that match a predicate, and all steps that wait for them.
 func (t *transition) behind(holds func(*step) bool) map[*step]bool {
 	var stack []*step
 	for i := range t.steps {

@@ -2,10 +2,9 @@ package controller
 
 import "time"
 
-// Remote nodes have a share of their controllers' processors and links, and
-// orders for a thousand of them at once would crowd out the heartbeats that keep
-// them from being fenced. So only windowSize are in flight. One that takes longer
-// than windowAge is waiting for its agent, not for the cluster, and counts no more.
+// The links to remote nodes share their controllers' processors and network. Orders for a thousand nodes at once would
+// delay the heartbeats that keep those nodes from being fenced, so at most windowSize orders are in flight. An order older
+// than windowAge no longer counts, since it is waiting for its agent and costs the controller nothing.
 const (
 	windowSize = 256
 	windowAge  = 2 * time.Second

@@ -7,13 +7,13 @@ import (
 	"systole/internal/api"
 )
 
-// The least numbers of acts that the audit trail keeps.
+// The audit trail keeps at least this many entries of each kind.
 const (
 	KeptActs        = 10000
 	KeptRoutineActs = 1000
 )
 
-// actsPerPage is how many acts a new state copies to add one.
+// actsPerPage is the size of a page. Adding an entry copies one page, and not the whole trail.
 const actsPerPage = 100
 
 // Trail is the audit trail.

@@ -6,14 +6,14 @@ import (
 	"systole/internal/api"
 )
 
-// Command is one entry of the log. Exactly one change is set. Applying a
-// command twice is harmless, since its proposer may never learn its reason.
+// Command is one entry of the log. Exactly one change is set. Applying a command twice must be
+// harmless, since a proposer that never learns the outcome proposes it again.
 type Command struct {
-	// Term, if set, voids the command unless it was logged in that Raft term.
-	// The elected node's decisions carry it, so none outlives its election.
+	// Term, if set, makes the command void unless it was logged in that Raft term. The elected
+	// node sets it, so that none of its decisions takes effect after another election.
 	Term uint64
-	// Protocol is set on a command that older builds would not apply alike. It is
-	// not logged until the state's Protocol has reached it.
+	// Protocol is set on a command that older builds would apply differently.
+	// It is not logged until the state's Protocol has reached it.
 	Protocol int
 	// Acts enter the audit trail, unless the command is refused. They may also come without a change.
 	Acts []api.Act

@@ -17,7 +17,7 @@ const (
 	MaxAgentRevisionBytes = 2 << 20
 )
 
-// MaxAgentKeys bounds [State.AgentState].
+// MaxAgentKeys bounds the length of [State.AgentState].
 const MaxAgentKeys = 20000
 
 // Commit adds a revision of the configuration, if Base is still the current one.
@@ -27,7 +27,8 @@ type Commit struct {
 	Stacks   []api.Stack
 	// AgentWrites are the attributes that the commit changes, if a resource agent made it.
 	AgentWrites []cib.AttributeKey
-	// Stashed are the parameters whose values it moves to the nodes. Earlier revisions lose them too.
+	// Stashed are the parameters whose values the commit moves to files on the
+	// nodes. Those values are removed from earlier revisions too.
 	Stashed []cib.ParameterKey
 }
 

@@ -44,8 +44,7 @@ func (s *State) copy(c Copy) {
 	s.Events = AppendEvents(s.Events, c.Events)
 }
 
-// keepOnlyLocks forgets a departed node's records, except those that lock a
-// resource to it until it returns.
+// keepOnlyLocks forgets a departed node's records, except its shutdown locks.
 func (s *State) keepOnlyLocks(node string) {
 	records := own(s.Records[node])
 	maps.DeleteFunc(records, func(_ string, r cib.Record) bool { return r.History.ShutdownLock == 0 })

@@ -1,6 +1,6 @@
 package ledger
 
-// Revoke voids a remote node's credentials below a generation.
+// Revoke revokes a remote node's credentials below a generation.
 type Revoke struct {
 	Node       string
 	Generation uint64

@@ -17,7 +17,7 @@ type Conclude struct {
 	Devices []string
 	Error   string
 	At      time.Time
-	// Took is how long the devices took, and Findings what they showed of themselves.
+	// Took is how long the devices took, and Findings is what the attempt revealed about them.
 	Took     time.Duration
 	Findings []api.DeviceFinding
 }
@@ -26,8 +26,8 @@ type Conclude struct {
 // It also drops the findings of probes, so that the devices are asked again.
 type ForgetFences struct{ Target string }
 
-// intend records an attempt, whose ID becomes its index in the log. One that
-// comes already done is a confirmation, or the result that a pair's survivor brings.
+// intend records an attempt, and sets its ID to its index in the log. An attempt that is already done is an
+// admin's confirmation, or a fencing that the survivor of a pair has carried out by itself.
 func (s *State) intend(a Attempt) error {
 	member := s.Members[a.Target]
 	if member.Boot != a.Boot {
@@ -73,7 +73,7 @@ func (s *State) takeEffect(a *Attempt) {
 	case a.Action == cib.TaskOn:
 		s.amend(a.Target, a.Boot, func(m *Member) { m.Unfenced = a.Unfenced })
 	default:
-		// Its records stay until a plan has told its peers what stopped.
+		// The node's records stay until a plan has notified the other instances of what stopped there.
 		s.Members = own(s.Members)
 		s.Members[a.Target] = Member{Standing: Fenced, Boot: a.Boot, Remote: member.Remote}
 	}

@@ -7,7 +7,7 @@ import (
 	"systole/internal/api"
 )
 
-// Promise returns what the node has said of its watchdog.
+// Promise returns the watchdog timeout and the shared disks that the node has reported.
 func (m Member) Promise() watchdog.Promise {
 	return watchdog.Promise{Watchdog: m.Watchdog, Disks: m.Disks}
 }

@@ -24,7 +24,7 @@ type Arrival struct {
 	Disks       watchdog.DiskSet
 }
 
-// Admit lets nodes be given actions. It passes over those that [State.Bars] or [State.Displaces].
+// Admit allows nodes to be given actions. It skips a node for which [State.Bars] or [State.Displaces] is true.
 type Admit struct {
 	Arrivals []Arrival
 	// FencingOff is true if the admin has turned fencing off, so that no boot need be known to have ended.
@@ -44,26 +44,25 @@ type Holding struct {
 	OnlyPromoted bool
 }
 
-// Restart asks for a grace in which the node's silence is no failure.
+// Restart asks for a grace period, in which the node's silence does not count as a failure.
 type Restart struct {
 	Node              string
 	Boot, Incarnation uint64
 	Grace             time.Duration
 }
 
-// Vouch records that devices said "on" of a node while it was heard.
+// Vouch records that power devices reported a node as on while it was known to be running.
 type Vouch struct {
 	Node    string
 	Boot    uint64
 	Devices []string
 }
 
-// Distrust ends the trust in devices that said "off" of a node that was heard.
+// Distrust records that power devices reported a running node as off, so that they are no longer believed.
 type Distrust struct{ Devices []string }
 
-// Bars reports whether a boot may not be admitted: an open attempt could still
-// hit it, or it is the boot that was fenced. A controller's boot also ends when
-// it departs, while a remote only waits for its next connection.
+// Bars reports whether a boot may not be admitted: an attempt to fence the node is still open, or the boot is a
+// controller's that has been fenced or has departed. A remote node may be admitted again in the same boot.
 func (s *State) Bars(node string, boot uint64) bool {
 	member := s.Members[node]
 	over := member.Standing == Fenced || member.Standing == Departed
@@ -85,12 +84,13 @@ func (s *State) Displaces(a Arrival) bool {
 	return otherMachine && member.Boot != a.Boot && (member.MayHold() || len(member.Left) > 0)
 }
 
-// Admits reports whether the ledger already says all that an arrival would.
+// Admits reports whether an arrival is admitted already, so that admitting it again would change nothing.
 func (s *State) Admits(a Arrival) bool {
 	member := s.Members[a.Node]
 	promised := member.Watchdog == a.Watchdog && member.Disks == a.Disks
 	same := member.Boot == a.Boot && member.Machine == a.Machine
-	return member.Standing == Admitted && same && promised && (member.Grace == 0 || member.GraceFor == a.Incarnation)
+	graceIsOver := member.Grace != 0 && member.GraceFor != a.Incarnation
+	return member.Standing == Admitted && same && promised && !graceIsOver
 }
 
 func (s *State) admit(c Admit) {

@@ -5,14 +5,14 @@ import "time"
 // retryPause is how long a proposal that failed is not sent again.
 const retryPause = 50 * time.Millisecond
 
-// Proposal is a command that a state machine wants committed. It is asked for
-// again and again until the ledger shows it; the Key tells repeats from news.
+// Proposal is a command that a state machine wants committed. The state machine
+// repeats it until the ledger shows it, and Key identifies the repeats.
 type Proposal struct {
 	Key     string
 	Command Command
 }
 
-// Outbox lets one proposal of each key be under way. Its zero value is ready.
+// Outbox allows only one proposal with each key to be under way. Its zero value is ready to use.
 type Outbox struct {
 	// notBefore has an entry for each key that is under way or has just failed.
 	notBefore map[string]time.Duration

@@ -12,7 +12,7 @@ type Roster struct {
 	Controllers []settings.Controller
 }
 
-// Reseat replaces the roster, if Base is still its revision.
+// Reseat replaces the roster, if Base is still the roster's revision.
 type Reseat struct {
 	Base   uint64
 	Roster Roster
@@ -46,7 +46,7 @@ func (s *State) reseat(c Reseat) error {
 // FirstShot says which node of a pair fences at once when the other falls silent.
 type FirstShot struct {
 	Node string
-	// Index is where in the log it was handed over, which tells two spells of one node apart.
+	// Index is the position in the log at which the node was given that right. It differs each time, also for the same node.
 	Index uint64
 }
 

@@ -23,7 +23,8 @@ type State struct {
 	Tickets   []cib.TicketState
 	// AgentState names the attributes and properties that resource agents have written.
 	AgentState cib.AgentState
-	// Stashes counts the commits that moved a value to the nodes. The log before each is to be dropped, since it has that value.
+	// Stashes counts the commits that moved a secret value to files on the nodes. The
+	// log before each must be dropped, since it still has that value.
 	Stashes uint64
 
 	Roster    Roster
@@ -35,17 +36,18 @@ type State struct {
 	Members map[string]Member
 	// Attempts are the open attempts to fence and the latest ended ones, oldest first.
 	Attempts []Attempt
-	// Distrusted are the devices whose "off" once proved false, and no longer ends a wait.
+	// Distrusted are the devices that once reported a running node as off.
+	// Their "off" no longer ends the wait for a silent node.
 	Distrusted []string
 	// Findings are what is known of how each fence device serves each node.
 	Findings []api.DeviceFinding
 	// Generations has the lowest valid credential of each remote that has had one revoked.
 	Generations map[string]uint64
-	// Tokens open the HTTP API, oldest first.
+	// Tokens are the access tokens of the HTTP API, oldest first.
 	Tokens []api.Token
 
-	// Records is a late copy of what may be active on each node, by node and
-	// resource. It lets a newly elected node plan for a dead one, and proves nothing.
+	// Records is a delayed copy of what may be active on each node, by node and resource. It lets a
+	// newly elected node plan for a dead one. It never proves that a resource is stopped.
 	Records map[string]map[string]cib.Record
 	Events  []api.Event
 	Audit   Trail
@@ -59,7 +61,7 @@ func (s *State) Config() api.Revision {
 	return s.Revisions[len(s.Revisions)-1]
 }
 
-// Standing is what the cluster holds of a node's latest boot.
+// Standing is the state of a node's latest boot in the cluster.
 type Standing string
 
 // The standings. A node that is not in Members has the empty one.
@@ -86,8 +88,8 @@ type Member struct {
 	Watchdog time.Duration
 	// Disks are the shared disks that may keep that watchdog fed.
 	Disks watchdog.DiskSet
-	// Grace is how long its restarting agent may be silent, or 0. GraceFor is
-	// the incarnation that asked.
+	// Grace is how long the node may be silent while its agent restarts,
+	// or 0. GraceFor is the incarnation that asked for it.
 	Grace    time.Duration
 	GraceFor uint64
 	// Vouched are the devices that said "on" during this boot, by [DeviceKey].
@@ -110,9 +112,9 @@ func DeviceKey(device cib.FenceDevice) string {
 // Attempt is a committed intent to fence, and later its result.
 type Attempt struct {
 	api.Fence
-	// Only the Incarnation of the Runner's agent may run it, and only until its
-	// own monotonic clock reads NotAfter. That reading was taken before the
-	// commit, so Timeout after the commit the attempt can do nothing any more.
+	// Only this Incarnation of the Runner's agent may run the attempt, and only until its
+	// own monotonic clock reads NotAfter. NotAfter was computed before the commit, so the
+	// attempt can do nothing once Timeout has passed since the commit.
 	Incarnation uint64
 	NotAfter    time.Duration
 	Timeout     time.Duration
@@ -122,14 +124,14 @@ type Attempt struct {
 	Only []string
 	// Watchdog is true if the target is to fence itself.
 	Watchdog bool
-	// Unfenced becomes the member's, if the attempt unfences it.
+	// Unfenced is copied to [Member.Unfenced] if the attempt unfences the node.
 	Unfenced cib.Pairs
 }
 
 // Open reports whether the attempt may still act.
 func (a *Attempt) Open() bool { return a.State == api.FencePending }
 
-// UnderFire reports whether an open attempt may yet cut the node off.
+// UnderFire reports whether an attempt to fence the node is still open.
 func (s *State) UnderFire(node string) bool {
 	return slices.ContainsFunc(s.Attempts, func(a Attempt) bool {
 		return a.Target == node && a.Open() && a.Action != cib.TaskOn

@@ -34,7 +34,7 @@ func (s *State) changeToken(c TokenChange) error {
 	return nil
 }
 
-// addToken takes the new token's time of creation for the present, so that all controllers decide alike.
+// addToken adds a token. It takes the token's time of creation as the present time, so that all controllers decide alike.
 func (s *State) addToken(token api.Token) error {
 	if s.Token(token.Hash) >= 0 {
 		return nil

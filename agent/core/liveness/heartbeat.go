@@ -15,8 +15,8 @@ type Heartbeat struct {
 	// Tolerance is the sender's, which sets the pace of its heartbeats. While the
 	// setting changes, a node is judged by the longer of its own and the listener's.
 	Tolerance time.Duration
-	// Ack is the latest Clock heard from the receiver's incarnation AckFor. With
-	// Shunned the acknowledgement does not renew the lease: the receiver is being fenced.
+	// Ack is the latest Clock that the sender has heard from the receiver's incarnation AckFor. Shunned is
+	// true if the receiver is being fenced, and the acknowledgement then does not renew its lease.
 	Ack     time.Duration
 	AckFor  uint64
 	Shunned bool
@@ -29,16 +29,16 @@ type Heartbeat struct {
 	Trouble string
 }
 
-// Missing is the sender's account of a controller that it does not hear.
+// Missing is the sender's report on a controller that it does not hear.
 type Missing struct {
 	Node string
-	// Seen is true if the sender once heard the node, and Overdue if the node's silence has run out.
+	// Seen is true if the sender once heard the node. Overdue is true if the node has been silent for longer than it may be.
 	Seen, Overdue bool
 	// Off is the boot that the node's power device says has ended, or 0.
 	Off uint64
 }
 
-// misses returns the sender's account of a controller, if it does not hear that controller.
+// misses returns the sender's report on a controller, if the sender does not hear that controller.
 func (h Heartbeat) misses(node string) (account Missing, missed bool) {
 	at := slices.IndexFunc(h.Missing, func(m Missing) bool { return m.Node == node })
 	if at < 0 {

@@ -32,7 +32,8 @@ func (m *Monitor) isolated(now time.Duration) bool {
 	return now-m.lastMajority >= m.roster.Timing.Tolerance || len(m.roster.Voters) > 0 && !m.majority(inTouch)
 }
 
-// observe returns what this node itself knows of a controller. The verdict is Heard, or else yet to be given.
+// observe returns what this node itself knows of a controller. It sets the
+// verdict only if that is Heard, and leaves the others to judge.
 func (m *Monitor) observe(now time.Duration, c Controller) Peer {
 	if c.Name == m.self.From {
 		return Peer{Name: c.Name, Witness: c.Witness, Verdict: Heard, Seen: true, Answered: now, Last: m.heartbeat(now)}
@@ -68,7 +69,7 @@ func (m *Monitor) isDeaf(name string) bool {
 	return heard <= len(m.roster.Voters)/2
 }
 
-// judge gives the verdict on a peer that is not heard here, with the accounts of those that are.
+// judge gives the verdict on a peer that this node does not hear, using the reports of the peers that it does.
 func (m *Monitor) judge(now time.Duration, view View, peer *Peer) {
 	overdue, heardElsewhere := m.overdue(now, peer.Name), false
 	for _, other := range view.Peers {

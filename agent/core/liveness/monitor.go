@@ -14,7 +14,7 @@ type Controller struct {
 	Witness bool
 }
 
-// Roster is who takes part, and on what terms.
+// Roster lists the controllers that take part, with the timing and the ledger that apply.
 type Roster struct {
 	Controllers []Controller
 	Voters      []string
@@ -29,17 +29,18 @@ type track struct {
 	last Heartbeat
 	// heldSince is when the incarnation of last was first heard.
 	heldSince time.Duration
-	// since is when the silence began, moved on by this node's own pauses.
+	// since is when the peer's silence began. It is moved forward by the length of this node's own pauses.
 	since time.Duration
-	// lastDatagram is when a heartbeat last came as a datagram, moved on in the same way.
+	// lastDatagram is when a heartbeat last came as a datagram. It is moved forward in the same way.
 	lastDatagram time.Duration
-	// regathered is when a majority last gathered without the peer. The tolerance counts from then, if that is later.
+	// regathered is when this node last regained a majority that lacked the peer.
+	// The tolerance counts from then, if that is later than since.
 	regathered time.Duration
 
 	// answered is the latest of this node's clock readings that the peer has
-	// heard, and accepted the latest that it heard without shunning this node.
+	// acknowledged. accepted is the latest that it acknowledged without Shunned.
 	answered, accepted time.Duration
-	// unanswered is for how long the peer has been heard since answered last moved on.
+	// unanswered is for how long the peer has been heard since answered last changed.
 	unanswered time.Duration
 	// streamOnly is for how long the peer has been heard since lastDatagram.
 	streamOnly time.Duration
@@ -51,7 +52,7 @@ type track struct {
 
 func (t *track) seen() bool { return t.last.Incarnation != 0 }
 
-// Monitor keeps one controller's account of the others.
+// Monitor keeps what one controller knows of the others' heartbeats.
 type Monitor struct {
 	self   Heartbeat
 	roster Roster
@@ -89,8 +90,8 @@ func (m *Monitor) SetRoster(roster Roster) {
 	m.roster, m.tracks = roster, tracks
 }
 
-// Receive takes a heartbeat. It reports whether the sender was missing, and so
-// deserves an answer before the next tick.
+// Receive processes a heartbeat. It reports whether the sender had been
+// missing, and so should get an answer before the next tick.
 func (m *Monitor) Receive(now time.Duration, beat Heartbeat, path Path) (news bool) {
 	t := m.tracks[beat.From]
 	if t == nil || beat.From == m.self.From {
@@ -116,10 +117,10 @@ func (m *Monitor) Receive(now time.Duration, beat Heartbeat, path Path) (news bo
 
 // take notes a heartbeat that is newer than the last.
 func (m *Monitor) take(now time.Duration, t *track, beat Heartbeat) {
-	// A gap between heartbeats is silence, and counts as time for which the peer was heard only in part.
+	// Only the start of a long gap between heartbeats counts as time for which the peer was heard.
 	heardFor := min(now-t.since, m.suspicion(t))
 	if beat.Incarnation != t.last.Incarnation {
-		// unanswered goes on, so that a deaf node that keeps restarting is still found out.
+		// unanswered is not reset, so that a deaf node that keeps restarting is still detected.
 		heardFor, t.heldSince = 0, now
 	}
 	t.last, t.since, t.off = beat, now, 0
@@ -149,9 +150,8 @@ func (m *Monitor) SawOff(now time.Duration, node string, boot uint64) {
 	}
 }
 
-// wake discounts the time for which this node was itself paused: nobody's
-// silence counts while nobody listens, and nobody is accused before this node
-// has listened again.
+// wake discounts the time for which this node was itself paused. It could not listen
+// during that time, so no peer's silence counts until it has listened again.
 func (m *Monitor) wake(now time.Duration) {
 	timing, gap := m.roster.Timing, now-m.awake
 	m.awake = max(m.awake, now)
@@ -175,7 +175,7 @@ func (m *Monitor) wake(now time.Duration) {
 	discount(&m.deadtimeFrom, timing.Deadtime)
 }
 
-// tolerance is how long a peer may be silent, its grace aside.
+// tolerance is how long a peer may be silent, not counting any grace period.
 func (m *Monitor) tolerance(t *track) time.Duration {
 	return max(m.roster.Timing.Tolerance, t.last.Tolerance)
 }
@@ -188,7 +188,7 @@ func (m *Monitor) hears(now time.Duration, t *track) bool {
 	return t.seen() && now-t.since < m.suspicion(t)
 }
 
-// overdue reports whether a peer's silence has run out.
+// overdue reports whether a peer has been silent for longer than it may be.
 func (m *Monitor) overdue(now time.Duration, name string) bool {
 	t := m.tracks[name]
 	limit := max(m.tolerance(t), m.roster.Ledger.Members[name].Grace)
@@ -204,7 +204,7 @@ func (m *Monitor) ignoresUs(name string) bool {
 	return t.unanswered >= max(m.tolerance(t), m.roster.Ledger.Members[name].Grace)
 }
 
-// majority reports whether this node and the peers for which something holds are a majority of the voters.
+// majority reports whether this node and the peers that match a predicate are a majority of the voters.
 func (m *Monitor) majority(holds func(name string, t *track) bool) bool {
 	count := 0
 	for _, voter := range m.roster.Voters {
@@ -228,9 +228,9 @@ func (m *Monitor) followMajority(now time.Duration) {
 	}
 }
 
-// waitAfterOutage gives the peers that are still silent a whole tolerance from when a majority has
-// gathered, since the ports of a switch do not all come back at once. An outage shorter than the
-// tolerance does that only once for each silence, so that a node that keeps stalling cannot shield a dead one.
+// waitAfterOutage gives the peers that are still silent a whole tolerance from when a majority has gathered, since the
+// ports of a switch do not all come back at once. After an outage shorter than the tolerance, a peer gets that only once
+// for each silence. Otherwise a node that keeps stalling would keep a dead one from being fenced.
 func (m *Monitor) waitAfterOutage(now, outage time.Duration) {
 	tolerance := m.roster.Timing.Tolerance
 	if outage < tolerance/3 {
@@ -243,7 +243,7 @@ func (m *Monitor) waitAfterOutage(now, outage time.Duration) {
 	}
 }
 
-// shuns reports whether this node holds an intent to fence a boot, or knows that it has been fenced.
+// shuns reports whether this node's ledger has an open attempt to fence a boot, or shows it as fenced.
 func (m *Monitor) shuns(name string, boot uint64) bool {
 	member := m.roster.Ledger.Members[name]
 	return m.roster.Ledger.UnderFire(name) || member.Standing == ledger.Fenced && member.Boot == boot

@@ -30,12 +30,12 @@ type rival struct {
 	overlap time.Duration
 	// proven is true once it is known to have run while the holder did.
 	proven bool
-	// barred is true if that holder was admitted. The rival is then refused for good, since a fence
-	// device would go on acting on the first machine, and could never cut off the second.
+	// barred is true if the holder was admitted at that time. The rival is then refused permanently, since a
+	// fence device would go on acting on the first machine, and could never cut off the second.
 	barred bool
 }
 
-// Vet says why an agent may not speak under a name, or returns nil if it may.
+// Vet returns an error if an agent may not use a name, because another machine holds it.
 func (m *Monitor) Vet(now time.Duration, name string, id boot.Identity) error {
 	m.wake(now)
 	t := m.tracks[name]
@@ -72,8 +72,9 @@ func (m *Monitor) outranksHolder(t *track, name string, machine uint64) bool {
 	return known != 0 && machine == known && t.seen() && t.last.Machine != known
 }
 
-// reclaims reports whether a heartbeat takes its name back from a later boot that was heard first. It does
-// if it is from the ledger's machine, or from the admitted boot and no late heartbeat from before a reboot.
+// reclaims reports whether a heartbeat takes its name back from a later boot that was heard
+// first. It does if it comes from the machine that the ledger knows. It also does if it comes
+// from the admitted boot, and is not just a delayed heartbeat from before a reboot.
 func (m *Monitor) reclaims(t *track, beat Heartbeat) bool {
 	if t.last.Boot == beat.Boot {
 		return false
@@ -93,12 +94,12 @@ func (t *track) noteRival(now time.Duration, incarnation uint64) *rival {
 	return t.rivals[at]
 }
 
-// weighRivals takes a heartbeat of the holder, which has been heard for a further time. A rival is proven
-// if the holder acknowledges what was sent after the rival appeared, or, should the holder
-// receive nothing, if it is heard for longer than any heartbeat could have been under way.
+// weighRivals updates the rivals after a heartbeat of the holder. A rival is proven once the holder
+// acknowledges a heartbeat that was sent after the rival appeared. For a holder that receives nothing, it
+// is enough that the holder is heard for longer than any heartbeat could have been delayed.
 func (m *Monitor) weighRivals(t *track, beat Heartbeat, heardFor time.Duration) {
 	t.rivals = slices.DeleteFunc(t.rivals, func(r *rival) bool {
-		// One that has fallen silent unproven may have been a late heartbeat of the boot before.
+		// An unproven rival that has fallen silent may have been only a delayed heartbeat of the previous boot.
 		return r.incarnation == beat.Incarnation || !r.proven && r.incarnation < beat.Incarnation && m.awake-r.last > m.tolerance(t)
 	})
 	member := m.roster.Ledger.Members[beat.From]
@@ -106,7 +107,7 @@ func (m *Monitor) weighRivals(t *track, beat Heartbeat, heardFor time.Duration) 
 	for _, r := range t.rivals {
 		r.overlap += heardFor
 		outlivedByHolder := m.acknowledged(beat) > r.first || r.overlap >= m.tolerance(t)*2/3
-		// A boot with a lesser number may be the holder's own predecessor, until it is heard again later.
+		// A rival with a lower number may be the holder's own previous boot. It counts only if it is heard again later.
 		isStillThere := r.incarnation > beat.Incarnation || r.last-r.first >= m.tolerance(t)*2/3
 		r.proven = r.proven || outlivedByHolder && isStillThere
 		r.barred = r.barred || r.proven && holderIsAdmitted

@@ -65,9 +65,9 @@ type View struct {
 	// Peers are in the order of the cluster's settings.
 	Peers  []Peer
 	Voters []string
-	// Contact is one tolerance after this node sent the last heartbeat that a
-	// majority acknowledged. Lease counts only those who hold no intent against
-	// it: until then, no majority has given up on this node.
+	// Contact is one tolerance after this node sent the last heartbeat that a majority
+	// acknowledged. Lease is the same, but leaves out peers that know of an attempt to fence
+	// this node. Before Lease, no majority can have counted this node as lost.
 	Contact, Lease time.Duration
 	// Isolated is true once, for the tolerance, no majority has been heard or none has heard this node.
 	Isolated bool
@@ -81,7 +81,7 @@ func (v View) Peer(name string) Peer {
 	return Peer{Name: name}
 }
 
-// Majority reports whether the voters for which something holds are a majority.
+// Majority reports whether the voters that match a predicate are a majority.
 func (v View) Majority(holds func(Peer) bool) bool {
 	count := 0
 	for _, peer := range v.Peers {

@@ -56,15 +56,24 @@ func MustHold(s Situation) bool { return s.Votes && !s.PeerVotes && !s.Ready() }
 
 // Ready reports whether the node is armed, and so may go on alone without loss.
 func (s Situation) Ready() bool {
-	member := s.Logged.Members[s.Self]
-	return s.Votes && s.Armed == s.Boot && member.Boot == s.Boot && member.MayHold()
+	return s.Votes && s.Armed == s.Boot && s.mayHoldIn(s.Logged.Members[s.Self])
+}
+
+// mayHoldIn reports whether the ledger's entry for this node is for its present boot, and allows it to hold resources.
+func (s Situation) mayHoldIn(member ledger.Member) bool {
+	return member.Boot == s.Boot && member.MayHold()
+}
+
+// startedWithoutPeer reports whether the node cannot go on alone, and has not heard its peer for the tolerance.
+func (s Situation) startedWithoutPeer() bool {
+	needsPeer := !s.Ready() && (s.PeerVotes || !s.Votes)
+	peerIsAway := s.Other.Verdict != liveness.Heard && s.Other.Silence >= s.Timing.Tolerance
+	return !s.Led && needsPeer && peerIsAway
 }
 
 // Advance returns what is due.
 func (m *Machine) Advance(s Situation) (step Step) {
-	if member := s.Applied.Members[s.Self]; s.Votes && s.InStep && s.Armed != s.Boot && member.Boot == s.Boot && member.MayHold() {
-		step.Arm = true
-	}
+	step.Arm = s.Votes && s.InStep && s.Armed != s.Boot && s.mayHoldIn(s.Applied.Members[s.Self])
 	switch {
 	case s.Kin == Foreign:
 		// The store says what an admin must do. Fencing it could end the side that serves.
@@ -78,8 +87,7 @@ func (m *Machine) Advance(s Situation) (step Step) {
 		if step.Alone == nil && s.Unreached != nil && !s.InTouch {
 			step.Problem = s.cannotFence(s.Unreached)
 		}
-	case !s.Led && !s.Ready() && (s.PeerVotes || !s.Votes) &&
-		s.Other.Verdict != liveness.Heard && s.Other.Silence >= s.Timing.Tolerance:
+	case s.startedWithoutPeer():
 		step.Problem = fmt.Sprintf("%s has started without %s, which may hold newer changes and be running services, "+
 			"so it stays idle; "+
 			"start %[2]s, or if that is lost, run: systole cluster force", s.Self, s.Peer)
@@ -169,8 +177,7 @@ func (s Situation) withoutPeersStore(harmless bool) *Alone {
 // majority that would have committed it.
 func (s Situation) fencedByOrder() bool {
 	return s.Result != nil && s.Result.Error == "" && slices.ContainsFunc(s.Applied.Attempts, func(a ledger.Attempt) bool {
-		return a.ID == s.Result.ID && a.Open() && a.Target == s.Peer && a.Action != cib.TaskOn &&
-			a.Boot == s.Logged.Members[s.Peer].Boot
+		return a.ID == s.Result.ID && s.isOpenAgainstPeer(a) && a.Boot == s.Logged.Members[s.Peer].Boot
 	})
 }
 
@@ -178,7 +185,11 @@ func (s Situation) fencedByOrder() bool {
 func (s Situation) fencingByOrder() bool {
 	return slices.ContainsFunc(s.Applied.Attempts, func(a ledger.Attempt) bool {
 		ended := s.Result != nil && s.Result.ID == a.ID || s.Now >= a.NotAfter
-		return a.Open() && !ended && a.Target == s.Peer && a.Action != cib.TaskOn &&
-			a.Runner == s.Self && a.Incarnation == s.Incarnation
+		return s.isOpenAgainstPeer(a) && !ended && a.Runner == s.Self && a.Incarnation == s.Incarnation
 	})
+}
+
+// isOpenAgainstPeer reports whether an attempt may still cut the peer off.
+func (s Situation) isOpenAgainstPeer(a ledger.Attempt) bool {
+	return a.Open() && a.Target == s.Peer && a.Action != cib.TaskOn
 }
