@@ -214,7 +214,9 @@ func (a *app) awaitEffect(ctx context.Context, c *ops.Cluster, d *stacks.Deploym
 
 // awaitOrRollBack waits for a committed deployment to take effect. If it
 // does not, it is rolled back if the user asked for that.
-func (a *app) awaitOrRollBack(ctx context.Context, c *ops.Cluster, d *stacks.Deployment, flags *deploymentFlags, changed bool) error {
+func (a *app) awaitOrRollBack(
+	ctx context.Context, c *ops.Cluster, d *stacks.Deployment, flags *deploymentFlags, changed bool,
+) error {
 	timeout := cmp.Or(time.Duration(*flags.wait), d.Controls().Settle)
 	if flags.rollback && timeout == 0 { // a rollback needs a verdict
 		timeout = stack.DefaultSettle
