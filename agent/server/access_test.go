@@ -59,8 +59,8 @@ func TestEachMethodIsAuditedOrKnownToNeedNoRule(t *testing.T) {
 	const (
 		readOnly = `agent-state ask-device audit check-controllers check-fencing check-force check-own-fencing check-rejoin
 			check-retire-keys check-rotate-key events examine examine-self fence-ways find-token get-attributes held-secrets identify
-			knock list-devices list-tokens membership plan probe-newcomer read read-job read-log revisions settle stacks support-files
-			web-authority`
+			knock list-devices list-tokens membership plan probe-newcomer read read-job read-log read-usage revisions settle stacks
+			support-files web-authority`
 		// These enter their acts themselves, or are parts of a call that does.
 		selfAudited = "commit debug-action key-step restore set-ticket store-secret"
 	)
