@@ -32,7 +32,7 @@ const (
 
 var mutants = []mutant{
 	{
-		name: "the term check", file: "cib/order.go", seed: 618,
+		name: "the term check", file: "cib/order.go", scenario: "ADeposedLeader",
 		safeguard: "Stamp(f)) <= 0", switched: "Stamp(f)) <= 0 && !OFF", caught: "one voice",
 	},
 	{
@@ -44,7 +44,7 @@ var mutants = []mutant{
 		safeguard: "!c.dropDemandIfMet(s.Action)", switched: "!c.dropDemandIfMet(s.Action) && !OFF", caught: "never twice",
 	},
 	{
-		name: "the wait for answers in a new term", file: controller + "gate.go", seed: 801,
+		name: "the wait for answers in a new term", file: controller + "gate.go", scenario: "ASilentRemote",
 		safeguard: "if n.answered || n.gone", switched: "if OFF || n.answered || n.gone", caught: "never twice",
 	},
 	{
@@ -52,11 +52,11 @@ var mutants = []mutant{
 		safeguard: "if withFlights &&", switched: "if !OFF && withFlights &&", caught: "never twice",
 	},
 	{
-		name: "the wait for probes", file: controller + "probes.go", seed: 6835,
+		name: "the wait for probes", file: controller + "probes.go", scenario: "IsProbedAgain",
 		safeguard: "if len(probes) == 0 {", switched: "if OFF || len(probes) == 0 {", caught: "never twice",
 	},
 	{
-		name: "the search for a migration gone astray", file: controller + "migration.go", seed: 1178,
+		name: "the search for a migration gone astray", file: controller + "migration.go", scenario: "NoLeaderHasSeenEnd",
 		safeguard: "if !c.current.allowsMigration {", switched: "if OFF || !c.current.allowsMigration {", caught: "never twice: vm",
 	},
 	{
@@ -65,7 +65,7 @@ var mutants = []mutant{
 		caught: "a notification was dropped",
 	},
 	{
-		name: "the wait for attributes after a welcome", file: controller + "session.go", seed: 515,
+		name: "the wait for attributes after a welcome", file: controller + "session.go", scenario: "APromotionUnderANewLeader",
 		safeguard: "return n.flushing &&", switched: "return !OFF && n.flushing &&", caught: "attributes follow actions",
 	},
 	{
@@ -73,7 +73,7 @@ var mutants = []mutant{
 		safeguard: "case !f.waited(w, a):", switched: "case !f.waited(w, a) && !(OFF && a.Watchdog):", caught: "never twice",
 	},
 	{
-		name: "the wait for a shared disk", file: "agent/core/fencer/disks.go", seed: 41,
+		name: "the wait for a shared disk", file: "agent/core/fencer/disks.go", scenario: "ADiskIsWaitedForThough",
 		safeguard: "return 2*timeout + margin", switched: "if OFF { return 0 }; return 2*timeout + margin", caught: "never twice",
 	},
 	{
@@ -82,8 +82,8 @@ var mutants = []mutant{
 		caught: "was shot while it was admitted",
 	},
 	{
-		name: "the bar on another machine's boot", file: "agent/core/ledger/members.go", seed: 472,
-		safeguard: "return otherMachine &&", switched: "return !OFF && otherMachine &&", caught: "one machine to a name",
+		name: "the bar on another machine's boot", file: "agent/core/ledger/members.go", scenario: "ACopyOfASilentNode",
+		safeguard: "return otherMachine &&", switched: "return !OFF && otherMachine &&", caught: "never twice",
 	},
 	{
 		name: "a pair's check that it is in step", file: "agent/core/pair/pair.go", seed: 66,
@@ -91,9 +91,9 @@ var mutants = []mutant{
 		caught: "acknowledged is durable",
 	},
 	{
-		name: "a pair's fencing", file: "agent/core/pair/pair.go", seed: 3213,
+		name: "a pair's fencing", file: "agent/core/pair/pair.go", scenario: "ASplitPair",
 		safeguard: `s.Options.Fencing, fmt.Sprintf("silent for %s", `,
-		switched:  `s.Options.Fencing && !OFF, fmt.Sprintf("silent for %s", `, caught: "acknowledged is durable",
+		switched:  `s.Options.Fencing && !OFF, fmt.Sprintf("silent for %s", `, caught: "one voice",
 	},
 	{
 		name: "the wait for the disk", file: consensus + "replica.go",
