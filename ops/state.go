@@ -49,7 +49,9 @@ func (c *Cluster) Read(ctx context.Context) (*State, error) { return c.read(ctx,
 
 // ReadWithoutHistory is a quicker Read, for callers that need not know
 // where resources run. The status may lack their histories.
-func (c *Cluster) ReadWithoutHistory(ctx context.Context) (*State, error) { return c.read(ctx, withoutHistory) }
+func (c *Cluster) ReadWithoutHistory(ctx context.Context) (*State, error) {
+	return c.read(ctx, withoutHistory)
+}
 
 // read asks a running cluster for the status in a separate call, so that the
 // agent encodes the status while the configuration is being parsed here.
