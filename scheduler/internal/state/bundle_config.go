@@ -24,6 +24,8 @@ func innerCloneConfig(bundle *cib.Resource, primitiveMeta cib.Pairs) *cib.Resour
 	if b.PromotedMax > 0 {
 		id, meta = bundle.ID+"-master", append(meta, "promotable", "true", "promoted-max", strconv.Itoa(b.PromotedMax))
 	}
+	// The primitive's agent reads the notifications, so its own setting decides whether they list the hosts.
+	meta = append(meta, "container-attribute-target", primitiveMeta.Get("container-attribute-target"))
 	return &cib.Resource{ID: id, Kind: cib.KindClone, Meta: newBlock(meta...), Children: bundle.Children}
 }
 
