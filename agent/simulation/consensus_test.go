@@ -211,7 +211,8 @@ func growPair(seed uint64) *world {
 	w := newWorld(seed, shape{size: 3, growing: true, bare: true, policy: cib.QuorumStop}, nil)
 	third := w.controllers[2]
 	w.runFor(time.Second)
-	w.raft.leader.propose(ledger.Command{Reseat: &ledger.Reseat{Roster: w.fullRoster(), Joining: []string{third.name}}}, func(error) {})
+	reseat := ledger.Reseat{Roster: w.fullRoster(), Joining: []string{third.name}}
+	w.raft.leader.propose(ledger.Command{Reseat: &reseat}, func(error) {})
 	w.runFor(3 * time.Second)
 	w.roundTrip = 20 * time.Millisecond
 	for _, m := range w.controllers {

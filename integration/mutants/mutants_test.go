@@ -154,7 +154,8 @@ func buildSimulation(t *testing.T) string {
 	testenv.Must(t, err)
 	overlay, binary := filepath.Join(folder, "overlay.json"), filepath.Join(folder, "simulation")
 	testenv.Must(t, os.WriteFile(overlay, description, 0o600))
-	build := exec.Command("go", "test", "-c", "-o", binary, "-overlay", overlay, "-vet=off", "-ldflags=-s -w", "systole/agent/simulation")
+	build := exec.Command("go", "test", "-c", "-o", binary, "-overlay", overlay, "-vet=off", "-ldflags=-s -w",
+		"systole/agent/simulation")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("cannot build the mutants: %v\n%s", err, output)
 	}

@@ -47,7 +47,8 @@ func (p *Proof) marksAreReadable(seen liveness.Peer) bool {
 	return len(marks) > 0 && !slices.ContainsFunc(marks, isForeign) && seen.Last.Boot == p.Target.Boot && !seen.Deaf
 }
 
-// diskLeaseEnd returns the latest that the target's lease from the disks can end: with a read just before the message, or at its marks.
+// diskLeaseEnd returns the latest that the target's lease from the disks can end:
+// with a read just before the message, or at its marks.
 func (p *Proof) diskLeaseEnd(w World, seen liveness.Peer, timeout time.Duration) time.Duration {
 	end := p.Reported + watchdog.DiskLease(timeout)
 	if !p.marksAreReadable(seen) {
