@@ -41,6 +41,12 @@ var events = map[string]func(b *bench, args []string){
 		name, value, _ := strings.Cut(args[1], "=")
 		b.SetAttribute(args[0], name, value)
 	},
+	// transient-capacity NODE NAME=VALUE sets a utilization attribute that lasts until the node reboots.
+	"transient-capacity": func(b *bench, args []string) {
+		name, value, _ := strings.Cut(args[1], "=")
+		s := b.nodeState(args[0])
+		s.Utilization = append(s.Utilization, cib.Pair{Name: name, Value: value})
+	},
 	// lose NODE has it vanish; off NODE has it be gone cleanly; join NODE brings it back.
 	"lose": func(b *bench, args []string) { b.must(b.NodeFail(args[0])) },
 	"off":  func(b *bench, args []string) { b.must(b.NodeDown(args[0])) },

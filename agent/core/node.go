@@ -1,9 +1,7 @@
-// Package core is everything that one controller node decides, joined into one
-// state machine without I/O: whether it leads, follows or acts alone, the
-// controller for that part, and its share of fencing.
+// Package core is everything that one controller node decides, joined into one state machine without I/O:
+// whether it leads, follows or acts alone, the controller for that role, and its part in fencing.
 //
-// The runner runs it against the real world, and the simulation against a
-// seeded one.
+// Package runner runs it with a real clock and network, and package simulation with simulated ones.
 package core
 
 import (
@@ -27,12 +25,11 @@ type Input struct {
 	Wall   time.Time
 	Ledger *ledger.State
 	Peers  liveness.View
-	// Leader is Raft's, or "". Leading is true if this node is, and has caught up in Term.
+	// Leader is Raft's leader, or "". Leading is true if that is this node, and it has caught up in Term.
 	Leader  string
 	Term    uint64
 	Leading bool
-	// Paired is true while this node is half of a pair, which has its own way
-	// through the loss of quorum.
+	// Paired is true while this node is half of a pair, which handles the loss of quorum differently.
 	Paired bool
 	// Guarded is true while this node's watchdog is armed.
 	Guarded bool
@@ -56,14 +53,14 @@ const (
 // Output is what the node must do.
 type Output struct {
 	controller.Output
-	// Ask are questions for power devices, and Off the boots that they say have ended.
+	// Ask are questions for power devices, and Off the boots that those report as off.
 	Ask []fencer.Question
 	Off []ledger.Boot
 	// Attempts are fencings that this node must run.
 	Attempts []ledger.Attempt
 	// FenceSelf is set once, when a node without quorum is to fence itself.
 	FenceSelf bool
-	// Detained is set when a node without quorum would leave, but for its watchdog.
+	// Detained is set when a node without quorum has been asked to leave, but must stay because its watchdog is armed.
 	Detained bool
 	// StepDown is set while this node leads Raft, and cannot do the work of the elected node.
 	StepDown bool
@@ -89,7 +86,8 @@ type Node struct {
 	attributes map[string]cib.Pairs
 	// lastLeader is when there was last a leader.
 	lastLeader time.Duration
-	// lastAnswered is when this node last did not lead, or had its heartbeats answered by a majority.
+	// lastAnswered is the last time at which this node either was not the
+	// leader, or had its heartbeats answered by a majority.
 	lastAnswered time.Duration
 	// leaving is when the node was asked to leave (Unix time), or 0.
 	leaving int64
@@ -116,8 +114,8 @@ func (n *Node) SetAttributes(node string, attributes cib.Pairs) {
 	}
 }
 
-// attributesOf does not count on the attribute store for this node's wish to
-// leave, since that drops the values of a boot that has ended.
+// attributesOf returns a node's attributes for planning. It adds this node's own request to
+// leave, since the attribute store drops the values of a boot that has ended.
 func (n *Node) attributesOf(node string) cib.Pairs {
 	attributes := n.attributes[node]
 	if node == n.self && n.leaving != 0 && attributes.Get(controller.ShutdownAttribute) == "" {
@@ -168,7 +166,7 @@ func (n *Node) Advance(in Input) (out Output) {
 	return out
 }
 
-// standing returns what the ledger says of this boot, or "" if it speaks of an earlier one.
+// standing returns this boot's standing in the ledger, or "" if the ledger has only an earlier boot.
 func (n *Node) standing() ledger.Standing {
 	if n.World.Ledger.Supersedes(n.self, n.identity.Boot) {
 		return ledger.Fenced
@@ -179,7 +177,7 @@ func (n *Node) standing() ledger.Standing {
 	return ""
 }
 
-// advanceFencing is this node's share of fencing, which it has whether or not it is elected.
+// advanceFencing does this node's part in fencing, whether or not it is elected.
 func (n *Node) advanceFencing(in Input, out *Output) {
 	findings := n.Inquiry.Advance(n.World.World, in.Leader)
 	out.Ask, out.Off = findings.Ask, findings.Off
@@ -214,7 +212,7 @@ func (n *Node) decideExit(in Input, askedToLeave bool, out *Output) {
 	c := n.Controller
 	switch standing := n.standing(); {
 	case standing == ledger.Fenced:
-		// A fenced node ends even if a stop has failed: it has no way to mend that.
+		// A fenced node exits even if a stop has failed, since it has no way to recover from that.
 		out.MayLeave = out.MayLeave || c != nil && c.Settled()
 		if out.MayLeave && n.wasAdmitted {
 			out.Exit = Expelled
@@ -224,13 +222,13 @@ func (n *Node) decideExit(in Input, askedToLeave bool, out *Output) {
 	case standing == ledger.Departed && !askedToLeave:
 		out.Exit = Restart
 	case standing == ledger.Departed:
-		// An elected node first sees its orders end, and the ledger get all that it knows.
+		// An elected node first waits until its orders have ended, and the ledger has all that it knows.
 		if c == nil || c.Term() == 0 || c.Idle() && c.Copied() {
 			out.Exit = Left
 		}
 	case out.MayLeave && in.Guarded && c.RunsServices():
-		// The others know nothing of a node that leaves alone, and will count on its
-		// watchdog. So a node with services still running stays, for quorum or for the reset.
+		// The others do not learn that a node without quorum has left, and will rely on its watchdog.
+		// So a node that still runs services stays until it has quorum again or is reset.
 		out.MayLeave, out.Detained = false, true
 	case out.MayLeave:
 		out.Exit = Left
@@ -263,7 +261,7 @@ func (n *Node) updateWorld(in Input) {
 	w.Policy = fencer.NewPolicy(config, w.Options, in.Wall)
 }
 
-// followDateRules reads the cluster options again when their date rules may have changed them.
+// followDateRules reads the cluster options again when a rule with a date may have changed them.
 func (n *Node) followDateRules() {
 	w := &n.World
 	if !w.Options.OutdatedAt(w.Wall) {
@@ -312,7 +310,8 @@ func (n *Node) mustActAlone(in Input, fenced bool) bool {
 	case n.leaving != 0:
 		return leaderless // it cannot wait for a leader to come
 	}
-	// If a majority is still heard, nobody else has a quorum either, and nothing is gained by stopping.
+	// A node that still hears a majority need not act alone: no other
+	// partition can have quorum, so stopping would gain nothing.
 	return leaderless && in.Peers.Isolated && !in.Paired
 }
 

@@ -12,14 +12,14 @@ import (
 	"systole/internal/wake"
 )
 
-// reach is how far this node has come in reaching its devices, during one silence of the partner.
+// reach is the outcome of this node's tries to reach its devices, during one silence of the partner.
 type reach struct {
 	answered time.Duration
 	// err is why they were not reached, and failure why the last shot failed.
 	err, failure error
 }
 
-// partnerIsOverdue reports whether the partner's silence has run out, while this node needs its vote.
+// partnerIsOverdue reports whether the partner has been silent for longer than it may be, while this node needs its vote.
 func (r *Runner) partnerIsOverdue() (liveness.Peer, bool) {
 	view, peers := r.Store.View(), r.Heartbeats.View()
 	other := peers.Peer(view.Partner)
@@ -27,7 +27,7 @@ func (r *Runner) partnerIsOverdue() (liveness.Peer, bool) {
 	return other, view.Partner != "" && !view.Leading && !other.Reachable() && other.Silence >= patience
 }
 
-// reachDevices asks the devices a harmless question whenever the partner is overdue and no shot is under way, until they answer.
+// reachDevices checks that the devices answer, whenever the partner is overdue and no fencing is under way, until they do.
 func (r *Runner) reachDevices(ctx context.Context) {
 	for failures := 0; ; {
 		select {
@@ -50,7 +50,7 @@ func (r *Runner) reachDevices(ctx context.Context) {
 		if err == nil {
 			result.answered = r.Heartbeats.View().Peer(partner.Name).Silence
 		}
-		// If the partner was heard meanwhile, the answer is to an older silence.
+		// If the partner was heard meanwhile, the answer belongs to an earlier silence.
 		if r.reach.CompareAndSwap(before, &result) && err != nil {
 			failures++
 			r.untilHeard(ctx, func(ctx context.Context) { wake.After(ctx, fencer.Pause(failures)) })
@@ -69,7 +69,7 @@ func (r *Runner) ask(ctx context.Context, partner string) (err error) {
 	return err
 }
 
-// shoot fences the partner, and gives up if that is heard again first.
+// shoot fences the partner, and gives up if the partner is heard again first.
 func (r *Runner) shoot(ctx context.Context, partner string, grace time.Duration) (devices []string, err error) {
 	r.shooting.Store(true)
 	defer r.shooting.Store(false)
@@ -85,7 +85,7 @@ func (r *Runner) shoot(ctx context.Context, partner string, grace time.Duration)
 	return devices, err
 }
 
-// untilHeard does some work, whose context ends when [pair.CallsOff] holds.
+// untilHeard runs a function with a context that ends when [pair.CallsOff] is true.
 func (r *Runner) untilHeard(ctx context.Context, work func(context.Context)) {
 	ctx, cancel := context.WithCancel(ctx)
 	watched := make(chan struct{})

@@ -30,12 +30,12 @@ type Config struct {
 	Fences     *fence.Runner
 }
 
-// Runner rests while the cluster is not a pair.
+// Runner does a pair's I/O. It is idle while the cluster is not a pair.
 type Runner struct {
 	Config
-	// turned follows each of the core's turns, and moved those that may have moved work.
+	// turned is signalled after each of the core's turns, and moved after those that may have moved a resource.
 	turned, moved chan struct{}
-	// overdue follows the turns in which the partner's silence has run out.
+	// overdue is signalled after the turns in which the partner has been silent for too long.
 	overdue  chan struct{}
 	reach    atomic.Pointer[reach]
 	shooting atomic.Bool

@@ -171,7 +171,8 @@ var errNoSuccessor = api.Errorf(api.CodeFailed,
 func (n *Node) answerHandovers() {
 	n.duties.handovers = slices.DeleteFunc(n.duties.handovers, func(h handover) bool {
 		inElection := n.leader() == "" && n.election.terms > 0
-		keepsVote := h.retire && n.partner() != "" && n.head.Membership.votes(n.store()) && (inElection || n.leader() != "")
+		votesInPair := n.partner() != "" && n.head.Membership.votes(n.store())
+		keepsVote := h.retire && votesInPair && (inElection || n.leader() != "")
 		switch {
 		case n.replica.leads() && n.successor() == nil && n.now > n.duties.electedAt+n.round(), n.reached(h.deadline):
 			n.answer(h.reply, errNoSuccessor)

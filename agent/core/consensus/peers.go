@@ -160,7 +160,8 @@ func (n *Node) giveUpSnapshot(p *peer) {
 func (n *Node) receiveRaft(p *peer, e Envelope) {
 	m := e.Raft.Message
 	addressed := StoreID(m.GetTo()) == n.store() && StoreID(m.GetFrom()) == e.Header.Status.Store
-	if !n.runsRaft() || !addressed || raft.IsLocalMsg(m.GetType()) || n.disk.fault != nil && needsDisk(m) {
+	lacksDisk := n.disk.fault != nil && needsDisk(m)
+	if !n.runsRaft() || !addressed || raft.IsLocalMsg(m.GetType()) || lacksDisk {
 		return
 	}
 	r := n.replica

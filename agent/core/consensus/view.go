@@ -64,16 +64,24 @@ const (
 )
 
 func (t Trouble) equal(other Trouble) bool {
-	sameDisk := t.Disk == nil && other.Disk == nil || t.Disk != nil && other.Disk != nil && t.Disk.Error() == other.Disk.Error()
 	sameWait := t.Wait == other.Wait && slices.Equal(t.Nodes, other.Nodes)
-	return sameDisk && sameWait && t.Pair == other.Pair && slices.Equal(t.Foreign, other.Foreign)
+	return sameError(t.Disk, other.Disk) && sameWait && t.Pair == other.Pair && slices.Equal(t.Foreign, other.Foreign)
+}
+
+// sameError reports whether two errors are both nil, or have the same text.
+func sameError(a, b error) bool {
+	if a == nil || b == nil {
+		return a == nil && b == nil
+	}
+	return a.Error() == b.Error()
 }
 
 func (v *View) equal(other *View) bool {
 	sameLeader := v.Leader == other.Leader && v.Term == other.Term && v.Leading == other.Leading && v.Votes == other.Votes
 	sameNodes := v.Revision == other.Revision && len(v.Controllers) == len(other.Controllers) && slices.Equal(v.Voters, other.Voters)
 	sameHistory := v.State == other.State && v.Lineage == other.Lineage && v.Parent == other.Parent
-	return sameLeader && sameNodes && sameHistory && v.Partner == other.Partner && v.Trouble.equal(other.Trouble)
+	sameCluster := sameLeader && sameNodes && v.Partner == other.Partner
+	return sameCluster && sameHistory && v.Trouble.equal(other.Trouble)
 }
 
 // View returns what the node knows now. Later changes come in [Output.View].
@@ -136,7 +144,8 @@ func (n *Node) trouble(leader string) Trouble {
 	case !n.isController(n.self):
 		t.Wait = Removed
 	case leader == n.self:
-		if t.Nodes = n.peerNames(n.lacksVote); len(t.Nodes) > 0 {
+		t.Nodes = n.peerNames(n.lacksVote)
+		if len(t.Nodes) > 0 {
 			t.Wait = Votes
 		}
 	case leader != "" || n.retiring || !n.runsRaft() || n.replica.leads():

@@ -11,7 +11,7 @@ import (
 	"systole/internal/api"
 )
 
-// Demand is a standing wish that a node be fenced or unfenced.
+// Demand asks for a node to be fenced or unfenced. It stays in force until it is met or withdrawn.
 type Demand struct {
 	Target   string
 	Action   cib.Task
@@ -56,10 +56,11 @@ func (d Demand) failures(l *ledger.State) (failed []*ledger.Attempt) {
 	return failed
 }
 
-// byWatchdog stands, among the runners, for the target's own watchdog.
+// byWatchdog stands for the target's own watchdog in a list of runners.
 const byWatchdog = ""
 
-// means lists the runners to try in turn: this node first, the target last.
+// means lists the nodes that could run the fence devices, in the order
+// in which to try them: this node first, the target last.
 func (d Demand) means(w World) (runners []string) {
 	order := w.Order(d.Target, d.Action, d.Only)
 	able := func(p liveness.Peer) bool {
@@ -68,7 +69,7 @@ func (d Demand) means(w World) (runners []string) {
 	}
 	target := w.Peers.Peer(d.Target)
 	if d.Action == cib.TaskOn && able(target) {
-		// Some devices can unfence only from the node itself, and the others do not mind.
+		// Some devices can unfence only from the node itself, and all others work from there too.
 		return []string{d.Target}
 	}
 	if d.leavesNobody(w) {

@@ -21,7 +21,7 @@ func (d *Duty) Take(w World) (mine []ledger.Attempt) {
 		if a.ID <= d.taken || !a.Open() || a.Runner != w.Self || a.Incarnation != d.Incarnation {
 			continue
 		}
-		// Of two nodes that are to fence each other, the one that was told first goes first.
+		// If two nodes are to fence each other, the attempt that was committed first goes first.
 		crosses := func(earlier ledger.Attempt) bool { return crossfire(&a, &earlier) && w.isActive(&earlier) }
 		if slices.ContainsFunc(w.Ledger.Attempts[:i], crosses) {
 			break
@@ -32,7 +32,7 @@ func (d *Duty) Take(w World) (mine []ledger.Attempt) {
 	return mine
 }
 
-// crossfire reports whether two attempts would each end the node that runs the other.
+// crossfire reports whether each of two attempts is against the node that runs the other.
 func crossfire(a, b *ledger.Attempt) bool {
 	return a.Action != cib.TaskOn && b.Action != cib.TaskOn && a.Runner == b.Target && b.Runner == a.Target
 }

@@ -13,8 +13,8 @@ import (
 	"systole/internal/api"
 )
 
-// margin covers clocks that run at slightly different rates, and the time that
-// it takes to kill an agent or to reset a machine.
+// margin is added to each wait. It covers clocks that run at slightly different
+// rates, and the time that it takes to kill an agent or to reset a machine.
 const margin = time.Second
 
 // MaxPause bounds the wait between rounds of failed attempts.
@@ -23,8 +23,8 @@ const MaxPause = 30 * time.Second
 // Pause is the wait after so many rounds of failed attempts. It doubles with each.
 func Pause(rounds int) time.Duration { return min(time.Second<<min(rounds-1, 8), MaxPause) }
 
-// Fencer is the elected node's part. Make a new one for each term: its waits
-// then begin again, which is what makes them safe.
+// Fencer turns demands into attempts, on the elected node. Make a new one for each
+// term: its waits must then begin again, or they could end too early.
 type Fencer struct {
 	// ends is when the wait for each open attempt is over.
 	ends map[uint64]time.Duration
@@ -75,7 +75,7 @@ func (f *Fencer) Advance(w World, demands []Demand) (proposals []ledger.Proposal
 		return w.Now > p.at+w.Peers.Timing.Tolerance || slices.ContainsFunc(w.Ledger.Attempts, arrived)
 	})
 
-	// This node's own fencing comes last, since it must first see the others through.
+	// This node's own fencing comes last, since it must first finish fencing the others.
 	isOwn := func(d Demand) bool { return d.Target == w.Self }
 	own := slices.DeleteFunc(slices.Clone(demands), func(d Demand) bool { return !isOwn(d) })
 	demands = append(slices.DeleteFunc(slices.Clone(demands), isOwn), own...)
@@ -103,8 +103,8 @@ func holdsBack(a *ledger.Attempt, d Demand) bool {
 	return a.Target == d.Target || a.Runner == d.Target && a.Action != cib.TaskOn && d.Action != cib.TaskOn
 }
 
-// isActive reports whether an attempt is being carried out. One whose runner is
-// lost stays open, since it may yet act, but nobody waits for it.
+// isActive reports whether an attempt is being carried out. An attempt whose runner is lost is
+// not, and holds up no other. It stays open all the same, since it may yet act.
 func (w World) isActive(a *ledger.Attempt) bool {
 	return a.Open() && (a.Watchdog || w.Peers.Peer(a.Runner).Verdict != liveness.Lost && !w.runnerEnded(a))
 }
@@ -116,14 +116,14 @@ func (w World) runnerEnded(a *ledger.Attempt) bool {
 		return false
 	}
 	runner := w.Ledger.Members[a.Runner]
-	// A node that was cut off from its data runs on, for as long as it does not know.
+	// A node that was only cut off from its storage keeps running until it learns of that.
 	poweredOff := runner.Standing == ledger.Fenced && !w.Policy.leavesRunning(latestFencing(w.Ledger, a.Runner))
 	stopped := poweredOff || runner.Standing == ledger.Departed
 	return w.Peers.Peer(a.Runner).Last.Incarnation > a.Incarnation || runner.Boot == a.RunnerBoot && stopped
 }
 
-// end concludes an attempt that its runner has not: a watchdog has had its
-// time, or the runner's deadline has passed, or the runner has died.
+// end concludes an attempt for which no runner will report: the wait for a watchdog
+// is over, the runner's deadline has passed, or the runner has died.
 func (f *Fencer) end(w World, a *ledger.Attempt) *ledger.Conclude {
 	end, target := &ledger.Conclude{ID: a.ID, At: w.Wall}, w.Peers.Peer(a.Target)
 	switch {
@@ -144,23 +144,23 @@ func (f *Fencer) end(w World, a *ledger.Attempt) *ledger.Conclude {
 	return end
 }
 
-// waited reports whether an open attempt has had its time.
+// waited reports whether the wait for an open attempt is over.
 func (f *Fencer) waited(w World, a *ledger.Attempt) bool {
 	wait, member := a.Timeout+margin, w.Ledger.Members[a.Target]
 	switch {
 	case w.runnerEnded(a):
 		wait = min(wait, LateShot)
 	case a.Watchdog && member.Remote:
-		// A remote has its lease from the elected node, which gives none once the intent is committed.
+		// A remote node gets its lease from the elected node, which renews none once the attempt is committed.
 		wait = watchdog.RemoteLease(member.Watchdog, false) + resetWait(member.Watchdog+member.Grace)
 	case a.Watchdog:
-		// The target feeds its watchdog while a majority acknowledges it, so the
-		// wait begins only once a majority is known to hold the intent.
+		// The target feeds its watchdog while a majority acknowledges its heartbeats, so the
+		// wait begins only once a majority is known to have applied the attempt.
 		holds := func(p liveness.Peer) bool { return p.Last.Applied >= a.ID }
 		if _, begun := f.ends[a.ID]; !begun && !w.Peers.Majority(holds) {
 			return false
 		}
-		// Linux feeds it once more when the agent dies, which may be just before the
+		// Linux feeds the watchdog once more when the agent dies, which may be just before the
 		// reset. The attempt's timeout covers that only if the lease is over already.
 		if !w.Peers.Majority(func(p liveness.Peer) bool { return holds(p) && p.HasLost(a.Target) }) {
 			wait += member.Watchdog
@@ -197,8 +197,8 @@ func (f *Fencer) attempt(w World, d Demand) *ledger.Attempt {
 	return a
 }
 
-// pausing reports whether to rest after a whole round of failures. The rest
-// doubles with each round, and a change to the configuration ends it.
+// pausing reports whether to wait because every runner has failed in this round. The
+// wait doubles with each round, and a change to the configuration ends it.
 func (f *Fencer) pausing(w World, d Demand, failed []*ledger.Attempt, means int) bool {
 	if len(failed) == 0 || len(failed)%means != 0 {
 		return false

@@ -30,7 +30,7 @@ const (
 	PowerOff
 )
 
-// topic is what a question is about. Its device is a [ledger.DeviceKey].
+// topic identifies a question: a boot of a node, and a device by its [ledger.DeviceKey].
 type topic struct {
 	node   string
 	boot   uint64
@@ -46,23 +46,23 @@ type reply struct {
 	power   Power
 	failure string
 	at      time.Duration
-	// failures is how many the ledger had recorded of the device and the node when the question went out.
+	// failures is the number of failed probes that the ledger had for the device and the node when the question was sent.
 	failures int
-	// probe is true if the node was heard then, and recorded once the ledger shows the answer.
+	// probe is true if the node was running when the question was sent. recorded is true once the ledger shows the answer.
 	probe, recorded bool
 }
 
-// Upshot is what an inquiry wants done, and what it has learnt.
-type Upshot struct {
+// Output is the questions and commits that an inquiry asks for, and what it has learnt.
+type Output struct {
 	Ask []Question
-	// Off are silent boots that every trusted device of a level says have ended.
-	// That only ends the wait for them: they are still fenced.
+	// Off are the boots of silent nodes that every device of a trusted level reports as
+	// off. That only ends the wait for those nodes, and they are still fenced.
 	Off       []ledger.Boot
 	Proposals []ledger.Proposal
 }
 
-func (f *Upshot) propose(key string, command ledger.Command) {
-	f.Proposals = append(f.Proposals, ledger.Proposal{Key: key, Command: command})
+func (o *Output) propose(key string, command ledger.Command) {
+	o.Proposals = append(o.Proposals, ledger.Proposal{Key: key, Command: command})
 }
 
 // Inquiry gathers one controller's evidence from power devices. A device's "off" is believed
@@ -72,9 +72,10 @@ type Inquiry struct {
 	replies map[topic]*reply
 	// backoffs are by device id.
 	backoffs map[string]backoff
-	// fenced is when each fenced controller was first seen to be.
+	// fenced has the time at which this node first saw each fenced controller as fenced.
 	fenced map[string]time.Duration
-	// probed is the ledger for which no probe is due before nextProbe.
+	// probed is the state of the ledger at the last search for probes.
+	// While it is current, no probe is due before nextProbe.
 	probed    *ledger.State
 	nextProbe time.Duration
 }
@@ -100,8 +101,8 @@ func (q *Inquiry) take(now time.Duration, question Question, power Power, failur
 	}
 }
 
-// Advance asks about silent nodes, has devices vouch for living ones, and records what they say.
-func (q *Inquiry) Advance(w World, leader string) (found Upshot) {
+// Advance asks the devices about silent nodes, probes them about running nodes, and proposes their answers to the ledger.
+func (q *Inquiry) Advance(w World, leader string) (found Output) {
 	maps.DeleteFunc(q.replies, func(t topic, r *reply) bool {
 		member := w.Ledger.Members[t.node]
 		return member.Boot != t.boot || member.Standing != ledger.Admitted || w.Policy.keys[r.device] != t.device
@@ -145,7 +146,7 @@ func (q *Inquiry) reply(w World, device cib.FenceDevice, node string) *reply {
 	return q.replies[t]
 }
 
-func (q *Inquiry) ask(w World, device cib.FenceDevice, node string, found *Upshot) {
+func (q *Inquiry) ask(w World, device cib.FenceDevice, node string, found *Output) {
 	*q.reply(w, device, node) = reply{
 		device: device.ID, asking: true, asked: w.Now, probe: w.Peers.Peer(node).Verdict == liveness.Heard,
 		failures: countFailures(failedProbes(w, device.ID, node)),
@@ -153,7 +154,7 @@ func (q *Inquiry) ask(w World, device cib.FenceDevice, node string, found *Upsho
 	found.Ask = append(found.Ask, Question{device, node, w.Ledger.Members[node].Boot})
 }
 
-func (q *Inquiry) investigate(w World, leader string, peer liveness.Peer, found *Upshot) {
+func (q *Inquiry) investigate(w World, leader string, peer liveness.Peer, found *Output) {
 	member, target := w.Ledger.Members[peer.Name], w.Target(peer.Name)
 	untrusted := func(device cib.FenceDevice) bool {
 		key := w.Policy.keys[device.ID]
@@ -188,9 +189,9 @@ func (q *Inquiry) investigate(w World, leader string, peer liveness.Peer, found 
 	}
 }
 
-// exposeSurvivors discredits the devices that were counted as having cut the power of a boot that is
-// heard again. A node that was silent when they reported could not show that they had failed.
-func (q *Inquiry) exposeSurvivors(w World, found *Upshot) {
+// exposeSurvivors looks for a boot that is heard again after its power was supposedly cut, and records that its
+// devices did nothing. That could not be seen when they reported success, if the node was silent at the time.
+func (q *Inquiry) exposeSurvivors(w World, found *Output) {
 	for _, peer := range w.Peers.Peers {
 		member := w.Ledger.Members[peer.Name]
 		if member.Standing != ledger.Fenced {
@@ -223,8 +224,8 @@ func isRecorded(w World, finding api.DeviceFinding) bool {
 	})
 }
 
-// heardSince reports whether a boot has run after a time: it has acknowledged a heartbeat that was sent since.
-// That one of its own arrived later would prove nothing, since a heartbeat can be under way for long.
+// heardSince reports whether a boot has run after a time, which it has if it acknowledges a heartbeat that was sent
+// later. The arrival of one of its own heartbeats would prove nothing, since that may have been delayed.
 func heardSince(w World, node string, boot uint64, since time.Duration) bool {
 	peer := w.Peers.Peer(node)
 	return peer.Verdict == liveness.Heard && peer.Last.Boot == boot && peer.Answered > since+w.Peers.Timing.Suspicion()

@@ -46,12 +46,12 @@ func (p *Policy) Target(name string) fence.Target {
 	return fence.Target{Name: name}
 }
 
-// Finding begins a finding on a device as it is now defined.
+// Finding returns a new finding about a device with its present definition.
 func (p *Policy) Finding(device, node string, kind api.FindingKind, at time.Time) api.DeviceFinding {
 	return api.DeviceFinding{Device: device, Definition: p.keys[device], Node: node, Kind: kind, At: at}
 }
 
-// defines reports whether a finding is on a device as it is now defined.
+// defines reports whether a finding is about a device's present definition.
 func (p *Policy) defines(f api.DeviceFinding) bool {
 	return f.Definition != "" && p.keys[f.Device] == f.Definition
 }

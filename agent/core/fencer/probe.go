@@ -15,9 +15,9 @@ import (
 	"systole/scheduler"
 )
 
-// A probe asks a device about a node that is running, once in each boot. It shows whether the device
-// can be reached, and whether it tells the truth. A device gets one probe at a time in the whole cluster,
-// and its failures are in the ledger, so that a wrong password locks no account.
+// A probe asks a device about a node that is running, once in each boot. It shows whether the device can be
+// reached, and whether it correctly reports the node as on. A device gets one probe at a time in the whole
+// cluster, and its failures are kept in the ledger, so that a wrong password does not lock its account.
 
 // The first and the longest wait after a probe has failed.
 const (
@@ -28,7 +28,7 @@ const (
 // probeReview is how often probes are looked for while the ledger does not change.
 const probeReview = time.Second
 
-// backoff is when this node first saw a device with so many failed probes.
+// backoff records when this node first saw a device with a certain number of failed probes.
 type backoff struct {
 	failures int
 	since    time.Duration
@@ -52,9 +52,9 @@ func countFailures(failed []api.DeviceFinding) (total int) {
 	return total
 }
 
-// probe asks the questions that fall to this node. Each controller picks the same node for a device, and the
-// same controller to ask, whichever is elected.
-func (q *Inquiry) probe(w World, found *Upshot) {
+// probe sends the probes that are this node's to send. Each controller picks the same
+// node for a device, and the same controller to ask, whichever is elected.
+func (q *Inquiry) probe(w World, found *Output) {
 	if q.probed == w.Ledger && w.Now < q.nextProbe {
 		return
 	}
@@ -101,7 +101,7 @@ func servedNodes(w World) map[string][]string {
 
 func needsProbe(w World, device cib.FenceDevice, node string) bool {
 	member, key := w.Ledger.Members[node], w.Policy.keys[device.ID]
-	// Until the node is unfenced, "off" is the truth.
+	// Until the node is unfenced, the device is right to report it as off.
 	awaitsUnfencing := device.Unfences && !strings.Contains(member.Unfenced.Get(scheduler.DigestsAttribute), key)
 	if awaitsUnfencing || fence.IsBuiltIn(device.Agent) {
 		return false
@@ -133,7 +133,7 @@ func (q *Inquiry) nextToProbe(w World, device cib.FenceDevice, nodes []string) s
 	return node
 }
 
-// mayLogIn reports whether a device's failures could be about single nodes, and not about its password.
+// mayLogIn reports whether a device's password seems to work, so that its failures may concern only single nodes.
 func mayLogIn(w World, device cib.FenceDevice, failed []api.DeviceFinding) bool {
 	vouched := func(p liveness.Peer) bool {
 		return slices.Contains(w.Ledger.Members[p.Name].Vouched, w.Policy.keys[device.ID])
@@ -152,8 +152,8 @@ func (q *Inquiry) isBusy(device cib.FenceDevice) bool {
 	return false
 }
 
-// record brings the answers to the ledger.
-func (q *Inquiry) record(w World, found *Upshot) {
+// record proposes the devices' answers to the ledger.
+func (q *Inquiry) record(w World, found *Output) {
 	var pending []topic
 	for t, r := range q.replies {
 		if !r.asking && !r.recorded {
@@ -180,7 +180,7 @@ func (q *Inquiry) record(w World, found *Upshot) {
 }
 
 // recordOn, recordLie and recordFailure report whether the ledger shows an answer, and otherwise propose it.
-func recordOn(w World, t topic, r *reply, found *Upshot) bool {
+func recordOn(w World, t topic, r *reply, found *Output) bool {
 	vouched, failed := w.Ledger.Members[t.node].Vouched, failedProbes(w, r.device, t.node)
 	switch {
 	case !r.probe || countFailures(failed) > r.failures:
@@ -200,19 +200,19 @@ func recordOn(w World, t topic, r *reply, found *Upshot) bool {
 	return true
 }
 
-func recordLie(w World, t topic, r *reply, found *Upshot) bool {
+func recordLie(w World, t topic, r *reply, found *Output) bool {
 	if !slices.Contains(w.Ledger.Distrusted, t.device) {
 		found.propose("distrust", ledger.Command{Distrust: &ledger.Distrust{Devices: []string{t.device}}})
 	}
 	return recordFailure(w, t, r, api.SaidOff, found) && slices.Contains(w.Ledger.Distrusted, t.device)
 }
 
-func recordFailure(w World, t topic, r *reply, kind api.FindingKind, found *Upshot) bool {
+func recordFailure(w World, t topic, r *reply, kind api.FindingKind, found *Output) bool {
 	failed := failedProbes(w, r.device, t.node)
 	if countFailures(failed) > r.failures {
 		return true
 	}
-	// A device that has lied stays discredited while it gives no answer.
+	// A device that has given a false answer stays discredited while it gives no answer.
 	if slices.ContainsFunc(failed, api.DeviceFinding.Discredits) {
 		kind = api.SaidOff
 	}

@@ -12,21 +12,22 @@ import (
 	"systole/internal/api"
 )
 
-// LateShot is how long a device is given to cut the power after it has taken the command.
+// LateShot is how long a device may take to cut the power after it has accepted the command.
 const LateShot = 8 * time.Second
 
-// ErrRanOn is wrapped in the error of a way whose target is still running.
+// ErrRanOn is wrapped in the error of a fencing whose devices reported success, although the target is still running.
 var ErrRanOn = errors.New("is still running")
 
-// Proof judges a way's report that it has fenced a controller or a remote node.
+// Proof checks the devices' report that they have fenced a controller or a remote node.
 type Proof struct {
 	Target ledger.Boot
 	// Attempt is the committed attempt, or 0 for half of a pair, which can commit none.
 	Attempt uint64
 	Report  fence.Report
-	// Reported is when the way ended.
+	// Reported is when the devices reported success.
 	Reported time.Duration
-	// Grace is the target's in an entry that half of a pair has logged. The target may have applied it, though this node has not.
+	// Grace is a grace period for the target that half of a pair has in its log. The
+	// target may have applied that entry, although this node has not.
 	Grace time.Duration
 	// Obeyed is when the target was seen to have obeyed its message on a shared disk, or 0.
 	Obeyed time.Duration
@@ -35,8 +36,8 @@ type Proof struct {
 	leaseEnd time.Duration
 }
 
-// Judge reports whether the target is fenced. It returns neither that nor an error while it is too early to tell.
-// seen is what is known of the target's life: for a controller, its heartbeats.
+// Judge reports whether the target is fenced. While it is too early to tell, it returns false and no
+// error. seen has the target's signs of life, which for a controller are its heartbeats.
 func (p *Proof) Judge(w World, seen liveness.Peer) (fenced bool, err error) {
 	rebooted := seen.Last.Boot > p.Target.Boot
 	running := seen.Running() && !rebooted
@@ -50,7 +51,7 @@ func (p *Proof) Judge(w World, seen liveness.Peer) (fenced bool, err error) {
 	case running:
 		return false, nil
 	}
-	// A node that outlived the report may only have stalled since, so it gets the whole tolerance.
+	// A node that was heard after the report may only have stalled since, so it must be silent for the whole tolerance.
 	silentSinceReport := w.Now-seen.Silence <= p.Reported+w.Peers.Timing.Interval()
 	return silentSinceReport || seen.Silence >= w.Peers.Timing.Tolerance, nil
 }
@@ -60,7 +61,7 @@ func (p *Proof) ranOn() error {
 		ErrRanOn)
 }
 
-// Findings returns what is to be recorded of a way whose target ran on.
+// Findings returns what is to be recorded about devices whose target kept running.
 func (p *Proof) Findings(w World) (findings []api.DeviceFinding) {
 	for _, device := range p.Report.Devices {
 		findings = append(findings, w.Policy.Finding(device.ID, p.Target.Node, api.DidNothing, w.Wall))

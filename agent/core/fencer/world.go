@@ -1,9 +1,9 @@
-// Package fencer decides who fences whom, and when a fencing has held.
+// Package fencer decides which node fences which, and when a fencing has taken effect.
 //
-// It is four state machines without I/O. [Fencer], on the elected node, turns
-// demands into committed attempts. [Duty], on every controller, picks out the
-// attempts that this node must run, and [Proof] judges what their devices report.
-// [Inquiry] asks power devices about nodes, so that a dead one need not be waited for.
+// It is four state machines without I/O. [Fencer], on the elected node, turns demands into committed attempts.
+// [Duty], on every controller, picks out the attempts that this node must run, and [Proof] checks what their
+// devices report. [Inquiry] asks power devices about nodes, so that a dead one need not be waited for. A "way"
+// is a list of devices that together fence a node, such as one fencing level.
 package fencer
 
 import (
@@ -20,7 +20,7 @@ import (
 // World is what a controller knows at one moment.
 type World struct {
 	Self string
-	// Now is the monotonic clock. Wall is only for the record.
+	// Now is the monotonic clock. Wall is used only for timestamps.
 	Now    time.Duration
 	Wall   time.Time
 	Ledger *ledger.State
@@ -28,12 +28,12 @@ type World struct {
 	Policy *Policy
 }
 
-// Findings returns those that hold for the devices as they are now defined, oldest first.
+// Findings returns the findings that apply to the devices' present definitions, oldest first.
 func (w World) Findings() []api.DeviceFinding {
 	return slices.DeleteFunc(slices.Clone(w.Ledger.Findings), func(f api.DeviceFinding) bool { return !w.Policy.defines(f) })
 }
 
-// Target returns a node, with the devices that no longer count for it.
+// Target returns a node as a fencing target, with the devices that are no longer believed about it.
 func (w World) Target(name string) fence.Target {
 	target := w.Policy.Target(name)
 	for _, f := range w.Ledger.Findings {
@@ -86,8 +86,8 @@ func (w World) Ways(target string) (ways [][]string) {
 	return ways
 }
 
-// resetsWhenShunned reports whether a node's watchdog fires once a majority ignores the node.
-// One that watches shared disks lives on them instead.
+// resetsWhenShunned reports whether a node's watchdog fires once a majority ignores
+// the node. It does not if the node also gets a lease from shared disks.
 func resetsWhenShunned(member ledger.Member) bool { return member.Watchdog > 0 && member.Disks == "" }
 
 // canRun reports whether a controller is in a state to run devices.

@@ -1,12 +1,11 @@
-// Package pair takes a cluster of two through the loss of one, where Raft has
-// no majority. [Machine] decides, without I/O, when this node fences its peer and
-// goes on as the only voter. Package consensus carries that out.
+// Package pair lets a cluster of two go on after the loss of one node, when Raft has no majority. [Machine] decides, without
+// I/O, when this node fences its peer and goes on as the only voter. Package consensus carries that out. Each node is a
+// "half". A "shot" is one half's fencing of the other, and the half with the "first shot" fences without delay.
 //
-// All rests on one fact: while both vote, every committed entry is in both logs.
-// So a node that is armed, which means that it was admitted during this boot and
-// its log has not said otherwise since, holds all that was acknowledged. Its peer
-// takes its vote away only after its departure is in both logs, it has yielded,
-// its store is lost, or it has been fenced; and then it is armed no more.
+// Safety rests on one fact: while both nodes vote, every committed entry is in both logs. A node is armed if it
+// was admitted during this boot, and no later entry in its log has ended that. An armed node therefore has every
+// acknowledged change. Its peer takes its vote away only once its departure is in both logs, it has yielded, its
+// store is lost, or it has been fenced. In each of those cases it is no longer armed.
 package pair
 
 import (
@@ -36,22 +35,21 @@ type Alone struct {
 	Reason string
 }
 
-// Machine is one run of an agent's part in a pair.
+// Machine is the pair's state machine, for one run of an agent.
 type Machine struct {
 	failures  int
 	failure   error
 	notBefore time.Duration
 }
 
-// Failed notes that the peer could not be fenced. The pause doubles each time.
+// Failed records that the peer could not be fenced. The pause before the next try doubles each time.
 func (m *Machine) Failed(now time.Duration, err error) {
 	m.failures++
 	m.failure, m.notBefore = err, now+fencer.Pause(m.failures)
 }
 
-// MustHold reports whether an agent that has just started must keep from
-// leading: it is the only voter, and in the time that it was off an admin may
-// have forced the other node on.
+// MustHold reports whether an agent that has just started must not lead yet. That is so if it is the only
+// voter, since an admin may have run "cluster force" on the other node while this one was off.
 func MustHold(s Situation) bool { return s.Votes && !s.PeerVotes && !s.Ready() }
 
 // Ready reports whether the node is armed, and so may go on alone without loss.
@@ -76,7 +74,7 @@ func (m *Machine) Advance(s Situation) (step Step) {
 	step.Arm = s.Votes && s.InStep && s.Armed != s.Boot && s.mayHoldIn(s.Applied.Members[s.Self])
 	switch {
 	case s.Kin == Foreign:
-		// The store says what an admin must do. Fencing it could end the side that serves.
+		// The store tells the admin what to do. Fencing the peer could take down the side that runs the services.
 	case s.Held:
 		step = s.afterBoot()
 	case s.waitsInStoppedCluster():
@@ -110,8 +108,8 @@ func (s Situation) cannotFence(cause error) string {
 		s.Self, s.Peer, cause)
 }
 
-// waitsInStoppedCluster reports whether the peer has gone silent while no node is fenced. If it is only
-// the network that has lost power, both nodes would go on alone, and their stores would part.
+// waitsInStoppedCluster reports whether the peer has gone silent while the cluster is stopped, and fencing with it. The node
+// must then wait: if only the network has lost power, both nodes would go on alone, and their stores would diverge.
 func (s Situation) waitsInStoppedCluster() bool {
 	if s.Options.Stop != cib.PhaseStopped || !s.Votes || !s.PeerVotes {
 		return false
@@ -119,7 +117,7 @@ func (s Situation) waitsInStoppedCluster() bool {
 	return s.Ready() && !s.InTouch && !s.Other.Reachable() && s.Applied.Members[s.Peer].MayHold()
 }
 
-// afterBoot is for the only voter, which has yet to see its peer in this boot.
+// afterBoot decides for a node that is the only voter, and has yet to see its peer in this boot.
 func (s Situation) afterBoot() (step Step) {
 	switch wait := max(s.Timing.Deadtime, s.Timing.Tolerance); {
 	case s.Kin != Unseen || s.PeerVotes || !s.Options.Fencing || !s.Options.StartupFencing:
@@ -132,7 +130,7 @@ func (s Situation) afterBoot() (step Step) {
 	return step
 }
 
-// asSurvivor is for an armed node whose peer has a vote.
+// asSurvivor decides for an armed node whose peer has a vote.
 func (s Situation) asSurvivor() *Alone {
 	applied, logged := s.Applied.Members[s.Peer], s.Logged.Members[s.Peer]
 	// A peer that both logs show as holding nothing cannot be armed either.
@@ -161,8 +159,8 @@ func (s Situation) asSurvivor() *Alone {
 	return nil
 }
 
-// withoutPeersStore is for a peer that runs, but whose store can vote no more. Its
-// word that it is not armed holds for one boot, and another may still hold resources.
+// withoutPeersStore decides for a peer that is running, but whose store can no longer vote. The peer's statement
+// that it is not armed applies only to the boot that made it, and another boot may still hold resources.
 func (s Situation) withoutPeersStore(harmless bool) *Alone {
 	switch {
 	case !harmless && s.PeerBoot != s.Logged.Members[s.Peer].Boot:
@@ -173,8 +171,8 @@ func (s Situation) withoutPeersStore(harmless bool) *Alone {
 	return &Alone{false, "its store is lost"}
 }
 
-// fencedByOrder reports whether Result has cut the peer off, and with it the
-// majority that would have committed it.
+// fencedByOrder reports whether Result is a successful fencing of the peer,
+// which could then not be committed for lack of a majority.
 func (s Situation) fencedByOrder() bool {
 	return s.Result != nil && s.Result.Error == "" && slices.ContainsFunc(s.Applied.Attempts, func(a ledger.Attempt) bool {
 		return a.ID == s.Result.ID && s.isOpenAgainstPeer(a) && a.Boot == s.Logged.Members[s.Peer].Boot

@@ -8,15 +8,14 @@ import (
 	"systole/internal/api"
 )
 
-// Record returns the commands that a survivor brings to its log. done is its
-// fence of the peer, or nil if it needed none.
+// Record returns the commands that the survivor adds to its log. done is its fencing of the peer, or nil if it needed none.
 func Record(s Situation, done *api.Fence, now time.Time) (commands []ledger.Command) {
 	if s.fencedByOrder() {
 		commands = append(commands, ledger.Command{Conclude: s.Result})
 	}
 	for _, a := range s.Logged.Attempts {
-		// The elected node may have logged an attempt that then found no majority.
-		// Nobody has begun it, and a peer that is off runs none.
+		// The elected node may have logged an attempt that was never committed.
+		// No node has begun that, and a peer that is off runs none.
 		uncommitted := a.Runner == s.Self &&
 			!slices.ContainsFunc(s.Applied.Attempts, func(b ledger.Attempt) bool { return b.ID == a.ID })
 		if a.Open() && done != nil && (uncommitted || a.Runner == s.Peer) {

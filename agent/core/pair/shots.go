@@ -11,19 +11,19 @@ import (
 	"systole/internal/api"
 )
 
-// untestedDelay is the time that the peer's shot is given, until a drill has shown how long its devices take.
+// untestedDelay is how long the peer is given to fence this node, until a drill has shown how long its devices take.
 const untestedDelay = 10 * time.Second
 
 // Devices is what half of a pair knows of the fence devices while its peer is silent.
 type Devices struct {
 	// Slowest is the longest that a device has taken to answer here.
 	Slowest time.Duration
-	// PeersDelay is the longest that the peer's devices wait on purpose before they fence this node.
-	// PeersTime is how long they then take to end it, if Measured.
+	// PeersDelay is the longest delay that is configured before the peer's devices fence this
+	// node. PeersTime is how long they then take to cut it off, if Measured.
 	PeersDelay, PeersTime time.Duration
 	Measured              bool
-	// Answered is the peer's silence when this node's devices were first reached, once that had
-	// run out. It is 0 until then. Unreached says why the last try, or the last shot, failed.
+	// Answered is how long the peer had been silent when this node's devices first answered, after [Patience] had
+	// passed. It is 0 until then. Unreached says why the last try to reach them, or the last shot, failed.
 	Answered  time.Duration
 	Unreached error
 }
@@ -37,7 +37,7 @@ func PeersDevices(w fencer.World, peer string) Devices {
 		return devices
 	}
 	for _, device := range ways[0] {
-		// A node that has a message sends none, so a disk has done its part as soon as it is written to.
+		// A node that finds a fencing message on the disk writes none itself, so a disk adds no time.
 		if fence.IsDisk(device.Agent) {
 			continue
 		}
@@ -58,17 +58,18 @@ func Patience(other liveness.Peer, timing liveness.Timing, member ledger.Member)
 	return max(timing.Tolerance, other.Last.Tolerance, member.Grace)
 }
 
-// CallsOff reports whether a shot at a silent peer is to be called off. A later boot of
-// a peer that may hold resources proves nothing against the shot, which may have caused it.
+// CallsOff reports whether the fencing of a silent peer is to be cancelled, because the peer is heard again. Hearing a later
+// boot does not cancel it while the earlier one may hold resources, since the fencing itself may have caused that reboot.
 func CallsOff(other liveness.Peer, member ledger.Member) bool {
 	return other.Verdict == liveness.Heard && (other.Last.Boot == member.Boot || !member.MayHold())
 }
 
-// turn returns how many delays the node waits before it fires, 0 if it holds the first shot or the peer has none.
+// turn returns how many delays the node waits before it fences its peer. It is 0
+// if this node holds the first shot, or if the peer cannot fence it.
 //
-// A node holds the first shot from when it applies the entry that gives it, until it appends any later one. The
-// peer appends the first before that, and applies the second after, so the two never both hold it. Nor do they
-// have the same turn while it is on its way from one to the other.
+// A node holds the first shot from when it applies the entry that gives it that right, until it appends a later such entry.
+// The peer has appended the first entry before this node applies it, and applies the second only after this node has
+// appended it. So the two never both hold the first shot. While it is being handed over, their turns differ too.
 func (s Situation) turn() int {
 	applied, logged := s.Applied.FirstShot, s.Logged.FirstShot
 	switch {
@@ -84,10 +85,12 @@ func (s Situation) turn() int {
 	return 1
 }
 
-// mayFire reports whether the peer's silence has run out, and with it any turn that the peer has before this node.
+// mayFire reports whether the peer has been silent for long enough to be
+// fenced, including any delay that lets the peer fence first.
 //
-// The peer's devices may have been out of reach for as long as this node's own, as when both hang on a switch
-// that reboots. So the delay runs from when these answer, and allows for the pause that the peer makes between its tries.
+// The peer's devices may have been out of reach for as long as this node's own, as when
+// both are behind a switch that reboots. So the delay runs from when this node's devices
+// answer, and allows for the pause that the peer makes between its tries.
 func (s Situation) mayFire() bool {
 	patience, turn := Patience(s.Other, s.Timing, s.Logged.Members[s.Peer]), s.turn()
 	if turn == 0 || !s.Options.Fencing {
@@ -97,7 +100,7 @@ func (s Situation) mayFire() bool {
 	return s.Answered > 0 && s.Other.Silence >= patience+outage+min(outage, fencer.MaxPause)+time.Duration(turn)*s.delay()
 }
 
-// delay is how long the peer is given for its shot.
+// delay is how long the peer is given to fence this node first.
 func (s Situation) delay() time.Duration {
 	least := s.Options.PriorityFencingDelay
 	switch {

@@ -19,10 +19,10 @@ type Situation struct {
 	Surroundings
 }
 
-// Kin is how the other store of a pair stands to this one.
+// Kin is the relation of the peer's store to this node's.
 type Kin int
 
-// The kinds of kin.
+// The values of [Kin].
 const (
 	// Unseen: it does not answer.
 	Unseen Kin = iota
@@ -32,15 +32,15 @@ const (
 	Yielded
 	// Replaced: the store that had its vote is lost.
 	Replaced
-	// Foreign: it has gone on separately.
+	// Foreign: it has a history of its own, in another lineage.
 	Foreign
 )
 
-// Half is how this node's store stands in the pair.
+// Half is the state of this node's store within the pair.
 type Half struct {
 	Peer string
 	Kin  Kin
-	// PeerBoot is the boot in which the peer last spoke for its store.
+	// PeerBoot is the boot of the peer from which its store's last message came.
 	PeerBoot uint64
 	// Votes is true if this store votes both now and once its whole log is
 	// committed. PeerVotes is true if the peer does at either time.
@@ -51,13 +51,13 @@ type Half struct {
 	InStep bool
 	// Armed is the boot for which the store is armed, or 0.
 	Armed uint64
-	// Held is true while the only voter keeps from acting. See [MustHold].
+	// Held is true while the only voter must not act. See [MustHold].
 	Held bool
-	// Shooting is true if the last agent ended while it fenced the peer.
+	// Shooting is true if the previous agent ended while it was fencing the peer.
 	Shooting bool
 	// Third is a node whose vote is logged, and which knows as little as this one of that being committed, or "".
 	Third string
-	// Applied is committed. Logged is the state after every entry.
+	// Applied is the state after the committed entries, and Logged the state after all entries in the log.
 	Applied, Logged *ledger.State
 }
 

@@ -9,8 +9,8 @@ import (
 	"systole/scheduler"
 )
 
-// worth is what would be lost with a node, the weightiest first: the sum of its
-// resources' priorities, how many are promoted, and how many there are.
+// worth is the work that would be lost with a node, the most important first: the sum of
+// its resources' priorities, how many are promoted, and how many there are.
 type worth [3]int
 
 // Deserving returns which of two nodes should hold the first shot: the one whose
@@ -30,7 +30,7 @@ func Deserving(state *scheduler.State, l *ledger.State, self, peer string) strin
 
 func worthOf(state *scheduler.State, controller string) (sum worth) {
 	for _, node := range state.Nodes {
-		// A guest goes down with its host. A remote node outlives its connection's.
+		// A guest is lost with its host, and so counts for it. A remote node survives the loss of its connection's host.
 		if cmp.Or(guestHost(node), node.Name) != controller {
 			continue
 		}
@@ -39,7 +39,8 @@ func worthOf(state *scheduler.State, controller string) (sum worth) {
 				continue
 			}
 			priority, _ := cib.ParseScore(resource.Meta.Get("priority"))
-			if sum[0] += int(priority); resource.Role == cib.RolePromoted {
+			sum[0] += int(priority)
+			if resource.Role == cib.RolePromoted {
 				sum[1]++
 			}
 			sum[2]++
