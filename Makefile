@@ -85,8 +85,9 @@ fuzz:
 		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x "$$(dirname "$$file")" || exit; \
 	done
 
-# 200 and 1,000 remote nodes, and an idle one's memory. It needs a quiet machine.
+# 200 and 1,000 remote nodes, and an idle one's memory. It needs root and a quiet machine.
 bench-remotes:
-	go test -tags long ./integration/scale -run '^$$' -bench Remote -benchtime 1x -timeout 30m
+	go test -tags long ./integration/scale -run '^$$' -bench Remote -benchtime 1x -timeout 30m \
+		-exec "unshare --net sh -c 'ip link set lo up && exec \"\$$@\"' sh"
 
 include web/console.mk

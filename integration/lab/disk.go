@@ -3,6 +3,7 @@ package lab
 import (
 	"os/exec"
 	"sync/atomic"
+	"testing"
 	"time"
 	"unsafe"
 
@@ -45,6 +46,26 @@ func (n *Node) startOnDisk(cmd *exec.Cmd) error {
 		}
 	}
 	return cmd.Start()
+}
+
+// StartOnSlowDisk starts a program outside any lab, each of whose syncs takes so much longer.
+// The thread that starts it lasts until the test ends, since the program's Pdeathsig is tied to that.
+func StartOnSlowDisk(t testing.TB, cmd *exec.Cmd, sync time.Duration) error {
+	var slow disk
+	slow.sync.Store(int64(sync))
+	started := make(chan error)
+	go func() {
+		_ = onOwnThread(func() error {
+			err := slow.interceptSyncs()
+			if err == nil {
+				err = cmd.Start()
+			}
+			started <- err
+			<-t.Context().Done()
+			return nil
+		})
+	}()
+	return <-started
 }
 
 // notification and verdict are the kernel's seccomp_notif and seccomp_notif_resp.

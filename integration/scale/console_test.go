@@ -40,8 +40,8 @@ type served struct {
 // BenchmarkConsole times the console on 200 remote nodes and 2,000 resources, and failovers with and without open consoles.
 func BenchmarkConsole(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
-	f := newFarm(b, 3)
-	f.populate(consoleRemotes, consoleResourcesEach)
+	f := newFarm(b, 3, site{})
+	f.populate(f.startRemotes(consoleRemotes), consoleResourcesEach)
 	f.settle()
 	s := serve(f)
 	key := sha256.Sum256(s.authority.RawSubjectPublicKeyInfo)

@@ -61,6 +61,7 @@ const patience = 10 * time.Minute
 
 type farm struct {
 	b           *testing.B
+	site        site
 	folder      string
 	binary      string
 	controllers []string
@@ -87,11 +88,13 @@ func (f *farm) root(node string) paths.Root { return paths.Root(filepath.Join(f.
 
 func (f *farm) cluster(node string) *ops.Cluster { return ops.Live(api.Local(f.root(node).Socket())) }
 
-func newFarm(b *testing.B, controllers int) *farm {
+func newFarm(b *testing.B, controllers int, where site) *farm {
 	f := &farm{
-		b: b, binary: lab.Binary(b), addresses: map[string]bool{}, processes: map[string]*os.Process{}, switches: map[string]func(){},
+		b: b, site: where, binary: lab.Binary(b),
+		addresses: map[string]bool{}, processes: map[string]*os.Process{}, switches: map[string]func(){},
 		fenced: map[string]time.Time{}, owners: map[string]string{}, started: map[string]time.Time{},
 	}
+	where.build(b)
 	// Most of what the nodes write belongs under /run, which is memory.
 	var err error
 	f.folder, err = os.MkdirTemp("/dev/shm", "farm")
@@ -144,7 +147,11 @@ func (f *farm) startProcess(name string) {
 	agent := exec.Command(f.binary, "agent", "--node", name)
 	agent.Env, agent.Stderr = append(os.Environ(), paths.RootVariable+"="+string(f.root(name))), log
 	agent.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	f.must(agent.Start())
+	if f.site.sync > 0 {
+		f.must(lab.StartOnSlowDisk(f.b, agent, f.site.sync))
+	} else {
+		f.must(agent.Start())
+	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	f.processes[name] = agent.Process
@@ -234,14 +241,20 @@ func (f *farm) startShared(name string) {
 
 func remoteName(i int) string { return "r" + strconv.Itoa(i) }
 
-// populate adds the remotes, each with its resources, in one commit. A resource
-// may also run on the next remote, and is probed on only those two.
-func (f *farm) populate(remotes, resourcesEach int) {
-	addresses := make([]string, remotes)
-	for i := range remotes {
+// startRemotes returns the addresses of so many remotes, which wait for a controller.
+func (f *farm) startRemotes(count int) []string {
+	addresses := make([]string, count)
+	for i := range addresses {
 		addresses[i] = f.enrol(remoteName(i))
 		f.startShared(remoteName(i))
 	}
+	return addresses
+}
+
+// populate adds the remotes, each with its resources, in one commit. A resource
+// may also run on the next remote, and is probed on only those two.
+func (f *farm) populate(addresses []string, resourcesEach int) {
+	remotes := len(addresses)
 	f.edit(func(d *define.Document) error {
 		resources, constraints := d.EnsureSection("resources"), d.EnsureSection("constraints")
 		for i, address := range addresses {

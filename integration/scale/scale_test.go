@@ -3,6 +3,7 @@
 package scale
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,35 +17,49 @@ import (
 	"systole/ops/define"
 )
 
-func BenchmarkRemotes200(b *testing.B)  { measure(b, 3, 200, 5) }
-func BenchmarkRemotes1000(b *testing.B) { measure(b, 5, 1000, 10) }
+func BenchmarkRemotes200(b *testing.B)  { measure(b, realSite, 3, 200, 5) }
+func BenchmarkRemotes1000(b *testing.B) { measure(b, realSite, 5, 1000, 10) }
+
+// timeStatus runs "systole status" on each controller in turn, a moment apart, for as long as more says.
+func (f *farm) timeStatus(more func(runs int) bool) (times []time.Duration) {
+	const pause = 250 * time.Millisecond
+	for ; len(times) == 0 || more(len(times)); time.Sleep(pause) {
+		began := time.Now()
+		f.run(f.controllers[len(times)%len(f.controllers)], "status")
+		times = append(times, time.Since(began).Round(time.Millisecond))
+	}
+	return times
+}
 
 // measure starts everything at once, loses the elected node, and then loses a remote.
-func measure(b *testing.B, controllers, remotes, resourcesEach int) {
+func measure(b *testing.B, where site, controllers, remotes, resourcesEach int) {
 	report := func(unit string, took time.Duration) {
 		b.ReportMetric(float64(took.Milliseconds()), unit)
 		b.Logf("%s: %s", unit, took)
 	}
 	b.ReportMetric(0, "ns/op")
-	f, resources := newFarm(b, controllers), remotes*resourcesEach
+	reportStatus := func(when string, times []time.Duration) {
+		b.Log("status,", when, times)
+		slices.Sort(times)
+		report("status-"+when+"-median-ms", times[len(times)/2])
+		report("status-"+when+"-slowest-ms", times[len(times)-1])
+	}
+	f, resources := newFarm(b, controllers, where), remotes*resourcesEach
+	addresses := f.startRemotes(remotes)
+	storm, calm := context.WithCancel(b.Context())
+	defer calm()
+	inStorm := make(chan []time.Duration, 1)
 	began := time.Now()
-	f.populate(remotes, resourcesEach)
+	f.populate(addresses, resourcesEach)
+	go func() { inStorm <- f.timeStatus(func(int) bool { return storm.Err() == nil }) }()
 	f.settle()
+	calm()
 	report("start-all-ms", time.Since(began))
+	reportStatus("starting", <-inStorm)
 	f.expect(resources)
 
 	first := f.elected()
-	var statuses []time.Duration
-	for range 21 {
-		began = time.Now()
-		f.run(first, "status")
-		statuses = append(statuses, time.Since(began))
-	}
-	b.Log("status, from the moment that all had settled:", statuses)
-	slices.Sort(statuses)
-	report("status-median-ms", statuses[len(statuses)/2])
-	report("status-slowest-ms", statuses[len(statuses)-1])
-
+	reportStatus("settled", f.timeStatus(func(runs int) bool { return runs < 21 }))
 	b.ReportMetric(f.memory(first, "VmRSS"), "elected-MiB")
 	b.ReportMetric(f.memory(first, "VmHWM"), "elected-peak-MiB")
 
@@ -80,7 +95,7 @@ func measure(b *testing.B, controllers, remotes, resourcesEach int) {
 
 // BenchmarkIdleRemote gives the memory of a remote's agent, in a process of its own.
 func BenchmarkIdleRemote(b *testing.B) {
-	f := newFarm(b, 1)
+	f := newFarm(b, 1, site{})
 	address := f.enrol("r")
 	f.startProcess("r")
 	f.edit(func(d *define.Document) error { return d.AddRemote(define.Remote{Name: "r", Address: address}) })
@@ -98,6 +113,6 @@ func (f *farm) run(node string, arguments ...string) {
 	command := exec.Command(f.binary, arguments...)
 	command.Env = append(os.Environ(), paths.RootVariable+"="+string(f.root(node)))
 	if output, err := command.CombinedOutput(); err != nil {
-		f.b.Fatalf("%v: %v: %.2000s", arguments, err, output)
+		f.b.Errorf("%v: %v: %.2000s", arguments, err, output)
 	}
 }
