@@ -171,6 +171,7 @@ func (d *daemon) assemble(options Options) (err error) {
 
 func (d *daemon) published(node string) (attributes cib.Pairs) {
 	_, pairs := d.Attributes.Published(node)
+	attributes = slices.Grow(attributes, len(pairs))
 	for _, pair := range pairs {
 		attributes = append(attributes, cib.Pair(pair))
 	}

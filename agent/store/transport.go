@@ -22,19 +22,19 @@ const laneSize = 1024
 
 type lane struct {
 	laneKey
-	queue chan consensus.Envelope
+	queue chan *consensus.Envelope
 }
 
 func (s *Store) send(ctx context.Context, parcel consensus.Parcel) {
 	key := laneKey{parcel.To, parcel.Envelope.Bulky()}
 	l := s.lanes[key]
 	if l == nil {
-		l = &lane{key, make(chan consensus.Envelope, laneSize)}
+		l = &lane{key, make(chan *consensus.Envelope, laneSize)}
 		s.lanes[key] = l
 		s.tasks.Go(func() { s.keepLane(ctx, l) })
 	}
 	select {
-	case l.queue <- parcel.Envelope:
+	case l.queue <- &parcel.Envelope:
 	default:
 		s.node.Lost(parcel.To)
 	}
@@ -65,7 +65,7 @@ func (l *lane) dropBacklog() {
 }
 
 // pour sends envelopes until the stream breaks.
-func (l *lane) pour(ctx context.Context, conn net.Conn, envelope consensus.Envelope) {
+func (l *lane) pour(ctx context.Context, conn net.Conn, envelope *consensus.Envelope) {
 	ctx, broken := context.WithCancel(ctx)
 	defer broken()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })

@@ -61,7 +61,7 @@ func delayPackets(tunnel *os.File, delay time.Duration) error {
 
 // detour sends all loopback traffic out through the tunnel. What comes back in is delivered.
 const detour = `
-ip link set delay up mtu 65000 txqueuelen 65536
+ip link set delay up mtu 65000 txqueuelen 30000
 for setting in accept_local route_localnet; do echo 1 >/proc/sys/net/ipv4/conf/delay/$setting; done
 for link in all delay; do echo 0 >/proc/sys/net/ipv4/conf/$link/rp_filter; done
 ip route add 127.0.0.0/8 dev delay src 127.0.0.1 table 100

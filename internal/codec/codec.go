@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -28,7 +29,7 @@ func encode[T any](out *bytes.Buffer, value T) error {
 	encoder.Reset(out)
 	encoder.SetOmitEmpty(true)
 	encoder.UseCompactInts(true)
-	return encoder.Encode(value)
+	return writer{encoder, out}.write(layoutOf(reflect.TypeFor[T]()), reflect.ValueOf(&value).Elem())
 }
 
 // Unmarshal decodes a value.
@@ -38,8 +39,9 @@ func Unmarshal[T any](data []byte) (value T, err error) {
 	}
 	decoder := msgpack.GetDecoder()
 	defer msgpack.PutDecoder(decoder)
-	decoder.Reset(bytes.NewBuffer(data))
-	err = decoder.Decode(&value)
+	in := bytes.NewBuffer(data)
+	decoder.Reset(in)
+	err = reader{decoder, in}.read(layoutOf(reflect.TypeFor[T]()), reflect.ValueOf(&value).Elem())
 	return value, err
 }
 
