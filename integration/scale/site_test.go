@@ -94,6 +94,8 @@ func (s site) build(b *testing.B) {
 	line := exec.Command("/proc/self/exe")
 	line.Env, line.Stdin, line.Stderr = []string{delayVariable + "=" + (s.roundTrip / 2).String(), "GOMAXPROCS=1"}, tunnel, os.Stderr
 	keepRunning(b, line)
+	// A real network does not wait for the nodes' processor.
+	testenv.Must(b, unix.Setpriority(unix.PRIO_PGRP, line.Process.Pid, -20))
 	shell(b, detour)
 	b.Cleanup(func() { shell(b, endDetour) })
 }
@@ -113,7 +115,7 @@ func shell(b *testing.B, script string) {
 }
 
 func keepRunning(b *testing.B, command *exec.Cmd) {
-	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	testenv.Must(b, command.Start())
 	b.Cleanup(func() { _, _ = command.Process.Kill(), command.Wait() })
 }
