@@ -206,14 +206,14 @@ func (c *Cluster) resourceProblems() (problems []Problem) {
 	if c.Live.Options.Stop != "" {
 		return nil // That has been said.
 	}
-	var unmanaged, unexplained []string
-	said := map[string]bool{}
+	var unmanaged []string
 	failedStarts := map[string]int{}
 	for _, f := range c.failures() {
 		if f.task == cib.TaskStart {
 			failedStarts[f.resource] += len(f.nodes)
 		}
 	}
+	var short []Resource
 	for _, r := range c.resources() {
 		switch {
 		case r.Folded, r.Kind == cib.KindGroup.String():
@@ -225,18 +225,40 @@ func (c *Cluster) resourceProblems() (problems []Problem) {
 			// Its failures say all.
 		case r.State == Unmanaged:
 			unmanaged = append(unmanaged, r.ID)
-		case len(said) >= maxExplained:
-			unexplained = append(unexplained, r.ID)
 		default:
-			problems = append(problems, c.causeOfShortfall(r, said)...)
+			short = append(short, r)
 		}
 	}
-	if len(unexplained) > 0 {
-		problems = append(problems, Problem{Severity: Error, Text: "Also not running as they should: " + Names(unexplained) + "."})
-	}
+	problems = c.shortfallProblems(short)
 	// Without a fence device nothing is managed, which has been said already.
 	if len(unmanaged) > 0 && !c.Live.Options.Maintenance && !c.lacksFenceDevice() {
 		problems = append(problems, Problem{Severity: Warning, Text: "Not managed, so not recovered: " + Names(unmanaged) + "."})
+	}
+	return problems
+}
+
+// shortfallProblems says why resources do not run as they should. If they are many, and the elected node is
+// still at work, it only names them: finding their causes would repeat its planning, and soon be out of date.
+func (c *Cluster) shortfallProblems(short []Resource) (problems []Problem) {
+	isChanging := c.Revision > 0 && !c.Cluster.Progress.Settled
+	inFlux := isChanging && len(short) > maxExplained
+	var unexplained []string
+	said := map[string]bool{}
+	for _, r := range short {
+		if inFlux || len(said) >= maxExplained {
+			unexplained = append(unexplained, r.ID)
+		} else {
+			problems = append(problems, c.causeOfShortfall(r, said)...)
+		}
+	}
+	switch {
+	case inFlux:
+		return []Problem{{
+			Severity: Error, Next: "systole explain " + unexplained[0],
+			Text: "Not yet running as they should, while the cluster changes: " + Names(unexplained) + ".",
+		}}
+	case len(unexplained) > 0:
+		problems = append(problems, Problem{Severity: Error, Text: "Also not running as they should: " + Names(unexplained) + "."})
 	}
 	return problems
 }
