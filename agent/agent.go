@@ -127,7 +127,7 @@ func (d *daemon) assemble(options Options) (err error) {
 	}
 	d.Fences = d.Executor.Fencer()
 	d.Heartbeats = heartbeat.New(heartbeat.Config{
-		Self: d.Self, Identity: d.claim.Identity, Store: d.Store.View, Mesh: d.Mesh, Problems: d.Problems,
+		Self: d.Self, Identity: d.claim.Identity, Store: d.Store.View, Mesh: d.Mesh, Problems: d.Problems, Cues: d.Store.Beats(),
 		Send: func(node string, payload []byte) { d.Attributes.SendDatagram(node, payload) },
 	})
 	d.Runner = runner.New(runner.Config{

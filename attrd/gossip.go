@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"systole/internal/keys"
+	"systole/internal/wake"
 )
 
 // rejoinInterval is how often missing controllers are joined again, which
@@ -71,8 +72,6 @@ func (g *gossip) run(ctx context.Context) {
 	var joins sync.WaitGroup
 	defer joins.Wait()
 	defer g.list.Shutdown() //nolint:errcheck // it only logs its transport's error
-	ticker := time.NewTicker(rejoinInterval)
-	defer ticker.Stop()
 	for rotated := g.rekey(); ; {
 		g.transport.resolve(ctx, &joins)
 		for _, name := range g.missing() {
@@ -86,7 +85,7 @@ func (g *gossip) run(ctx context.Context) {
 			return
 		case <-rotated:
 			rotated = g.rekey()
-		case <-ticker.C:
+		case <-time.After(wake.InStep(rejoinInterval)):
 		}
 	}
 }

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
-	"golang.org/x/sys/unix"
 
 	"systole/internal/settings"
+	"systole/internal/wake"
 	"systole/internal/wire"
 )
 
@@ -120,9 +120,11 @@ func (t *transport) listen(address string) (socket, error) {
 
 // read drops packets while the queue is full, as the network might.
 func (t *transport) read(conn *net.UDPConn) {
-	buffer := make([]byte, 1<<16)
+	buffer, quiet := make([]byte, 1<<16), wake.Quiet(conn)
+	// Packets name their sender, and are answered by that name.
+	from := net.UDPAddrFromAddrPort(netip.MustParseAddrPort(placeholder))
 	for {
-		n, from, err := conn.ReadFrom(buffer)
+		n, err := quiet.Read(buffer)
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -224,14 +226,11 @@ func (t *transport) send(packet []byte, link int, to netip.AddrPort) {
 // send drops the packet if the socket is full, as it is when packets to a dead
 // neighbour queue up. The net package would wait.
 func (s socket) send(packet []byte, to netip.AddrPort) {
-	var address unix.Sockaddr
-	if s.bound.Is4() && to.Addr().Is4() {
-		address = &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}
-	} else {
+	if !s.bound.Is4() {
 		// A link-local address needs its zone only if the socket is bound to none.
-		address = &unix.SockaddrInet6{Addr: to.Addr().As16(), Port: int(to.Port())}
+		to = netip.AddrPortFrom(netip.AddrFrom16(to.Addr().As16()), to.Port())
 	}
-	_ = s.raw.Control(func(fd uintptr) { _ = unix.Sendto(int(fd), packet, unix.MSG_DONTWAIT, address) })
+	wake.SendQuietly(s.raw, packet, to)
 }
 
 func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Duration) (net.Conn, error) {

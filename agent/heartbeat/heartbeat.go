@@ -28,6 +28,9 @@ type Config struct {
 	Send func(node string, payload []byte)
 	// Mesh carries the heartbeats while datagrams are being lost.
 	Mesh *wire.Mesh
+	// Cues bring the next beat forward. They are Raft's heartbeats, so that an idle node wakes once for both kinds.
+	// Without cues the beats go on by the clock.
+	Cues <-chan struct{}
 	// Problems returns what is wrong with this node.
 	Problems func() []string
 }
@@ -123,20 +126,41 @@ func (s *Service) Run(ctx context.Context) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
+		cued := false
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-timer.C:
-			timer.Reset(s.beat(""))
-			s.startStreams(ctx, streams.Go)
-			s.takeStock()
+		case <-s.config.Cues:
+			cued = true
 		}
+		s.beat("")
+		view := s.View()
+		timer.Reset(untilNextBeat(view, cued))
+		s.startStreams(ctx, streams.Go)
+		s.takeStock(view.Peers)
 	}
 }
 
+// untilNextBeat is the longest wait after a beat. It ends early when a peer's silence reaches a limit:
+// nodes that beat in step would otherwise miss that moment narrowly, and act a whole interval later.
+func untilNextBeat(view liveness.View, cued bool) time.Duration {
+	wait := view.Timing.Interval()
+	if cued {
+		wait += wait / 20 // The next cue is due after one interval, give or take the network's jitter.
+	}
+	for _, peer := range view.Peers {
+		for _, limit := range []time.Duration{view.Timing.Suspicion(), view.Timing.Tolerance} {
+			if peer.Silence < limit {
+				wait = min(wait, limit-peer.Silence)
+			}
+		}
+	}
+	return wait
+}
+
 // takeStock notes the verdicts, and then this node's problems, which depend on them.
-func (s *Service) takeStock() {
-	peers := s.View().Peers
+func (s *Service) takeStock(peers []liveness.Peer) {
 	s.mu.Lock()
 	s.peers = peers
 	s.mu.Unlock()
@@ -149,8 +173,8 @@ func (s *Service) takeStock() {
 	s.mu.Unlock()
 }
 
-// beat sends a heartbeat to one controller, or to all for "", and returns the interval.
-func (s *Service) beat(only string) time.Duration {
+// beat sends a heartbeat to one controller, or to all for "".
+func (s *Service) beat(only string) {
 	s.mu.Lock()
 	s.updateRoster()
 	s.monitor.Beat(s.Now(), func(to string, beat liveness.Heartbeat, path liveness.Path) {
@@ -158,12 +182,10 @@ func (s *Service) beat(only string) time.Duration {
 			s.send(to, beat, path)
 		}
 	})
-	interval := s.timing.Interval()
 	s.mu.Unlock()
 	for _, wake := range s.subscribers {
 		wake()
 	}
-	return interval
 }
 
 func (s *Service) send(to string, beat liveness.Heartbeat, path liveness.Path) {

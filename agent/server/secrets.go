@@ -226,7 +226,7 @@ func (s *Server) KeepSecrets(ctx context.Context) error {
 	var stashed []cib.ParameterKey
 	var revision uint64
 	var failing bool
-	for wake.After(ctx, secretCheckEvery) {
+	for wake.After(ctx, wake.InStep(secretCheckEvery)) {
 		if config := s.Store.View().State.Config(); config.Number != revision {
 			revision, stashed = config.Number, stashedIn(config.Config)
 		}

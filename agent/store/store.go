@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,6 +55,7 @@ type Store struct {
 
 	inbox   chan func()
 	stopped chan struct{}
+	beats   chan struct{}
 	// writes has room for the one write that the node has under way.
 	writes     chan consensus.Write
 	diskClosed chan struct{}
@@ -80,8 +82,8 @@ func Open(config Config) (*Store, error) {
 		log: cmp.Or(config.Logger, slog.Default()), epoch: time.Now(),
 		opened: *config.Settings, inbox: make(chan func(), inboxSize),
 		stopped: make(chan struct{}), writes: make(chan consensus.Write, 1),
-		diskClosed: make(chan struct{}),
-		lanes:      map[laneKey]*lane{}, callOff: func() {}, problems: map[topic]string{}, changed: make(chan struct{}),
+		diskClosed: make(chan struct{}), beats: make(chan struct{}, 1),
+		lanes: map[laneKey]*lane{}, callOff: func() {}, problems: map[topic]string{}, changed: make(chan struct{}),
 	}
 	s.tolerance.Store(int64(wire.DefaultTolerance))
 	s.view.Store(&View{View: consensus.View{State: &ledger.State{}}, Changed: s.changed})
@@ -154,6 +156,9 @@ func (s *Store) carryOut(ctx context.Context, out consensus.Output) {
 	for _, parcel := range out.Send {
 		s.send(ctx, parcel)
 	}
+	if slices.ContainsFunc(out.Send, func(p consensus.Parcel) bool { return p.Envelope.IsBeat() }) {
+		wake.Nudge(s.beats)
+	}
 	if out.Write != nil {
 		s.writes <- *out.Write
 	}
@@ -170,6 +175,9 @@ func (s *Store) carryOut(ctx context.Context, out consensus.Output) {
 		s.logNote(ctx, note)
 	}
 }
+
+// Beats is nudged when this node sends or answers the leader's regular heartbeat.
+func (s *Store) Beats() <-chan struct{} { return s.beats }
 
 func (s *Store) logNote(ctx context.Context, note consensus.Note) {
 	level, attributes := slog.LevelInfo, []slog.Attr{slog.Uint64("term", s.View().Term)}

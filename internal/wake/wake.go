@@ -24,3 +24,12 @@ func After(ctx context.Context, d time.Duration) bool {
 		return false
 	}
 }
+
+var epoch = time.Now()
+
+// InStep returns the wait of a periodic chore: its period, moved by up to a half so as to end on a whole
+// number of periods since the process began. Chores that keep in step wake an idle process once for all.
+func InStep(period time.Duration) time.Duration {
+	now := time.Since(epoch)
+	return (now + period).Round(period) - now
+}

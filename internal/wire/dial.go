@@ -156,7 +156,7 @@ func (p *peer) call(ctx context.Context, conn net.Conn, w way) error {
 
 // introduce is the dialling end of the handshake.
 func (p *peer) introduce(conn net.Conn, w way) (*link, error) {
-	secure := tls.Client(conn, p.mesh.credential().Config(controller(p.name)))
+	secure := tls.Client(wake.Quiet(conn), p.mesh.credential().Config(controller(p.name)))
 	l, err := p.mesh.handshake(conn, secure)
 	if err != nil {
 		return nil, err

@@ -89,8 +89,8 @@ var errMute = errors.New("the peer has said nothing for too long")
 
 func (l *link) send(b *bond, p *peer, heard, stopped <-chan struct{}) error {
 	w := &linkTimers{link: l, peer: p, heard: heard, timing: p.timing()}
-	w.ticker = time.NewTicker(w.timing.ping)
-	defer w.ticker.Stop()
+	w.timer = time.NewTimer(wake.InStep(w.timing.ping))
+	defer w.timer.Stop()
 	var frame []byte
 	for pings := 1; ; {
 		var err error
@@ -111,7 +111,7 @@ func (l *link) send(b *bond, p *peer, heard, stopped <-chan struct{}) error {
 		case <-l.wake:
 		case <-stopped:
 			return nil
-		case <-w.ticker.C:
+		case <-w.timer.C:
 			if pings, err = w.tick(); err != nil {
 				return err
 			}
@@ -125,7 +125,7 @@ type linkTimers struct {
 	peer   *peer
 	heard  <-chan struct{}
 	timing timing
-	ticker *time.Ticker
+	timer  *time.Timer
 	ticks  int
 	// unheard is counted in ticks, so that this node's own pause is not blamed on the peer.
 	unheard time.Duration
@@ -147,9 +147,9 @@ func (w *linkTimers) tick() (pings int, err error) {
 	w.peer.roundTrip.Store(int64(w.link.roundTrip))
 	if now := w.peer.timing(); now != w.timing {
 		w.timing = now
-		w.ticker.Reset(now.ping)
 		_ = w.link.watch(now.unacknowledged) // a link that has ended fails its next write
 	}
+	w.timer.Reset(wake.InStep(w.timing.ping))
 	w.ticks++
 	if w.ticks%pingsPerFullPacket == 0 {
 		return 1 + w.link.padding/frameHeader, nil

@@ -87,7 +87,7 @@ func (m *Mesh) answer(conn net.Conn, via string) {
 }
 
 func (m *Mesh) greet(conn net.Conn, via string) (*peer, *link, error) {
-	secure := tls.Server(conn, m.serverConfig())
+	secure := tls.Server(wake.Quiet(conn), m.serverConfig())
 	l, err := m.handshake(conn, secure)
 	if err != nil {
 		return nil, nil, err

@@ -36,6 +36,16 @@ func (e Envelope) Bulky() bool {
 	return e.Proposal != nil || e.Feed != nil || e.Raft != nil && carriesLog(e.Raft.Message)
 }
 
+// IsBeat reports whether the envelope is the leader's regular heartbeat, or the answer to one.
+// The heartbeats that confirm a read have a context.
+func (e Envelope) IsBeat() bool {
+	if e.Raft == nil || len(e.Raft.Message.GetContext()) > 0 {
+		return false
+	}
+	kind := e.Raft.Message.GetType()
+	return kind == raftpb.MsgHeartbeat || kind == raftpb.MsgHeartbeatResp
+}
+
 func carriesLog(m *raftpb.Message) bool {
 	return m.GetType() == raftpb.MsgApp || m.GetType() == raftpb.MsgSnap
 }
