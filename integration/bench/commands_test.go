@@ -71,10 +71,15 @@ type place struct {
 	variables []string
 	// rest waits until the cluster has dealt with the last command.
 	rest func()
+	// api, if set, takes each line as an HTTP request.
+	api *apiClient
 }
 
 // time runs a line of the table as a whole process, and returns its milliseconds.
 func (p place) time(line string, run int) (milliseconds float64, err error) {
+	if p.api != nil {
+		return p.api.time(line)
+	}
 	line, fails := strings.CutPrefix(line, "! ")
 	words, err := shellquote.Split(strings.NewReplacer("$NODE", p.node.Name, "$RUN", strconv.Itoa(run)).Replace(line))
 	if err != nil {
@@ -140,27 +145,43 @@ func (p place) measure(b *testing.B, s stack, r round, note record) {
 	}
 }
 
-// BenchmarkCommands times each command, in milliseconds, from the start of its process to the end.
+// sizes are the clusters on which commands are timed.
+var sizes = []struct {
+	name         string
+	applications int
+}{{"small", 1}, {"large", 50}}
+
+// places prepares each place that a stack has.
+func (c *cluster) places(s stack) []place {
+	n, remote, rest := c.follower(), c.Node("r1"), c.rester()
+	var overHTTP []place
+	if s == systole {
+		api := c.openAPI(n, remote)
+		overHTTP = []place{
+			{name: "api", node: remote, rest: rest, api: api},
+			{name: "distant", node: remote, rest: rest, variables: []string{"SYSTOLE_CLUSTER=" + api.address, "SYSTOLE_TOKEN=" + api.token}},
+		}
+	}
+	prepareFiles(n)
+	return append([]place{
+		{name: "live", node: n, rest: rest},
+		{name: "file", node: n, rest: func() {}, variables: []string{"CIB_file=/tmp/cib.xml"}},
+		{name: "proxy", node: remote, rest: rest},
+	}, overHTTP...)
+}
+
+// BenchmarkCommands times each command, in milliseconds, from the start of its process to the end, and each request to the API.
 func BenchmarkCommands(b *testing.B) {
 	var results figures
 	defer results.print()
 	rounds := readRounds(b)
-	for _, size := range []struct {
-		name         string
-		applications int
-	}{{"small", 1}, {"large", 50}} {
+	for _, size := range sizes {
 		for _, s := range []stack{pacemaker, systole} {
 			b.Run(size.name+"/"+string(s), func(b *testing.B) {
 				c := start(b, s, 3, "r1")
 				c.addRemote(s, c.Node("r1"))
 				c.deploy(size.applications)
-				n, rest := c.follower(), c.rester()
-				prepareFiles(n)
-				for _, p := range []place{
-					{"live", n, nil, rest},
-					{"file", n, []string{"CIB_file=/tmp/cib.xml"}, func() {}},
-					{"proxy", c.Node("r1"), nil, rest},
-				} {
+				for _, p := range c.places(s) {
 					for _, r := range rounds {
 						if slices.Contains(r.places, p.name) {
 							p.measure(b, s, r, func(row string, value float64) { results.add(s, size.name+", "+row, value) })

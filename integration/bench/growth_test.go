@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -17,33 +15,6 @@ import (
 )
 
 var soakFor = flag.Duration("soak", 30*time.Minute, "how long the soak lasts")
-
-func cpuTime(n *lab.Node) (sum time.Duration) {
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", n.Agent().PID()))
-	for _, path := range threads {
-		content, _ := os.ReadFile(path)
-		running, _, _ := strings.Cut(string(content), " ")
-		nanoseconds, _ := strconv.Atoi(running)
-		sum += time.Duration(nanoseconds)
-	}
-	return sum
-}
-
-func BenchmarkIdle(b *testing.B) {
-	const span = time.Minute
-	c := start(b, systole, 3)
-	c.create("resources", service("web", "10s"))
-	c.settle()
-	time.Sleep(15 * time.Second) // the last events and scheduler inputs are written a little later
-	for role, n := range map[string]*lab.Node{"elected": c.elected(), "follower": c.follower()} {
-		cpu, written := cpuTime(n), procField(n, "io", "write_bytes")
-		defer func() {
-			b.ReportMetric(100*(cpuTime(n)-cpu).Seconds()/span.Seconds(), role+"-%cpu")
-			b.ReportMetric(procField(n, "io", "write_bytes")-written, role+"-bytes-written")
-		}()
-	}
-	time.Sleep(span)
-}
 
 // BenchmarkSoak kills a service several times a second and a node every half
 // minute, changes the configuration and attributes all along, and prints what

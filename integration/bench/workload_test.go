@@ -67,17 +67,23 @@ func (c *cluster) rester() func() {
 	elected := c.elected()
 	return func() {
 		c.await("the elected node is idle", func() bool {
-			return strings.Contains(elected.Try("crmadmin", "-S", elected.Name).Stdout, "S_IDLE")
+			state := elected.Try("crmadmin", "-S", elected.Name).Stdout
+			if strings.Contains(state, "S_NOT_DC") { // A node that is drained hands over.
+				elected = c.elected()
+			}
+			return strings.Contains(state, "S_IDLE")
 		})
 	}
 }
 
 // prepareFiles writes the files that testdata/commands.txt names.
 func prepareFiles(n *lab.Node) {
-	n.WriteFile("/tmp/stack.yaml", `heat_template_version: 2018-08-31
+	const template = `heat_template_version: 2018-08-31
 resources:
   shop-web: {type: Systole::Primitive, properties: {agent: "ocf:lab:Journal"}}
-`, 0o644)
+`
+	n.WriteFile("/tmp/stack.yaml", template, 0o644)
+	n.WriteFile("/tmp/grown.yaml", template+`  shop-mail: {type: Systole::Primitive, properties: {agent: "ocf:lab:Journal"}}`, 0o644)
 	n.Sh(`cd /tmp; cibadmin -Q >cib.xml; cp cib.xml saved.xml; cp cib.xml changed.xml; cibadmin -Q -o resources >resources.xml
 		CIB_file=changed.xml crm_resource -r spare -m -p resource-stickiness -v 2
 		crm_diff --no-version -o saved.xml -n changed.xml >patch.xml || true`)
