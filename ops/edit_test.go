@@ -151,6 +151,23 @@ func TestAChangeOnAFollowerThatIsUpToDateReachesTheElectedNodeOnce(t *testing.T)
 	}
 }
 
+func TestAReadOnAFollowerThatIsBehindHasTheElectedNodesConfiguration(t *testing.T) {
+	elected, _, _ := inMemory()
+	testenv.Must(t, elected.SetAttribute(t.Context(), Attribute{Name: "counter"}, "5"))
+	stale, _, _ := inMemory()
+	for name, nearest := range map[string]api.Transport{"stale": stale, "failing": noRemoteAccess{}} {
+		state, err := Live(api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
+			if call.To == api.Nearest {
+				return nearest.RoundTrip(ctx, call)
+			}
+			return elected.RoundTrip(ctx, call)
+		})).Read(t.Context())
+		if err != nil || !strings.Contains(string(state.Root.XML()), "counter") {
+			t.Errorf("with a %s copy: %+v, %v", name, state, err)
+		}
+	}
+}
+
 func TestFileVersions(t *testing.T) {
 	c, path := onDisk(t)
 	held, err := os.Open(path)

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -55,6 +54,7 @@ func (c *Cluster) ReadWithoutHistory(ctx context.Context) (*State, error) {
 
 // read asks a running cluster for the status in a separate call, so that the
 // agent encodes the status while the configuration is being parsed here.
+// The configuration is the nearest controller's copy, and is used only if it has the status's revision.
 func (c *Cluster) read(ctx context.Context, request api.ReadRequest) (*State, error) {
 	if !c.IsLive() {
 		return c.readAtOnce(ctx, request)
@@ -65,11 +65,12 @@ func (c *Cluster) read(ctx context.Context, request api.ReadRequest) (*State, er
 		snapshot, err = api.Read.Call(ctx, c, api.ReadRequest{WithStatus: true, NoHistory: request.NoHistory, Abridged: true})
 		return err
 	})
-	state, err := c.readAtOnce(ctx, api.ReadRequest{})
-	switch err := cmp.Or(apart.Wait(), err); {
-	case err != nil:
+	nearest := &Cluster{User: c.User, agent: api.On(c, api.Nearest)}
+	state, copyErr := nearest.readAtOnce(ctx, api.ReadRequest{})
+	if err := apart.Wait(); err != nil {
 		return nil, err
-	case snapshot.Revision != state.Revision:
+	}
+	if copyErr != nil || snapshot.Revision != state.Revision {
 		return c.readAtOnce(ctx, request)
 	}
 	state.Status, state.Cluster = &snapshot.Status, snapshot.Cluster
