@@ -52,17 +52,18 @@ func readSmall[T any](r io.Reader) (T, error) { return codec.Read[T](io.LimitRea
 type link struct {
 	session *yamux.Session
 	secure  *tls.Conn
+	raw     net.Conn
 	// heard is set by every byte that arrives, and cleared at each beat.
 	heard atomic.Bool
 }
 
 // newLink starts the streams on a connection whose handshake is done.
-func newLink(secure *tls.Conn, start func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) (*link, error) {
+func newLink(raw net.Conn, secure *tls.Conn, start func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) (*link, error) {
 	config := yamux.DefaultConfig()
 	config.EnableKeepAlive, config.LogOutput, config.AcceptBacklog = false, io.Discard, 64
 	// Heartbeats judge the link. These only free what a broken peer leaves behind.
 	config.ConnectionWriteTimeout, config.StreamOpenTimeout, config.StreamCloseTimeout = 10*time.Minute, 0, time.Minute
-	l := &link{secure: secure}
+	l := &link{secure: secure, raw: raw}
 	var err error
 	l.session, err = start(l, config)
 	return l, err
@@ -80,7 +81,7 @@ func (l *link) Write(p []byte) (int, error) { return l.secure.Write(p) }
 
 // Close cuts the link, and the session then ends by itself.
 func (l *link) Close() error {
-	abort(l.secure.NetConn())
+	abort(l.raw)
 	return nil
 }
 

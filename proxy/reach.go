@@ -115,12 +115,12 @@ func (c *connection) secure(ctx context.Context, through, address string) (*host
 		}
 		return nil
 	}
-	secure := tls.Client(conn, config)
+	secure := tls.Client(wake.Quiet(conn), config)
 	if err := secure.Handshake(); err != nil {
 		abort(conn)
 		return nil, err
 	}
-	l, err := newLink(secure, yamux.Client)
+	l, err := newLink(conn, secure, yamux.Client)
 	return &hostLink{link: l, peer: keys.Peer(secure.ConnectionState()), through: through}, err
 }
 

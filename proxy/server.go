@@ -16,6 +16,7 @@ import (
 	"systole/internal/api"
 	"systole/internal/codec"
 	"systole/internal/keys"
+	"systole/internal/wake"
 	"systole/internal/wire"
 )
 
@@ -155,9 +156,9 @@ func (s *Server) Leave() { s.update(func() { s.leaving = true }) }
 // and sends it on only one.
 func (s *Server) greet(ctx context.Context, conn net.Conn) (l *link, control net.Conn, first notice, err error) {
 	defer time.AfterFunc(handshakeTimeout, func() { abort(conn) }).Stop()
-	secure := tls.Server(conn, s.credential.Load().Config(keys.Identity{Role: keys.RoleController}))
+	secure := tls.Server(wake.Quiet(conn), s.credential.Load().Config(keys.Identity{Role: keys.RoleController}))
 	if err = secure.HandshakeContext(ctx); err == nil {
-		l, err = newLink(secure, yamux.Server)
+		l, err = newLink(conn, secure, yamux.Server)
 	}
 	if err == nil {
 		control, err = l.session.Accept()
