@@ -13,8 +13,8 @@ import (
 	"systole/ops/define"
 )
 
-// pollPause is the pause between two looks at a cluster that is being waited for.
-const pollPause = 200 * time.Millisecond
+// The pause between two looks at a cluster that is being waited for doubles from the first to the longest.
+const firstPause, longestPause = 25 * time.Millisecond, 200 * time.Millisecond
 
 // Tell says what is being waited for, if anyone listens.
 func (w Waiter) Tell(what string) {
@@ -28,7 +28,7 @@ func (w Waiter) Tell(what string) {
 func (w Waiter) until(ctx context.Context, missing func(context.Context) (string, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, w.Timeout)
 	defer cancel()
-	for last := "an answer"; ; {
+	for last, pause := "an answer", firstPause; ; pause = min(2*pause, longestPause) {
 		what, err := missing(ctx)
 		passing := slices.Contains([]api.Code{api.CodeNoQuorum, api.CodeUnreachable, api.CodeUnknown}, api.CodeOf(err))
 		switch {
@@ -42,7 +42,7 @@ func (w Waiter) until(ctx context.Context, missing func(context.Context) (string
 			return err
 		}
 		w.Tell(last)
-		if wake.After(ctx, pollPause) {
+		if wake.After(ctx, pause) {
 			continue
 		}
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
