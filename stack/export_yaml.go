@@ -1,6 +1,9 @@
 package stack
 
 import (
+	"slices"
+	"strings"
+
 	"go.yaml.in/yaml/v3"
 
 	"systole/stack/value"
@@ -34,6 +37,22 @@ func quoted(text string) *yaml.Node {
 // readBare returns the value that the template reader makes of an unquoted text in a list. The YAML library cannot tell
 // that: it follows YAML 1.2, while templates are YAML 1.1, where "on", "0755" and "12:30" are not strings.
 func readBare(text string) value.Value {
+	if isPlainName(text) {
+		return value.String(text)
+	}
+	return parseBare(text)
+}
+
+// isPlainName reports whether a text is a name with no meaning in YAML. Nearly all
+// of an export's texts are, and to parse each of them would take most of its time.
+func isPlainName(text string) bool {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	keywords := []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
+	beginsWithLetter := strings.IndexAny(text, letters) == 0
+	return beginsWithLetter && strings.Trim(text, letters+"0123456789_-") == "" && !slices.Contains(keywords, strings.ToLower(text))
+}
+
+func parseBare(text string) value.Value {
 	read, _ := value.Parse([]byte("k: [" + text + "]"))
 	m, _ := read.(*value.Map)
 	if list, _ := m.Get("k").(value.List); len(list) == 1 {
