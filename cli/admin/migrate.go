@@ -18,6 +18,7 @@ import (
 	"systole/cli/migrate"
 	"systole/internal/api"
 	"systole/internal/paths"
+	"systole/internal/phrase"
 	"systole/ops"
 	"systole/ops/view"
 	"systole/scheduler"
@@ -120,11 +121,13 @@ func (a *app) migratePrepare() *cobra.Command {
 		Example: "crm_attribute --name maintenance-mode --update true\nsystole migrate prepare",
 	}, func(report *migrate.Report) (string, error) {
 		root := paths.FromEnvironment()
+		// sbd stops with Corosync, and refuses --now.
+		disableSBD := phrase.Either(migrate.StartsSBD(root), " && systemctl disable sbd", "")
 		return fmt.Sprintf(`Wrote %s. Next:
   1. Copy that folder to the other nodes.
-  2. On every node: systemctl disable --now pacemaker corosync
+  2. On every node: systemctl disable --now pacemaker corosync%s
   3. On every node: systole compat link --force && systemctl enable --now systole
-  4. On this node:  systole migrate adopt`, root.Settings()), report.Prepare(root)
+  4. On this node:  systole migrate adopt`, root.Settings(), disableSBD), report.Prepare(root)
 	})
 }
 
@@ -195,7 +198,7 @@ func (a *app) migrateBack() *cobra.Command {
 			}{args[0]}, func(p *printer) {
 				p.line(`The cluster is in maintenance mode. Next:
   1. On every node: systemctl disable --now systole && systole compat unlink
-  2. On every node: systemctl enable --now corosync pacemaker
+  2. On every node: systemctl enable --now corosync pacemaker (with sbd, first: systemctl enable sbd)
   3. On this node:  sh %s`, args[0])
 			})
 		},

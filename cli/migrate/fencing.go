@@ -39,7 +39,8 @@ func (r *Report) checkFencing(root paths.Root, config *cib.Config) {
 	if !shared && options.WatchdogTimeout == 0 {
 		return
 	}
-	r.note("sbd", "Systole feeds the watchdog and watches the disks itself: disable sbd on each node when you stop Pacemaker")
+	r.note("sbd", "Systole feeds the watchdog and watches the disks itself: once Pacemaker has stopped, "+
+		"run systemctl disable sbd on each node")
 	if !shared && len(r.Nodes) == 2 {
 		r.block("CIB", "a pair cannot fence by watchdog alone; add a shared disk or a fence device, or a third node")
 	}
@@ -48,6 +49,13 @@ func (r *Report) checkFencing(root paths.Root, config *cib.Config) {
 		timeout = cib.DiskWatchdogTimeout(options.Tolerance)
 	}
 	r.checkSBD(settings, timeout)
+}
+
+// StartsSBD reports whether sbd is enabled. Systole's stand-in for pacemaker.service would then
+// start it too, and it would hold the watchdog.
+func StartsSBD(root paths.Root) bool {
+	_, err := os.Lstat(filepath.Join(string(root), "/etc/systemd/system/pacemaker.service.requires/sbd.service"))
+	return err == nil
 }
 
 func (r *Report) checkDevice(root paths.Root, device cib.FenceDevice) {
