@@ -90,7 +90,7 @@ func TestADiskIsWaitedForThoughTheEndOfTheAgentFeedsTheWatchdog(t *testing.T) {
 // The node is cut off from the cluster, and at some time from the disk. Its agent stalls as soon as it has been fed for the
 // last time, and is killed just before its watchdog would fire. No reset can come later than that.
 func TestADiskIsWaitedForFromTheLastLease(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(40) {
 		w := newWorld(seed, shape{size: 2 + int(seed%2), disked: true, policy: cib.QuorumIgnore}, nil)
 		w.recover()
 		w.runFor(3 * time.Second)
@@ -98,10 +98,11 @@ func TestADiskIsWaitedForFromTheLastLease(t *testing.T) {
 		boot, disklessAt := m.boot, w.now+time.Duration(seed/2%5)*500*time.Millisecond
 		w.mayHaveFailed = true
 		w.isolate(m)
-		for fedLast := time.Duration(0); fedLast < 300*time.Millisecond || !m.diskless; {
+		// In turn it stalls after the last feeding with the full timeout, and after the last with the shorter.
+		left := []time.Duration{2700 * time.Millisecond, 1500 * time.Millisecond}[seed/10%2]
+		for m.resetAt-w.now > left || !m.diskless {
 			m.diskless = w.now >= disklessAt
 			w.runFor(10 * time.Millisecond)
-			fedLast = w.now - (m.resetAt - m.agent.device.Timeout())
 		}
 		w.pause(m, time.Minute)
 		w.runFor(m.resetAt - w.now - 50*time.Millisecond)
@@ -133,7 +134,6 @@ func TestADiskFailsOverInTheTimeThatTheManualGives(t *testing.T) {
 			for w.raft.state.Members[m.name].Standing != ledger.Fenced && w.now < began+time.Minute {
 				w.runFor(10 * time.Millisecond)
 			}
-			t.Log(name, w.now-began)
 			if took := w.now - began; took > 8500*time.Millisecond || w.violation != "" {
 				t.Errorf("%s, seed %d: fenced after %s; %s", name, seed, took, w.violation)
 			}

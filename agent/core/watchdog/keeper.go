@@ -18,6 +18,10 @@ const retryPause = 5 * time.Second
 // ResetTimeout is what a watchdog is set to when its node must reset at once.
 const ResetTimeout = time.Second
 
+// lateFeed is how much shorter the timeout is for a node with disks whose lease has just ended. The others wait for
+// the timeout twice, so they are as safe if it is fed for twice this long after the lease. That carries it through slow answers.
+const lateFeed = time.Second
+
 // Device is an armed watchdog.
 type Device interface {
 	// Timeout is what the device said it would wait when it was opened, which may be more than was asked.
@@ -89,6 +93,7 @@ type Keeper struct {
 	retryAt time.Duration
 	// grace is what the device's count has been lengthened by.
 	grace time.Duration
+	count count
 	// obeyed is true once the device has taken the ResetTimeout.
 	obeyed bool
 	// watchedDisks is true once this run may have marked a disk, from which the others take it to hold the shorter lease.
@@ -97,6 +102,15 @@ type Keeper struct {
 	needsDisks bool
 	// promisedAlone is true once a watchdog has been promised with no disks.
 	promisedAlone bool
+}
+
+// count is how an open device counts.
+type count struct {
+	// firesAt is when it would fire at the earliest.
+	firesAt time.Duration
+	// shortens is true if it takes a timeout that is shorter by lateFeed, as far as that has been tried.
+	// shortened is true while it has that.
+	tried, shortens, shortened bool
 }
 
 // Advance does what is due, and returns the timeout that the node can promise
@@ -120,13 +134,15 @@ func (k *Keeper) Advance(s Situation) (promise time.Duration) {
 	}
 	timeout := cmp.Or(s.Committed, needed)
 	k.needsDisks = s.Now >= k.clusterLease(s, timeout)
-	if !k.needsDisks || s.Now < s.Disks.lease(timeout) {
+	if lease := max(k.clusterLease(s, timeout), s.Disks.lease(timeout)); s.Now < lease {
 		needsDevice := s.Wanted || s.Committed > 0 || k.Inherited
 		if k.device == nil && needsDevice && s.Now >= k.retryAt {
 			k.retryAt, k.Inherited = s.Now+retryPause, false
 			k.device, k.Err = k.Open(timeout)
 		}
-		k.feed(s.Grace)
+		k.feed(s)
+	} else if lease > 0 && s.Now < lease+2*lateFeed {
+		k.feedLate(s.Now)
 	}
 	if usable() && (s.Committed == 0 || s.Committed == k.device.Timeout()) {
 		return k.device.Timeout()
@@ -134,16 +150,34 @@ func (k *Keeper) Advance(s Situation) (promise time.Duration) {
 	return 0
 }
 
-func (k *Keeper) feed(grace time.Duration) {
+func (k *Keeper) feed(s Situation) {
 	if k.device == nil {
 		return
 	}
-	if grace != k.grace {
-		k.grace = grace
-		// A device that cannot wait that long keeps its timeout, which errs on the safe side.
-		_ = k.device.Rewind(k.device.Timeout() + grace)
+	timeout := k.device.Timeout()
+	if k.watchedDisks && !k.count.tried {
+		// A device that rounds it up is fed in full by the try, so that needs a lease.
+		k.count = count{tried: true, shortens: k.device.Rewind(timeout-lateFeed) == nil, shortened: true}
 	}
-	k.Err = k.device.Feed()
+	if k.count.shortened {
+		k.grace, k.count.shortened = 0, false
+		_ = k.device.Rewind(timeout) // it has had this timeout before
+	}
+	if s.Grace != k.grace {
+		k.grace = s.Grace
+		// A device that cannot wait that long keeps its timeout, which errs on the safe side.
+		_ = k.device.Rewind(timeout + s.Grace)
+	}
+	k.Err, k.count.firesAt = k.device.Feed(), s.Now+timeout
+}
+
+func (k *Keeper) feedLate(now time.Duration) {
+	if k.device == nil || !k.count.shortens || k.grace != 0 {
+		return
+	}
+	if timeout := k.device.Timeout() - lateFeed; now+timeout > k.count.firesAt {
+		k.Err, k.count.firesAt, k.count.shortened = k.device.Rewind(timeout), now+timeout, true
+	}
 }
 
 // reset has the watchdog fire as soon as it can. Without a device, the one that the
@@ -172,5 +206,6 @@ func (k *Keeper) AwaitsGrace() bool { return k.device != nil && k.grace == 0 }
 func (k *Keeper) Disarm() {
 	if k.device != nil && !k.Resetting {
 		k.Err, k.device, k.retryAt, k.grace = k.device.Disarm(), nil, 0, 0
+		k.count = count{}
 	}
 }

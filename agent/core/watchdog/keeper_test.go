@@ -126,6 +126,27 @@ func TestANodeWithDisksIsFedOnlyOnFreshAnswersOrBehindItsMark(t *testing.T) {
 	}
 }
 
+func TestAnAnswerThatIsLateFeedsWithAShorterTimeout(t *testing.T) {
+	const ms = time.Millisecond
+	var device counter
+	k := keeperOf(&device)
+	// The lease ends at 750 ms, and the others wait for twice the timeout from then.
+	s := Situation{Lease: 3 * time.Second, Tolerance: 3 * time.Second, Wanted: true, Committed: 3 * time.Second}
+	s.Disks = Disks{Committed: "a", Readings: []Reading{{}}}
+	for _, step := range []struct{ now, rewound time.Duration }{
+		{700 * ms, 3 * time.Second}, {1700 * ms, 0}, {1800 * ms, 2 * time.Second}, {2700 * ms, 2 * time.Second}, {2750 * ms, 0},
+	} {
+		s.Now, device.rewound = step.now, 0
+		if k.Advance(s); device.rewound != step.rewound {
+			t.Errorf("at %s it was set to %s", step.now, device.rewound)
+		}
+	}
+	s.Lease = s.Now + s.Tolerance
+	if k.Advance(s); device.rewound != 3*time.Second || device.feeds != 2 {
+		t.Errorf("with a new lease: %+v", device)
+	}
+}
+
 // Whichever disks a node has read and a message has reached: if it counts as delivered, the other disks give no lease.
 func TestADeliveredMessageLeavesNoLease(t *testing.T) {
 	for count := 1; count <= 3; count++ {
