@@ -58,6 +58,10 @@ func (p *Proof) diskLeaseEnd(w World, seen liveness.Peer, timeout time.Duration)
 	for _, mark := range p.Report.Disks.Marks {
 		marked = max(marked, mark.Until)
 	}
+	// A mark that was written after the heartbeat does not say how long after: a pause stops a virtual machine's clock.
+	if marked-seen.Last.Clock > timeout {
+		return end
+	}
 	// The heartbeat left before it arrived, so this errs on the late side.
 	heard := w.Now - seen.Silence
 	return min(end, heard+marked-seen.Last.Clock)

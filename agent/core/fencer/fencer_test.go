@@ -11,6 +11,7 @@ import (
 	"systole/agent/core/liveness"
 	"systole/cib"
 	"systole/executor/fence"
+	"systole/executor/fence/sbd"
 	"systole/internal/api"
 	"systole/internal/testenv"
 )
@@ -165,6 +166,40 @@ func TestWhatProvesAReport(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s: %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+// The target was last heard half a minute ago, when its clock read an hour. It has just been sent a message.
+func TestWhatAMarkSaysOfTheLastLease(t *testing.T) {
+	const clock, fullWait = time.Hour, 7750 * time.Millisecond
+	for name, c := range map[string]struct {
+		mark sbd.Mark
+		wait time.Duration
+	}{
+		"it never lived on the disk":             {sbd.Mark{Boot: 1, Incarnation: 1}, 0},
+		"it did, before it was last heard":       {sbd.Mark{Boot: 1, Incarnation: 1, Until: clock + 2*time.Second}, 0},
+		"it does":                                {sbd.Mark{Boot: 1, Incarnation: 1, Until: clock + 32*time.Second}, fullWait},
+		"it does, after a pause of 25 s":         {sbd.Mark{Boot: 1, Incarnation: 1, Until: clock + 7*time.Second}, fullWait},
+		"an agent that was never heard has come": {sbd.Mark{Boot: 1, Incarnation: 2}, fullWait},
+	} {
+		w := worldOf(t, "n1", "n2")
+		w.commit(ledger.Proposal{Command: ledger.Command{Admit: &ledger.Admit{
+			Arrivals: []ledger.Arrival{{Node: "n2", Boot: 1, Watchdog: 3 * time.Second, Disks: "a"}},
+		}}})
+		proof := Proof{Target: ledger.Boot{Node: "n2", Boot: 1}, Reported: w.Now}
+		proof.Report.Disks = fence.Disks{IDs: []string{"a"}, Marks: []sbd.Mark{c.mark}}
+		seen := liveness.Peer{
+			Verdict: liveness.Lost, Silence: 30 * time.Second, Last: liveness.Heartbeat{Boot: 1, Incarnation: 1, Clock: clock},
+		}
+		for ; w.Now < proof.Reported+time.Minute; w.Now += 50 * time.Millisecond {
+			if fenced, _ := proof.Judge(*w, seen); fenced {
+				break
+			}
+			seen.Silence += 50 * time.Millisecond
+		}
+		if waited := w.Now - proof.Reported; waited != c.wait {
+			t.Errorf("%s: fenced after %s, want %s", name, waited, c.wait)
 		}
 	}
 }
