@@ -22,7 +22,7 @@ func (h watchdogHolder) problems() []string { return slices.Concat(h.Problems(),
 
 func (h watchdogHolder) disarm() { h.Retire() }
 
-// keepWatchdog looks after the watchdog on each heartbeat.
+// keepWatchdog looks after the watchdog on each heartbeat, and on a message from a shared disk.
 func (d *daemon) keepWatchdog() {
 	d.guard.remotes = server.NewLeases(d.server)
 	d.guard.Guard = guard.New(guard.Config{Node: d.Self, Boot: d.claim.Boot, Incarnation: d.claim.Incarnation,
@@ -36,8 +36,9 @@ func (d *daemon) keepWatchdog() {
 			case <-ctx.Done():
 				return nil
 			case <-beats:
-				d.tendWatchdog(ctx)
+			case <-d.guard.Messages():
 			}
+			d.tendWatchdog(ctx)
 		}
 	})
 }

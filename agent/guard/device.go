@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"systole/agent/core/watchdog"
 	"systole/internal/paths"
 )
 
@@ -44,8 +44,8 @@ func resetFile(root paths.Root, boot uint64) string {
 // feederFile exists while a feeder is to hold the device in the agent's place.
 func feederFile(root paths.Root) string { return root.Run("watchdog.feeder") }
 
-// Open arms the kernel's watchdog at a path, and refuses one that might not reset the machine.
-func Open(path string, root paths.Root, timeout time.Duration) (watchdog.Device, error) {
+// openDevice arms the kernel's watchdog at a path, and refuses one that might not reset the machine.
+func openDevice(path string, root paths.Root, timeout time.Duration) (*device, error) {
 	file, err := takeOver(path, root)
 	if err != nil {
 		return nil, err
@@ -131,6 +131,15 @@ func (d *device) Rewind(timeout time.Duration) error {
 func (d *device) Feed() error {
 	_, err := d.file.Write([]byte{0})
 	return err
+}
+
+// resetMachine does at once what the device is about to do. Only a watchdog of the kernel's
+// is a character device, so nothing that stands in for one leads to a reset of the machine.
+func (d *device) resetMachine() error {
+	if info, err := d.file.Stat(); err != nil || info.Mode()&os.ModeCharDevice == 0 {
+		return err
+	}
+	return os.WriteFile(filepath.Join(string(d.root), "/proc/sysrq-trigger"), []byte("b"), 0)
 }
 
 // Disarm stops the device. One that cannot be stopped goes to a feeder, which outlives the agent.

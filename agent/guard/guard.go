@@ -16,6 +16,7 @@ import (
 	"systole/executor/fence"
 	"systole/executor/fence/sbd"
 	"systole/internal/paths"
+	"systole/internal/wake"
 )
 
 // DeviceVariable names a node's watchdog, if that is neither sbd's nor /dev/watchdog.
@@ -46,10 +47,13 @@ func TermsOf(guarding fence.Guarding) Terms {
 
 // Guard holds a node's watchdog, and watches its slots.
 type Guard struct {
-	config Config
+	config   Config
+	messages chan struct{}
 
-	mu      sync.Mutex
-	keeper  watchdog.Keeper
+	mu     sync.Mutex
+	keeper watchdog.Keeper
+	// device is the last that the keeper opened.
+	device  *device
 	retired bool
 	// watched is what watchers were started for, and unwatchable why none was.
 	watched     fence.Guarding
@@ -62,14 +66,19 @@ type Guard struct {
 
 // New returns a guard that has armed nothing yet.
 func New(config Config) *Guard {
-	g := &Guard{config: config, unwatch: func() {}}
+	g := &Guard{config: config, messages: make(chan struct{}, 1), unwatch: func() {}}
 	g.problems.Store(new([]string))
 	_, err := os.Stat(armedFile(config.Root))
 	g.keeper.Inherited = err == nil
 	_, err = os.Stat(resetFile(config.Root, config.Boot))
 	g.keeper.Resetting = err == nil
 	g.keeper.Open = func(timeout time.Duration) (watchdog.Device, error) {
-		return Open(devicePath(config.Root), config.Root, timeout)
+		d, err := openDevice(devicePath(config.Root), config.Root, timeout)
+		if err != nil {
+			return nil, err
+		}
+		g.device = d
+		return d, nil
 	}
 	return g
 }
@@ -81,6 +90,9 @@ func devicePath(root paths.Root) string {
 
 // Problems says what keeps the node from fencing itself. It never blocks.
 func (g *Guard) Problems() []string { return *g.problems.Load() }
+
+// Messages wakes its receiver when a disk has a message for the node. [Guard.Tend] is then due at once.
+func (g *Guard) Messages() <-chan struct{} { return g.messages }
 
 // Armed reports whether the guard holds the watchdog.
 func (g *Guard) Armed() bool {
@@ -134,7 +146,19 @@ func (g *Guard) instructWatchers(terms Terms) {
 	for _, watcher := range g.watchers {
 		watcher.admitted.Store(terms.Admitted || terms.Committed.Watchdog > 0)
 		watcher.needed.Store(g.keeper.NeedsDisks())
-		watcher.obeyed.Store(obeyed)
+		if !watcher.obeyed.Swap(obeyed) && obeyed {
+			wake.Nudge(watcher.due)
+		}
+	}
+}
+
+// resetMachine spares the last second of the watchdog's count. A virtual machine that has
+// been fenced during a pause would spend that second beside its successor.
+func (g *Guard) resetMachine() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err := g.device.resetMachine(); err != nil {
+		g.config.Logger.Warn("the reset is left to the watchdog", "error", err)
 	}
 }
 
@@ -152,7 +176,9 @@ func (g *Guard) watch(ctx context.Context, wanted fence.Guarding) {
 	disks, g.unwatchable = fence.DiskPaths(g.config.Root, wanted.Disks)
 	ctx, g.unwatch = context.WithCancel(ctx)
 	for _, path := range disks {
-		watcher := &slotWatcher{Config: g.config, path: path}
+		watcher := &slotWatcher{
+			Config: g.config, path: path, due: make(chan struct{}, 1), messages: g.messages, resetMachine: g.resetMachine,
+		}
 		g.watchers = append(g.watchers, watcher)
 		go watcher.run(ctx) // nobody waits for it, since it may be stuck in the kernel
 	}

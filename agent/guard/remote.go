@@ -124,6 +124,7 @@ func (r *Remote) Run(ctx context.Context, promised func(watchdog.Promise)) {
 		case <-ctx.Done():
 			return
 		case <-r.granted:
+		case <-r.Messages():
 		case <-tick:
 		}
 	}

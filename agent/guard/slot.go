@@ -31,6 +31,10 @@ type slotWatcher struct {
 	admitted atomic.Bool
 	// needed is true while the node needs a lease from the disk, and obeyed once it is to say that it resets.
 	needed, obeyed atomic.Bool
+	// due ends the pause between two reads, and messages wakes the guard.
+	due, messages chan struct{}
+	// resetMachine is called once the disk says that the node has obeyed.
+	resetMachine func()
 
 	mu      sync.Mutex
 	reading watchdog.Reading
@@ -66,14 +70,21 @@ func (w *slotWatcher) watch(ctx context.Context) error {
 	}
 	defer disk.Close()
 	index, err := w.takeSlot(ctx, disk)
-	for err == nil {
-		err = w.poll(disk, index)
-		w.setError(err)
-		if err == nil && !wake.After(ctx, readInterval(disk)) {
-			err = ctx.Err()
+	if err != nil {
+		return err
+	}
+	for {
+		if err := w.poll(disk, index); err != nil {
+			return err
+		}
+		w.setError(nil)
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-w.due:
+		case <-time.After(readInterval(disk)):
 		}
 	}
-	return err
 }
 
 // timeoutOf is the least that the node's watchdog can be set to.
@@ -134,6 +145,7 @@ func (w *slotWatcher) read(disk *sbd.Disk, index int) (sbd.Slot, error) {
 	if news {
 		w.Logger.Error("this node is being fenced through a shared disk", "disk", w.path, "message", slot.Message, "from",
 			slot.From)
+		wake.Nudge(w.messages)
 	}
 	return slot, nil
 }
@@ -162,6 +174,9 @@ func (w *slotWatcher) poll(disk *sbd.Disk, index int) error {
 	}
 	if err := disk.SetMark(index, slot.Node, mark); err != nil {
 		return err
+	}
+	if mark.Obeyed {
+		w.resetMachine()
 	}
 	_, err = w.read(disk, index)
 	return err
