@@ -3,7 +3,7 @@ GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2
 # The race detector needs cgo. The product never does.
 export CGO_ENABLED = $(if $(RACE),1,0)
 
-.PHONY: build packages test lint simulate chaos test-vm test-fencing test-databases test-ansible test-debian13 test-repositories pair-orders bench bench-remotes soak oracle twin fuzz
+.PHONY: build packages test lint simulate chaos test-vm test-fencing test-fencing-vm bench-sbd test-databases test-ansible test-debian13 test-repositories pair-orders bench bench-remotes soak oracle twin fuzz
 
 build:
 	go build -o bin/systole ./cmd/systole
@@ -46,6 +46,13 @@ test-debian13:
 # Watchdogs and shared disks through each fault, on controllers and remote nodes.
 test-fencing:
 	go test -count 1 -tags long -timeout 20m -parallel 4 -v ./integration/fencing
+
+# Shared disks, softdog and fence_scsi in virtual machines. These two need what test-vm does, and Debian's tgt and nftables.
+test-fencing-vm:
+	go test -count 1 -tags long -timeout 0 -v ./integration/fencing/machines
+
+bench-sbd:
+	go test -tags long -timeout 0 -v -run '^$$' -benchtime 1x ./integration/fencing/machines -bench .
 
 # Needs Debian's ansible-core and python3-apt.
 test-ansible:
