@@ -52,7 +52,8 @@ func newConstraint(definition value.Value, at *place, kind parameterType, v *ver
 		test, err := k.build(m.Get(k.key), at, kind)
 		return constraint{k.key == "custom_constraint", func(v value.Value) error {
 			err := test(v)
-			if err != nil && value.Truthy(m.Get("description")) {
+			isViolated := err != nil && !errors.Is(err, pyregex.ErrTooSlow)
+			if isViolated && value.Truthy(m.Get("description")) {
 				return errors.New(strings.TrimSpace(value.Text(m.Get("description"))))
 			}
 			return err

@@ -101,6 +101,8 @@ func TestParameters(t *testing.T) {
 			"4", "error: An odd number."},
 		{"type: string, constraints: [{length: {max: 2}}, {allowed_pattern: '(?!x).+'}]", "éé", `"\u00e9\u00e9"`},
 		{"type: string, constraints: [{allowed_pattern: '[a-z]'}]", "ab", "error: it must match [a-z]"},
+		{"type: string, constraints: [{allowed_pattern: '(a+)+$', description: Only a.}]",
+			strings.Repeat("a", 50) + "b", "error: takes too long"},
 		{"type: comma_delimited_list, constraints: [{allowed_values: [x]}]", "'x,y'", "error: the allowed values are"},
 		{"type: string, constraints: [{custom_constraint: net_cidr}]", "10.0.0.1", "error: a valid net_cidr"},
 		{"type: string, constraints: [{range: {min: 1}}]", "x", "error: does not suit the type string"},

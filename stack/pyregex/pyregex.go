@@ -13,8 +13,11 @@ import (
 )
 
 const (
-	matchTimeout = 250 * time.Millisecond
-	maxPattern   = 10000
+	// MatchTimeout bounds one attempt at a match.
+	MatchTimeout = 250 * time.Millisecond
+	// A busy machine can pause any one attempt for that long, but only a slow pattern fails them all.
+	matchAttempts = 3
+	maxPattern    = 10000
 )
 
 // ErrTooSlow is the error of a match that has exceeded the time limit.
@@ -60,7 +63,7 @@ func Compile(source string, flags Flags) (*Pattern, error) {
 	if p.compiled, err = regexp2.Compile(p.translate(source), options); err != nil {
 		return nil, err
 	}
-	p.compiled.MatchTimeout = matchTimeout
+	p.compiled.MatchTimeout = MatchTimeout
 	return p, nil
 }
 
@@ -102,11 +105,20 @@ func (p *Pattern) translate(source string) string {
 }
 
 // Find gives the first limit matches in text, or all of them if limit is 0.
-func (p *Pattern) Find(text string, limit int) ([]Match, error) {
+func (p *Pattern) Find(text string, limit int) (matches []Match, err error) {
+	for range matchAttempts {
+		if matches, err = p.findInTime(text, limit); err == nil {
+			break
+		}
+	}
+	return matches, err
+}
+
+func (p *Pattern) findInTime(text string, limit int) ([]Match, error) {
 	var matches []Match
 	began := time.Now()
 	found, err := p.compiled.FindStringMatch(text)
-	for ; found != nil && time.Since(began) < matchTimeout; found, err = p.compiled.FindNextMatch(found) {
+	for ; found != nil && time.Since(began) < MatchTimeout; found, err = p.compiled.FindNextMatch(found) {
 		var match Match
 		for _, g := range found.Groups() {
 			if len(g.Captures) == 0 {

@@ -103,7 +103,8 @@ func newMatching(c *call) matching {
 func (m matching) matches(limit int) []pyregex.Match {
 	began := time.Now()
 	found, err := m.pattern.Find(string(m.subject), limit)
-	m.regexTime += time.Since(began)
+	// One long pause of a busy machine must not use up the time of the whole expression.
+	m.regexTime += min(time.Since(began), pyregex.MatchTimeout)
 	if err != nil || m.regexTime > maxRegexTime {
 		m.fail("%v", pyregex.ErrTooSlow)
 	}
