@@ -1,5 +1,5 @@
 heat_template_version: wallaby
-description: An NFSv4 server on two nodes, whose disks DRBD keeps alike. See docs/recipes.md.
+description: An NFSv4 server on two nodes, whose disks DRBD keeps alike. See docs/nfs.md.
 
 parameters:
   address:
@@ -21,8 +21,13 @@ parameters:
     constraints:
       - allowed_pattern: '(?!(.*,)?async(,|$))[^\s,]+(,[^\s,]+)*'
         description: Options are separated by commas. async is refused, since a failover would lose acknowledged writes.
+  timeout:
+    type: string
+    description: How long any one action may take.
+    default: 120s
 
 # The DRBD resource "nfs", its device and the folders under /srv/nfs are those that "prepare" and "format" make.
+# Most monitors can be rare, since Systole hears at once of a mount, a unit or an address that goes away.
 resources:
   nfs-drbd:
     type: Systole::Primitive
@@ -30,14 +35,17 @@ resources:
       agent: ocf:linbit:drbd
       params:
         drbd_resource: nfs
+        # Removes the handler's constraint if the end of the resync could not, as when the cluster was out of reach just then.
+        unfence_if_all_uptodate: true
       operations:
-        - {name: start, timeout: 240s}
-        - {name: stop, timeout: 100s}
-        - {name: promote, timeout: 120s}
-        - {name: demote, timeout: 90s}
-        - {name: notify, timeout: 90s}
-        - {name: monitor, interval: 20s, timeout: 60s, role: Unpromoted}
-        - {name: monitor, interval: 15s, timeout: 60s, role: Promoted}
+        - {name: start, timeout: {get_param: timeout}}
+        - {name: stop, timeout: {get_param: timeout}}
+        - {name: promote, timeout: {get_param: timeout}}
+        - {name: demote, timeout: {get_param: timeout}}
+        - {name: notify, timeout: {get_param: timeout}}
+        # A node that has caught up gets its promotion score from this monitor.
+        - {name: monitor, interval: 15s, timeout: {get_param: timeout}, role: Unpromoted}
+        - {name: monitor, interval: 60s, timeout: {get_param: timeout}, role: Promoted}
 
   nfs-drbd-clone:
     type: Systole::Clone
@@ -52,18 +60,18 @@ resources:
       agent: ocf:heartbeat:Filesystem
       params: {device: /dev/drbd0, directory: /srv/nfs, fstype: ext4}
       operations:
-        - {name: start, timeout: 120s}
-        - {name: stop, timeout: 120s}
-        - {name: monitor, interval: 30s, timeout: 120s}
+        - {name: start, timeout: {get_param: timeout}}
+        - {name: stop, timeout: {get_param: timeout}}
+        - {name: monitor, interval: 60s, timeout: {get_param: timeout}}
 
   nfs-server:
     type: Systole::Primitive
     properties:
       agent: systemd:nfs-server
       operations:
-        - {name: start, timeout: 120s}
-        - {name: stop, timeout: 120s}
-        - {name: monitor, interval: 30s, timeout: 120s}
+        - {name: start, timeout: {get_param: timeout}}
+        - {name: stop, timeout: {get_param: timeout}}
+        - {name: monitor, interval: 60s, timeout: {get_param: timeout}}
 
   nfs-export:
     type: Systole::Primitive
@@ -77,9 +85,9 @@ resources:
         fsid: 0
         rmtab_backup: none
       operations:
-        - {name: start, timeout: 120s}
-        - {name: stop, timeout: 120s}
-        - {name: monitor, interval: 30s, timeout: 120s}
+        - {name: start, timeout: {get_param: timeout}}
+        - {name: stop, timeout: {get_param: timeout}}
+        - {name: monitor, interval: 60s, timeout: {get_param: timeout}}
 
   nfs-address:
     type: Systole::Primitive
@@ -88,9 +96,9 @@ resources:
       params:
         ip: {get_param: address}
       operations:
-        - {name: start, timeout: 60s}
-        - {name: stop, timeout: 60s}
-        - {name: monitor, interval: 30s, timeout: 60s}
+        - {name: start, timeout: {get_param: timeout}}
+        - {name: stop, timeout: {get_param: timeout}}
+        - {name: monitor, interval: 60s, timeout: {get_param: timeout}}
 
   nfs-tickle:
     type: Systole::Primitive
@@ -101,9 +109,9 @@ resources:
         port: 2049
         connections: /srv/nfs/state/connections
       operations:
-        - {name: start, timeout: 120s}
-        - {name: stop, timeout: 120s}
-        - {name: monitor, interval: 5s, timeout: 120s}
+        - {name: start, timeout: {get_param: timeout}}
+        - {name: stop, timeout: {get_param: timeout}}
+        - {name: monitor, interval: 10s, timeout: {get_param: timeout}}
 
   # The address comes after the export: a client that reached a server without it would be told that its files are stale.
   nfs:
