@@ -31,6 +31,17 @@ func Classes() []string { return []string{ClassOCF, ClassLSB, ClassService, Clas
 // OCFRoot is the folder whose resource.d holds the OCF agents.
 func OCFRoot() string { return cmp.Or(os.Getenv("OCF_ROOT"), "/usr/lib/ocf") }
 
+// HostOCFRoot is where a bundle's container has its host's OCFRoot, for each agent that the image lacks.
+const HostOCFRoot = "/usr/lib/systole/ocf"
+
+// OCFRootOf returns the root that an OCF agent's program lies in, which has the libraries that belong to it.
+func OCFRootOf(path string) string {
+	if strings.HasPrefix(path, HostOCFRoot+"/") {
+		return HostOCFRoot
+	}
+	return OCFRoot()
+}
+
 // UnknownError says that an agent is not installed. It matches fs.ErrNotExist.
 type UnknownError struct {
 	Name string
@@ -50,7 +61,7 @@ func folders(class, provider string) []string {
 	root := string(paths.FromEnvironment())
 	switch class {
 	case ClassOCF:
-		return []string{filepath.Join(OCFRoot(), "resource.d", provider)}
+		return []string{filepath.Join(OCFRoot(), "resource.d", provider), filepath.Join(HostOCFRoot, "resource.d", provider)}
 	case ClassLSB:
 		return []string{filepath.Join(root, "etc/init.d")}
 	case ClassSystemd:

@@ -34,7 +34,7 @@ func Describe(ctx context.Context, agent cib.Agent) (*Metadata, error) {
 	switch agent.Class {
 	case ClassOCF:
 		command.Args = []string{"meta-data"}
-		command.Env = process.Environment("OCF_ROOT="+OCFRoot(), "OCF_RA_VERSION_MAJOR=1", "OCF_RA_VERSION_MINOR=1",
+		command.Env = process.Environment("OCF_ROOT="+OCFRootOf(path), "OCF_RA_VERSION_MAJOR=1", "OCF_RA_VERSION_MINOR=1",
 			"OCF_RESOURCE_INSTANCE="+agent.Type, "OCF_RESOURCE_TYPE="+agent.Type, "OCF_RESOURCE_PROVIDER="+agent.Provider,
 			"OCF_RESKEY_crm_feature_set="+cib.FeatureSet)
 	case ClassFence:

@@ -21,8 +21,8 @@ const (
 	pacemakerKey    = "/etc/pacemaker/authkey"
 	guestCredential = "/etc/systole/remote.credential"
 	guestBinary     = "/usr/sbin/systole"
-	// guestAgents are the host's OCF agents, for an image that has none.
-	guestAgents = "/usr/lib/systole/ocf"
+	guestRun        = "/run/systole"
+	guestState      = "/var/lib/systole"
 )
 
 // IsGuestDaemon reports whether a program's name is one of those of Pacemaker's
@@ -93,11 +93,11 @@ func (r *request) hostGuest(credential string, described image.InspectResponse) 
 		mount(binary, "/usr/sbin/"+name)
 	}
 	if _, err := os.Stat(agents.OCFRoot()); err == nil {
-		mount(agents.OCFRoot(), guestAgents)
+		mount(agents.OCFRoot(), agents.HostOCFRoot)
 	}
 	// These also keep a guest apart from its host when a bundle mounts the host's /run.
-	put(&r.host.Tmpfs, "/run/systole", "mode=755")
-	put(&r.host.Tmpfs, "/var/lib/systole", "mode=700")
+	put(&r.host.Tmpfs, guestRun, "mode=755")
+	put(&r.host.Tmpfs, guestState, "mode=700")
 
 	entrypoint, command := []string(r.config.Entrypoint), []string(r.config.Cmd)
 	if len(command) == 0 || len(command) == 1 && IsGuestDaemon(command[0]) {

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"systole/executor/agents"
 	"systole/executor/process"
 )
 
@@ -23,9 +22,6 @@ func Init(command []string) int {
 	if len(command) == 0 {
 		fmt.Fprintln(os.Stderr, "usage: systole", InitCommand, "COMMAND [ARGUMENT]...")
 		return 2
-	}
-	if _, err := os.Stat(agents.OCFRoot() + "/resource.d"); err != nil {
-		os.Setenv("OCF_ROOT", guestAgents)
 	}
 	os.Setenv("PATH", cmp.Or(os.Getenv("PATH"), process.SystemPath)+":/usr/sbin")
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // for a container that shares its host's processes

@@ -32,7 +32,7 @@ func baseEnvironment(root paths.Root) []string {
 	// Agents keep their state files here, and expect the cluster manager to make it.
 	scratch := "/run/resource-agents"
 	settings := []string{
-		"OCF_ROOT=" + agents.OCFRoot(), "OCF_RA_VERSION_MAJOR=1", "OCF_RA_VERSION_MINOR=1",
+		"OCF_RA_VERSION_MAJOR=1", "OCF_RA_VERSION_MINOR=1",
 		"OCF_EXIT_REASON_PREFIX=" + reasonPrefix, "OCF_RESKEY_crm_feature_set=" + cib.FeatureSet,
 		"HA_LOGFACILITY=" + cmp.Or(os.Getenv("HA_LOGFACILITY"), "daemon"), "HA_LOGD=no", "LC_ALL=C",
 		"HA_LOGFILE=" + cmp.Or(os.Getenv("HA_LOGFILE"), logToStderr), "HA_cluster_type=corosync", "HA_quorum_type=corosync",
@@ -53,6 +53,7 @@ func (d *Driver) Run(ctx context.Context, a *cib.Action) driver.Result {
 		return driver.NotRun(ctx, err)
 	}
 	command := process.Command{Path: path, Args: []string{string(a.Task)}, Env: d.environment(a)}
+	command.Env = append(command.Env, "OCF_ROOT="+agents.OCFRootOf(path))
 	if a.Traced() {
 		command = traced(command)
 	}

@@ -204,9 +204,10 @@ func TestABundleOnARemoteNodeRecoversAHungGuestAndALostHost(t *testing.T) {
 	r.StartAgent()
 	n.Systole("remote", "add", "r1", r.Address)
 	l.AwaitOnline(r)
-	// The command is one that was written for Pacemaker, and the agent is the host's.
+	// The command is one that was written for Pacemaker, and the agent is the host's, though the image brings another.
 	n.Systole("bundle", "create", "app", "--disabled", "container", "image="+lab.BusyboxImage, "network=host",
-		"run-command=sh -c 'touch /prepared; exec /usr/sbin/pacemaker_remoted'", "network", "control-port=3200")
+		"run-command=sh -c 'mkdir -p /usr/lib/ocf/resource.d/vendor /prepared; exec /usr/sbin/pacemaker_remoted'",
+		"network", "control-port=3200")
 	n.Systole("resource", "create", "inner", "ocf:heartbeat:Dummy", "bundle", "app")
 	l.Create(lab.Location("app", "r1", "100"))
 	n.Systole("resource", "enable", "app", "--wait")
