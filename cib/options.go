@@ -270,7 +270,7 @@ func resourceOptions() []Option {
 		option("provides", TypeString, "", "On a fence device: unfencing"),
 		option("trust-status", TypeBoolean, "", "On a fence device: whether its \"off\" may end the wait for a silent node"),
 
-		option("ordered", TypeBoolean, "", "Start members or instances one after another; true for groups, false for clones"),
+		option("ordered", TypeBoolean, "", "Start members or instances in turn; true for groups and bundles, false for clones"),
 		option("collocated", TypeBoolean, "true", "Keep a group's members on one node"),
 		option("clone-max", TypeInteger, "", "How many instances to run; one for each node by default"),
 		option("clone-node-max", TypeInteger, "1", "How many instances one node may run"),

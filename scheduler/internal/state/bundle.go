@@ -118,7 +118,7 @@ const (
 func (c *Cluster) addReplicas(bundle *Resource) {
 	var inner *Resource
 	if len(bundle.config.Children) > 0 {
-		config := innerCloneConfig(bundle.config, bundle.config.Children[0].Meta.Fill(nil, c.holdsNow))
+		config := innerCloneConfig(bundle.config, bundle.inheritable, bundle.config.Children[0].Meta.Fill(nil, c.holdsNow))
 		inner = c.build(c.define(config, bundle.definition), bundle, noInstance)
 		bundle.cloning.Promotable, bundle.cloning.Notify = inner.cloning.Promotable, inner.cloning.Notify
 	}

@@ -14,10 +14,12 @@ import (
 // This file writes the configuration of the resources that a bundle implies.
 
 // innerCloneConfig gives the clone of a bundle's primitive. Either the bundle or the primitive can ask for notifications.
-func innerCloneConfig(bundle *cib.Resource, primitiveMeta cib.Pairs) *cib.Resource {
+// Only the bundle itself can ask for its instances to start and stop together.
+func innerCloneConfig(bundle *cib.Resource, bundleMeta, primitiveMeta cib.Pairs) *cib.Resource {
 	b := bundle.Bundle
 	meta := []string{
-		"ordered", "true", "clone-max", strconv.Itoa(b.Replicas), "clone-node-max", strconv.Itoa(b.ReplicasPerHost),
+		"ordered", cmp.Or(bundleMeta.Get("ordered"), "true"),
+		"clone-max", strconv.Itoa(b.Replicas), "clone-node-max", strconv.Itoa(b.ReplicasPerHost),
 		"globally-unique", strconv.FormatBool(b.ReplicasPerHost > 1), "notify", primitiveMeta.Get("notify"),
 	}
 	id := bundle.ID + "-clone"
