@@ -34,7 +34,7 @@ func (c *Controller) orderAfterProbes(plan *scheduler.Plan) {
 	milestones := map[int]int{}
 	for i := range len(plan.Actions) {
 		a := &plan.Actions[i]
-		group, acts := a.Group, a.Kind == cib.ActionRun && !a.IsProbe()
+		group, acts := a.Group, a.Kind == cib.ActionRun && !a.IsProbe() && !connectsGuest(a)
 		if fences(a) && c.node(a.Node).remote {
 			group, acts = plan.Group(a.Node), true
 		}
@@ -47,6 +47,12 @@ func (c *Controller) orderAfterProbes(plan *scheduler.Plan) {
 		}
 		plan.Actions[i].After = append(plan.Actions[i].After, milestones[group])
 	}
+}
+
+// connectsGuest reports whether an action starts a guest's connection. That touches no service, and if it waited
+// for the probes in other guests, the probes in its own would only begin when those have ended.
+func connectsGuest(a *cib.Action) bool {
+	return a.Task == cib.TaskStart && a.Agent.IsConnection() && a.Meta.Get("container") != ""
 }
 
 // firstProbesByGroup returns the probes of online nodes that follow no other work. Making work wait for
