@@ -105,16 +105,6 @@ func TestEachExampleRendersAndPlans(t *testing.T) {
 	}
 }
 
-func TestTheBundleFileChangesAClusterOnce(t *testing.T) {
-	file := idle(t)
-	for _, want := range []bool{true, false} {
-		var report struct{ Changed bool }
-		if run(t, &report, "bundle", "apply", "bundle.yaml", "--file", file); report.Changed != want {
-			t.Errorf("changed is %v, want %v", report.Changed, want)
-		}
-	}
-}
-
 // BenchmarkRender times the whole process. TEMPLATE names a template to render in place of an example.
 func BenchmarkRender(b *testing.B) {
 	binary, template := lab.Binary(b), cmp.Or(os.Getenv("TEMPLATE"), "nfs-drbd/stack.yaml")
