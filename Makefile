@@ -3,7 +3,9 @@ GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2
 # The race detector needs cgo. The product never does.
 export CGO_ENABLED = $(if $(RACE),1,0)
 
-.PHONY: build packages test lint simulate chaos test-vm test-fencing test-fencing-vm bench-sbd test-databases test-ansible test-debian13 test-repositories pair-orders bench bench-remotes soak oracle twin fuzz
+.PHONY: build packages test lint simulate chaos pair-orders oracle twin fuzz bench bench-remotes bench-sbd soak
+.PHONY: test-vm test-fencing test-fencing-vm test-databases test-ansible test-debian13 test-nfs test-control-plane
+.PHONY: test-bundle-migration test-repositories
 
 build:
 	go build -o bin/systole ./cmd/systole
@@ -42,6 +44,17 @@ test-databases:
 # on a Debian 13 that is made on first use. Needs Debian's debootstrap.
 test-debian13:
 	go test -count 1 -tags long -timeout 30m -v ./integration/clients -run Debian13
+
+# These two make machines and images of Debian 12 and 13 on first use. They need Debian's debootstrap.
+test-control-plane:
+	go test -count 1 -tags long -timeout 60m -v ./integration/clients -run ControlPlane
+
+test-bundle-migration:
+	go test -count 1 -tags long -timeout 40m -v ./integration/clients -run BundlesGoOn
+
+# The NFS recipe on Debian 12 and 13, in virtual machines. Needs what test-vm does, and Debian's nftables.
+test-nfs:
+	go test -count 1 -tags long -timeout 0 -v ./integration/clients -run TestTheNFSRecipe
 
 # Watchdogs and shared disks through each fault, on controllers and remote nodes.
 test-fencing:

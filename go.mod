@@ -17,7 +17,9 @@ require (
 	github.com/docker/docker v28.5.2+incompatible
 	github.com/docker/go-connections v0.8.2
 	github.com/docker/go-units v0.5.0
+	github.com/go-sql-driver/mysql v1.11.0
 	github.com/godbus/dbus/v5 v5.1.0
+	github.com/gomodule/redigo v1.9.3
 	github.com/google/jsonschema-go v0.4.4
 	github.com/hanwen/go-fuse/v2 v2.9.0
 	github.com/hashicorp/memberlist v0.5.4
@@ -29,6 +31,7 @@ require (
 	github.com/opencontainers/image-spec v1.1.1
 	github.com/prometheus/common v0.75.0
 	github.com/quic-go/quic-go v0.67.0
+	github.com/rabbitmq/amqp091-go v1.17.0
 	github.com/rogpeppe/go-internal v1.16.0
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.10
@@ -46,6 +49,7 @@ require (
 )
 
 require (
+	filippo.io/edwards25519 v1.2.0 // indirect
 	github.com/Microsoft/go-winio v0.6.4 // indirect
 	github.com/armon/go-metrics v0.4.1 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect

@@ -70,8 +70,8 @@ func TestEachExampleRendersAndPlans(t *testing.T) {
 		"nfs-drbd":    {"mount", `"mount -t nfs4 192.0.2.20:/ /mnt"`, []string{"nfs-drbd:0", "nfs-drbd:1"}},
 		"postgresql-pair": {"url", `"postgresql://192.0.2.30:5432"`,
 			[]string{"fence-node1", "fence-node2", "postgresql:0", "postgresql:1"}},
-		"control-plane": {"bundles", `["galera-bundle","rabbitmq-bundle","redis-bundle","haproxy-bundle"]`,
-			[]string{"galera:2", "rabbitmq:2", "redis:2", "haproxy-bundle-docker-2", "api-address"}},
+		"control-plane": {"galera", `"mysql://192.0.2.40:3306"`,
+			[]string{"galera:2", "rabbitmq:2", "redis:2", "haproxy-bundle-docker-2", "control-address"}},
 	}
 	templates, _ := filepath.Glob("*/stack.yaml")
 	if len(templates) != len(examples) {

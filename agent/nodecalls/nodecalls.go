@@ -9,6 +9,7 @@ import (
 	"systole/cib"
 	"systole/executor"
 	"systole/executor/cgroup"
+	"systole/executor/container"
 	"systole/internal/api"
 	"systole/internal/host"
 	"systole/internal/logbook"
@@ -32,6 +33,9 @@ func (n Node) Handle(mux api.Mux) {
 		return n.Book.Read(query), nil
 	})
 	api.RunAction.Handle(mux, n.runAction)
+	api.AdoptGuest.Handle(mux, func(ctx context.Context, _ api.Caller, guest api.Guest) (api.None, error) {
+		return api.None{}, container.Adopt(ctx, guest.Engine, guest.Container, guest.Credential)
+	})
 	api.SupportFiles.Handle(mux, n.supportFiles)
 	api.ReadUsage.Handle(mux, n.readUsage)
 	api.StartJob.Handle(mux, n.startJob)

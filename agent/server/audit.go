@@ -58,6 +58,10 @@ func newAuditRules() map[string]auditRule {
 	audit(rules, api.RunAction, auditRule{timing: beforehand}, func(a cib.Action) string {
 		return fmt.Sprintf("run %s of %s on %s by hand", a.Task, a.Resource, a.Node)
 	})
+	audit(rules, api.AdoptGuest, auditRule{}, func(g api.Guest) string { return "take over the guest in " + g.Container })
+	audit(rules, api.Connect, auditRule{}, func(r api.ConnectRequest) string {
+		return "connect to " + r.Remote + " from " + r.Controller
+	})
 	audit(rules, api.StartJob, auditRule{timing: beforehand}, describeJob)
 	audit(rules, api.Dissolve, auditRule{timing: beforehand}, always("destroy the cluster"))
 	audit(rules, api.Invite, auditRule{}, func(r api.InviteRequest) string {

@@ -32,6 +32,9 @@ func (s *Server) handleControl() {
 			})
 			return cleaned, err
 		})
+	api.Connect.Handle(s.Mux, func(ctx context.Context, _ api.Caller, request api.ConnectRequest) (api.None, error) {
+		return api.None{}, s.command(ctx, func(c *controller.Controller) error { return c.Connect(request) })
+	})
 	api.Fail.Handle(s.Mux, func(ctx context.Context, caller api.Caller, request api.FailRequest) (api.None, error) {
 		part := cib.NodeState{Name: request.Node, Resources: []cib.History{{ID: request.Resource}}}
 		if err := s.mayWriteStatus(caller, part); err != nil {

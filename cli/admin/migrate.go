@@ -146,7 +146,8 @@ would, and stay in it: mend the configuration and run this again, or use --force
 		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
 		defer cancel()
 		bar := a.newProgress()
-		adoption := migrate.Adoption{Root: paths.FromEnvironment(), Cluster: a.cluster(), Waiting: bar.show}
+		adoption := migrate.Adoption{Root: paths.FromEnvironment(), Cluster: a.cluster(), Waiting: bar.show,
+			Warn: func(text string) { bar.clear(); a.warn("%s", text) }}
 		changes, err := adoption.Probe(ctx)
 		adopted := len(changes) == 0 || *force
 		if err == nil && adopted {

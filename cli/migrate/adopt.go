@@ -55,6 +55,8 @@ type Adoption struct {
 	Cluster *ops.Cluster
 	// Waiting is told what the adoption waits for.
 	Waiting func(string)
+	// Warn is told of each remote or guest that cannot be taken over as it runs.
+	Warn func(string)
 }
 
 // Probe gives the new cluster the configuration, in maintenance mode, and waits
@@ -87,7 +89,10 @@ func (a Adoption) Probe(ctx context.Context) ([]scheduler.Change, error) {
 	case !now.Config.Options(time.Now()).Maintenance:
 		return nil, api.Errorf(api.CodeInvalid, "this cluster manages resources already")
 	}
-	if now, err = a.settle(ctx); err != nil {
+	if now, err = a.connectRemotes(ctx, before); err != nil {
+		return nil, err
+	}
+	if err := a.restoreOnRemotes(ctx, before, now); err != nil {
 		return nil, err
 	}
 	if err := a.dropStaleAttributes(ctx, before, now); err != nil {
@@ -99,7 +104,7 @@ func (a Adoption) Probe(ctx context.Context) ([]scheduler.Change, error) {
 	return changesAfterMaintenance(now.Root, now.Status)
 }
 
-// Finish ends maintenance mode, and replaces the containers of Pacemaker's guests.
+// Finish ends maintenance mode, and replaces the containers whose guests could not be taken over.
 func (a Adoption) Finish(ctx context.Context) error {
 	now, err := a.Cluster.Read(ctx)
 	if err != nil {
@@ -137,8 +142,10 @@ func (a Adoption) lift(ctx context.Context, holds []*cib.Element) error {
 	return nil
 }
 
+func (a Adoption) showProgress(p api.Progress) { a.Waiting(strings.Join(ops.Pending(p), "; ")) }
+
 func (a Adoption) settle(ctx context.Context) (*ops.State, error) {
-	if err := a.Cluster.Settle(ctx, func(p api.Progress) { a.Waiting(strings.Join(ops.Pending(p), "; ")) }); err != nil {
+	if err := a.Cluster.Settle(ctx, a.showProgress); err != nil {
 		return nil, err
 	}
 	return a.Cluster.Read(ctx)
@@ -182,12 +189,8 @@ func (a Adoption) restore(ctx context.Context, status *cib.Status) error {
 		if node.Remote {
 			continue
 		}
-		for _, pair := range carried(node.Attributes) {
-			if _, err := api.SetAttribute.Call(ctx, a.Cluster, api.AttributeUpdate{
-				Node: node.Name, Name: pair.Name, Value: pair.Value,
-			}); err != nil {
-				return err
-			}
+		if err := a.setAttributes(ctx, node.Name, carried(node.Attributes)); err != nil {
+			return err
 		}
 	}
 	for _, ticket := range status.Tickets {
@@ -198,15 +201,42 @@ func (a Adoption) restore(ctx context.Context, status *cib.Status) error {
 	return nil
 }
 
+func (a Adoption) setAttributes(ctx context.Context, node string, attributes cib.Pairs) error {
+	for _, pair := range attributes {
+		update := api.AttributeUpdate{Node: node, Name: pair.Name, Value: pair.Value}
+		if _, err := api.SetAttribute.Call(ctx, a.Cluster, update); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// restoreOnRemotes gives each remote or guest that still runs a service the attributes that its probes have not set anew.
+func (a Adoption) restoreOnRemotes(ctx context.Context, before, now *ops.State) error {
+	is := now.Inspect()
+	for _, had := range before.Status.Nodes {
+		node := is.Node(had.Name)
+		if !had.Remote || !serves(node) {
+			continue
+		}
+		missing := slices.DeleteFunc(carried(had.Attributes), func(p cib.Pair) bool { return node.Attributes.Get(p.Name) != "" })
+		if err := a.setAttributes(ctx, node.Name, missing); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func serves(node *scheduler.Node) bool {
+	return node != nil && slices.ContainsFunc(node.Running, func(r *scheduler.Resource) bool {
+		return r.Agent.Class != "stonith" && !r.Agent.IsConnection()
+	})
+}
+
 // dropStaleAttributes takes the carried attributes off a node that has lost all
 // its services since they were noted. It has probably rebooted, and an old
 // promotion score must not speak for its data.
 func (a Adoption) dropStaleAttributes(ctx context.Context, before, now *ops.State) error {
-	serves := func(node *scheduler.Node) bool {
-		return node != nil && slices.ContainsFunc(node.Running, func(r *scheduler.Resource) bool {
-			return r.Agent.Class != "stonith" && !r.Agent.IsConnection()
-		})
-	}
 	was, is := before.Inspect(), now.Inspect()
 	for _, node := range before.Status.Nodes {
 		if node.Remote || !serves(was.Node(node.Name)) || is.Node(node.Name) == nil || serves(is.Node(node.Name)) {

@@ -164,10 +164,6 @@ func (r *Report) checkResources(resources []*cib.Resource) {
 		switch why := obstacle(resource); {
 		case why != "":
 			r.block(resource.ID, "%s", why)
-		case resource.Bundle != nil && len(resource.Children) > 0:
-			r.note(resource.ID, "its containers run pacemaker-remoted, so adopt replaces each, "+
-				"and what runs inside is not stopped by its agent; "+
-				"to have it stop cleanly, disable the bundle before maintenance mode, and enable it after adopt")
 		case resource.Agent.IsConnection() || guest != "":
 			r.note(resource.ID, "the node %s runs pacemaker-remoted: replace that by Systole, "+
 				"with a credential from systole remote", cmp.Or(guest, resource.ID))
@@ -180,10 +176,11 @@ func (r *Report) checkResources(resources []*cib.Resource) {
 }
 
 func (r *Report) checkStatus(config *cib.Config, status *cib.Status) {
+	state := scheduler.Inspect(config, status, time.Now())
+	r.checkGuests(state)
 	if len(status.Nodes) == 0 {
 		return
 	}
-	state := scheduler.Inspect(config, status, time.Now())
 	for _, c := range r.settings.Controllers {
 		if node := state.Node(c.Name); node == nil || !node.Online || node.Unclean {
 			r.block(c.Name,

@@ -32,12 +32,42 @@ func guestBundles(state *scheduler.State) []*scheduler.Resource {
 	})
 }
 
-// guestHolds returns the constraints that stop the containers in which Pacemaker's guests run.
+// whyNotAdoptable returns what, in its options, keeps a replica's container from being taken over as it runs.
+func whyNotAdoptable(replica scheduler.Replica) error {
+	return container.CheckAdoption(everywhere(replica.Container.Config.Params).Get("run_opts"))
+}
+
+// checkGuests says of each bundle that holds a resource what the adoption will do to its containers.
+func (r *Report) checkGuests(state *scheduler.State) {
+	for _, bundle := range guestBundles(state) {
+		if err := whyNotAdoptable(bundle.Replicas[0]); err != nil {
+			r.note(bundle.ID, "adopt replaces each container, since %v, and what runs inside is not stopped by its agent; "+
+				"to have it stop cleanly, disable the bundle before maintenance mode, and enable it after adopt", err)
+			continue
+		}
+		r.note(bundle.ID, "adopt starts Systole in its running containers, in place of pacemaker-remoted; "+
+			"from then on, the bundle must be stopped for the way back")
+	}
+}
+
+// forgetGuestsOutOfReach takes the connections that the adoption cannot make out of the roles that probes will find.
+func forgetGuestsOutOfReach(state *scheduler.State, roles map[string]map[string]cib.Role) {
+	for _, bundle := range guestBundles(state) {
+		for _, replica := range bundle.Replicas {
+			if len(replica.Connection.Nodes) > 0 && whyNotAdoptable(replica) != nil {
+				delete(roles[replica.Connection.Nodes[0]], replica.Connection.HistoryID)
+			}
+		}
+	}
+}
+
+// guestHolds returns the constraints that stop the containers in which Pacemaker's guests still run.
 // Left to find out that they do not answer, the cluster would count that against their hosts, and
 // start them there no more.
 func guestHolds(state *scheduler.State) (holds []*cib.Element) {
+	isPacemakers := func(r scheduler.Replica) bool { return len(r.Container.Nodes) > 0 && len(r.Connection.Nodes) == 0 }
 	for _, bundle := range guestBundles(state) {
-		if !slices.ContainsFunc(bundle.Replicas, func(r scheduler.Replica) bool { return len(r.Connection.Nodes) > 0 }) {
+		if slices.ContainsFunc(bundle.Replicas, isPacemakers) {
 			holds = append(holds, ops.Hold(bundle.ID, "adoption"))
 		}
 	}

@@ -12,23 +12,23 @@ import (
 )
 
 // forecast plays the adoption through: probes that find what Pacemaker knows to
-// be running, and then the end of maintenance.
+// be running or connected, and then the end of maintenance.
 func forecast(document *cib.Element, config *cib.Config, status *cib.Status) ([]scheduler.Change, error) {
 	now := time.Now()
-	found := running(scheduler.Inspect(config, status, now))
+	before := scheduler.Inspect(config, status, now)
+	found := running(before)
+	forgetGuestsOutOfReach(before, found)
 	fresh := *status
 	fresh.Nodes = slices.Clone(status.Nodes)
 	for i := range fresh.Nodes {
-		if node := &fresh.Nodes[i]; !node.Remote {
-			node.Attributes, node.Resources = carried(node.Attributes), nil
-		}
+		fresh.Nodes[i].Attributes, fresh.Nodes[i].Resources = carried(fresh.Nodes[i].Attributes), nil
 	}
 	held, err := edited(document, func(root *cib.Element) error { return setMaintenance(root, true) })
 	if err != nil {
 		return nil, err
 	}
 	simulation := scheduler.Simulate(held, &fresh, now)
-	simulation.Run(simulation.Plan(), func(action *cib.Action) cib.ExitCode {
+	answer := func(action *cib.Action) cib.ExitCode {
 		switch role := found[action.Node][action.Resource]; {
 		case !action.IsProbe():
 			return action.Expect
@@ -38,7 +38,11 @@ func forecast(document *cib.Element, config *cib.Config, status *cib.Status) ([]
 			return cib.ExitOK
 		}
 		return cib.ExitNotRunning
-	})
+	}
+	// Each round sees one level further: a remote's connection, a container on it, that guest's connection, and its resource.
+	for range 4 {
+		simulation.Run(simulation.Plan(), answer)
+	}
 	return changesAfterMaintenance(document, simulation.Status)
 }
 

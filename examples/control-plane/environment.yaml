@@ -1,10 +1,5 @@
 parameters:
-  controllers: [node1, node2, node3]
+  nodes: [node1, node2, node3]
+  ipmi_addresses: [198.51.100.1, 198.51.100.2, 198.51.100.3]
+  ipmi_password: change-me
   address: 192.0.2.40
-
-parameter_defaults:
-  images:
-    galera: registry.example.org/mariadb:10.11
-    rabbitmq: registry.example.org/rabbitmq:3.12
-    redis: registry.example.org/redis:7
-    haproxy: registry.example.org/haproxy:2.8

@@ -1,51 +1,51 @@
 heat_template_version: wallaby
-description: One service in a bundle, with a replica on each node that has its role.
+description: One service under its agent, in a bundle with a replica on each of the three nodes.
 
 parameters:
   service: {type: string}
-  nodes: {type: comma_delimited_list}
-  images: {type: json, description: The image of each service. It comes from parameter_defaults.}
-  data: {type: string, description: The folder of the host that holds the service's data.}
-  agent: {type: string, default: '', description: 'The agent inside the container; without one, the image runs by itself.'}
-  params: {type: json, default: {}}
+  image: {type: string}
+  control_port: {type: number}
+  settings: {type: string, description: The folder in the container from which the service reads its settings.}
+  data: {type: string, description: The folder in the container that holds the service's data.}
   promoted: {type: number, default: 0}
-  control_port: {type: number, default: 0}
-
-conditions:
-  managed: {not: {equals: [{get_param: agent}, '']}}
+  agent: {type: string}
+  params: {type: json, default: {}}
+  meta: {type: json, default: {}}
+  operations: {type: json}
 
 resources:
   inside:
     type: Systole::Primitive
-    condition: managed
     properties:
       name: {get_param: service}
       agent: {get_param: agent}
       params: {get_param: params}
-      meta: {container-attribute-target: host, notify: true}
+      meta: {map_merge: [{container-attribute-target: host}, {get_param: meta}]}
+      operations: {get_param: operations}
 
   bundle:
     type: Systole::Bundle
     properties:
       name: {list_join: ['-', [{get_param: service}, bundle]]}
-      image: {get_param: [images, {get_param: service}]}
-      replicas: {yaql: {expression: $.data.len(), data: {get_param: nodes}}}
+      image: {get_param: image}
+      replicas: 3
       promoted_max: {get_param: promoted}
       container_options: network=host
-      options: --user=root --log-driver=journald
-      network: {if: [managed, {control_port: {get_param: control_port}}]}
-      resource: {if: [managed, {get_resource: inside}]}
+      network: {control_port: {get_param: control_port}}
+      resource: {get_resource: inside}
+      # After all have stopped, a RabbitMQ server does not finish its start until the others have begun theirs.
+      meta: {ordered: false}
       storage_maps:
         map_merge:
           repeat:
             for_each: {SERVICE: [{get_param: service}]}
             template:
-              SERVICE-data: {source-dir: {get_param: data}, target-dir: {get_param: data}, options: rw}
-              SERVICE-config: {source-dir: /etc/SERVICE, target-dir: /etc/SERVICE, options: ro}
+              SERVICE-settings: {source-dir: /etc/control-plane/SERVICE, target-dir: {get_param: settings}, options: ro}
+              SERVICE-data: {source-dir: /var/lib/control-plane/SERVICE, target-dir: {get_param: data}}
       location_rule:
         resource_discovery: exclusive
         score: 0
-        expression: [{list_join: ['', [{get_param: service}, -role eq true]]}]
+        expression: [control-plane eq true]
 
 outputs:
   # This makes get_resource of the whole template name the bundle.

@@ -65,7 +65,7 @@ func migrateARemote(t *testing.T, system string) {
 	r1.RunInput(n1.Systole("remote", "credential", "r1"), "systole", "remote", "join", "-")
 	r1.Systole("compat", "link", "--force")
 	r1.StartAgent()
-	n1.Systole("migrate", "adopt", "--force")
+	n1.Systole("migrate", "adopt")
 	caused(t, l, mark, "")
 
 	r1.Crash("web")

@@ -54,6 +54,13 @@ func (p *pacemakerCluster) stop() {
 // startPacemaker runs Pacemaker on three nodes, with an empty configuration of the newest schema that it knows.
 func startPacemaker(t *testing.T, system string, others ...string) *pacemakerCluster {
 	l := lab.New(t, lab.Options{Controllers: 3, Others: others, KeepPacemaker: true, NoSetup: true, System: system})
+	configurePacemaker(l)
+	pacemaker := &pacemakerCluster{t: t, lab: l}
+	pacemaker.start()
+	return pacemaker
+}
+
+func configurePacemaker(l *lab.Lab) {
 	// Neither the ids nor the order are those that Systole would choose.
 	conf := "totem {\nversion: 2\ncluster_name: shop\ntoken: 10000\n}\n" +
 		"quorum {\nprovider: corosync_votequorum\n}\nsystem {\nsched_rr: no\n}\nnodelist {\n"
@@ -66,9 +73,6 @@ func startPacemaker(t *testing.T, system string, others ...string) *pacemakerClu
 		n.Sh(`export CIB_file=/var/lib/pacemaker/cib/cib.xml; cibadmin --empty >$CIB_file
 			crm_attribute --name dc-deadtime --update 4s; chown hacluster:haclient $CIB_file*`)
 	}
-	pacemaker := &pacemakerCluster{t: t, lab: l}
-	pacemaker.start()
-	return pacemaker
 }
 
 // handOver takes the manual's steps from maintenance mode up to the start of Systole's agents.
@@ -159,17 +163,27 @@ func TestMigrationAdoptsWhatRunsOnARemoteNode(t *testing.T) {
 			<nvpair id="held" name="maintenance-mode" value="true"/></cluster_property_set></crm_config>
 		<nodes><node id="1" uname="n1"/></nodes>
 		<resources>`+lab.Primitive("power", "stonith:fence_lab", "", "pcmk_host_list", "n1 r1")+
-		lab.Primitive("r1", "ocf:pacemaker:remote", "10s", "server", r1.Address)+lab.Journalled("web")+`</resources>
-		<constraints>`+lab.Location("web", "r1", "5")+`</constraints></configuration></cib>`, 0o600)
+		strings.Replace(lab.Primitive("r1", "ocf:pacemaker:remote", "10s", "server", r1.Address),
+			"<operations>", `<operations><op id="r1-start" name="start" interval="0" timeout="2s"/>`, 1)+
+		lab.Journalled("web")+`</resources>
+		<constraints>`+lab.Location("web", "r1", "5")+`</constraints></configuration><status>
+		<node_state id="1" uname="n1" in_ccm="true" crmd="online" join="member" expected="member"><lrm><lrm_resources>
+			<lrm_resource id="r1" class="ocf" provider="pacemaker" type="remote"><lrm_rsc_op id="r1_last_0"
+				operation="start" call-id="2" rc-code="0" op-status="0" interval="0" transition-key="1:1:0:x"/></lrm_resource>
+		</lrm_resources></lrm></node_state>
+		<node_state id="r1" uname="r1" remote_node="true" in_ccm="true"><transient_attributes id="r1">
+			<instance_attributes id="status-r1"><nvpair id="r1-rack" name="rack" value="7"/></instance_attributes>
+		</transient_attributes></node_state></status></cib>`, 0o600)
 
 	mentions(t, n1.Systole("migrate", "prepare", "--file", "/tmp/cib.xml", "--corosync-conf", "/tmp/corosync.conf"),
 		"r1 runs pacemaker-remoted")
 	n1.StartAgent()
 	l.AwaitOnline(n1)
+	mentions(t, n1.Try("systole", "migrate", "adopt").Stderr, "r1 is not connected", "stays in maintenance mode")
 	r1.RunInput(n1.Systole("remote", "credential", "r1"), "systole", "remote", "join", "-")
 	r1.StartAgent()
-	mentions(t, n1.Try("systole", "migrate", "adopt").Stderr, "stays in maintenance mode")
-	n1.Systole("migrate", "adopt", "--force")
+	mentions(t, n1.Systole("migrate", "adopt"), "No service was stopped or started")
 	caused(t, l, mark, "")
+	mentions(t, n1.Run("attrd_updater", "--query", "--node", "r1", "--name", "rack"), `value="7"`)
 	mentions(t, n1.Run("crm_resource", "--locate", "-r", "web"), "running on: r1")
 }

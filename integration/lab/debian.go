@@ -19,11 +19,20 @@ func Debian(t testing.TB, release string, packages ...string) string {
 	return debianSystem(t, "debian-root.sh", release, packages)
 }
 
-func debianSystem(t testing.TB, script, release string, packages []string) string {
+// Image returns the archive of a container's files that a program writes when it is called with a release of Debian and
+// the archive's path. The archive is kept until the program changes.
+func Image(t testing.TB, program, release string) string {
+	t.Helper()
+	text, err := os.ReadFile(program)
+	testenv.Must(t, err)
+	return filepath.Join(debianSystem(t, "image-root.sh", release, []string{string(text)}), "image.tar")
+}
+
+func debianSystem(t testing.TB, script, release string, arguments []string) string {
 	t.Helper()
 	testenv.NeedRoot(t)
 	testenv.NeedProgram(t, "debootstrap", "debootstrap")
-	path, err := cachedSystem(script, append([]string{release}, packages...)...)
+	path, err := cachedSystem(script, append([]string{release}, arguments...)...)
 	testenv.Must(t, err)
 	return path
 }

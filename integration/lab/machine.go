@@ -81,7 +81,7 @@ func (n *Node) StartPodman(images ...string) {
 	// Podman and crun would raise limits that the tests may have no right to raise.
 	n.WriteFile("/etc/containers/containers.conf", "[containers]\npids_limit = 0\n"+
 		"default_ulimits = [\"nofile=1024:1024\", \"nproc=4096:4096\"]\n"+
-		"[engine]\nruntime = \"runc\"\n", 0o644)
+		"[engine]\nruntime = \"runc\"\n[network]\nfirewall_driver = \"iptables\"\n", 0o644)
 	n.Run("systemctl", "enable", "--now", "podman.socket")
 	n.load("podman", images)
 }

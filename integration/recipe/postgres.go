@@ -36,6 +36,12 @@ resources:
       meta: {trust-status: true}
 `
 
+// UseLabFence has the recipe that [Copy] has put in a lab fence through the lab's power strip.
+func UseLabFence(t testing.TB, l *lab.Lab) {
+	t.Helper()
+	testenv.Must(t, os.WriteFile(filepath.Join(l.Folder, "recipe/fence.yaml"), []byte(labFence), 0o644))
+}
+
 // PostgresVersion returns the version of PostgreSQL that Debian has installed on a node.
 func PostgresVersion(n *lab.Node) string { return strings.TrimSpace(n.Run("ls", "/etc/postgresql")) }
 
@@ -43,7 +49,7 @@ func PostgresVersion(n *lab.Node) string { return strings.TrimSpace(n.Run("ls", 
 func PreparePostgres(t testing.TB, l *lab.Lab, client *lab.Node) (arguments []string) {
 	t.Helper()
 	Copy(t, l, "postgresql-pair")
-	testenv.Must(t, os.WriteFile(filepath.Join(l.Folder, "recipe/fence.yaml"), []byte(labFence), 0o644))
+	UseLabFence(t, l)
 	first, second := l.Node("n1"), l.Node("n2")
 	version := PostgresVersion(first)
 	for _, n := range []*lab.Node{first, second} {

@@ -9,7 +9,7 @@ import (
 )
 
 // Pacemaker's part is played by a saved CIB, and by containers that run already and do not answer.
-func TestMigrationKeepsPlainContainersAndReplacesGuestsOnce(t *testing.T) {
+func TestMigrationKeepsPlainContainersAndReplacesAGuestThatItCannotTakeOver(t *testing.T) {
 	t.Parallel()
 	l := lab.New(t, lab.Options{Controllers: 1, Machines: true, NoLinks: true, NoSetup: true})
 	n := l.Node("n1")
@@ -40,6 +40,9 @@ func TestMigrationKeepsPlainContainersAndReplacesGuestsOnce(t *testing.T) {
 	refused := n.Try("systole", "migrate", "adopt")
 	if refused.Code != 10 || !strings.Contains(refused.Stdout, "web-docker-0") || strings.Contains(refused.Stdout, "plain") {
 		t.Errorf("without --force: %s", refused)
+	}
+	if !strings.Contains(refused.Stderr, "web-docker-0 on n1 cannot be taken over as it runs: no pacemaker-remoted runs in it") {
+		t.Errorf("it does not say why: %s", refused)
 	}
 	n.Systole("migrate", "adopt", "--force")
 	expectNoFailures(t, l)

@@ -80,6 +80,35 @@ func (c *Controller) Fail(request api.FailRequest) error {
 	return nil
 }
 
+// Connect starts a connection in maintenance mode, so that the plans can probe what runs behind it.
+func (c *Controller) Connect(request api.ConnectRequest) error {
+	n := c.byName[request.Controller]
+	if n == nil || n.remote || !n.ready() {
+		return api.Errorf(api.CodeNotFound, "%s is not an online controller", request.Controller)
+	}
+	if !c.world.Options.Maintenance || c.current == nil {
+		return api.Errorf(api.CodeInvalid, "the cluster is not in maintenance mode")
+	}
+	state := c.current.inspect()
+	r := state.Resource(request.Remote)
+	if r == nil || !r.Agent.IsConnection() {
+		return api.Errorf(api.CodeNotFound, "there is no remote or guest node %s", request.Remote)
+	}
+	if c.isConnectedOrDialled(r.ID) {
+		return nil
+	}
+	c.invalidatePlan()
+	c.send(n, state.Action(r, cib.TaskStart, 0, n.name), nil)
+	return nil
+}
+
+func (c *Controller) isConnectedOrDialled(remote string) bool {
+	dials := func(f *flight) bool { return f.Action.Resource == remote && f.Action.Task == cib.TaskStart }
+	return slices.ContainsFunc(c.nodes, func(n *node) bool {
+		return n.name == remote && n.host != nil || slices.ContainsFunc(n.flights, dials)
+	})
+}
+
 // Obeyed reports whether the orders that Cleanup and Fail gave have ended.
 func (c *Controller) Obeyed() bool {
 	asked := func(f *flight) bool { return f.Action.Kind == cib.ActionForget || f.Action.Kind == cib.ActionFail }
