@@ -57,8 +57,11 @@ type link struct {
 	heard atomic.Bool
 }
 
+// sessionStarter is yamux.Client or yamux.Server.
+type sessionStarter func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)
+
 // newLink starts the streams on a connection whose handshake is done.
-func newLink(raw net.Conn, secure *tls.Conn, start func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) (*link, error) {
+func newLink(raw net.Conn, secure *tls.Conn, start sessionStarter) (*link, error) {
 	config := yamux.DefaultConfig()
 	config.EnableKeepAlive, config.LogOutput, config.AcceptBacklog = false, io.Discard, 64
 	// Heartbeats judge the link. These only free what a broken peer leaves behind.

@@ -40,7 +40,8 @@ const configuration = `<cib><configuration><resources><primitive id="db" class="
 func keptFolder(t *testing.T) string {
 	t.Helper()
 	k := NewKeeper(filepath.Join(t.TempDir(), "inputs"), slog.Default())
-	k.Keep(controller.Input{Revision: api.Revision{Config: []byte(configuration)}, Status: &cib.Status{}, At: time.Now(), Actions: 1})
+	revision := api.Revision{Config: []byte(configuration)}
+	k.Keep(controller.Input{Revision: revision, Status: &cib.Status{}, At: time.Now(), Actions: 1})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := k.Run(ctx); err != nil {

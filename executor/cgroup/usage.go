@@ -63,9 +63,9 @@ func memoryOf(pids []string) uint64 {
 func cpuTimeOf(folder string) time.Duration {
 	stat, _ := os.ReadFile(filepath.Join(folder, "cpu.stat"))
 	for line := range strings.Lines(string(stat)) {
-		var microseconds time.Duration
+		var microseconds int64
 		if _, err := fmt.Sscanf(line, "usage_usec %d", &microseconds); err == nil {
-			return microseconds * time.Microsecond
+			return time.Duration(microseconds) * time.Microsecond
 		}
 	}
 	return 0

@@ -157,9 +157,10 @@ func (c *cluster) places(s stack) []place {
 	var overHTTP []place
 	if s == systole {
 		api := c.openAPI(n, remote)
+		fromAfar := []string{"SYSTOLE_CLUSTER=" + api.address, "SYSTOLE_TOKEN=" + api.token}
 		overHTTP = []place{
 			{name: "api", node: remote, rest: rest, api: api},
-			{name: "distant", node: remote, rest: rest, variables: []string{"SYSTOLE_CLUSTER=" + api.address, "SYSTOLE_TOKEN=" + api.token}},
+			{name: "distant", node: remote, rest: rest, variables: fromAfar},
 		}
 	}
 	prepareFiles(n)

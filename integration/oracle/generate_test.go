@@ -250,9 +250,10 @@ func (s *site) changeParameters() {
 	app := s.primitive(parent, "app")
 	setPair(app, "instance_attributes", "soft", "1")
 	setPair(app, "instance_attributes", "hard", "1")
-	if parent.Name == "group" {
+	switch parent.Name {
+	case "group":
 		s.primitive(parent, "member")
-	} else if parent.Name == "resources" {
+	case "resources":
 		setPair(app, "meta_attributes", "allow-migrate", s.oneOf("true", "false"))
 	}
 	other := s.primitive(s.section("resources"), "other")

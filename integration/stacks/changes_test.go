@@ -150,7 +150,8 @@ func TestAnAgentThatRepeatsAHiddenValueDoesNotShowIt(t *testing.T) {
 echo "$action with $OCF_RESKEY_setting" >&2`)
 	n.Try(command(n, "apply", journalled("db", "Delete", "setting: {get_param: key}"))...)
 	l.Settle()
-	shown := n.Try("systole", "status").Stdout + n.Systole("events") + n.Run("crm_mon", "-1") + n.Systole("logs", "db") + n.Log("agent")
+	shown := n.Try("systole", "status").Stdout + n.Systole("events") + n.Run("crm_mon", "-1") +
+		n.Systole("logs", "db") + n.Log("agent")
 	contains(t, shown, cib.Redacted+" was refused", "stop with "+cib.Redacted)
 	if strings.Contains(shown, "sesame") {
 		t.Errorf("a hidden parameter shows in:\n%s", shown)

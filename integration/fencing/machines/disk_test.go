@@ -135,7 +135,8 @@ func pauseUntilFenced(s *site) {
 			writes, last = writes+1, w.at
 		}
 	}
-	s.t.Logf("%s made %d writes beside its successor, the last %.2f s after it woke", owner.Name, writes, last.Sub(resumed).Seconds())
+	s.t.Logf("%s made %d writes beside its successor, the last %.2f s after it woke",
+		owner.Name, writes, last.Sub(resumed).Seconds())
 }
 
 // writeTwice starts a second writer behind the cluster's back, to prove that one does show.

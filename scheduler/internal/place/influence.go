@@ -80,7 +80,9 @@ func influences(l *score.Colocation, r *state.Resource) bool {
 
 // contributions lists the partners in those colocations for which counts is
 // true, and marks each partner as reached. weight is that of the path so far.
-func (s *survey) contributions(colocations []*score.Colocation, weight float64, counts func(*score.Colocation) bool) []contribution {
+func (s *survey) contributions(
+	colocations []*score.Colocation, weight float64, counts func(*score.Colocation) bool,
+) []contribution {
 	var contributions []contribution
 	for _, l := range colocations {
 		partner := l.Dependent()
