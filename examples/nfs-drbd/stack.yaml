@@ -84,6 +84,9 @@ resources:
         # The root of what NFSv4 clients see, so that no file handle depends on a node's own disk.
         fsid: 0
         rmtab_backup: none
+        # On Debian 13's kernel the unlock also revokes NFSv4 locks, so a restart of the export alone would fail clients' writes.
+        # The server's own stop frees the file system.
+        unlock_on_stop: false
       operations:
         - {name: start, timeout: {get_param: timeout}}
         - {name: stop, timeout: {get_param: timeout}}
