@@ -96,7 +96,8 @@ func missingAgents(missing []string, resources []*cib.Resource) []string {
 }
 
 var toolCall = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[^#]*\b(crm_(attribute|master|mon|node|resource)|attrd_updater|cibadmin|ocf_promotion_score)\b`)
+	return regexp.MustCompile(`^[^#]*\b(crm_(attribute|master|mon|node|resource)|attrd_updater|cibadmin|` +
+		`ocf_promotion_score|corosync-cmapctl)\b`)
 })
 
 // callsTools reports whether a script calls one of Pacemaker's tools by its own name. "systole crm_attribute" needs no link.
@@ -121,7 +122,8 @@ func agentsWithoutTools(resources []*cib.Resource) (names []string) {
 		if r.Kind != cib.KindBundle {
 			queue = append(queue, r.Children...)
 		}
-		if r.Agent.Class != agents.ClassOCF || read[r.Agent] {
+		mayCallTools := r.Agent.Class == agents.ClassOCF || r.Agent.Class == agents.ClassFence
+		if !mayCallTools || read[r.Agent] {
 			continue
 		}
 		read[r.Agent] = true

@@ -36,7 +36,7 @@ func (s *site) recover() {
 }
 
 func TestAPairWithOnlyADiskAndSoftdog(t *testing.T) {
-	s := newSite(t, siteOptions{nodes: 2, data: virtioDisk})
+	s := newSite(t, siteOptions{nodes: 2})
 	s.startSystole(setUpDisk)
 	for _, step := range []struct {
 		name string
@@ -154,7 +154,7 @@ func writeTwice(s *site) {
 }
 
 func TestSoftdogWithNoWayOut(t *testing.T) {
-	s := newSite(t, siteOptions{nodes: 2, data: virtioDisk, softdog: "nowayout=1"})
+	s := newSite(t, siteOptions{nodes: 2, softdog: "nowayout=1"})
 	s.startSystole(setUpDisk)
 	const armed = `[ "$(cat /sys/class/watchdog/watchdog0/{nowayout,state} | xargs)" = "1 active" ]`
 	s.onAll(armed)

@@ -32,7 +32,7 @@ func (s *site) moveToSystole() {
 }
 
 func TestAMoveFromPacemakerWithSBDTouchesNothing(t *testing.T) {
-	s := newSite(t, siteOptions{nodes: 2, data: virtioDisk})
+	s := newSite(t, siteOptions{nodes: 2})
 	s.startPacemaker(iscsiDisk)
 	s.owner()
 	s.onAll("grep -x active /sys/class/watchdog/watchdog0/state; : >/run/writer.actions")
@@ -51,7 +51,7 @@ func TestAMoveFromPacemakerWithSBDTouchesNothing(t *testing.T) {
 // BenchmarkFailoverByDisk cuts the power of the serving half of a pair, and times until the other half has written.
 // Each product has its defaults, and formats the disk itself.
 func BenchmarkFailoverByDisk(b *testing.B) {
-	s := newSite(b, siteOptions{nodes: 2, data: virtioDisk})
+	s := newSite(b, siteOptions{nodes: 2})
 	median := func(settle func()) float64 {
 		var times []float64
 		for range *runs {

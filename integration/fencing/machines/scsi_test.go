@@ -12,7 +12,9 @@ import (
 
 // The node that is fenced runs on, and its writer keeps trying, since it ignores the loss of quorum.
 func TestFenceSCSIKeepsOutAWriterThatRunsOn(t *testing.T) {
-	s := newSite(t, siteOptions{nodes: 3, data: iscsiDisk})
+	s := newSite(t, siteOptions{nodes: 3, reservations: true})
+	// fence_scsi makes each node's key from what corosync-cmapctl says, and the image has Corosync's own.
+	s.onAll("systole compat link --force")
 	s.startSystole(`systole property set no-quorum-policy=ignore tolerance=10s fencing-timeout=5min
 systole resource defaults update resource-stickiness=100
 systole fence create scsi fence_scsi devices=` + iscsiDisk + ` pcmk_host_list=n1,n2,n3 --no-default-ops op start timeout=5min`)

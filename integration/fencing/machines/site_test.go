@@ -54,36 +54,52 @@ type write struct {
 
 type siteOptions struct {
 	nodes int
-	// data is the disk for the file system.
-	data string
 	// softdog are the module's options.
 	softdog string
+	// reservations puts the file system on the iSCSI disk, and has a machine of its own serve that disk with the
+	// kernel's target, since tgt cannot preempt and abort.
+	reservations bool
 }
+
+// storageServer is the machine that serves the iSCSI disk of a site with reservations. It is no node of the cluster.
+const storageServer = "storage"
 
 func newSite(t testing.TB, options siteOptions) *site {
 	testenv.NeedProgram(t, "tgtd", "tgt")
 	testenv.NeedProgram(t, "nft", "nftables")
-	s := &site{t: t, data: options.data, Rack: vm.New(t, vm.Options{
-		Names: []string{"n1", "n2", "n3"}[:options.nodes], Image: image, Disks: []vm.Disk{{MiB: 32, Shared: true}},
+	names, data := []string{"n1", "n2", "n3"}[:options.nodes], virtioDisk
+	if options.reservations {
+		names, data = append(names, storageServer), iscsiDisk
+	}
+	s := &site{t: t, data: data, Rack: vm.New(t, vm.Options{
+		Names: names, Image: image, Disks: []vm.Disk{{MiB: 32, Shared: true}},
 	})}
-	files := map[string]string{virtioDisk: s.Machines[0].DiskFile(0), iscsiDisk: s.serveISCSI()}
 	content := t.TempDir()
 	testenv.Must(t, os.WriteFile(filepath.Join(content, "stamp"), fmt.Appendf(nil, "%-4096s", "nobody 0 0\n"), 0o600))
-	s.Run("mke2fs", "-q", "-t", "ext4", "-b", "4096", "-d", content, files[s.data])
+	s.Run("mke2fs", "-q", "-t", "ext4", "-b", "4096", "-d", content, s.Machines[0].DiskFile(0))
 	s.Run("go", "build", "-o", s.Share, "./writer")
-	s.Run("cp", "testdata/Writer", "testdata/prepare.sh", s.Share)
+	s.Run("cp", "testdata/Writer", "testdata/prepare.sh", "testdata/target.sh", s.Share)
 	s.listen()
 	for _, m := range s.Machines {
 		m.PowerOn()
 	}
-	s.onAll("bash -e /mnt/prepare.sh " + options.softdog)
+	portal := vm.SwitchAddress
+	if options.reservations {
+		storage := s.Machine(storageServer)
+		storage.Sh("bash -e /mnt/target.sh " + virtioDisk + " " + storage.Address)
+		portal, s.Machines = storage.Address, s.Machines[:options.nodes]
+	} else {
+		s.serveISCSI()
+	}
+	s.Run("nft", "add table ip storage; add chain ip storage input { type filter hook input priority 0; }")
+	s.onAll("bash -e /mnt/prepare.sh " + portal + " " + options.softdog)
 	s.InstallSystole()
 	t.Cleanup(s.expectOneWriter)
 	return s
 }
 
-// serveISCSI starts the target on the switch, and returns the file behind its disk.
-func (s *site) serveISCSI() string {
+// serveISCSI starts the target on the switch, with an empty disk.
+func (s *site) serveISCSI() {
 	folder := s.t.TempDir()
 	file, socket := filepath.Join(folder, "disk"), "TGT_IPC_SOCKET="+filepath.Join(folder, "tgt")
 	s.Run("truncate", "--size=32M", file)
@@ -92,8 +108,6 @@ func (s *site) serveISCSI() string {
 tgtadm --mode target --op new --tid 1 --targetname iqn.2027-01.test:disk
 tgtadm --mode logicalunit --op new --tid 1 --lun 1 --backing-store "$0"
 tgtadm --mode target --op bind --tid 1 --initiator-address ALL`, file)
-	s.Run("nft", "add table ip storage; add chain ip storage input { type filter hook input priority 0; }")
-	return file
 }
 
 // loseISCSI drops all that these machines send to the target, and nothing that the others do.
@@ -108,7 +122,8 @@ func (s *site) loseISCSI(machines ...*vm.Machine) {
 // split cuts a machine from the others. It still reaches the disks, and its writer is still heard.
 func (s *site) split(m *vm.Machine) {
 	s.Run("nft", fmt.Sprintf("add table bridge split; add chain bridge split forward { type filter hook forward priority 0; };"+
-		"add rule bridge split forward iifname %s drop; add rule bridge split forward oifname %[1]s drop", m.Name))
+		"add rule bridge split forward iifname %[1]s oifname != %[2]s drop;"+
+		"add rule bridge split forward oifname %[1]s iifname != %[2]s drop", m.Name, storageServer))
 }
 
 func (s *site) heal() { s.Run("nft", "add table bridge split; delete table bridge split") }
