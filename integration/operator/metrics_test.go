@@ -3,6 +3,7 @@ package operator
 import (
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -61,11 +62,13 @@ func TestMetricsAndHealthFollowTheCluster(t *testing.T) {
 	if err != nil || strings.Contains(page, "not-for-metrics") {
 		t.Fatalf("%v in:\n%s", err, page)
 	}
+	// These nodes can make no cgroup. The tests of services, which run under systemd, look for these.
+	needCgroups := []string{"systole_resource_processes", "systole_resource_memory_bytes", "systole_resource_cpu_seconds_total"}
 	for _, path := range []string{"../../examples/prometheus-alerts.yml", "../../docs/monitoring.md"} {
 		text, err := os.ReadFile(path)
 		testenv.Must(t, err)
 		for _, name := range regexp.MustCompile(`systole_\w+`).FindAllString(string(text), -1) {
-			if families[name] == nil {
+			if families[name] == nil && !slices.Contains(needCgroups, name) {
 				t.Errorf("%s names %s, which is not served", path, name)
 			}
 		}

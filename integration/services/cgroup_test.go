@@ -73,8 +73,15 @@ func TestEachResourceKeepsItsCgroupWhateverBecomesOfTheAgent(t *testing.T) {
 	if now := n.Sh("cat /run/lsb.daemon /run/ocf.daemon"); now != daemons {
 		t.Errorf("the daemons were %q, and are %q", daemons, now)
 	}
-	if page, _ := n.Get("http://127.0.0.1:9641/metrics"); !strings.Contains(page, `resource_processes{resource="lsb",node="n1"} 2`) {
-		t.Errorf("the metrics are:\n%s", page)
+	page, _ := n.Get("http://127.0.0.1:9641/metrics")
+	for _, want := range []string{
+		`systole_resource_processes{resource="lsb",node="n1"} 2`,
+		`systole_resource_memory_bytes{resource="lsb",node="n1"} `,
+		`systole_resource_cpu_seconds_total{resource="lsb",node="n1"} `,
+	} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the metrics lack %s:\n%s", want, page)
+		}
 	}
 
 	// Only the cgroup can tell this agent whose daemon has ended.
