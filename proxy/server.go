@@ -313,7 +313,8 @@ func (s *Server) RoundTrip(ctx context.Context, call api.Call) ([]byte, error) {
 		if l == nil {
 			return nil, api.Errorf(api.CodeUnreachable, "no controller is connected to the remote node %s", s.credential.Load().Name)
 		}
-		reply, err := api.NewClient(func(context.Context) (net.Conn, error) { return l.session.Open() }).RoundTrip(ctx, call)
+		controller := api.NewClient(func(context.Context) (net.Conn, error) { return l.session.Open() }).Packing()
+		reply, err := controller.RoundTrip(ctx, call)
 		code := api.CodeOf(err)
 		again := code == api.CodeUnreachable || code == api.CodeUnknown && call.Repeatable
 		if !again || !l.broken() {

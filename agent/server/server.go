@@ -93,7 +93,7 @@ func New(config Config) *Server {
 // Peer returns a transport to one controller, which answers by itself. Calls on
 // it are made as the given caller.
 func (s *Server) Peer(name string, caller api.Caller) api.Transport {
-	client := api.NewClient(func(ctx context.Context) (net.Conn, error) { return s.Mesh.Dial(ctx, name, service) })
+	client := api.NewClient(func(ctx context.Context) (net.Conn, error) { return s.Mesh.Dial(ctx, name, service) }).Packing()
 	return api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
 		call.Caller = caller
 		return client.RoundTrip(ctx, call)

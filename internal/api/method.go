@@ -73,6 +73,8 @@ type Call struct {
 	// To names the node that is to answer, if not the one that the method's route leads to. See [On].
 	To   string
 	Body []byte
+	// TakesPacked is set anew on each connection. See [Client.Packing].
+	TakesPacked bool
 }
 
 // Transport carries calls to whoever answers them.

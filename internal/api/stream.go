@@ -16,16 +16,19 @@ import (
 type answer struct {
 	Error *Error
 	Body  codec.Shared
+	// Packed says that Body is compressed.
+	Packed bool
 }
 
 // Client makes calls over connections that it dials, one call at a time on each.
 // It is safe for concurrent use.
 type Client struct {
-	dial func(context.Context) (net.Conn, error)
+	dial    func(context.Context) (net.Conn, error)
+	packing bool
 }
 
 // NewClient returns a client that dials once for each call.
-func NewClient(dial func(context.Context) (net.Conn, error)) *Client { return &Client{dial} }
+func NewClient(dial func(context.Context) (net.Conn, error)) *Client { return &Client{dial: dial} }
 
 // Local returns a client of the agent behind a unix socket.
 func Local(socket string) *Client {
@@ -66,6 +69,7 @@ func (c *Client) RoundTrip(ctx context.Context, call Call) ([]byte, error) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { wake.HangUp(conn) })()
 
+	call.TakesPacked = c.packing
 	// A server may refuse and hang up before it reads, so a failed write still has an answer.
 	if err := codec.Write(conn, call); err != nil {
 		_ = conn.SetReadDeadline(time.Now().Add(time.Second))
@@ -79,6 +83,8 @@ func (c *Client) RoundTrip(ctx context.Context, call Call) ([]byte, error) {
 			call.Method, err)
 	case reply.Error != nil:
 		return nil, reply.Error
+	case reply.Packed:
+		return c.unpack(reply)
 	}
 	return reply.Body, nil
 }
@@ -104,6 +110,9 @@ func ServeConn(ctx context.Context, conn net.Conn, t Transport) {
 	var reply answer
 	if reply.Body, err = t.RoundTrip(ctx, call); err != nil {
 		reply.Error = &Error{CodeOf(err), err.Error()}
+	}
+	if call.TakesPacked {
+		reply.pack()
 	}
 	_ = codec.Write(conn, reply) // a client that has gone needs no answer
 }

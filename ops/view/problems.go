@@ -340,9 +340,13 @@ func (c *Cluster) settingProblems() (problems []Problem) {
 
 // FenceDevices lists the configured fence devices.
 func (c *Cluster) FenceDevices() []Resource {
-	return slices.DeleteFunc(slices.Clone(c.resources()), func(r Resource) bool {
-		return r.Kind != cib.KindPrimitive.String() || !r.IsFenceDevice() || c.Config.Resource(r.ID) == nil
-	})
+	devices := []Resource{}
+	for _, r := range c.resources() {
+		if r.Kind == cib.KindPrimitive.String() && r.IsFenceDevice() && c.Config.Resource(r.ID) != nil {
+			devices = append(devices, r)
+		}
+	}
+	return devices
 }
 
 // ago words when something happened, after a space; or is empty if that is unknown.
