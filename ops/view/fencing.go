@@ -31,12 +31,23 @@ type fencing struct {
 
 type deviceAndNode struct{ device, node string }
 
+// locationsOfDevices returns the location constraints, without those of top-level resources that hold no fence device.
+func locationsOfDevices(config *cib.Config) (locations []cib.Location) {
+	for _, l := range config.Locations {
+		if r := config.Resource(l.Resource); r == nil || r.Parent != nil || holdsFenceDevice(r) {
+			locations = append(locations, l)
+		}
+	}
+	return locations
+}
+
 func (c *Cluster) fencing() *fencing {
 	// Only the devices are resolved, since a configuration may have thousands of other resources.
 	reduced := *c.Config
 	reduced.Resources = slices.DeleteFunc(slices.Clone(reduced.Resources), func(r *cib.Resource) bool {
 		return !holdsFenceDevice(r)
 	})
+	reduced.Locations = locationsOfDevices(c.Config)
 	f := &fencing{c: c, targets: fence.Targets(c.Config, c.Now), against: map[deviceAndNode]string{}}
 	devices := scheduler.FenceDevices(&reduced, &cib.Status{Quorate: true}, c.Now)
 	f.topology = fence.Topology{Devices: devices, Levels: c.Config.FenceLevels}.ByNode()
