@@ -25,8 +25,8 @@ func TestReloadsInQuickSuccessionEndNoAgent(t *testing.T) {
 			t.Fatal("the agent no longer restarts")
 		}
 	}
-	l.AwaitOnline(n)
-	l.Settle()
+	// The last signals may still wait for the agent, so it can restart again after it has answered.
+	testenv.Eventually(t, "the cluster settles", func() bool { return n.Try("systole", "status", "--wait", "--check").Code == 0 })
 	expectEvents(t, l.Journal()[mark:], "")
 }
 
