@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp/kb"
-
 	"systole/integration/browser"
 	"systole/integration/lab"
 )
@@ -64,7 +62,7 @@ func TestABundleOnARemoteNodeIsShownAndSteered(t *testing.T) {
 		o.open("node", "r1")
 		o.Says("[data-part=Resources]", "app")
 		o.Inspect("remote")
-		o.Keys(kb.Escape)
+		o.closePanel()
 		o.Press("nav a", "Nodes")
 		o.Says("#nodes", "guest on r1")
 	})
