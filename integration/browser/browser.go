@@ -257,6 +257,13 @@ func (p *Page) Keys(keys string) {
 	p.Do(chromedp.KeyEvent(keys))
 }
 
+// ClosePanel returns once the panel is gone, because what lay beside it moves then.
+func (p *Page) ClosePanel() {
+	p.t.Helper()
+	p.Keys(kb.Escape)
+	p.Await(`!find("#panel")`)
+}
+
 // Inspect has axe-core judge the page as it stands, checks that it is no wider than the screen, and saves a picture.
 func (p *Page) Inspect(name string) {
 	p.t.Helper()

@@ -29,17 +29,10 @@ func inEachSetting(s *site, page *browser.Page, usual browser.Setting, test func
 	}
 }
 
-// closePanel returns once the panel is gone, because what lay beside it moves then.
-func (o operator) closePanel() {
-	o.t.Helper()
-	o.Keys(kb.Escape)
-	o.Await(`!find("#panel")`)
-}
-
 // open shows a resource's or a node's panel, from the overview.
 func (o operator) open(kind, name string) {
 	o.t.Helper()
-	o.closePanel()
+	o.ClosePanel()
 	o.Press(fmt.Sprintf("a[data-%s=%s]", kind, name), "")
 	o.Await(`text("#panel-title") === %q`, name)
 }
@@ -175,7 +168,7 @@ func (o operator) steerNodes() {
 	}
 	o.ask("Maintenance", "Nothing would stop, start or move")
 	o.agree("In maintenance: n2")
-	o.closePanel()
+	o.ClosePanel()
 	o.Says("#problems code", "systole node unmaintenance n2")
 	o.Press("#problems button", "End maintenance")
 	o.agree("Out of maintenance: n2")
@@ -219,7 +212,7 @@ func (o operator) fence() {
 	n3.Reboot()
 	o.AwaitOnline(n3)
 	o.Settle()
-	o.closePanel()
+	o.ClosePanel()
 }
 
 func (o operator) lookAround() {

@@ -62,7 +62,7 @@ func TestABundleOnARemoteNodeIsShownAndSteered(t *testing.T) {
 		o.open("node", "r1")
 		o.Says("[data-part=Resources]", "app")
 		o.Inspect("remote")
-		o.closePanel()
+		o.ClosePanel()
 		o.Press("nav a", "Nodes")
 		o.Says("#nodes", "guest on r1")
 	})

@@ -97,7 +97,7 @@ func (o operator) readNames() {
 	o.Await(`!find("#panel") && document.activeElement.dataset.resource === "db"`)
 	o.open("node", "n1")
 	o.Says("[data-part=Attributes]", "rackseven")
-	o.closePanel()
+	o.ClosePanel()
 }
 
 // watchAStart counts: power, postgres, files, address, nginx, lock, mount, backup, 30 fillers and the two long names.
@@ -112,7 +112,7 @@ func (o operator) watchAStart() {
 	o.open("resource", "address")
 	o.Says("#explanation", "address is starting on n2")
 	o.n1.Run("touch", "/mnt/go-on")
-	o.closePanel()
+	o.ClosePanel()
 	o.Says("#health", "Healthy")
 }
 
@@ -143,7 +143,7 @@ func (o operator) findAFailure() {
 	o.Await(`["#problems", "#timeline", "#explanation"].every((part) => text(part).includes(%q))`, markup)
 	o.Await(`!document.querySelector("main img") && ![...document.querySelectorAll("b")].some((b) => b.textContent === "bold")`)
 	o.Inspect("failed-resource")
-	o.closePanel()
+	o.ClosePanel()
 	o.n1.Systole("resource", "delete", "odd", "--wait")
 	o.Says("#health", "Healthy")
 }
@@ -166,7 +166,7 @@ func (o operator) clickWhileAllChanges() {
 		o.Await(`Number(text("#facts").split("revision")[1]) > %s`, seen)
 		o.SlowClick(row)
 		o.Await(`text("#panel-title") === %q`, id)
-		o.closePanel()
+		o.ClosePanel()
 	}
 	o.n1.Run("touch", "/mnt/enough")
 	churn.Wait()
@@ -223,7 +223,7 @@ func TestTheConsoleLeadsThroughAnOutage(t *testing.T) {
 		o.Inspect("failed-fencing")
 		o.open("resource", "nginx")
 		o.Await(`text("#explanation").includes("nginx was last seen on n2") && !text("#explanation").includes("nginx runs")`)
-		o.closePanel()
+		o.ClosePanel()
 
 		o.expectActive("nginx")
 		o.Press("#problems button", "Confirm it is off")

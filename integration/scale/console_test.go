@@ -19,8 +19,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp/kb"
-
 	"systole/cib"
 	"systole/integration/browser"
 	"systole/ops/access"
@@ -181,7 +179,7 @@ func (s *served) lostClicks(page *browser.Page) (lost int) {
 		) != "#/resources/"+id {
 			lost++
 		}
-		page.Keys(kb.Escape)
+		page.ClosePanel()
 	}
 	stop()
 	churn.Wait()
