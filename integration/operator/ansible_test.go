@@ -35,7 +35,9 @@ resources:
     properties: {agent: "ocf:lab:Journal", params: {setting: {get_param: setting}}}
 `
 
+// playbook takes the hosts in reverse, so that the one which must found the cluster tends to answer last.
 const playbook = `- hosts: systole
+  order: reverse_inventory
   gather_facts: false
   roles: [systole]
   vars:

@@ -13,11 +13,12 @@
   register: systole_controllers
 
 - name: Found the cluster, or join it, on one host at a time
-  ansible.builtin.include_tasks: join.yml
+  ansible.builtin.include_tasks: turn.yml
   loop: "{{ systole_ordered_hosts }}"
   loop_control: {loop_var: systole_turn}
-  when: systole_turn == inventory_hostname and not systole_member.stat.exists
+  when: not systole_member.stat.exists
   vars:
+    systole_turn_tasks: join.yml
     systole_members: >-
       {{ systole_controllers.results | selectattr('stat', 'defined') | selectattr('stat.exists') | map(attribute='item') | list }}
     systole_sponsor: "{{ (systole_members + systole_ordered_hosts) | first }}"

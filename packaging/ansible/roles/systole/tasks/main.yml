@@ -15,10 +15,11 @@
       register: systole_member
 
     - name: Install or upgrade Systole, on one host at a time
-      ansible.builtin.include_tasks: install.yml
+      ansible.builtin.include_tasks: turn.yml
       loop: "{{ systole_ordered_hosts }}"
       loop_control: {loop_var: systole_turn}
-      when: systole_turn == inventory_hostname
+      vars:
+        systole_turn_tasks: install.yml
 
     - name: Form the cluster
       ansible.builtin.import_tasks: form.yml
