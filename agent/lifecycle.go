@@ -10,6 +10,7 @@ import (
 	"systole/agent/server"
 	"systole/internal/api"
 	"systole/internal/host"
+	"systole/internal/paths"
 )
 
 // ErrSettings means that the node's files or its name are wrong, which no restart of the agent mends.
@@ -28,7 +29,11 @@ func Run(ctx context.Context, options Options) error {
 	note := api.FailurePath(options.Root.Socket())
 	_ = os.Remove(note) // There is seldom one.
 	err := run(ctx, options)
-	if err != nil && !errors.Is(err, ErrRestart) {
+	if errors.Is(err, ErrRestart) {
+		return err
+	}
+	_ = os.Remove(api.RestartPath(options.Root.Socket())) // so that no command waits for another agent
+	if err != nil {
 		// Commands show this note as the reason why the agent is not running.
 		// If it cannot be written, the log still has the reason.
 		_ = os.MkdirAll(options.Root.Run(), 0o755)
@@ -38,4 +43,10 @@ func Run(ctx context.Context, options Options) error {
 		return host.Forget(context.WithoutCancel(ctx), options.Root)
 	}
 	return err
+}
+
+// restartInPlace ends the agent with [ErrRestart], and has commands wait for the next one.
+func restartInPlace(root paths.Root, stop context.CancelCauseFunc) {
+	_ = os.WriteFile(api.RestartPath(root.Socket()), nil, 0o644) // without it, commands fail for a moment
+	stop(ErrRestart)
 }

@@ -42,7 +42,7 @@ func runRemote(ctx context.Context, options Options, book *logbook.Book) error {
 				case leaving:
 				case sig == syscall.SIGHUP:
 					supervisor.Reloading()
-					stop(ErrRestart)
+					restartInPlace(options.Root, stop)
 					return // Later signals are for the next process.
 				default:
 					leaving = true

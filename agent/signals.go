@@ -51,7 +51,7 @@ func (d *daemon) handleSignals(ctx context.Context, signals <-chan os.Signal, st
 				d.askForGrace(ctx)
 				d.saveEvents(ctx)
 				d.handOver(ctx)
-				stop(ErrRestart)
+				restartInPlace(d.Root, stop)
 				return // Later signals are for the next process.
 			default:
 				leaving = true

@@ -50,3 +50,19 @@ func TestAReloadOfTheElectedNodeLosesNoEvent(t *testing.T) {
 		}
 	}
 }
+
+func TestCommandsWaitOutAReload(t *testing.T) {
+	l, r := remoteLab(t)
+	for n, started := range map[*lab.Node]string{l.Leader(): "the agent has started", r: "waiting for a controller"} {
+		starts := func() int { return strings.Count(n.Log("agent"), started) }
+		before := starts()
+		n.Agent().Signal(syscall.SIGHUP)
+		for began := time.Now(); starts() == before; {
+			n.Sh("for i in 1 2 3 4 5 6 7 8 9 10; do crm_node --name && attrd_updater -n busy -U $i && cibadmin --query || exit; done")
+			if time.Since(began) > testenv.Patience {
+				t.Fatalf("the agent of %s does not restart", n.Name)
+			}
+		}
+		l.Settle()
+	}
+}

@@ -60,9 +60,8 @@ func (c *Cluster) Settle(ctx context.Context, report func(api.Progress)) error {
 	last := api.Progress{Waiting: []string{"the cluster has not answered"}}
 	for reached := false; ; reached = true {
 		progress, err := api.Settle.Call(ctx, c, api.SettleRequest{Patience: progressInterval})
-		code := api.CodeOf(err)
 		// An agent that has answered once and is now unreachable is restarting.
-		passing := code == api.CodeNoQuorum || code == api.CodeUnknown || code == api.CodeUnreachable && reached
+		passing := api.MayPass(err) && (reached || api.CodeOf(err) != api.CodeUnreachable)
 		switch {
 		case err == nil && progress.Settled:
 			return nil

@@ -12,6 +12,7 @@ import (
 	"systole/internal/api"
 	"systole/internal/paths"
 	"systole/internal/testenv"
+	"systole/internal/wake"
 	"systole/ops"
 )
 
@@ -106,16 +107,29 @@ func (l *Lab) withLeader(operation func(context.Context, *ops.Cluster) error) {
 	l.must(operation(ctx, l.Leader().Cluster()))
 }
 
+// askLeader is [Lab.withLeader] for an operation that changes nothing.
+// It asks again if the node ceases to be the elected one, or its agent restarts, between being found and answering.
+func (l *Lab) askLeader(question func(context.Context, *ops.Cluster) error) {
+	l.t.Helper()
+	l.withLeader(func(ctx context.Context, c *ops.Cluster) error {
+		err := question(ctx, c)
+		for api.MayPass(err) && wake.After(ctx, 10*time.Millisecond) {
+			err = question(ctx, l.Leader().Cluster())
+		}
+		return err
+	})
+}
+
 // Settle waits until the cluster has nothing left to do.
 func (l *Lab) Settle() {
 	l.t.Helper()
-	l.withLeader(func(ctx context.Context, c *ops.Cluster) error { return c.Settle(ctx, nil) })
+	l.askLeader(func(ctx context.Context, c *ops.Cluster) error { return c.Settle(ctx, nil) })
 }
 
 // State returns the configuration and the status, as the elected node knows them.
 func (l *Lab) State() (state *ops.State) {
 	l.t.Helper()
-	l.withLeader(func(ctx context.Context, c *ops.Cluster) (err error) {
+	l.askLeader(func(ctx context.Context, c *ops.Cluster) (err error) {
 		state, err = c.Read(ctx)
 		return err
 	})

@@ -55,3 +55,9 @@ func CodeOf(err error) Code {
 	}
 	return CodeFailed
 }
+
+// MayPass reports whether a failure is of a kind that an election or a restart of an agent causes.
+func MayPass(err error) bool {
+	code := CodeOf(err)
+	return code == CodeNoQuorum || code == CodeUnreachable || code == CodeUnknown
+}

@@ -2,8 +2,11 @@ package api
 
 import (
 	"context"
+	"errors"
+	"os"
 	"path/filepath"
 	"testing"
+	"time"
 )
 
 func TestTheSocketAndNotTheClientSaysWhoCalls(t *testing.T) {
@@ -43,5 +46,50 @@ func TestOnlyRootMayActForSomeoneElse(t *testing.T) {
 	}
 	if got := believable(Call{Method: SetAttribute.Name, Caller: bob, Origin: claim}); got.Resource != "db" || got.Person != "" {
 		t.Errorf("as an agent that sets an attribute, bob is believed that %+v", got)
+	}
+}
+
+func TestACallThatTheEndOfTheAgentCutsShortMayHaveTakenEffect(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "api.sock")
+	listener, err := ListenLocal(socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	serving, end := context.WithCancelCause(t.Context())
+	go ServeLocal(serving, listener, "n1", TransportFunc(func(ctx context.Context, _ Call) ([]byte, error) {
+		end(errors.New("the agent ends"))
+		return nil, context.Cause(ctx)
+	}))
+	if _, err := Local(socket).RoundTrip(t.Context(), Call{Method: "any"}); CodeOf(err) != CodeUnknown {
+		t.Errorf("the call fails with the code %d: %v", CodeOf(err), err)
+	}
+}
+
+func TestOnlyARepeatableCallGoesToTheNextAgent(t *testing.T) {
+	for _, repeatable := range []bool{true, false} {
+		socket := filepath.Join(t.TempDir(), "api.sock")
+		first, err := ListenLocal(socket)
+		if err != nil {
+			t.Fatal(err)
+		}
+		go func() {
+			serving, end := context.WithCancel(t.Context())
+			ServeLocal(serving, first, "n1", TransportFunc(func(ctx context.Context, _ Call) ([]byte, error) {
+				err := os.WriteFile(RestartPath(socket), nil, 0o600)
+				end()
+				return nil, errors.Join(err, ctx.Err())
+			}))
+			time.Sleep(10 * restartPoll)
+			if next, err := ListenLocal(socket); err == nil {
+				ServeLocal(t.Context(), next, "n1", TransportFunc(func(context.Context, Call) ([]byte, error) { return nil, nil }))
+			}
+		}()
+		_, err = Local(socket).RoundTrip(t.Context(), Call{Method: "any", Repeatable: repeatable})
+		if (err == nil) != repeatable {
+			t.Errorf("with Repeatable %t the call gives %v", repeatable, err)
+		}
+		if _, err := Local(socket).RoundTrip(t.Context(), Call{Method: "any"}); err != nil {
+			t.Errorf("a later call gives %v", err)
+		}
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"io"
 	"net"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -29,28 +27,6 @@ type Client struct {
 
 // NewClient returns a client that dials once for each call.
 func NewClient(dial func(context.Context) (net.Conn, error)) *Client { return &Client{dial: dial} }
-
-// Local returns a client of the agent behind a unix socket.
-func Local(socket string) *Client {
-	return NewClient(func(ctx context.Context) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
-		if err != nil {
-			return nil, notRunning(socket, err)
-		}
-		return conn, nil
-	})
-}
-
-// FailurePath is the file, beside the socket, in which an agent that has failed leaves the reason.
-func FailurePath(socket string) string { return filepath.Join(filepath.Dir(socket), "failure") }
-
-func notRunning(socket string, err error) error {
-	const text = "the Systole agent is not running on this node"
-	if reason, unnoted := os.ReadFile(FailurePath(socket)); unnoted == nil {
-		return Errorf(CodeUnreachable, text+". It ended with: %s\nOnce that is mended: systemctl start systole", reason)
-	}
-	return Errorf(CodeUnreachable, text+" (%v); start it with: systemctl start systole", err)
-}
 
 // ReadThrough is a connection that is read through another reader, such as one that bounds what a peer may send.
 type ReadThrough struct {
@@ -95,6 +71,7 @@ func ServeConn(ctx context.Context, conn net.Conn, t Transport) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer wake.HangUp(conn)
+	serving := ctx
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { wake.HangUp(conn) })
@@ -108,7 +85,12 @@ func ServeConn(ctx context.Context, conn net.Conn, t Transport) {
 		cancel()
 	})
 	var reply answer
-	if reply.Body, err = t.RoundTrip(ctx, call); err != nil {
+	reply.Body, err = t.RoundTrip(ctx, call)
+	if err != nil && serving.Err() != nil && CodeOf(err) == CodeFailed {
+		// The handler was cut short. To the caller that is a lost reply, not a refusal.
+		err = Errorf(CodeUnknown, "%s was cut short, and may or may not have taken effect: %v", call.Method, err)
+	}
+	if err != nil {
 		reply.Error = &Error{CodeOf(err), err.Error()}
 	}
 	if call.TakesPacked {

@@ -30,13 +30,12 @@ func (w Waiter) until(ctx context.Context, missing func(context.Context) (string
 	defer cancel()
 	for last, pause := "an answer", firstPause; ; pause = min(2*pause, longestPause) {
 		what, err := missing(ctx)
-		passing := slices.Contains([]api.Code{api.CodeNoQuorum, api.CodeUnreachable, api.CodeUnknown}, api.CodeOf(err))
 		switch {
 		case err == nil && what == "":
 			return nil
 		case err == nil:
 			last = what
-		case passing:
+		case api.MayPass(err):
 			last = err.Error()
 		case ctx.Err() == nil:
 			return err

@@ -79,8 +79,7 @@ func (d *Deployment) Commit(ctx context.Context) (*Summary, error) {
 	}
 	for try := 1; ; try++ {
 		summary, err := d.attempt(ctx, d.cluster)
-		passing := errors.Is(err, ErrChanged) && d.Revision == 0 ||
-			slices.Contains([]api.Code{api.CodeNoQuorum, api.CodeUnreachable, api.CodeUnknown}, api.CodeOf(err))
+		passing := errors.Is(err, ErrChanged) && d.Revision == 0 || api.MayPass(err)
 		if err == nil && summary.Changed {
 			err = d.afterCommit(ctx)
 		}
