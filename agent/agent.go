@@ -161,7 +161,6 @@ func (d *daemon) assemble(options Options) (err error) {
 	d.serveSessions()
 	d.handleCredentials()
 	d.followLedger()
-	d.keepPair()
 	d.keepWatchdog()
 	d.keepInputs()
 	d.logEvents()

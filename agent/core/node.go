@@ -15,6 +15,7 @@ import (
 	"systole/agent/core/fencer"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
+	"systole/agent/core/pair"
 	"systole/cib"
 )
 
@@ -29,8 +30,10 @@ type Input struct {
 	Leader  string
 	Term    uint64
 	Leading bool
-	// Paired is true while this node is half of a pair, which handles the loss of quorum differently.
-	Paired bool
+	// Partner is the other node while this one is half of a pair, which handles the loss of quorum differently.
+	Partner string
+	// SlowestDevice is the longest that a fence device has taken to answer here.
+	SlowestDevice time.Duration
 	// Guarded is true while this node's watchdog is armed.
 	Guarded bool
 }
@@ -62,6 +65,10 @@ type Output struct {
 	FenceSelf bool
 	// Detained is set when a node without quorum has been asked to leave, but must stay because its watchdog is armed.
 	Detained bool
+	// Surroundings, if set, are for the store of half of a pair.
+	Surroundings *pair.Surroundings
+	// Weighing, if set, is to be run, and its command proposed. Report the result with [Node.Weighed].
+	Weighing *pair.Weighing
 	// StepDown is set while this node leads Raft, and cannot do the work of the elected node.
 	StepDown bool
 	Exit     ExitReason
@@ -79,8 +86,13 @@ type Node struct {
 	// Inquiry takes the answers to Output.Ask.
 	Inquiry *fencer.Inquiry
 
-	duty     fencer.Duty
-	revision uint64
+	// Result is that of the last of Output.Attempts to have ended, which half of a pair may be unable to commit.
+	Result *ledger.Conclude
+
+	scales    pair.Scales
+	wasPaired bool
+	duty      fencer.Duty
+	revision  uint64
 	// Unreadable says why the current revision is not the one in World, if it is not.
 	Unreadable error
 	attributes map[string]cib.Pairs
@@ -149,6 +161,7 @@ func (n *Node) Advance(in Input) (out Output) {
 		return out
 	}
 	if n.World.Config == nil {
+		n.advanceHalf(in, &out)
 		return out
 	}
 
@@ -161,6 +174,7 @@ func (n *Node) Advance(in Input) (out Output) {
 	if !fenced {
 		n.advanceFencing(in, &out)
 	}
+	n.advanceHalf(in, &out)
 	out.StepDown = n.mustStepDown(in, fenced)
 	n.decideExit(in, askedToLeave, &out)
 	return out
@@ -312,7 +326,7 @@ func (n *Node) mustActAlone(in Input, fenced bool) bool {
 	}
 	// A node that still hears a majority need not act alone: no other
 	// partition can have quorum, so stopping would gain nothing.
-	return leaderless && in.Peers.Isolated && !in.Paired
+	return leaderless && in.Peers.Isolated && in.Partner == ""
 }
 
 // NewController returns a controller that knows the nodes' attributes.

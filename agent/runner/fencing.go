@@ -25,7 +25,7 @@ func (r *Runner) fence(ctx context.Context, out *core.Output) {
 	for _, attempt := range out.Attempts {
 		r.tasks.Go(func() {
 			result := r.attempt(ctx, world, attempt)
-			r.Result.Store(&result)
+			r.post(ctx, func() { r.core.Result = &result })
 			r.conclude(ctx, result)
 		})
 	}
@@ -159,12 +159,14 @@ func (r *Runner) conclude(ctx context.Context, result ledger.Conclude) {
 	}
 }
 
+var errUnconfigured = errors.New("the cluster has no configuration yet")
+
 // FenceNow runs the fence devices against a node from here, without committing an attempt. Only half of
 // a pair, or a node that fences itself, may do that. The grace is as in [fencer.Proof].
 func (r *Runner) FenceNow(ctx context.Context, node string, grace time.Duration) (devices []string, err error) {
 	w := r.present()
 	if w.Policy == nil {
-		return nil, errors.New("the cluster has no configuration yet")
+		return nil, errUnconfigured
 	}
 	order := w.Order(node, w.Policy.Action, nil)
 	ctx, cancel := context.WithTimeout(ctx, w.Budget(order)+2*grace)

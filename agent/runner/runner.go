@@ -64,10 +64,8 @@ const inboxSize = 4096
 type Runner struct {
 	config Config
 	core   *core.Node
-	// Paired and Guarded are as in [core.Input].
-	Paired, Guarded atomic.Bool
-	// Result is that of this node's last attempt to fence, which half of a pair may be unable to commit.
-	Result atomic.Pointer[ledger.Conclude]
+	// Guarded is as in [core.Input].
+	Guarded atomic.Bool
 	// SeeRemote returns the boot of a remote node, if it answers. Set it before Run.
 	SeeRemote func(ctx context.Context, node string) (boot uint64, err error)
 
@@ -97,6 +95,7 @@ func New(config Config) *Runner {
 	}
 	r.world.Store(&controller.World{})
 	config.Heartbeats.Subscribe(r.nudge)
+	config.Store.FenceWith(r)
 	return r
 }
 
@@ -166,7 +165,8 @@ func (r *Runner) turn(ctx context.Context) Turn {
 	view, peers := r.config.Store.View(), r.config.Heartbeats.View()
 	out := r.core.Advance(core.Input{
 		Now: r.config.Heartbeats.Now(), Wall: time.Now(), Ledger: view.State, Peers: peers,
-		Leader: view.Leader, Term: view.Term, Leading: view.Leading, Paired: r.Paired.Load(), Guarded: r.Guarded.Load(),
+		Leader: view.Leader, Term: view.Term, Leading: view.Leading, Partner: view.Partner,
+		Guarded: r.Guarded.Load(), SlowestDevice: r.config.Fences.Slowest(),
 	})
 	world := r.core.World
 	r.world.Store(&world)
@@ -178,6 +178,7 @@ func (r *Runner) turn(ctx context.Context) Turn {
 		r.attemptOnce(ctx, "step down", r.config.Store.Handover)
 	}
 	r.fence(ctx, &out)
+	r.tendPair(ctx, &out)
 	r.plan(ctx, out.Job)
 
 	turn := Turn{r.core, view, &out}

@@ -148,7 +148,7 @@ func (a *agent) turn() {
 	peers := a.monitor.View(a.clock())
 	out := a.core.Advance(core.Input{
 		Now: a.clock(), Wall: a.wall(), Ledger: a.view.State, Peers: peers, Leader: a.view.Leader, Term: a.view.Term,
-		Leading: a.view.Leading, Paired: a.view.Partner != "", Guarded: a.keeper.Armed(),
+		Leading: a.view.Leading, Partner: a.view.Partner, Guarded: a.keeper.Armed(),
 	})
 	a.node.SetTolerance(a.core.Timing().Tolerance)
 	a.tendWatchdog(peers)
@@ -157,8 +157,8 @@ func (a *agent) turn() {
 	}
 	if out.Planned != nil && out.Planned.Actions > 0 && a.trace != nil {
 		for _, s := range a.core.Controller.Steps() {
-			a.logf("%s: plan: %d %s %s on %s after %v: %s",
-				a.name, s.Action.ID, s.Action.Task, s.Action.Resource, s.Action.Node, s.Action.After, s.State)
+			a.logf("%s: plan: %d %s %s on %s after %v: %s (%s)",
+				a.name, s.Action.ID, s.Action.Task, s.Action.Resource, s.Action.Node, s.Action.After, s.State, s.Action.Reason)
 		}
 	}
 	for _, id := range out.Close {
@@ -195,10 +195,8 @@ func (a *agent) turn() {
 	if len(out.Off) > 0 {
 		a.think(nil)
 	}
-	if a.moved = a.moved || len(out.Events) > 0; out.Exit != core.Stay {
+	if a.tendPair(&out); out.Exit != core.Stay {
 		a.meet(out.Exit)
-	} else if a.view.Partner != "" {
-		a.tendPair(peers)
 	}
 }
 

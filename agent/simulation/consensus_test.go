@@ -25,7 +25,7 @@ func TestNoFaultOfADiskDisturbsAService(t *testing.T) {
 func scenario(t *testing.T, s shape, story func(w *world)) {
 	t.Helper()
 	s.policy = cib.QuorumStop
-	for seed := range uint64(20) {
+	for seed := range *rounds * 20 {
 		w := newWorld(seed, s, nil)
 		w.recover()
 		story(w)
@@ -228,7 +228,7 @@ func growPair(seed uint64) *world {
 }
 
 func TestAPairOutlivesTheLossOfEitherHalfAsAThirdNodeGetsItsVote(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range *rounds * 40 {
 		w := growPair(seed)
 		w.runFor(w.between(0, 70*time.Millisecond))
 		w.controllers[seed%2].powerOff("fault")
@@ -240,7 +240,7 @@ func TestAPairOutlivesTheLossOfEitherHalfAsAThirdNodeGetsItsVote(t *testing.T) {
 }
 
 func TestHalfOfAPairKeepsWhatItsPartnerCommitsWithAThirdNodeWhileItIsFenced(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range *rounds * 10 {
 		w := growPair(seed)
 		leader := w.raft.leader.machine
 		follower := leader.peer()

@@ -21,7 +21,7 @@ func servingPair(seed uint64, s shape) (w *world, first, second *machine) {
 }
 
 func TestASplitPairKeepsTheNodeWithTheFirstShot(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range *rounds * 60 {
 		w, first, second := servingPair(seed, shape{disked: seed%4 == 3, bare: true})
 		boot := first.boot
 		w.cutAfter, w.dark = w.between(0, 8*time.Second), !w.disked && w.chance(70)
@@ -37,7 +37,7 @@ func TestASplitPairKeepsTheNodeWithTheFirstShot(t *testing.T) {
 }
 
 func TestAPairOutlivesTheLossOfItsDisk(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range *rounds * 6 {
 		w, first, second := servingPair(seed, shape{disked: true})
 		boots := first.boot + second.boot
 		first.diskless, second.diskless = true, seed%2 == 0
@@ -48,7 +48,7 @@ func TestAPairOutlivesTheLossOfItsDisk(t *testing.T) {
 }
 
 func TestASuccessThatDoesNothingIsNotCounted(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range *rounds * 10 {
 		w := newWorld(seed, shape{size: 3, twoLevels: true, policy: cib.QuorumStop}, nil)
 		w.recover()
 		m := w.holder("web", cib.RoleStarted)
@@ -66,7 +66,7 @@ func TestASuccessThatDoesNothingIsNotCounted(t *testing.T) {
 
 // The agent stalls just before it would read its message, and is killed just before its watchdog would fire.
 func TestADiskIsWaitedForThoughTheEndOfTheAgentFeedsTheWatchdog(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range *rounds * 10 {
 		w := newWorld(seed, shape{size: 3, disked: true, policy: cib.QuorumIgnore}, nil)
 		w.recover()
 		w.runFor(2 * time.Second)
@@ -90,7 +90,7 @@ func TestADiskIsWaitedForThoughTheEndOfTheAgentFeedsTheWatchdog(t *testing.T) {
 // The node is cut off from the cluster, and at some time from the disk. Its agent stalls as soon as it has been fed for the
 // last time, and is killed just before its watchdog would fire. No reset can come later than that.
 func TestADiskIsWaitedForFromTheLastLease(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range *rounds * 40 {
 		w := newWorld(seed, shape{size: 2 + int(seed%2), disked: true, policy: cib.QuorumIgnore}, nil)
 		w.recover()
 		w.runFor(3 * time.Second)
@@ -123,7 +123,7 @@ func TestADiskFailsOverInTheTimeThatTheManualGives(t *testing.T) {
 		size  int
 		fault func(*world, *machine)
 	}{"power loss in a pair": {2, powerLoss}, "power loss": {3, powerLoss}, "split": {3, (*world).isolate}} {
-		for seed := range uint64(5) {
+		for seed := range *rounds * 5 {
 			w := newWorld(seed, shape{size: c.size, disked: true, policy: cib.QuorumIgnore}, nil)
 			w.recover()
 			w.runFor(10 * time.Second)

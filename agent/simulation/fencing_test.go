@@ -93,7 +93,7 @@ func (a *agent) fence(attempt ledger.Attempt) {
 		result: ledger.Conclude{ID: attempt.ID}}
 	f.stands = func() bool { return a.clock() < attempt.NotAfter }
 	f.report = func(result ledger.Conclude) {
-		a.result = &result
+		a.think(func() { a.core.Result = &result })
 		a.conclude(result)
 	}
 	f.begin()

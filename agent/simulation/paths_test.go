@@ -95,7 +95,7 @@ func TestALongRoundTripWithLossChangesNothing(t *testing.T) {
 // onEachSize runs a scenario on settled clusters of 2, 3 and 5. The scenario returns what went wrong, or "".
 func onEachSize(t *testing.T, scenario func(w *world) string) {
 	t.Helper()
-	for seed := range uint64(18) {
+	for seed := range *rounds * 18 {
 		var trace []string
 		s := shape{size: []int{2, 3, 5}[seed%3], answersStatus: seed%2 == 0, policy: cib.QuorumStop}
 		w := newWorld(seed, s, func(line string) { trace = append(trace, line) })

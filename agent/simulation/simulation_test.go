@@ -23,6 +23,7 @@ import (
 var (
 	seeds     = flag.Uint64("seeds", 440, "how many fault schedules to run")
 	firstSeed = flag.Uint64("first", 0, "the first seed")
+	rounds    = flag.Uint64("rounds", 1, "run so many times the usual seeds of each scenario")
 	tracing   = flag.Bool("steps", false, "print every step; use with -seeds 1")
 	only      = flag.String("faults", "", "draw only the faults whose names match this expression, to meet their mixtures sooner")
 	sought    = flag.String("seek", "", "stop at the first violation that has this text, and ignore others")
@@ -86,7 +87,7 @@ func TestASeedAlwaysRunsTheSameWay(t *testing.T) {
 // quiet fails the test if a disturbance of a healthy cluster fences, starts or promotes anything.
 func quiet(t *testing.T, disturb func(*world)) {
 	t.Helper()
-	for seed := range uint64(2 * len(shapes)) {
+	for seed := range *rounds * uint64(2*len(shapes)) {
 		var trace []string
 		w := newWorld(seed, shapeOf(seed), func(line string) { trace = append(trace, line) })
 		w.recover()
@@ -175,7 +176,7 @@ func TestForgettingAnyHistoryRestartsNothing(t *testing.T) {
 }
 
 func TestASurvivingReplicaIsToldOfEachChangeOnce(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range *rounds * 40 {
 		var trace []string
 		w := newWorld(seed, shape{size: 3, bundled: true, answersStatus: true, policy: cib.QuorumStop},
 			func(line string) { trace = append(trace, line) })
@@ -208,7 +209,7 @@ func TestASurvivingReplicaIsToldOfEachChangeOnce(t *testing.T) {
 }
 
 func TestAGuestThatDiedDuringMaintenanceIsRecovered(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range *rounds * 10 {
 		w := newWorld(seed, shape{size: 3, bundled: true, policy: cib.QuorumStop}, nil)
 		w.recover()
 		w.administer(func() { w.maintenance = true })
@@ -236,7 +237,7 @@ func (w *world) isolate(m *machine) {
 }
 
 func TestARoleInsideABundleIsHeldWhileItsHostIsAway(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range *rounds * 20 {
 		w := newWorld(seed, shape{size: 3, bundled: true, policy: cib.QuorumStop}, nil)
 		w.recover()
 		// With no node to spare, the promotion follows no start of a container.
@@ -265,7 +266,7 @@ func TestARoleInsideABundleIsHeldWhileItsHostIsAway(t *testing.T) {
 }
 
 func TestANodeWithoutQuorumKeepsItsWatchdogWhileItsServicesRun(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range *rounds * 10 {
 		w := newWorld(seed, shape{size: 3, watchdogs: true, policy: cib.QuorumStop}, nil)
 		w.recover()
 		maintenance := seed%2 == 0
@@ -285,7 +286,7 @@ func TestANodeWithoutQuorumKeepsItsWatchdogWhileItsServicesRun(t *testing.T) {
 }
 
 func TestAWatchdogIsWaitedForThoughTheEndOfTheAgentFeedsIt(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range *rounds * 10 {
 		w := newWorld(seed, shape{size: 3, watchdogs: true, policy: cib.QuorumIgnore}, nil)
 		w.recover()
 		m := w.holder("web", cib.RoleStarted)
@@ -305,7 +306,7 @@ func TestAWatchdogIsWaitedForThoughTheEndOfTheAgentFeedsIt(t *testing.T) {
 }
 
 func TestANodeDoesNotLeaveWithWhatIsMigratingToIt(t *testing.T) {
-	for seed := range uint64(100) {
+	for seed := range *rounds * 100 {
 		w := newWorld(seed, shape{size: 3, policy: cib.QuorumStop}, nil)
 		w.recover()
 		target := w.controllers[slices.IndexFunc(w.controllers, func(m *machine) bool { return m.active["vm"] == cib.RoleUnknown })]

@@ -75,7 +75,10 @@ func (a *agent) consult(news func()) {
 		a.runAfter(0, func() { answer.Reply(answer.Err) })
 	}
 	if out.CallOff {
-		a.shot = nil
+		a.callOff()
+	}
+	if out.Call != nil {
+		a.callDevices(out.Call)
 	}
 	if out.Shot != nil {
 		a.shootPartner(out.Shot)

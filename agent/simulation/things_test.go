@@ -63,10 +63,10 @@ func (m *machine) releaseAll(resource string) {
 // an instance with another definition, as the executor does.
 func (m *machine) address(a *cib.Action) *cib.Action {
 	running := m.instances[a.Resource]
-	if !holdsThings(a) {
+	if a.Kind != cib.ActionRun {
 		return a
 	}
-	if a.Task == cib.TaskStart && running.OutdatedBy(a) {
+	if holdsThings(a) && a.Task == cib.TaskStart && running.OutdatedBy(a) {
 		delete(m.things, thingOf(running.StopBefore(a)))
 	}
 	return running.Address(a)
@@ -75,13 +75,12 @@ func (m *machine) address(a *cib.Action) *cib.Action {
 // remember keeps up with what runs, after an agent's answer or a cleanup.
 func (m *machine) remember(told *cib.Action, result *cib.Operation) {
 	id := told.Resource
-	switch {
-	case holdsThings(told):
+	if told.Kind == cib.ActionRun {
 		m.instances[id] = m.instances[id].After(told, result)
-	case told.Kind != cib.ActionRun:
-		m.instances[id] = m.instances[id].AfterOrder(told)
-		m.planRecall(id)
+		return
 	}
+	m.instances[id] = m.instances[id].AfterOrder(told)
+	m.planRecall(id)
 }
 
 func (m *machine) planRecall(id string) {

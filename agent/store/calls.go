@@ -3,11 +3,9 @@ package store
 import (
 	"context"
 	"errors"
-	"time"
 
 	"systole/agent/core/consensus"
 	"systole/agent/core/ledger"
-	"systole/agent/core/pair"
 	"systole/internal/api"
 )
 
@@ -121,36 +119,4 @@ func (s *Store) Rejoin(ctx context.Context) error {
 		return api.Errorf(api.CodeTimeout, "%s has set its store aside, and has yet to catch up", s.self)
 	}
 	return err
-}
-
-// FenceWith gives half of a pair the means to fence the other. Call it before Run.
-func (s *Store) FenceWith(fence func(ctx context.Context, node string, grace time.Duration) (devices []string, err error)) {
-	s.fence = fence
-}
-
-// Observe tells half of a pair what it can see outside the store.
-func (s *Store) Observe(surroundings pair.Surroundings) {
-	s.post(func() { s.node.Observe(surroundings) })
-}
-
-// Confirm takes an admin's word that the other node of a pair is off, when no node is elected to record it.
-func (s *Store) Confirm(record api.Fence) error {
-	return s.call(context.Background(), func(reply func(error)) { s.node.Confirm(record, reply) })
-}
-
-func (s *Store) shoot(ctx context.Context, shot *consensus.Shot) {
-	ctx, cancel := context.WithCancel(ctx)
-	s.callOff = cancel
-	done := shot.Fence
-	s.tasks.Go(func() {
-		defer cancel()
-		var err error
-		done.Began = time.Now()
-		done.Devices, err = s.fence(ctx, done.Target, shot.Grace)
-		done.Ended = time.Now()
-		// An agent that ends meanwhile leaves the intent on the disk, for the next.
-		if err == nil || ctx.Err() == nil {
-			s.post(func() { s.node.Fenced(s.now(), shot, done, err) })
-		}
-	})
 }

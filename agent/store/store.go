@@ -19,6 +19,7 @@ import (
 	"systole/agent/boot"
 	"systole/agent/core/consensus"
 	"systole/agent/core/ledger"
+	"systole/agent/core/pair"
 	"systole/internal/paths"
 	"systole/internal/settings"
 	"systole/internal/wake"
@@ -59,8 +60,10 @@ type Store struct {
 	// writes has room for the one write that the node has under way.
 	writes     chan consensus.Write
 	diskClosed chan struct{}
-	// fence runs the devices against the other node of a pair.
-	fence func(ctx context.Context, node string, grace time.Duration) (devices []string, err error)
+	devices    Devices
+	// observed is nudged when there are new surroundings.
+	observed     chan struct{}
+	surroundings atomic.Pointer[pair.Surroundings]
 
 	// These belong to the goroutine that owns the node.
 	node    *consensus.Node
@@ -82,7 +85,7 @@ func Open(config Config) (*Store, error) {
 		log: cmp.Or(config.Logger, slog.Default()), epoch: time.Now(),
 		opened: *config.Settings, inbox: make(chan func(), inboxSize),
 		stopped: make(chan struct{}), writes: make(chan consensus.Write, 1),
-		diskClosed: make(chan struct{}), beats: make(chan struct{}, 1),
+		diskClosed: make(chan struct{}), beats: make(chan struct{}, 1), observed: make(chan struct{}, 1),
 		lanes: map[laneKey]*lane{}, callOff: func() {}, problems: map[topic]string{}, changed: make(chan struct{}),
 	}
 	s.tolerance.Store(int64(wire.DefaultTolerance))
@@ -136,6 +139,8 @@ func (s *Store) loop(ctx context.Context, done <-chan struct{}) {
 		select {
 		case news := <-s.inbox:
 			news()
+		case <-s.observed:
+			s.node.Observe(*s.surroundings.Load())
 		case <-timer.C:
 		case <-done:
 			return
@@ -167,6 +172,9 @@ func (s *Store) carryOut(ctx context.Context, out consensus.Output) {
 	}
 	if out.CallOff {
 		s.callOff()
+	}
+	if out.Call != nil {
+		s.reach(ctx, out.Call)
 	}
 	if out.Shot != nil {
 		s.shoot(ctx, out.Shot)

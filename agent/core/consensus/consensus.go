@@ -17,6 +17,7 @@ import (
 
 	"systole/agent/boot"
 	"systole/agent/core/ledger"
+	"systole/agent/core/pair"
 	"systole/internal/settings"
 )
 
@@ -42,8 +43,10 @@ type Output struct {
 	// Write, if set, must be made durable. Report the result with [Node.Written].
 	Write   *Write
 	Answers []Answer
-	// CallOff ends the last Shot, if that is still under way.
+	// CallOff ends the last Call or Shot, if that is still under way. So does a later one.
 	CallOff bool
+	// Call, if set, asks for the devices to be tried that would fence the other node of a pair. Report the result with [Node.Reached].
+	Call *pair.Call
 	// Shot, if set, asks for the other node of a pair to be fenced. Report the result with [Node.Fenced].
 	Shot  *Shot
 	Notes []Note

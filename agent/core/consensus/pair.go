@@ -24,6 +24,8 @@ type Shot struct {
 	Grace time.Duration
 	// fired is true once the intent is durable, and the caller has been asked.
 	fired bool
+	// forSilence is true if the target was silent when it was aimed at, so that hearing it again calls the shot off.
+	forSilence bool
 	// done is the fence once it has succeeded, which was at the stamp doneAt.
 	done   *api.Fence
 	doneAt time.Duration
@@ -32,6 +34,7 @@ type Shot struct {
 // half is this node's part in a pair. Package pair decides; this file carries that out.
 type half struct {
 	machine pair.Machine
+	reach   pair.Reach
 	// surroundings are the latest that were given. fresh is true until they have been acted on.
 	surroundings pair.Surroundings
 	fresh        bool
@@ -120,7 +123,8 @@ func (n *Node) situation() (pair.Situation, bool) {
 	s.InTouch = together && s.Kin == pair.Related
 	// Only once the partner has heard that a yield is over can it no longer act on it.
 	confirmed := together && !n.half.yields && p.last.Echo > n.half.yieldEnded
-	s.Led = n.leading() || n.followed() != nil
+	s.Leading = n.leading()
+	s.Led = s.Leading || n.followed() != nil
 	s.InStep = s.Led && (confirmed || !s.PeerVotes)
 	return s, true
 }
@@ -171,12 +175,23 @@ func (n *Node) advancePair() {
 	h.fresh = false
 	s, paired := n.situation()
 	switch {
+	case h.shot != nil && h.shot.fired:
+		// Raft stands still until the result is in, since the devices may have acted.
+		n.out.CallOff = h.shot.forSilence && pair.CallsOff(h.surroundings.Other, n.head.State.Members[h.shot.Fence.Target])
 	case !paired && h.shot == nil:
-		h.held, h.ready, h.problem = false, false, ""
-	case s.Revision == n.head.State.Config().Number: // or else a device that has just been added would be missed
+		h.held, h.ready, h.problem, h.reach = false, false, "", pair.Reach{}
+	case paired && s.Revision == n.head.State.Config().Number: // or else a device that has just been added would be missed
 		h.ready = s.Ready()
+		call, hangUp := h.reach.Advance(&s)
+		n.out.Call, n.out.CallOff = call, n.out.CallOff || hangUp
 		n.takeStep(s, h.machine.Advance(s))
 	}
+}
+
+// Reached takes the result of a call to the devices.
+func (n *Node) Reached(now time.Duration, call *pair.Call, err error) {
+	n.setClock(now)
+	n.half.reach.Ended(n.now, call, err)
 }
 
 // considerYielding lets the partner go on alone, without fencing, while this node's disk is unusable and the partner's is not.
@@ -205,7 +220,7 @@ func (n *Node) takeStep(s pair.Situation, step pair.Step) {
 	}
 	switch {
 	case h.shot != nil:
-		if !h.shot.fired && step.Alone == nil {
+		if step.Alone == nil {
 			n.endShot() // the partner was heard again while the intent was being written
 		}
 	case step.Alone != nil && step.Alone.Fence:
@@ -225,7 +240,7 @@ func (n *Node) takeStep(s pair.Situation, step pair.Step) {
 func (n *Node) aim(s pair.Situation, reason string) {
 	n.stepDown()
 	shot := &Shot{Fence: api.Fence{Target: s.Peer, Action: s.Options.FenceAction, Reason: reason, Runner: n.self}}
-	shot.Grace = s.Logged.Members[s.Peer].Grace
+	shot.Grace, shot.forSilence = s.Logged.Members[s.Peer].Grace, !s.Other.Reachable()
 	n.half.shot, n.identity.Shooting = shot, true
 	n.saveIdentity()
 	n.whenDurable(func() {
@@ -258,6 +273,7 @@ func (n *Node) Fenced(now time.Duration, shot *Shot, done api.Fence, err error) 
 		n.half.shot = nil
 		n.endShot()
 		n.half.machine.Failed(n.now, err)
+		n.half.reach.ShotFailed(err)
 		return
 	}
 	shot.done, shot.doneAt = &done, n.stamp

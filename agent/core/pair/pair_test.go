@@ -34,9 +34,10 @@ func working() Situation {
 		Surroundings: Surroundings{
 			Timing: liveness.DefaultTiming, Options: cib.Options{Fencing: true, StartupFencing: true},
 			Other:   liveness.Peer{Verdict: liveness.Silent},
-			Devices: Devices{Measured: true, Answered: 3 * time.Second},
+			Devices: Devices{Measured: true},
 		},
-		Half: Half{Peer: "b", PeerBoot: 1, Votes: true, PeerVotes: true, Armed: 1, Applied: state, Logged: state},
+		Answered: 3 * time.Second,
+		Half:     Half{Peer: "b", PeerBoot: 1, Votes: true, PeerVotes: true, Armed: 1, Applied: state, Logged: state},
 	}
 }
 

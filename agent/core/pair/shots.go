@@ -22,17 +22,18 @@ type Devices struct {
 	// node. PeersTime is how long they then take to cut it off, if Measured.
 	PeersDelay, PeersTime time.Duration
 	Measured              bool
-	// Answered is how long the peer had been silent when this node's devices first answered, after [Patience] had
-	// passed. It is 0 until then. Unreached says why the last try to reach them, or the last shot, failed.
-	Answered  time.Duration
-	Unreached error
+	// Mute is true if a device gave no status of the peer while all was well. It may still be able to fence.
+	Mute bool
 }
 
-// PeersDevices returns what the configuration and the drills say of the peer's first way to fence this node.
-func PeersDevices(w fencer.World, peer string) Devices {
-	target := w.Target(w.Self)
-	devices := Devices{PeersDelay: fence.LongestDelay(w.Policy.Topology, target, peer, w.Policy.Action)}
-	ways, findings := fence.Candidates(w.Policy.Topology, target, peer), w.Findings()
+// DevicesOf returns what the configuration and the findings say of the devices, and of the peer's first way to fence this node.
+func DevicesOf(w fencer.World, peer string) Devices {
+	target, findings := w.Target(w.Self), w.Findings()
+	devices := Devices{
+		PeersDelay: fence.LongestDelay(w.Policy.Topology, target, peer, w.Policy.Action),
+		Mute:       slices.ContainsFunc(findings, func(f api.DeviceFinding) bool { return f.Kind == api.NoAnswer && f.Node == peer }),
+	}
+	ways := fence.Candidates(w.Policy.Topology, target, peer)
 	if len(ways) == 0 {
 		return devices
 	}
@@ -53,9 +54,14 @@ func PeersDevices(w fencer.World, peer string) Devices {
 	return devices
 }
 
-// Patience is how long the peer may be silent.
-func Patience(other liveness.Peer, timing liveness.Timing, member ledger.Member) time.Duration {
-	return max(timing.Tolerance, other.Last.Tolerance, member.Grace)
+// patience is how long the peer may be silent, given its entry in the ledger.
+func (s *Surroundings) patience(peer ledger.Member) time.Duration {
+	return max(s.Timing.Tolerance, s.Other.Last.Tolerance, peer.Grace)
+}
+
+// PeerIsOverdue reports whether the peer has been silent for longer than it may be, given its entry in the ledger.
+func (s *Surroundings) PeerIsOverdue(peer ledger.Member) bool {
+	return !s.Other.Reachable() && s.Other.Silence >= s.patience(peer)
 }
 
 // CallsOff reports whether the fencing of a silent peer is to be cancelled, because the peer is heard again. Hearing a later
@@ -92,7 +98,7 @@ func (s Situation) turn() int {
 // both are behind a switch that reboots. So the delay runs from when this node's devices
 // answer, and allows for the pause that the peer makes between its tries.
 func (s Situation) mayFire() bool {
-	patience, turn := Patience(s.Other, s.Timing, s.Logged.Members[s.Peer]), s.turn()
+	patience, turn := s.patience(s.Logged.Members[s.Peer]), s.turn()
 	if turn == 0 || !s.Options.Fencing {
 		return s.Other.Silence >= patience+time.Duration(turn)*s.Timing.Tolerance
 	}

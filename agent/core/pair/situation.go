@@ -17,6 +17,10 @@ type Situation struct {
 	Now time.Duration
 	Half
 	Surroundings
+	// Answered is how long the peer had been silent when this node's devices first answered, once it was overdue.
+	// It is 0 until then. Unreached says why the last call to them, or the last shot, failed. [Reach] sets both.
+	Answered  time.Duration
+	Unreached error
 }
 
 // Kin is the relation of the peer's store to this node's.
@@ -45,8 +49,8 @@ type Half struct {
 	// Votes is true if this store votes both now and once its whole log is
 	// committed. PeerVotes is true if the peer does at either time.
 	Votes, PeerVotes bool
-	// Led is true if there is a leader, and InTouch if the two stores hear each other.
-	Led, InTouch bool
+	// Led is true if there is a leader, Leading if that is this node, and InTouch if the two stores hear each other.
+	Led, Leading, InTouch bool
 	// InStep is true if the node is led, and the peer knows that it does not yield.
 	InStep bool
 	// Armed is the boot for which the store is armed, or 0.
