@@ -114,6 +114,7 @@ func TestHalfOfAPairThatHasYieldedNeverGoesOnAlone(t *testing.T) {
 			w.runFor(time.Millisecond)
 		}
 		w.isolate(sick)
+		w.raft.saving = nil // an admin who has asked the sick node goes to the other
 		w.change(2 * time.Second)
 		healthy.powerOff("fault")
 		sick.failsUntil = 0
@@ -180,6 +181,20 @@ func TestAClusterIsNotHealthyWhileAnOldStoreHoldsANodesVote(t *testing.T) {
 		w.recover()
 		w.raft.leader.machine.powerOff("fault")
 		w.change(10 * time.Second)
+	})
+}
+
+func TestAStoreWithoutAVoteIsNamedThoughMessagesToItWereLost(t *testing.T) {
+	scenario(t, shape{size: 3, bare: true}, func(w *world) {
+		leader, reinstalled, slow := w.raft.leader, w.followers()[0], w.followers()[1]
+		reinstalled.powerOff("fault")
+		reinstalled.image, slow.sync = consensus.Image{}, 500*time.Millisecond
+		reinstalled.powerOn()
+		w.await(func() bool { return leader.view.Trouble.Wait == consensus.Votes })
+		leader.consult(func() { leader.node.Lost(reinstalled.name) })
+		if leader.view.Trouble.Wait != consensus.Votes {
+			w.violate("the cluster counts as healthy while %s has no vote", reinstalled.name)
+		}
 	})
 }
 

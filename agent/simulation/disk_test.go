@@ -71,7 +71,7 @@ func (m *machine) settleWrite(kept bool) {
 
 func (w *world) mendDisks() {
 	for _, m := range w.controllers {
-		m.sync, m.stalledUntil, m.failsUntil = 0, 0, 0
+		m.sync, m.stalledUntil, m.failsUntil, m.diskless = 0, 0, 0, false
 	}
 }
 
@@ -117,7 +117,7 @@ func restoreOldImage(w *world, m *machine) {
 }
 
 func (m *machine) hasSeenAfter(node string, mark consensus.Mark) bool {
-	return m.image.Base.Index > 0 && slices.ContainsFunc(m.image.Sightings, func(s consensus.Sighting) bool {
+	return slices.ContainsFunc(m.image.Sightings, func(s consensus.Sighting) bool {
 		return s.Node == node && s.Mark.Store == mark.Store && s.Mark.Count > mark.Count
 	})
 }

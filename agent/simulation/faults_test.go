@@ -132,11 +132,7 @@ var faults = []fault{
 	{"blocked TCP", blockTCP},
 	{"loss of large packets", dropLargePackets},
 	{"long round trip", lengthenRoundTrip},
-	{"copied machine", func(w *world, m *machine) {
-		if !w.disked { // the model of a copy arms no watchdog, so no disk could fence it
-			copyMachine(w, m)
-		}
-	}},
+	{"copied machine", copyMachine},
 	{"slow disk", slowDisks},
 	{"stalled disk", stallDisks},
 	{"failing disk", failDisk},
@@ -236,7 +232,7 @@ var shapes = []shape{
 func shapeOf(seed uint64) shape {
 	s, round := shapes[seed%uint64(len(shapes))], seed/uint64(len(shapes))
 	// Two halves that cut each other off both go on, so a pair needs power fencing.
-	s.answersStatus, s.fabric = round%2 == 0, round%6 == 1 && s.size > 2 && !s.bundled && !s.disked
+	s.answersStatus, s.fabric = round%2 == 0, round%6 == 1 && s.size > 2 && !s.bundled && !s.disked && !s.watchdogs
 	s.unprobed = round%3 == 2
 	s.policy = []cib.QuorumPolicy{cib.QuorumStop, cib.QuorumFreeze, cib.QuorumIgnore, cib.QuorumDemote, cib.QuorumFence}[round/2%5]
 	return s

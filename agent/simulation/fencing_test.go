@@ -123,6 +123,10 @@ func (f *fencing) try(ways [][]cib.FenceDevice) {
 		switch {
 		case !f.stands() || f.chance(4*f.failures):
 			next()
+		case f.attempt.Action == cib.TaskOn:
+			f.logf("%s: has its data again", target.name)
+			target.cutOff, target.unfenced, f.result.Devices = false, true, fence.IDs(ways[0])
+			f.report(f.result)
 		case ways[0][0].ID == f.idle:
 			f.prove(report, next)
 		case f.disked && (f.machine.diskless || f.machine.message && target != f.machine):
@@ -208,6 +212,7 @@ func (w *world) checkAttempt(attempt ledger.Attempt) {
 }
 
 func (w *world) shoot(target *machine) {
+	target.unfenced = false
 	if w.fabric && !target.remote && target.agent != nil {
 		w.logf("%s: cut off from its data", target.name)
 		target.cutOff = true

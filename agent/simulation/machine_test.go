@@ -32,6 +32,8 @@ type machine struct {
 	host  *machine
 	// cutOff is true from a fabric fencing until the boot ends.
 	cutOff bool
+	// unfenced is true from when a fabric device lets it at its data until the next fencing.
+	unfenced bool
 	// suspect is true once it has been down, or without a majority.
 	suspect bool
 	slot
@@ -213,6 +215,9 @@ func (m *machine) activate(a *cib.Action, role cib.Role) {
 		if exclusive && other != m && !other.cutOff && !m.cutOff && other.active[a.Resource] >= role {
 			m.violate("never twice: %s is %s on %s while it is on %s", a.Resource, role, m.name, other.name)
 		}
+	}
+	if m.fabric && holdsThings(a) && !m.unfenced && !m.cutOff {
+		m.violate("%s is %s on %s, which has not been unfenced", a.Resource, role, m.name)
 	}
 	if holdsThings(a) {
 		m.take(thingOf(a))

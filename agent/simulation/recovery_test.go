@@ -86,7 +86,7 @@ func (w *world) loseMinority() {
 		w.runFor(time.Second)
 		w.recover()
 	}
-	if w.violation != "" || !w.canFenceAll() {
+	if w.violation != "" {
 		return
 	}
 	minority := []*machine{w.raft.leader.machine}
@@ -127,15 +127,20 @@ func (m *machine) isAboutToReset() bool {
 	return m.message && m.cleared == m.boot || m.agent.keeper.Resetting
 }
 
-// canFenceAll reports whether the ledger shows a way to fence each controller. Status is not "healthy" otherwise.
-func (w *world) canFenceAll() bool {
+// fencingTrouble says why the ledger shows no way to fence some controller, or is "".
+func (w *world) fencingTrouble() string {
 	state := w.raft.state
-	lacksWatchdog := func(m *machine) bool { return !m.witness && state.Members[m.name].Watchdog == 0 }
-	needsWatchdogs := w.disked || w.watchdogs
-	if needsWatchdogs && slices.ContainsFunc(w.controllers, lacksWatchdog) {
-		return false
+	for _, m := range w.controllers {
+		if (w.disked || w.watchdogs) && !m.witness && state.Members[m.name].Watchdog == 0 {
+			return m.name + " has promised no watchdog"
+		}
 	}
-	return !slices.ContainsFunc(state.Findings, api.DeviceFinding.Discredits)
+	for _, finding := range state.Findings {
+		if finding.Discredits() && finding.Device != w.idle {
+			return "an honest device is not believed: " + finding.Cause()
+		}
+	}
+	return ""
 }
 
 // keepFailing cuts a machine's power again and again. In between it runs with a broken disk, and a network that works one way.

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"flag"
+	"fmt"
 	"maps"
 	"regexp"
 	"runtime"
@@ -25,6 +26,7 @@ var (
 	firstSeed = flag.Uint64("first", 0, "the first seed")
 	rounds    = flag.Uint64("rounds", 1, "run so many times the usual seeds of each scenario")
 	tracing   = flag.Bool("steps", false, "print every step; use with -seeds 1")
+	kinds     = flag.String("shapes", "", "run only the seeds whose shapes, as printed, match this expression")
 	only      = flag.String("faults", "", "draw only the faults whose names match this expression, to meet their mixtures sooner")
 	sought    = flag.String("seek", "", "stop at the first violation that has this text, and ignore others")
 )
@@ -50,7 +52,7 @@ func useLargeHeap() {
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	var next, failed, shots, activations atomic.Uint64
 	var workers sync.WaitGroup
-	limit := uint64(10)
+	limit, wanted := uint64(10), regexp.MustCompile(*kinds)
 	if *sought != "" {
 		limit = 1
 	}
@@ -58,6 +60,9 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 		workers.Go(func() {
 			for n := next.Add(1) - 1; n < *seeds && failed.Load() < limit; n = next.Add(1) - 1 {
 				seed := *firstSeed + n
+				if !wanted.MatchString(fmt.Sprintf("%+v", shapeOf(seed))) {
+					continue
+				}
 				w := simulate(seed, nil)
 				shots.Add(uint64(w.shots))
 				activations.Add(uint64(w.activations))

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -180,9 +181,13 @@ func (w *world) document() string {
 	case w.disked:
 		resources.WriteString(`<primitive id="power" class="stonith" type="fence_sbd"/>`)
 	default:
-		resources.WriteString(`<primitive id="power" class="stonith" type="fence_test"><instance_attributes id="power-a">
+		provides := ""
+		if w.fabric {
+			provides = `<nvpair id="power-p" name="provides" value="unfencing"/>`
+		}
+		fmt.Fprintf(&resources, `<primitive id="power" class="stonith" type="fence_test"><instance_attributes id="power-a">
 			<nvpair id="power-c" name="pcmk_host_check" value="none"/></instance_attributes>
-			<meta_attributes id="power-m"><nvpair id="power-t" name="trust-status" value="true"/></meta_attributes></primitive>`)
+			<meta_attributes id="power-m"><nvpair id="power-t" name="trust-status" value="true"/>%s</meta_attributes></primitive>`, provides)
 	}
 	if w.twoLevels {
 		resources.WriteString(`<primitive id="spare" class="stonith" type="fence_test"/>`)
@@ -260,7 +265,7 @@ func (w *world) unhealthy() string {
 			return fmt.Sprintf("%s runs %d times", id, count)
 		}
 	}
-	return w.leftBehind()
+	return cmp.Or(w.leftBehind(), w.fencingTrouble())
 }
 
 // recover does what admins would after an outage, until the cluster is healthy.

@@ -158,7 +158,9 @@ func (n *Node) trouble(leader string) Trouble {
 // lacksVote reports whether a node runs on a store that has no vote. One whose disk is unusable says so itself.
 func (n *Node) lacksVote(p *peer) bool {
 	status := p.last.Status
-	return n.hears(p) && !status.Faulty && !status.Retiring && !n.head.Membership.votes(status.Store)
+	// Any header will do here. Waiting for one that answers this node's would hide the lack for a round trip.
+	runs := p.last.Incarnation != 0 && n.now-p.heard < n.lease(p)
+	return runs && !status.Faulty && !status.Retiring && !n.head.Membership.votes(status.Store)
 }
 
 func (n *Node) awaited() (Wait, []string) {
