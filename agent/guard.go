@@ -8,7 +8,7 @@ import (
 	"systole/agent/core/ledger"
 	"systole/agent/guard"
 	"systole/agent/server"
-	"systole/executor/fence"
+	"systole/cib/fencing"
 	"systole/internal/wake"
 )
 
@@ -49,7 +49,7 @@ func (d *daemon) tendWatchdog(ctx context.Context) {
 		return
 	}
 	peers := d.Heartbeats.View()
-	terms := guard.TermsOf(fence.GuardingOf(world.Policy.Topology, world.Options, d.Self))
+	terms := guard.TermsOf(fencing.GuardingOf(world.Policy.Topology, world.Options, d.Self))
 	terms.Paired, terms.Tolerance, terms.Lease = len(peers.Peers) == 2, peers.Timing.Tolerance, peers.Lease
 	// A witness runs nothing, and need not see the disks.
 	terms.Shared = terms.Shared && !peers.Peer(d.Self).Witness

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"systole/agent/boot"
 	"systole/agent/core/liveness"
 	"systole/internal/wire"
 )
@@ -13,7 +12,7 @@ import (
 func (d *daemon) meshConfig() wire.Config {
 	return wire.Config{
 		Self: d.Self, Settings: d.Settings, Keys: d.Keys, Logger: d.Logger, Identity: wire.Identity(d.claim.Identity),
-		Vet: func(name string, id wire.Identity) error { return d.Heartbeats.Vet(name, boot.Identity(id)) },
+		Vet: func(name string, id wire.Identity) error { return d.Heartbeats.Vet(name, liveness.Identity(id)) },
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"systole/agent/core/liveness"
 	"systole/internal/paths"
 )
 
@@ -26,18 +27,9 @@ const (
 // spacing is the gap between two boot numbers, which leaves room for the incarnations of a boot.
 const spacing = 1 << 24
 
-// Identity names one run of the agent. Its boot and incarnation only ever grow.
-type Identity struct {
-	Boot uint64
-	// Incarnation changes whenever the agent starts, within a boot too.
-	Incarnation uint64
-	// Machine tells the machine from a copy of it. It is not stored, since a copy would inherit it.
-	Machine uint64
-}
-
 // Claim is the lock that makes a process the node's only agent.
 type Claim struct {
-	Identity
+	liveness.Identity
 	root paths.Root
 	lock *os.File
 }
@@ -81,24 +73,24 @@ func (c *Claim) End() error { return os.Remove(c.root.Run(fileName)) }
 // Surpass closes the boot, and gives the next boot a number above the given one. A
 // node needs that if it has lost its counter and its clock is behind.
 func (c *Claim) Surpass(boot uint64) error {
-	if err := write(c.root.State(fileName), Identity{Boot: boot}); err != nil {
+	if err := write(c.root.State(fileName), liveness.Identity{Boot: boot}); err != nil {
 		return err
 	}
 	return c.End()
 }
 
-func read(path string) (id Identity, ok bool) {
+func read(path string) (id liveness.Identity, ok bool) {
 	text, err := os.ReadFile(path)
 	if err == nil {
 		_, err = fmt.Sscanf(string(text), format, &id.Boot, &id.Incarnation)
 	}
 	if err != nil {
-		return Identity{}, false
+		return liveness.Identity{}, false
 	}
 	return id, true
 }
 
-func write(path string, id Identity) error {
+func write(path string, id liveness.Identity) error {
 	if err := os.WriteFile(path+".new", fmt.Appendf(nil, format, id.Boot, id.Incarnation), 0o600); err != nil {
 		return err
 	}

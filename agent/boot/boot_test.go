@@ -5,6 +5,7 @@ import (
 	"os"
 	"testing"
 
+	"systole/agent/core/liveness"
 	"systole/internal/paths"
 )
 
@@ -31,7 +32,7 @@ func TestBootsAndIncarnationsOnlyGrow(t *testing.T) {
 	_ = restarted.Release()
 
 	// The last boot began while the clock was far ahead.
-	future := Identity{Boot: 2 * first.Boot}
+	future := liveness.Identity{Boot: 2 * first.Boot}
 	if err := write(root.State(fileName), future); err != nil {
 		t.Fatal(err)
 	}

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
 	"systole/cib"
 	"systole/internal/api"
 )
@@ -16,7 +16,7 @@ func TestDateRuleOnPropertyTakesEffectOnTime(t *testing.T) {
 		<nvpair id="a" name="tolerance" value="30s"/><nvpair id="b" name="stonith-action" value="off"/>
 		</cluster_property_set></crm_config></configuration></cib>`
 	state := &ledger.State{Revisions: []api.Revision{{Number: 1, Config: []byte(document)}}}
-	n := New("n1", boot.Identity{})
+	n := New("n1", liveness.Identity{})
 	two := time.Date(2030, 1, 1, 2, 0, 0, 0, time.Local)
 	for _, step := range []struct {
 		wall      time.Time

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core/controller"
 	"systole/agent/core/fencer"
 	"systole/agent/core/ledger"
@@ -77,7 +76,7 @@ type Output struct {
 // Node is one run of a controller node's agent.
 type Node struct {
 	self     string
-	identity boot.Identity
+	identity liveness.Identity
 
 	// World is as of the last Advance. Its Config is nil until there is one.
 	World controller.World
@@ -108,7 +107,7 @@ type Node struct {
 }
 
 // New returns the state of an agent that has just started.
-func New(self string, identity boot.Identity) *Node {
+func New(self string, identity liveness.Identity) *Node {
 	return &Node{
 		self: self, identity: identity, Inquiry: fencer.NewInquiry(),
 		duty: fencer.Duty{Incarnation: identity.Incarnation}, attributes: map[string]cib.Pairs{},

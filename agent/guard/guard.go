@@ -13,6 +13,7 @@ import (
 
 	"systole/agent/core/watchdog"
 	"systole/cib"
+	"systole/cib/fencing"
 	"systole/executor/fence"
 	"systole/executor/fence/sbd"
 	"systole/internal/paths"
@@ -41,7 +42,7 @@ type Terms struct {
 }
 
 // TermsOf returns the terms that follow from the configuration alone.
-func TermsOf(guarding fence.Guarding) Terms {
+func TermsOf(guarding fencing.Guarding) Terms {
 	return Terms{watchdog.Terms{Alone: guarding.Watchdog, Shared: guarding.Shared}, guarding.Disks}
 }
 
@@ -56,7 +57,7 @@ type Guard struct {
 	device  *device
 	retired bool
 	// watched is what watchers were started for, and unwatchable why none was.
-	watched     fence.Guarding
+	watched     fencing.Guarding
 	watchers    []*slotWatcher
 	unwatchable error
 	unwatch     context.CancelFunc
@@ -124,7 +125,7 @@ func (g *Guard) Tend(ctx context.Context, terms Terms) watchdog.Promise {
 	if g.retired {
 		return terms.Committed
 	}
-	g.watch(ctx, fence.Guarding{Shared: terms.Shared, Disks: terms.DiskList})
+	g.watch(ctx, fencing.Guarding{Shared: terms.Shared, Disks: terms.DiskList})
 	readings, problems := g.readDisks(terms)
 	promise := g.keeper.Tend(g.config.Now(), terms.Terms, readings)
 	g.instructWatchers(terms)
@@ -163,7 +164,7 @@ func (g *Guard) resetMachine() {
 }
 
 // watch keeps a watcher on each disk that the configuration names.
-func (g *Guard) watch(ctx context.Context, wanted fence.Guarding) {
+func (g *Guard) watch(ctx context.Context, wanted fencing.Guarding) {
 	if wanted == g.watched && g.unwatchable == nil {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 
 	"systole/agent/core/watchdog"
 	"systole/cib"
+	"systole/cib/fencing"
 	"systole/executor/fence/sbd"
 	"systole/internal/wake"
 )
@@ -165,7 +166,7 @@ func (w *slotWatcher) poll(disk *sbd.Disk, index int) error {
 	if err != nil {
 		return err
 	}
-	mark := sbd.Mark{Boot: w.Boot, Incarnation: w.Incarnation, Until: w.marked(slot), Obeyed: w.obeyed.Load()}
+	mark := fencing.Mark{Boot: w.Boot, Incarnation: w.Incarnation, Until: w.marked(slot), Obeyed: w.obeyed.Load()}
 	if w.needed.Load() {
 		mark.Until = watchdog.NextMark(w.Now(), mark.Until, timeoutOf(disk))
 	}

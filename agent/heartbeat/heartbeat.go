@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core/liveness"
 	"systole/agent/store"
 	"systole/internal/codec"
@@ -21,7 +20,7 @@ const maxTrouble = 300
 // Config is what a Service needs.
 type Config struct {
 	Self     string
-	Identity boot.Identity
+	Identity liveness.Identity
 	// Store gives the controllers, the voters and the ledger.
 	Store func() store.View
 	// Send passes a datagram to a controller, without blocking.
@@ -88,7 +87,7 @@ func (s *Service) Peers() []liveness.Peer {
 }
 
 // Vet says why an agent may not speak under a controller's name, or returns nil if it may.
-func (s *Service) Vet(name string, id boot.Identity) error {
+func (s *Service) Vet(name string, id liveness.Identity) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.updateRoster()

@@ -10,6 +10,7 @@ import (
 	"systole/agent/core/fencer"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
+	"systole/cib/fencing"
 	"systole/executor/fence"
 	"systole/internal/wake"
 )
@@ -74,9 +75,9 @@ func (r *Runner) attempt(ctx context.Context, world fencer.World, a ledger.Attem
 }
 
 // carryOut tries each of an order's lists of devices, until one is proved to have fenced the target.
-func (r *Runner) carryOut(ctx context.Context, order fence.Order, blank fencer.Proof) ledger.Conclude {
+func (r *Runner) carryOut(ctx context.Context, order fencing.Order, blank fencer.Proof) ledger.Conclude {
 	result, began := ledger.Conclude{ID: blank.Attempt}, time.Now()
-	order.Verify = func(ctx context.Context, report fence.Report) error {
+	verify := func(ctx context.Context, report fencing.Report) error {
 		proof := blank
 		proof.Report, proof.Reported = report, r.config.Heartbeats.Now()
 		err := r.prove(ctx, &proof)
@@ -85,7 +86,7 @@ func (r *Runner) carryOut(ctx context.Context, order fence.Order, blank fencer.P
 		}
 		return err
 	}
-	devices, err := r.config.Fences.Fence(ctx, order)
+	devices, err := r.config.Fences.Fence(ctx, order, verify)
 	result.Devices, result.At, result.Took = devices, time.Now(), time.Since(began)
 	if err != nil {
 		result.Error = err.Error()
@@ -105,7 +106,7 @@ func (r *Runner) present() fencer.World {
 func (r *Runner) prove(ctx context.Context, proof *fencer.Proof) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	remoteHeard, obeyed := proof.Reported, proof.Report.Disks.Obeyed(ctx, proof.Target.Node, proof.Target.Boot)
+	remoteHeard, obeyed := proof.Reported, fence.Obeyed(ctx, proof.Report.Disks, proof.Target.Node, proof.Target.Boot)
 	for {
 		select {
 		case <-obeyed:

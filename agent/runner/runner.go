@@ -13,10 +13,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core"
 	"systole/agent/core/controller"
 	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
 	"systole/agent/heartbeat"
 	"systole/agent/store"
 	"systole/cib"
@@ -27,7 +27,7 @@ import (
 // Config is what a Runner needs.
 type Config struct {
 	Self       string
-	Identity   boot.Identity
+	Identity   liveness.Identity
 	Store      *store.Store
 	Heartbeats *heartbeat.Service
 	Fences     *fence.Runner

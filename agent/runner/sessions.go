@@ -43,7 +43,7 @@ func (r *Runner) openSession(ctx context.Context, s controller.Session) {
 		conn, err := r.config.Dial(ctx, s)
 		if err == nil {
 			err = driver.Run(ctx, conn, session.Hello{Stamp: s.Stamp},
-				func(welcome session.Welcome) { r.post(ctx, func() { owner.Welcomed(s, welcome) }) },
+				func(welcome controller.Welcome) { r.post(ctx, func() { owner.Welcomed(s, welcome) }) },
 				func(updates []cib.Update) {
 					r.post(ctx, func() { owner.Updated(s, updates) })
 					if r.config.Updated != nil {

@@ -6,7 +6,7 @@ import (
 
 	"systole/agent/runner"
 	"systole/cib"
-	"systole/executor/fence"
+	"systole/cib/fencing"
 	"systole/internal/api"
 	"systole/internal/settings"
 )
@@ -40,7 +40,7 @@ func (s *Server) listDevices(ctx context.Context, _ api.Caller, target string) (
 	list := api.DeviceList{Revision: s.Store.View().State.Config().Number}
 	devices, err := s.devices(ctx, list.Revision)
 	if target != "" {
-		devices = slices.Concat(fence.Candidates(fence.Topology{Devices: devices}, fence.Target{Name: target}, "")...)
+		devices = slices.Concat(fencing.Candidates(fencing.Topology{Devices: devices}, fencing.Target{Name: target}, "")...)
 	}
 	for _, device := range devices {
 		list.IDs = append(list.IDs, device.ID)
@@ -94,10 +94,10 @@ func (s *Server) checkOwnFencing(ctx context.Context, _ api.Caller, _ api.None) 
 		// A device that is no longer believed is asked too, so that an admin sees whether it has been repaired.
 		order := world.Order(name, policy.Action, nil)
 		order.Target.Discredited = nil
-		fencesItself := fence.GuardingOf(policy.Topology, world.Options, name).Watchdog
+		fencesItself := fencing.GuardingOf(policy.Topology, world.Options, name).Watchdog
 		switch {
 		case name == s.Self:
-		case !fencesItself && len(fence.Candidates(order.Topology, order.Target, "")) == 0:
+		case !fencesItself && len(fencing.Candidates(order.Topology, order.Target, "")) == 0:
 			checks = append(checks,
 				api.FenceCheck{From: s.Self, Target: name, Error: "no device is for this node; see pcmk_host_list and pcmk_host_map"})
 		case i < maxTried:

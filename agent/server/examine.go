@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"systole/cib"
+	"systole/cib/fencing"
 	"systole/executor/agents"
-	"systole/executor/fence"
 	"systole/internal/api"
 	"systole/internal/durable"
 	"systole/internal/version"
@@ -85,7 +85,7 @@ func (s *Server) examineSelf(ctx context.Context, _ api.Caller, _ api.None) (api
 
 func missingAgents(missing []string, resources []*cib.Resource) []string {
 	for _, r := range resources {
-		if name := r.Agent.String(); r.Kind == cib.KindPrimitive && !fence.IsBuiltIn(r.Agent) && !slices.Contains(missing, name) {
+		if name := r.Agent.String(); r.Kind == cib.KindPrimitive && !fencing.IsBuiltIn(r.Agent) && !slices.Contains(missing, name) {
 			if _, err := agents.Resolve(name); err != nil {
 				missing = append(missing, name)
 			}

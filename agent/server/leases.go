@@ -12,7 +12,7 @@ import (
 	"systole/agent/guard"
 	"systole/agent/nodecalls"
 	"systole/cib"
-	"systole/executor/fence"
+	"systole/cib/fencing"
 	"systole/internal/api"
 	"systole/internal/wake"
 )
@@ -104,8 +104,8 @@ func (s *Server) renewLeases(ctx context.Context, earlier map[string]guard.Answe
 // grants returns the terms of the lease for each remote node that needs one, or had one in the last round.
 func (s *Server) grants(world controller.World, state *ledger.State, earlier map[string]guard.Answer) map[string]guard.Grant {
 	grants, topology := map[string]guard.Grant{}, world.Policy.Topology
-	hasAgent := func(d cib.FenceDevice) bool { return !fence.IsBuiltIn(d.Agent) }
-	builtIn := fence.Topology{Devices: slices.DeleteFunc(slices.Clone(topology.Devices), hasAgent)}
+	hasAgent := func(d cib.FenceDevice) bool { return !fencing.IsBuiltIn(d.Agent) }
+	builtIn := fencing.Topology{Devices: slices.DeleteFunc(slices.Clone(topology.Devices), hasAgent)}
 	for node, member := range state.Members {
 		if !member.Remote || member.Standing != ledger.Admitted || state.UnderFire(node) {
 			continue
@@ -113,9 +113,9 @@ func (s *Server) grants(world controller.World, state *ledger.State, earlier map
 		if connection := world.Config.Resource(node); connection == nil || !connection.Agent.IsConnection() {
 			continue // a guest is fenced by its host
 		}
-		grant := guard.Grant{Boot: member.Boot, Terms: guard.TermsOf(fence.GuardingOf(builtIn, world.Options, node))}
+		grant := guard.Grant{Boot: member.Boot, Terms: guard.TermsOf(fencing.GuardingOf(builtIn, world.Options, node))}
 		// A remote node that has a fence device gets no lease, so that a long outage of the controllers does not reset it.
-		grant.Terms.Alone = grant.Terms.Alone && len(fence.Candidates(topology, world.Policy.Target(node), "")) == 0
+		grant.Terms.Alone = grant.Terms.Alone && len(fencing.Candidates(topology, world.Policy.Target(node), "")) == 0
 		grant.Terms.Admitted, grant.Terms.Tolerance, grant.Terms.Committed = true, world.Options.Tolerance, member.Promise()
 		answer, answered := earlier[node]
 		if answer.Boot == member.Boot {

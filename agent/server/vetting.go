@@ -10,6 +10,7 @@ import (
 	"systole/agent/core/controller"
 	"systole/agent/core/ledger"
 	"systole/cib"
+	"systole/cib/fencing"
 	"systole/executor/agents"
 	"systole/executor/fence"
 	"systole/internal/api"
@@ -131,7 +132,7 @@ func (s *Server) fencingFacts(w controller.World) api.FencingFacts {
 // distrusted names the devices whose power status would be believed, if it had not once proved false.
 func distrusted(w controller.World) (problems []string) {
 	for _, device := range w.Policy.Topology.Devices {
-		if len(w.Ledger.Distrusted) == 0 || !fence.TrustsStatus(device) {
+		if len(w.Ledger.Distrusted) == 0 || !fencing.TrustsStatus(device) {
 			continue
 		}
 		if slices.Contains(w.Ledger.Distrusted, ledger.DeviceKey(device)) {

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"systole/agent/core/controller"
 	"systole/cib"
 	"systole/internal/codec"
 	"systole/internal/wake"
@@ -23,7 +24,7 @@ func (d *Driver) Send(orders []cib.Order) { d.orders.add(orders...) }
 
 // Run greets the executor, and then passes on what it says until the stream
 // breaks or the context ends. It closes the connection.
-func (d *Driver) Run(ctx context.Context, conn net.Conn, hello Hello, welcomed func(Welcome), updated func([]cib.Update)) error {
+func (d *Driver) Run(ctx context.Context, conn net.Conn, hello Hello, welcomed func(controller.Welcome), updated func([]cib.Update)) error {
 	defer wake.HangUp(conn)
 	group, ctx := errgroup.WithContext(ctx)
 	defer context.AfterFunc(ctx, func() { wake.HangUp(conn) })()
@@ -34,7 +35,7 @@ func (d *Driver) Run(ctx context.Context, conn net.Conn, hello Hello, welcomed f
 		return d.orders.send(ctx, conn, func() {})
 	})
 	group.Go(func() error {
-		welcome, err := codec.Read[Welcome](conn)
+		welcome, err := codec.Read[controller.Welcome](conn)
 		if err != nil {
 			return err
 		}

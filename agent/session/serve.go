@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"systole/agent/core/controller"
 	"systole/agent/core/ledger"
 	"systole/cib"
 	"systole/executor"
@@ -38,14 +39,14 @@ func Serve(ctx context.Context, conn net.Conn, node *Node) error {
 	updates := newQueue[cib.Update]()
 	attachment, report, err := node.Executor.Attach(hello.Stamp, func(u cib.Update) { updates.add(u) })
 	if err != nil {
-		return errors.Join(err, codec.Write(conn, Welcome{Refusal: err.Error()}))
+		return errors.Join(err, codec.Write(conn, controller.Welcome{Refusal: err.Error()}))
 	}
 	defer attachment.Close()
 
 	group.Go(func() error {
 		// The welcome does not wait for the flush. The flush may be waiting for a dead
 		// node, which cannot be fenced until the welcome has arrived.
-		welcome := Welcome{Arrival: node.Arrival, Version: node.Version, Report: report, Flushing: node.Flush != nil}
+		welcome := controller.Welcome{Arrival: node.Arrival, Version: node.Version, Report: report, Flushing: node.Flush != nil}
 		if err := codec.Write(conn, welcome); err != nil {
 			return err
 		}

@@ -11,7 +11,6 @@ import (
 	"net"
 	"sync"
 
-	"systole/agent/core/ledger"
 	"systole/cib"
 	"systole/internal/codec"
 	"systole/internal/wake"
@@ -19,18 +18,6 @@ import (
 
 // Hello opens a session.
 type Hello struct{ Stamp cib.Stamp }
-
-// Welcome answers a [Hello].
-type Welcome struct {
-	Arrival ledger.Arrival
-	Version string
-	Report  cib.Report
-	// Flushing is true if the attributes that the reported actions wrote may not have reached the other
-	// controllers yet. The first batch of updates, which may be empty, says that they have.
-	Flushing bool
-	// Refusal says why the session was refused, if it was.
-	Refusal string
-}
 
 // queue collects what one goroutine makes for another to send. It needs no
 // bound of its own: a plan has only so many orders, each order has one update,

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"systole/agent/core/controller"
 	"systole/agent/core/ledger"
 	"systole/cib"
 	"systole/executor"
@@ -34,17 +35,17 @@ func startNode(t *testing.T) *Node {
 type leader struct {
 	*Driver
 	conn     net.Conn
-	welcomes chan Welcome
+	welcomes chan controller.Welcome
 	updates  chan []cib.Update
 	ended    chan error
 }
 
 func open(t *testing.T, node *Node, stamp cib.Stamp) *leader {
 	near, far := net.Pipe()
-	l := &leader{NewDriver(), near, make(chan Welcome, 1), make(chan []cib.Update, 100), make(chan error, 1)}
+	l := &leader{NewDriver(), near, make(chan controller.Welcome, 1), make(chan []cib.Update, 100), make(chan error, 1)}
 	go func() { _ = Serve(t.Context(), far, node) }()
 	go func() {
-		l.ended <- l.Run(t.Context(), near, Hello{stamp}, func(w Welcome) { l.welcomes <- w }, func(u []cib.Update) { l.updates <- u })
+		l.ended <- l.Run(t.Context(), near, Hello{stamp}, func(w controller.Welcome) { l.welcomes <- w }, func(u []cib.Update) { l.updates <- u })
 	}()
 	return l
 }

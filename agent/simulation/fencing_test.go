@@ -10,8 +10,7 @@ import (
 	"systole/agent/core/liveness"
 	"systole/agent/core/watchdog"
 	"systole/cib"
-	"systole/executor/fence"
-	"systole/executor/fence/sbd"
+	"systole/cib/fencing"
 )
 
 // boards is how the fence devices behave.
@@ -31,7 +30,7 @@ type slot struct {
 	// message is true from a fencing until the machine clears it, which it does once in each boot.
 	message bool
 	cleared uint64
-	mark    sbd.Mark
+	mark    fencing.Mark
 	// obeyedIn is the boot that has noted under /run that it resets.
 	obeyedIn uint64
 	// diskless is true while the machine cannot reach the disk.
@@ -75,8 +74,8 @@ func (w *world) deviceTime(timeout time.Duration) time.Duration {
 	return w.between(time.Millisecond, 200*time.Millisecond)
 }
 
-// fencing is one run of an order's ways, as the runner makes it.
-type fencing struct {
+// fencingRun is one run of an order's ways, as the runner makes it.
+type fencingRun struct {
 	*agent
 	target ledger.Boot
 	// attempt is the committed attempt, or the zero value in a pair.
@@ -89,7 +88,7 @@ type fencing struct {
 }
 
 func (a *agent) fence(attempt ledger.Attempt) {
-	f := &fencing{agent: a, target: ledger.Boot{Node: attempt.Target, Boot: attempt.Boot}, attempt: attempt,
+	f := &fencingRun{agent: a, target: ledger.Boot{Node: attempt.Target, Boot: attempt.Boot}, attempt: attempt,
 		result: ledger.Conclude{ID: attempt.ID}}
 	f.stands = func() bool { return a.clock() < attempt.NotAfter }
 	f.report = func(result ledger.Conclude) {
@@ -105,19 +104,19 @@ func (a *agent) present() fencer.World {
 	return w
 }
 
-func (f *fencing) begin() {
+func (f *fencingRun) begin() {
 	order := f.present().Order(f.target.Node, cib.TaskReboot, nil)
-	f.try(fence.Candidates(order.Topology, order.Target, f.name))
+	f.try(fencing.Candidates(order.Topology, order.Target, f.name))
 }
 
 // try runs the first way, which may fail, be slow, or act and still report failure.
-func (f *fencing) try(ways [][]cib.FenceDevice) {
+func (f *fencingRun) try(ways [][]cib.FenceDevice) {
 	if len(ways) == 0 || !f.stands() {
 		f.result.Error = errDevice.Error()
 		f.report(f.result)
 		return
 	}
-	report, next := fence.Report{Devices: ways[0], LeavesRunning: f.fabric}, func() { f.try(ways[1:]) }
+	report, next := fencing.Report{Devices: ways[0], LeavesRunning: f.fabric}, func() { f.try(ways[1:]) }
 	target, timeout := f.byName[f.target.Node], f.core.World.Policy.Timeout
 	f.whenLit(min(f.deviceTime(timeout), timeout), func() {
 		switch {
@@ -125,7 +124,7 @@ func (f *fencing) try(ways [][]cib.FenceDevice) {
 			next()
 		case f.attempt.Action == cib.TaskOn:
 			f.logf("%s: has its data again", target.name)
-			target.cutOff, target.unfenced, f.result.Devices = false, true, fence.IDs(ways[0])
+			target.cutOff, target.unfenced, f.result.Devices = false, true, fencing.IDs(ways[0])
 			f.report(f.result)
 		case ways[0][0].ID == f.idle:
 			f.prove(report, next)
@@ -136,7 +135,7 @@ func (f *fencing) try(ways [][]cib.FenceDevice) {
 			f.logf("%s: a message for %s", f.name, target.name)
 			f.shots++
 			target.message, report.Disks.IDs = true, []string{sharedDisk}
-			report.Disks.Marks = []sbd.Mark{target.mark}
+			report.Disks.Marks = []fencing.Mark{target.mark}
 			f.prove(report, next)
 		default:
 			f.command(target, func() { f.prove(report, next) }, next)
@@ -144,14 +143,14 @@ func (f *fencing) try(ways [][]cib.FenceDevice) {
 	})
 }
 
-func (f *fencing) checkCommand(target *machine) {
+func (f *fencingRun) checkCommand(target *machine) {
 	if f.checkDeserved(target); f.attempt.ID != 0 {
 		f.checkAttempt(f.attempt)
 	}
 }
 
 // command has a board cut a machine's power. The agent waits for that, if it lives.
-func (f *fencing) command(target *machine, succeed, fail func()) {
+func (f *fencingRun) command(target *machine, succeed, fail func()) {
 	f.checkCommand(target)
 	f.shots++
 	inTime := f.attempt.ID != 0 && f.clock()+f.cutAfter < f.attempt.NotAfter
@@ -177,7 +176,7 @@ func (f *fencing) command(target *machine, succeed, fail func()) {
 	}
 }
 
-func (f *fencing) prove(report fence.Report, otherwise func()) {
+func (f *fencingRun) prove(report fencing.Report, otherwise func()) {
 	proof := &fencer.Proof{Target: f.target, Attempt: f.attempt.ID, Report: report, Reported: f.clock(), Grace: f.grace}
 	var judge func()
 	judge = func() {
@@ -187,7 +186,7 @@ func (f *fencing) prove(report fence.Report, otherwise func()) {
 		}
 		switch fenced, err := proof.Judge(w, w.Peers.Peer(f.target.Node)); {
 		case fenced:
-			f.result.Devices = fence.IDs(report.Devices)
+			f.result.Devices = fencing.IDs(report.Devices)
 			f.report(f.result)
 		case errors.Is(err, fencer.ErrRanOn):
 			f.result.Findings = append(f.result.Findings, proof.Findings(w)...)
@@ -307,7 +306,7 @@ func (a *agent) readSlot(terms watchdog.Terms) {
 		}
 	default:
 		if m.mark.Incarnation != a.incarnation {
-			m.mark = sbd.Mark{Boot: m.boot, Incarnation: a.incarnation}
+			m.mark = fencing.Mark{Boot: m.boot, Incarnation: a.incarnation}
 		}
 		if m.mark.Obeyed = m.obeyedIn == m.boot; a.keeper.NeedsDisks() {
 			m.mark.Until = watchdog.NextMark(a.clock(), m.mark.Until, cib.DiskWatchdogTimeout(terms.Tolerance))

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core/controller"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
-	"systole/agent/session"
 	"systole/cib"
 )
 
@@ -44,8 +42,8 @@ func (w *world) latency() time.Duration {
 	return w.roundTrip/2 + w.between(100*time.Microsecond, 2*time.Millisecond+w.roundTrip/20)
 }
 
-func (a *agent) identity() boot.Identity {
-	return boot.Identity{Boot: a.machine.boot, Incarnation: a.incarnation, Machine: 1 + a.machine.hardware}
+func (a *agent) identity() liveness.Identity {
+	return liveness.Identity{Boot: a.machine.boot, Incarnation: a.incarnation, Machine: 1 + a.machine.hardware}
 }
 
 // sendHeartbeat may lose a datagram, and may reorder on either path.
@@ -171,7 +169,7 @@ func (a *agent) openSession(id controller.Session) {
 		arrival := ledger.Arrival{Node: m.name, Boot: m.boot, Incarnation: s.target.incarnation}
 		arrival.Watchdog, arrival.Disks = s.target.promise.Watchdog, s.target.promise.Disks
 		arrival.Machine = s.target.identity().Machine
-		welcome := session.Welcome{Arrival: arrival, Report: report, Flushing: !m.remote}
+		welcome := controller.Welcome{Arrival: arrival, Report: report, Flushing: !m.remote}
 		s.reply(m.position, func() { s.owner.Welcomed(id, welcome) })
 		if welcome.Flushing {
 			s.update()

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core/consensus"
 	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
 	"systole/internal/api"
 	"systole/internal/settings"
 )
@@ -44,7 +44,7 @@ func (a *agent) openStore() {
 	}
 	a.arrivals = make([]arrivals, a.size)
 	a.node = consensus.New(consensus.Config{
-		Self: a.name, Identity: boot.Identity{Boot: m.boot, Incarnation: a.incarnation}, Roster: roster, Armed: m.armed,
+		Self: a.name, Identity: liveness.Identity{Boot: m.boot, Incarnation: a.incarnation}, Roster: roster, Armed: m.armed,
 		Tolerance: a.core.Timing().Tolerance, Random: rand.New(rand.NewPCG(a.Uint64(), 0)),
 	}, a.clock())
 	a.nextAlarm, a.nextWaking = a.alarm, func() { a.consult(func() { a.wakeAt = 0 }) }

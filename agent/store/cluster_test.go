@@ -12,8 +12,8 @@ import (
 	"sync"
 	"testing"
 
-	"systole/agent/boot"
 	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
 	"systole/cib"
 	"systole/internal/api"
 	"systole/internal/keys"
@@ -48,9 +48,9 @@ type node struct {
 	stop     func()
 }
 
-func (n *node) nextRun() boot.Identity {
+func (n *node) nextRun() liveness.Identity {
 	n.runs++
-	return boot.Identity{Boot: 1, Incarnation: n.runs}
+	return liveness.Identity{Boot: 1, Incarnation: n.runs}
 }
 
 func freeAddress(t testing.TB) string {

@@ -16,9 +16,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core/consensus"
 	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
 	"systole/agent/core/pair"
 	"systole/internal/paths"
 	"systole/internal/settings"
@@ -31,7 +31,7 @@ type Config struct {
 	Root     paths.Root
 	Settings *settings.Settings
 	Self     string
-	Identity boot.Identity
+	Identity liveness.Identity
 	// Mesh is told by the store of new controllers, the lineage and the protocol in use.
 	Mesh *wire.Mesh
 	// Announced returns the protocol version that a controller has announced by gossip, or 0.

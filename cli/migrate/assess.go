@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"systole/cib"
+	"systole/cib/fencing"
 	"systole/executor/agents"
-	"systole/executor/fence"
 	"systole/internal/api"
 	"systole/internal/paths"
 	"systole/internal/settings"
@@ -150,7 +150,7 @@ func obstacle(resource *cib.Resource) string {
 		return strings.ToUpper(params.Get("fstype")) + " needs DLM, which needs Corosync" + shared
 	case name == "booth-site" || agent.Provider == "booth":
 		return "booth is not supported; grant and revoke tickets with crm_ticket"
-	case agent.Class == "stonith" && !strings.HasPrefix(name, "fence_") && !fence.IsBuiltIn(agent):
+	case agent.Class == "stonith" && !strings.HasPrefix(name, "fence_") && !fencing.IsBuiltIn(agent):
 		return "Linux-HA fence plugins are not supported; use the fence_* agent for this device"
 	}
 	return ""
@@ -168,7 +168,7 @@ func (r *Report) checkResources(resources []*cib.Resource) {
 			r.note(resource.ID, "the node %s runs pacemaker-remoted: replace that by Systole, "+
 				"with a credential from systole remote", cmp.Or(guest, resource.ID))
 		case resource.Kind == cib.KindPrimitive && (resource.Parent == nil || resource.Parent.Bundle == nil):
-			if _, err := agents.Path(resource.Agent); err != nil && !fence.IsBuiltIn(resource.Agent) {
+			if _, err := agents.Path(resource.Agent); err != nil && !fencing.IsBuiltIn(resource.Agent) {
 				r.note(resource.ID, "the agent %s is not installed on this node", resource.Agent)
 			}
 		}

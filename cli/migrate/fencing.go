@@ -12,6 +12,7 @@ import (
 	"github.com/joho/godotenv"
 
 	"systole/cib"
+	"systole/cib/fencing"
 	"systole/executor/agents"
 	"systole/executor/fence"
 	"systole/executor/fence/sbd"
@@ -26,7 +27,7 @@ func (r *Report) checkFencing(root paths.Root, config *cib.Config) {
 	shared := false
 	for _, device := range devices {
 		r.checkDevice(root, device)
-		shared = shared || fence.IsDisk(device.Agent)
+		shared = shared || fencing.IsDisk(device.Agent)
 	}
 	settings, err := sbd.ReadSettings(root)
 	switch {
@@ -60,14 +61,14 @@ func StartsSBD(root paths.Root) bool {
 
 func (r *Report) checkDevice(root paths.Root, device cib.FenceDevice) {
 	switch {
-	case fence.IsDisk(device.Agent):
-		if _, err := fence.DiskPaths(root, fence.DiskList(device)); err != nil {
+	case fencing.IsDisk(device.Agent):
+		if _, err := fence.DiskPaths(root, fencing.DiskList(device)); err != nil {
 			r.block(device.ID, "%v", err)
 		}
 		if cib.BoolOr(device.Params.Get("crashdump"), false) {
 			r.note(device.ID, "crashdump has no effect: a node that gets a message is reset by its watchdog")
 		}
-	case fence.IsBuiltIn(device.Agent):
+	case fencing.IsBuiltIn(device.Agent):
 		if hosts := device.Params.Get("pcmk_host_list"); hosts != "" {
 			r.note(device.ID, "its pcmk_host_list is carried over: only %s will fence by watchdog", hosts)
 		}

@@ -16,14 +16,12 @@ var mayImport = map[string][]string{
 	"attrd":     {"internal"},
 	"proxy":     {"internal"},
 	"executor":  {"cib", "internal"},
-	// Beside cib and scheduler, the core takes only types and pure functions from these.
-	"agent/core": {
-		"cib", "scheduler", "internal/api", "internal/codec", "internal/settings", "agent/boot", "agent/session", "executor/fence",
-	},
-	"agent": {"agent/core", "attrd", "cib", "executor", "internal", "proxy", "scheduler", "stack"},
-	"ops":   {"cib", "executor", "internal", "scheduler", "stack"},
-	"web":   {"cib", "internal", "ops", "stack"},
-	"cli":   {"cib", "executor", "internal", "ops", "scheduler", "stack", "web"},
+	// Beside cib and scheduler, the core takes only the types of the API and of the settings, and their encoding.
+	"agent/core": {"cib", "scheduler", "internal/api", "internal/codec", "internal/settings"},
+	"agent":      {"agent/core", "attrd", "cib", "executor", "internal", "proxy", "scheduler", "stack"},
+	"ops":        {"cib", "executor", "internal", "scheduler", "stack"},
+	"web":        {"cib", "internal", "ops", "stack"},
+	"cli":        {"cib", "executor", "internal", "ops", "scheduler", "stack", "web"},
 }
 
 // impure are the standard packages with which the core could reach a disk, a network or a goroutine's end.

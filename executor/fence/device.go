@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"systole/cib"
+	"systole/cib/fencing"
 	"systole/executor/agents"
 	"systole/executor/process"
 	"systole/executor/secrets"
@@ -34,7 +35,7 @@ type device struct {
 }
 
 // call runs the agent once. A target without a name is not passed.
-func (d *device) call(ctx context.Context, action cib.Task, target Target) (process.Exit, error) {
+func (d *device) call(ctx context.Context, action cib.Task, target fencing.Target) (process.Exit, error) {
 	path, err := agents.Path(d.Agent)
 	if err != nil {
 		return process.Exit{}, err
@@ -45,7 +46,7 @@ func (d *device) call(ctx context.Context, action cib.Task, target Target) (proc
 	}
 	var exit process.Exit
 	urgent := action == cib.TaskOff || action == cib.TaskReboot || action == cib.TaskOn
-	err = d.gateOf(d.ID).pass(ctx, d.options.number("pcmk_action_limit", 1), urgent, func(ctx context.Context) (err error) {
+	err = d.gateOf(d.ID).pass(ctx, d.options.Number("pcmk_action_limit", 1), urgent, func(ctx context.Context) (err error) {
 		exit, err = process.Run(ctx, process.Command{
 			Path: path, Stdin: input, Tied: true, Keep: 1 << 20,
 			// This name turns the agents' own timeouts off, in favour of ours.
@@ -53,7 +54,7 @@ func (d *device) call(ctx context.Context, action cib.Task, target Target) (proc
 		})
 		return err
 	})
-	if err == nil && exit.Code != exitOK && (action != taskStatus || exit.Code != exitOff) {
+	if err == nil && exit.Code != exitOK && (action != fencing.TaskStatus || exit.Code != exitOff) {
 		err = fmt.Errorf("%s exited with %d", d.Agent.Type, exit.Code)
 		if said := process.LastLine(secrets.Blank(complaint(exit), d.Params, d.private)); said != "" {
 			err = fmt.Errorf("%w: %s", err, said)
@@ -74,8 +75,8 @@ func complaint(exit process.Exit) string {
 }
 
 // insist calls the agent until it succeeds, or its attempts or its time run out.
-func (d *device) insist(ctx context.Context, action cib.Task, target Target) (exit process.Exit, err error) {
-	for left := d.options.attempts(d.options.sentAs(action, d.metadata)); ; {
+func (d *device) insist(ctx context.Context, action cib.Task, target fencing.Target) (exit process.Exit, err error) {
+	for left := d.options.Attempts(d.options.sentAs(action, d.metadata)); ; {
 		exit, err = d.call(ctx, action, target)
 		if left--; err == nil || left == 0 || !wake.After(ctx, retryPause) {
 			return exit, err
@@ -84,10 +85,10 @@ func (d *device) insist(ctx context.Context, action cib.Task, target Target) (ex
 }
 
 // input spells what the agent reads on its standard input.
-func (d *device) input(action cib.Task, target Target) ([]byte, error) {
+func (d *device) input(action cib.Task, target fencing.Target) ([]byte, error) {
 	lines := cib.Pairs{{Name: "action", Value: d.options.command(action, d.metadata)}}
 	if target.Name != "" {
-		if d.options.get("nodename") == "" {
+		if d.options.Get("nodename") == "" {
 			lines = append(lines, cib.Pair{Name: "nodename", Value: target.Name})
 		}
 		if target.ID != "" && d.metadata.Parameter("nodeid") != nil {
@@ -95,7 +96,7 @@ func (d *device) input(action cib.Task, target Target) ([]byte, error) {
 		}
 		if argument := d.options.hostArgument(d.metadata); argument != "" {
 			lines = slices.DeleteFunc(lines, func(p cib.Pair) bool { return p.Name == argument })
-			lines = append(lines, cib.Pair{Name: argument, Value: d.options.plug(target.Name)})
+			lines = append(lines, cib.Pair{Name: argument, Value: d.options.Plug(target.Name)})
 		}
 	}
 	withheld := append(agents.FenceOptions(), "crm_feature_set")
@@ -119,24 +120,24 @@ func (d *device) input(action cib.Task, target Target) ([]byte, error) {
 var errUnknownTarget = errors.New("the device does not know this node: set pcmk_host_list or pcmk_host_map")
 
 // knows asks the agent, if the options say to, whether it can fence a target.
-func (d *device) knows(ctx context.Context, target Target) error {
-	if IsBuiltIn(d.Agent) {
+func (d *device) knows(ctx context.Context, target fencing.Target) error {
+	if fencing.IsBuiltIn(d.Agent) {
 		return nil
 	}
 	switch check := d.options.hostCheck(d.metadata); check {
-	case checkStatic, checkNone:
+	case fencing.CheckStatic, fencing.CheckNone:
 		return nil
-	case checkStatus:
-		_, err := d.insist(ctx, taskStatus, target)
+	case fencing.CheckStatus:
+		_, err := d.insist(ctx, fencing.TaskStatus, target)
 		return err
-	case checkDynamic:
-		exit, err := d.insist(ctx, taskList, Target{})
-		if err == nil && !listed(exit.Stdout, d.options.plug(target.Name)) {
+	case fencing.CheckDynamic:
+		exit, err := d.insist(ctx, fencing.TaskList, fencing.Target{})
+		if err == nil && !fencing.Listed(exit.Stdout, d.options.Plug(target.Name)) {
 			return errUnknownTarget
 		}
-		hasStatus := d.metadata.Supports(string(taskStatus)) && d.options.passesTarget(d.metadata)
-		if err != nil && ctx.Err() == nil && d.options.get("pcmk_host_check") == "" && hasStatus {
-			_, err = d.insist(ctx, taskStatus, target) // many agents advertise a list that their device cannot give
+		hasStatus := d.metadata.Supports(string(fencing.TaskStatus)) && d.options.passesTarget(d.metadata)
+		if err != nil && ctx.Err() == nil && d.options.Get("pcmk_host_check") == "" && hasStatus {
+			_, err = d.insist(ctx, fencing.TaskStatus, target) // many agents advertise a list that their device cannot give
 		}
 		return err
 	default:
@@ -145,7 +146,7 @@ func (d *device) knows(ctx context.Context, target Target) error {
 }
 
 func (d *device) unfences() bool {
-	return NeedsUnfencing(d.metadata) || d.Unfences || d.options.get("provides") == "unfencing"
+	return NeedsUnfencing(d.metadata) || d.Unfences || d.options.Get("provides") == "unfencing"
 }
 
 func (d *device) unfencesOnTarget() bool {

@@ -11,50 +11,11 @@ import (
 	"time"
 
 	"systole/cib"
+	"systole/cib/fencing"
 	"systole/executor/fence/sbd"
 	"systole/internal/paths"
 	"systole/internal/wake"
 )
-
-// DiskAgent is the agent of a device that fences through shared disks. Systole does its work itself.
-const DiskAgent = "fence_sbd"
-
-// IsDisk reports whether an agent stands for shared disks.
-func IsDisk(agent cib.Agent) bool { return agent.Type == DiskAgent || agent.Type == "external/sbd" }
-
-// isWatchdog reports whether an agent stands for the nodes' own watchdogs. Its device only says which nodes have one.
-func isWatchdog(agent cib.Agent) bool { return agent.Type == "fence_watchdog" }
-
-// IsBuiltIn reports whether a fence agent need not be installed.
-func IsBuiltIn(agent cib.Agent) bool { return IsDisk(agent) || isWatchdog(agent) }
-
-// Guarding is how a node is to fence itself.
-type Guarding struct {
-	// Watchdog is true if its watchdog counts as fencing with no shared disk.
-	Watchdog bool
-	// Shared is true if it watches shared disks. Disks is then the device's list of them, or "" for sbd's.
-	Shared bool
-	Disks  string
-}
-
-// GuardingOf returns how a node is to fence itself.
-func GuardingOf(t Topology, cluster cib.Options, node string) Guarding {
-	g := Guarding{Watchdog: cluster.Fencing && cluster.WatchdogTimeout != 0}
-	for _, device := range t.Devices {
-		switch o := options(device.Params); {
-		case isWatchdog(device.Agent):
-			g.Watchdog = g.Watchdog && o.mayFence(node)
-		case IsDisk(device.Agent) && cluster.Fencing && !g.Shared && o.mayFence(node):
-			g.Shared, g.Disks = true, DiskList(device)
-		}
-	}
-	return g
-}
-
-// DiskList returns the list of disks among a device's parameters, which may be empty.
-func DiskList(device cib.FenceDevice) string {
-	return cmp.Or(device.Params.Get("devices"), device.Params.Get("sbd_device"))
-}
 
 // DiskPaths returns the paths in a device's list of disks, or for an empty list those in sbd's settings.
 func DiskPaths(root paths.Root, list string) ([]string, error) {
@@ -72,26 +33,15 @@ func DiskPaths(root paths.Root, list string) ([]string, error) {
 	return disks, nil
 }
 
-// Disks are shared disks on which a node has a slot.
-type Disks struct {
-	IDs []string
-	// Timeout is the longest watchdog timeout in their headers.
-	Timeout time.Duration
-	// Marks has, for each disk that was given a message, the node's mark as it was after that.
-	Marks []sbd.Mark
-
-	paths []string
-}
-
 // diskWork is what is done with one disk, given its slots.
 type diskWork func(disk *sbd.Disk, slots []sbd.Slot) error
 
 // onDisks does some work on each of a device's disks at once, and returns when it has succeeded on a
 // majority and enough holds of those. The work on a disk that hangs is left behind.
-func (d *device) onDisks(ctx context.Context, enough func(Disks) bool, work diskWork) (Disks, error) {
-	all, err := DiskPaths(paths.FromEnvironment(), DiskList(d.FenceDevice))
+func (d *device) onDisks(ctx context.Context, enough func(fencing.Disks) bool, work diskWork) (fencing.Disks, error) {
+	all, err := DiskPaths(paths.FromEnvironment(), fencing.DiskList(d.FenceDevice))
 	if err != nil {
-		return Disks{}, err
+		return fencing.Disks{}, err
 	}
 	type result struct {
 		path   string
@@ -105,7 +55,7 @@ func (d *device) onDisks(ctx context.Context, enough func(Disks) bool, work disk
 			results <- result{path, header, err}
 		}()
 	}
-	var done Disks
+	var done fencing.Disks
 	var failures []string
 	for range all {
 		select {
@@ -117,7 +67,7 @@ func (d *device) onDisks(ctx context.Context, enough func(Disks) bool, work disk
 				continue
 			}
 			done.IDs, done.Timeout = append(done.IDs, r.header.ID()), max(done.Timeout, r.header.Watchdog)
-			done.paths = append(done.paths, r.path)
+			done.Paths = append(done.Paths, r.path)
 		}
 		if len(done.IDs) > len(all)/2 && enough(done) {
 			return done, nil
@@ -150,7 +100,7 @@ func (d *device) onDisk(ctx context.Context, path string, work diskWork) (header
 	return header, err
 }
 
-func anyMajority(Disks) bool { return true }
+func anyMajority(fencing.Disks) bool { return true }
 
 func hasSlot(node string) diskWork {
 	return func(_ *sbd.Disk, slots []sbd.Slot) error {
@@ -164,14 +114,14 @@ func hasSlot(node string) diskWork {
 var errFencedFirst = errors.New("this node has been sent a message first")
 
 // send puts a message in the target's slots. A runner that has one itself sends none, since both would reset.
-func (d *device) send(ctx context.Context, order Order, action cib.Task) (Disks, error) {
+func (d *device) send(ctx context.Context, order fencing.Order, action cib.Task) (fencing.Disks, error) {
 	message, target := sbd.Reset, order.Target.Name
 	if action == cib.TaskOff {
 		message = sbd.Off
 	}
 	var mu sync.Mutex
-	marks := map[string]sbd.Mark{}
-	disks, err := d.onDisks(ctx, order.delivered, func(disk *sbd.Disk, slots []sbd.Slot) error {
+	marks := map[string]fencing.Mark{}
+	disks, err := d.onDisks(ctx, order.IsDelivered, func(disk *sbd.Disk, slots []sbd.Slot) error {
 		if own := sbd.Find(slots, order.Runner); own >= 0 && order.Runner != target && slots[own].Message.Fences() {
 			return errFencedFirst
 		}
@@ -192,7 +142,7 @@ func (d *device) send(ctx context.Context, order Order, action cib.Task) (Disks,
 	})
 	mu.Lock()
 	defer mu.Unlock()
-	for _, path := range disks.paths {
+	for _, path := range disks.Paths {
 		disks.Marks = append(disks.Marks, marks[path])
 	}
 	return disks, err
@@ -203,10 +153,10 @@ const obediencePoll = 100 * time.Millisecond
 
 // Obeyed returns a channel that is closed once a boot says on any of the disks that it has obeyed its message.
 // The disks are read until the context ends.
-func (d Disks) Obeyed(ctx context.Context, node string, boot uint64) <-chan struct{} {
+func Obeyed(ctx context.Context, d fencing.Disks, node string, boot uint64) <-chan struct{} {
 	obeyed := make(chan struct{})
 	found := sync.OnceFunc(func() { close(obeyed) })
-	for _, path := range d.paths {
+	for _, path := range d.Paths {
 		go func() { // nobody waits for it, since it may be stuck in the kernel
 			if awaitObedience(ctx, path, node, boot) {
 				found()

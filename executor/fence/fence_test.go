@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"systole/cib"
+	"systole/cib/fencing"
 	"systole/internal/testenv"
 )
 
@@ -52,27 +53,15 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var n2 = Target{Name: "n2", ID: "2", Attributes: cib.Pairs{{Name: "rack", Value: "7"}}}
-
-// deviceOf reads "AGENT name=value|name=value".
-func deviceOf(id, spec string) cib.FenceDevice {
-	agent, params, _ := strings.Cut(spec, " ")
-	d := cib.FenceDevice{ID: id, Agent: cib.Agent{Class: "stonith", Type: "fence_" + agent}}
-	for param := range strings.SplitSeq(params, "|") {
-		if name, value, ok := strings.Cut(param, "="); ok {
-			d.Params = append(d.Params, cib.Pair{Name: name, Value: value})
-		}
-	}
-	return d
-}
+var n2 = fencing.Target{Name: "n2", ID: "2", Attributes: cib.Pairs{{Name: "rack", Value: "7"}}}
 
 // rack returns devices named a, b and so on, and a function that reads their log.
-func rack(t *testing.T, specs ...string) (Topology, func() string) {
+func rack(t *testing.T, specs ...string) (fencing.Topology, func() string) {
 	t.Parallel()
 	log := filepath.Join(t.TempDir(), "log")
-	var topology Topology
+	var topology fencing.Topology
 	for i, spec := range specs {
-		topology.Devices = append(topology.Devices, deviceOf(string(rune('a'+i)), spec+"|log="+log))
+		topology.Devices = append(topology.Devices, testenv.FenceDevice(string(rune('a'+i)), spec+"|log="+log))
 	}
 	return topology, func() string {
 		content, _ := os.ReadFile(log)
@@ -80,8 +69,8 @@ func rack(t *testing.T, specs ...string) (Topology, func() string) {
 	}
 }
 
-func orderOf(topology Topology, runner string, action cib.Task) Order {
-	return Order{Topology: topology, Target: n2, Runner: runner, Action: action, Timeout: testenv.Patience}
+func orderOf(topology fencing.Topology, runner string, action cib.Task) fencing.Order {
+	return fencing.Order{Topology: topology, Target: n2, Runner: runner, Action: action, Timeout: testenv.Patience}
 }
 
 func quiet() *Runner { return NewRunner(slog.New(slog.DiscardHandler)) }
@@ -124,62 +113,11 @@ func TestWhatTheAgentIsTold(t *testing.T) {
 	} {
 		t.Run(c.device, func(t *testing.T) {
 			topology, calls := rack(t, c.device)
-			_, err := quiet().Fence(t.Context(), orderOf(topology, "n1", cib.TaskReboot))
+			_, err := quiet().Fence(t.Context(), orderOf(topology, "n1", cib.TaskReboot), nil)
 			if calls() != c.calls || (err != nil) != c.fails {
 				t.Errorf("got %q, %v\nwant %q", calls(), err, c.calls)
 			}
 		})
-	}
-}
-
-func TestCandidates(t *testing.T) {
-	devices := []cib.FenceDevice{
-		deviceOf("a", "power"), deviceOf("b", "power priority=1"), deviceOf("c", "power pcmk_host_list=n9"),
-		deviceOf("d", "power"),
-	}
-	devices[3].Banned = []string{"n1"}
-	byName := cib.FenceLevel{Index: 2, Target: "n2", Devices: []string{"a", "b"}}
-	byPattern := cib.FenceLevel{Index: 1, Pattern: "^n[[:digit:]]$", Devices: []string{"a"}}
-	byAttribute := cib.FenceLevel{Index: 1, Attribute: "rack", Value: "7", Devices: []string{"b"}}
-	for want, levels := range map[string][]cib.FenceLevel{
-		"[[b] [a]]":   {{Index: 1, Target: "n3", Devices: []string{"a"}}, {Index: 1, Pattern: "(", Devices: []string{"a"}}},
-		"[[b] [a b]]": {byName, byPattern, byAttribute, {Index: 1, Target: "n2", Devices: []string{"b"}}},
-		"[[a]]":       {byAttribute, byPattern},
-		"[[b]]":       {byAttribute},
-		"[]": {
-			{Index: 1, Target: "n2", Devices: []string{"a", "c"}}, {Index: 2, Target: "n2", Devices: []string{"d"}},
-			{Index: 3, Target: "n2", Devices: []string{"a", "gone"}}, {Index: 4, Target: "n2"},
-		},
-	} {
-		var got [][]string
-		for _, way := range Candidates(Topology{devices, levels}, n2, "n1") {
-			got = append(got, IDs(way))
-		}
-		if fmt.Sprint(got) != want {
-			t.Errorf("%+v gives %v, not %s", levels, got, want)
-		}
-	}
-}
-
-func TestDelaysAndBudget(t *testing.T) {
-	for params, want := range map[string][2]float64{
-		"pcmk_delay_base=2s": {2, 2}, "pcmk_delay_max=5": {0, 5}, "pcmk_delay_base=2|pcmk_delay_max=5s": {2, 5},
-		"pcmk_delay_base=9|pcmk_delay_max=5": {5, 5}, "pcmk_delay_base=n1:1s;n2:3s": {3, 3}, "pcmk_delay_base=n1:1s": {0, 0},
-	} {
-		o := options(deviceOf("a", "power "+params).Params)
-		if shortest, longest := o.delay(cib.TaskOff, "n2"); shortest.Seconds() != want[0] || longest.Seconds() != want[1] {
-			t.Errorf("%s gives %s to %s", params, shortest, longest)
-		}
-		if _, longest := o.delay(cib.TaskOn, "n2"); longest != 0 {
-			t.Errorf("%s delays unfencing", params)
-		}
-	}
-	topology := Topology{
-		[]cib.FenceDevice{deviceOf("a", "power pcmk_host_list=n2|pcmk_delay_max=5|pcmk_off_timeout=30"), deviceOf("b", "lister")},
-		[]cib.FenceLevel{{Index: 1, Target: "n2", Devices: []string{"a"}}, {Index: 2, Target: "n2", Devices: []string{"a", "b"}}},
-	}
-	if got, want := Budget(topology, n2, cib.TaskReboot, 10*time.Second), ((5+30)+(5+30+10)+(10+10+10))*time.Second; got != want {
-		t.Errorf("the budget is %s, not %s", got, want)
 	}
 }
 
@@ -188,7 +126,7 @@ func TestALevelNeedsEveryDeviceAndRebootsThemAllOffThenAllOn(t *testing.T) {
 	topology, calls := rack(t, common+"d=a", common+"d=b|then=exit 1", common+"d=c|then=[ $action = off ]")
 	topology.Levels = []cib.FenceLevel{{Index: 1, Target: "n2", Devices: []string{"a", "b"}},
 		{Index: 2, Target: "n2", Devices: []string{"c", "a"}}}
-	devices, err := quiet().Fence(t.Context(), orderOf(topology, "n1", cib.TaskReboot))
+	devices, err := quiet().Fence(t.Context(), orderOf(topology, "n1", cib.TaskReboot), nil)
 	got := strings.NewReplacer("action=", "", " nodename=- d=", " ").Replace(calls())
 	if err != nil || !slices.Equal(devices, []string{"c", "a"}) || got != "off a; off b; off c; off a; on c; on a" {
 		t.Errorf("got %v, %v after %s", devices, err, got)
@@ -199,10 +137,10 @@ func TestUnfencingRunsOnTheTarget(t *testing.T) {
 	topology, calls := rack(t, "power pcmk_host_list=n2", "disk pcmk_host_list=n2", "power pcmk_host_list=n2|provides=unfencing")
 	topology.Devices[1].Unfences = true
 	r := quiet()
-	if _, err := r.Fence(t.Context(), orderOf(topology, "n1", cib.TaskOn)); err == nil || calls() != "" {
+	if _, err := r.Fence(t.Context(), orderOf(topology, "n1", cib.TaskOn), nil); err == nil || calls() != "" {
 		t.Errorf("from another node: %v after %q", err, calls())
 	}
-	devices, err := r.Fence(t.Context(), orderOf(topology, "n2", cib.TaskOn))
+	devices, err := r.Fence(t.Context(), orderOf(topology, "n2", cib.TaskOn), nil)
 	if err != nil || !slices.Equal(devices, []string{"b", "c"}) {
 		t.Errorf("got %v, %v", devices, err)
 	}
@@ -212,7 +150,7 @@ func TestTheDeadlineKillsTheAgentAndStartsNoOther(t *testing.T) {
 	topology, calls := rack(t, "power pcmk_host_list=n2|then=sleep 600", "power pcmk_host_list=n2|d=b")
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
-	go func() { _, err := quiet().Fence(ctx, orderOf(topology, "n1", cib.TaskOff)); done <- err }()
+	go func() { _, err := quiet().Fence(ctx, orderOf(topology, "n1", cib.TaskOff), nil); done <- err }()
 	testenv.Eventually(t, "the agent runs", func() bool { return calls() != "" })
 	cancel()
 	if err := <-done; err == nil || strings.Contains(calls(), ";") {
@@ -226,7 +164,7 @@ func TestFencingDisplacesAQuestionThatHoldsTheDevice(t *testing.T) {
 	done := make(chan error)
 	go func() { done <- r.Monitor(t.Context(), topology.Devices[0], time.Hour) }()
 	testenv.Eventually(t, "the monitor runs", func() bool { return calls() != "" })
-	if _, err := r.Fence(t.Context(), orderOf(topology, "n1", cib.TaskOff)); err != nil {
+	if _, err := r.Fence(t.Context(), orderOf(topology, "n1", cib.TaskOff), nil); err != nil {
 		t.Fatal(err)
 	}
 	if err := <-done; err != nil || calls() != "action=monitor; action=off nodename=n2 plug=n2; action=monitor" {
@@ -238,7 +176,7 @@ func TestSecretsStayOutOfErrorsAndLogs(t *testing.T) {
 	topology, _ := rack(t, `power pcmk_host_list=n2|pcmk_off_retries=1|passwd=hunter2|`+
 		`then=echo "ERROR: bad login $(value passwd)" >&2; echo usage >&2; exit 1`)
 	var log bytes.Buffer
-	_, err := NewRunner(slog.New(slog.NewTextHandler(&log, nil))).Fence(t.Context(), orderOf(topology, "n1", cib.TaskOff))
+	_, err := NewRunner(slog.New(slog.NewTextHandler(&log, nil))).Fence(t.Context(), orderOf(topology, "n1", cib.TaskOff), nil)
 	if err == nil || err.Error() != "a: fence_power exited with 1: bad login ******" ||
 		strings.Contains(log.String(), "hunter2") {
 		t.Errorf("got %v, and logged %s", err, &log)
@@ -250,10 +188,10 @@ func TestAStockAgent(t *testing.T) {
 	t.Parallel()
 	testenv.NeedFile(t, "/usr/sbin/fence_dummy", "fence-agents")
 	switchFile := filepath.Join(t.TempDir(), "switch")
-	topology := Topology{Devices: []cib.FenceDevice{deviceOf("a", "dummy pcmk_host_list=n2|status_file="+switchFile)}}
+	topology := fencing.Topology{Devices: []cib.FenceDevice{testenv.FenceDevice("a", "dummy pcmk_host_list=n2|status_file="+switchFile)}}
 	r := quiet()
 	for _, action := range []cib.Task{cib.TaskOn, cib.TaskOff} {
-		if _, err := r.Fence(t.Context(), orderOf(topology, "n1", action)); err != nil {
+		if _, err := r.Fence(t.Context(), orderOf(topology, "n1", action), nil); err != nil {
 			t.Fatal(err)
 		}
 		if found := r.Check(t.Context(), orderOf(topology, "n1", action)); found[0].Err != nil ||
@@ -261,21 +199,7 @@ func TestAStockAgent(t *testing.T) {
 			t.Errorf("after %s: %+v", action, found)
 		}
 	}
-	if _, err := r.Power(t.Context(), topology.Devices[0], Target{Name: "n3"}); !errors.Is(err, errUnknownTarget) {
+	if _, err := r.Power(t.Context(), topology.Devices[0], fencing.Target{Name: "n3"}); !errors.Is(err, errUnknownTarget) {
 		t.Errorf("a device that is not n3's says %v of it", err)
 	}
-}
-
-func FuzzOptions(f *testing.F) {
-	f.Add(`n1:1;n2=2,3 n3:a\ b\`, "n2")
-	f.Fuzz(func(t *testing.T, text, node string) {
-		o := options{{Name: "pcmk_host_map", Value: text}, {Name: "pcmk_delay_base", Value: text},
-			{Name: "pcmk_delay_max", Value: node}}
-		if shortest, longest := o.delay(cib.TaskOff, node); shortest < 0 || shortest > longest {
-			t.Errorf("a delay of %s to %s", shortest, longest)
-		}
-		if !o.mayFence(node) && o.plug(node) != node {
-			t.Error("a mapped node cannot be fenced")
-		}
-	})
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"systole/cib"
+	"systole/cib/fencing"
 	"systole/executor/secrets"
 )
 
@@ -14,12 +15,12 @@ func (r *Runner) Validate(
 	ctx context.Context, configured cib.FenceDevice, timeout time.Duration,
 ) (stdout, stderr string, err error) {
 	err = r.with(ctx, configured, timeout, func(ctx context.Context, d *device) error {
-		if IsDisk(d.Agent) {
+		if fencing.IsDisk(d.Agent) {
 			_, err := d.diskPlugs(ctx)
 			return err
 		}
 		// Agents insist on a target, which the cluster gives only when it fences.
-		exit, err := d.call(ctx, "validate-all", Target{Name: "node1"})
+		exit, err := d.call(ctx, "validate-all", fencing.Target{Name: "node1"})
 		stdout, stderr = secrets.Blank(exit.Stdout, d.Params, d.private), secrets.Blank(exit.Stderr, d.Params, d.private)
 		return err
 	})
@@ -29,12 +30,12 @@ func (r *Runner) Validate(
 // Plugs asks a device for the names of all that it can fence.
 func (r *Runner) Plugs(ctx context.Context, configured cib.FenceDevice, timeout time.Duration) (plugs []string, err error) {
 	err = r.with(ctx, configured, timeout, func(ctx context.Context, d *device) error {
-		if IsDisk(d.Agent) {
+		if fencing.IsDisk(d.Agent) {
 			plugs, err = d.diskPlugs(ctx)
 			return err
 		}
-		exit, err := d.insist(ctx, taskList, Target{})
-		plugs = slices.Collect(names(exit.Stdout))
+		exit, err := d.insist(ctx, fencing.TaskList, fencing.Target{})
+		plugs = slices.Collect(fencing.Names(exit.Stdout))
 		return err
 	})
 	return plugs, err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"systole/cib"
+	"systole/cib/fencing"
 	"systole/executor/agents"
 	"systole/executor/secrets"
 )
@@ -34,7 +35,7 @@ func builtInMetadata(agent cib.Agent) *agents.Metadata {
 
 // Describe returns the metadata of a fence agent. It is read once, and this waits only while it is being read.
 func (r *Runner) Describe(ctx context.Context, agent cib.Agent) (*agents.Metadata, error) {
-	if IsBuiltIn(agent) {
+	if fencing.IsBuiltIn(agent) {
 		return builtInMetadata(agent), nil
 	}
 	return r.metadata.Start(agent).Wait(ctx)
@@ -63,7 +64,7 @@ func (r *Runner) open(ctx context.Context, configured cib.FenceDevice) (*device,
 			private = append(private, configured.Params.Get(p.Name))
 		}
 	}
-	return &device{configured, options(configured.Params), metadata, r.gateOf, private}, nil
+	return &device{configured, optionsOf(configured.Params), metadata, r.gateOf, private}, nil
 }
 
 // gateOf returns the gate of a device's id, or of a disk's path.
@@ -101,16 +102,16 @@ var ErrNoStatus = errors.New("the agent cannot tell whether a node has power")
 const harmlessTimeout = time.Minute
 
 // Power asks a device once, and at once, whether a target is on.
-func (r *Runner) Power(ctx context.Context, configured cib.FenceDevice, target Target) (on bool, err error) {
-	timeout := options(configured.Params).timeout(taskStatus, harmlessTimeout)
+func (r *Runner) Power(ctx context.Context, configured cib.FenceDevice, target fencing.Target) (on bool, err error) {
+	timeout := optionsOf(configured.Params).Timeout(fencing.TaskStatus, harmlessTimeout)
 	err = r.with(ctx, configured, timeout, func(ctx context.Context, d *device) error {
-		if !d.options.mayFence(target.Name) {
+		if !d.options.MayFence(target.Name) {
 			return errUnknownTarget
 		}
 		if err := d.flaw(); err != nil {
 			return err
 		}
-		if !d.metadata.Supports(string(taskStatus)) && d.options.get("pcmk_status_action") == "" || IsBuiltIn(d.Agent) {
+		if !d.metadata.Supports(string(fencing.TaskStatus)) && d.options.Get("pcmk_status_action") == "" || fencing.IsBuiltIn(d.Agent) {
 			return ErrNoStatus
 		}
 		if !d.options.passesTarget(d.metadata) {
@@ -119,7 +120,7 @@ func (r *Runner) Power(ctx context.Context, configured cib.FenceDevice, target T
 				return err
 			}
 		}
-		exit, err := d.call(ctx, taskStatus, target)
+		exit, err := d.call(ctx, fencing.TaskStatus, target)
 		on = exit.Code == exitOK
 		return err
 	})
@@ -128,13 +129,13 @@ func (r *Runner) Power(ctx context.Context, configured cib.FenceDevice, target T
 
 // Monitor asks a device whether it works.
 func (r *Runner) Monitor(ctx context.Context, configured cib.FenceDevice, timeout time.Duration) error {
-	timeout = options(configured.Params).timeout(cib.TaskMonitor, timeout)
+	timeout = optionsOf(configured.Params).Timeout(cib.TaskMonitor, timeout)
 	return r.with(ctx, configured, timeout, func(ctx context.Context, d *device) (err error) {
 		switch {
-		case IsDisk(d.Agent):
+		case fencing.IsDisk(d.Agent):
 			_, err = d.onDisks(ctx, anyMajority, hasSlot(""))
-		case !IsBuiltIn(d.Agent):
-			_, err = d.insist(ctx, cib.TaskMonitor, Target{})
+		case !fencing.IsBuiltIn(d.Agent):
+			_, err = d.insist(ctx, cib.TaskMonitor, fencing.Target{})
 		}
 		return err
 	})
@@ -154,9 +155,9 @@ type Finding struct {
 
 // Check tries each device that an order would use, without turning anything off.
 // It returns nothing if there is no such device.
-func (r *Runner) Check(ctx context.Context, order Order) []Finding {
+func (r *Runner) Check(ctx context.Context, order fencing.Order) []Finding {
 	var findings []Finding
-	for i, way := range Candidates(order.Topology, order.Target, order.Runner) {
+	for i, way := range fencing.Candidates(order.Topology, order.Target, order.Runner) {
 		for _, configured := range way {
 			began := time.Now()
 			power, err := r.try(ctx, configured, order)
@@ -167,10 +168,10 @@ func (r *Runner) Check(ctx context.Context, order Order) []Finding {
 }
 
 // Reach returns nil as soon as all devices of one of an order's ways have answered a harmless question.
-func (r *Runner) Reach(ctx context.Context, order Order) error {
+func (r *Runner) Reach(ctx context.Context, order fencing.Order) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	ways := Candidates(order.Topology, order.Target, order.Runner)
+	ways := fencing.Candidates(order.Topology, order.Target, order.Runner)
 	answers := make(chan error, len(ways))
 	for _, way := range ways {
 		go func() {
@@ -188,8 +189,8 @@ func (r *Runner) Reach(ctx context.Context, order Order) error {
 	return err
 }
 
-func (r *Runner) try(ctx context.Context, configured cib.FenceDevice, order Order) (power string, err error) {
-	if IsDisk(configured.Agent) {
+func (r *Runner) try(ctx context.Context, configured cib.FenceDevice, order fencing.Order) (power string, err error) {
+	if fencing.IsDisk(configured.Agent) {
 		return "", r.tryDisks(ctx, configured, order)
 	}
 	if err := r.knows(ctx, configured, order.Target, order.Timeout); err != nil {
@@ -209,10 +210,10 @@ func (r *Runner) try(ctx context.Context, configured cib.FenceDevice, order Orde
 	}
 }
 
-func (r *Runner) tryDisks(ctx context.Context, configured cib.FenceDevice, order Order) error {
+func (r *Runner) tryDisks(ctx context.Context, configured cib.FenceDevice, order fencing.Order) error {
 	return r.with(ctx, configured, order.Timeout, func(ctx context.Context, d *device) error {
-		disks, err := d.onDisks(ctx, order.delivered, hasSlot(order.Target.Name))
-		if err == nil && !order.delivered(disks) {
+		disks, err := d.onDisks(ctx, order.IsDelivered, hasSlot(order.Target.Name))
+		if err == nil && !order.IsDelivered(disks) {
 			return fmt.Errorf("%s does not watch these disks with an armed watchdog", order.Target.Name)
 		}
 		return err

@@ -6,25 +6,9 @@ import (
 	"strings"
 
 	"systole/cib"
+	"systole/cib/fencing"
 	"systole/executor/agents"
 )
-
-// truthfulAgents answer "off" only when the device reports, in so many words, that the machine or
-// outlet has no power. The others also say it of a machine that is paused or migrating, or of
-// an answer that they cannot read.
-var truthfulAgents = []string{
-	"fence_ipmilan", "fence_ipmilanplus", "fence_idrac", "fence_ilo3", "fence_ilo4", "fence_ilo5", "fence_imm",
-	"fence_redfish", "fence_ilo", "fence_ilo2", "fence_drac", "fence_drac5", "fence_rsa", "fence_rsb",
-	"fence_eaton_snmp", "fence_lindypdu", "fence_netio", "fence_raritan",
-	"fence_aliyun", "fence_aws", "fence_azure_arm",
-}
-
-// TrustsStatus reports whether a device's "off" may end the wait for a silent node.
-func TrustsStatus(device cib.FenceDevice) bool {
-	o := options(device.Params)
-	asShipped := o.get("pcmk_status_action") == "" && !cib.BoolOr(o.get("missing_as_off"), false)
-	return cib.BoolOr(device.Meta.Get("trust-status"), asShipped && slices.Contains(truthfulAgents, device.Agent.Type))
-}
 
 // ErrNoTarget is the flaw of a device that would fence the same machine whichever node it is asked to.
 var ErrNoTarget = errors.New("it does not say whom it fences, so it could power off the wrong node; " +
@@ -34,10 +18,10 @@ var errNoUnfencing = errors.New("its agent needs each node to be unfenced, and i
 
 // CheckTargets returns ErrNoTarget for a device that can neither be given its target nor list its own, and has no host list.
 func CheckTargets(params cib.Pairs, metadata *agents.Metadata) error {
-	o := options(params)
+	o := optionsOf(params)
 	check := o.hostCheck(metadata)
-	listsItsOwn := check == checkDynamic && metadata.Supports(string(taskList)) && !o.hasFixedTarget(metadata)
-	if IsBuiltIn(metadata.Agent) || check == checkStatic || listsItsOwn || o.passesTarget(metadata) {
+	listsItsOwn := check == fencing.CheckDynamic && metadata.Supports(string(fencing.TaskList)) && !o.hasFixedTarget(metadata)
+	if fencing.IsBuiltIn(metadata.Agent) || check == fencing.CheckStatic || listsItsOwn || o.passesTarget(metadata) {
 		return nil
 	}
 	return ErrNoTarget
@@ -50,10 +34,10 @@ func (o options) passesTarget(metadata *agents.Metadata) bool {
 	}
 	argument := o.hostArgument(metadata)
 	// An admin may know of a parameter that the metadata leaves out, or name the board's address by the node.
-	chosen := argument == o.get("pcmk_host_argument") && !slices.Contains([]string{"", "plug", "port"}, argument)
-	byAddress := argument != "" && cib.BoolOr(o.get("port_as_ip"), false)
+	chosen := argument == o.Get("pcmk_host_argument") && !slices.Contains([]string{"", "plug", "port"}, argument)
+	byAddress := argument != "" && cib.BoolOr(o.Get("port_as_ip"), false)
 	byName := metadata.Parameter("nodename") != nil || metadata.Parameter("nodeid") != nil
-	nameIsPassed := byName && o.get("nodename") == ""
+	nameIsPassed := byName && o.Get("nodename") == ""
 	return chosen || byAddress || isTarget(metadata.Parameter(argument)) || nameIsPassed
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"systole/cib"
+	"systole/cib/fencing"
 	"systole/executor/agents"
 	"systole/executor/fence"
 	"systole/executor/fence/sbd"
@@ -84,7 +85,7 @@ func addDevice(d *define.Document, c *view.Cluster, id string, disks []string) e
 		return invalid("there is already a resource %s; choose another name with --id", id)
 	}
 	d.EnsureSection("resources").Append(d.Primitive(cib.PrimitiveSpec{
-		ID: id, Agent: cib.Agent{Class: agents.ClassFence, Type: fence.DiskAgent},
+		ID: id, Agent: cib.Agent{Class: agents.ClassFence, Type: fencing.DiskAgent},
 		Params: cib.Pairs{{Name: "devices", Value: strings.Join(disks, ",")}},
 	}))
 	return cib.ValidateChange(c.Root, d.Root)
@@ -132,7 +133,7 @@ func guardObstacles(ctx context.Context, cluster *ops.Cluster) (obstacles []stri
 	}
 	checks, err := view.CheckFencing(ctx, cluster)
 	for _, check := range checks {
-		if r := c.Config.Resource(check.Device); r != nil && fence.IsDisk(r.Agent) && check.Error != "" {
+		if r := c.Config.Resource(check.Device); r != nil && fencing.IsDisk(r.Agent) && check.Error != "" {
 			obstacles = append(obstacles, "from "+view.Names(check.From)+": "+check.Error)
 		}
 	}

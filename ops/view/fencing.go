@@ -10,19 +10,19 @@ import (
 	"time"
 
 	"systole/cib"
+	"systole/cib/fencing"
 	"systole/executor/agents"
-	"systole/executor/fence"
 	"systole/internal/api"
 	"systole/ops"
 	"systole/scheduler"
 )
 
-// fencing answers whether nodes can be fenced, from the configuration and from what the cluster has found.
-type fencing struct {
+// fenceability answers whether nodes can be fenced, from the configuration and from what the cluster has found.
+type fenceability struct {
 	c *Cluster
 	// topology gives the devices and levels that may concern a node.
-	topology func(node string) fence.Topology
-	targets  map[string]fence.Target
+	topology func(node string) fencing.Topology
+	targets  map[string]fencing.Target
 	// against holds the reason why a device cannot be relied on for a node.
 	against map[deviceAndNode]string
 	// controllers are those that can run devices.
@@ -41,16 +41,16 @@ func locationsOfDevices(config *cib.Config) (locations []cib.Location) {
 	return locations
 }
 
-func (c *Cluster) fencing() *fencing {
+func (c *Cluster) fencing() *fenceability {
 	// Only the devices are resolved, since a configuration may have thousands of other resources.
 	reduced := *c.Config
 	reduced.Resources = slices.DeleteFunc(slices.Clone(reduced.Resources), func(r *cib.Resource) bool {
 		return !holdsFenceDevice(r)
 	})
 	reduced.Locations = locationsOfDevices(c.Config)
-	f := &fencing{c: c, targets: fence.Targets(c.Config, c.Now), against: map[deviceAndNode]string{}}
+	f := &fenceability{c: c, targets: fencing.Targets(c.Config, c.Now), against: map[deviceAndNode]string{}}
 	devices := scheduler.FenceDevices(&reduced, &cib.Status{Quorate: true}, c.Now)
-	f.topology = fence.Topology{Devices: devices, Levels: c.Config.FenceLevels}.ByNode()
+	f.topology = fencing.Topology{Devices: devices, Levels: c.Config.FenceLevels}.ByNode()
 	for _, finding := range c.Cluster.Fencing.Findings {
 		if cause := finding.Cause(); cause != "" {
 			f.against[deviceAndNode{finding.Device, finding.Node}] = cause
@@ -65,22 +65,22 @@ func (c *Cluster) fencing() *fencing {
 }
 
 // Guarding returns how the configuration has a node fence itself.
-func (c *Cluster) Guarding(node string) fence.Guarding {
-	return fence.GuardingOf(c.fencing().topology(node), c.Live.Options, node)
+func (c *Cluster) Guarding(node string) fencing.Guarding {
+	return fencing.GuardingOf(c.fencing().topology(node), c.Live.Options, node)
 }
 
 func holdsFenceDevice(r *cib.Resource) bool {
 	return r.Agent.Class == agents.ClassFence || slices.ContainsFunc(r.Children, holdsFenceDevice)
 }
 
-func (f *fencing) ways(node string) [][]cib.FenceDevice {
+func (f *fenceability) ways(node string) [][]cib.FenceDevice {
 	target := f.targets[node]
 	target.Name = node
-	return fence.Candidates(f.topology(node), target, "")
+	return fencing.Candidates(f.topology(node), target, "")
 }
 
 // obstacle says why a node cannot be fenced once the given controllers are gone, or is "" if it can.
-func (f *fencing) obstacle(node string, gone []string) string {
+func (f *fenceability) obstacle(node string, gone []string) string {
 	var causes []string
 	for _, way := range f.ways(node) {
 		cause := f.wayObstacle(way, node, gone)
@@ -91,7 +91,7 @@ func (f *fencing) obstacle(node string, gone []string) string {
 	}
 	// The cluster knows which running nodes have a watchdog. For any other node, the configuration decides.
 	guard, known := f.c.Cluster.Fencing.Guards[node]
-	wanted := fence.GuardingOf(f.topology(node), f.c.Live.Options, node).Watchdog
+	wanted := fencing.GuardingOf(f.topology(node), f.c.Live.Options, node).Watchdog
 	isHalf := f.voters() == 2 && slices.Contains(f.controllers, node)
 	switch against := f.against[deviceAndNode{api.WatchdogDevice, node}]; {
 	case against != "":
@@ -104,7 +104,7 @@ func (f *fencing) obstacle(node string, gone []string) string {
 	return cmp.Or(strings.Join(slices.Compact(causes), "; "), "no fence device is set up for that")
 }
 
-func (f *fencing) voters() (n int) {
+func (f *fenceability) voters() (n int) {
 	for _, node := range f.c.Cluster.Nodes {
 		if node.Witness {
 			n++
@@ -113,7 +113,7 @@ func (f *fencing) voters() (n int) {
 	return n + len(f.controllers)
 }
 
-func (f *fencing) wayObstacle(way []cib.FenceDevice, node string, gone []string) string {
+func (f *fenceability) wayObstacle(way []cib.FenceDevice, node string, gone []string) string {
 	facts := f.c.Cluster.Fencing
 	for _, device := range way {
 		guard, known := facts.Guards[node]
@@ -122,7 +122,7 @@ func (f *fencing) wayObstacle(way []cib.FenceDevice, node string, gone []string)
 			return device.ID + " is never used"
 		case against != "":
 			return against
-		case fence.IsDisk(device.Agent) && known && !guard.Disks:
+		case fencing.IsDisk(device.Agent) && known && !guard.Disks:
 			return device.ID + " needs an armed watchdog and a slot that is watched"
 		}
 	}
@@ -131,14 +131,14 @@ func (f *fencing) wayObstacle(way []cib.FenceDevice, node string, gone []string)
 		return runner != node && !banned && !slices.Contains(gone, runner)
 	}
 	if !slices.ContainsFunc(f.controllers, mayRun) {
-		return "no other controller may use " + strings.Join(fence.IDs(way), " and ")
+		return "no other controller may use " + strings.Join(fencing.IDs(way), " and ")
 	}
 	return ""
 }
 
 // fenceable lists the nodes that may have to be fenced. Guests are left out,
 // since their hosts fence them, and so is a cluster's only controller.
-func (f *fencing) fenceable() (names []string) {
+func (f *fenceability) fenceable() (names []string) {
 	for _, node := range f.c.Nodes() {
 		if node.Kind == "remote" || node.Kind == "controller" && len(f.controllers) > 1 {
 			names = append(names, node.Name)
@@ -240,7 +240,7 @@ func (c *Cluster) takeAnswers(answers []FenceCheck) {
 }
 
 // drills words what the fencing tests have shown, after a semicolon.
-func (f *fencing) drills() string {
+func (f *fenceability) drills() string {
 	var slowest time.Duration
 	drilled := map[string]bool{}
 	for _, finding := range f.c.Cluster.Fencing.Findings {
@@ -259,7 +259,7 @@ func (f *fencing) drills() string {
 
 // blockImpossibleFencing returns a copy of a plan in which the fencings that
 // cannot work are never run. It also returns the reason for each, by node.
-func (f *fencing) blockImpossibleFencing(plan *scheduler.Plan, gone []string) (*scheduler.Plan, map[string]string) {
+func (f *fenceability) blockImpossibleFencing(plan *scheduler.Plan, gone []string) (*scheduler.Plan, map[string]string) {
 	held, obstacles := *plan, map[string]string{}
 	held.Actions = slices.Clone(plan.Actions)
 	for i := range held.Actions {

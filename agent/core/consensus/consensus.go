@@ -15,8 +15,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core/ledger"
+	"systole/agent/core/liveness"
 	"systole/agent/core/pair"
 	"systole/internal/settings"
 )
@@ -24,7 +24,7 @@ import (
 // Config is what a Node needs.
 type Config struct {
 	Self     string
-	Identity boot.Identity
+	Identity liveness.Identity
 	// Roster is the list of controllers in the settings file.
 	Roster ledger.Roster
 	// Armed is the value of [Output.Armed] that the last agent of this boot kept.
@@ -69,7 +69,7 @@ type Note struct {
 // Node is one controller's part in the consensus, for one run of its agent.
 type Node struct {
 	self      string
-	run       boot.Identity
+	run       liveness.Identity
 	random    *rand.Rand
 	tolerance time.Duration
 	roster    ledger.Roster

@@ -14,7 +14,6 @@ import (
 	"systole/agent/core/fencer"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
-	"systole/agent/session"
 	"systole/cib"
 	"systole/internal/api"
 )
@@ -203,7 +202,7 @@ func (r *rig) answer(s Session) {
 	}
 	m.session = s
 	report := cib.Report{Records: slices.Collect(maps.Values(m.records)), InFlight: m.orders}
-	r.Welcomed(s, session.Welcome{Arrival: ledger.Arrival{Boot: m.boot, Machine: m.hardware}, Report: report})
+	r.Welcomed(s, Welcome{Arrival: ledger.Arrival{Boot: m.boot, Machine: m.hardware}, Report: report})
 }
 
 func spell(a *cib.Action) string {

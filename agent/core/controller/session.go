@@ -6,9 +6,20 @@ import (
 	"time"
 
 	"systole/agent/core/ledger"
-	"systole/agent/session"
 	"systole/cib"
 )
+
+// Welcome is an executor's first word in a session.
+type Welcome struct {
+	Arrival ledger.Arrival
+	Version string
+	Report  cib.Report
+	// Flushing is true if the attributes that the reported actions wrote may not have reached the other
+	// controllers yet. The first batch of updates, which may be empty, says that they have.
+	Flushing bool
+	// Refusal says why the session was refused, if it was.
+	Refusal string
+}
 
 // sessionState is the state of the session with a node.
 type sessionState struct {
@@ -119,7 +130,7 @@ func (c *Controller) Closed(s Session, cause error) {
 }
 
 // Welcomed takes a node's answer to a new session.
-func (c *Controller) Welcomed(s Session, welcome session.Welcome) {
+func (c *Controller) Welcomed(s Session, welcome Welcome) {
 	c.fromSession(s, func(n *node) { c.takeWelcome(n, welcome) })
 }
 
@@ -132,7 +143,7 @@ func (c *Controller) Updated(s Session, updates []cib.Update) {
 	})
 }
 
-func (c *Controller) takeWelcome(n *node, welcome session.Welcome) {
+func (c *Controller) takeWelcome(n *node, welcome Welcome) {
 	arrival := welcome.Arrival
 	// The node's identity comes from the session's route, and not from what the node claims.
 	arrival.Node, arrival.Remote = n.name, n.remote

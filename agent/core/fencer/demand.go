@@ -7,7 +7,7 @@ import (
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/cib"
-	"systole/executor/fence"
+	"systole/cib/fencing"
 	"systole/internal/api"
 )
 
@@ -65,7 +65,7 @@ func (d Demand) means(w World) (runners []string) {
 	order := w.Order(d.Target, d.Action, d.Only)
 	able := func(p liveness.Peer) bool {
 		return canRun(p) && !w.bootIsOver(p) &&
-			len(fence.Keep(fence.Candidates(order.Topology, order.Target, p.Name), d.Only)) > 0
+			len(fencing.Keep(fencing.Candidates(order.Topology, order.Target, p.Name), d.Only)) > 0
 	}
 	target := w.Peers.Peer(d.Target)
 	if d.Action == cib.TaskOn && able(target) {
@@ -101,7 +101,7 @@ func (d Demand) leavesNobody(w World) bool {
 	return d.Action != cib.TaskOn && canRun(w.Peers.Peer(d.Target)) && !slices.ContainsFunc(w.Peers.Peers, isHeir)
 }
 
-func (d Demand) mayUseWatchdog(w World, target fence.Target) bool {
+func (d Demand) mayUseWatchdog(w World, target fencing.Target) bool {
 	if d.isDrill() && !slices.Equal(d.Only, []string{api.WatchdogDevice}) {
 		return false
 	}

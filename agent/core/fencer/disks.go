@@ -9,8 +9,7 @@ import (
 	"systole/agent/core/liveness"
 	"systole/agent/core/watchdog"
 	"systole/cib"
-	"systole/executor/fence"
-	"systole/executor/fence/sbd"
+	"systole/cib/fencing"
 )
 
 // judgeDisks waits until the target can have had a lease neither from the disks nor from the cluster, and then for its
@@ -19,7 +18,7 @@ func (p *Proof) judgeDisks(w World, seen liveness.Peer, running bool) (bool, err
 	member := w.Ledger.Members[p.Target.Node]
 	if member.MayHold() && !member.Disks.Delivered(p.Report.Disks.IDs) {
 		return false, fmt.Errorf("%s does not watch the disks of %s with an armed watchdog", p.Target.Node,
-			fence.IDs(p.Report.Devices)[0])
+			fencing.IDs(p.Report.Devices)[0])
 	}
 	timeout := max(member.Watchdog, p.Report.Disks.Timeout, cib.DiskWatchdogTimeout(w.Peers.Timing.Tolerance))
 	p.followLease(w, seen, member, timeout)
@@ -41,7 +40,7 @@ func resetWait(timeout time.Duration) time.Duration { return 2*timeout + margin 
 
 // marksAreReadable reports whether each disk bears a mark of the run of the agent that was last heard, whose clock is thus known.
 func (p *Proof) marksAreReadable(seen liveness.Peer) bool {
-	isForeign := func(m sbd.Mark) bool { return m.Boot != p.Target.Boot || m.Incarnation != seen.Last.Incarnation }
+	isForeign := func(m fencing.Mark) bool { return m.Boot != p.Target.Boot || m.Incarnation != seen.Last.Incarnation }
 	marks := p.Report.Disks.Marks
 	// The silence of a deaf peer is longer than the age of its last heartbeat.
 	return len(marks) > 0 && !slices.ContainsFunc(marks, isForeign) && seen.Last.Boot == p.Target.Boot && !seen.Deaf

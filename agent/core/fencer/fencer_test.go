@@ -10,8 +10,7 @@ import (
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/cib"
-	"systole/executor/fence"
-	"systole/executor/fence/sbd"
+	"systole/cib/fencing"
 	"systole/internal/api"
 	"systole/internal/testenv"
 )
@@ -152,7 +151,7 @@ func TestWhatProvesAReport(t *testing.T) {
 		"cut off from its data":       {0, 0, 1, true, "fenced"},
 	} {
 		w := worldOf(t, "n1", "n2", "n3")
-		proof := Proof{Target: ledger.Boot{Node: "n3", Boot: 1}, Reported: w.Now, Report: fence.Report{LeavesRunning: c.fabric}}
+		proof := Proof{Target: ledger.Boot{Node: "n3", Boot: 1}, Reported: w.Now, Report: fencing.Report{LeavesRunning: c.fabric}}
 		seen := liveness.Peer{Verdict: liveness.Heard, Silence: c.silence, Last: liveness.Heartbeat{Boot: c.boot}}
 		if c.silence > 0 {
 			seen.Verdict = liveness.Silent
@@ -174,21 +173,21 @@ func TestWhatProvesAReport(t *testing.T) {
 func TestWhatAMarkSaysOfTheLastLease(t *testing.T) {
 	const clock, fullWait = time.Hour, 7750 * time.Millisecond
 	for name, c := range map[string]struct {
-		mark sbd.Mark
+		mark fencing.Mark
 		wait time.Duration
 	}{
-		"it never lived on the disk":             {sbd.Mark{Boot: 1, Incarnation: 1}, 0},
-		"it did, before it was last heard":       {sbd.Mark{Boot: 1, Incarnation: 1, Until: clock + 2*time.Second}, 0},
-		"it does":                                {sbd.Mark{Boot: 1, Incarnation: 1, Until: clock + 32*time.Second}, fullWait},
-		"it does, after a pause of 25 s":         {sbd.Mark{Boot: 1, Incarnation: 1, Until: clock + 7*time.Second}, fullWait},
-		"an agent that was never heard has come": {sbd.Mark{Boot: 1, Incarnation: 2}, fullWait},
+		"it never lived on the disk":             {fencing.Mark{Boot: 1, Incarnation: 1}, 0},
+		"it did, before it was last heard":       {fencing.Mark{Boot: 1, Incarnation: 1, Until: clock + 2*time.Second}, 0},
+		"it does":                                {fencing.Mark{Boot: 1, Incarnation: 1, Until: clock + 32*time.Second}, fullWait},
+		"it does, after a pause of 25 s":         {fencing.Mark{Boot: 1, Incarnation: 1, Until: clock + 7*time.Second}, fullWait},
+		"an agent that was never heard has come": {fencing.Mark{Boot: 1, Incarnation: 2}, fullWait},
 	} {
 		w := worldOf(t, "n1", "n2")
 		w.commit(ledger.Proposal{Command: ledger.Command{Admit: &ledger.Admit{
 			Arrivals: []ledger.Arrival{{Node: "n2", Boot: 1, Watchdog: 3 * time.Second, Disks: "a"}},
 		}}})
 		proof := Proof{Target: ledger.Boot{Node: "n2", Boot: 1}, Reported: w.Now}
-		proof.Report.Disks = fence.Disks{IDs: []string{"a"}, Marks: []sbd.Mark{c.mark}}
+		proof.Report.Disks = fencing.Disks{IDs: []string{"a"}, Marks: []fencing.Mark{c.mark}}
 		seen := liveness.Peer{
 			Verdict: liveness.Lost, Silence: 30 * time.Second, Last: liveness.Heartbeat{Boot: 1, Incarnation: 1, Clock: clock},
 		}

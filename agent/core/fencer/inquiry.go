@@ -9,7 +9,7 @@ import (
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/cib"
-	"systole/executor/fence"
+	"systole/cib/fencing"
 	"systole/internal/api"
 )
 
@@ -66,7 +66,7 @@ func (o *Output) propose(key string, command ledger.Command) {
 }
 
 // Inquiry gathers one controller's evidence from power devices. A device's "off" is believed
-// only if [fence.TrustsStatus] holds, it said "on" during the same boot, and it has never said "off"
+// only if [fencing.TrustsStatus] holds, it said "on" during the same boot, and it has never said "off"
 // of a node that was heard.
 type Inquiry struct {
 	replies map[topic]*reply
@@ -158,10 +158,10 @@ func (q *Inquiry) investigate(w World, leader string, peer liveness.Peer, found 
 	member, target := w.Ledger.Members[peer.Name], w.Target(peer.Name)
 	untrusted := func(device cib.FenceDevice) bool {
 		key := w.Policy.keys[device.ID]
-		return !fence.TrustsStatus(device) || !slices.Contains(member.Vouched, key) || slices.Contains(w.Ledger.Distrusted, key)
+		return !fencing.TrustsStatus(device) || !slices.Contains(member.Vouched, key) || slices.Contains(w.Ledger.Distrusted, key)
 	}
 	trustedLevels := func(runner string) [][]cib.FenceDevice {
-		return slices.DeleteFunc(fence.Candidates(w.Policy.Topology, target, runner), func(level []cib.FenceDevice) bool {
+		return slices.DeleteFunc(fencing.Candidates(w.Policy.Topology, target, runner), func(level []cib.FenceDevice) bool {
 			return slices.ContainsFunc(level, untrusted)
 		})
 	}

@@ -6,7 +6,7 @@ import (
 
 	"systole/agent/core/ledger"
 	"systole/cib"
-	"systole/executor/fence"
+	"systole/cib/fencing"
 	"systole/internal/api"
 	"systole/scheduler"
 )
@@ -14,11 +14,11 @@ import (
 // Policy is what the configuration says about fencing.
 type Policy struct {
 	Enabled    bool
-	Topology   fence.Topology
+	Topology   fencing.Topology
 	Action     cib.Task
 	Timeout    time.Duration
 	Concurrent bool
-	targets    map[string]fence.Target
+	targets    map[string]fencing.Target
 	// keys has each device's [ledger.DeviceKey], by id.
 	keys map[string]string
 }
@@ -29,8 +29,8 @@ func NewPolicy(config *cib.Config, options cib.Options, now time.Time) *Policy {
 	p := &Policy{
 		Enabled: options.Fencing, Action: options.FenceAction, Timeout: options.FenceTimeout,
 		Concurrent: options.ConcurrentFencing,
-		Topology:   fence.Topology{Devices: devices, Levels: config.FenceLevels},
-		targets:    fence.Targets(config, now), keys: map[string]string{api.WatchdogDevice: api.WatchdogDevice},
+		Topology:   fencing.Topology{Devices: devices, Levels: config.FenceLevels},
+		targets:    fencing.Targets(config, now), keys: map[string]string{api.WatchdogDevice: api.WatchdogDevice},
 	}
 	for _, device := range p.Topology.Devices {
 		p.keys[device.ID] = ledger.DeviceKey(device)
@@ -39,11 +39,11 @@ func NewPolicy(config *cib.Config, options cib.Options, now time.Time) *Policy {
 }
 
 // Target returns a node as fence devices and levels know it.
-func (p *Policy) Target(name string) fence.Target {
+func (p *Policy) Target(name string) fencing.Target {
 	if target, ok := p.targets[name]; ok {
 		return target
 	}
-	return fence.Target{Name: name}
+	return fencing.Target{Name: name}
 }
 
 // Finding returns a new finding about a device with its present definition.

@@ -10,7 +10,7 @@ import (
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/cib"
-	"systole/executor/fence"
+	"systole/cib/fencing"
 	"systole/internal/api"
 	"systole/scheduler"
 )
@@ -92,7 +92,7 @@ func servedNodes(w World) map[string][]string {
 		if !slices.ContainsFunc(w.Policy.Topology.Devices, func(d cib.FenceDevice) bool { return needsProbe(w, d, peer.Name) }) {
 			continue
 		}
-		for _, device := range slices.Concat(fence.Candidates(w.Policy.Topology, w.Policy.Target(peer.Name), "")...) {
+		for _, device := range slices.Concat(fencing.Candidates(w.Policy.Topology, w.Policy.Target(peer.Name), "")...) {
 			served[device.ID] = append(served[device.ID], peer.Name)
 		}
 	}
@@ -103,7 +103,7 @@ func needsProbe(w World, device cib.FenceDevice, node string) bool {
 	member, key := w.Ledger.Members[node], w.Policy.keys[device.ID]
 	// Until the node is unfenced, the device is right to report it as off.
 	awaitsUnfencing := device.Unfences && !strings.Contains(member.Unfenced.Get(scheduler.DigestsAttribute), key)
-	if awaitsUnfencing || fence.IsBuiltIn(device.Agent) {
+	if awaitsUnfencing || fencing.IsBuiltIn(device.Agent) {
 		return false
 	}
 	return !slices.Contains(member.Vouched, key) || len(failedProbes(w, device.ID, node)) > 0

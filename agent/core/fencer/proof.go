@@ -8,7 +8,7 @@ import (
 
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
-	"systole/executor/fence"
+	"systole/cib/fencing"
 	"systole/internal/api"
 )
 
@@ -23,7 +23,7 @@ type Proof struct {
 	Target ledger.Boot
 	// Attempt is the committed attempt, or 0 for half of a pair, which can commit none.
 	Attempt uint64
-	Report  fence.Report
+	Report  fencing.Report
 	// Reported is when the devices reported success.
 	Reported time.Duration
 	// Grace is a grace period for the target that half of a pair has in its log. The
@@ -57,7 +57,7 @@ func (p *Proof) Judge(w World, seen liveness.Peer) (fenced bool, err error) {
 }
 
 func (p *Proof) ranOn() error {
-	return fmt.Errorf("%s reported success, but %s %w", strings.Join(fence.IDs(p.Report.Devices), " and "), p.Target.Node,
+	return fmt.Errorf("%s reported success, but %s %w", strings.Join(fencing.IDs(p.Report.Devices), " and "), p.Target.Node,
 		ErrRanOn)
 }
 

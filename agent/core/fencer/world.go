@@ -13,7 +13,7 @@ import (
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/cib"
-	"systole/executor/fence"
+	"systole/cib/fencing"
 	"systole/internal/api"
 )
 
@@ -34,7 +34,7 @@ func (w World) Findings() []api.DeviceFinding {
 }
 
 // Target returns a node as a fencing target, with the devices that are no longer believed about it.
-func (w World) Target(name string) fence.Target {
+func (w World) Target(name string) fencing.Target {
 	target := w.Policy.Target(name)
 	for _, f := range w.Ledger.Findings {
 		if f.Node == name && f.Discredits() && w.Policy.defines(f) {
@@ -45,8 +45,8 @@ func (w World) Target(name string) fence.Target {
 }
 
 // Order returns what this node's devices are to do. A drill, which names its devices, may use those that are discredited.
-func (w World) Order(target string, action cib.Task, only []string) fence.Order {
-	order := fence.Order{
+func (w World) Order(target string, action cib.Task, only []string) fencing.Order {
+	order := fencing.Order{
 		Topology: w.Policy.Topology, Target: w.Target(target), Runner: w.Self, Action: action, Timeout: w.Policy.Timeout,
 		Only: only,
 	}
@@ -60,11 +60,11 @@ func (w World) Order(target string, action cib.Task, only []string) fence.Order 
 }
 
 // Budget returns the longest that an order can take, with the proof of each way.
-func (w World) Budget(order fence.Order) time.Duration {
-	total := fence.Budget(order.Topology, order.Target, order.Action, order.Timeout)
+func (w World) Budget(order fencing.Order) time.Duration {
+	total := fencing.Budget(order.Topology, order.Target, order.Action, order.Timeout)
 	member := w.Ledger.Members[order.Target.Name]
-	for _, way := range fence.Candidates(order.Topology, order.Target, "") {
-		if slices.ContainsFunc(way, func(d cib.FenceDevice) bool { return fence.IsDisk(d.Agent) }) {
+	for _, way := range fencing.Candidates(order.Topology, order.Target, "") {
+		if slices.ContainsFunc(way, func(d cib.FenceDevice) bool { return fencing.IsDisk(d.Agent) }) {
 			// The disks' own timeout is not known until they are read.
 			timeout := max(member.Watchdog, order.Timeout)
 			total += timeout + resetWait(timeout+member.Grace)
@@ -77,8 +77,8 @@ func (w World) Budget(order fence.Order) time.Duration {
 
 // Ways lists the devices of each way to fence a node, in the order in which they are tried.
 func (w World) Ways(target string) (ways [][]string) {
-	for _, way := range fence.Candidates(w.Policy.Topology, w.Policy.Target(target), "") {
-		ways = append(ways, fence.IDs(way))
+	for _, way := range fencing.Candidates(w.Policy.Topology, w.Policy.Target(target), "") {
+		ways = append(ways, fencing.IDs(way))
 	}
 	if resetsWhenShunned(w.Ledger.Members[target]) {
 		ways = append(ways, []string{api.WatchdogDevice})

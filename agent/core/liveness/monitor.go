@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core/ledger"
 )
 
@@ -66,7 +65,7 @@ type Monitor struct {
 }
 
 // NewMonitor returns a monitor that begins to listen now.
-func NewMonitor(self string, id boot.Identity, now time.Duration) *Monitor {
+func NewMonitor(self string, id Identity, now time.Duration) *Monitor {
 	return &Monitor{
 		self:   Heartbeat{From: self, Boot: id.Boot, Incarnation: id.Incarnation, Machine: id.Machine},
 		roster: Roster{Timing: DefaultTiming, Ledger: &ledger.State{}},
@@ -97,7 +96,7 @@ func (m *Monitor) Receive(now time.Duration, beat Heartbeat, path Path) (news bo
 	if t == nil || beat.From == m.self.From {
 		return false
 	}
-	if m.Vet(now, beat.From, boot.Identity{Boot: beat.Boot, Incarnation: beat.Incarnation, Machine: beat.Machine}) != nil {
+	if m.Vet(now, beat.From, Identity{Boot: beat.Boot, Incarnation: beat.Incarnation, Machine: beat.Machine}) != nil {
 		return false
 	}
 	if beat.Incarnation < t.last.Incarnation && !m.reclaims(t, beat) {

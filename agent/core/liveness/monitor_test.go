@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core/ledger"
 	"systole/internal/api"
 )
@@ -25,7 +24,7 @@ var names = []string{"a", "b", "c"}
 func newTrio(state *ledger.State) *trio {
 	t := &trio{now: 1, monitors: map[string]*Monitor{}, cut: map[[2]string]bool{}, paused: map[string]bool{}}
 	for _, name := range names {
-		t.monitors[name] = NewMonitor(name, boot.Identity{Boot: 7, Incarnation: 8, Machine: 1}, t.now)
+		t.monitors[name] = NewMonitor(name, Identity{Boot: 7, Incarnation: 8, Machine: 1}, t.now)
 	}
 	t.setLedger(state)
 	return t

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core/ledger"
 )
 
@@ -36,7 +35,7 @@ type rival struct {
 }
 
 // Vet returns an error if an agent may not use a name, because another machine holds it.
-func (m *Monitor) Vet(now time.Duration, name string, id boot.Identity) error {
+func (m *Monitor) Vet(now time.Duration, name string, id Identity) error {
 	m.wake(now)
 	t := m.tracks[name]
 	if t == nil || name == m.self.From || id.Boot == 0 || !m.isRival(now, name, id) {
@@ -48,7 +47,7 @@ func (m *Monitor) Vet(now time.Duration, name string, id boot.Identity) error {
 	return fmt.Errorf("another boot of %s is in the cluster, and is not known to have ended", name)
 }
 
-func (m *Monitor) isRival(now time.Duration, name string, id boot.Identity) bool {
+func (m *Monitor) isRival(now time.Duration, name string, id Identity) bool {
 	t, member := m.tracks[name], m.roster.Ledger.Members[name]
 	switch {
 	case member.MayHold() && member.Boot == id.Boot:

@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core/ledger"
 )
 
@@ -14,12 +13,12 @@ func withC(standing ledger.Standing) *ledger.State {
 
 // Later boots under the name of c: on its own machine, or an exact copy of that, and on another.
 var (
-	sameMachine  = boot.Identity{Boot: 20, Incarnation: 21, Machine: 1}
-	otherMachine = boot.Identity{Boot: 20, Incarnation: 21, Machine: 2}
+	sameMachine  = Identity{Boot: 20, Incarnation: 21, Machine: 1}
+	otherMachine = Identity{Boot: 20, Incarnation: 21, Machine: 2}
 )
 
 // runWith lets time pass while another agent sends heartbeats to a as c. It returns the boot that a then listens to.
-func (t *trio) runWith(id boot.Identity, span time.Duration) uint64 {
+func (t *trio) runWith(id Identity, span time.Duration) uint64 {
 	for end := t.now + span; t.now < end; {
 		t.run(DefaultTiming.Interval())
 		beat := Heartbeat{From: "c", Boot: id.Boot, Incarnation: id.Incarnation, Machine: id.Machine, Clock: t.now}
@@ -29,7 +28,7 @@ func (t *trio) runWith(id boot.Identity, span time.Duration) uint64 {
 }
 
 func TestASecondMachineWithALiveNodesNameIsRefusedForGood(t *testing.T) {
-	for _, id := range []boot.Identity{sameMachine, otherMachine} {
+	for _, id := range []Identity{sameMachine, otherMachine} {
 		for _, deaf := range []bool{false, true} {
 			c := newTrio(withC(ledger.Admitted))
 			c.run(time.Second)

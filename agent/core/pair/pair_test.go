@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/cib"
@@ -30,7 +29,7 @@ func working() Situation {
 	arrivals := []ledger.Arrival{{Node: "a", Boot: 1}, {Node: "b", Boot: 1}}
 	state := after(&ledger.State{}, ledger.Command{Admit: &ledger.Admit{Arrivals: arrivals}}, shotFor("a"))
 	return Situation{
-		Self: "a", Identity: boot.Identity{Boot: 1},
+		Self: "a", Identity: liveness.Identity{Boot: 1},
 		Surroundings: Surroundings{
 			Timing: liveness.DefaultTiming, Options: cib.Options{Fencing: true, StartupFencing: true},
 			Other:   liveness.Peer{Verdict: liveness.Silent},

@@ -7,7 +7,7 @@ import (
 	"systole/agent/core/fencer"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
-	"systole/executor/fence"
+	"systole/cib/fencing"
 	"systole/internal/api"
 )
 
@@ -30,16 +30,16 @@ type Devices struct {
 func DevicesOf(w fencer.World, peer string) Devices {
 	target, findings := w.Target(w.Self), w.Findings()
 	devices := Devices{
-		PeersDelay: fence.LongestDelay(w.Policy.Topology, target, peer, w.Policy.Action),
+		PeersDelay: fencing.LongestDelay(w.Policy.Topology, target, peer, w.Policy.Action),
 		Mute:       slices.ContainsFunc(findings, func(f api.DeviceFinding) bool { return f.Kind == api.NoAnswer && f.Node == peer }),
 	}
-	ways := fence.Candidates(w.Policy.Topology, target, peer)
+	ways := fencing.Candidates(w.Policy.Topology, target, peer)
 	if len(ways) == 0 {
 		return devices
 	}
 	for _, device := range ways[0] {
 		// A node that finds a fencing message on the disk writes none itself, so a disk adds no time.
-		if fence.IsDisk(device.Agent) {
+		if fencing.IsDisk(device.Agent) {
 			continue
 		}
 		at := slices.IndexFunc(findings, func(f api.DeviceFinding) bool {

@@ -3,7 +3,6 @@ package pair
 import (
 	"time"
 
-	"systole/agent/boot"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/cib"
@@ -12,7 +11,7 @@ import (
 // Situation is what half of a pair knows at one moment.
 type Situation struct {
 	Self string
-	boot.Identity
+	liveness.Identity
 	// Now is the monotonic clock.
 	Now time.Duration
 	Half

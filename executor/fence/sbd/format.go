@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"systole/cib/fencing"
 )
 
 // Limits of the format.
@@ -124,7 +126,7 @@ type Slot struct {
 	Node    string
 	Message Message
 	From    string
-	Mark    Mark
+	Mark    fencing.Mark
 }
 
 // BelongsTo reports whether the slot is a node's. As for sbd, letter case does not matter.

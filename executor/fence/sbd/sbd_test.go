@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"systole/cib/fencing"
 	"systole/internal/paths"
 	"systole/internal/testenv"
 )
@@ -74,7 +75,7 @@ func TestSbdAndSystoleReadEachOthersDisks(t *testing.T) {
 		}
 		old, errOld := disk.Allocate("ALPHA")
 		added, errAdded := disk.Allocate("gamma")
-		mark := Mark{Boot: 1 << 40, Incarnation: 1<<40 + 1, Until: time.Hour, Obeyed: true}
+		mark := fencing.Mark{Boot: 1 << 40, Incarnation: 1<<40 + 1, Until: time.Hour, Obeyed: true}
 		testenv.Must(t, disk.SetMark(old, "Alpha", mark))
 		slot, err := disk.Slot(old)
 		if err != nil || errOld != nil || errAdded != nil || slot != (Slot{"Alpha", Test, "beta", mark}) || added != 1 {

@@ -1,7 +1,6 @@
-// Package fence is the device side of fencing: which devices can fence a node,
-// how long they may take, and running their agents. Whether a node should be
-// fenced is decided elsewhere.
-package fence
+// Package fencing reads what a configuration says of fence devices: which can fence a node, in which order,
+// and how long they may take. It has no I/O. Package fence runs them, and package fencer decides when.
+package fencing
 
 import (
 	"cmp"
@@ -48,13 +47,13 @@ func Targets(config *cib.Config, now time.Time) map[string]Target {
 func Candidates(t Topology, target Target, runner string) [][]cib.FenceDevice {
 	usable := slices.DeleteFunc(slices.Clone(t.Devices), func(d cib.FenceDevice) bool {
 		ruledOut := isWatchdog(d.Agent) || slices.Contains(d.Banned, runner) || slices.Contains(target.Discredited, d.ID)
-		return ruledOut || !options(d.Params).mayFence(target.Name)
+		return ruledOut || !Options(d.Params).MayFence(target.Name)
 	})
 	var ways [][]cib.FenceDevice
 	levels := t.levelsOf(target)
 	if len(levels) == 0 {
 		slices.SortStableFunc(usable, func(a, b cib.FenceDevice) int {
-			return cmp.Compare(options(b.Params).number("priority", 0), options(a.Params).number("priority", 0))
+			return cmp.Compare(Options(b.Params).Number("priority", 0), Options(a.Params).Number("priority", 0))
 		})
 		return slices.AppendSeq(ways, slices.Chunk(usable, 1))
 	}
@@ -78,9 +77,9 @@ func (t Topology) ByNode() func(node string) Topology {
 	own := map[string][]cib.FenceDevice{}
 	var common []cib.FenceDevice
 	for _, device := range t.Devices {
-		o := options(device.Params)
-		nodes := slices.Collect(names(strings.ToLower(o.get("pcmk_host_list"))))
-		if len(nodes) == 1 && o.get("pcmk_host_map") == "" && o.hostCheck(nil) == checkStatic && !IsBuiltIn(device.Agent) {
+		o := Options(device.Params)
+		nodes := slices.Collect(Names(strings.ToLower(o.Get("pcmk_host_list"))))
+		if len(nodes) == 1 && o.Get("pcmk_host_map") == "" && o.HostCheck() == CheckStatic && !IsBuiltIn(device.Agent) {
 			own[nodes[0]] = append(own[nodes[0]], device)
 		} else {
 			common = append(common, device)
@@ -143,22 +142,35 @@ func Budget(t Topology, target Target, action cib.Task, timeout time.Duration) t
 	var total time.Duration
 	for _, way := range ways {
 		for _, device := range way {
-			o := options(device.Params)
-			total += o.checkTimeout(timeout)
-			for _, step := range steps(action, len(way)) {
-				_, longest := o.delay(step, target.Name)
-				total += longest + o.longestTimeout(step, timeout)
+			o := Options(device.Params)
+			total += o.CheckTimeout(timeout)
+			for _, step := range Steps(action, len(way)) {
+				_, longest := o.Delay(step, target.Name)
+				total += longest + o.LongestTimeout(step, timeout)
 			}
 		}
 	}
 	return total
 }
 
-// steps returns what each device of a level is asked, in turn. Power supplies
+// Steps returns what each device of a level is asked, in turn. Power supplies
 // that were rebooted one after another would never all be off at once.
-func steps(action cib.Task, devices int) []cib.Task {
+func Steps(action cib.Task, devices int) []cib.Task {
 	if action == cib.TaskReboot && devices > 1 {
 		return []cib.Task{cib.TaskOff, cib.TaskOn}
 	}
 	return []cib.Task{action}
+}
+
+// LongestDelay returns how long a runner's devices may wait on purpose before its first way has
+// fenced a target: by pcmk_delay_base and pcmk_delay_max, and by the stock agents' own delay.
+func LongestDelay(t Topology, target Target, runner string, action cib.Task) (total time.Duration) {
+	if ways := Candidates(t, target, runner); len(ways) > 0 {
+		for _, device := range ways[0] {
+			o := Options(device.Params)
+			_, longest := o.Delay(action, target.Name)
+			total += longest + duration(o.Get("delay"))
+		}
+	}
+	return total
 }
