@@ -208,6 +208,29 @@ func TestOneSlowFollowerOnADistantSiteHoldsUpNoElection(t *testing.T) {
 	})
 }
 
+func TestHalfOfANewPairWhoseDiskFailsBeforeItIsAdmittedIsNotFenced(t *testing.T) {
+	met := 0
+	for seed := range *rounds * 40 {
+		w := newWorld(seed, shape{size: 2, bare: true, policy: cib.QuorumStop}, nil)
+		w.lateness = 30 // so that the two are often admitted one after the other
+		w.await(func() bool { return len(w.raft.admitted) > 0 })
+		w.lateness = 0
+		for _, m := range w.controllers {
+			if w.raft.state.Members[m.name].Standing == "" {
+				m.failsUntil, w.unsaved = w.now+5*time.Second, true
+				met++
+			}
+		}
+		w.runFor(6 * time.Second)
+		if w.recover(); w.violation != "" {
+			t.Errorf("seed %d: %s", seed, w.violation)
+		}
+	}
+	if met == 0 {
+		t.Error("both were always admitted together")
+	}
+}
+
 func TestHalvesWhoseDisksStallTogetherDoNotBothYield(t *testing.T) {
 	scenario(t, shape{size: 2, bare: true}, func(w *world) {
 		w.roundTrip, w.unsaved = 20*time.Millisecond, true

@@ -162,8 +162,11 @@ func (s Situation) asSurvivor() *Alone {
 // withoutPeersStore decides for a peer that is running, but whose store can no longer vote. The peer's statement
 // that it is not armed applies only to the boot that made it, and another boot may still hold resources.
 func (s Situation) withoutPeersStore(harmless bool) *Alone {
+	logged := s.Logged.Members[s.Peer]
+	// Each admission is in both logs before it counts, so a peer that this log lacks has had no earlier boot.
+	hadAnotherBoot := logged.Standing != "" && logged.Boot != s.PeerBoot
 	switch {
-	case !harmless && s.PeerBoot != s.Logged.Members[s.Peer].Boot:
+	case !harmless && hadAnotherBoot:
 		return &Alone{s.Options.Fencing, "it has lost its store, and its last boot is not known to have ended"}
 	case s.Kin == Yielded:
 		return &Alone{false, "its disk is unusable"}

@@ -86,6 +86,10 @@ func TestHowLongANodeWaitsBeforeItGoesOn(t *testing.T) {
 		"for a lost store":           {func(s *Situation) { s.Kin, s.Other.Verdict = Replaced, liveness.Heard }, 0, false},
 		"for one lost in a reboot":   {func(s *Situation) { s.Kin, s.PeerBoot = Replaced, 2 }, 0, true},
 		"for a peer that yields":     {func(s *Situation) { s.Kin, s.Other.Verdict = Yielded, liveness.Heard }, 0, false},
+		"for one that yields before it was ever admitted": {func(s *Situation) {
+			s.Applied = after(&ledger.State{}, ledger.Command{Admit: &ledger.Admit{Arrivals: []ledger.Arrival{{Node: "a", Boot: 1}}}})
+			s.Logged, s.Kin, s.Other.Verdict = s.Applied, Yielded, liveness.Heard
+		}, 0, false},
 		"for a restarting agent": {func(s *Situation) {
 			commit(s, ledger.Command{Restart: &ledger.Restart{Node: "b", Boot: 1, Grace: 30 * time.Second}})
 		}, 30 * time.Second, true},
