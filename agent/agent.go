@@ -163,6 +163,7 @@ func (d *daemon) assemble(options Options) (err error) {
 	d.followLedger()
 	d.keepWatchdog()
 	d.keepInputs()
+	d.paceCollector()
 	d.logEvents()
 	d.followAlerts()
 	return nil

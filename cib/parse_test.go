@@ -59,6 +59,10 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		written := root.XML()
+		var streamed bytes.Buffer
+		if err := root.WriteXML(&streamed); err != nil || !bytes.Equal(streamed.Bytes(), written) {
+			t.Fatalf("%q is streamed as %q: %v", written, &streamed, err)
+		}
 		again, err := Parse(written)
 		if err != nil {
 			t.Fatalf("cannot read back %q: %v", written, err)

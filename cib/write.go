@@ -1,16 +1,31 @@
 package cib
 
-import "strconv"
+import (
+	"bufio"
+	"io"
+	"strconv"
+)
 
 // XML renders the tree as Pacemaker's tools do: one element a line, indented by
 // two spaces. Agents grep this text, so the layout is part of the interface.
-func (e *Element) XML() []byte { return e.appendXML(nil, 0) }
+func (e *Element) XML() []byte { return e.appendXML(nil, 0, nil) }
 
 // CompactXML renders the tree with no white space between elements.
-func (e *Element) CompactXML() []byte { return e.appendXML(nil, -1) }
+func (e *Element) CompactXML() []byte { return e.appendXML(nil, -1, nil) }
 
-// appendXML indents to depth, or not at all if depth is negative.
-func (e *Element) appendXML(out []byte, depth int) []byte {
+// WriteXML writes what [Element.XML] returns, without holding all of it in memory.
+func (e *Element) WriteXML(w io.Writer) error {
+	sink := bufio.NewWriter(w)
+	_, _ = sink.Write(e.appendXML(nil, 0, sink)) // Flush reports the first error.
+	return sink.Flush()
+}
+
+// appendXML indents to depth, or not at all if depth is negative. If there is a sink, what comes before each element goes there.
+func (e *Element) appendXML(out []byte, depth int, sink *bufio.Writer) []byte {
+	if sink != nil {
+		_, _ = sink.Write(out)
+		out = out[:0]
+	}
 	out = indent(out, depth)
 	if e.IsComment() {
 		return endLine(append(append(append(out, "<!--"...), e.Text...), "-->"...), depth)
@@ -27,12 +42,12 @@ func (e *Element) appendXML(out []byte, depth int) []byte {
 		// White space added beside text would become part of it.
 		out = appendEscaped(out, e.Text, false)
 		for _, child := range e.Children {
-			out = child.appendXML(out, -1)
+			out = child.appendXML(out, -1, sink)
 		}
 	} else {
 		out = append(out, '\n')
 		for _, child := range e.Children {
-			out = child.appendXML(out, depth+1)
+			out = child.appendXML(out, depth+1, sink)
 		}
 		out = indent(out, depth)
 	}

@@ -85,7 +85,6 @@ func scrub(path string, stashed []cib.ParameterKey) error {
 func zip(root *cib.Element) ([]byte, error) {
 	var file bytes.Buffer
 	zipped, _ := gzip.NewWriterLevel(&file, gzip.BestSpeed)
-	_, err := zipped.Write(root.XML())
-	err = errors.Join(err, zipped.Close())
+	err := errors.Join(root.WriteXML(zipped), zipped.Close())
 	return file.Bytes(), err
 }
