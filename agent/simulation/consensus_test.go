@@ -198,6 +198,23 @@ func TestAStoreWithoutAVoteIsNamedThoughMessagesToItWereLost(t *testing.T) {
 	})
 }
 
+func TestAClusterIsFoundedAgainIfItsFounderIsRolledBackBeforeAnyOtherHasACopy(t *testing.T) {
+	for seed := range *rounds * 10 {
+		w := newWorld(seed, shape{size: 3, bare: true, policy: cib.QuorumStop}, nil)
+		w.roundTrip = 200 * time.Millisecond
+		founder := w.controllers[0]
+		// In turn the image is from before the founding, and from just after it.
+		w.await(func() bool { return len(founder.image.Marks) > 0 && (seed%2 == 0 || founder.image.Identity.Lineage != "") })
+		old := founder.copyImage()
+		w.await(func() bool { return w.controllers[1].hasSeenAfter(founder.name, old.Marks[len(old.Marks)-1]) })
+		founder.powerOff("fault")
+		founder.image = old
+		if w.recover(); w.violation != "" {
+			t.Errorf("seed %d: %s", seed, w.violation)
+		}
+	}
+}
+
 func TestOneSlowFollowerOnADistantSiteHoldsUpNoElection(t *testing.T) {
 	scenario(t, shape{size: 3, bare: true}, func(w *world) {
 		w.roundTrip, w.followers()[w.IntN(2)].sync = 400*time.Millisecond, 500*time.Millisecond

@@ -12,7 +12,7 @@ type Identity struct {
 	// lineages that this one continues without loss, the latest first.
 	Lineage   string
 	Ancestors []string
-	// Rejoining is set if the store took the place of another. It is then no
+	// Rejoining is set if the store took the place of one that had a configuration. It is then no
 	// evidence that the cluster is new, even while it is empty.
 	Rejoining bool
 	// Shooting is set while this half of a pair fences the other.

@@ -83,10 +83,12 @@ func (n *Node) checkOwnStore(p *peer) {
 // startOver gives up this node's store for an empty one under a new id.
 func (n *Node) startOver(informer *peer, cause string) {
 	n.note(Note{Warning: true, Text: "setting this node's store aside, to catch up afresh", Node: informer.name, Cause: cause})
+	// A store that never had a configuration is no sign of a cluster: its founder may have had the only copy.
+	identity := Identity{Store: n.drawStoreID(), Rejoining: n.identity.Rejoining || n.view.State.Config().Number > 0}
 	n.leavePair()
 	n.forgetHead()
 	// The term is kept: this node's executor refuses orders from lower ones.
-	n.useImage(Image{Identity: Identity{Store: n.drawStoreID(), Rejoining: true}, HardState: HardState{Term: n.replica.hard.Term}})
+	n.useImage(Image{Identity: identity, HardState: HardState{Term: n.replica.hard.Term}})
 	n.saveImage()
 	n.disk.next.setAside = true
 }
