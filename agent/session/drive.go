@@ -24,7 +24,9 @@ func (d *Driver) Send(orders []cib.Order) { d.orders.add(orders...) }
 
 // Run greets the executor, and then passes on what it says until the stream
 // breaks or the context ends. It closes the connection.
-func (d *Driver) Run(ctx context.Context, conn net.Conn, hello Hello, welcomed func(controller.Welcome), updated func([]cib.Update)) error {
+func (d *Driver) Run(
+	ctx context.Context, conn net.Conn, hello Hello, welcomed func(controller.Welcome), updated func([]cib.Update),
+) error {
 	defer wake.HangUp(conn)
 	group, ctx := errgroup.WithContext(ctx)
 	defer context.AfterFunc(ctx, func() { wake.HangUp(conn) })()

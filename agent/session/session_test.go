@@ -45,7 +45,8 @@ func open(t *testing.T, node *Node, stamp cib.Stamp) *leader {
 	l := &leader{NewDriver(), near, make(chan controller.Welcome, 1), make(chan []cib.Update, 100), make(chan error, 1)}
 	go func() { _ = Serve(t.Context(), far, node) }()
 	go func() {
-		l.ended <- l.Run(t.Context(), near, Hello{stamp}, func(w controller.Welcome) { l.welcomes <- w }, func(u []cib.Update) { l.updates <- u })
+		l.ended <- l.Run(t.Context(), near, Hello{stamp},
+			func(w controller.Welcome) { l.welcomes <- w }, func(u []cib.Update) { l.updates <- u })
 	}()
 	return l
 }

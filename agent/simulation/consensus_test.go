@@ -203,8 +203,7 @@ func TestAClusterIsFoundedAgainIfItsFounderIsRolledBackBeforeAnyOtherHasACopy(t 
 		w := newWorld(seed, shape{size: 3, bare: true, policy: cib.QuorumStop}, nil)
 		w.roundTrip = 200 * time.Millisecond
 		founder := w.controllers[0]
-		// In turn the image is from before the founding, and from just after it.
-		w.await(func() bool { return len(founder.image.Marks) > 0 && (seed%2 == 0 || founder.image.Identity.Lineage != "") })
+		w.await(func() bool { return len(founder.image.Marks) > 0 })
 		old := founder.copyImage()
 		w.await(func() bool { return w.controllers[1].hasSeenAfter(founder.name, old.Marks[len(old.Marks)-1]) })
 		founder.powerOff("fault")

@@ -187,7 +187,8 @@ func (w *world) document() string {
 		}
 		fmt.Fprintf(&resources, `<primitive id="power" class="stonith" type="fence_test"><instance_attributes id="power-a">
 			<nvpair id="power-c" name="pcmk_host_check" value="none"/></instance_attributes>
-			<meta_attributes id="power-m"><nvpair id="power-t" name="trust-status" value="true"/>%s</meta_attributes></primitive>`, provides)
+			<meta_attributes id="power-m"><nvpair id="power-t" name="trust-status" value="true"/>%s</meta_attributes>
+			</primitive>`, provides)
 	}
 	if w.twoLevels {
 		resources.WriteString(`<primitive id="spare" class="stonith" type="fence_test"/>`)

@@ -16,8 +16,8 @@ var n2 = Target{Name: "n2", Attributes: cib.Pairs{{Name: "rack", Value: "7"}}}
 
 func TestCandidates(t *testing.T) {
 	devices := []cib.FenceDevice{
-		testenv.FenceDevice("a", "power"), testenv.FenceDevice("b", "power priority=1"), testenv.FenceDevice("c", "power pcmk_host_list=n9"),
-		testenv.FenceDevice("d", "power"),
+		testenv.FenceDevice("a", "power"), testenv.FenceDevice("b", "power priority=1"),
+		testenv.FenceDevice("c", "power pcmk_host_list=n9"), testenv.FenceDevice("d", "power"),
 	}
 	devices[3].Banned = []string{"n1"}
 	byName := cib.FenceLevel{Index: 2, Target: "n2", Devices: []string{"a", "b"}}
@@ -57,7 +57,9 @@ func TestDelaysAndBudget(t *testing.T) {
 		}
 	}
 	topology := Topology{
-		[]cib.FenceDevice{testenv.FenceDevice("a", "power pcmk_host_list=n2|pcmk_delay_max=5|pcmk_off_timeout=30"), testenv.FenceDevice("b", "lister")},
+		[]cib.FenceDevice{
+			testenv.FenceDevice("a", "power pcmk_host_list=n2|pcmk_delay_max=5|pcmk_off_timeout=30"), testenv.FenceDevice("b", "lister"),
+		},
 		[]cib.FenceLevel{{Index: 1, Target: "n2", Devices: []string{"a"}}, {Index: 2, Target: "n2", Devices: []string{"a", "b"}}},
 	}
 	if got, want := Budget(topology, n2, cib.TaskReboot, 10*time.Second), ((5+30)+(5+30+10)+(10+10+10))*time.Second; got != want {

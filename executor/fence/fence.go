@@ -19,13 +19,14 @@ import (
 // ErrNoDevice is wrapped in the error of a fencing for which no device was tried.
 var ErrNoDevice = errors.New("no fence device")
 
+// Verifier checks a way's report of a fencing. If it fails, the next way is tried. A nil one believes each report.
+type Verifier func(context.Context, fencing.Report) error
+
 // Fence reboots a target, or turns it off or on, and returns the devices that did it.
 //
 // "On" runs every device that unfences the target. Only if there is none does it
 // go through the levels, as the other actions do.
-//
-// verify, if not nil, is called when a way has reported a fencing. If it fails, the next way is tried.
-func (r *Runner) Fence(ctx context.Context, order fencing.Order, verify func(context.Context, fencing.Report) error) ([]string, error) {
+func (r *Runner) Fence(ctx context.Context, order fencing.Order, verify Verifier) ([]string, error) {
 	ways := r.ways(ctx, order)
 	if len(ways) == 0 {
 		return nil, fmt.Errorf("%w can fence %s from %s", ErrNoDevice, order.Target.Name, order.Runner)
@@ -101,7 +102,9 @@ func (r *Runner) knows(ctx context.Context, configured cib.FenceDevice, target f
 
 var errOnTarget = errors.New("only the node itself can run this device's unfencing")
 
-func (r *Runner) act(ctx context.Context, configured cib.FenceDevice, order fencing.Order, action cib.Task, report *fencing.Report) error {
+func (r *Runner) act(
+	ctx context.Context, configured cib.FenceDevice, order fencing.Order, action cib.Task, report *fencing.Report,
+) error {
 	o := optionsOf(configured.Params)
 	if shortest, longest := o.Delay(action, order.Target.Name); longest > 0 {
 		delay := shortest + rand.N(longest-shortest+1)

@@ -188,7 +188,8 @@ func TestAStockAgent(t *testing.T) {
 	t.Parallel()
 	testenv.NeedFile(t, "/usr/sbin/fence_dummy", "fence-agents")
 	switchFile := filepath.Join(t.TempDir(), "switch")
-	topology := fencing.Topology{Devices: []cib.FenceDevice{testenv.FenceDevice("a", "dummy pcmk_host_list=n2|status_file="+switchFile)}}
+	device := testenv.FenceDevice("a", "dummy pcmk_host_list=n2|status_file="+switchFile)
+	topology := fencing.Topology{Devices: []cib.FenceDevice{device}}
 	r := quiet()
 	for _, action := range []cib.Task{cib.TaskOn, cib.TaskOff} {
 		if _, err := r.Fence(t.Context(), orderOf(topology, "n1", action), nil); err != nil {

@@ -48,7 +48,7 @@ var mutants = []mutant{
 		safeguard: "if n.answered || n.gone", switched: "if OFF || n.answered || n.gone", caught: "never twice",
 	},
 	{
-		name: "pending starts on a lost node", file: controller + "status.go",
+		name: "pending starts on a lost node", file: controller + "status.go", seed: 665,
 		safeguard: "if withFlights &&", switched: "if !OFF && withFlights &&", caught: "never twice",
 	},
 	{
@@ -86,7 +86,7 @@ var mutants = []mutant{
 		safeguard: "return otherMachine &&", switched: "return !OFF && otherMachine &&", caught: "never twice",
 	},
 	{
-		name: "a pair's check that it is in step", file: "agent/core/pair/pair.go", seed: 66,
+		name: "a pair's check that it is in step", file: "agent/core/pair/pair.go", seed: 137,
 		safeguard: "s.Votes && s.PeerVotes && s.Ready()", switched: "s.Votes && s.PeerVotes && (OFF || s.Ready())",
 		caught: "acknowledged is durable",
 	},
@@ -99,6 +99,10 @@ var mutants = []mutant{
 		name: "the wait for the disk", file: consensus + "replica.go",
 		safeguard: "n.routeWhenDurable(response)", switched: "if OFF { n.route(response) } else { n.routeWhenDurable(response) }",
 		scenario: "APowerCutOfAll", caught: "acknowledged is durable",
+	},
+	{
+		name: "a pair's wait for its devices to answer", file: "agent/core/pair/reach.go", scenario: "ASplitPair",
+		safeguard: "case s.Mute ||", switched: "case OFF || s.Mute ||", caught: "the first node was lost: true",
 	},
 	{
 		name: "the promise of a half that yields", file: consensus + "pair.go",

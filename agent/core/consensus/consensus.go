@@ -45,7 +45,8 @@ type Output struct {
 	Answers []Answer
 	// CallOff ends the last Call or Shot, if that is still under way. So does a later one.
 	CallOff bool
-	// Call, if set, asks for the devices to be tried that would fence the other node of a pair. Report the result with [Node.Reached].
+	// Call, if set, asks for the devices to be tried that would fence the other node of a pair.
+	// Report the result with [Node.Reached].
 	Call *pair.Call
 	// Shot, if set, asks for the other node of a pair to be fenced. Report the result with [Node.Fenced].
 	Shot  *Shot
