@@ -79,6 +79,9 @@ func (m *machine) remember(told *cib.Action, result *cib.Operation) {
 		m.instances[id] = m.instances[id].After(told, result)
 		return
 	}
+	if told.Kind == cib.ActionForget && told.Removed {
+		m.lose(id) // An admin who has the cluster let go of a removed resource stops it by hand.
+	}
 	m.instances[id] = m.instances[id].AfterOrder(told)
 	m.planRecall(id)
 }

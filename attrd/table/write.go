@@ -152,13 +152,11 @@ func updated(e Entry, u api.AttributeUpdate, known bool) Entry {
 
 // expand works out "value++" and "value+=N".
 func expand(value, current string) string {
-	step := 1
-	if rest, found := strings.CutPrefix(value, "value+="); found {
-		step = number(rest)
-	} else if value != "value++" {
+	amount, adds := api.Increment(value)
+	if !adds {
 		return value
 	}
-	return strconv.Itoa(min(max(number(current)+step, -infinity), infinity))
+	return strconv.Itoa(min(max(number(current)+number(amount), -infinity), infinity))
 }
 
 func number(score string) int {

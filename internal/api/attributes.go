@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // The methods for transient node attributes. Permanent ones are configuration.
 var (
@@ -32,6 +35,19 @@ type AttributeUpdate struct {
 	Publish bool
 	// Await delays the reply until the other controllers have the change.
 	Await bool
+}
+
+// Increment returns the amount of a value that adds to the current one, as it was written.
+func Increment(value string) (amount string, adds bool) {
+	if value == "value++" {
+		return "1", true
+	}
+	return strings.CutPrefix(value, "value+=")
+}
+
+func (u AttributeUpdate) countsEachTime() bool {
+	_, adds := Increment(u.Value)
+	return adds
 }
 
 // AttributeQuery selects attributes. An empty Name matches all.

@@ -47,6 +47,9 @@ type Method[Request, Reply any] struct {
 	Repeatable bool
 }
 
+// cumulative is a request of a repeatable method that, with some values, must not be sent again.
+type cumulative interface{ countsEachTime() bool }
+
 // None is the request or reply of a method that needs none.
 type None struct{}
 
@@ -95,6 +98,9 @@ func (m Method[Request, Reply]) Call(ctx context.Context, t Transport, request R
 		return reply, err
 	}
 	call := Call{Method: m.Name, Repeatable: m.Repeatable, Origin: OriginOf(ctx), Body: body}
+	if r, is := any(request).(cumulative); is && r.countsEachTime() {
+		call.Repeatable = false
+	}
 	if body, err = t.RoundTrip(ctx, call); err != nil {
 		return reply, err
 	}

@@ -86,7 +86,7 @@ func ServeConn(ctx context.Context, conn net.Conn, t Transport) {
 	})
 	var reply answer
 	reply.Body, err = t.RoundTrip(ctx, call)
-	if err != nil && serving.Err() != nil && CodeOf(err) == CodeFailed {
+	if err != nil && serving.Err() != nil && (CodeOf(err) == CodeFailed || CodeOf(err) == CodeUnreachable) {
 		// The handler was cut short. To the caller that is a lost reply, not a refusal.
 		err = Errorf(CodeUnknown, "%s was cut short, and may or may not have taken effect: %v", call.Method, err)
 	}

@@ -84,7 +84,8 @@ func (n *Node) checkOwnStore(p *peer) {
 func (n *Node) startOver(informer *peer, cause string) {
 	n.note(Note{Warning: true, Text: "setting this node's store aside, to catch up afresh", Node: informer.name, Cause: cause})
 	// A store that never had a configuration is no sign of a cluster: its founder may have had the only copy.
-	identity := Identity{Store: n.drawStoreID(), Rejoining: n.identity.Rejoining || n.view.State.Config().Number > 0}
+	configured := max(n.view.State.Config().Number, n.replica.logged().State.Config().Number) > 0
+	identity := Identity{Store: n.drawStoreID(), Rejoining: n.identity.Rejoining || configured}
 	n.leavePair()
 	n.forgetHead()
 	// The term is kept: this node's executor refuses orders from lower ones.

@@ -176,8 +176,7 @@ func (n *Node) advancePair() {
 	s, paired := n.situation()
 	switch {
 	case h.shot != nil && h.shot.fired:
-		// Raft stands still until the result is in, since the devices may have acted.
-		n.out.CallOff = h.shot.forSilence && pair.CallsOff(h.surroundings.Other, n.head.State.Members[h.shot.Fence.Target])
+		n.reviewShot()
 	case !paired && h.shot == nil:
 		h.held, h.ready, h.problem, h.reach = false, false, "", pair.Reach{}
 	case paired && s.Revision == n.head.State.Config().Number: // or else a device that has just been added would be missed
@@ -185,6 +184,18 @@ func (n *Node) advancePair() {
 		call, hangUp := h.reach.Advance(&s)
 		n.out.Call, n.out.CallOff = call, n.out.CallOff || hangUp
 		n.takeStep(s, h.machine.Advance(s))
+	}
+}
+
+// reviewShot calls off the fencing of a silent partner that is heard again.
+func (n *Node) reviewShot() {
+	shot := n.half.shot
+	switch {
+	case !shot.forSilence || !pair.CallsOff(n.half.surroundings.Other, n.head.State.Members[shot.Fence.Target]):
+	case n.out.Shot == shot:
+		n.endShot() // It has not been handed out yet.
+	default:
+		n.out.CallOff = true // Raft stands still until the result is in, since the devices may have acted.
 	}
 }
 

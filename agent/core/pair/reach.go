@@ -1,6 +1,7 @@
 package pair
 
 import (
+	"cmp"
 	"time"
 
 	"systole/agent/core/fencer"
@@ -9,9 +10,10 @@ import (
 // Reach finds out when this node's fence devices answer, during one silence of the peer. A
 // node without the first shot counts its delay from then. The zero value has found out nothing.
 type Reach struct {
-	// answered and err are [Situation.Answered] and [Situation.Unreached].
+	// answered is [Situation.Answered].
 	answered time.Duration
-	err      error
+	// callErr is why the last call failed, and shotErr why the last shot did. A device that answers may still be unable to fence.
+	callErr, shotErr error
 	// hasAnswer is true once the devices have answered.
 	hasAnswer bool
 	// call is the one under way, or nil.
@@ -35,7 +37,7 @@ func (r *Reach) Advance(s *Situation) (call *Call, hangUp bool) {
 	switch {
 	case r.hasAnswer || r.call != nil || aboutToShoot || s.Now < r.notBefore:
 	case s.Mute || !s.Options.Fencing:
-		r.hasAnswer, r.err = true, nil
+		r.hasAnswer, r.callErr = true, nil
 	default:
 		r.call = &Call{s.Peer}
 		call = r.call
@@ -43,7 +45,7 @@ func (r *Reach) Advance(s *Situation) (call *Call, hangUp bool) {
 	if r.hasAnswer && r.answered == 0 {
 		r.answered = s.Other.Silence
 	}
-	s.Answered, s.Unreached = r.answered, r.err
+	s.Answered, s.Unreached = r.answered, cmp.Or(r.callErr, r.shotErr)
 	return call, false
 }
 
@@ -52,7 +54,7 @@ func (r *Reach) Ended(now time.Duration, call *Call, err error) {
 	if call != r.call {
 		return
 	}
-	r.call, r.hasAnswer, r.err = nil, err == nil, err
+	r.call, r.hasAnswer, r.callErr = nil, err == nil, err
 	if err != nil {
 		r.failures++
 		r.notBefore = now + fencer.Pause(r.failures)
@@ -60,4 +62,4 @@ func (r *Reach) Ended(now time.Duration, call *Call, err error) {
 }
 
 // ShotFailed forgets that the devices have answered, so that they are tried again.
-func (r *Reach) ShotFailed(err error) { *r = Reach{err: err} }
+func (r *Reach) ShotFailed(err error) { *r = Reach{shotErr: err} }

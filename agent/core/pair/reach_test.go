@@ -43,8 +43,13 @@ func TestDevicesAreCalledUntilTheyAnswer(t *testing.T) {
 		t.Errorf("after an answer the call is %v, with the answer at %s and the error %v", call, s.Answered, s.Unreached)
 	}
 	r.ShotFailed(dark)
-	if s, call, _ := silentFor(&r, time.Minute, nil); call == nil || s.Answered != 0 {
-		t.Errorf("after a failed shot the call is %v, with the answer at %s", call, s.Answered)
+	s, third, _ := silentFor(&r, time.Minute, nil)
+	if third == nil || s.Answered != 0 {
+		t.Errorf("after a failed shot the call is %v, with the answer at %s", third, s.Answered)
+	}
+	r.Ended(time.Minute, third, nil)
+	if s, _, _ := silentFor(&r, time.Minute, nil); !errors.Is(s.Unreached, dark) {
+		t.Errorf("an answer has made the failed shot %v", s.Unreached)
 	}
 }
 
