@@ -42,6 +42,7 @@ type agent struct {
 	feeds  []*feed
 	gaveUp uint64
 	seen   *ledger.State
+	planner
 	half
 	store
 }
@@ -174,6 +175,7 @@ func (a *agent) turn() {
 			s.send(delivery.Orders)
 		}
 	}
+	a.doneJob = nil
 	for _, p := range out.Proposals {
 		if a.outbox.Take(a.clock(), p.Key) {
 			a.propose(p.Command, func(err error) { a.outbox.Done(a.clock(), p.Key, err) })

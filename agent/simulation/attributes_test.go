@@ -91,6 +91,15 @@ type position struct {
 	audience map[string]ledger.Member
 	// heardBy is the controller that has learnt that the action which wrote it is over.
 	heardBy *controller.Controller
+	// heardAfter is that controller's latest job at the time.
+	heardAfter *controller.Job
+}
+
+// isKnownTo reports whether the orders that a controller gives now may count on a position. News that
+// comes while a plan is being made is put off, as if still on the network, until that plan's first orders are out.
+func (p position) isKnownTo(c *controller.Controller, in *agent) bool {
+	postponed := in.doneJob != nil && in.doneJob == p.heardAfter
+	return p.writer != nil && p.heardBy == c && !postponed
 }
 
 func (m *machine) publishPosition() {

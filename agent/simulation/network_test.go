@@ -197,7 +197,7 @@ func (s *stream) reply(written position, news func()) {
 	s.push(&s.up, s.leader, func() {
 		if m := s.target.machine; !s.hungUp && !s.broken {
 			if m.position.value == written.value {
-				m.position.heardBy = s.owner
+				m.position.heardBy, m.position.heardAfter = s.owner, s.leader.job
 			}
 			s.leader.think(news)
 		}
@@ -207,7 +207,7 @@ func (s *stream) reply(written position, news func()) {
 func (s *stream) send(orders []cib.Order) {
 	var known []position
 	for _, m := range s.controllers {
-		if m.position.writer != nil && m.position.heardBy == s.owner && s.owner.Online(m.name) {
+		if m.position.isKnownTo(s.owner, s.leader) && s.owner.Online(m.name) {
 			known = append(known, m.position)
 		}
 	}
