@@ -140,3 +140,32 @@ func TestADiskFailsOverInTheTimeThatTheManualGives(t *testing.T) {
 		}
 	}
 }
+
+// A node that leaves disarms its watchdog, so neither that nor a disk can end what it has left running.
+func TestWhatANodeHasLeftRunningIsNotTakenForResetByItsWatchdog(t *testing.T) {
+	for seed := range *rounds * 60 {
+		w := newWorld(seed, shape{size: 3, disked: seed%2 == 0, watchdogs: seed%2 == 1, policy: cib.QuorumStop}, nil)
+		w.recover()
+		m := w.holder("web", cib.RoleStarted)
+		w.electOtherThan(m)
+		w.administer(func() { w.maintenance = true })
+		w.runFor(time.Second)
+		for _, other := range w.controllers {
+			other.sync = 100 * time.Millisecond
+		}
+		// The request comes before the departure, during it or after it.
+		demand := &fencer.Demand{Target: m.name, Action: cib.TaskReboot, Since: w.raft.state.Index}
+		elected := w.raft.leader.core.Controller
+		w.mayHaveFailed = true
+		w.after(w.between(0, 400*time.Millisecond), func() { elected.RequestFence(demand) })
+		w.after(w.between(0, 200*time.Millisecond), m.agent.leave)
+		w.runFor(time.Second)
+		w.endMaintenance()
+		w.runFor(30 * time.Second)
+		elected.WithdrawFence(demand)
+		w.mendDisks()
+		if w.recover(); w.violation != "" {
+			t.Errorf("seed %d: %s", seed, w.violation)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"systole/agent/core/fencer"
 	"systole/cib"
 	"systole/internal/api"
 )
@@ -164,6 +165,7 @@ var faults = []fault{
 			a.cleanUp(request)
 		}
 	}},
+	{"fencing by an admin", requestFence},
 	{"change of a parameter", changeParameter},
 	{"change of an agent", changeAgent},
 	{"removal or return of a resource", removeOrAdd},
@@ -173,6 +175,22 @@ var faults = []fault{
 	{"loss in the middle of an action", ambush},
 	{"loss in the middle of an action", ambush},
 	{"step of the wall clock", func(w *world, _ *machine) { w.wallStep = w.between(-time.Hour, time.Hour) }},
+}
+
+// requestFence has an admin ask for a node to be fenced, and wait a while for that.
+func requestFence(w *world, m *machine) {
+	if !w.led() || w.raft.leader.core.Controller == nil || m.guest {
+		return
+	}
+	a, demand := w.raft.leader, &fencer.Demand{Target: m.name, Action: cib.TaskReboot, Since: w.raft.state.Index}
+	elected := a.core.Controller
+	m.suspect = true
+	a.think(func() { elected.RequestFence(demand) })
+	w.requests++
+	w.after(2*w.span(), func() {
+		elected.WithdrawFence(demand)
+		w.requests--
+	})
 }
 
 func depart(w *world, m *machine) {

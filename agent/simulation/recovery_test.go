@@ -120,7 +120,7 @@ func (w *world) loseMinority() {
 // back a command that a board has accepted, or a message that may have been read. So that node
 // would fail beside the minority, and a pair would lose both its halves.
 func (w *world) shotIsUnderWay() bool {
-	return w.now <= w.lastCut || slices.ContainsFunc(w.controllers, (*machine).isAboutToReset)
+	return w.requests > 0 || w.now <= w.lastCut || slices.ContainsFunc(w.controllers, (*machine).isAboutToReset)
 }
 
 func (m *machine) isAboutToReset() bool {

@@ -86,6 +86,9 @@ type world struct {
 	// mayHaveFailed is true once operations have been allowed to fail, which is cause to fence any node.
 	mayHaveFailed bool
 
+	// requests counts the admins who wait for a fencing.
+	requests int
+
 	shots, activations int
 }
 

@@ -14,9 +14,13 @@ func (c *Controller) proposeDepartures() {
 	}
 	var departure ledger.Depart
 	for _, n := range c.nodes {
-		if n.member.MayHold() && (c.current.departing[n.name] || n.gone || c.remoteHasLeft(n)) {
+		leaves := n.member.MayHold() && (c.current.departing[n.name] || n.gone || c.remoteHasLeft(n))
+		if !leaves {
+			continue
+		}
+		if left := c.leftRunning(n); !c.world.Ledger.Detains(n.name, left) {
 			departure.Boots = append(departure.Boots, ledger.Boot{Node: n.name, Boot: n.member.Boot})
-			departure.Left = append(departure.Left, c.leftRunning(n)...)
+			departure.Left = append(departure.Left, left...)
 		}
 	}
 	if len(departure.Boots) > 0 {

@@ -16,6 +16,9 @@ import (
 // watchdog. Both leases may have ended long before the message was written. docs/fencing.md has the whole argument.
 func (p *Proof) judgeDisks(w World, seen liveness.Peer, running bool) (bool, error) {
 	member := w.Ledger.Members[p.Target.Node]
+	if err := disarmed(p.Target.Node, member); err != nil {
+		return false, err
+	}
 	if member.MayHold() && !member.Disks.Delivered(p.Report.Disks.IDs) {
 		return false, fmt.Errorf("%s does not watch the disks of %s with an armed watchdog", p.Target.Node,
 			fencing.IDs(p.Report.Devices)[0])

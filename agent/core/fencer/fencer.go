@@ -126,7 +126,9 @@ func (w World) runnerEnded(a *ledger.Attempt) bool {
 // is over, the runner's deadline has passed, or the runner has died.
 func (f *Fencer) end(w World, a *ledger.Attempt) *ledger.Conclude {
 	end, target := &ledger.Conclude{ID: a.ID, At: w.Wall}, w.Peers.Peer(a.Target)
-	switch {
+	switch unguarded := disarmed(a.Target, w.Ledger.Members[a.Target]); {
+	case a.Watchdog && unguarded != nil:
+		end.Error = unguarded.Error()
 	case !f.waited(w, a):
 		return nil
 	case w.runnerEnded(a):

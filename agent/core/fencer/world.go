@@ -7,6 +7,7 @@
 package fencer
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -89,6 +90,15 @@ func (w World) Ways(target string) (ways [][]string) {
 // resetsWhenShunned reports whether a node's watchdog fires once a majority ignores
 // the node. It does not if the node also gets a lease from shared disks.
 func resetsWhenShunned(member ledger.Member) bool { return member.Watchdog > 0 && member.Disks == "" }
+
+// disarmed returns an error for a node that has left the cluster with services running. No watchdog ends those.
+func disarmed(node string, member ledger.Member) error {
+	if len(member.Left) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s has left with services running, and has disarmed its watchdog; "+
+		"start it again, or power it off and run: systole fence confirm %[1]s", node)
+}
 
 // canRun reports whether a controller is in a state to run devices.
 func canRun(p liveness.Peer) bool { return p.Verdict == liveness.Heard && !p.Witness }

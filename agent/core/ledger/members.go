@@ -31,7 +31,7 @@ type Admit struct {
 	FencingOff bool
 }
 
-// Depart records that nodes have left cleanly.
+// Depart records that nodes have left cleanly. It skips a node for which [State.Detains] is true.
 type Depart struct {
 	Boots []Boot
 	Left  []Holding
@@ -84,6 +84,10 @@ func (s *State) Displaces(a Arrival) bool {
 	return otherMachine && member.Boot != a.Boot && (member.MayHold() || len(member.Left) > 0)
 }
 
+// Detains reports whether a node may not yet leave with these resources running. It would
+// disarm its watchdog, on which an attempt to fence it that is still open may be counting.
+func (s *State) Detains(node string, left []Holding) bool { return len(left) > 0 && s.UnderFire(node) }
+
 // Admits reports whether an arrival is admitted already, so that admitting it again would change nothing.
 func (s *State) Admits(a Arrival) bool {
 	member := s.Members[a.Node]
@@ -115,8 +119,8 @@ func (s *State) admit(c Admit) {
 func (s *State) depart(c Depart) {
 	s.Members, s.Records = own(s.Members), own(s.Records)
 	for _, b := range c.Boots {
-		if member := s.Members[b.Node]; member.Boot == b.Boot && member.MayHold() {
-			left := slices.DeleteFunc(slices.Clone(c.Left), func(h Holding) bool { return h.Node != b.Node })
+		left := slices.DeleteFunc(slices.Clone(c.Left), func(h Holding) bool { return h.Node != b.Node })
+		if member := s.Members[b.Node]; member.Boot == b.Boot && member.MayHold() && !s.Detains(b.Node, left) {
 			s.Members[b.Node] = Member{Standing: Departed, Boot: b.Boot, Machine: member.Machine, Remote: member.Remote, Left: left}
 			s.keepOnlyLocks(b.Node)
 		}
