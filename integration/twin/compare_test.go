@@ -91,6 +91,9 @@ func (v *verdict) compareFailCounts(ourCounts, theirCounts map[string]string) {
 		if strings.HasSuffix(name, "#asyncmon_0") && count == "1" && theirCounts[name] != count {
 			theirCounts[name], v.explained[reportCountsOnce], v.parted = count, true, true
 		}
+		if count == "1" && theirCounts[name] == "" && v.failedAgainAfterRefresh(name) {
+			theirCounts[name], v.explained[failureOutlastsRefresh], v.parted = count, true, true
+		}
 	}
 	v.differences = append(v.differences, differences(ourCounts, theirCounts)...)
 }
@@ -193,6 +196,10 @@ func (v *verdict) compareMeta(place string, ours, theirs call) {
 		ourMeta, theirMeta = v.withOutcome(ours, ourMeta), v.withOutcome(theirs, theirMeta)
 		if maps.Equal(ourMeta, theirMeta) {
 			v.explained[listsOfLaterPlan] = true
+		}
+		const promoted = "promoted in the end"
+		if ourMeta[promoted] != theirMeta[promoted] && ourMeta[promoted] == v.withoutBlocked(theirMeta[promoted], place) {
+			theirMeta[promoted], v.explained[demotedIsNotListed] = ourMeta[promoted], true
 		}
 	}
 	if found := differences(ourMeta, theirMeta); len(found) > 0 {

@@ -4,35 +4,40 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"systole/cib"
 )
 
 // The differences that are meant. docs/pacemaker.md says why each is.
 const (
-	runningDefinition     = "the agent gets the definition that is running, not the one that is configured"
-	removedKeepsMeta      = "a removed resource keeps its timeouts and its place in a clone"
-	extraProbe            = "a node is probed once more, and nothing is found"
-	probeInMaintenance    = "a node in maintenance is probed when that ends"
-	plansAgainAtOnce      = "what only the next plan finds is done at once"
-	listsOfLaterPlan      = "the lists of a notification are those of an earlier or later plan"
-	recoveryInOtherPlans  = "a recovery is divided into other plans, and so into other notifications"
-	blockedRestartRefused = "the restart of a blocked resource is refused"
-	changeAfterDemotion   = "a change reaches an instance that has been demoted"
-	noSwap                = "a healthy instance is not restarted because another starts"
-	noDemotionAfterStart  = "an instance that has stopped and failed to start is not demoted"
-	oldMigrationIsOver    = "a failed migration that has been recovered from has no say in a later change"
-	noReloadBeforeMove    = "a resource that is about to move is not reloaded first"
-	demotionCounts        = "an instance that was demoted, and then failed to stop, holds no promotion back"
-	secondProbe           = "a probe that fails for the running definition is repeated for the configured one"
-	newAgentPlacedAfresh  = "a resource with a new agent is placed once that agent has probed every node"
-	owedNotice            = "a post-start that a replaced plan still owed has the timeout of the start"
-	noRepeatedNotice      = "a notification is neither repeated nor abandoned by the next plan"
-	reloadKeepsRole       = "an instance is still known to be promoted after a reload"
-	changeOutlastsRefresh = "a change that was made while unmanaged takes effect, even after a refresh"
-	newAgentStartsAfresh  = "a change of agent clears the fail counts"
-	blockOutlastsAgent    = "a change of agent lifts no block"
-	reloadAfterProbe      = "a resource that a probe has found running can be reloaded"
-	reloadInPlace         = "a failed reload is a restart in place, not a failed start"
-	reportCountsOnce      = "a reported failure counts once"
+	runningDefinition      = "the agent gets the definition that is running, not the one that is configured"
+	removedKeepsMeta       = "a removed resource keeps its timeouts and its place in a clone"
+	extraProbe             = "a node is probed once more, and nothing is found"
+	probeInMaintenance     = "a node in maintenance is probed when that ends"
+	plansAgainAtOnce       = "what only the next plan finds is done at once"
+	listsOfLaterPlan       = "the lists of a notification are those of an earlier or later plan"
+	recoveryInOtherPlans   = "a recovery is divided into other plans, and so into other notifications"
+	blockedRestartRefused  = "the restart of a blocked resource is refused"
+	changeAfterDemotion    = "a change reaches an instance that has been demoted"
+	noSwap                 = "a healthy instance is not restarted because another starts"
+	noDemotionAfterStart   = "an instance that has stopped and failed to start is not demoted"
+	oldMigrationIsOver     = "a failed migration that has been recovered from has no say in a later change"
+	noReloadBeforeMove     = "a resource that is about to move is not reloaded first"
+	demotionCounts         = "an instance that was demoted, and then failed to stop, holds no promotion back"
+	secondProbe            = "a probe that fails for the running definition is repeated for the configured one"
+	newAgentPlacedAfresh   = "a resource with a new agent is placed once that agent has probed every node"
+	owedNotice             = "a post-start that a replaced plan still owed has the timeout of the start"
+	noRepeatedNotice       = "a notification is neither repeated nor abandoned by the next plan"
+	reloadKeepsRole        = "an instance is still known to be promoted after a reload"
+	changeOutlastsRefresh  = "a change that was made while unmanaged takes effect, even after a refresh"
+	newAgentStartsAfresh   = "a change of agent clears the fail counts"
+	blockOutlastsAgent     = "a change of agent lifts no block"
+	reloadAfterProbe       = "a resource that a probe has found running can be reloaded"
+	reloadInPlace          = "a failed reload is a restart in place, not a failed start"
+	reportCountsOnce       = "a reported failure counts once"
+	startParameterCounts   = "a parameter that the start operation overrides takes effect at once"
+	failureOutlastsRefresh = "an ignored failure that a refresh finds again is counted again"
+	demotedIsNotListed     = "an instance that was demoted, and then failed to stop, is not listed as promoted"
 )
 
 // partingReason names the difference, if one is meant, after which the sides cannot be compared any further.
@@ -92,8 +97,38 @@ func (v *verdict) partingReasonAt(place string, ours, theirs []call) string {
 		return changeAfterDemotion
 	case onlyWeChange && v.journey.changedUnmanaged && v.journey.forgot:
 		return changeOutlastsRefresh
+	case onlyWeChange && v.overridesAtStart(place):
+		return startParameterCounts
 	}
 	return ""
+}
+
+// overridesAtStart reports whether the step gives the start operation a parameter that a running instance has too.
+func (v *verdict) overridesAtStart(place string) bool {
+	_, id, _ := strings.Cut(place, ".")
+	return v.step.verb == "operation-parameter" && v.journey.own[cib.BaseName(id)+"-start"] != "" && v.running[place]["mode"] != ""
+}
+
+// placeOfFailCount returns the NODE.RESOURCE that a fail count is about.
+func placeOfFailCount(name string) string {
+	place, _, _ := strings.Cut(strings.Replace(name, " fail-count-", ".", 1), "#")
+	return place
+}
+
+// failedAgainAfterRefresh reports whether a recurring monitor's fail count is that of an instance whose probe has just failed.
+func (v *verdict) failedAgainAfterRefresh(name string) bool {
+	last := v.last[placeOfFailCount(name)]
+	probeFailed := last.task == "probe" && !last.foundRunning() && last.code != "7"
+	return v.step.verb == "refresh" && probeFailed && !strings.HasSuffix(name, "_0")
+}
+
+// withoutBlocked leaves out of a list of nodes those on which the last stop of a resource failed.
+func (v *verdict) withoutBlocked(nodes, place string) string {
+	_, id, _ := strings.Cut(place, ".")
+	return strings.Join(slices.DeleteFunc(strings.Fields(nodes), func(node string) bool {
+		last := v.last[node+"."+id]
+		return last.task == "stop" && last.code != "0"
+	}), " ")
 }
 
 // takesUpChange reports whether a running instance is started or reloaded with another definition.
@@ -110,7 +145,7 @@ func (v *verdict) clearedByLateChange(systole, pacemaker observation) (names []s
 		return nil
 	}
 	for name, before := range v.journey.failCounts {
-		place, _, _ := strings.Cut(strings.Replace(name, " fail-count-", ".", 1), "#")
+		place := placeOfFailCount(name)
 		if systole.failCounts[name] == "" && pacemaker.failCounts[name] == before && v.takesUpChange(place, systole.calls[place]) {
 			names = append(names, name)
 		}
