@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"systole/agent/core/ledger"
+	"systole/agent/core"
 	"systole/agent/guard"
 	"systole/agent/server"
 	"systole/cib/fencing"
@@ -44,21 +44,13 @@ func (d *daemon) keepWatchdog() {
 }
 
 func (d *daemon) tendWatchdog(ctx context.Context) {
-	world, member := d.Runner.World(), d.Store.View().State.Members[d.Self]
+	world, view := d.Runner.World(), d.Store.View()
 	if world.Config == nil {
-		return
+		return // A watchdog that the last run of the agent armed goes on counting.
 	}
-	peers := d.Heartbeats.View()
-	terms := guard.TermsOf(fencing.GuardingOf(world.Policy.Topology, world.Options, d.Self))
-	terms.Paired, terms.Tolerance, terms.Lease = len(peers.Peers) == 2, peers.Timing.Tolerance, peers.Lease
-	// A witness runs nothing, and need not see the disks.
-	terms.Shared = terms.Shared && !peers.Peer(d.Self).Witness
-	if member.Boot == d.claim.Boot {
-		terms.Admitted, terms.Committed = member.Standing == ledger.Admitted, member.Promise()
-	}
-	if member.Boot == d.claim.Boot && member.GraceFor == d.claim.Incarnation {
-		terms.Grace = member.Grace
-	}
+	world.Ledger, world.Peers = view.State, d.Heartbeats.View()
+	guarding := fencing.GuardingOf(world.Policy.Topology, world.Options, d.Self)
+	terms := guard.Terms{Terms: core.WatchdogTerms(world.World, guarding, d.claim.Identity, view.Leader), DiskList: guarding.Disks}
 	d.promises.Set(d.guard.Tend(ctx, terms))
 	d.Runner.Guarded.Store(d.guard.Armed())
 }

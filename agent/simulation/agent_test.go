@@ -152,7 +152,7 @@ func (a *agent) turn() {
 		Leading: a.view.Leading, Partner: a.view.Partner, Guarded: a.keeper.Armed(),
 	})
 	a.node.SetTolerance(a.core.Timing().Tolerance)
-	a.tendWatchdog(peers)
+	a.tendWatchdog()
 	for _, event := range out.Events {
 		a.logf("%s: event: %s (%s)", a.name, event.Text, event.Cause)
 	}

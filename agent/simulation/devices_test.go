@@ -169,3 +169,25 @@ func TestWhatANodeHasLeftRunningIsNotTakenForResetByItsWatchdog(t *testing.T) {
 		}
 	}
 }
+
+// The node's disk has missed its admission. Its next agent finds the watchdog armed, and no word that anyone counts on it.
+func TestAnAgentThatRestartsOnAnOldLedgerKeepsItsWatchdog(t *testing.T) {
+	scenario(t, shape{size: 3, disked: true}, func(w *world) {
+		m := w.followers()[0]
+		w.administer(func() { w.prefers["vm"] = m.name })
+		w.runFor(5 * time.Second)
+		m.powerOff("fault")
+		w.runFor(100 * time.Millisecond)
+		m.powerOn()
+		m.failsUntil = w.now + time.Hour
+		w.await(func() bool { return m.active["vm"] == cib.RoleStarted && w.raft.state.Members[m.name].Watchdog > 0 })
+		w.runFor(5 * time.Second)
+		w.isolate(m)
+		m.endAgent()
+		m.failsUntil = 0
+		m.startAgent()
+		// It is slow to stop what it runs.
+		m.queues["vm"] = append(m.queues["vm"], cib.Order{})
+		w.runFor(30 * time.Second)
+	})
+}

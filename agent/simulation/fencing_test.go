@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"systole/agent/core"
 	"systole/agent/core/fencer"
 	"systole/agent/core/ledger"
-	"systole/agent/core/liveness"
 	"systole/agent/core/watchdog"
 	"systole/cib"
 	"systole/cib/fencing"
@@ -269,17 +269,12 @@ func (d *dog) Disarm() error {
 	return nil
 }
 
-func (a *agent) tendWatchdog(peers liveness.View) {
-	terms := watchdog.Terms{
-		Alone: a.watchdogs, Shared: a.disked && !a.machine.witness, Paired: a.paired(), Lease: peers.Lease,
-		Tolerance: peers.Timing.Tolerance,
+func (a *agent) tendWatchdog() {
+	w := a.core.World
+	if w.Config == nil {
+		return
 	}
-	if member := a.view.State.Members[a.name]; member.Boot == a.machine.boot {
-		terms.Admitted, terms.Committed = member.Standing == ledger.Admitted, member.Promise()
-		if member.GraceFor == a.incarnation {
-			terms.Grace = member.Grace
-		}
-	}
+	terms := core.WatchdogTerms(w.World, fencing.GuardingOf(w.Policy.Topology, w.Options, a.name), a.identity(), a.view.Leader)
 	var readings []watchdog.Reading
 	if terms.Shared {
 		a.readSlot(terms)

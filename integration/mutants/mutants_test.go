@@ -77,6 +77,10 @@ var mutants = []mutant{
 		safeguard: "return 2*timeout + margin", switched: "if OFF { return 0 }; return 2*timeout + margin", caught: "never twice",
 	},
 	{
+		name: "the hold on an inherited watchdog", file: "agent/core/watchdog/keeper.go", scenario: "OnAnOldLedger",
+		safeguard: "return behind &&", switched: "return !OFF && behind &&", caught: "never twice",
+	},
+	{
 		name: "the bar on admission under fire", file: "agent/core/ledger/members.go", seed: 26,
 		safeguard: "return s.UnderFire(node) ||", switched: "return !OFF && s.UnderFire(node) ||",
 		caught: "was shot while it was admitted",

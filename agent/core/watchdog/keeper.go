@@ -55,6 +55,8 @@ type Situation struct {
 	Grace time.Duration
 	// Disks is what the node has read from its shared disks.
 	Disks Disks
+	// Behind is true unless the node's ledger is known to be as new as the elected node's.
+	Behind bool
 	// Remote is true for a remote node, whose Lease is the [RemoteLease].
 	Remote bool
 }
@@ -102,6 +104,8 @@ type Keeper struct {
 	needsDisks bool
 	// promisedAlone is true once a watchdog has been promised with no disks.
 	promisedAlone bool
+	// unsure is true from the inheritance of a watchdog until the node's ledger has caught up.
+	unsure bool
 }
 
 // count is how an open device counts.
@@ -116,7 +120,9 @@ type count struct {
 // Advance does what is due, and returns the timeout that the node can promise
 // the cluster, or 0.
 func (k *Keeper) Advance(s Situation) (promise time.Duration) {
-	if s.Disks.ordersReset() && s.Committed > 0 {
+	k.unsure = k.mayBeCountedOn(s.Behind)
+	countedOn := s.Committed > 0 || k.unsure
+	if s.Disks.ordersReset() && countedOn {
 		k.reset()
 	}
 	if k.Resetting {
@@ -129,7 +135,7 @@ func (k *Keeper) Advance(s Situation) (promise time.Duration) {
 		k.Err = nil
 	}
 	// A promise is taken back before the device is let go or given another timeout.
-	if k.device != nil && !usable() && s.Committed == 0 {
+	if k.device != nil && !usable() && !countedOn {
 		k.Disarm()
 	}
 	timeout := cmp.Or(s.Committed, needed)
@@ -149,6 +155,9 @@ func (k *Keeper) Advance(s Situation) (promise time.Duration) {
 	}
 	return 0
 }
+
+// mayBeCountedOn reports whether the last run of the agent may have made a promise that this node's ledger does not show yet.
+func (k *Keeper) mayBeCountedOn(behind bool) bool { return behind && (k.Inherited || k.unsure) }
 
 func (k *Keeper) feed(s Situation) {
 	if k.device == nil {

@@ -17,8 +17,8 @@ type Terms struct {
 	Alone, Shared bool
 	// Admitted is true if this boot is, and Paired if the node is one of exactly two controllers.
 	Admitted, Paired bool
-	// Remote, Tolerance, Lease and Grace are as in [Situation].
-	Remote                  bool
+	// Behind, Remote, Tolerance, Lease and Grace are as in [Situation].
+	Behind, Remote          bool
 	Tolerance, Lease, Grace time.Duration
 	// Committed is the promise that the ledger has of this boot.
 	Committed Promise
@@ -35,13 +35,14 @@ func (k *Keeper) Tend(now time.Duration, terms Terms, readings []Reading) (promi
 		promise.Disks = cmp.Or(disks.Promise(), terms.Committed.Disks)
 	}
 	// A node learns of a commit late. Until then it may live on its disks, if it has never promised to do without.
-	if terms.Committed.Watchdog == 0 && !k.promisedAlone {
+	if terms.Committed.Watchdog == 0 && !k.promisedAlone && !k.mayBeCountedOn(terms.Behind) {
 		disks.Committed = promise.Disks
 	}
 	// Without a disk, each half of a split pair would reset itself.
 	alone := terms.Alone && !terms.Paired
 	promise.Watchdog = k.Advance(Situation{
 		Now: now, Lease: terms.Lease, Tolerance: terms.Tolerance, Grace: terms.Grace, Disks: disks, Remote: terms.Remote,
+		Behind: terms.Behind,
 		Wanted: terms.Admitted && (alone || promise.Disks != ""), Committed: terms.Committed.Watchdog,
 	})
 	if promise.Watchdog == 0 {
