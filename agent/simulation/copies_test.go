@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"systole/agent/core"
+	"systole/agent/core/fencer"
 	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/attrd/table"
@@ -174,5 +175,23 @@ func TestAFencedBootIsNotAdmittedAfterACopyHasComeAndGone(t *testing.T) {
 		if w.recover(); m.boot == fenced {
 			w.violate("admitted first: %s is back in the boot that was fenced", m.name)
 		}
+	})
+}
+
+func TestABootThatACopyHasSupersededIsLeftToStopWhatItHolds(t *testing.T) {
+	scenario(t, shape{size: 3, fabric: true}, func(w *world) {
+		m := w.holder("web", cib.RoleStarted)
+		w.electOtherThan(m)
+		w.roundTrip, w.mayHaveFailed = 400*time.Millisecond, true
+		m.endAgent()
+		w.raft.leader.core.Controller.RequestFence(&fencer.Demand{Target: m.name, Action: cib.TaskOff, Since: w.raft.state.Index})
+		w.await(func() bool {
+			m.startAgent()
+			return m.cutOff
+		})
+		m.endAgent()
+		w.runFor(2 * w.tolerance)
+		m.startCopy(99)
+		w.await(func() bool { return m.copy == nil })
 	})
 }

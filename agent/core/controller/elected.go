@@ -67,6 +67,9 @@ func (e elected) route(n *node) (via string, reachable bool) {
 		return "", false
 	case peer.Verdict == liveness.Heard && e.world.Ledger.Bars(n.name, peer.Last.Boot):
 		return "", false
+	case peer.Verdict == liveness.Heard && !n.member.MayHold() && e.world.Ledger.Supersedes(n.name, peer.Last.Boot):
+		// That boot is stopping what it holds. Each session would be refused, and would break the one that it has with itself.
+		return "", false
 	default:
 		return "", peer.Reachable() || peer.Verdict == liveness.Silent && n.open()
 	}
