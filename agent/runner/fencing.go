@@ -37,7 +37,7 @@ func (r *Runner) fence(ctx context.Context, out *core.Output) {
 	if out.FenceSelf {
 		r.tasks.Go(func() {
 			r.config.Logger.Error("fencing this node, since it has no quorum and no-quorum-policy says so")
-			if _, err := r.FenceNow(ctx, r.config.Self, 0); err != nil {
+			if _, err := r.FenceNow(ctx, r.config.Self, ledger.Member{}); err != nil {
 				r.config.Logger.Error("this node could not fence itself, so it only stops its resources", "error", err)
 			}
 		})
@@ -163,16 +163,17 @@ func (r *Runner) conclude(ctx context.Context, result ledger.Conclude) {
 var errUnconfigured = errors.New("the cluster has no configuration yet")
 
 // FenceNow runs the fence devices against a node from here, without committing an attempt. Only half of
-// a pair, or a node that fences itself, may do that. The grace is as in [fencer.Proof].
-func (r *Runner) FenceNow(ctx context.Context, node string, grace time.Duration) (devices []string, err error) {
+// a pair, or a node that fences itself, may do that. logged is as in [fencer.Proof].
+func (r *Runner) FenceNow(ctx context.Context, node string, logged ledger.Member) (devices []string, err error) {
 	w := r.present()
 	if w.Policy == nil {
 		return nil, errUnconfigured
 	}
 	order := w.Order(node, w.Policy.Action, nil)
-	ctx, cancel := context.WithTimeout(ctx, w.Budget(order)+2*grace)
+	ctx, cancel := context.WithTimeout(ctx, w.Budget(order)+2*logged.Grace)
 	defer cancel()
-	result := r.carryOut(ctx, order, fencer.Proof{Target: ledger.Boot{Node: node, Boot: w.Ledger.Members[node].Boot}, Grace: grace})
+	target := ledger.Boot{Node: node, Boot: w.Ledger.Members[node].Boot}
+	result := r.carryOut(ctx, order, fencer.Proof{Target: target, Logged: logged})
 	if result.Error != "" {
 		return nil, errors.New(result.Error)
 	}

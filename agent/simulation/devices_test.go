@@ -191,3 +191,44 @@ func TestAnAgentThatRestartsOnAnOldLedgerKeepsItsWatchdog(t *testing.T) {
 		w.runFor(30 * time.Second)
 	})
 }
+
+// A longer tolerance has each node take back its promise, to arm its watchdog anew.
+func TestAWatchdogIsNotCountedOnOnceItsPromiseIsTakenBack(t *testing.T) {
+	scenario(t, shape{size: 3, watchdogs: true}, func(w *world) {
+		m := w.holder("web", cib.RoleStarted)
+		w.electOtherThan(m)
+		w.runFor(2 * time.Second)
+		leader := w.raft.leader
+		for _, other := range w.controllers {
+			other.sync = 100 * time.Millisecond
+		}
+		w.administer(func() { w.tolerance = 5 * time.Second })
+		w.await(func() bool { return m.agent.promise.Watchdog == 0 })
+		w.runFor(w.between(10*time.Millisecond, 100*time.Millisecond))
+		w.mayHaveFailed = true
+		demand := &fencer.Demand{Target: m.name, Action: cib.TaskReboot, Since: w.raft.state.Index}
+		leader.core.Controller.RequestFence(demand)
+		w.await(func() bool { return m.agent.view.State.UnderFire(m.name) })
+		// It is cut off, and slow to stop what it runs.
+		w.isolate(m)
+		m.queues["web"] = append(m.queues["web"], cib.Order{})
+		w.runFor(40 * time.Second)
+		m.powerOff("an admin")
+	})
+}
+
+func TestHalfOfAPairCountsOnNoWatchdogOfAPeerWhoseDepartureItHasOnlyLogged(t *testing.T) {
+	scenario(t, shape{size: 2, disked: true}, func(w *world) {
+		w.runFor(2 * time.Second)
+		leaving := w.raft.leader.machine
+		w.administer(func() { w.maintenance = true })
+		w.runFor(time.Second)
+		w.roundTrip = 20 * time.Millisecond
+		leaving.agent.leave()
+		w.await(func() bool { return w.raft.state.Members[leaving.name].Standing == ledger.Departed })
+		w.isolate(leaving)
+		w.runFor(30 * time.Second)
+		w.endMaintenance()
+		w.runFor(5 * time.Second)
+	})
+}

@@ -80,7 +80,7 @@ type fencingRun struct {
 	target ledger.Boot
 	// attempt is the committed attempt, or the zero value in a pair.
 	attempt ledger.Attempt
-	grace   time.Duration
+	logged  ledger.Member
 	// stands is false once the agents have been killed.
 	stands func() bool
 	result ledger.Conclude
@@ -177,7 +177,7 @@ func (f *fencingRun) command(target *machine, succeed, fail func()) {
 }
 
 func (f *fencingRun) prove(report fencing.Report, otherwise func()) {
-	proof := &fencer.Proof{Target: f.target, Attempt: f.attempt.ID, Report: report, Reported: f.clock(), Grace: f.grace}
+	proof := &fencer.Proof{Target: f.target, Attempt: f.attempt.ID, Report: report, Reported: f.clock(), Logged: f.logged}
 	var judge func()
 	judge = func() {
 		w, mark := f.present(), f.byName[f.target.Node].mark

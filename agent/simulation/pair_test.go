@@ -57,8 +57,8 @@ func (a *agent) callDevices(call *pair.Call) {
 func (a *agent) shootPartner(shot *consensus.Shot) {
 	a.errand++
 	errand, partner, reported := a.errand, shot.Fence.Target, false
-	f := &fencingRun{agent: a, target: ledger.Boot{Node: partner, Boot: a.view.State.Members[partner].Boot}, grace: shot.Grace}
-	deadline := a.clock() + a.present().Budget(a.present().Order(partner, cib.TaskReboot, nil)) + 2*shot.Grace
+	f := &fencingRun{agent: a, target: ledger.Boot{Node: partner, Boot: a.view.State.Members[partner].Boot}, logged: shot.Logged}
+	deadline := a.clock() + a.present().Budget(a.present().Order(partner, cib.TaskReboot, nil)) + 2*shot.Logged.Grace
 	f.stands = func() bool { return a.errand == errand && a.clock() < deadline }
 	f.report = func(result ledger.Conclude) {
 		var err error

@@ -82,9 +82,11 @@ func (w *world) loseMinority() {
 	}
 	w.runFor(w.between(0, 2*time.Second))
 	w.recover()
-	for w.violation == "" && w.shotIsUnderWay() {
+	for deadline := w.now + 3*time.Minute; w.violation == "" && w.shotIsUnderWay(); w.recover() {
+		if w.now > deadline {
+			w.violate("a node that has been sent a message has not reset")
+		}
 		w.runFor(time.Second)
-		w.recover()
 	}
 	if w.violation != "" {
 		return

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"systole/agent/core/consensus"
+	"systole/agent/core/ledger"
 	"systole/agent/core/pair"
 	"systole/internal/api"
 	"systole/internal/wake"
@@ -12,7 +13,7 @@ import (
 
 // Devices are the fence devices with which half of a pair acts against the other.
 type Devices interface {
-	FenceNow(ctx context.Context, node string, grace time.Duration) (devices []string, err error)
+	FenceNow(ctx context.Context, node string, logged ledger.Member) (devices []string, err error)
 	ReachDevices(ctx context.Context, node string) error
 }
 
@@ -53,7 +54,7 @@ func (s *Store) shoot(running context.Context, shot *consensus.Shot) {
 	s.useDevices(running, func(ctx context.Context) {
 		var err error
 		done.Began = time.Now()
-		done.Devices, err = s.devices.FenceNow(ctx, done.Target, shot.Grace)
+		done.Devices, err = s.devices.FenceNow(ctx, done.Target, shot.Logged)
 		done.Ended = time.Now()
 		// An agent that ends meanwhile leaves the intent on the disk, for the next.
 		if err == nil || running.Err() == nil {

@@ -20,8 +20,8 @@ type Arming struct {
 type Shot struct {
 	// Fence has the Target, Action, Reason and Runner.
 	Fence api.Fence
-	// Grace is the target's after every entry of the log.
-	Grace time.Duration
+	// Logged is the target after every entry of the log.
+	Logged ledger.Member
 	// fired is true once the intent is durable, and the caller has been asked.
 	fired bool
 	// forSilence is true if the target was silent when it was aimed at, so that hearing it again calls the shot off.
@@ -251,7 +251,7 @@ func (n *Node) takeStep(s pair.Situation, step pair.Step) {
 func (n *Node) aim(s pair.Situation, reason string) {
 	n.stepDown()
 	shot := &Shot{Fence: api.Fence{Target: s.Peer, Action: s.Options.FenceAction, Reason: reason, Runner: n.self}}
-	shot.Grace, shot.forSilence = s.Logged.Members[s.Peer].Grace, !s.Other.Reachable()
+	shot.Logged, shot.forSilence = s.Logged.Members[s.Peer], !s.Other.Reachable()
 	n.half.shot, n.identity.Shooting = shot, true
 	n.saveIdentity()
 	n.whenDurable(func() {

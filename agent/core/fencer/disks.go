@@ -1,6 +1,7 @@
 package fencer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -16,7 +17,7 @@ import (
 // watchdog. Both leases may have ended long before the message was written. docs/fencing.md has the whole argument.
 func (p *Proof) judgeDisks(w World, seen liveness.Peer, running bool) (bool, error) {
 	member := w.Ledger.Members[p.Target.Node]
-	if err := disarmed(p.Target.Node, member); err != nil {
+	if err := cmp.Or(disarmed(p.Target.Node, member), disarmed(p.Target.Node, p.Logged)); err != nil {
 		return false, err
 	}
 	if member.MayHold() && !member.Disks.Delivered(p.Report.Disks.IDs) {
@@ -26,7 +27,7 @@ func (p *Proof) judgeDisks(w World, seen liveness.Peer, running bool) (bool, err
 	timeout := max(member.Watchdog, p.Report.Disks.Timeout, cib.DiskWatchdogTimeout(w.Peers.Timing.Tolerance))
 	p.followLease(w, seen, member, timeout)
 	lastLease := max(p.leaseEnd, p.diskLeaseEnd(w, seen, timeout))
-	starved := p.leaseEnd != 0 && w.Now >= lastLease+resetWait(timeout+max(member.Grace, p.Grace))
+	starved := p.leaseEnd != 0 && w.Now >= lastLease+resetWait(timeout+max(member.Grace, p.Logged.Grace))
 	obeyed := p.Obeyed != 0 && w.Now >= p.Obeyed+resetWait(watchdog.ResetTimeout)
 	switch {
 	case !starved && !obeyed:

@@ -126,16 +126,20 @@ func (w World) runnerEnded(a *ledger.Attempt) bool {
 // is over, the runner's deadline has passed, or the runner has died.
 func (f *Fencer) end(w World, a *ledger.Attempt) *ledger.Conclude {
 	end, target := &ledger.Conclude{ID: a.ID, At: w.Wall}, w.Peers.Peer(a.Target)
-	switch unguarded := disarmed(a.Target, w.Ledger.Members[a.Target]); {
+	member := w.Ledger.Members[a.Target]
+	switch unguarded := disarmed(a.Target, member); {
 	case a.Watchdog && unguarded != nil:
 		end.Error = unguarded.Error()
+	case a.Watchdog && member.MayHold() && member.Watchdog == 0:
+		// The attempt was proposed while that was on its way into the ledger.
+		end.Error = "it has taken back the promise of its watchdog"
 	case !f.waited(w, a):
 		return nil
 	case w.runnerEnded(a):
 		end.Error = fmt.Sprintf("the agent of %s ended before it had a result", a.Runner)
 	case !a.Watchdog:
 		end.Error = fmt.Sprintf("%s gave no result within %s", a.Runner, a.Timeout)
-	case w.Ledger.Members[a.Target].Disks != "":
+	case member.Disks != "":
 		end.Error = "it has begun to watch shared disks, which keep its watchdog fed"
 	case target.Running() && target.Last.Boot == a.Boot:
 		end.Error = "its watchdog did not reset it"

@@ -26,9 +26,9 @@ type Proof struct {
 	Report  fencing.Report
 	// Reported is when the devices reported success.
 	Reported time.Duration
-	// Grace is a grace period for the target that half of a pair has in its log. The
-	// target may have applied that entry, although this node has not.
-	Grace time.Duration
+	// Logged is the target after every entry in the log of half of a pair. The target
+	// may have applied a grace period or its departure, although this node has not.
+	Logged ledger.Member
 	// Obeyed is when the target was seen to have obeyed its message on a shared disk, or 0.
 	Obeyed time.Duration
 
