@@ -21,6 +21,9 @@ func (a *agent) runJob(job *controller.Job) {
 	}
 	a.after(took, func() {
 		a.run(func() {
+			if job != a.job {
+				return // The controller has dropped it, and would ignore its plan.
+			}
 			job.Run()
 			a.doneJob = job
 			a.think(func() { owner.JobDone(job) })
