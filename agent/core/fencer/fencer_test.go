@@ -157,6 +157,7 @@ func TestWhatProvesAReport(t *testing.T) {
 			seen.Verdict = liveness.Silent
 		}
 		w.Now += c.after
+		proof.judged = w.Now
 		got := "waiting"
 		if fenced, err := proof.Judge(*w, seen); fenced {
 			got = "fenced"
@@ -166,6 +167,22 @@ func TestWhatProvesAReport(t *testing.T) {
 		if got != c.want {
 			t.Errorf("%s: %s, want %s", name, got, c.want)
 		}
+	}
+}
+
+func TestANodeThatWakesListensBeforeItAccusesADevice(t *testing.T) {
+	w := worldOf(t, "n1", "n2", "n3")
+	proof := Proof{Target: ledger.Boot{Node: "n3", Boot: 1}, Reported: w.Now}
+	seen := liveness.Peer{Verdict: liveness.Heard, Last: liveness.Heartbeat{Boot: 1}}
+	w.Now += 2 * LateShot
+	woke := w.Now
+	for ; w.Now < woke+time.Minute; w.Now += 50 * time.Millisecond {
+		if _, err := proof.Judge(*w, seen); err != nil {
+			break
+		}
+	}
+	if listened := w.Now - woke; listened != 2*w.Peers.Timing.Suspicion() {
+		t.Errorf("it listened for %s", listened)
 	}
 }
 

@@ -34,11 +34,14 @@ type Proof struct {
 
 	// leaseEnd is the latest that the target's lease from the cluster can end, or 0 while that is unknown.
 	leaseEnd time.Duration
+	// judged is when it was last judged, and wokeAt when this node last woke from a pause, or 0.
+	judged, wokeAt time.Duration
 }
 
 // Judge reports whether the target is fenced. While it is too early to tell, it returns false and no
 // error. seen has the target's signs of life, which for a controller are its heartbeats.
 func (p *Proof) Judge(w World, seen liveness.Peer) (fenced bool, err error) {
+	p.notePause(w)
 	rebooted := seen.Last.Boot > p.Target.Boot
 	running := seen.Running() && !rebooted
 	switch {
@@ -47,7 +50,7 @@ func (p *Proof) Judge(w World, seen liveness.Peer) (fenced bool, err error) {
 	case p.Report.LeavesRunning, rebooted:
 		return true, nil
 	case running && w.Now >= p.Reported+LateShot:
-		return false, p.ranOn()
+		return false, p.ranOn(w)
 	case running:
 		return false, nil
 	}
@@ -56,7 +59,19 @@ func (p *Proof) Judge(w World, seen liveness.Peer) (fenced bool, err error) {
 	return silentSinceReport || seen.Silence >= w.Peers.Timing.Tolerance, nil
 }
 
-func (p *Proof) ranOn() error {
+func (p *Proof) notePause(w World) {
+	if timing := w.Peers.Timing; w.Now-max(p.judged, p.Reported) > timing.Suspicion()+timing.Interval() {
+		p.wokeAt = w.Now
+	}
+	p.judged = w.Now
+}
+
+// ranOn accuses the devices, unless this node has just woken: it then still takes
+// those for running that it heard before its pause, and must first listen again.
+func (p *Proof) ranOn(w World) error {
+	if p.wokeAt != 0 && w.Now < p.wokeAt+2*w.Peers.Timing.Suspicion() {
+		return nil
+	}
 	return fmt.Errorf("%s reported success, but %s %w", strings.Join(fencing.IDs(p.Report.Devices), " and "), p.Target.Node,
 		ErrRanOn)
 }
