@@ -195,3 +195,28 @@ func TestABootThatACopyHasSupersededIsLeftToStopWhatItHolds(t *testing.T) {
 		w.await(func() bool { return m.copy == nil })
 	})
 }
+
+func TestACopyOfTheWitnessFeedsNoWatchdogOfANodeThatIsCutOff(t *testing.T) {
+	scenario(t, shape{size: 3, witnessed: true, watchdogs: true}, func(w *world) {
+		w.runFor(2 * time.Second)
+		witness := w.controllers[2]
+		w.isolate(w.holder("web", cib.RoleStarted))
+		witness.startCopy(99)
+		w.runFor(30 * time.Second)
+		witness.removeCopy()
+	})
+}
+
+func TestAWitnessOnNewHardwareFeedsTheWatchdogOfTheLastNode(t *testing.T) {
+	scenario(t, shape{size: 3, witnessed: true, watchdogs: true}, func(w *world) {
+		survivor, witness := w.controllers[0], w.controllers[2]
+		boot := survivor.boot
+		witness.powerOff("it is replaced")
+		witness.hardware = w.unique()
+		w.recover()
+		w.controllers[1].powerOff("fault")
+		if w.runFor(30 * time.Second); survivor.boot != boot {
+			w.violate("%s was reset", survivor.name)
+		}
+	})
+}

@@ -15,6 +15,7 @@ func (m *Monitor) View(now time.Duration) View {
 	view := View{Timing: m.roster.Timing, Voters: m.roster.Voters, Peers: make([]Peer, 0, len(m.roster.Controllers))}
 	view.Contact = m.leaseEnd(now, true, func(t *track) time.Duration { return t.answered })
 	view.Lease = m.leaseEnd(now, !m.shuns(m.self.From, m.self.Boot), func(t *track) time.Duration { return t.accepted })
+	m.trustNewMachines(view.Lease)
 	view.Isolated = m.isolated(now)
 	for _, c := range m.roster.Controllers {
 		view.Peers = append(view.Peers, m.observe(now, c))

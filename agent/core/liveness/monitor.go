@@ -39,6 +39,8 @@ type track struct {
 	// answered is the latest of this node's clock readings that the peer has
 	// acknowledged. accepted is the latest that it acknowledged without Shunned.
 	answered, accepted time.Duration
+	// trusted is the machine whose acknowledgements give a lease under this name.
+	trusted uint64
 	// unanswered is for how long the peer has been heard since answered last changed.
 	unanswered time.Duration
 	// streamOnly is for how long the peer has been heard since lastDatagram.
@@ -122,13 +124,17 @@ func (m *Monitor) take(now time.Duration, t *track, beat Heartbeat) {
 		// unanswered is not reset, so that a deaf node that keeps restarting is still detected.
 		heardFor, t.heldSince = 0, now
 	}
+	// A boot stays on its machine, though a change of network cards may give that another number.
+	if !t.seen() || beat.Boot == t.last.Boot && t.trusted == t.last.Machine {
+		t.trusted = beat.Machine
+	}
 	t.last, t.since, t.off = beat, now, 0
 	t.streamOnly += heardFor
 	t.unanswered += heardFor
 	if ack := m.acknowledged(beat); ack > t.answered {
 		t.answered, t.unanswered = ack, 0
 	}
-	if beat.AckFor == m.self.Incarnation && !beat.Shunned {
+	if beat.AckFor == m.self.Incarnation && !beat.Shunned && beat.Machine == t.trusted {
 		t.accepted = t.answered
 	}
 	m.weighRivals(t, beat, heardFor)

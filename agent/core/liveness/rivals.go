@@ -113,6 +113,16 @@ func (m *Monitor) weighRivals(t *track, beat Heartbeat, heardFor time.Duration) 
 	}
 }
 
+// trustNewMachines lets another machine under a name give this node a lease, once a majority without it has done
+// so since it was first heard. A node that is cut off could otherwise keep its watchdog fed through a copy of a voter.
+func (m *Monitor) trustNewMachines(lease time.Duration) {
+	for _, c := range m.roster.Controllers {
+		if t := m.tracks[c.Name]; t.trusted != t.last.Machine && lease-m.roster.Timing.Tolerance > t.heldSince {
+			t.trusted = t.last.Machine
+		}
+	}
+}
+
 // hasRival reports whether a second machine has lately claimed a name.
 func (m *Monitor) hasRival(now time.Duration, t *track) bool {
 	return slices.ContainsFunc(t.rivals, func(r *rival) bool { return r.proven && now-r.last < m.tolerance(t) })
