@@ -82,7 +82,7 @@ func (w *world) loseMinority() {
 	}
 	w.runFor(w.between(0, 2*time.Second))
 	w.recover()
-	for deadline := w.now + 3*time.Minute; w.violation == "" && w.shotIsUnderWay(); w.recover() {
+	for deadline := w.now + 3*time.Minute; w.violation == "" && (w.shotIsUnderWay() || w.copyRuns()); w.recover() {
 		if w.now > deadline {
 			w.violate("a node that has been sent a message has not reset")
 		}
@@ -123,6 +123,11 @@ func (w *world) loseMinority() {
 // would fail beside the minority, and a pair would lose both its halves.
 func (w *world) shotIsUnderWay() bool {
 	return w.requests > 0 || w.now <= w.lastCut || slices.ContainsFunc(w.controllers, (*machine).isAboutToReset)
+}
+
+// copyRuns reports whether a second machine has a controller's name. Status says so, and is not "healthy".
+func (w *world) copyRuns() bool {
+	return slices.ContainsFunc(w.controllers, func(m *machine) bool { return m.copy != nil })
 }
 
 func (m *machine) isAboutToReset() bool {
