@@ -314,3 +314,19 @@ func TestHalfOfAPairKeepsWhatItsPartnerCommitsWithAThirdNodeWhileItIsFenced(t *t
 		}
 	}
 }
+
+func TestAClusterIsNotHealthyUntilANewStoreKnowsOfItsVote(t *testing.T) {
+	scenario(t, shape{size: 3, bare: true}, func(w *world) {
+		leader, reinstalled := w.raft.leader, w.followers()[0]
+		w.roundTrip = 50 * time.Millisecond
+		reinstalled.powerOff("fault")
+		reinstalled.image = consensus.Image{}
+		reinstalled.powerOn()
+		w.await(func() bool { return leader.view.Trouble.Wait == consensus.Votes })
+		w.await(func() bool { return leader.view.Trouble.Wait == consensus.NoWait && len(leader.view.Voters) == 3 })
+		w.isolate(leader.machine)
+		leader.machine.powerOff("fault")
+		w.raft.saving = nil
+		w.change(10 * time.Second)
+	})
+}

@@ -73,7 +73,12 @@ func (s *Store) publish(view consensus.View) {
 		s.mesh.SetControllers(view.Revision, view.Controllers)
 	}
 	s.setProblem(topicDisk, s.describeDisk(view.Trouble.Disk))
-	s.setProblem(topicStanding, s.describeWait(view))
+	if wait := s.describeWait(view); view.Trouble.Wait == consensus.Votes {
+		// Each new store passes through this, so it is a problem in status, and no warning in the log.
+		s.problems[topicStanding] = wait
+	} else {
+		s.setProblem(topicStanding, wait)
+	}
 	s.setProblem(topicLineage, describeRift(s.self, view.Trouble.Foreign))
 	s.setProblem(topicPair, view.Trouble.Pair)
 	if view.Leader != "" {

@@ -103,6 +103,8 @@ type Status struct {
 	Retiring      bool
 	// Newcomer is true if the sender has been added to a running cluster, and knows of no vote of its own.
 	Newcomer bool
+	// Votes is true if the store knows that it has a vote.
+	Votes bool
 
 	// Void is the receiver's store, if that has been removed.
 	Void StoreID

@@ -247,6 +247,7 @@ func (n *Node) status() Status {
 		Store: n.store(), Lineage: n.identity.Lineage, Empty: n.isEmpty(),
 		Leads: n.replica.leads(), Acts: n.replica.leads() && n.mayAct(), Faulty: n.disk.fault != nil, Slow: n.isSlow(),
 		Ready: n.half.ready, Yields: n.half.yields, Retiring: n.retiring, Newcomer: n.isNewcomer(n.self),
+		Votes: n.head.Membership.votes(n.store()),
 	}
 }
 

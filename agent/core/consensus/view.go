@@ -160,7 +160,9 @@ func (n *Node) lacksVote(p *peer) bool {
 	status := p.last.Status
 	// Any header will do here. Waiting for one that answers this node's would hide the lack for a round trip.
 	runs := p.last.Incarnation != 0 && n.now-p.heard < n.lease(p)
-	return runs && !status.Faulty && !status.Retiring && !n.head.Membership.votes(status.Store)
+	// A vote that only the leader knows of is lost with it.
+	votes := status.Votes && n.head.Membership.votes(status.Store)
+	return runs && !status.Faulty && !status.Retiring && !votes
 }
 
 func (n *Node) awaited() (Wait, []string) {
