@@ -98,6 +98,15 @@ func (a *agent) tickAsCopy(copiedBoot uint64) {
 	a.runAfter(a.core.Timing().Interval(), func() { a.tickAsCopy(copiedBoot) })
 }
 
+// bootUnlessDisplaced returns the machine's boot, or 0 while a copy is admitted in its place. A
+// migration to the node is then meant for the copy, whose model takes none.
+func (m *machine) bootUnlessDisplaced() uint64 {
+	if member := m.raft.state.Members[m.name]; member.MayHold() && member.Machine != 1+m.hardware {
+		return 0
+	}
+	return m.boot
+}
+
 // letsIn reports whether a machine's mesh gives another a link, as far as copies go.
 func (m *machine) letsIn(other *machine) bool {
 	if other.original == nil {

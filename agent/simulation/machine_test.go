@@ -184,7 +184,7 @@ func (m *machine) begin(order cib.Order) {
 	// A migration reaches only the boot that it set out for.
 	var bound uint64
 	if a.Task == cib.TaskMigrateTo {
-		bound = m.byName[a.Meta.Get("migrate_target")].boot
+		bound = m.byName[a.Meta.Get("migrate_target")].bootUnlessDisplaced()
 	}
 	if a.Task == cib.TaskStart && a.Agent.IsConnection() && !m.linked(m, m.byName[a.Resource]) {
 		took = m.tolerance
