@@ -33,7 +33,7 @@ func (p *Proof) judgeDisks(w World, seen liveness.Peer, running bool) (bool, err
 	case !starved && !obeyed:
 		return false, nil
 	case running:
-		return false, p.ranOn(w)
+		return false, p.ranOn(w, seen)
 	}
 	return true, nil
 }

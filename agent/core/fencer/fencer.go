@@ -143,7 +143,9 @@ func (f *Fencer) end(w World, a *ledger.Attempt) *ledger.Conclude {
 		end.Error = "it has begun to watch shared disks, which keep its watchdog fed"
 	case target.Running() && target.Last.Boot == a.Boot:
 		end.Error = "its watchdog did not reset it"
-		end.Findings = []api.DeviceFinding{w.Policy.Finding(api.WatchdogDevice, a.Target, api.DidNothing, w.Wall)}
+		if hearsItself(target) {
+			end.Findings = []api.DeviceFinding{w.Policy.Finding(api.WatchdogDevice, a.Target, api.DidNothing, w.Wall)}
+		}
 	default:
 		end.Devices = []string{api.WatchdogDevice}
 	}

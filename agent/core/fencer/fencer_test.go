@@ -170,6 +170,17 @@ func TestWhatProvesAReport(t *testing.T) {
 	}
 }
 
+func TestWhatOnlyOthersHearFailsAFencingAndAccusesNoDevice(t *testing.T) {
+	w := worldOf(t, "n1", "n2", "n3")
+	proof := Proof{Target: ledger.Boot{Node: "n3", Boot: 1}, Reported: w.Now}
+	w.Now += LateShot
+	proof.judged = w.Now
+	fenced, err := proof.Judge(*w, liveness.Peer{Verdict: liveness.Relayed, Last: liveness.Heartbeat{Boot: 1}})
+	if fenced || err == nil || errors.Is(err, ErrRanOn) {
+		t.Errorf("fenced: %t, with the error %v", fenced, err)
+	}
+}
+
 func TestANodeThatWakesListensBeforeItAccusesADevice(t *testing.T) {
 	w := worldOf(t, "n1", "n2", "n3")
 	proof := Proof{Target: ledger.Boot{Node: "n3", Boot: 1}, Reported: w.Now}

@@ -50,7 +50,7 @@ func (p *Proof) Judge(w World, seen liveness.Peer) (fenced bool, err error) {
 	case p.Report.LeavesRunning, rebooted:
 		return true, nil
 	case running && w.Now >= p.Reported+LateShot:
-		return false, p.ranOn(w)
+		return false, p.ranOn(w, seen)
 	case running:
 		return false, nil
 	}
@@ -68,13 +68,20 @@ func (p *Proof) notePause(w World) {
 
 // ranOn accuses the devices, unless this node has just woken: it then still takes
 // those for running that it heard before its pause, and must first listen again.
-func (p *Proof) ranOn(w World) error {
+func (p *Proof) ranOn(w World, seen liveness.Peer) error {
 	if p.wokeAt != 0 && w.Now < p.wokeAt+2*w.Peers.Timing.Suspicion() {
 		return nil
+	}
+	if !hearsItself(seen) {
+		return fmt.Errorf("other controllers still hear a machine named %s", p.Target.Node)
 	}
 	return fmt.Errorf("%s reported success, but %s %w", strings.Join(fencing.IDs(p.Report.Devices), " and "), p.Target.Node,
 		ErrRanOn)
 }
+
+// hearsItself reports whether this node's own evidence says that a running peer runs.
+// What the others hear may be a copy of its machine, which is nothing against a device.
+func hearsItself(running liveness.Peer) bool { return running.Verdict != liveness.Relayed }
 
 // Findings returns what is to be recorded about devices whose target kept running.
 func (p *Proof) Findings(w World) (findings []api.DeviceFinding) {
