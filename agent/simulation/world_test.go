@@ -251,7 +251,7 @@ func (w *world) unhealthy() string {
 		return fmt.Sprintf("not settled: %+v", c.Progress())
 	}
 	for _, m := range w.machines {
-		if m.agent == nil || m.witness && !m.agent.view.Votes || !m.witness && !c.Online(m.name) {
+		if !m.awake() || m.witness && !m.agent.view.Votes || !m.witness && !c.Online(m.name) {
 			return m.name + " is not online"
 		}
 	}
