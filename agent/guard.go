@@ -50,7 +50,7 @@ func (d *daemon) tendWatchdog(ctx context.Context) {
 	}
 	world.Ledger, world.Peers = view.State, d.Heartbeats.View()
 	guarding := fencing.GuardingOf(world.Policy.Topology, world.Options, d.Self)
-	terms := guard.Terms{Terms: core.WatchdogTerms(world.World, guarding, d.claim.Identity, view.Leader), DiskList: guarding.Disks}
+	terms := guard.Terms{Terms: core.WatchdogTerms(world.World, guarding, d.claim.Identity, view.View), DiskList: guarding.Disks}
 	d.promises.Set(d.guard.Tend(ctx, terms))
 	d.Runner.Guarded.Store(d.guard.Armed())
 }

@@ -274,7 +274,7 @@ func (a *agent) tendWatchdog() {
 	if w.Config == nil {
 		return
 	}
-	terms := core.WatchdogTerms(w.World, fencing.GuardingOf(w.Policy.Topology, w.Options, a.name), a.identity(), a.view.Leader)
+	terms := core.WatchdogTerms(w.World, fencing.GuardingOf(w.Policy.Topology, w.Options, a.name), a.identity(), a.view)
 	var readings []watchdog.Reading
 	if terms.Shared {
 		a.readSlot(terms)

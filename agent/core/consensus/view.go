@@ -16,6 +16,8 @@ type View struct {
 	Term   uint64
 	// Leading is true if this node leads, and has applied all that was committed before Term.
 	Leading bool
+	// InTerm is true if State has all that was committed before Term, on a follower too.
+	InTerm bool
 	// Controllers are as of the settings' Revision.
 	Controllers []settings.Controller
 	Revision    uint64
@@ -79,7 +81,7 @@ func sameError(a, b error) bool {
 func (v *View) equal(other *View) bool {
 	sameLeader := v.Leader == other.Leader && v.Term == other.Term && v.Leading == other.Leading && v.Votes == other.Votes
 	sameNodes := v.Revision == other.Revision && len(v.Controllers) == len(other.Controllers) && slices.Equal(v.Voters, other.Voters)
-	sameHistory := v.State == other.State && v.Lineage == other.Lineage && v.Parent == other.Parent
+	sameHistory := v.State == other.State && v.InTerm == other.InTerm && v.Lineage == other.Lineage && v.Parent == other.Parent
 	sameCluster := sameLeader && sameNodes && v.Partner == other.Partner
 	return sameCluster && sameHistory && v.Trouble.equal(other.Trouble)
 }
@@ -97,6 +99,7 @@ func (n *Node) publish() {
 	if next.Leader != "" {
 		n.election.ledAt, next.Term = n.now, n.term()
 	}
+	next.InTerm = next.Leader != "" && n.head.Term == next.Term
 	// A store that is catching up does not take the view back in time.
 	if n.head.State.Index >= next.State.Index {
 		next.State = n.head.State

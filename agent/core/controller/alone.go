@@ -111,8 +111,10 @@ func (a alone) planTakenUp(*transition)          {}
 func (a alone) advanced()                        {}
 
 // RunsServices reports whether anything is active on this node that would outlive its agent.
-func (c *Controller) RunsServices() bool {
-	for _, record := range c.node(c.world.Self).records {
+func (c *Controller) RunsServices() bool { return c.node(c.world.Self).runsServices() }
+
+func (n *node) runsServices() bool {
+	for _, record := range n.records {
 		if record.History.MayBeActive() && outlivesAgent(record.History.Agent) {
 			return true
 		}

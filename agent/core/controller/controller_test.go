@@ -92,6 +92,7 @@ func TestALaterBootThatFindsResourcesRunningIsAdmitted(t *testing.T) {
 	r.run()
 	r.SetAttributes("n2", nil)
 	r.machine("n2").boot++
+	r.Peers.Peers[1].Last.Boot = r.machine("n2").boot
 	if r.run(); !r.Online("n2") || len(r.Ledger.Attempts) > 1 {
 		t.Errorf("n2 is %+v, after the attempts %+v", r.Ledger.Members["n2"], r.Ledger.Attempts)
 	}

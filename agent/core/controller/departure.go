@@ -18,9 +18,15 @@ func (c *Controller) proposeDepartures() {
 		if !leaves {
 			continue
 		}
-		if left := c.leftRunning(n); !c.world.Ledger.Detains(n.name, left) {
-			departure.Boots = append(departure.Boots, ledger.Boot{Node: n.name, Boot: n.member.Boot})
-			departure.Left = append(departure.Left, left...)
+		left := c.leftRunning(n)
+		busy := len(left) > 0 || c.current.departing[n.name] && n.runsServices()
+		if c.world.Ledger.Detains(n.name, busy) {
+			continue
+		}
+		departure.Boots = append(departure.Boots, ledger.Boot{Node: n.name, Boot: n.member.Boot})
+		departure.Left = append(departure.Left, left...)
+		if busy {
+			departure.Busy = append(departure.Busy, n.name)
 		}
 	}
 	if len(departure.Boots) > 0 {

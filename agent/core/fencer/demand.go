@@ -105,7 +105,7 @@ func (d Demand) mayUseWatchdog(w World, target fencing.Target) bool {
 	if d.isDrill() && !slices.Equal(d.Only, []string{api.WatchdogDevice}) {
 		return false
 	}
-	return d.Action != cib.TaskOn && resetsWhenShunned(w.Ledger.Members[d.Target]) &&
+	return d.Action != cib.TaskOn && resetsWhenShunned(w.Ledger.Members[d.Target]) && w.Policy.wantsWatchdog(d.Target) &&
 		!slices.Contains(target.Discredited, api.WatchdogDevice)
 }
 

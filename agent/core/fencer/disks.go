@@ -20,11 +20,12 @@ func (p *Proof) judgeDisks(w World, seen liveness.Peer, running bool) (bool, err
 	if err := cmp.Or(disarmed(p.Target.Node, member), disarmed(p.Target.Node, p.Logged)); err != nil {
 		return false, err
 	}
-	if member.MayHold() && !member.Disks.Delivered(p.Report.Disks.IDs) {
+	unreached := func(m ledger.Member) bool { return m.MayHold() && !m.Disks.Delivered(p.Report.Disks.IDs) }
+	if unreached(member) || unreached(p.Logged) {
 		return false, fmt.Errorf("%s does not watch the disks of %s with an armed watchdog", p.Target.Node,
 			fencing.IDs(p.Report.Devices)[0])
 	}
-	timeout := max(member.Watchdog, p.Report.Disks.Timeout, cib.DiskWatchdogTimeout(w.Peers.Timing.Tolerance))
+	timeout := max(member.Watchdog, p.Logged.Watchdog, p.Report.Disks.Timeout, cib.DiskWatchdogTimeout(w.Peers.Timing.Tolerance))
 	p.followLease(w, seen, member, timeout)
 	lastLease := max(p.leaseEnd, p.diskLeaseEnd(w, seen, timeout))
 	starved := p.leaseEnd != 0 && w.Now >= lastLease+resetWait(timeout+max(member.Grace, p.Logged.Grace))

@@ -18,6 +18,7 @@ type Policy struct {
 	Action     cib.Task
 	Timeout    time.Duration
 	Concurrent bool
+	options    cib.Options
 	targets    map[string]fencing.Target
 	// keys has each device's [ledger.DeviceKey], by id.
 	keys map[string]string
@@ -28,14 +29,20 @@ func NewPolicy(config *cib.Config, options cib.Options, now time.Time) *Policy {
 	devices := scheduler.FenceDevices(config, &cib.Status{Quorate: true}, now)
 	p := &Policy{
 		Enabled: options.Fencing, Action: options.FenceAction, Timeout: options.FenceTimeout,
-		Concurrent: options.ConcurrentFencing,
-		Topology:   fencing.Topology{Devices: devices, Levels: config.FenceLevels},
-		targets:    fencing.Targets(config, now), keys: map[string]string{api.WatchdogDevice: api.WatchdogDevice},
+		Concurrent: options.ConcurrentFencing, options: options,
+		Topology: fencing.Topology{Devices: devices, Levels: config.FenceLevels},
+		targets:  fencing.Targets(config, now), keys: map[string]string{api.WatchdogDevice: api.WatchdogDevice},
 	}
 	for _, device := range p.Topology.Devices {
 		p.keys[device.ID] = ledger.DeviceKey(device)
 	}
 	return p
+}
+
+// wantsWatchdog reports whether a node's watchdog is to count as fencing. If it is not, the node
+// may have disarmed it before it learnt that its promise had been committed.
+func (p *Policy) wantsWatchdog(node string) bool {
+	return fencing.GuardingOf(p.Topology, p.options, node).Watchdog
 }
 
 // Target returns a node as fence devices and levels know it.

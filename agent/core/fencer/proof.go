@@ -27,7 +27,7 @@ type Proof struct {
 	// Reported is when the devices reported success.
 	Reported time.Duration
 	// Logged is the target after every entry in the log of half of a pair. The target
-	// may have applied a grace period or its departure, although this node has not.
+	// may have applied a grace period, another promise or its departure, although this node has not.
 	Logged ledger.Member
 	// Obeyed is when the target was seen to have obeyed its message on a shared disk, or 0.
 	Obeyed time.Duration

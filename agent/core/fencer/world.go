@@ -93,7 +93,7 @@ func resetsWhenShunned(member ledger.Member) bool { return member.Watchdog > 0 &
 
 // disarmed returns an error for a node that has left the cluster with services running. No watchdog ends those.
 func disarmed(node string, member ledger.Member) error {
-	if len(member.Left) == 0 {
+	if !member.HasLeftServices() {
 		return nil
 	}
 	return fmt.Errorf("%s has left with services running, and has disarmed its watchdog; "+

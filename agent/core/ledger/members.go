@@ -35,6 +35,8 @@ type Admit struct {
 type Depart struct {
 	Boots []Boot
 	Left  []Holding
+	// Busy are the nodes on which anything goes on running, even if it may run elsewhere too.
+	Busy []string
 }
 
 // Holding is a resource that a node left running, because it was unmanaged.
@@ -84,9 +86,9 @@ func (s *State) Displaces(a Arrival) bool {
 	return otherMachine && member.Boot != a.Boot && (member.MayHold() || len(member.Left) > 0)
 }
 
-// Detains reports whether a node may not yet leave with these resources running. It would
+// Detains reports whether a node may not yet leave, if it is busy with services that go on running. It would
 // disarm its watchdog, on which an attempt to fence it that is still open may be counting.
-func (s *State) Detains(node string, left []Holding) bool { return len(left) > 0 && s.UnderFire(node) }
+func (s *State) Detains(node string, busy bool) bool { return busy && s.UnderFire(node) }
 
 // Admits reports whether an arrival is admitted already, so that admitting it again would change nothing.
 func (s *State) Admits(a Arrival) bool {
@@ -120,8 +122,11 @@ func (s *State) depart(c Depart) {
 	s.Members, s.Records = own(s.Members), own(s.Records)
 	for _, b := range c.Boots {
 		left := slices.DeleteFunc(slices.Clone(c.Left), func(h Holding) bool { return h.Node != b.Node })
-		if member := s.Members[b.Node]; member.Boot == b.Boot && member.MayHold() && !s.Detains(b.Node, left) {
-			s.Members[b.Node] = Member{Standing: Departed, Boot: b.Boot, Machine: member.Machine, Remote: member.Remote, Left: left}
+		busy := slices.Contains(c.Busy, b.Node)
+		if member := s.Members[b.Node]; member.Boot == b.Boot && member.MayHold() && !s.Detains(b.Node, busy) {
+			s.Members[b.Node] = Member{
+				Standing: Departed, Boot: b.Boot, Machine: member.Machine, Remote: member.Remote, Left: left, LeftAnything: busy,
+			}
 			s.keepOnlyLocks(b.Node)
 		}
 	}

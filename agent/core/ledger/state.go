@@ -96,9 +96,14 @@ type Member struct {
 	Vouched []string
 	// Unfenced are the node attributes that record this boot's unfencing.
 	Unfenced cib.Pairs
-	// Left is what it left running when it departed.
+	// Left is what it left running when it departed, and must not run elsewhere.
 	Left []Holding
+	// LeftAnything is true if it left those running, or only instances of clones.
+	LeftAnything bool
 }
+
+// HasLeftServices reports whether anything ran on when the node departed.
+func (m Member) HasLeftServices() bool { return m.LeftAnything || len(m.Left) > 0 }
 
 // MayHold reports whether resources could be active on the node.
 func (m Member) MayHold() bool { return m.Standing == Admitted || m.Standing == Condemned }

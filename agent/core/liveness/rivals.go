@@ -114,10 +114,16 @@ func (m *Monitor) weighRivals(t *track, beat Heartbeat, heardFor time.Duration) 
 }
 
 // trustNewMachines lets another machine under a name give this node a lease, once a majority without it has done
-// so since it was first heard. A node that is cut off could otherwise keep its watchdog fed through a copy of a voter.
+// so since it was first heard, or has admitted it.
+// A node that is cut off could otherwise keep its watchdog fed through a copy of a voter.
 func (m *Monitor) trustNewMachines(lease time.Duration) {
 	for _, c := range m.roster.Controllers {
-		if t := m.tracks[c.Name]; t.trusted != t.last.Machine && lease-m.roster.Timing.Tolerance > t.heldSince {
+		t := m.tracks[c.Name]
+		if t.trusted == t.last.Machine {
+			continue
+		}
+		member := m.roster.Ledger.Members[c.Name]
+		if member.MayHold() && member.Boot == t.last.Boot || lease-m.roster.Timing.Tolerance > t.heldSince {
 			t.trusted = t.last.Machine
 		}
 	}
