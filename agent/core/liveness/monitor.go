@@ -77,6 +77,9 @@ func NewMonitor(self string, id Identity, now time.Duration) *Monitor {
 
 // SetRoster replaces the roster.
 func (m *Monitor) SetRoster(roster Roster) {
+	if roster.Ledger != m.roster.Ledger {
+		m.evictOutvoted(roster.Ledger)
+	}
 	if slices.Equal(roster.Controllers, m.roster.Controllers) {
 		m.roster = roster
 		return

@@ -113,6 +113,18 @@ func (m *Monitor) weighRivals(t *track, beat Heartbeat, heardFor time.Duration) 
 	}
 }
 
+// evictOutvoted forgets each holder of a name under which a newer ledger has just admitted another machine. The
+// holder was only heard first, and would be taken for a machine that has displaced the admitted one.
+func (m *Monitor) evictOutvoted(newer *ledger.State) {
+	for name, t := range m.tracks {
+		member := newer.Members[name]
+		justAdmitted := member.Standing == ledger.Admitted && m.roster.Ledger.Members[name].Boot != member.Boot
+		if justAdmitted && newer.Displaces(ledger.Arrival{Node: name, Boot: t.last.Boot, Machine: t.last.Machine}) {
+			m.tracks[name] = &track{since: m.awake, lastDatagram: m.awake}
+		}
+	}
+}
+
 // trustNewMachines lets another machine under a name give this node a lease, once a majority without it has done
 // so since it was first heard, or has admitted it.
 // A node that is cut off could otherwise keep its watchdog fed through a copy of a voter.

@@ -92,3 +92,17 @@ func TestTheLedgersMachineTakesItsNameFromACopyThatWasHeardFirst(t *testing.T) {
 		t.Error("the first machine is refused")
 	}
 }
+
+func TestAMachineThatWasOnlyHeardFirstGivesWayToTheAdmittedOne(t *testing.T) {
+	cluster := newTrio(&ledger.State{})
+	m := cluster.monitors["a"]
+	m.Receive(cluster.now, Heartbeat{From: "b", Boot: 70, Incarnation: 80, Machine: 2, Clock: 1}, Datagram)
+	cluster.setLedger(&ledger.State{Members: map[string]ledger.Member{"b": {Standing: ledger.Admitted, Boot: 7, Machine: 1}}})
+	if b := m.View(cluster.now).Peer("b"); b.Last.Machine == 2 || b.Verdict == Lost {
+		t.Errorf("before its first heartbeat b is %+v", b)
+	}
+	cluster.run(time.Second)
+	if b := m.View(cluster.now).Peer("b"); b.Last.Boot != 7 || b.Verdict != Heard {
+		t.Errorf("b is %+v", b)
+	}
+}
