@@ -48,6 +48,8 @@ type machine struct {
 	awaiting map[string]bool
 	told     []string
 	position position
+	// probeDelay is added to the time of each of its probes.
+	probeDelay time.Duration
 	// lead is added to its database's promotion score.
 	lead int
 	// saved are the attributes that its last agent left under /run.
@@ -168,6 +170,9 @@ func (m *machine) begin(order cib.Order) {
 	took := m.between(time.Millisecond, 50*time.Millisecond)
 	if a.Kind == cib.ActionRun && a.Task != cib.TaskMonitor && m.chance(15) {
 		took = m.between(0, 4*time.Second)
+	}
+	if a.IsProbe() {
+		took += m.probeDelay
 	}
 	if a.Kind == cib.ActionRun && !a.Agent.IsConnection() {
 		switch a.Task {

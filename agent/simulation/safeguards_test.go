@@ -51,6 +51,7 @@ func TestNothingIsPromotedWhileThePromotedInstanceIsProbedAgain(t *testing.T) {
 	scenario(t, shape{size: 3}, func(w *world) {
 		promoted := w.holder(database, cib.RolePromoted)
 		w.electOtherThan(promoted)
+		promoted.probeDelay = 500 * time.Millisecond
 		w.raft.leader.cleanUp(api.CleanupRequest{Refresh: true, Node: promoted.name, Resources: []string{database}})
 		w.await(func() bool { return len(promoted.queues[database]) > 0 })
 		w.administer(func() { w.standby[promoted.name] = true })

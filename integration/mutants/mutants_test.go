@@ -48,7 +48,7 @@ var mutants = []mutant{
 		safeguard: "if n.answered || n.gone", switched: "if OFF || n.answered || n.gone", caught: "never twice",
 	},
 	{
-		name: "pending starts on a lost node", file: controller + "status.go", seed: 665,
+		name: "pending starts on a lost node", file: controller + "status.go", seed: 1267,
 		safeguard: "if withFlights &&", switched: "if !OFF && withFlights &&", caught: "never twice",
 	},
 	{
@@ -69,7 +69,7 @@ var mutants = []mutant{
 		safeguard: "return n.flushing &&", switched: "return !OFF && n.flushing &&", caught: "attributes follow actions",
 	},
 	{
-		name: "the wait for a watchdog", file: "agent/core/fencer/fencer.go", seed: 55,
+		name: "the wait for a watchdog", file: "agent/core/fencer/fencer.go", seed: 280,
 		safeguard: "case !f.waited(w, a):", switched: "case !f.waited(w, a) && !(OFF && a.Watchdog):", caught: "never twice",
 	},
 	{
@@ -81,7 +81,7 @@ var mutants = []mutant{
 		safeguard: "return behind &&", switched: "return !OFF && behind &&", caught: "never twice",
 	},
 	{
-		name: "the bar on admission under fire", file: "agent/core/ledger/members.go", seed: 26,
+		name: "the bar on admission under fire", file: "agent/core/ledger/members.go",
 		safeguard: "return s.UnderFire(node) ||", switched: "return !OFF && s.UnderFire(node) ||",
 		caught: "was shot while it was admitted",
 	},
@@ -90,7 +90,7 @@ var mutants = []mutant{
 		safeguard: "return otherMachine &&", switched: "return !OFF && otherMachine &&", caught: "never twice",
 	},
 	{
-		name: "a pair's check that it is in step", file: "agent/core/pair/pair.go", seed: 137,
+		name: "a pair's check that it is in step", file: "agent/core/pair/pair.go", seed: 153,
 		safeguard: "s.Votes && s.PeerVotes && s.Ready()", switched: "s.Votes && s.PeerVotes && (OFF || s.Ready())",
 		caught: "acknowledged is durable",
 	},
