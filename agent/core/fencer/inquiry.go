@@ -1,7 +1,6 @@
 package fencer
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -72,17 +71,22 @@ type Inquiry struct {
 	replies map[topic]*reply
 	// backoffs are by device id.
 	backoffs map[string]backoff
-	// fenced has the time at which this node first saw each fenced controller as fenced.
-	fenced map[string]time.Duration
+	// fenced has when this node first saw each fenced controller's boot as fenced.
+	fenced map[string]sighting
 	// probed is the state of the ledger at the last search for probes.
 	// While it is current, no probe is due before nextProbe.
 	probed    *ledger.State
 	nextProbe time.Duration
 }
 
+type sighting struct {
+	boot uint64
+	at   time.Duration
+}
+
 // NewInquiry returns an inquiry that has asked nothing yet.
 func NewInquiry() *Inquiry {
-	return &Inquiry{replies: map[topic]*reply{}, backoffs: map[string]backoff{}, fenced: map[string]time.Duration{}}
+	return &Inquiry{replies: map[topic]*reply{}, backoffs: map[string]backoff{}, fenced: map[string]sighting{}}
 }
 
 // Answer takes a device's answer to a question. PowerUnknown is that of a device that cannot tell.
@@ -198,8 +202,11 @@ func (q *Inquiry) exposeSurvivors(w World, found *Output) {
 			delete(q.fenced, peer.Name)
 			continue
 		}
-		q.fenced[peer.Name] = cmp.Or(q.fenced[peer.Name], w.Now)
-		if peer.Name == w.Self || !heardSince(w, peer.Name, member.Boot, q.fenced[peer.Name]) {
+		// A node that was behind may go from one fencing to the next, without seeing the admission between them.
+		if first, seen := q.fenced[peer.Name]; !seen || first.boot != member.Boot {
+			q.fenced[peer.Name] = sighting{member.Boot, w.Now}
+		}
+		if peer.Name == w.Self || !heardSince(w, peer.Name, member.Boot, q.fenced[peer.Name].at) {
 			continue
 		}
 		a := latestFencing(w.Ledger, peer.Name)
