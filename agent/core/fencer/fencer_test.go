@@ -239,3 +239,18 @@ func TestAFencedNodeThatIsStillHeardIsGivenNoAttemptToRun(t *testing.T) {
 		t.Errorf("the runners are %q", runners)
 	}
 }
+
+func TestANodeThatMissesTheAdmissionBetweenTwoFencingsAccusesNoDevice(t *testing.T) {
+	w, q := worldOf(t, "n1", "n2", "n3"), NewInquiry()
+	for _, boot := range []uint64{1, 2} {
+		record := api.Fence{Target: "n3", Boot: boot, Action: cib.TaskReboot, State: api.FenceDone, Devices: []string{"power"}}
+		w.commit(ledger.Proposal{Command: ledger.Command{Admit: &ledger.Admit{Arrivals: []ledger.Arrival{{Node: "n3", Boot: boot}}}}},
+			ledger.Proposal{Command: ledger.Command{Intend: &ledger.Attempt{Fence: record}}})
+		w.Now += time.Minute
+		// What this node has heard of the boot is from before its fencing.
+		w.peer("n3").Last.Boot, w.peer("n3").Answered = boot, w.Now-time.Second
+		if found := q.Advance(*w, ""); len(found.Proposals) > 0 {
+			t.Errorf("after the fencing of boot %d it proposes %s", boot, found.Proposals[0].Key)
+		}
+	}
+}

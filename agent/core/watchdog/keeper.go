@@ -122,6 +122,10 @@ type count struct {
 func (k *Keeper) Advance(s Situation) (promise time.Duration) {
 	k.unsure = k.mayBeCountedOn(s.Behind)
 	countedOn := s.Committed > 0 || k.unsure
+	// A promise may be committed just after the device was let go. It holds all the same, with or without a lease.
+	if s.Committed > 0 && !k.Inherited && !k.Resetting {
+		k.open(s.Now, s.Committed)
+	}
 	if s.Disks.ordersReset() && countedOn {
 		k.reset()
 	}
@@ -141,10 +145,8 @@ func (k *Keeper) Advance(s Situation) (promise time.Duration) {
 	timeout := cmp.Or(s.Committed, needed)
 	k.needsDisks = s.Now >= k.clusterLease(s, timeout)
 	if lease := max(k.clusterLease(s, timeout), s.Disks.lease(timeout)); s.Now < lease {
-		needsDevice := s.Wanted || s.Committed > 0 || k.Inherited
-		if k.device == nil && needsDevice && s.Now >= k.retryAt {
-			k.retryAt, k.Inherited = s.Now+retryPause, false
-			k.device, k.Err = k.Open(timeout)
+		if s.Wanted || s.Committed > 0 || k.Inherited {
+			k.open(s.Now, timeout)
 		}
 		k.feed(s)
 	} else if lease > 0 && s.Now < lease+2*lateFeed {
@@ -154,6 +156,14 @@ func (k *Keeper) Advance(s Situation) (promise time.Duration) {
 		return k.device.Timeout()
 	}
 	return 0
+}
+
+// open arms the device, unless it is armed or has just refused.
+func (k *Keeper) open(now, timeout time.Duration) {
+	if k.device == nil && now >= k.retryAt {
+		k.retryAt, k.Inherited = now+retryPause, false
+		k.device, k.Err = k.Open(timeout)
+	}
 }
 
 // mayBeCountedOn reports whether the last run of the agent may have made a promise that this node's ledger does not show yet.

@@ -201,3 +201,15 @@ func afterMessage(count, known, reached int) (spared Disks, written []string) {
 	spared.Committed = all.Promise()
 	return spared, written
 }
+
+func TestAPromiseThatIsCommittedAfterTheDeviceWasLetGoIsKept(t *testing.T) {
+	var device counter
+	k := keeperOf(&device)
+	promise := k.Advance(Situation{Now: 1, Lease: 9, Tolerance: time.Second, Wanted: true})
+	k.Advance(Situation{Now: 2, Lease: 9, Tolerance: time.Second})
+	message := Disks{Readings: []Reading{{ID: "a", Reset: true}}}
+	k.Advance(Situation{Now: 10, Lease: 9, Tolerance: time.Second, Committed: promise, Disks: message})
+	if !device.armed || device.rewound != ResetTimeout {
+		t.Errorf("armed %t, with %s left", device.armed, device.rewound)
+	}
+}
