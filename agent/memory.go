@@ -8,7 +8,7 @@ import (
 )
 
 // A small cluster's heap is collected in a few milliseconds, so doing that more often than
-// usual saves a sixth of the agent's memory for almost nothing. A large one needs the time for its plans.
+// usual saves a sixth of the agent's memory. A large one needs the time for its plans.
 const (
 	smallConfiguration             = 512 << 10
 	smallGCPercent, usualGCPercent = 40, 100

@@ -13,9 +13,8 @@ func (n *Node) advanceHalf(in Input, out *Output) {
 		out.Surroundings = n.surroundings(in)
 	}
 	n.wasPaired = in.Partner != ""
-	c, w := n.Controller, &n.World
-	isElected := c != nil && c.Term() != 0
-	if in.Partner != "" && isElected && n.scales.Due(in.Now, in.Ledger, len(out.Events) > 0) {
+	c, w := n.Elected(), &n.World
+	if in.Partner != "" && c != nil && n.scales.Due(in.Now, in.Ledger, len(out.Events) > 0) {
 		out.Weighing = &pair.Weighing{
 			Self: n.self, Peer: in.Partner, Term: c.Term(), Wall: w.Wall, Ledger: w.Ledger, Config: w.Config, Status: c.Status(),
 		}

@@ -114,6 +114,14 @@ func New(self string, identity liveness.Identity) *Node {
 	}
 }
 
+// Elected returns the controller if this node is the elected one, or else nil.
+func (n *Node) Elected() *controller.Controller {
+	if n.Controller == nil || n.Controller.Term() == 0 {
+		return nil
+	}
+	return n.Controller
+}
+
 // SetAttributes replaces the transient attributes that plans may see of a node.
 func (n *Node) SetAttributes(node string, attributes cib.Pairs) {
 	n.attributes[node] = attributes
@@ -236,7 +244,7 @@ func (n *Node) decideExit(in Input, askedToLeave bool, out *Output) {
 		out.Exit = Restart
 	case standing == ledger.Departed:
 		// An elected node first waits until its orders have ended, and the ledger has all that it knows.
-		if c == nil || c.Term() == 0 || c.Idle() && c.Copied() {
+		if n.Elected() == nil || c.Idle() && c.Copied() {
 			out.Exit = Left
 		}
 	case out.MayLeave && in.Guarded && c.RunsServices():

@@ -49,14 +49,6 @@ type Turn struct {
 	Output *core.Output
 }
 
-// Elected returns the controller if this node is the elected one, or else nil.
-func (t Turn) Elected() *controller.Controller {
-	if t.Controller == nil || t.Controller.Term() == 0 {
-		return nil
-	}
-	return t.Controller
-}
-
 // inboxSize bounds the messages that wait for the runner. When the inbox is full, senders wait.
 const inboxSize = 4096
 

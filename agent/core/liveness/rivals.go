@@ -135,7 +135,9 @@ func (m *Monitor) trustNewMachines(lease time.Duration) {
 			continue
 		}
 		member := m.roster.Ledger.Members[c.Name]
-		if member.MayHold() && member.Boot == t.last.Boot || lease-m.roster.Timing.Tolerance > t.heldSince {
+		admitted := member.MayHold() && member.Boot == t.last.Boot
+		leasedWithoutIt := lease-m.roster.Timing.Tolerance > t.heldSince
+		if admitted || leasedWithoutIt {
 			t.trusted = t.last.Machine
 		}
 	}
