@@ -64,6 +64,8 @@ type daemon struct {
 	lastAttributes []api.Attribute
 	// tasks run until the agent ends. An error from one ends it.
 	tasks []func(context.Context) error
+	// hasEnded reports whether the tasks have been told to end.
+	hasEnded func() bool
 }
 
 func run(ctx context.Context, options Options) error {
@@ -190,6 +192,7 @@ func (d *daemon) serve(ctx context.Context, signals <-chan os.Signal) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	group, running := errgroup.WithContext(ctx)
+	d.hasEnded = func() bool { return running.Err() != nil }
 	for _, task := range d.tasks {
 		group.Go(func() error { return task(running) })
 	}

@@ -69,20 +69,28 @@ func (d *daemon) hostRemotes() connection.Driver {
 	guard := remoteauth.New(remoteauth.Config{
 		Self:     api.Caller{Right: api.RightAdmin, User: "root", Node: d.Self},
 		IsRemote: func(node string) bool { return d.Store.View().State.Members[node].Remote },
-		Next: api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
-			select {
-			case <-d.Attributes.Ready():
-				return d.server.RoundTrip(ctx, call)
-			case <-ctx.Done():
-				return nil, context.Cause(ctx)
-			}
-		}),
+		Next:     api.TransportFunc(d.answerRemote),
 	})
 	d.links = proxy.NewHost(proxy.HostConfig{
 		Self: d.Self, Keys: d.Keys, Mesh: d.Mesh, Cluster: hosting{d}, Logger: d.Logger, Calls: guard,
 		Linked: hosting{d}.linked,
 	})
 	return connection.Driver{Host: d.links, Cluster: hosting{d}}
+}
+
+// answerRemote answers a remote node's call. The links outlive the agent's other parts by a moment. A call that
+// fails in that moment waits for its link to be cut, after which the remote node sends it over the next link.
+func (d *daemon) answerRemote(ctx context.Context, call api.Call) ([]byte, error) {
+	select {
+	case <-d.Attributes.Ready():
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	reply, err := d.server.RoundTrip(ctx, call)
+	if err != nil && d.hasEnded() {
+		<-ctx.Done()
+	}
+	return reply, err
 }
 
 // linked is called when a remote node connects. Its attributes are from then

@@ -8,6 +8,7 @@ package attrd
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"strconv"
 	"sync"
@@ -168,9 +169,16 @@ func (d *Daemon) change(edit func(*table.Table)) {
 	}
 }
 
+var errEnded = errors.New("the agent is stopping, and takes no more attributes")
+
 // Set writes an attribute. This node's next read sees it, and its peers soon after.
+// It fails once Run has returned, since the value would reach neither the journal nor a peer.
 func (d *Daemon) Set(update api.AttributeUpdate) (err error) {
 	d.change(func(t *table.Table) {
+		if d.journal.closed {
+			err = errEnded
+			return
+		}
 		before := t.Changes()
 		if err = t.Set(update, time.Now()); t.Changes() != before {
 			for _, p := range d.peers {

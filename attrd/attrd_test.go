@@ -158,6 +158,9 @@ func TestValuesOutliveARestartButNoReboot(t *testing.T) {
 	}
 	testenv.Eventually(t, "the dampened value is published", func() bool { return a.shows("a") == "[{ping 1}]" })
 	a.stop()
+	if a.Set(api.AttributeUpdate{Node: "r", Name: "score", Value: "20"}) == nil {
+		t.Error("a daemon that has ended acknowledges a value, which the next one will not have")
+	}
 	a.start()
 	for owner, want := range map[string]string{"a": "1 [{ping 1}]", "r": "5 [{score 10}]"} {
 		if boot, pairs := a.Published(owner); fmt.Sprint(boot, pairs) != want {

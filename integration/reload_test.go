@@ -2,6 +2,7 @@ package integration
 
 import (
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -51,18 +52,43 @@ func TestAReloadOfTheElectedNodeLosesNoEvent(t *testing.T) {
 	}
 }
 
-func TestCommandsWaitOutAReload(t *testing.T) {
+// busyCommands read and write until /run/enough exists. Each value that is acknowledged must be read back.
+const busyCommands = `i=0
+while [ ! -e /run/enough ]; do
+	i=$((i+1))
+	crm_node --name >/dev/null
+	cibadmin --query >/dev/null
+	crm_attribute --node "$(crm_node --name)" --lifetime reboot --name busy --update $i
+	read=$(crm_attribute --node "$(crm_node --name)" --lifetime reboot --name busy --query --quiet)
+	[ "$read" = $i ] || { echo "wrote $i and read $read"; exit 1; }
+done`
+
+func TestCommandsOnEveryNodeWaitOutAReloadOfAny(t *testing.T) {
 	l, r := remoteLab(t)
-	for n, started := range map[*lab.Node]string{l.Leader(): "the agent has started", r: "waiting for a controller"} {
-		starts := func() int { return strings.Count(n.Log("agent"), started) }
-		before := starts()
-		n.Agent().Signal(syscall.SIGHUP)
-		for began := time.Now(); starts() == before; {
-			n.Sh("for i in 1 2 3 4 5 6 7 8 9 10; do crm_node --name && attrd_updater -n busy -U $i && cibadmin --query || exit; done")
-			if time.Since(began) > testenv.Patience {
-				t.Fatalf("the agent of %s does not restart", n.Name)
+	nodes := append([]*lab.Node{l.Leader(), r}, l.Controllers...)
+	var commands sync.WaitGroup
+	for _, n := range nodes[1:] {
+		commands.Go(func() {
+			if result := n.Try("sh", "-ec", busyCommands); result.Code != 0 {
+				t.Errorf("%s: %s", n, result)
 			}
+		})
+	}
+	defer func() {
+		for _, n := range nodes {
+			n.Try("touch", "/run/enough")
 		}
-		l.Settle()
+		commands.Wait()
+	}()
+	for _, n := range nodes {
+		started := "the agent has started"
+		if n == r {
+			started = "waiting for a controller"
+		}
+		before := strings.Count(n.Log("agent"), started)
+		n.Agent().Signal(syscall.SIGHUP)
+		testenv.Eventually(t, n.Name+" restarts", func() bool { return strings.Count(n.Log("agent"), started) > before })
+		l.AwaitOnline(n)
+		l.AwaitOnline(r)
 	}
 }

@@ -18,7 +18,8 @@ const (
 func (h *Host) serveCalls(ctx context.Context, l *hostLink) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
-	ctx, cancel := context.WithCancel(ctx)
+	// Calls end with the link and no sooner. A remote takes a failure that comes over a living link as final.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	answer := api.TransportFunc(func(ctx context.Context, call api.Call) ([]byte, error) {
 		if err := h.accepts(l.peer); err != nil {

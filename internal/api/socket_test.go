@@ -65,6 +65,24 @@ func TestACallThatTheEndOfTheAgentCutsShortMayHaveTakenEffect(t *testing.T) {
 	}
 }
 
+func TestAnAgentThatEndsLeavesARepeatableCallUnanswered(t *testing.T) {
+	for repeatable, want := range map[bool]Code{true: CodeUnknown, false: CodeNoQuorum} {
+		socket := filepath.Join(t.TempDir(), "api.sock")
+		listener, err := ListenLocal(socket)
+		if err != nil {
+			t.Fatal(err)
+		}
+		serving, end := context.WithCancel(t.Context())
+		go ServeLocal(serving, listener, "n1", TransportFunc(func(context.Context, Call) ([]byte, error) {
+			end()
+			return nil, Errorf(CodeNoQuorum, "this node is no longer the elected one")
+		}))
+		if _, err := Local(socket).RoundTrip(t.Context(), Call{Method: "any", Repeatable: repeatable}); CodeOf(err) != want {
+			t.Errorf("with Repeatable %t the call fails with the code %d, want %d: %v", repeatable, CodeOf(err), want, err)
+		}
+	}
+}
+
 func TestOnlyARepeatableCallGoesToTheNextAgent(t *testing.T) {
 	for _, repeatable := range []bool{true, false} {
 		socket := filepath.Join(t.TempDir(), "api.sock")

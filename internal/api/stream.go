@@ -86,8 +86,7 @@ func ServeConn(ctx context.Context, conn net.Conn, t Transport) {
 	})
 	var reply answer
 	reply.Body, err = t.RoundTrip(ctx, call)
-	if err != nil && serving.Err() != nil && (CodeOf(err) == CodeFailed || CodeOf(err) == CodeUnreachable) {
-		// The handler was cut short. To the caller that is a lost reply, not a refusal.
+	if err != nil && serving.Err() != nil && countsAsLost(call, err) {
 		err = Errorf(CodeUnknown, "%s was cut short, and may or may not have taken effect: %v", call.Method, err)
 	}
 	if err != nil {
@@ -97,4 +96,11 @@ func ServeConn(ctx context.Context, conn net.Conn, t Transport) {
 		reply.pack()
 	}
 	_ = codec.Write(conn, reply) // a client that has gone needs no answer
+}
+
+// countsAsLost reports whether a failure at a server that is ending is passed on as a lost reply, not as a refusal.
+// The end itself may have caused any failure, so a repeatable call is left for the next server to answer.
+// Any other call keeps a code that says that nothing was changed.
+func countsAsLost(call Call, err error) bool {
+	return call.Repeatable || CodeOf(err) == CodeFailed || CodeOf(err) == CodeUnreachable
 }
