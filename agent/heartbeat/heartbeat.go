@@ -197,7 +197,9 @@ func (s *Service) send(to string, beat liveness.Heartbeat, path liveness.Path) {
 
 func (s *Service) updateRoster() {
 	view := s.config.Store()
-	roster := liveness.Roster{Voters: view.Voters, Timing: s.timing, Ledger: view.State, Trouble: s.trouble}
+	roster := liveness.Roster{
+		Voters: view.Voters, Timing: s.timing, Ledger: view.State, SavedAttempt: view.SavedAttempt, Trouble: s.trouble,
+	}
 	for _, c := range view.Controllers {
 		roster.Controllers = append(roster.Controllers, liveness.Controller{Name: c.Name, Witness: c.Witness})
 	}

@@ -109,7 +109,9 @@ func (a *agent) run(do func()) {
 func (a *agent) runAfter(delay time.Duration, do func()) { a.schedule(delay, a, do) }
 
 func (a *agent) updateRoster() {
-	a.monitor.SetRoster(liveness.Roster{Controllers: a.roster, Voters: a.view.Voters, Timing: a.core.Timing(), Ledger: a.view.State})
+	a.monitor.SetRoster(liveness.Roster{
+		Controllers: a.roster, Voters: a.view.Voters, Timing: a.core.Timing(), Ledger: a.view.State, SavedAttempt: a.view.SavedAttempt,
+	})
 }
 
 func (a *agent) tick() {

@@ -105,6 +105,9 @@ func (a *agent) alarm() {
 }
 
 func (a *agent) takeView(view consensus.View) {
+	if view.SavedAttempt != a.view.SavedAttempt && view.SavedAttempt > a.machine.image.HardState.Commit {
+		a.violate("%s would forget the attempt %d in a crash, and renew its target's lease", a.name, view.SavedAttempt)
+	}
 	if view.Leader != a.view.Leader || view.Term != a.view.Term || view.Leading != a.view.Leading {
 		a.logf("%s: sees %q lead term %d (acting: %t), with the voters %v", a.name, view.Leader, view.Term, view.Leading, view.Voters)
 	}

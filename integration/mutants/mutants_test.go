@@ -73,6 +73,11 @@ var mutants = []mutant{
 		safeguard: "case !f.waited(w, a):", switched: "case !f.waited(w, a) && !(OFF && a.Watchdog):", caught: "never twice",
 	},
 	{
+		name: "the saving of an attempt to fence", file: consensus + "view.go", scenario: "ADiskIsWaitedForThough",
+		safeguard: "next.InTerm = ", switched: "if OFF { next.SavedAttempt = n.head.State.LastAttempt() }; next.InTerm = ",
+		caught: "would forget the attempt",
+	},
+	{
 		name: "the wait for a shared disk", file: "agent/core/fencer/disks.go", scenario: "ADiskIsWaitedForThough",
 		safeguard: "return 2*timeout + margin", switched: "if OFF { return 0 }; return 2*timeout + margin", caught: "never twice",
 	},

@@ -3,7 +3,10 @@ package consensus
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
+
+	"systole/agent/core/ledger"
 )
 
 // ErrHung is wrapped in the fault of a disk that does not answer.
@@ -33,6 +36,8 @@ type disk struct {
 	// committed is the commit index of the last write, and idleSince when that ended.
 	committed uint64
 	idleSince time.Duration
+	// savedAttempt is the last attempt to fence that the disk has as committed, and savingAttempt that of the write.
+	savedAttempt, savingAttempt uint64
 	// weight is that of the writes since the last image, and imageSize the bytes of that.
 	weight, imageSize int
 	syncs             samples
@@ -68,7 +73,7 @@ func (n *Node) Attach(now time.Duration, image Image) {
 	}
 	n.useImage(image)
 	n.forgetHead()
-	n.head = n.replica.applied
+	n.head, n.disk.savedAttempt = n.replica.applied, n.replica.applied.State.LastAttempt()
 	n.followRoster()
 	n.surveying, n.started, n.attached = !n.isArmed(), n.now, n.stamp
 	n.half.held = n.mustHold()
@@ -128,7 +133,7 @@ func (n *Node) Written(now time.Duration, size int, err error) {
 		n.saveImage()
 		return
 	}
-	d.failures, d.marks = 0, d.marks.with(d.mark)
+	d.failures, d.marks, d.savedAttempt = 0, d.marks.with(d.mark), d.savingAttempt
 	d.syncs.add(max(0, n.now-d.began))
 	if done.whole {
 		d.imageSize = size
@@ -177,12 +182,22 @@ func (n *Node) writeIsDue() bool {
 		return false
 	case d.failures > failuresAllowed:
 		return n.reached(d.idleSince + min(time.Duration(d.failures)*n.beat(), time.Second))
-	case d.next.due:
+	case d.next.due, n.watchdogAwaitsWrite():
 		return true
 	case n.isSlow() && !n.head.Membership.votes(n.store()):
 		return n.reached(d.idleSince + retrySlow)
 	}
-	return n.replica.hard.Commit > d.committed && n.reached(d.idleSince+commitDelay)
+	lags := n.replica.hard.Commit > d.committed || n.replica.applied.State.LastAttempt() > d.savedAttempt
+	return lags && n.reached(d.idleSince+commitDelay)
+}
+
+// watchdogAwaitsWrite reports whether a node with a watchdog is being fenced, and the disk does not have
+// that as committed yet. The wait for the watchdog begins only once it has; see [View.SavedAttempt].
+func (n *Node) watchdogAwaitsWrite() bool {
+	state := n.replica.applied.State
+	return state.LastAttempt() > n.disk.savedAttempt && slices.ContainsFunc(state.Attempts, func(a ledger.Attempt) bool {
+		return a.ID > n.disk.savedAttempt && a.Open() && state.Members[a.Target].Watchdog > 0
+	})
 }
 
 func (n *Node) beginWrite() {
@@ -193,6 +208,7 @@ func (n *Node) beginWrite() {
 	d.count++
 	d.writing, d.began, d.mark = true, n.now, Mark{Store: n.identity.Store, Run: d.run, Count: d.count}
 	d.current, d.next, d.committed = d.next, unsaved{}, r.hard.Commit
+	d.savingAttempt = r.applied.State.LastAttempt()
 	write := Write{HardState: r.hard, Mark: d.mark, Sightings: d.sightings}
 	if d.current.from != 0 && !d.current.whole {
 		write.Entries = r.entries(d.current.from, r.lastIndex())

@@ -62,6 +62,7 @@ func (n *Node) useImage(image Image) {
 	r.hard.Commit = r.applied.Index
 	r.start()
 	n.identity, n.replica = image.Identity, r
+	n.disk.savedAttempt, n.disk.savingAttempt = 0, 0
 	n.resetElection()
 }
 

@@ -18,6 +18,9 @@ type View struct {
 	Leading bool
 	// InTerm is true if State has all that was committed before Term, on a follower too.
 	InTerm bool
+	// SavedAttempt is the last attempt to fence that the next agent would find committed, were this one to crash.
+	// Until then, that agent would renew the lease of the attempt's target.
+	SavedAttempt uint64
 	// Controllers are as of the settings' Revision.
 	Controllers []settings.Controller
 	Revision    uint64
@@ -83,7 +86,7 @@ func (v *View) equal(other *View) bool {
 	sameNodes := v.Revision == other.Revision && len(v.Controllers) == len(other.Controllers) && slices.Equal(v.Voters, other.Voters)
 	sameHistory := v.State == other.State && v.InTerm == other.InTerm && v.Lineage == other.Lineage && v.Parent == other.Parent
 	sameCluster := sameLeader && sameNodes && v.Partner == other.Partner
-	return sameCluster && sameHistory && v.Trouble.equal(other.Trouble)
+	return sameCluster && sameHistory && v.SavedAttempt == other.SavedAttempt && v.Trouble.equal(other.Trouble)
 }
 
 // View returns what the node knows now. Later changes come in [Output.View].
@@ -95,7 +98,7 @@ func (n *Node) View() View {
 func (n *Node) publish() {
 	next := n.view
 	next.Leader, next.Term, next.Leading, next.Partner = n.leader(), max(next.Term, n.term()), n.leading(), n.partner()
-	next.Votes = n.head.Membership.votes(n.store())
+	next.Votes, next.SavedAttempt = n.head.Membership.votes(n.store()), n.disk.savedAttempt
 	if next.Leader != "" {
 		n.election.ledAt, next.Term = n.now, n.term()
 	}

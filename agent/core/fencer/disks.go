@@ -74,7 +74,9 @@ func (p *Proof) diskLeaseEnd(w World, seen liveness.Peer, timeout time.Duration)
 // followLease brings leaseEnd forward as far as is known by now.
 func (p *Proof) followLease(w World, seen liveness.Peer, member ledger.Member, timeout time.Duration) {
 	tolerance := w.Peers.Timing.Tolerance
-	shuns := func(voter liveness.Peer) bool { return voter.Name != p.Target.Node && voter.Last.Applied >= p.Attempt }
+	shuns := func(voter liveness.Peer) bool {
+		return voter.Name != p.Target.Node && voter.Last.SavedAttempt >= p.Attempt
+	}
 	hasLost := func(voter liveness.Peer) bool {
 		return shuns(voter) && voter.HasLost(p.Target.Node) && voter.Last.Tolerance >= tolerance
 	}

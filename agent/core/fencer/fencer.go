@@ -163,8 +163,8 @@ func (f *Fencer) waited(w World, a *ledger.Attempt) bool {
 		wait = watchdog.RemoteLease(member.Watchdog, false) + resetWait(member.Watchdog+member.Grace)
 	case a.Watchdog:
 		// The target feeds its watchdog while a majority acknowledges its heartbeats, so the
-		// wait begins only once a majority is known to have applied the attempt.
-		holds := func(p liveness.Peer) bool { return p.Last.Applied >= a.ID }
+		// wait begins only once a majority is known to have applied the attempt, and saved that.
+		holds := func(p liveness.Peer) bool { return p.Last.SavedAttempt >= a.ID }
 		if _, begun := f.ends[a.ID]; !begun && !w.Peers.Majority(holds) {
 			return false
 		}

@@ -136,6 +136,14 @@ type Attempt struct {
 // Open reports whether the attempt may still act.
 func (a *Attempt) Open() bool { return a.State == api.FencePending }
 
+// LastAttempt returns the highest ID among the attempts, or 0.
+func (s *State) LastAttempt() uint64 {
+	if len(s.Attempts) == 0 {
+		return 0
+	}
+	return s.Attempts[len(s.Attempts)-1].ID
+}
+
 // UnderFire reports whether an attempt to fence the node is still open.
 func (s *State) UnderFire(node string) bool {
 	return slices.ContainsFunc(s.Attempts, func(a Attempt) bool {

@@ -12,6 +12,8 @@ type Heartbeat struct {
 	// Clock is the sender's monotonic clock, and Applied its ledger's index.
 	Clock   time.Duration
 	Applied uint64
+	// SavedAttempt is the last attempt to fence that the sender knows of, and would know of after a crash.
+	SavedAttempt uint64
 	// Tolerance is the sender's, which sets the pace of its heartbeats. While the
 	// setting changes, a node is judged by the longer of its own and the listener's.
 	Tolerance time.Duration

@@ -19,8 +19,9 @@ type Roster struct {
 	Voters      []string
 	Timing      Timing
 	Ledger      *ledger.State
-	// Trouble goes into this node's heartbeats.
-	Trouble string
+	// SavedAttempt and Trouble go into this node's heartbeats.
+	SavedAttempt uint64
+	Trouble      string
 }
 
 // track is what this node has heard under one controller's name.
@@ -279,7 +280,7 @@ func (m *Monitor) Beat(now time.Duration, send func(to string, beat Heartbeat, p
 func (m *Monitor) heartbeat(now time.Duration) Heartbeat {
 	beat := m.self
 	beat.Clock, beat.Applied, beat.Trouble = now, m.roster.Ledger.Index, m.roster.Trouble
-	beat.Tolerance = m.roster.Timing.Tolerance
+	beat.Tolerance, beat.SavedAttempt = m.roster.Timing.Tolerance, m.roster.SavedAttempt
 	for _, c := range m.roster.Controllers {
 		if t := m.tracks[c.Name]; c.Name != m.self.From && !m.hears(now, t) {
 			beat.Missing = append(beat.Missing, Missing{c.Name, t.seen(), t.seen() && m.overdue(now, c.Name), t.off})
