@@ -143,24 +143,33 @@ func (h hosting) Addresses(node string) (hosts []string) {
 	return nil
 }
 
+func (d *daemon) checkRemoteName(node string) error {
+	if err := settings.CheckNodeName(node); err != nil {
+		return api.Errorf(api.CodeInvalid, "%v", err)
+	}
+	if _, found := settings.Find(d.Store.View().Controllers, node); found {
+		return api.Errorf(api.CodeInvalid, "%s is a controller, not a remote node", node)
+	}
+	return nil
+}
+
 // credential returns the present credential of a remote or guest node.
 func (d *daemon) credential(_ context.Context, node string) ([]byte, error) {
-	view := d.Store.View()
-	if err := settings.CheckNodeName(node); err != nil {
-		return nil, api.Errorf(api.CodeInvalid, "%v", err)
+	if err := d.checkRemoteName(node); err != nil {
+		return nil, err
 	}
-	if _, found := settings.Find(view.Controllers, node); found {
-		return nil, api.Errorf(api.CodeInvalid, "%s is a controller, not a remote node", node)
-	}
-	return d.Keys.Issue(keys.Identity{Name: node, Role: keys.RoleRemote, Generation: view.State.Generations[node]}).Marshal(), nil
+	return d.Keys.Issue(keys.Identity{Name: node, Role: keys.RoleRemote, Generation: hosting{d}.Generation(node)}).Marshal(), nil
 }
 
 func (d *daemon) handleCredentials() {
 	api.IssueCredential.Handle(d.server.Mux, func(ctx context.Context, _ api.Caller, node string) ([]byte, error) {
 		return d.credential(ctx, node)
 	})
+	api.CheckRemoteName.Handle(d.server.Mux, func(_ context.Context, _ api.Caller, node string) (api.None, error) {
+		return api.None{}, d.checkRemoteName(node)
+	})
 	api.RevokeCredential.Handle(d.server.Mux, func(ctx context.Context, _ api.Caller, node string) (api.None, error) {
-		if _, err := d.credential(ctx, node); err != nil {
+		if err := d.checkRemoteName(node); err != nil {
 			return api.None{}, err
 		}
 		revoke := ledger.Revoke{Node: node, Generation: hosting{d}.Generation(node) + 1}

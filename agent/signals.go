@@ -49,6 +49,7 @@ func (d *daemon) handleSignals(ctx context.Context, signals <-chan os.Signal, st
 			case sig == syscall.SIGHUP:
 				supervisor.Reloading()
 				d.askForGrace(ctx)
+				d.saveActs(ctx)
 				d.saveEvents(ctx)
 				d.handOver(ctx)
 				restartInPlace(d.Root, stop)
@@ -56,6 +57,7 @@ func (d *daemon) handleSignals(ctx context.Context, signals <-chan os.Signal, st
 			default:
 				leaving = true
 				supervisor.Stopping()
+				d.saveActs(ctx)
 				d.leave(ctx)
 			}
 		}
@@ -85,6 +87,15 @@ func (d *daemon) askForGrace(ctx context.Context) {
 		return
 	}
 	d.awaitWatchdogGrace(ctx)
+}
+
+// saveActs has the audit trail take the acts that only this node knows.
+func (d *daemon) saveActs(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, d.Heartbeats.View().Timing.Tolerance/3)
+	defer cancel()
+	if err := d.server.SaveActs(ctx); err != nil {
+		d.Logger.Warn("the latest acts are only in the log, and not in the audit trail", "error", err)
+	}
 }
 
 // saveEvents waits until the ledger has the events that only this node knows, if it is the elected one.

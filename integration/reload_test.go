@@ -52,6 +52,20 @@ func TestAReloadOfTheElectedNodeLosesNoEvent(t *testing.T) {
 	}
 }
 
+func TestAReloadLosesNoActOfTheAuditTrail(t *testing.T) {
+	t.Parallel()
+	l := lab.Start(t, 1)
+	n := l.Controllers[0]
+	// Acts on attributes are stored once a second, so the second of these waits.
+	n.Sh("attrd_updater -n first -U 1; attrd_updater -n second -U 1")
+	n.Agent().Signal(syscall.SIGHUP)
+	testenv.Eventually(t, "the agent restarts", func() bool { return strings.Count(n.Log("agent"), "the agent has started") > 1 })
+	l.Settle()
+	if trail := n.Systole("audit", "--routine"); !strings.Contains(trail, "attribute second") {
+		t.Errorf("the trail lacks the last act:\n%s", trail)
+	}
+}
+
 // busyCommands read and write until /run/enough exists. Each value that is acknowledged must be read back.
 const busyCommands = `i=0
 while [ ! -e /run/enough ]; do

@@ -264,9 +264,7 @@ func (s *Server) commitLateActs(ctx context.Context) {
 				batch = append(batch, act)
 			}
 		}
-		for len(batch) < maxBatch && len(s.lateActs) > 0 {
-			batch = append(batch, <-s.lateActs)
-		}
+		batch = s.withLateActs(batch, maxBatch)
 		if s.commitActs(ctx, batch) == nil {
 			batch = nil
 		}
@@ -274,6 +272,27 @@ func (s *Server) commitLateActs(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// SaveActs commits the acts that wait for their batch, which would end with this agent.
+func (s *Server) SaveActs(ctx context.Context) error {
+	if batch := s.withLateActs(nil, maxLateActs); len(batch) > 0 {
+		return s.commitActs(ctx, batch)
+	}
+	return nil
+}
+
+// withLateActs fills a batch up to a size with the acts that are waiting.
+func (s *Server) withLateActs(batch []api.Act, size int) []api.Act {
+	for len(batch) < size {
+		select {
+		case act := <-s.lateActs:
+			batch = append(batch, act)
+		default:
+			return batch
+		}
+	}
+	return batch
 }
 
 func (s *Server) readAudit(_ context.Context, _ api.Caller, request api.AuditRequest) ([]api.Act, error) {

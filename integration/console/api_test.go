@@ -212,8 +212,7 @@ func walk(c caller, document *openAPI, op documented, step step, tokens map[stri
 		return got
 	}
 	changes := slices.ContainsFunc(op.Parameters, func(p struct{ Name string }) bool { return p.Name == "dry_run" })
-	lastAct := func() string { return string(c.send(tokens["admin"], http.MethodGet, "/audit?last=1", "").body) }
-	before, want, roles := lastAct(), cmp.Or(step.status, http.StatusOK), []string{"viewer", "operator", "admin"}
+	began, want, roles := time.Now(), cmp.Or(step.status, http.StatusOK), []string{"viewer", "operator", "admin"}
 	for _, who := range []string{"none", "expired", "revoked"} {
 		send(who, "", http.StatusUnauthorized)
 	}
@@ -241,8 +240,8 @@ func walk(c caller, document *openAPI, op documented, step step, tokens map[stri
 		for _, who := range roles[least:] {
 			got = send(who, "dry_run=true", want)
 		}
-		if after := lastAct(); after != before && op.ID != "revoke-credential" {
-			t.Errorf("%s: a refusal or a dry run is followed by %s", op.ID, after)
+		if acts := actsSince(c, tokens["admin"], began); len(acts) > 0 {
+			t.Errorf("%s: a refusal or a dry run is followed by %v", op.ID, acts)
 		}
 		if !step.rehearsed {
 			got = send(op.Role, "wait=80s", want)
@@ -251,6 +250,17 @@ func walk(c caller, document *openAPI, op documented, step step, tokens map[stri
 	if !bytes.Contains(got.body, []byte(step.says)) {
 		t.Errorf("%s: no %q in %.800s", op.ID, step.says, got.body)
 	}
+}
+
+type act struct {
+	At   time.Time
+	What string
+}
+
+// actsSince goes by the acts' times, since one on an attribute may enter the trail a second after it was done.
+func actsSince(c caller, token string, since time.Time) (acts []act) {
+	testenv.Must(c.t, json.Unmarshal(c.send(token, http.MethodGet, "/audit?last=5", "").body, &acts))
+	return slices.DeleteFunc(acts, func(a act) bool { return a.At.Before(since) })
 }
 
 const stackFiles = `{"template": "a/t.yaml", "files": {"a/t.yaml": "heat_template_version: 2021-04-16\nresources:\n  racks:\n` +

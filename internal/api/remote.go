@@ -6,6 +6,8 @@ var (
 	IssueCredential = Method[string, []byte]{"issue-credential", RightAdmin, Elected, true}
 	// RevokeCredential voids every credential issued to the node so far.
 	RevokeCredential = Method[string, None]{"revoke-credential", RightAdmin, Elected, false}
+	// CheckRemoteName refuses the names that those two refuse, and does nothing else.
+	CheckRemoteName = Method[string, None]{"check-remote-name", RightAdmin, Elected, true}
 	// GuestCredential returns the credential of a bundle's guest, to the remote
 	// node that is starting its container.
 	GuestCredential = Method[string, []byte]{"guest-credential", RightAdmin, Here, true}

@@ -64,9 +64,7 @@ func RevokeRemote(ctx context.Context, c *ops.Cluster, name string) (Outcome, er
 		_, err := api.RevokeCredential.Call(ctx, c, name)
 		return Done(err, "Revoked the credential of %s", name)
 	}
-	// A dry run checks the name by issuing a credential, which changes
-	// nothing and is refused for the same names as a revocation.
-	if _, err := api.IssueCredential.Call(ctx, c, name); err != nil {
+	if _, err := api.CheckRemoteName.Call(ctx, c, name); err != nil {
 		return Outcome{}, err
 	}
 	state, err := c.Read(ctx)
