@@ -66,7 +66,7 @@ func TestEachMethodIsAuditedOrKnownToNeedNoRule(t *testing.T) {
 	)
 	exempt := strings.Fields(readOnly + " " + selfAudited)
 	for method := range handlers(t) {
-		if _, audited := auditRules[method]; audited == slices.Contains(exempt, method) {
+		if _, audited := auditRules()[method]; audited == slices.Contains(exempt, method) {
 			t.Errorf("%s must either have a rule in auditRules, or be listed here", method)
 		}
 	}

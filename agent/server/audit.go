@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"systole/agent/core/ledger"
@@ -45,8 +46,8 @@ const (
 )
 
 // auditRules has each method that changes something, but for Commit and SetTicket, which log
-// their act together with their change.
-var auditRules = newAuditRules()
+// their act together with their change. Only an agent needs them, so no command pays for making them.
+var auditRules = sync.OnceValue(newAuditRules)
 
 func newAuditRules() map[string]auditRule {
 	rules := map[string]auditRule{}
@@ -175,7 +176,7 @@ func attended(origin api.Origin) bool {
 
 // audited returns a handler that records its calls, if its method has a rule.
 func (s *Server) audited(method string, handler api.Handler) api.Handler {
-	rule, changes := auditRules[method]
+	rule, changes := auditRules()[method]
 	if !changes {
 		return handler
 	}

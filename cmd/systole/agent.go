@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"systole/agent"
 	"systole/agent/supervisor"
 	"systole/executor/container"
+	"systole/internal/gcpace"
 	"systole/internal/paths"
 	"systole/web"
 )
@@ -23,7 +23,7 @@ const exitExpelled = 100
 // exitSettings is the exit code for wrong settings, after which it does not either.
 const exitSettings = 78
 
-func agentCommand(gcPercent int) *cobra.Command {
+func agentCommand() *cobra.Command {
 	var node, metrics string
 	var level slog.Level
 	cmd := &cobra.Command{
@@ -37,7 +37,7 @@ SIGHUP restarts the agent from the binary on disk; resources keep running.`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			supervisor.Signals() // From here on a signal waits for the agent, and does not end it.
-			debug.SetGCPercent(gcPercent)
+			gcpace.Agent.Apply()
 			// The path is taken now, since an upgrade replaces the file behind it.
 			binary, err := os.Executable()
 			if err == nil && node == "" {

@@ -5,22 +5,20 @@ package main
 import (
 	"os"
 	"path/filepath"
-	"runtime/debug"
 
 	"systole/cli/admin"
 	"systole/cli/compat"
 	"systole/executor/container"
+	"systole/internal/gcpace"
 )
 
 func main() { os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:])) }
 
 func run(name string, args []string) int {
-	// A command keeps nearly all that it allocates until it ends, so collecting
-	// often only costs time. The agent goes back to the usual rate.
-	usual := debug.SetGCPercent(400)
+	gcpace.Command.Apply()
 	switch {
 	case container.IsGuestDaemon(name):
-		return admin.Main([]string{"agent"}, agentCommand(usual))
+		return admin.Main([]string{"agent"}, agentCommand())
 	case len(args) > 0 && args[0] == container.InitCommand:
 		return container.Init(args[1:])
 	case compat.IsTool(name):
@@ -28,5 +26,5 @@ func run(name string, args []string) int {
 	case len(args) > 0 && compat.IsTool(args[0]):
 		return compat.Main(args[0], args[1:])
 	}
-	return admin.Main(args, agentCommand(usual))
+	return admin.Main(args, agentCommand())
 }
