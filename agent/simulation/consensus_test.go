@@ -330,3 +330,23 @@ func TestAClusterIsNotHealthyUntilANewStoreKnowsOfItsVote(t *testing.T) {
 		w.change(10 * time.Second)
 	})
 }
+
+// The leader's disk misses that its partner's vote has been taken away, and the entries that it has sent the partner since.
+func TestAPairThatDiffersOnWhoVotesStillElects(t *testing.T) {
+	scenario(t, shape{size: 2, bare: true}, func(w *world) {
+		w.runFor(2 * time.Second)
+		returning := w.followers()[0]
+		forgetful := returning.peer()
+		forgetful.sync = 10 * time.Millisecond
+		returning.agent.leave()
+		w.await(func() bool { return len(forgetful.agent.view.Voters) == 1 })
+		forgetful.stalledUntil = w.now + time.Minute
+		w.await(func() bool { return returning.agent == nil })
+		returning.startAgent()
+		w.runFor(500 * time.Millisecond)
+		forgetful.settleWrite(false)
+		forgetful.endAgent()
+		forgetful.stalledUntil = 0
+		forgetful.startAgent()
+	})
+}

@@ -110,6 +110,11 @@ var mutants = []mutant{
 		scenario: "APowerCutOfAll", caught: "acknowledged is durable",
 	},
 	{
+		name: "the news of who votes", file: consensus + "election.go", scenario: "DiffersOnWhoVotes",
+		safeguard: "if !n.runsRaft() || r.leader != 0 ||", switched: "if OFF || !n.runsRaft() || r.leader != 0 ||",
+		caught: "no node is elected",
+	},
+	{
 		name: "a pair's wait for its devices to answer", file: "agent/core/pair/reach.go", scenario: "ASplitPair",
 		safeguard: "case s.Mute ||", switched: "case OFF || s.Mute ||", caught: "the first node was lost: true",
 	},

@@ -2,6 +2,7 @@ package consensus
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"go.etcd.io/raft/v3"
@@ -45,6 +46,21 @@ func (n *Node) hastenElection() {
 	led := n.findPeer(func(p *peer) bool { return p.last.Status.Leads && n.hears(p) }) != nil
 	if n.replica != nil && n.replica.leader == 0 && e.terms == 0 && !led {
 		e.due, e.rounds, e.gaveWay = min(e.due, n.now+n.stagger("")), 0, false
+	}
+}
+
+// learnVoters has a node without a leader commit a change of the voters that another node has applied. Raft spreads
+// that only from a leader. But two nodes that differ on who votes may never elect one: the node with the longer log
+// does not stand, and refuses its vote to the other.
+func (n *Node) learnVoters(h Header) {
+	r := n.replica
+	if !n.runsRaft() || r.leader != 0 || h.Status.Lineage != n.identity.Lineage || !r.holds(h.Applied) {
+		return
+	}
+	if slices.ContainsFunc(r.entries(r.hard.Commit+1, h.Applied.Index), func(e Entry) bool { return e.Membership }) {
+		n.drain()
+		r.hard.Commit = max(r.hard.Commit, h.Applied.Index)
+		n.stepDown()
 	}
 }
 

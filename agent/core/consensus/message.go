@@ -78,6 +78,8 @@ type Header struct {
 	Status Status
 	Term   uint64
 	Mark   Mark
+	// Applied is the last entry that the sender's store has applied.
+	Applied EntryID
 	// Sync is how long the sender's writes take.
 	Sync time.Duration
 	// Saw is the latest mark of the receiver's that the sender has seen.

@@ -96,6 +96,7 @@ func (n *Node) Receive(now time.Duration, from string, e Envelope) {
 	if !sameSender || !n.knowsMe(h) || !n.sharesHistory(h.Status) {
 		return
 	}
+	n.learnVoters(h)
 	switch {
 	case e.Raft != nil:
 		n.receiveRaft(p, e)
@@ -225,6 +226,9 @@ func (n *Node) send(p *peer, e Envelope) {
 		Boot: n.run.Boot, Incarnation: n.run.Incarnation, Clock: n.stamp, Asks: e.Header.Asks,
 		Echo: p.last.Clock, EchoFor: p.last.Incarnation, Held: n.now - p.heard,
 		Status: n.statusFor(p, n.status()), Term: n.term(), Mark: n.disk.marks.last(), Sync: n.syncTime(), Saw: n.sighting(p.name),
+	}
+	if r := n.replica; r != nil {
+		e.Header.Applied = EntryID{r.applied.Index, r.applied.Term}
 	}
 	if e.Header.Status.Empty {
 		e.Header.Controllers = n.sortedControllers()

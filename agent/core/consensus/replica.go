@@ -119,6 +119,11 @@ func (r *replica) lastTerm() uint64 {
 	return term
 }
 
+func (r *replica) holds(entry EntryID) bool {
+	term, err := r.Term(entry.Index)
+	return err == nil && term == entry.Term
+}
+
 // entries returns the entries from first to last, or none if a snapshot has replaced the first.
 func (r *replica) entries(first, last uint64) (entries []Entry) {
 	if first > last {

@@ -19,6 +19,9 @@ type Entry struct {
 	Data       []byte
 }
 
+// EntryID names an entry within a lineage. Two logs that have the same entry are the same up to it.
+type EntryID struct{ Index, Term uint64 }
+
 func entryOf(e *raftpb.Entry) Entry {
 	return Entry{Index: e.GetIndex(), Term: e.GetTerm(), Membership: e.GetType() == raftpb.EntryConfChange, Data: e.GetData()}
 }
