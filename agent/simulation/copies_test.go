@@ -158,6 +158,17 @@ func TestACopyOfASilentNodeIsNotAdmittedWhileFencingFails(t *testing.T) {
 	})
 }
 
+func TestACopyOfANodeThatHasLeftOnlyACloneRunningIsNotAdmitted(t *testing.T) {
+	scenario(t, shape{size: 3}, func(w *world) {
+		m := w.leaveOnlyAClone()
+		m.startCopy(99)
+		if w.runFor(20 * time.Second); m.copy == nil {
+			w.violate("the copy was admitted while the first runs %v", m.active)
+		}
+		m.removeCopy()
+	})
+}
+
 func TestAClusterThatHasMovedToOtherHardwareRecovers(t *testing.T) {
 	onEachSize(t, func(w *world) string {
 		for _, m := range w.controllers {

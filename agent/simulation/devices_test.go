@@ -233,18 +233,24 @@ func TestHalfOfAPairCountsOnNoWatchdogOfAPeerWhoseDepartureItHasOnlyLogged(t *te
 	})
 }
 
+// leaveOnlyAClone has a node leave in maintenance, with an unpromoted instance of the database as its only service.
+func (w *world) leaveOnlyAClone() *machine {
+	home := w.holder(database, cib.RolePromoted)
+	w.administer(func() { w.prefers["ip"], w.prefers["vm"] = home.name, home.name })
+	w.runFor(time.Second)
+	w.recover()
+	m := w.holder(database, cib.RoleStarted)
+	w.electOtherThan(m)
+	w.administer(func() { w.maintenance = true })
+	w.runFor(time.Second)
+	m.agent.leave()
+	w.runFor(time.Second)
+	return m
+}
+
 func TestANodeThatHasLeftOnlyACloneRunningIsNotFencedByDisk(t *testing.T) {
 	scenario(t, shape{size: 3, disked: true}, func(w *world) {
-		home := w.holder(database, cib.RolePromoted)
-		w.administer(func() { w.prefers["ip"], w.prefers["vm"] = home.name, home.name })
-		w.runFor(time.Second)
-		w.recover()
-		m := w.holder(database, cib.RoleStarted)
-		w.electOtherThan(m)
-		w.administer(func() { w.maintenance = true })
-		w.runFor(time.Second)
-		m.agent.leave()
-		w.runFor(time.Second)
+		m := w.leaveOnlyAClone()
 		demand, elected := &fencer.Demand{Target: m.name, Action: cib.TaskOff, Since: w.raft.state.Index}, w.raft.leader.core.Controller
 		elected.RequestFence(demand)
 		if w.runFor(30 * time.Second); demand.Met(w.raft.state) != nil {

@@ -48,8 +48,8 @@ type machine struct {
 	awaiting map[string]bool
 	told     []string
 	position position
-	// probeDelay is added to the time of each of its probes.
-	probeDelay time.Duration
+	// probeDelay and startDelay are added to the time of each of its probes and starts.
+	probeDelay, startDelay time.Duration
 	// lead is added to its database's promotion score.
 	lead int
 	// saved are the attributes that its last agent left under /run.
@@ -177,6 +177,7 @@ func (m *machine) begin(order cib.Order) {
 	if a.Kind == cib.ActionRun && !a.Agent.IsConnection() {
 		switch a.Task {
 		case cib.TaskStart:
+			took += m.startDelay
 			m.activate(a, cib.RoleStarted)
 		case cib.TaskPromote:
 			m.activate(a, cib.RolePromoted)

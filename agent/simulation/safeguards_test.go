@@ -92,3 +92,25 @@ func TestAPromotionUnderANewLeaderSeesWhatWasWrittenUnderTheLast(t *testing.T) {
 		w.administer(func() { w.standby[promoted.name] = false })
 	})
 }
+
+func TestANodeWhoseSessionBreaksDoesNotLeaveInTheMiddleOfAnAction(t *testing.T) {
+	scenario(t, shape{size: 3}, func(w *world) {
+		from := w.holder("ip", cib.RoleStarted)
+		to := w.controllers[(slices.Index(w.controllers, from)+1)%w.size]
+		w.electOtherThan(to)
+		to.startDelay = 10 * time.Second
+		w.administer(func() { w.prefers["ip"] = to.name })
+		w.await(func() bool { return to.active["ip"] == cib.RoleStarted })
+		to.startDelay = 0
+		w.administer(func() { w.maintenance = true })
+		w.runFor(time.Second)
+		to.agent.leave()
+		w.runFor(time.Second)
+		if to.session != nil {
+			to.session.sever()
+		}
+		if w.runFor(time.Second); to.agent == nil {
+			w.violate("%s has left while it was starting ip", to.name)
+		}
+	})
+}

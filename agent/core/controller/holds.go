@@ -137,7 +137,8 @@ func (d *dispatcher) holdForEarlierPlan(s *step) hold {
 	switch t := s.transition; {
 	case t != d.current, s.Kind == cib.ActionFence:
 	case s.Kind == cib.ActionDepart:
-		if t.busyNodes[s.Node] {
+		// A broken session leaves its actions running, and the node's next boot would know nothing of them.
+		if t.busyNodes[s.Node] || len(s.node.flights) > 0 {
 			return hold{ruleBusyNode, s.Node}
 		}
 	case t.busyGroups[s.Group]:
