@@ -216,6 +216,26 @@ func TestABootThatACopyHasSupersededIsLeftToStopWhatItHolds(t *testing.T) {
 	})
 }
 
+// The leader still takes the copy for the holder of the name. The other controller has restarted, and hears the original.
+func TestASupersededBootThatOnlyAFollowerHearsIsLeftToStopWhatItHolds(t *testing.T) {
+	scenario(t, shape{size: 3, fabric: true}, func(w *world) {
+		m := w.holder(database, cib.RolePromoted)
+		w.electOtherThan(m)
+		w.roundTrip, w.mayHaveFailed = 400*time.Millisecond, true
+		w.pause(m, 30*time.Second)
+		w.await(func() bool { return w.raft.state.Members[m.name].Standing == ledger.Fenced })
+		m.startCopy(99)
+		w.await(func() bool { return w.raft.state.Members[m.name].MayHold() })
+		m.removeCopy()
+		w.await(func() bool { return w.raft.state.Members[m.name].Standing == ledger.Fenced })
+		for _, follower := range w.followers() {
+			if follower != m {
+				follower.agent.restart()
+			}
+		}
+	})
+}
+
 func TestACopyOfTheWitnessFeedsNoWatchdogOfANodeThatIsCutOff(t *testing.T) {
 	scenario(t, shape{size: 3, witnessed: true, watchdogs: true}, func(w *world) {
 		w.runFor(2 * time.Second)

@@ -30,6 +30,10 @@ type sessionState struct {
 	// soughtSince is the time since which the node could have answered, and has not.
 	soughtSince time.Duration
 	retryAt     time.Duration
+	// refusedUntil spares a controller whose answer was refused from new sessions, while the run of its agent
+	// that this node hears is still refusedRun. Each would break the session with which it stops what it holds.
+	refusedUntil time.Duration
+	refusedRun   uint64
 	// probedAt is when a remote's connection was last probed because the remote did not answer.
 	probedAt time.Duration
 	// failure says why the last session ended.
@@ -64,11 +68,17 @@ func (c *Controller) keepSessions() {
 		switch {
 		case !reachable || n.attached:
 			n.soughtSince = c.world.Now
-		case !n.open() && c.world.Now >= n.retryAt && !c.world.Ledger.UnderFire(n.name):
+		case !n.open() && c.maySeek(n):
 			n.session = Session{Node: n.name, Via: via, Stamp: c.stamp()}
 			c.out.Open = append(c.out.Open, n.session)
 		}
 	}
+}
+
+// maySeek reports whether it is time to open a session with a node.
+func (c *Controller) maySeek(n *node) bool {
+	justRefused := c.world.Now < n.refusedUntil && c.world.Peers.Peer(n.name).Last.Incarnation == n.refusedRun
+	return c.world.Now >= n.retryAt && !justRefused && !c.world.Ledger.UnderFire(n.name)
 }
 
 // hostRoute is the route to a remote: through the host of its connection, if that is online.
@@ -152,6 +162,9 @@ func (c *Controller) takeWelcome(n *node, welcome Welcome) {
 	}
 	if refusal := c.policy.refusal(n, arrival); refusal != "" {
 		n.failure = refusal
+		if peers := c.world.Peers; !n.remote {
+			n.refusedUntil, n.refusedRun = c.world.Now+peers.Timing.Tolerance, peers.Peer(n.name).Last.Incarnation
+		}
 		c.closeSession(n)
 		return
 	}
