@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"systole/agent/core/ledger"
 	"systole/agent/core/liveness"
 	"systole/internal/wire"
 )
@@ -19,7 +20,21 @@ func (d *daemon) meshConfig() wire.Config {
 // networkProblems names the faults of the network that this node is working around, and the
 // machines that it refuses. Nothing fails because of them, so nothing else would tell an admin.
 func (d *daemon) networkProblems() []string {
-	return describeNetwork(d.Self, d.Heartbeats.Peers(), d.Mesh.Links())
+	peers := d.Heartbeats.Peers()
+	return append(describeNetwork(d.Self, peers, d.Mesh.Links()), describeReplacements(d.Store.View().State, peers)...)
+}
+
+// describeReplacements names the machines that wait for an admin's word that the machine before them is off.
+func describeReplacements(state *ledger.State, peers []liveness.Peer) (problems []string) {
+	for _, peer := range peers {
+		arrival := ledger.Arrival{Node: peer.Name, Boot: peer.Last.Boot, Machine: peer.Last.Machine}
+		// A boot that is still admitted is fenced without an admin.
+		if peer.Verdict == liveness.Heard && state.Displaces(arrival) && !state.Members[peer.Name].MayHold() {
+			problems = append(problems, fmt.Sprintf("%s is now another machine, and the one before may still run services; "+
+				"once that is off, run: systole fence confirm %[1]s", peer.Name))
+		}
+	}
+	return problems
 }
 
 // networkFault is a kind of fault, and the peers or links that have it.

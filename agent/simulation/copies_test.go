@@ -70,14 +70,19 @@ func (m *machine) confirmOff(boot uint64, until time.Duration) {
 	m.after(time.Second, func() {
 		member := m.raft.state.Members[m.name]
 		admitted := member.Boot == boot && member.MayHold()
-		if a := m.raft.leader; admitted && m.led() && a.machine.awake() {
-			record := api.Fence{Target: m.name, Boot: boot, Action: cib.TaskOff, State: api.FenceDone}
-			a.propose(ledger.Command{Intend: &ledger.Attempt{Fence: record}}, func(error) {})
+		if admitted && m.led() && m.raft.leader.machine.awake() {
+			m.confirm(boot)
 		}
 		if admitted || m.now < until {
 			m.confirmOff(boot, until)
 		}
 	})
+}
+
+// confirm gives the leader an admin's word that a boot is off.
+func (m *machine) confirm(boot uint64) {
+	record := api.Fence{Target: m.name, Boot: boot, Action: cib.TaskOff, State: api.FenceDone}
+	m.raft.leader.propose(ledger.Command{Intend: &ledger.Attempt{Fence: record}}, func(error) {})
 }
 
 // tickAsCopy expects that the copy is admitted only when the boot that it was copied from has ended.
@@ -180,12 +185,28 @@ func TestAClusterThatHasMovedToOtherHardwareRecovers(t *testing.T) {
 	})
 }
 
+// The fence device knows only the name, so the copy's unfencing would act on the original.
+func TestACopyOfANodeThatIsOnlyCutOffFromItsDataIsNotAdmitted(t *testing.T) {
+	scenario(t, shape{size: 3, fabric: true}, func(w *world) {
+		m := w.holder("web", cib.RoleStarted)
+		w.mayHaveFailed = true
+		w.pause(m, 30*time.Second)
+		w.await(func() bool { return w.raft.state.Members[m.name].Standing == ledger.Fenced })
+		m.startCopy(99)
+		if w.runFor(20 * time.Second); m.copy == nil {
+			w.violate("the copy was admitted while the first runs %v", m.active)
+		}
+		m.removeCopy()
+	})
+}
+
 func TestAFencedBootIsNotAdmittedAfterACopyHasComeAndGone(t *testing.T) {
 	scenario(t, shape{size: 3, fabric: true}, func(w *world) {
 		m := w.holder("web", cib.RoleStarted)
 		fenced := m.boot
 		w.isolate(m)
 		w.runFor(2 * w.tolerance)
+		m.confirm(fenced)
 		m.startCopy(99)
 		w.runFor(4 * w.tolerance)
 		if w.raft.state.Members[m.name].Boot <= fenced {
@@ -211,6 +232,7 @@ func TestABootThatACopyHasSupersededIsLeftToStopWhatItHolds(t *testing.T) {
 		})
 		m.endAgent()
 		w.runFor(2 * w.tolerance)
+		m.confirm(m.boot)
 		m.startCopy(99)
 		w.await(func() bool { return m.copy == nil })
 	})
@@ -224,6 +246,7 @@ func TestASupersededBootThatOnlyAFollowerHearsIsLeftToStopWhatItHolds(t *testing
 		w.roundTrip, w.mayHaveFailed = 400*time.Millisecond, true
 		w.pause(m, 30*time.Second)
 		w.await(func() bool { return w.raft.state.Members[m.name].Standing == ledger.Fenced })
+		m.confirm(m.boot)
 		m.startCopy(99)
 		w.await(func() bool { return w.raft.state.Members[m.name].MayHold() })
 		m.removeCopy()

@@ -75,8 +75,20 @@ func (s *State) takeEffect(a *Attempt) {
 	default:
 		// The node's records stay until a plan has notified the other instances of what stopped there.
 		s.Members = own(s.Members)
-		s.Members[a.Target] = Member{Standing: Fenced, Boot: a.Boot, Remote: member.Remote}
+		s.Members[a.Target] = member.fencedBy(a)
 	}
+}
+
+// fencedBy returns the member after a fencing that has succeeded.
+func (m Member) fencedBy(a *Attempt) Member {
+	fenced := Member{Standing: Fenced, Boot: a.Boot, Remote: m.Remote}
+	byDevice := len(a.Devices) > 0
+	// A departure drops the record of unfencing, so a boot that left services running may have had one.
+	mayBeUnfenced := len(m.Unfenced) > 0 || m.HasLeftServices() || m.MayRunOn
+	if byDevice && mayBeUnfenced {
+		fenced.Machine, fenced.MayRunOn = m.Machine, true
+	}
+	return fenced
 }
 
 func (s *State) trimAttempts() {

@@ -83,7 +83,8 @@ func (s *State) Supersedes(node string, boot uint64) bool {
 func (s *State) Displaces(a Arrival) bool {
 	member := s.Members[a.Node]
 	otherMachine := member.Machine != 0 && a.Machine != 0 && member.Machine != a.Machine
-	return otherMachine && member.Boot != a.Boot && (member.MayHold() || member.HasLeftServices())
+	mayRunServices := member.MayHold() || member.HasLeftServices() || member.MayRunOn
+	return otherMachine && member.Boot != a.Boot && mayRunServices
 }
 
 // Detains reports whether a node may not yet leave, if it is busy with services that go on running. It would

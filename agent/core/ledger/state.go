@@ -100,6 +100,9 @@ type Member struct {
 	Left []Holding
 	// LeftAnything is true if it left those running, or only instances of clones.
 	LeftAnything bool
+	// MayRunOn is true if its fencing may only have cut it off from its data, and no admin has confirmed that it is off.
+	// The unfencing of another machine under its name would give it that data again.
+	MayRunOn bool
 }
 
 // HasLeftServices reports whether anything ran on when the node departed.
