@@ -7,8 +7,8 @@ import "fmt"
 // With sameAddress it also takes the original's address, and not only its files.
 func (n *Node) StartCopyOf(original *Node, sameAddress bool) {
 	n.lab.t.Helper()
-	// One command, so that the original is frozen for much less than any tolerance.
-	original.Sh(`rm -rf /mnt/copied; mkdir /mnt/copied; trap 'kill -s CONT -- -1' EXIT; kill -s STOP -- -1
+	// One command, so that the original is frozen for much less than any tolerance. It may run no process at all.
+	original.Sh(`rm -rf /mnt/copied; mkdir /mnt/copied; trap 'kill -s CONT -- -1 || :' EXIT; kill -s STOP -- -1 || :
 		cp -a /var/lib/systole/store /var/lib/systole/boot /mnt/copied`)
 	original.CopyTo(n, "/etc/systole")
 	n.Sh("mkdir -p /var/lib/systole; cp -a /mnt/copied/. /var/lib/systole")

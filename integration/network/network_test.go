@@ -182,3 +182,18 @@ func TestTheOriginalTakesItsPlaceBackFromACopyThatWasAdmittedWhileItWasAway(t *t
 		return strings.Contains(s.leader.Try("attrd_updater", "--query", "--name", "mark", "--node", s.server.Name).Stdout, "seen")
 	})
 }
+
+func TestAMachineThatReplacesOneWithServicesWaitsForAnAdmin(t *testing.T) {
+	s := start(t, lab.Options{Controllers: 3, Others: []string{"copy"}})
+	s.leader.Run("crm_attribute", "--name", "maintenance-mode", "--update", "true")
+	s.Settle()
+	s.server.StopAgent()
+	twin := s.Node("copy")
+	twin.StartCopyOf(s.server, false)
+	s.AwaitProblem(s.server.Name + " is now another machine")
+
+	s.server.PowerOff()
+	s.leader.Systole("fence", "confirm", s.server.Name, "--yes")
+	s.leader.Run("crm_attribute", "--name", "maintenance-mode", "--delete")
+	s.AwaitActive("web", twin.Name)
+}
