@@ -11,6 +11,20 @@ import (
 	"systole/internal/testenv"
 )
 
+// agentStarts counts how often a node's agent has started, as a controller's or a remote node's.
+func agentStarts(n *lab.Node) int {
+	log := n.Log("agent")
+	return strings.Count(log, "the agent has started") + strings.Count(log, "waiting for a controller")
+}
+
+// reload has a node's agent restart in place, and waits until it has.
+func reload(t *testing.T, n *lab.Node) {
+	t.Helper()
+	before := agentStarts(n)
+	n.Agent().Signal(syscall.SIGHUP)
+	testenv.Eventually(t, "the agent of "+n.Name+" restarts", func() bool { return agentStarts(n) > before })
+}
+
 func TestReloadsInQuickSuccessionEndNoAgent(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t, 1)
@@ -18,9 +32,8 @@ func TestReloadsInQuickSuccessionEndNoAgent(t *testing.T) {
 	n := l.AwaitOwner("web")
 	l.Settle()
 	mark := len(l.Journal())
-	starts := func() int { return strings.Count(n.Log("agent"), "the agent has started") }
 	// Signals a millisecond apart fall into every stage of a restart.
-	for before, began := starts(), time.Now(); starts() < before+3; time.Sleep(time.Millisecond) {
+	for before, began := agentStarts(n), time.Now(); agentStarts(n) < before+3; time.Sleep(time.Millisecond) {
 		n.Agent().Signal(syscall.SIGHUP)
 		if time.Since(began) > testenv.Patience {
 			t.Fatal("the agent no longer restarts")
@@ -35,15 +48,12 @@ func TestAReloadOfTheElectedNodeLosesNoEvent(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t, 1)
 	n := l.Controllers[0]
-	starts := func() int { return strings.Count(n.Log("agent"), "the agent has started") }
 	// Events are stored once a second, so one of several is sure to be still unstored at its reload.
 	for _, id := range []string{"first", "second", "third"} {
 		l.Create(lab.Journalled(id))
 		l.AwaitOwner(id)
 		testenv.Eventually(t, id+"'s start is an event", func() bool { return strings.Contains(n.Systole("events"), "start of "+id) })
-		before := starts()
-		n.Agent().Signal(syscall.SIGHUP)
-		testenv.Eventually(t, "the agent restarts", func() bool { return starts() > before })
+		reload(t, n)
 		l.AwaitOnline(n)
 		l.Settle()
 		if events := n.Systole("events"); !strings.Contains(events, "start of "+id) {
@@ -58,8 +68,7 @@ func TestAReloadLosesNoActOfTheAuditTrail(t *testing.T) {
 	n := l.Controllers[0]
 	// Acts on attributes are stored once a second, so the second of these waits.
 	n.Sh("attrd_updater -n first -U 1; attrd_updater -n second -U 1")
-	n.Agent().Signal(syscall.SIGHUP)
-	testenv.Eventually(t, "the agent restarts", func() bool { return strings.Count(n.Log("agent"), "the agent has started") > 1 })
+	reload(t, n)
 	l.Settle()
 	if trail := n.Systole("audit", "--routine"); !strings.Contains(trail, "attribute second") {
 		t.Errorf("the trail lacks the last act:\n%s", trail)
@@ -72,6 +81,7 @@ while [ ! -e /run/enough ]; do
 	i=$((i+1))
 	crm_node --name >/dev/null
 	cibadmin --query >/dev/null
+	attrd_updater --name count --update $i
 	crm_attribute --node "$(crm_node --name)" --lifetime reboot --name busy --update $i
 	read=$(crm_attribute --node "$(crm_node --name)" --lifetime reboot --name busy --query --quiet)
 	[ "$read" = $i ] || { echo "wrote $i and read $read"; exit 1; }
@@ -88,21 +98,18 @@ func TestCommandsOnEveryNodeWaitOutAReloadOfAny(t *testing.T) {
 			}
 		})
 	}
-	defer func() {
+	endCommands := sync.OnceFunc(func() {
 		for _, n := range nodes {
 			n.Try("touch", "/run/enough")
 		}
 		commands.Wait()
-	}()
+	})
+	defer endCommands()
 	for _, n := range nodes {
-		started := "the agent has started"
-		if n == r {
-			started = "waiting for a controller"
-		}
-		before := strings.Count(n.Log("agent"), started)
-		n.Agent().Signal(syscall.SIGHUP)
-		testenv.Eventually(t, n.Name+" restarts", func() bool { return strings.Count(n.Log("agent"), started) > before })
+		reload(t, n)
 		l.AwaitOnline(n)
 		l.AwaitOnline(r)
 	}
+	endCommands()
+	l.Settle()
 }
